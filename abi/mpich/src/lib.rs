@@ -1,0 +1,1 @@
+//! The MPI library with MPICH's ABI.

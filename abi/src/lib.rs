@@ -1,0 +1,1 @@
+//! The MPI C API, written once for both ABIs.

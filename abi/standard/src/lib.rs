@@ -1,0 +1,1 @@
+//! The MPI library with the MPI-5 standard ABI.

@@ -1,0 +1,1 @@
+//! The table of the MPI C API, and its generators.

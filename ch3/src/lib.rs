@@ -1,0 +1,1 @@
+//! Message matching, protocols and flow control over any link.

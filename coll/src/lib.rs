@@ -1,0 +1,1 @@
+//! Collective algorithms over an abstract exchange.

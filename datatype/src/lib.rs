@@ -1,0 +1,1 @@
+//! MPI datatype layouts, packing and reduction kernels.

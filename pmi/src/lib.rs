@@ -1,0 +1,1 @@
+//! The process management interface: codecs, clients and server.

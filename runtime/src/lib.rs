@@ -1,0 +1,1 @@
+//! The MPI runtime: communicators, requests and the other MPI objects.

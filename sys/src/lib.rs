@@ -1,0 +1,1 @@
+//! Linux primitives: shared mappings, futexes, barriers, copies and CPU topology.

@@ -1,0 +1,1 @@
+//! The trait that every oxmpi transport implements.

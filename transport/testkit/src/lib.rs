@@ -1,0 +1,1 @@
+//! The conformance suite for links, and an awkward in-memory link.
