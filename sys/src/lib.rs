@@ -1,1 +1,15 @@
-//! Linux primitives: shared mappings, futexes, barriers, copies and CPU topology.
+#![doc = include_str!("../README.md")]
+
+pub mod biased;
+pub mod copy;
+pub mod doorbell;
+pub mod fence;
+pub mod handoff;
+pub mod mapping;
+pub mod quota;
+pub mod topology;
+
+#[cfg(all(test, loom))]
+use loom::sync::atomic;
+#[cfg(not(all(test, loom)))]
+use std::sync::atomic;
