@@ -1,0 +1,85 @@
+//! Separates the wrapper's own flags from the compiler's, and notes what the compiler will do.
+
+use std::ffi::OsString;
+
+/// What to print instead of running the compiler.
+#[derive(Clone, Copy)]
+pub enum Query {
+    Command,
+    CompileCommand,
+    LinkCommand,
+    CompileFlags,
+    LinkFlags,
+}
+
+#[derive(Default)]
+pub struct Arguments {
+    pub query: Option<Query>,
+    pub compiler: Option<String>,
+    pub standard_abi: bool,
+    /// The compiler's arguments, in their order.
+    pub forwarded: Vec<OsString>,
+    pub has_input: bool,
+    /// The compiler was told to stop before linking.
+    pub stops_early: bool,
+    pub verbose: bool,
+}
+
+impl Arguments {
+    /// `compiler_flag` is the start of the flag that names the compiler, such as `-cc=`.
+    pub fn parse(mut arguments: impl Iterator<Item = OsString>, compiler_flag: &str) -> Self {
+        let mut parsed = Self::default();
+        while let Some(argument) = arguments.next() {
+            let text = argument.to_string_lossy();
+            if let Some(query) = query(&text) {
+                parsed.query = Some(query);
+            } else if let Some(compiler) = text.strip_prefix(compiler_flag) {
+                parsed.compiler = Some(compiler.to_owned());
+            } else if text == "-mpi-abi" {
+                parsed.standard_abi = true;
+            } else {
+                parsed.verbose |= text == "-v";
+                parsed.has_input |= is_input(&text);
+                parsed.stops_early |= stops_early(&text);
+                // In `-Xlinker -E`, the second word is not the compiler's `-E`.
+                let value = takes_any_value(&text).then(|| arguments.next()).flatten();
+                parsed.forwarded.push(argument);
+                parsed.forwarded.extend(value);
+            }
+        }
+        parsed
+    }
+}
+
+fn query(argument: &str) -> Option<Query> {
+    Some(match argument {
+        "-show" => Query::Command,
+        "-compile-info" | "-compile_info" => Query::CompileCommand,
+        "-link-info" | "-link_info" => Query::LinkCommand,
+        "-show-compile-info" => Query::CompileFlags,
+        "-show-link-info" => Query::LinkFlags,
+        _ => return None,
+    })
+}
+
+/// Libraries and linker arguments count, since `main` may come from an archive.
+fn is_input(argument: &str) -> bool {
+    !argument.starts_with('-')
+        || matches!(argument, "-" | "-Xlinker")
+        || argument.starts_with("-l")
+        || argument.starts_with("-Wl,")
+}
+
+fn stops_early(argument: &str) -> bool {
+    matches!(
+        argument,
+        "-c" | "-S" | "-E" | "-M" | "-MM" | "-fsyntax-only"
+    )
+}
+
+fn takes_any_value(argument: &str) -> bool {
+    matches!(
+        argument,
+        "-o" | "-Xlinker" | "-Xassembler" | "-Xpreprocessor" | "-Xclang"
+    )
+}

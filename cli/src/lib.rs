@@ -1,1 +1,0 @@
-//! The MPI compiler wrappers.

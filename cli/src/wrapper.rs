@@ -1,0 +1,105 @@
+//! Which wrapper this is, and the flags that its installation needs.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+/// How a language's compiler is chosen.
+pub struct Language {
+    pub flag: &'static str,
+    pub variables: [&'static str; 2],
+    default: &'static str,
+}
+
+const C: Language = Language {
+    flag: "-cc=",
+    variables: ["OXMPI_CC", "MPICH_CC"],
+    default: "cc",
+};
+
+const CXX: Language = Language {
+    flag: "-cxx=",
+    variables: ["OXMPI_CXX", "MPICH_CXX"],
+    default: "c++",
+};
+
+impl Language {
+    /// The words of the compiler's command: at least one. A blank choice counts as none.
+    pub fn compiler(&self, from_flag: Option<String>) -> Result<Vec<OsString>> {
+        let from_variables = self.variables.map(|name| (name, env::var(name).ok()));
+        for (source, choice) in [(self.flag, from_flag)].into_iter().chain(from_variables) {
+            let choice = choice.unwrap_or_default();
+            let words = shell_words::split(&choice)
+                .with_context(|| format!("cannot read the compiler `{choice}` from {source}"))?;
+            if !words.is_empty() {
+                return Ok(words.into_iter().map(OsString::from).collect());
+            }
+        }
+        Ok(vec![self.default.into()])
+    }
+}
+
+pub struct Wrapper {
+    pub name: String,
+    pub language: &'static Language,
+    pub standard_abi: bool,
+    prefix: PathBuf,
+}
+
+impl Wrapper {
+    /// `path` is `PREFIX/bin/NAME` with links resolved, so a user's link may have any name.
+    pub fn installed_at(path: &Path) -> Result<Self> {
+        let (name, prefix) = (path.file_name().zip(path.ancestors().nth(2)))
+            .with_context(|| format!("{} is not in an installation", path.display()))?;
+        let name = name.to_string_lossy().into_owned();
+        Ok(Self {
+            language: if name == "mpicxx" { &CXX } else { &C },
+            standard_abi: name == "mpicc_abi",
+            prefix: prefix.to_owned(),
+            name,
+        })
+    }
+
+    pub fn compile_flags(&self) -> Vec<OsString> {
+        let mut flags = vec![joined("-I", &self.prefix.join("include"))];
+        if self.standard_abi {
+            flags.push("-DMPI_ABI".into());
+        }
+        flags
+    }
+
+    pub fn link_flags(&self) -> Result<Vec<OsString>> {
+        let folder = self.prefix.join("lib");
+        let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
+        ensure!(
+            !has(b':'),
+            "a run path cannot hold a colon, so programs would not find {}; move the installation",
+            folder.display()
+        );
+        let mut flags = vec![joined("-L", &folder)];
+        // More build systems understand `-Wl`, but it splits at commas.
+        if has(b',') {
+            flags.extend(["-Xlinker", "-rpath", "-Xlinker"].map(OsString::from));
+            flags.push(folder.into());
+        } else {
+            flags.push(joined("-Wl,-rpath,", &folder));
+        }
+        // DT_RUNPATH, unlike DT_RPATH, lets LD_LIBRARY_PATH choose another MPI.
+        flags.push("-Wl,--enable-new-dtags".into());
+        let library = if self.standard_abi {
+            "-lmpi_abi"
+        } else {
+            "-lmpi"
+        };
+        flags.push(library.into());
+        Ok(flags)
+    }
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    let mut word = OsString::from(flag);
+    word.push(path);
+    word
+}
