@@ -1,0 +1,24 @@
+//! Lists the chapters under `api/`, so that adding one needs no central edit.
+
+use std::{env, fmt::Write, fs, io, path::Path};
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=api");
+    let mut chapters = Vec::new();
+    for entry in fs::read_dir("api")? {
+        let name = entry?.file_name();
+        if let Some(chapter) = name.to_string_lossy().strip_suffix(".txt") {
+            chapters.push(chapter.to_owned());
+        }
+    }
+    chapters.sort();
+
+    let mut list = String::from("&[\n");
+    for chapter in chapters {
+        let path = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/api/{chapter}.txt")"#);
+        let _ = writeln!(list, "({chapter:?}, include_str!({path})),");
+    }
+    list.push(']');
+    let out = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
+    fs::write(Path::new(&out).join("chapters.rs"), list)
+}

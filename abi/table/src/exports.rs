@@ -1,0 +1,93 @@
+//! Generates a shell's exported functions.
+
+use crate::kind::Shape;
+use crate::{Direction, Flavor, Function, Mode, Param, functions};
+
+/// The Rust source of every `MPI_` and `PMPI_` function of one ABI.
+pub fn exports(flavor: Flavor) -> String {
+    let head = format!("use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n");
+    head + &functions(flavor).iter().map(export).collect::<String>()
+}
+
+/// Two strong symbols that call one private function: stable Rust cannot export a weak alias.
+fn export(function: &Function) -> String {
+    let name = &function.name;
+    let list = |item: fn(&Param) -> String| {
+        let items: Vec<_> = function.params.iter().map(item).collect();
+        items.join(", ")
+    };
+    let params = list(|param| format!("r#{}: {}", param.name, param.raw_type()));
+    let names = list(|param| format!("r#{}", param.name));
+    let result = function.result().map_or("()".into(), |kind| kind.ty.rust);
+    let inline = if function.entry.hot {
+        "always"
+    } else {
+        "never"
+    };
+
+    let mut text = format!(
+        "\n#[inline({inline})]\nunsafe extern \"C-unwind\" fn call_{name}({params}) -> {result} {{\n    \
+         unsafe {{ {} }}\n}}\n",
+        call(function)
+    );
+    for prefix in ["MPI", "PMPI"] {
+        text += &format!(
+            "#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}_{name}({params}) -> {result} {{\n    \
+             unsafe {{ call_{name}({names}) }}\n}}\n"
+        );
+    }
+    text
+}
+
+fn call(function: &Function) -> String {
+    let entry = &function.entry;
+    let (own, extra) = function.params.split_at(entry.params.len());
+    let mut arguments: Vec<_> = own.iter().map(argument).collect();
+    let extra = extra.iter().map(argument).collect::<Vec<_>>().join(", ");
+    arguments.extend(function.mode.map(|mode| match mode {
+        Mode::Blocking => "Form::Blocking".to_owned(),
+        _ => format!("Form::{mode:?}({extra})"),
+    }));
+    let body = entry.body.clone().unwrap_or(entry.name.to_lowercase());
+    let arguments = arguments.join(", ");
+    let call = format!("calls::{}::{body}::<A>({arguments})", function.chapter);
+    if entry.returns.is_some() {
+        return call;
+    }
+
+    let is_context =
+        |param: &&Param| param.kind.name == "comm" && param.direction != Direction::Out;
+    let comm = match own.iter().find(is_context) {
+        Some(param) if param.by_address() => format!("r#{}.as_ref().copied()", param.name),
+        Some(param) => format!("Some(r#{})", param.name),
+        None => "None".to_owned(),
+    };
+    let name = &function.name;
+    format!("enter::<A>(\"MPI_{name}\", {comm}, #[inline(always)] move || {call})")
+}
+
+/// The expression that turns a C parameter into what the body takes.
+fn argument(param: &Param) -> String {
+    let value = format!("r#{}", param.name);
+    let named = format!("{value}, {:?}", param.name);
+    let incoming = param.direction == Direction::In;
+    let ignorable = param.kind.name == "status" && param.direction == Direction::Out;
+    match (param.kind.shape, param.array) {
+        (Shape::Buffer, _) => format!("Buffer::<A>::new({value} as *mut c_void, {:?})", param.name),
+        (Shape::Text, _) if incoming => format!("Text::new({named})"),
+        (Shape::Text, _) => format!("OutText::new({named})"),
+        (Shape::Struct, false) if ignorable => format!("OutStatus::<A>::new({named})?"),
+        (Shape::Struct, true) if ignorable => format!("OutStatuses::<A>::new({named})"),
+        (Shape::Struct, false) if incoming => format!("CStatus::<A>::incoming({named})?"),
+        (Shape::Struct, false) => format!("CStatus::<A>::updated({named})?"),
+        (Shape::Count, true) if incoming => format!("Counts::new({named})"),
+        (Shape::Count, true) => format!("OutCounts::new({named})"),
+        (Shape::Count, false) if incoming => format!("Count::new({named})"),
+        (Shape::Count, false) => format!("OutCount::new({named})?"),
+        (_, true) if incoming => format!("Array::new({named})"),
+        (_, true) => format!("OutArray::new({named})"),
+        (_, false) if !incoming => format!("Out::new({named})?"),
+        (Shape::Bool, false) => format!("{value} != 0"),
+        (_, false) => value,
+    }
+}
