@@ -1,1 +1,19 @@
-//! MPI datatype layouts, packing and reduction kernels.
+#![doc = include_str!("../README.md")]
+
+mod buffer;
+mod copy;
+mod error;
+mod external;
+mod kernel;
+mod layout;
+mod plan;
+mod primitive;
+mod signature;
+mod walk;
+mod width;
+
+pub use buffer::Buffer;
+pub use error::Error;
+pub use kernel::{Fold, Kernel, Operation};
+pub use layout::{Distribution, Layout, MAX_DEPTH, Order, Slab, Spread};
+pub use primitive::Primitive;

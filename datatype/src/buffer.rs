@@ -1,0 +1,225 @@
+//! User memory, seen as a stream of packed bytes.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+
+use crate::Layout;
+use crate::copy::{Any, Mover, PACK, UNPACK};
+use crate::walk::{Window, walk};
+
+/// The bytes staged at a time between two scattered buffers.
+const STAGE: usize = 8192;
+
+/// A window on the packed bytes of some elements in memory. It has no cursor: every access names
+/// its offset. Bytes in the gaps of the layout are never read or written.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// With a layout, the address of element 0. Without, the address of the stream's byte 0.
+    base: *mut u8,
+    start: usize,
+    len: usize,
+    /// `None` when the data is one run.
+    layout: Option<Layout>,
+}
+
+// SAFETY: a buffer is only an address; whoever made it answers for accesses from any thread.
+unsafe impl Send for Buffer {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Buffer {}
+
+const _: () = assert!(size_of::<Buffer>() <= 32);
+
+impl Buffer {
+    /// `count` elements of `layout` at `base`, which is null for absolute addresses.
+    ///
+    /// # Safety
+    /// `count * layout.size()` must not overflow. Whenever this buffer, a clone or a slice is
+    /// read or written, the bytes concerned must be valid for that access and free of data races,
+    /// and must not overlap the slice given to [`read`](Self::read) or [`write`](Self::write).
+    #[inline(always)]
+    pub unsafe fn new(base: *mut u8, count: usize, layout: &Layout) -> Buffer {
+        let len = count * layout.size();
+        if layout.is_one_run(count) {
+            Buffer {
+                base: base.wrapping_offset(layout.true_lb()),
+                start: 0,
+                len,
+                layout: None,
+            }
+        } else {
+            Buffer {
+                base,
+                start: 0,
+                len,
+                layout: Some(layout.clone()),
+            }
+        }
+    }
+
+    /// `len` adjacent bytes at `base`.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    #[inline(always)]
+    pub const unsafe fn from_bytes(base: *mut u8, len: usize) -> Buffer {
+        Buffer {
+            base,
+            start: 0,
+            len,
+            layout: None,
+        }
+    }
+
+    /// No bytes.
+    #[inline(always)]
+    pub const fn empty() -> Buffer {
+        Buffer {
+            base: ptr::dangling_mut(),
+            start: 0,
+            len: 0,
+            layout: None,
+        }
+    }
+
+    /// The number of packed bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no bytes.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The address of the first byte, if the data is one run. It may be null when there is none.
+    #[inline(always)]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.layout.is_none().then_some(self.base)
+    }
+
+    /// A part of this buffer, in packed bytes.
+    ///
+    /// # Panics
+    /// If the range is not inside the buffer.
+    #[inline]
+    pub fn slice(&self, range: Range<usize>) -> Buffer {
+        let len = range.end.wrapping_sub(range.start);
+        self.check(range.start, len);
+        match self.layout {
+            None => Buffer {
+                base: self.base.wrapping_add(range.start),
+                start: 0,
+                len,
+                layout: None,
+            },
+            Some(_) => Buffer {
+                start: self.start + range.start,
+                len,
+                ..self.clone()
+            },
+        }
+    }
+
+    /// Packs the bytes from `offset` on into all of `out`.
+    ///
+    /// # Panics
+    /// If they are not all inside the buffer.
+    #[inline(always)]
+    pub fn read(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: `out` is writable and, by the contract of `new`, apart from the buffer.
+        unsafe { self.transfer::<PACK>(offset, out.as_mut_ptr(), out.len()) }
+    }
+
+    /// Like [`read`](Self::read), into memory that need not be initialised, such as a stage on
+    /// the stack.
+    #[inline(always)]
+    pub fn read_uninit<'a>(&self, offset: usize, out: &'a mut [MaybeUninit<u8>]) -> &'a mut [u8] {
+        // SAFETY: as in `read`; the transfer then has initialised every byte of `out`.
+        unsafe {
+            self.transfer::<PACK>(offset, out.as_mut_ptr().cast(), out.len());
+            out.assume_init_mut()
+        }
+    }
+
+    /// Unpacks all of `data` into the bytes from `offset` on.
+    ///
+    /// # Panics
+    /// If they are not all inside the buffer.
+    #[inline(always)]
+    pub fn write(&self, offset: usize, data: &[u8]) {
+        // SAFETY: unpacking only reads `data`, which by the contract of `new` is apart from the buffer.
+        unsafe { self.transfer::<UNPACK>(offset, data.as_ptr().cast_mut(), data.len()) }
+    }
+
+    /// Copies as many packed bytes from `source` as both buffers have. The two must not overlap,
+    /// unless both are one run.
+    #[inline]
+    pub fn copy_from(&self, source: &Buffer) {
+        let len = self.len.min(source.len);
+        // SAFETY: both buffers have `len` bytes, for which their makers vouch.
+        unsafe {
+            match (source.contiguous(), self.contiguous()) {
+                _ if len == 0 => {}
+                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), None) => self.transfer::<UNPACK>(0, from, len),
+                (None, Some(to)) => source.transfer::<PACK>(0, to, len),
+                (None, None) => self.copy_staged(source, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn copy_staged(&self, source: &Buffer, len: usize) {
+        let mut stage = [MaybeUninit::uninit(); STAGE];
+        for offset in (0..len).step_by(STAGE) {
+            self.write(
+                offset,
+                source.read_uninit(offset, &mut stage[..STAGE.min(len - offset)]),
+            );
+        }
+    }
+
+    /// # Safety
+    /// `packed` must be valid for `len` bytes, in the direction of the copy.
+    #[inline(always)]
+    unsafe fn transfer<const PACKING: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range is inside the buffer, for which its maker vouches. A layout is kept
+        // only if it has data.
+        unsafe {
+            match &self.layout {
+                None => Any::transfer::<PACKING>(self.base.wrapping_add(offset), packed, len),
+                Some(layout) => {
+                    let window = Window {
+                        skip: self.start + offset,
+                        len,
+                        packed,
+                    };
+                    walk::<PACKING>(layout.stream(), self.base, window);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn check(&self, offset: usize, len: usize) {
+        if offset > self.len || len > self.len - offset {
+            out_of_bounds(offset, len, self.len);
+        }
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Buffer {
+        Buffer::empty()
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn out_of_bounds(offset: usize, len: usize, size: usize) -> ! {
+    panic!("{len} bytes at offset {offset} are outside a buffer of {size}")
+}

@@ -1,0 +1,149 @@
+//! The predefined reductions (MPI 5.0 sections 6.9.2 and 6.9.4).
+
+mod loops;
+mod number;
+mod rules;
+mod table;
+#[cfg(target_arch = "x86_64")]
+mod x87;
+
+pub(crate) use number::{long_double_from_binary128, long_double_to_binary128};
+
+use crate::Primitive;
+use crate::width::Width;
+
+/// A predefined operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum Operation {
+    /// The sum.
+    Sum,
+    /// The product.
+    Prod,
+    /// The lesser value.
+    Min,
+    /// The greater value.
+    Max,
+    /// 1 if neither value is zero, else 0.
+    LogicalAnd,
+    /// 1 if either value is not zero, else 0.
+    LogicalOr,
+    /// 1 if exactly one value is zero, else 0.
+    LogicalXor,
+    /// Bitwise and.
+    BitAnd,
+    /// Bitwise or.
+    BitOr,
+    /// Bitwise exclusive or.
+    BitXor,
+    /// The pair with the lesser value, or on a tie the lesser index.
+    MinLoc,
+    /// The pair with the greater value, or on a tie the lesser index.
+    MaxLoc,
+    /// The left operand, which is MPI's `invec`.
+    Replace,
+    /// The right operand, which is MPI's `inoutvec`.
+    NoOp,
+}
+
+impl Operation {
+    /// Every operation, in the order of the discriminants.
+    pub const ALL: &[Operation] = {
+        use Operation::*;
+        &[
+            Sum, Prod, Min, Max, LogicalAnd, LogicalOr, LogicalXor, BitAnd, BitOr, BitXor, MinLoc,
+            MaxLoc, Replace, NoOp,
+        ]
+    };
+}
+
+/// One operation on arrays of one primitive, compiled for this CPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel {
+    function: loops::Loop,
+    stride: usize,
+}
+
+impl Kernel {
+    /// The kernel for an operation, if it means something on this primitive.
+    #[inline]
+    pub fn find(operation: Operation, primitive: Primitive) -> Option<Kernel> {
+        Kernel::at_width(operation, primitive, Width::best())
+    }
+
+    /// The CPU must have `width`.
+    #[inline]
+    fn at_width(operation: Operation, primitive: Primitive, width: Width) -> Option<Kernel> {
+        let row = &table::TABLE[primitive as usize];
+        let function = row.loops[operation as usize]?[width as usize];
+        Some(Kernel {
+            function,
+            stride: row.stride,
+        })
+    }
+
+    /// The bytes that an element takes in memory. Always a power of two.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// Sets `out[i] = left[i] op right[i]` for `count` elements. The padding of pairs is neither
+    /// read nor written.
+    ///
+    /// # Safety
+    /// Each pointer must be valid for `count` elements, at any alignment. `out` may equal `left`
+    /// or `right`, but must not otherwise overlap them.
+    #[inline(always)]
+    pub unsafe fn apply(&self, left: *const u8, right: *const u8, out: *mut u8, count: usize) {
+        // SAFETY: `find` chose a loop that this CPU runs, and the caller vouches for the arrays.
+        unsafe { (self.function)(left, right, out, count) }
+    }
+}
+
+/// A reduction that is applied to a message as its pieces arrive, in place of a copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Fold {
+    /// The reduction, on a primitive without padding.
+    pub kernel: Kernel,
+    /// The local operand, as long as the message.
+    pub other: *const u8,
+    /// Whether the message is the left operand.
+    pub incoming_first: bool,
+}
+
+// SAFETY: a fold is only an address; the caller of `apply` answers for the access.
+unsafe impl Send for Fold {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Fold {}
+
+impl Fold {
+    /// Combines `incoming` with the bytes at `other + offset`, into `out + offset`.
+    ///
+    /// # Safety
+    /// `other` and `out` must be valid for `offset + incoming.len()` bytes. They may be equal, but
+    /// `out` must not otherwise overlap an operand.
+    ///
+    /// # Panics
+    /// If the piece starts or ends inside an element.
+    #[inline]
+    pub unsafe fn apply(&self, offset: usize, incoming: &[u8], out: *mut u8) {
+        let stride = self.kernel.stride;
+        assert!(
+            (offset | incoming.len()) & (stride - 1) == 0,
+            "a fold needs whole elements"
+        );
+        let (theirs, ours) = (incoming.as_ptr(), self.other.wrapping_add(offset));
+        let (left, right) = if self.incoming_first {
+            (theirs, ours)
+        } else {
+            (ours, theirs)
+        };
+        let count = incoming.len() >> stride.trailing_zeros();
+        // SAFETY: the caller vouches for `other` and `out`, and `incoming` has `count` elements.
+        unsafe {
+            self.kernel
+                .apply(left, right, out.wrapping_add(offset), count)
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The elements that reductions work on, and their arithmetic.
+
+use half::f16;
+use rustc_apfloat::Float as _;
+use rustc_apfloat::ieee::Quad;
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use super::x87::{
+    X87 as LongDouble, from_binary128 as long_double_from_binary128,
+    to_binary128 as long_double_to_binary128,
+};
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) use {
+    self::Binary128 as LongDouble, std::convert::identity as long_double_from_binary128,
+    std::convert::identity as long_double_to_binary128,
+};
+
+/// A value that lives in a user's array, at any alignment.
+pub(super) trait Element: Copy {
+    /// Whether the compiler can put several in one vector register.
+    const VECTORISES: bool = size_of::<Self>() <= 8;
+
+    #[inline(always)]
+    unsafe fn load(from: *const Self) -> Self {
+        // SAFETY: the caller vouches for one element, and every bit pattern is a value.
+        unsafe { from.read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut Self) {
+        // SAFETY: the caller vouches for one element.
+        unsafe { to.write_unaligned(self) }
+    }
+}
+
+pub(super) trait Number: Element {
+    const ZERO: Self;
+    const ONE: Self;
+
+    fn add(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn less(self, other: Self) -> bool;
+    fn equals(self, other: Self) -> bool;
+}
+
+pub(super) trait Real: Number {
+    const INFINITY: Self;
+
+    fn negated(self) -> Self;
+    fn is_negative(self) -> bool;
+
+    #[inline(always)]
+    fn is_nan(self) -> bool {
+        !self.equals(self)
+    }
+
+    fn is_infinite(self) -> bool {
+        self.equals(Self::INFINITY) || self.negated().equals(Self::INFINITY)
+    }
+}
+
+macro_rules! integers {
+    ($($integer:ty)*) => {$(
+        impl Element for $integer {}
+
+        impl Number for $integer {
+            const ZERO: Self = 0;
+            const ONE: Self = 1;
+
+            #[inline(always)]
+            fn add(self, other: Self) -> Self { self.wrapping_add(other) }
+            #[inline(always)]
+            fn mul(self, other: Self) -> Self { self.wrapping_mul(other) }
+            #[inline(always)]
+            fn less(self, other: Self) -> bool { self < other }
+            #[inline(always)]
+            fn equals(self, other: Self) -> bool { self == other }
+        }
+    )*};
+}
+
+integers!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128);
+
+macro_rules! floats {
+    ($($float:ty: $zero:expr, $one:expr;)*) => {$(
+        impl Element for $float {}
+
+        impl Number for $float {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+
+            #[inline(always)]
+            fn add(self, other: Self) -> Self { self + other }
+            #[inline(always)]
+            fn mul(self, other: Self) -> Self { self * other }
+            #[inline(always)]
+            fn less(self, other: Self) -> bool { self < other }
+            #[inline(always)]
+            fn equals(self, other: Self) -> bool { self == other }
+        }
+
+        impl Real for $float {
+            const INFINITY: Self = <$float>::INFINITY;
+
+            #[inline(always)]
+            fn negated(self) -> Self { -self }
+            fn is_negative(self) -> bool { self.is_sign_negative() }
+        }
+    )*};
+}
+
+floats! {
+    f16: f16::ZERO, f16::ONE;
+    f32: 0.0, 1.0;
+    f64: 0.0, 1.0;
+}
+
+/// IEEE binary128, in software.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Binary128(u128);
+
+impl Binary128 {
+    fn value(self) -> Quad {
+        Quad::from_bits(self.0)
+    }
+}
+
+impl Element for Binary128 {}
+
+impl Number for Binary128 {
+    const ZERO: Self = Binary128(0);
+    const ONE: Self = Binary128(0x3fff << 112);
+
+    fn add(self, other: Self) -> Self {
+        Binary128((self.value() + other.value()).value.to_bits())
+    }
+
+    fn mul(self, other: Self) -> Self {
+        Binary128((self.value() * other.value()).value.to_bits())
+    }
+
+    fn less(self, other: Self) -> bool {
+        self.value() < other.value()
+    }
+
+    fn equals(self, other: Self) -> bool {
+        self.value() == other.value()
+    }
+}
+
+impl Real for Binary128 {
+    const INFINITY: Self = Binary128(0x7fff << 112);
+
+    fn negated(self) -> Self {
+        Binary128(self.0 ^ 1 << 127)
+    }
+
+    fn is_negative(self) -> bool {
+        self.0 >> 127 == 1
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Complex<T> {
+    pub re: T,
+    pub im: T,
+}
+
+impl<T: Real> Element for Complex<T> {
+    const VECTORISES: bool = T::VECTORISES;
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Pair<V, I> {
+    pub value: V,
+    pub index: I,
+}
+
+/// Moves field by field, because the padding may hold a user's data or lie past the allocation.
+impl<V: Number, I: Number> Element for Pair<V, I> {
+    const VECTORISES: bool = size_of::<Self>() == size_of::<V>() + size_of::<I>();
+
+    #[inline(always)]
+    unsafe fn load(from: *const Self) -> Self {
+        let index = from.wrapping_byte_add(std::mem::offset_of!(Self, index));
+        // SAFETY: the caller vouches for both fields.
+        unsafe {
+            Pair {
+                value: V::load(from.cast()),
+                index: I::load(index.cast()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut Self) {
+        // SAFETY: the caller vouches for both fields.
+        unsafe {
+            self.value.store(to.cast());
+            self.index.store(
+                to.wrapping_byte_add(std::mem::offset_of!(Self, index))
+                    .cast(),
+            );
+        }
+    }
+}
