@@ -1,0 +1,211 @@
+//! The project's checks.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use tempfile::TempDir;
+
+use crate::install::{self, Profile};
+use crate::process::Run;
+use crate::tools::{HAKARI, NEXTEST, python_linters};
+use crate::workspace::Workspace;
+use crate::{cases, layers};
+
+/// The outside suites: each recipe in `tests/apps`, and what it is to run.
+const APPS: [(&str, &str); 3] = [
+    ("run-netpipe.sh", ""),
+    ("run-imb.sh", "IMB-MPI1 IMB-NBC"),
+    (
+        "run-mpich-suite.sh",
+        "attr group info topo datatype comm pt2pt coll",
+    ),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Step {
+    /// rustfmt
+    Format,
+    /// Which crate may use which
+    Layers,
+    /// Clippy on all code and tests
+    Clippy,
+    /// rustdoc
+    Docs,
+    /// The workspace-hack crate is up to date
+    Hakari,
+    /// ruff and mypy
+    Python,
+    /// Unit and integration tests
+    Tests,
+    /// The examples in the documentation
+    Doctests,
+    /// The models of the lock-free code
+    Loom,
+    /// tests/cases, on both ABIs
+    Cases,
+    /// The programs in examples
+    Examples,
+    /// The outside suites (only with --full, or when named)
+    Apps,
+}
+
+/// Runs `steps`, or all if there are none. A failed step does not stop the later ones.
+pub fn run(workspace: &Workspace, full: bool, mut steps: Vec<Step>) -> Result<()> {
+    if steps.is_empty() {
+        let all = Step::value_variants().iter();
+        steps.extend(all.filter(|&&step| full || step != Step::Apps));
+    }
+    let mut checks = Checks {
+        workspace,
+        full,
+        installation: None,
+    };
+    let mut summary = String::new();
+    let mut failed = Vec::new();
+    for step in steps {
+        let name = format!("{step:?}").to_lowercase();
+        println!("==> {name}");
+        let start = Instant::now();
+        let mut verdict = "ok";
+        if let Err(error) = checks.run(step) {
+            eprintln!("xtask: {error:#}");
+            verdict = "FAILED";
+            failed.push(name.clone());
+        }
+        summary += &format!("{name:<9}{:>5} s  {verdict}\n", start.elapsed().as_secs());
+    }
+    print!("\n{summary}");
+    ensure!(failed.is_empty(), "failed steps: {}", failed.join(" "));
+    Ok(())
+}
+
+struct Checks<'a> {
+    workspace: &'a Workspace,
+    full: bool,
+    installation: Option<TempDir>,
+}
+
+impl Checks<'_> {
+    fn run(&mut self, step: Step) -> Result<()> {
+        let workspace = self.workspace;
+        match step {
+            Step::Format => workspace.cargo("fmt --all --check").run(),
+            Step::Layers => layers::check(workspace),
+            Step::Clippy => workspace
+                .cargo("clippy --workspace --all-targets --all-features -- --deny warnings")
+                .run(),
+            Step::Docs => workspace
+                .cargo("doc --workspace --no-deps --document-private-items")
+                .env("RUSTDOCFLAGS", "--deny warnings")
+                .run(),
+            Step::Hakari => {
+                HAKARI.command(workspace, "generate --diff")?.run()?;
+                HAKARI.command(workspace, "manage-deps --dry-run")?.run()
+            }
+            Step::Python => self.python(),
+            Step::Tests => {
+                let mut tests = NEXTEST.command(workspace, "run --workspace --no-fail-fast")?;
+                tests.args(self.full.then_some("--run-ignored=all"));
+                self.test(tests)
+            }
+            Step::Doctests => self.test(workspace.cargo("test --workspace --doc")),
+            Step::Loom => NEXTEST
+                .command(workspace, "run -p oxmpi-sys -p oxmpi-transport-shm --lib")?
+                .arg("loom_")
+                .env("RUSTFLAGS", "--cfg loom")
+                .env("CARGO_TARGET_DIR", workspace.target.join("loom"))
+                .run(),
+            Step::Cases => self.cases(),
+            Step::Examples => self.examples(),
+            Step::Apps => self.apps(),
+        }
+    }
+
+    /// The optimised installation that the steps share.
+    fn prefix(&mut self) -> Result<PathBuf> {
+        let installation = match self.installation.take() {
+            Some(installation) => installation,
+            None => install::fresh(self.workspace, Profile { debug: false })?,
+        };
+        Ok(self.installation.insert(installation).path().to_owned())
+    }
+
+    fn test(&mut self, mut tests: Command) -> Result<()> {
+        tests
+            .env("OXMPI_TEST_PREFIX", self.prefix()?)
+            .envs(self.full.then_some(("OXMPI_TEST_FULL", "1")))
+            .run()
+    }
+
+    fn python(&self) -> Result<()> {
+        let Workspace { root, target, .. } = self.workspace;
+        let files = self.workspace.sources(root, "py")?;
+        if files.is_empty() {
+            println!("There are no Python files.");
+            return Ok(());
+        }
+        if !self.full
+            && !Command::new("python3")
+                .args(["-m", "ensurepip", "--version"])
+                .succeeds()
+        {
+            println!("Skipped: this needs python3 with its venv module.");
+            return Ok(());
+        }
+        let bin = python_linters(self.workspace)?;
+        for (tool, arguments) in [
+            ("ruff", ["format", "--check"]),
+            ("ruff", ["check", "--no-fix"]),
+            ("mypy", ["--check-untyped-defs", "--explicit-package-bases"]),
+        ] {
+            Command::new(bin.join(tool))
+                .args(arguments)
+                .args(&files)
+                .current_dir(root)
+                .env("RUFF_CACHE_DIR", target.join("ruff"))
+                .env("MYPY_CACHE_DIR", target.join("mypy"))
+                .run()?;
+        }
+        Ok(())
+    }
+
+    fn cases(&mut self) -> Result<()> {
+        cases::run(self.workspace, &self.prefix()?, Vec::new())?;
+        if self.full {
+            println!("Again, with the library's assertions on:");
+            let checked = install::fresh(self.workspace, Profile { debug: true })?;
+            cases::run(self.workspace, checked.path(), Vec::new())?;
+        }
+        Ok(())
+    }
+
+    /// Each example checks its own answer. The counts give one rank, a prime, and a full grid.
+    fn examples(&self) -> Result<()> {
+        let folder = self.workspace.root.join("examples");
+        for source in self.workspace.sources(&folder, "c")? {
+            for ranks in ["1", "3", "4", "9"] {
+                let mut run = self.workspace.cargo("xtask run -n");
+                run.arg(ranks).arg(&source).run()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn apps(&mut self) -> Result<()> {
+        let prefix = self.prefix()?;
+        let Workspace { root, target, .. } = self.workspace;
+        let mut outcome = Ok(());
+        for (recipe, arguments) in APPS {
+            let result = Command::new(root.join("tests/apps").join(recipe))
+                .args([&prefix, &target.join("apps")])
+                .args(arguments.split_whitespace())
+                .env("MPI_NO_RMA", "yes")
+                .run();
+            outcome = outcome.and(result);
+        }
+        outcome
+    }
+}

@@ -1,1 +1,0 @@
-//! Builds, installs and tests oxmpi.

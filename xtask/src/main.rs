@@ -1,0 +1,76 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod cases;
+mod ci;
+mod install;
+mod layers;
+mod process;
+mod run;
+mod tools;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use install::{Profile, install};
+use workspace::Workspace;
+
+/// Builds, installs and tests oxmpi.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build oxmpi and lay out a relocatable installation
+    Install {
+        /// Where bin, include and lib go
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+        #[command(flatten)]
+        profile: Profile,
+    },
+    /// Build oxmpi, then compile a C or C++ program and run it
+    Run(run::Program),
+    /// Build oxmpi, then run C cases on both ABIs
+    Cases {
+        #[command(flatten)]
+        profile: Profile,
+        /// The cases to run [default: all of tests/cases]
+        files: Vec<PathBuf>,
+    },
+    /// Run the project's checks
+    Ci {
+        /// Also run the heavy tests and the outside suites, and let no test skip
+        #[arg(long)]
+        full: bool,
+        /// The steps to run [default: all]
+        steps: Vec<ci::Step>,
+    },
+}
+
+fn main() -> ExitCode {
+    let Err(error) = perform(Task::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("xtask: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn perform(task: Task) -> Result<()> {
+    let workspace = Workspace::load()?;
+    match task {
+        Task::Install { prefix, profile } => {
+            install(&workspace, &prefix, profile)?;
+            eprintln!("Installed oxmpi in {}", prefix.display());
+            Ok(())
+        }
+        Task::Run(program) => program.run(&workspace),
+        Task::Cases { profile, files } => {
+            let prefix = install::fresh(&workspace, profile)?;
+            cases::run(&workspace, prefix.path(), files)
+        }
+        Task::Ci { full, steps } => ci::run(&workspace, full, steps),
+    }
+}
