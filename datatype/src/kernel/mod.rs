@@ -4,6 +4,8 @@ mod loops;
 mod number;
 mod rules;
 mod table;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x87;
 

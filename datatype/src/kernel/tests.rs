@@ -1,0 +1,203 @@
+//! Every kernel, at every width that this CPU has, against plain arithmetic on small integers.
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::{Double, Half, Quad, Single};
+
+use super::*;
+use crate::primitive::Form;
+
+/// A value, and an imaginary part or an index.
+type Value = (i128, i128);
+
+const PADDING: u8 = 0xa5;
+
+fn widths() -> impl Iterator<Item = Width> {
+    Width::ALL
+        .into_iter()
+        .filter(|&width| width <= Width::best())
+}
+
+fn is_unsigned(primitive: Primitive) -> bool {
+    use Primitive::*;
+    matches!(primitive, U8 | U16 | U32 | U64 | U128 | UnsignedLong)
+        || primitive == Char && std::ffi::c_char::MIN == 0
+}
+
+fn scalar(primitive: Primitive, value: i128, out: &mut [u8]) {
+    let bits = match primitive {
+        Primitive::F16 => Half::from_i128(value).value.to_bits(),
+        Primitive::F32 => Single::from_i128(value).value.to_bits(),
+        Primitive::F64 => Double::from_i128(value).value.to_bits(),
+        Primitive::F128 => Quad::from_i128(value).value.to_bits(),
+        Primitive::LongDouble => long_double_from_binary128(Quad::from_i128(value).value.to_bits()),
+        _ => value as u128,
+    };
+    out[..primitive.size()].copy_from_slice(&bits.to_le_bytes()[..primitive.size()]);
+}
+
+/// An array that starts at index 1, so that it is unaligned, and has a byte to spare at its end.
+fn array(primitive: Primitive, values: &[Value], padding: u8) -> Vec<u8> {
+    let mut bytes = vec![padding; values.len() * primitive.stride() + 2];
+    for (&(first, second), out) in values.iter().zip(bytes[1..].chunks_mut(primitive.stride())) {
+        let kinds = match primitive.form() {
+            Form::Scalar { .. } => (primitive, None),
+            Form::Complex(part) => (part, Some(part)),
+            Form::Pair(value, index) => (value, Some(index)),
+        };
+        scalar(kinds.0, first, out);
+        if let Some(kind) = kinds.1 {
+            scalar(kind, second, &mut out[primitive.stride() / 2..]);
+        }
+    }
+    bytes
+}
+
+fn expected(operation: Operation, primitive: Primitive, left: Value, right: Value) -> Value {
+    let ((a, b), (c, d)) = (left, right);
+    let order = |value: i128| {
+        if is_unsigned(primitive) {
+            value ^ i128::MIN
+        } else {
+            value
+        }
+    };
+    match operation {
+        Operation::Sum => (a + c, b + d),
+        Operation::Prod => (a * c - b * d, a * d + b * c),
+        Operation::Min => (std::cmp::min_by_key(a, c, |&v| order(v)), 0),
+        Operation::Max => (std::cmp::max_by_key(a, c, |&v| order(v)), 0),
+        Operation::LogicalAnd => ((a != 0 && c != 0).into(), 0),
+        Operation::LogicalOr => ((a != 0 || c != 0).into(), 0),
+        Operation::LogicalXor => (((a != 0) != (c != 0)).into(), 0),
+        Operation::BitAnd => (a & c, 0),
+        Operation::BitOr => (a | c, 0),
+        Operation::BitXor => (a ^ c, 0),
+        Operation::MinLoc => left.min(right),
+        Operation::MaxLoc => std::cmp::max_by_key(left, right, |&(value, index)| (value, -index)),
+        Operation::Replace => left,
+        Operation::NoOp => right,
+    }
+}
+
+fn check(operation: Operation, primitive: Primitive, count: usize, random: &mut TestRng) {
+    // A product with zero could be minus zero, which the integers here cannot stand for.
+    let choices = [
+        -31,
+        -2,
+        1,
+        3,
+        30,
+        if operation == Operation::Prod { 7 } else { 0 },
+    ];
+    let mut pick = || choices[random.next_u32() as usize % choices.len()];
+    let paired = !matches!(primitive.form(), Form::Scalar { .. });
+    let mut values = || -> Vec<Value> {
+        (0..count)
+            .map(|_| (pick(), if paired { pick() } else { 0 }))
+            .collect()
+    };
+    let (left, right) = (values(), values());
+    let results: Vec<_> = left
+        .iter()
+        .zip(&right)
+        .map(|(&l, &r)| expected(operation, primitive, l, r))
+        .collect();
+    let operands = [&left, &right, &left].map(|values| array(primitive, values, PADDING));
+    let results = array(primitive, &results, PADDING);
+    for width in widths() {
+        let kernel = Kernel::at_width(operation, primitive, width).unwrap();
+        for out in 0..3 {
+            let mut arrays = operands.clone();
+            let at = arrays
+                .each_mut()
+                .map(|bytes| bytes.as_mut_ptr().wrapping_add(1));
+            // SAFETY: each array has `count` elements from index 1.
+            unsafe { kernel.apply(at[0], at[1], at[out], count) };
+            assert_eq!(
+                arrays[out], results,
+                "{operation:?} {primitive:?} {width:?} into {out}"
+            );
+        }
+    }
+}
+
+#[test]
+fn every_kernel_matches_plain_arithmetic() {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::XorShift);
+    for &primitive in Primitive::ALL {
+        for &operation in Operation::ALL
+            .iter()
+            .filter(|&&o| Kernel::find(o, primitive).is_some())
+        {
+            for bytes in [0, 32, 96, 128, 352] {
+                check(
+                    operation,
+                    primitive,
+                    bytes / primitive.stride(),
+                    &mut random,
+                );
+            }
+            check(operation, primitive, 1, &mut random);
+        }
+    }
+}
+
+#[test]
+fn padding_is_not_copied() {
+    for primitive in [
+        Primitive::ShortInt,
+        Primitive::DoubleInt,
+        Primitive::LongDoubleInt,
+    ] {
+        let (left, mut out) = (
+            array(primitive, &[(1, 2); 40], 0),
+            array(primitive, &[(5, 6); 40], PADDING),
+        );
+        let at = out.as_mut_ptr().wrapping_add(1);
+        // SAFETY: both arrays have 40 elements from index 1.
+        unsafe {
+            Kernel::find(Operation::MinLoc, primitive).unwrap().apply(
+                left[1..].as_ptr(),
+                at,
+                at,
+                40,
+            )
+        };
+        assert_eq!(out, array(primitive, &[(1, 2); 40], PADDING));
+    }
+}
+
+#[test]
+fn complex_products_keep_their_infinities() {
+    for width in widths() {
+        let kernel = Kernel::at_width(Operation::Prod, Primitive::ComplexF64, width).unwrap();
+        let mut left = [[2.0, 3.0]; 9];
+        (left[3], left[8]) = ([f64::INFINITY; 2], [f64::NEG_INFINITY, f64::INFINITY]);
+        let mut out = [[1.0, 0.0]; 9];
+        let at = out.as_mut_ptr().cast();
+        // SAFETY: both arrays have nine elements.
+        unsafe { kernel.apply(left.as_ptr().cast(), at, at, 9) };
+        assert_eq!(out, left);
+    }
+}
+
+#[test]
+fn a_fold_keeps_the_order_of_its_operands() {
+    let kernel = Kernel::find(Operation::Replace, Primitive::U16).unwrap();
+    let other = [1u8, 2, 3, 4, 5, 6];
+    for (incoming_first, expected) in [(true, [0, 0, 8, 9, 0, 0]), (false, [0, 0, 3, 4, 0, 0])] {
+        let mut out = [0; 6];
+        // SAFETY: both arrays have more than four bytes.
+        unsafe {
+            Fold {
+                kernel,
+                other: other.as_ptr(),
+                incoming_first,
+            }
+            .apply(2, &[8, 9], out.as_mut_ptr())
+        };
+        assert_eq!(out, expected);
+    }
+}
