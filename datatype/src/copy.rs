@@ -17,6 +17,9 @@ pub(crate) const UNPACK: bool = false;
 
 /// A way to copy the runs of some lengths.
 pub(crate) trait Mover {
+    /// Whether a run takes so few instructions that a loop over runs is worth unrolling.
+    const BRIEF: bool = true;
+
     unsafe fn copy(from: *const u8, to: *mut u8, len: usize);
 
     #[inline(always)]
@@ -60,6 +63,8 @@ impl<const N: usize> Mover for Ends<N> {
 struct Lines;
 
 impl Mover for Lines {
+    const BRIEF: bool = false;
+
     #[inline(always)]
     unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         let last = len - 64;
@@ -79,6 +84,8 @@ impl Mover for Lines {
 pub(crate) struct Any;
 
 impl Mover for Any {
+    const BRIEF: bool = false;
+
     #[inline(always)]
     unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: each mover gets a length in its range.
@@ -188,7 +195,7 @@ impl Pattern for Strided {
     #[inline(always)]
     unsafe fn each<const PACKING: bool, M: Mover>(&self, len: usize) {
         let mut rest = *self;
-        while rest.count >= 4 {
+        while M::BRIEF && rest.count >= 4 {
             for _ in 0..4 {
                 let (user, packed) = rest.advance();
                 // SAFETY: the caller vouches for each place.

@@ -2,6 +2,7 @@
 //!
 //! Every function here has the contract of [`Kernel::apply`](super::Kernel::apply).
 
+use std::arch::asm;
 use std::mem::MaybeUninit;
 
 use super::number::Element;
@@ -43,10 +44,6 @@ compiled!(
     avx512
 );
 
-/// The results of one step. They are all computed before any is stored, so the compiler needs no
-/// proof that `out` is apart from the operands.
-type Block = [u64; 16];
-
 #[inline(always)]
 unsafe fn reduce<T: Element, R: Rule<T>>(
     left: *const T,
@@ -54,50 +51,90 @@ unsafe fn reduce<T: Element, R: Rule<T>>(
     out: *mut T,
     count: usize,
 ) {
-    let lanes = size_of::<Block>() / size_of::<T>();
-    let mut done = 0;
-    // SAFETY: every index is below `count`, and a block has room for `lanes` elements.
+    let mut rest = Arrays {
+        left,
+        right,
+        out,
+        count,
+    };
+    // SAFETY: each step takes elements from the front of the caller's arrays.
     unsafe {
-        while T::VECTORISES && count - done >= lanes {
-            let (left, right, out) = (left.add(done), right.add(done), out.add(done));
-            let mut block = MaybeUninit::<Block>::uninit();
-            let results = block.as_mut_ptr().cast::<T>();
-            let mut needs_care = false;
-            for lane in 0..lanes {
-                let result = R::combine(T::load(left.add(lane)), T::load(right.add(lane)));
-                needs_care |= R::needs_care(result);
-                result.store(results.add(lane));
-            }
-            if needs_care {
-                one_by_one::<T, R>(left, right, out, 0..lanes);
-            } else {
-                out.cast::<Block>().write_unaligned(block.assume_init());
-            }
-            done += lanes;
+        if T::VECTORISES && count >= 32 / size_of::<T>() {
+            rest.blocks::<R, [u64; 16]>();
+            rest.blocks::<R, [u64; 4]>();
         }
-        let rest = if T::VECTORISES { count % lanes } else { count };
-        one_by_one::<T, R>(left, right, out, done..done + rest);
+        rest.singles::<R>();
     }
 }
 
-#[inline(always)]
-unsafe fn one_by_one<T: Element, R: Rule<T>>(
+#[derive(Clone, Copy)]
+struct Arrays<T> {
     left: *const T,
     right: *const T,
     out: *mut T,
-    indices: std::ops::Range<usize>,
-) {
-    for index in indices {
-        // SAFETY: the caller vouches for each index.
-        unsafe {
-            let (left, right) = (T::load(left.add(index)), T::load(right.add(index)));
-            let quick = R::combine(left, right);
-            let result = if R::needs_care(quick) {
-                R::combine_with_care(left, right)
-            } else {
-                quick
-            };
-            result.store(out.add(index));
+    count: usize,
+}
+
+impl<T: Element> Arrays<T> {
+    #[inline(always)]
+    fn advance(&mut self, by: usize) {
+        self.left = self.left.wrapping_add(by);
+        self.right = self.right.wrapping_add(by);
+        self.out = self.out.wrapping_add(by);
+        self.count -= by;
+        // Left to itself, the compiler vectorises across steps as well, with slow gathers.
+        // SAFETY: there is no instruction.
+        unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
+    }
+
+    /// Reduces as many whole blocks as there are. All the results in a block are computed before
+    /// any is stored, so it vectorises with no proof that `out` is apart from the operands.
+    #[inline(always)]
+    unsafe fn blocks<R: Rule<T>, Block>(&mut self) {
+        let lanes = size_of::<Block>() / size_of::<T>();
+        while self.count >= lanes {
+            let mut block = MaybeUninit::<Block>::uninit();
+            let results = block.as_mut_ptr().cast::<T>();
+            let mut needs_care = false;
+            // SAFETY: the arrays and the block have `lanes` elements, which fill the block.
+            unsafe {
+                for lane in 0..lanes {
+                    let result =
+                        R::combine(T::load(self.left.add(lane)), T::load(self.right.add(lane)));
+                    needs_care |= R::needs_care(result);
+                    result.store(results.add(lane));
+                }
+                if needs_care {
+                    Arrays {
+                        count: lanes,
+                        ..*self
+                    }
+                    .singles::<R>();
+                } else {
+                    self.out
+                        .cast::<Block>()
+                        .write_unaligned(block.assume_init());
+                }
+            }
+            self.advance(lanes);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn singles<R: Rule<T>>(mut self) {
+        while self.count > 0 {
+            // SAFETY: the arrays have another element.
+            unsafe {
+                let (left, right) = (T::load(self.left), T::load(self.right));
+                let quick = R::combine(left, right);
+                let result = if R::needs_care(quick) {
+                    R::combine_with_care(left, right)
+                } else {
+                    quick
+                };
+                result.store(self.out);
+            }
+            self.advance(1);
         }
     }
 }

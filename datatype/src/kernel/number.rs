@@ -1,5 +1,7 @@
 //! The elements that reductions work on, and their arithmetic.
 
+use std::convert::identity;
+
 use half::f16;
 use rustc_apfloat::Float as _;
 use rustc_apfloat::ieee::Quad;
@@ -82,7 +84,7 @@ macro_rules! integers {
 integers!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128);
 
 macro_rules! floats {
-    ($($float:ty: $zero:expr, $one:expr;)*) => {$(
+    ($($float:ty: $zero:expr, $one:expr, $widen:path, $narrow:path;)*) => {$(
         impl Element for $float {}
 
         impl Number for $float {
@@ -90,9 +92,9 @@ macro_rules! floats {
             const ONE: Self = $one;
 
             #[inline(always)]
-            fn add(self, other: Self) -> Self { self + other }
+            fn add(self, other: Self) -> Self { $narrow($widen(self) + $widen(other)) }
             #[inline(always)]
-            fn mul(self, other: Self) -> Self { self * other }
+            fn mul(self, other: Self) -> Self { $narrow($widen(self) * $widen(other)) }
             #[inline(always)]
             fn less(self, other: Self) -> bool { self < other }
             #[inline(always)]
@@ -109,10 +111,11 @@ macro_rules! floats {
     )*};
 }
 
+// The `const` conversions of binary16 inline and vectorise; the others are a call for each element.
 floats! {
-    f16: f16::ZERO, f16::ONE;
-    f32: 0.0, 1.0;
-    f64: 0.0, 1.0;
+    f16: f16::ZERO, f16::ONE, f16::to_f32_const, f16::from_f32_const;
+    f32: 0.0, 1.0, identity, identity;
+    f64: 0.0, 1.0, identity, identity;
 }
 
 /// IEEE binary128, in software.
