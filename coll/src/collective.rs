@@ -1,0 +1,175 @@
+//! The description of one collective call.
+
+use oxmpi_datatype::Buffer;
+
+use crate::Reduction;
+use crate::shape::Split;
+
+/// One rank's arguments to a collective. It can be run any number of times.
+///
+/// A buffer of `None` means "in place". What is not significant on a rank is never touched.
+#[derive(Clone)]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Collective {
+    /// Ends once every rank has begun.
+    Barrier,
+    /// Copies the root's `data` to every rank's.
+    Bcast { data: Buffer, root: Root },
+    /// Collects every rank's `send` at the root. Others give [`Blocks::absent`].
+    Gather {
+        send: Option<Buffer>,
+        receive: Blocks,
+        root: Root,
+    },
+    /// Hands one of the root's blocks to each rank. Others give [`Blocks::absent`].
+    Scatter {
+        send: Blocks,
+        receive: Option<Buffer>,
+        root: Root,
+    },
+    /// Collects every rank's `send` on every rank.
+    Allgather {
+        send: Option<Buffer>,
+        receive: Blocks,
+    },
+    /// Sends block `i` to rank `i`, and receives block `i` from it.
+    Alltoall {
+        send: Option<Blocks>,
+        receive: Blocks,
+    },
+    /// Combines all inputs into the root's output.
+    Reduce { reduction: Reduction, root: Root },
+    /// Combines all inputs into every rank's output.
+    Allreduce { reduction: Reduction },
+    /// Combines all inputs, and leaves each rank's share at the start of its output.
+    /// The reduction's count is the sum of the shares.
+    ReduceScatter {
+        reduction: Reduction,
+        shares: Shares,
+    },
+    /// Combines the inputs of lower ranks, and this rank's unless `exclusive`.
+    Scan {
+        reduction: Reduction,
+        exclusive: bool,
+    },
+    /// Exchanges with the listed ranks. Transfers between one pair match in the order listed.
+    Sparse {
+        sends: Vec<(usize, Buffer)>,
+        receives: Vec<(usize, Buffer)>,
+    },
+}
+
+impl Collective {
+    /// A broadcast from a rank of this group, or of the remote group if there is one.
+    pub fn bcast(data: Buffer, root: usize) -> Self {
+        Self::Bcast {
+            data,
+            root: Root::Rank(root),
+        }
+    }
+
+    /// An allgather in which every block is as long as `send`.
+    pub fn allgather(send: Buffer, all: Buffer) -> Self {
+        let receive = Blocks::Even {
+            all,
+            block: send.len(),
+        };
+        Self::Allgather {
+            send: Some(send),
+            receive,
+        }
+    }
+
+    /// An allreduce.
+    pub fn allreduce(reduction: Reduction) -> Self {
+        Self::Allreduce { reduction }
+    }
+}
+
+/// The root of a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    /// A rank of this group or, between groups, of the remote one.
+    Rank(usize),
+    /// Between groups: this rank (`MPI_ROOT`).
+    Here,
+    /// Between groups: another rank of this group (`MPI_PROC_NULL`).
+    Beside,
+}
+
+impl Root {
+    #[inline]
+    pub(crate) fn rank(self) -> usize {
+        match self {
+            Self::Rank(rank) => rank,
+            Self::Here | Self::Beside => panic!("a root within one group must be a rank"),
+        }
+    }
+}
+
+/// One buffer for each rank. All ranks of a call must use the same variant.
+#[derive(Clone)]
+pub enum Blocks {
+    /// Blocks of one length, in rank order.
+    Even {
+        /// All the blocks.
+        all: Buffer,
+        /// Packed bytes in each.
+        block: usize,
+    },
+    /// Blocks of any length, place and type.
+    Uneven(Vec<Buffer>),
+}
+
+impl Blocks {
+    /// What a rank other than the root gives: it tells only which variant the root has.
+    pub fn absent(even: bool) -> Self {
+        if even {
+            Self::Even {
+                all: Buffer::empty(),
+                block: 0,
+            }
+        } else {
+            Self::Uneven(Vec::new())
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, rank: usize) -> Buffer {
+        match self {
+            Self::Even { all, block } => all.slice(rank * block..(rank + 1) * block),
+            Self::Uneven(blocks) => blocks[rank].clone(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn longest(&self) -> usize {
+        match self {
+            Self::Even { block, .. } => *block,
+            Self::Uneven(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
+        }
+    }
+}
+
+/// How many elements of a reduce-scatter each rank gets.
+#[derive(Clone, Debug)]
+pub enum Shares {
+    /// The same number.
+    Even(usize),
+    /// Where each rank's share starts, then where the last one ends.
+    Uneven(Vec<usize>),
+}
+
+impl Shares {
+    /// Shares of the given lengths.
+    pub fn uneven(counts: impl IntoIterator<Item = usize>) -> Self {
+        Self::Uneven(crate::shape::starts(counts).collect())
+    }
+
+    pub(crate) fn split(&self) -> Split<'_> {
+        match self {
+            Self::Even(count) => Split::each(*count),
+            Self::Uneven(starts) => Split::At(starts),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What the algorithms need from the layer below.
+
+use oxmpi_datatype::{Buffer, Fold};
+use smallvec::SmallVec;
+
+use crate::tuning::WINDOW;
+
+/// One rank's messages for one collective call. They are ordered for each pair of ranks.
+///
+/// The exchange records errors itself, so algorithms cannot fail. The memory behind a buffer
+/// stays valid until its transfer has been awaited; the `Buffer` value may be dropped at once.
+pub trait Exchange {
+    /// A send or receive in flight. All of them progress while any one is awaited.
+    type Transfer;
+    /// The type of its board, or [`NoBoard`]. Naming it lets the compiler see that futures are `Send`.
+    type Board: Board;
+
+    /// This rank's place in its own group.
+    fn rank(&self) -> usize;
+    /// How many ranks the exchange reaches.
+    fn size(&self) -> usize;
+    /// Whether ranks outnumber cores. Equal on all ranks.
+    fn crowded(&self) -> bool;
+    /// Starts a send.
+    fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
+    /// Starts a receive.
+    fn receive(&self, from: usize, into: &Buffer) -> Self::Transfer;
+    /// Starts a receive that combines what arrives with `fold.other`, which may be `into`.
+    /// `into` is contiguous.
+    fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Self::Transfer;
+    /// Waits for a transfer to end.
+    fn wait(&self, transfer: Self::Transfer) -> impl Future<Output = ()>;
+    /// Records that data which came by another way than `receive` did not fit.
+    fn truncated(&self, arrived: usize, room: usize);
+    /// The group's shared memory. Either all ranks have it for this call, or none.
+    fn board(&self) -> Option<&Self::Board>;
+}
+
+/// Shared memory with one slot for each rank, double-buffered by round.
+pub trait Board {
+    /// Bytes in a slot: at least 48, and 64 more for each rank. The first 48 share the cache
+    /// line of the slot's flag, and the next byte is 64-aligned.
+    fn capacity(&self) -> usize;
+    /// This rank's slot for the coming round.
+    fn mine(&self) -> *mut u8;
+    /// Copies `data` to offset `at` of that slot.
+    fn fill(&self, at: usize, data: &Buffer);
+    /// Publishes this rank's slot and waits until every rank has.
+    fn meet(&self) -> impl Future<Output = ()>;
+    /// A slot of the round last met, valid until this rank next calls `meet`.
+    fn theirs(&self, rank: usize) -> *const u8;
+}
+
+/// The board type of an exchange that never has one.
+#[derive(Debug)]
+pub enum NoBoard {}
+
+impl Board for NoBoard {
+    fn capacity(&self) -> usize {
+        match *self {}
+    }
+    fn mine(&self) -> *mut u8 {
+        match *self {}
+    }
+    fn fill(&self, _: usize, _: &Buffer) {
+        match *self {}
+    }
+    async fn meet(&self) {
+        match *self {}
+    }
+    fn theirs(&self, _: usize) -> *const u8 {
+        match *self {}
+    }
+}
+
+/// Transfers in flight; a window's worth needs no allocation.
+pub(crate) type Pending<T> = SmallVec<[T; 2 * WINDOW]>;
+
+#[inline]
+pub(crate) async fn wait_all<X: Exchange>(x: &X, pending: &mut Pending<X::Transfer>) {
+    while let Some(transfer) = pending.pop() {
+        x.wait(transfer).await;
+    }
+}
+
+#[inline]
+pub(crate) fn send(x: &impl Exchange, to: usize, data: &Buffer) -> impl Future<Output = ()> {
+    x.wait(x.send(to, data))
+}
+
+#[inline]
+pub(crate) fn receive(x: &impl Exchange, from: usize, into: &Buffer) -> impl Future<Output = ()> {
+    x.wait(x.receive(from, into))
+}
+
+#[inline]
+pub(crate) async fn send_receive(
+    x: &impl Exchange,
+    to: usize,
+    data: &Buffer,
+    from: usize,
+    into: &Buffer,
+) {
+    let receiving = x.receive(from, into);
+    send(x, to, data).await;
+    x.wait(receiving).await;
+}
+
+/// Copies as a message would: what does not fit is left out and reported.
+#[inline]
+pub(crate) fn deliver(x: &impl Exchange, data: &Buffer, into: &Buffer) {
+    if data.len() > into.len() {
+        x.truncated(data.len(), into.len());
+    }
+    into.copy_from(data);
+}

@@ -1,0 +1,100 @@
+use oxmpi_datatype::Buffer;
+use smallvec::SmallVec;
+
+use super::pairwise;
+use crate::board::{board_for, read_note, room, write_note};
+use crate::exchange::{Pending, deliver, wait_all};
+use crate::scratch::Scratch;
+use crate::shape::{Circle, Split, clip, pieces, starts, wrap};
+use crate::tuning::{ALLGATHER_DIRECT_RANKS, ALLGATHER_PACKED_MAX, CROWDED_WINDOW};
+use crate::{Blocks, Board, Exchange};
+
+#[inline]
+pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks) {
+    let (size, longest) = (x.size(), receive.longest());
+    let place = receive.get(x.rank());
+    let own = send.unwrap_or(&place);
+    if let Some(send) = send {
+        deliver(x, send, &place);
+    }
+    if let Some(board) = board_for(x, longest) {
+        if own.len().max(longest) <= room(board) {
+            write_note(board, own);
+            board.meet().await;
+            for from in others(x) {
+                deliver(x, &read_note(board, from), &receive.get(from));
+            }
+        } else {
+            on_board_in_pieces(x, board, own, receive).await;
+        }
+        return;
+    }
+    let few = size
+        <= if x.crowded() {
+            CROWDED_WINDOW
+        } else {
+            ALLGATHER_DIRECT_RANKS
+        };
+    match receive {
+        Blocks::Even { all, block } if !few => circulate(x, all, Split::each(*block), None).await,
+        Blocks::Uneven(blocks) if !few && total(blocks) <= ALLGATHER_PACKED_MAX * size => {
+            circulate_packed(x, blocks).await;
+        }
+        _ => pairwise(x, 1, size, |_| own.clone(), |from| receive.get(from)).await,
+    }
+}
+
+fn total(blocks: &[Buffer]) -> usize {
+    blocks.iter().map(Buffer::len).sum()
+}
+
+/// The other ranks, in an order that keeps readers off each other's cache lines.
+#[inline]
+pub fn others(x: &impl Exchange) -> impl Iterator<Item = usize> {
+    let (rank, size) = (x.rank(), x.size());
+    (1..size).map(move |step| wrap(rank + step, size))
+}
+
+async fn on_board_in_pieces(x: &impl Exchange, board: &impl Board, own: &Buffer, receive: &Blocks) {
+    for piece in pieces(receive.longest(), room(board)) {
+        let piece_of = |block: &Buffer| block.slice(clip(piece.start, room(board), block.len()));
+        write_note(board, &piece_of(own));
+        board.meet().await;
+        for from in others(x) {
+            deliver(x, &read_note(board, from), &piece_of(&receive.get(from)));
+        }
+    }
+}
+
+/// Completes `all` on every rank, when each starts with the part at its own place.
+/// A `root` has every part already, and is not written to.
+pub async fn circulate(x: &impl Exchange, all: &Buffer, split: Split<'_>, root: Option<usize>) {
+    let circle = Circle::new(x, root.unwrap_or(0));
+    let mut pending = Pending::new();
+    for round in circle.rounds() {
+        let (from, to) = (circle.rank_at(round.ahead), circle.rank_at(round.behind));
+        for parts in round.far {
+            if !parts.is_empty() && root != Some(x.rank()) {
+                pending.push(x.receive(from, &all.slice(split.span(parts))));
+            }
+        }
+        for parts in round.near {
+            if !parts.is_empty() && root != Some(to) {
+                pending.push(x.send(to, &all.slice(split.span(parts))));
+            }
+        }
+        wait_all(x, &mut pending).await;
+    }
+}
+
+async fn circulate_packed(x: &impl Exchange, blocks: &[Buffer]) {
+    let starts: SmallVec<[usize; 33]> = starts(blocks.iter().map(Buffer::len)).collect();
+    let (split, packed) = (Split::At(&starts), Scratch::new(total(blocks)));
+    packed
+        .slice(split.part(x.rank()))
+        .copy_from(&blocks[x.rank()]);
+    circulate(x, packed.all(), split, None).await;
+    for from in others(x) {
+        blocks[from].copy_from(&packed.slice(split.part(from)));
+    }
+}

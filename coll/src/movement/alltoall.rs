@@ -1,0 +1,163 @@
+use oxmpi_datatype::Buffer;
+
+use super::allgather::others;
+use super::pairwise;
+use crate::board::{
+    BODY, LENGTH, board_for, cell_size, note_start, published, read_length, room, write_length,
+};
+use crate::exchange::{Pending, deliver, send_receive, wait_all};
+use crate::scratch::Scratch;
+use crate::shape::{doublings, pieces, wrap};
+use crate::tuning::{BOARD_ALLTOALL_MAX, BRUCK_MAX, BRUCK_RANKS, SWAP_SEGMENT};
+use crate::{Blocks, Board, Exchange};
+
+#[inline]
+pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks) {
+    let (rank, size, source) = (x.rank(), x.size(), send.unwrap_or(receive));
+    if let Some(send) = send {
+        deliver(x, &send.get(rank), &receive.get(rank));
+    }
+    if let Blocks::Even { block, .. } = *source {
+        if let Some(board) = board_for(x, block)
+            && block <= BOARD_ALLTOALL_MAX
+            && block * (size - 1) <= room(board)
+        {
+            write_blocks(x, board, source, block);
+            board.meet().await;
+            return read_blocks(x, board, receive);
+        }
+        if block <= BRUCK_MAX && size >= BRUCK_RANKS && !x.crowded() {
+            return bruck(x, source, receive, block).await;
+        }
+    } else if size > 2
+        && let (Some(send), Some(board)) = (send, x.board())
+    {
+        return uneven_on_board(x, board, send, receive).await;
+    }
+    match send {
+        Some(send) => pairwise(x, 1, size, |to| send.get(to), |from| receive.get(from)).await,
+        None => swap(x, receive).await,
+    }
+}
+
+/// Writes the block length, then the blocks for the ranks after this one, around the circle.
+#[inline]
+fn write_blocks(x: &impl Exchange, board: &impl Board, send: &Blocks, block: usize) {
+    let Blocks::Even { all, .. } = send else {
+        unreachable!("the caller found a block length")
+    };
+    let (rank, size) = (x.rank(), x.size());
+    let (start, later) = (note_start(block * (size - 1)), block * (size - 1 - rank));
+    if rank + 1 < size {
+        board.fill(start, &all.slice(block * (rank + 1)..block * size));
+    }
+    if rank > 0 {
+        board.fill(start + later, &all.slice(0..block * rank));
+    }
+    write_length(board, 0, block);
+}
+
+#[inline]
+fn read_blocks(x: &impl Exchange, board: &impl Board, receive: &Blocks) {
+    let size = x.size();
+    for (step, from) in others(x).enumerate() {
+        let block = read_length(board, from, 0).min(room(board));
+        let at = note_start(block * (size - 1)) + block * (size - 2 - step);
+        deliver(
+            x,
+            &published(board, from, at.min(board.capacity()), block),
+            &receive.get(from),
+        );
+    }
+}
+
+/// No rank knows all the lengths, so each has a cell for every peer. The cell holds the block's
+/// length, and the block too if it is short; a long one follows as a message.
+async fn uneven_on_board(x: &impl Exchange, board: &impl Board, send: &Blocks, receive: &Blocks) {
+    let cell = cell_size(board, x.size());
+    let longest = BOARD_ALLTOALL_MAX.min(cell - LENGTH);
+    for to in others(x) {
+        let (at, block) = (BODY + to * cell, send.get(to));
+        write_length(board, at, block.len());
+        if block.len() <= longest {
+            board.fill(at + LENGTH, &block);
+        }
+    }
+    board.meet().await;
+    let mut pending = Pending::new();
+    for from in others(x) {
+        let (at, into) = (BODY + x.rank() * cell, receive.get(from));
+        match read_length(board, from, at) {
+            len if len <= longest => deliver(x, &published(board, from, at + LENGTH, len), &into),
+            _ => pending.push(x.receive(from, &into)),
+        }
+    }
+    for to in others(x) {
+        let block = send.get(to);
+        if block.len() > longest {
+            pending.push(x.send(to, &block));
+        }
+    }
+    wait_all(x, &mut pending).await;
+}
+
+/// A block travels its distance as a sum of powers of two, in company with many others.
+async fn bruck(x: &impl Exchange, send: &Blocks, receive: &Blocks, block: usize) {
+    let (rank, size) = (x.rank(), x.size());
+    let scratch = Scratch::new(2 * size * block);
+    let blocks = |first: usize, count: usize| -> Buffer {
+        scratch.slice(first * block..(first + count) * block)
+    };
+    // Block `d` of the scratch is the one that travels distance `d`; two parcels follow those.
+    let (outgoing, incoming) = (size, size + size / 2);
+    for distance in 1..size {
+        blocks(distance, 1).copy_from(&send.get(wrap(rank + distance, size)));
+    }
+    for hop in doublings(size) {
+        let runs = (hop..size)
+            .step_by(2 * hop)
+            .map(|first| (first, hop.min(size - first)));
+        let mut count = 0;
+        for (first, len) in runs.clone() {
+            blocks(outgoing + count, len).copy_from(&blocks(first, len));
+            count += len;
+        }
+        let (to, from) = (wrap(rank + hop, size), wrap(rank + size - hop, size));
+        send_receive(
+            x,
+            to,
+            &blocks(outgoing, count),
+            from,
+            &blocks(incoming, count),
+        )
+        .await;
+        for (index, (first, len)) in runs.enumerate() {
+            blocks(first, len).copy_from(&blocks(incoming + index * hop, len));
+        }
+    }
+    for distance in 1..size {
+        deliver(
+            x,
+            &blocks(distance, 1),
+            &receive.get(wrap(rank + size - distance, size)),
+        );
+    }
+}
+
+/// In place: in round `r`, the ranks whose sum is `r` swap blocks.
+async fn swap(x: &impl Exchange, blocks: &Blocks) {
+    let (rank, size) = (x.rank(), x.size());
+    let scratch = Scratch::new(SWAP_SEGMENT.min(blocks.longest()));
+    for round in 0..size {
+        let peer = wrap(round + size - rank, size);
+        if peer == rank {
+            continue;
+        }
+        let block = blocks.get(peer);
+        for piece in pieces(block.len(), SWAP_SEGMENT) {
+            let (saved, piece) = (scratch.slice(0..piece.len()), block.slice(piece));
+            saved.copy_from(&piece);
+            send_receive(x, peer, &saved, peer, &piece).await;
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Patterns in which every block goes straight to its destination.
+
+use oxmpi_datatype::Buffer;
+
+use crate::Exchange;
+use crate::exchange::{Pending, wait_all};
+use crate::shape::{pieces, wrap};
+use crate::tuning::{CROWDED_WINDOW, WINDOW};
+
+/// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window at a time.
+/// Between groups of different sizes, `circle` is the larger size.
+#[inline]
+pub async fn pairwise(
+    x: &impl Exchange,
+    first: usize,
+    circle: usize,
+    outgoing: impl Fn(usize) -> Buffer,
+    incoming: impl Fn(usize) -> Buffer,
+) {
+    let mut pending = Pending::new();
+    let window = if x.crowded() { CROWDED_WINDOW } else { WINDOW };
+    for steps in pieces(circle - first, window) {
+        for step in steps.clone() {
+            let from = wrap(x.rank() + circle - (first + step), circle);
+            if from < x.size() {
+                pending.push(x.receive(from, &incoming(from)));
+            }
+        }
+        for step in steps {
+            let to = wrap(x.rank() + first + step, circle);
+            if to < x.size() {
+                pending.push(x.send(to, &outgoing(to)));
+            }
+        }
+        wait_all(x, &mut pending).await;
+    }
+}
+
+/// Receives a block from every rank but `except`.
+pub async fn collect(x: &impl Exchange, except: Option<usize>, block: impl Fn(usize) -> Buffer) {
+    let mut pending = Pending::new();
+    pending.extend(others(x.size(), except).map(|from| x.receive(from, &block(from))));
+    wait_all(x, &mut pending).await;
+}
+
+/// Sends a block to every rank but `except`.
+pub async fn distribute(x: &impl Exchange, except: Option<usize>, block: impl Fn(usize) -> Buffer) {
+    let mut pending = Pending::new();
+    pending.extend(others(x.size(), except).map(|to| x.send(to, &block(to))));
+    wait_all(x, &mut pending).await;
+}
+
+fn others(size: usize, except: Option<usize>) -> impl Iterator<Item = usize> {
+    (0..size).filter(move |&rank| Some(rank) != except)
+}
+
+pub async fn sparse(x: &impl Exchange, sends: &[(usize, Buffer)], receives: &[(usize, Buffer)]) {
+    let mut pending = Pending::new();
+    pending.extend(receives.iter().map(|(from, into)| x.receive(*from, into)));
+    pending.extend(sends.iter().map(|(to, data)| x.send(*to, data)));
+    wait_all(x, &mut pending).await;
+}

@@ -1,0 +1,102 @@
+//! Gather and scatter.
+
+use std::ops::Range;
+
+use oxmpi_datatype::Buffer;
+
+use super::bcast::down_tree;
+use super::{collect, distribute};
+use crate::exchange::{self, Pending, deliver, wait_all};
+use crate::scratch::Scratch;
+use crate::shape::Tree;
+use crate::tuning::{ROOTED_TREE_MAX, ROOTED_TREE_RANKS};
+use crate::{Blocks, Exchange};
+
+pub async fn gather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks, root: usize) {
+    let at_root = x.rank() == root;
+    if at_root && let Some(send) = send {
+        deliver(x, send, &receive.get(root));
+    }
+    if let Some(relay) = Relay::choose(x, send, receive, root) {
+        let mut pending = Pending::new();
+        for (child, places) in relay.tree.children() {
+            pending.push(x.receive(child, &relay.blocks(places)));
+        }
+        wait_all(x, &mut pending).await;
+        if let (Some(parent), Some(send)) = (relay.tree.parent(), send) {
+            relay.own().copy_from(send);
+            exchange::send(x, parent, relay.scratch.all()).await;
+        } else {
+            relay.with_others(receive, |relayed, block| block.copy_from(relayed));
+        }
+    } else if at_root {
+        collect(x, Some(root), |from| receive.get(from)).await;
+    } else if let Some(send) = send {
+        exchange::send(x, root, send).await;
+    }
+}
+
+pub async fn scatter(x: &impl Exchange, send: &Blocks, receive: Option<&Buffer>, root: usize) {
+    let at_root = x.rank() == root;
+    if let Some(relay) = Relay::choose(x, receive, send, root) {
+        if at_root {
+            relay.with_others(send, |relayed, block| relayed.copy_from(block));
+        }
+        down_tree(x, relay.tree, |places| relay.blocks(places)).await;
+        if !at_root && let Some(receive) = receive {
+            receive.copy_from(&relay.own());
+        }
+    } else if at_root {
+        distribute(x, Some(root), |to| send.get(to)).await;
+    } else if let Some(receive) = receive {
+        exchange::receive(x, root, receive).await;
+    }
+    if at_root && let Some(receive) = receive {
+        deliver(x, &send.get(root), receive);
+    }
+}
+
+/// The packed blocks of this rank's subtree.
+struct Relay {
+    tree: Tree,
+    block: usize,
+    scratch: Scratch,
+}
+
+impl Relay {
+    /// A relay, if the blocks are small and many enough to travel along a tree.
+    fn choose(x: &impl Exchange, own: Option<&Buffer>, all: &Blocks, root: usize) -> Option<Self> {
+        let Blocks::Even { block, .. } = *all else {
+            return None;
+        };
+        let block = if x.rank() == root { block } else { own?.len() };
+        (block <= ROOTED_TREE_MAX && x.size() >= ROOTED_TREE_RANKS && !x.crowded()).then(|| {
+            let tree = Tree::new(x, root);
+            Self {
+                tree,
+                block,
+                scratch: Scratch::new(tree.subtree().len() * block),
+            }
+        })
+    }
+
+    fn blocks(&self, places: Range<usize>) -> Buffer {
+        let offset = |place| (place - self.tree.circle.place) * self.block;
+        self.scratch.slice(offset(places.start)..offset(places.end))
+    }
+
+    fn own(&self) -> Buffer {
+        self.scratch.slice(0..self.block)
+    }
+
+    /// At the root, pairs every other rank's relayed block with its block in `all`.
+    fn with_others(&self, all: &Blocks, copy: impl Fn(&Buffer, &Buffer)) {
+        let circle = self.tree.circle;
+        for place in 1..circle.size {
+            copy(
+                &self.blocks(place..place + 1),
+                &all.get(circle.rank_at(place)),
+            );
+        }
+    }
+}

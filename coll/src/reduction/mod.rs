@@ -1,0 +1,14 @@
+//! Collectives that combine data.
+
+mod allreduce;
+mod on_board;
+mod reduce;
+mod reduce_scatter;
+mod scan;
+mod vectors;
+
+pub use allreduce::allreduce;
+pub use reduce::reduce;
+pub use reduce_scatter::{reduce_scatter, scatter_shares};
+pub use scan::scan;
+pub use vectors::{Operator, Reduction, UserFunction, Vectors};

@@ -1,0 +1,164 @@
+//! Reductions by a kernel, straight out of the board. Elements keep their padding there.
+
+use std::ops::Range;
+
+use oxmpi_datatype::Kernel;
+
+use super::Vectors;
+use super::vectors::Address;
+use crate::board::{BODY, board_for, cell_size, note_start, read_length, room, write_length};
+use crate::shape::{Split, clip, wrap};
+use crate::tuning::{BOARD_FLAT_MAX, CROWDED_BOARD_FLAT_MAX};
+use crate::{Board, Exchange};
+
+/// A board, and the kernel to use on it.
+pub struct Table<'a, B> {
+    board: &'a B,
+    kernel: Kernel,
+}
+
+/// The table, if this reduction can and should use the board.
+#[inline]
+pub fn table<'a, X: Exchange>(x: &'a X, vectors: Vectors<'_>) -> Option<Table<'a, X::Board>> {
+    Some(Table {
+        board: board_for(x, vectors.bytes())?,
+        kernel: vectors.kernel()?,
+    })
+}
+
+/// Who gets the slices that the ranks have reduced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Recipient {
+    All,
+    Root(usize),
+    /// The rank that reduced it, at the start of its output.
+    Owner,
+}
+
+impl<B: Board> Table<'_, B> {
+    /// Whether every rank should read whole vectors, which takes only one round.
+    #[inline]
+    pub fn suits_whole(&self, x: &impl Exchange, vectors: Vectors<'_>) -> bool {
+        let len = vectors.count * self.kernel.stride();
+        let limit = if x.crowded() {
+            CROWDED_BOARD_FLAT_MAX
+        } else {
+            BOARD_FLAT_MAX
+        };
+        len <= room(self.board) && len * (x.size() - 2) <= limit
+    }
+
+    /// Publishes the input, and sets the output to the reduction over ranks `0..ranks`.
+    #[inline]
+    pub async fn reduce_whole(&self, x: &impl Exchange, vectors: Vectors<'_>, ranks: usize) {
+        let len = vectors.count * self.kernel.stride();
+        self.write(note_start(len), vectors);
+        write_length(self.board, 0, len);
+        self.board.meet().await;
+        let operand = |rank: usize| {
+            // In place, the input lasts only until the first step has written the output.
+            if rank == x.rank() && (rank < 2 || !vectors.in_place()) {
+                return vectors.input;
+            }
+            let theirs = read_length(self.board, rank, 0);
+            if theirs > len {
+                x.truncated(theirs, len);
+            }
+            self.theirs(rank, note_start(len))
+        };
+        match ranks {
+            0 => {}
+            1 => vectors.reading(operand(0)).copy(),
+            _ => {
+                vectors.apply(self.kernel, operand(0), operand(1));
+                for rank in 2..ranks {
+                    vectors.apply(self.kernel, vectors.output, operand(rank));
+                }
+            }
+        }
+    }
+
+    /// Each rank reduces one slice, a cell's worth in each round. Cell `r` of a slot carries an
+    /// operand for rank `r`; a rank's own cell carries its result of the round before.
+    pub async fn reduce_sliced(
+        &self,
+        x: &impl Exchange,
+        vectors: Vectors<'_>,
+        split: Split<'_>,
+        recipient: Recipient,
+    ) {
+        let (rank, size) = (x.rank(), x.size());
+        let cell_size = cell_size(self.board, size);
+        let cell = |rank: usize| BODY + rank * cell_size;
+        let others = || (1..size).map(move |step| wrap(rank + step, size));
+        let step = cell_size / self.kernel.stride();
+        let piece = |rank: usize, round: usize| -> Range<usize> {
+            let slice = split.part(rank);
+            clip(slice.start + round * step, step, slice.end)
+        };
+        let rounds = (0..size)
+            .map(|rank| split.part(rank).len())
+            .max()
+            .unwrap_or(0)
+            .div_ceil(step);
+        let collects = recipient == Recipient::All || recipient == Recipient::Root(rank);
+
+        for round in 0..rounds + usize::from(recipient != Recipient::Owner) {
+            for to in others() {
+                self.write(cell(to), vectors.part(piece(to, round)));
+            }
+            self.board.meet().await;
+
+            let own = vectors.part(piece(rank, round));
+            let reduce_into = |output: Address| {
+                let mut partial = own.input;
+                for from in others() {
+                    own.writing(output)
+                        .apply(self.kernel, partial, self.theirs(from, cell(rank)));
+                    partial = output;
+                }
+            };
+            if collects {
+                reduce_into(own.output);
+                if recipient == Recipient::All {
+                    self.write(cell(rank), own.continued());
+                }
+                for from in others().filter(|_| round > 0) {
+                    let result = self.theirs(from, cell(from));
+                    vectors.part(piece(from, round - 1)).reading(result).copy();
+                }
+            } else if recipient == Recipient::Owner {
+                let share = vectors.part(round * step..round * step + own.count);
+                // In place, the share may overlap the operand without being equal to it.
+                let result = if vectors.in_place() {
+                    self.mine(cell(rank))
+                } else {
+                    share.output
+                };
+                reduce_into(result);
+                share.reading(result).copy();
+            } else {
+                reduce_into(self.mine(cell(rank)));
+            }
+        }
+    }
+
+    #[inline]
+    fn write(&self, at: usize, vectors: Vectors<'_>) {
+        if vectors.dense() {
+            self.board.fill(at, &vectors.source());
+        } else {
+            vectors.writing(self.mine(at)).copy();
+        }
+    }
+
+    #[inline]
+    fn mine(&self, at: usize) -> Address {
+        Address(self.board.mine().wrapping_add(at))
+    }
+
+    #[inline]
+    fn theirs(&self, rank: usize, at: usize) -> Address {
+        Address(self.board.theirs(rank).wrapping_add(at).cast_mut())
+    }
+}

@@ -1,0 +1,91 @@
+use super::Vectors;
+use super::on_board::table;
+use super::vectors::Side;
+use crate::Exchange;
+use crate::exchange::{receive, send, send_receive};
+use crate::shape::doublings;
+use crate::tuning::{SCAN_CHAIN_MIN, SEGMENT};
+
+pub async fn scan(x: &impl Exchange, vectors: Vectors<'_>, exclusive: bool) {
+    if vectors.bytes() == 0 {
+        return;
+    }
+    // Between two ranks a scan is one message, and rank 0 need not wait.
+    if x.size() > 2
+        && let Some(table) = table(x, vectors)
+        && table.suits_whole(x, vectors)
+    {
+        return table
+            .reduce_whole(x, vectors, x.rank() + usize::from(!exclusive))
+            .await;
+    }
+    let first = usize::from(exclusive);
+    let chained = vectors.bytes() >= SCAN_CHAIN_MIN * x.size();
+    for mut segment in vectors.segments(SEGMENT) {
+        // An exclusive scan is an inclusive one over inputs that have moved up a rank.
+        if exclusive {
+            shift(x, segment).await;
+            segment = segment.continued();
+        }
+        if x.rank() < first {
+            continue;
+        }
+        if chained {
+            by_chain(x, segment, first).await;
+        } else {
+            by_doubling(x, segment, first).await;
+        }
+    }
+}
+
+async fn shift(x: &impl Exchange, vectors: Vectors<'_>) {
+    let rank = x.rank();
+    match (rank > 0, rank + 1 < x.size()) {
+        (false, false) => {}
+        (false, true) => send(x, rank + 1, &vectors.source()).await,
+        (true, false) => receive(x, rank - 1, &vectors.target()).await,
+        (true, true) => {
+            let spare = vectors.in_place().then(|| vectors.spare());
+            let landing = spare.as_ref().map_or(vectors.output, |spare| spare.base);
+            send_receive(
+                x,
+                rank + 1,
+                &vectors.source(),
+                rank - 1,
+                &vectors.buffer(landing),
+            )
+            .await;
+            vectors.reading(landing).copy();
+        }
+    }
+}
+
+/// An inclusive scan over the ranks from `first` on, which moves each element once a rank.
+async fn by_chain(x: &impl Exchange, vectors: Vectors<'_>, first: usize) {
+    let rank = x.rank();
+    if rank > first {
+        vectors.absorb(x, rank - 1, Side::Left).finish(x).await;
+    } else {
+        vectors.copy();
+    }
+    if rank + 1 < x.size() {
+        send(x, rank + 1, &vectors.target()).await;
+    }
+}
+
+/// The same in a logarithmic number of rounds.
+async fn by_doubling(x: &impl Exchange, mut vectors: Vectors<'_>, first: usize) {
+    let (rank, size) = (x.rank(), x.size());
+    for distance in doublings(size - first) {
+        let arrival = (rank >= first + distance)
+            .then(|| vectors.absorb_while_sending(x, rank - distance, Side::Left));
+        if rank + distance < size {
+            send(x, rank + distance, &vectors.source()).await;
+        }
+        if let Some(arrival) = arrival {
+            arrival.finish(x).await;
+            vectors = vectors.continued();
+        }
+    }
+    vectors.copy();
+}

@@ -1,0 +1,77 @@
+//! Working memory that is reused from call to call.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use oxmpi_datatype::Buffer;
+
+use crate::tuning::{SCRATCH_KEPT, SCRATCH_KEPT_MAX};
+
+pub const CACHE_LINE: usize = 64;
+
+thread_local! {
+    static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Cache-aligned bytes of any content. An algorithm keeps its scratch until every transfer and
+/// buffer made from it is finished with.
+pub struct Scratch {
+    memory: Vec<u8>,
+    all: Buffer,
+}
+
+impl Scratch {
+    pub fn new(len: usize) -> Self {
+        let needed = len + CACHE_LINE;
+        let spare = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            let fitting = spare.iter().rposition(|memory| memory.len() >= needed);
+            if fitting.is_none() {
+                // Makes room to keep the larger area instead.
+                spare.pop();
+            }
+            fitting.map(|index| spare.swap_remove(index))
+        });
+        let mut memory = spare.ok().flatten().unwrap_or_else(|| {
+            let kept = needed <= SCRATCH_KEPT_MAX;
+            vec![
+                0;
+                if kept {
+                    needed.next_power_of_two()
+                } else {
+                    needed
+                }
+            ]
+        });
+        let start = memory
+            .as_mut_ptr()
+            .map_addr(|at| at.next_multiple_of(CACHE_LINE));
+        // SAFETY: `memory` has a line more than `len` bytes, and its heap area never moves.
+        let all = unsafe { Buffer::from_bytes(start, len) };
+        Self { memory, all }
+    }
+
+    pub fn all(&self) -> &Buffer {
+        &self.all
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Buffer {
+        self.all.slice(range)
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.all.contiguous().expect("plain bytes are contiguous")
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // A thread that is ending has no list any more; the memory is then freed.
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < SCRATCH_KEPT && self.memory.len() <= SCRATCH_KEPT_MAX {
+                spare.push(std::mem::take(&mut self.memory));
+            }
+        });
+    }
+}

@@ -1,0 +1,123 @@
+//! Every collective against a serial model, on random sizes and types.
+
+mod movement;
+mod reduction;
+mod simulation;
+
+use fastrand::Rng;
+use oxmpi_datatype::{Buffer, Layout};
+
+use crate::Root;
+use simulation::Machine;
+
+/// Calls `test` for many single groups, with and without a board and crowding.
+fn within_groups(test: impl Fn(Machine, &mut Rng)) {
+    for ranks in (1..=33).chain([70, 200]) {
+        on_machines([ranks, 0], (64 / ranks).max(1), &test);
+    }
+}
+
+/// The same, and for pairs of groups too.
+fn everywhere(test: impl Fn(Machine, &mut Rng)) {
+    within_groups(&test);
+    for groups in [[1, 1], [1, 4], [3, 2], [4, 4], [5, 19], [20, 1]] {
+        on_machines(groups, 5, &test);
+    }
+}
+
+fn on_machines(groups: [usize; 2], trials: usize, test: &impl Fn(Machine, &mut Rng)) {
+    for (board, crowded) in [(false, false), (false, true), (true, false), (true, true)] {
+        let ranks = groups[0] + groups[1];
+        // The plain machine has the most algorithms.
+        let repeats = if board || crowded || ranks > 64 { 1 } else { 3 };
+        for trial in 0..if board && ranks > 64 {
+            0
+        } else {
+            trials * repeats
+        } {
+            let seed =
+                (1000 * ranks + 4 * trial + 2 * usize::from(board) + usize::from(crowded)) as u64;
+            test(
+                Machine {
+                    groups,
+                    board,
+                    crowded,
+                    seed,
+                },
+                &mut Rng::with_seed(seed),
+            );
+        }
+    }
+}
+
+/// A number up to `most`, as likely to be small as large.
+fn any_size(random: &mut Rng, most: usize) -> usize {
+    let shift = random.u32(..=most.max(1).ilog2());
+    random.usize(..=most >> shift)
+}
+
+fn any_bytes(random: &mut Rng, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    random.fill(&mut bytes);
+    bytes
+}
+
+/// How `rank` names the root.
+fn root_for(machine: Machine, rank: usize, root: usize) -> Root {
+    match machine.peers(rank) {
+        peers if peers.contains(&root) => Root::Rank(root - peers.start),
+        _ if rank == root => Root::Here,
+        _ => Root::Beside,
+    }
+}
+
+/// Elements in memory, with marked gaps and margins.
+struct Memory {
+    bytes: Vec<u8>,
+    base: *mut u8,
+    buffer: Buffer,
+}
+
+impl Memory {
+    const MARGIN: usize = 32;
+    const MARK: u8 = 0xee;
+
+    fn blank(layout: &Layout, len: usize) -> Self {
+        let count = len / layout.size();
+        let mut bytes = vec![Self::MARK; 2 * Self::MARGIN + count * layout.extent() as usize];
+        let base = bytes.as_mut_ptr().wrapping_add(Self::MARGIN);
+        // SAFETY: `bytes` holds `count` elements, and lives as long as the buffer is used.
+        let buffer = unsafe { Buffer::new(base, count, layout) };
+        Self {
+            buffer,
+            bytes,
+            base,
+        }
+    }
+
+    fn holding(layout: &Layout, packed: &[u8]) -> Self {
+        let memory = Self::blank(layout, packed.len());
+        memory.buffer.write(0, packed);
+        memory
+    }
+
+    fn packed(&self) -> Vec<u8> {
+        let mut packed = vec![0; self.buffer.len()];
+        self.buffer.read(0, &mut packed);
+        packed
+    }
+
+    /// Checks that the data starts with `expected`, and that no gap was written.
+    #[track_caller]
+    fn check(&self, expected: &[u8], machine: Machine) {
+        assert!(
+            self.packed().starts_with(expected),
+            "wrong data: {machine:?}"
+        );
+        self.buffer.write(0, &vec![Self::MARK; self.buffer.len()]);
+        assert!(
+            self.bytes == vec![Self::MARK; self.bytes.len()],
+            "wrote a gap: {machine:?}"
+        );
+    }
+}

@@ -1,0 +1,277 @@
+use fastrand::Rng;
+use oxmpi_datatype::{Buffer, Layout};
+
+use super::{Machine, Memory, any_bytes, any_size, everywhere, root_for, within_groups};
+use crate::{Blocks, Collective, Root};
+
+/// Ranks differ in layout, and agree only on packed bytes: multiples of four.
+fn any_layout(random: &mut Rng) -> Layout {
+    let spaced = || Layout::hvector(2, 2, 5, &Layout::bytes()).unwrap();
+    if random.u8(..4) == 0 {
+        spaced()
+    } else {
+        Layout::bytes()
+    }
+}
+
+/// Blocks that are all of one length, or not.
+struct Lengths {
+    even: bool,
+    longest: usize,
+}
+
+impl Lengths {
+    fn any(random: &mut Rng, most: usize) -> Self {
+        Self {
+            even: random.bool(),
+            longest: any_size(random, most / 4),
+        }
+    }
+
+    fn block(&self, random: &mut Rng) -> Vec<u8> {
+        let words = if self.even {
+            self.longest
+        } else {
+            random.usize(..=self.longest)
+        };
+        any_bytes(random, 4 * words)
+    }
+
+    fn blocks(&self, random: &mut Rng, count: usize) -> Vec<Vec<u8>> {
+        (0..count).map(|_| self.block(random)).collect()
+    }
+
+    /// Memory for `contents`, holding only the blocks that `filled` picks.
+    fn place(
+        &self,
+        random: &mut Rng,
+        contents: &[Vec<u8>],
+        filled: impl Fn(usize) -> bool,
+    ) -> (Memory, Blocks) {
+        let memory = Memory::blank(&any_layout(random), contents.iter().map(Vec::len).sum());
+        let (mut at, mut blocks) = (0, Vec::new());
+        for (index, content) in contents.iter().enumerate() {
+            if filled(index) {
+                memory.buffer.write(at, content);
+            }
+            blocks.push(memory.buffer.slice(at..at + content.len()));
+            at += content.len();
+        }
+        let even = Blocks::Even {
+            all: memory.buffer.clone(),
+            block: 4 * self.longest,
+        };
+        (
+            memory,
+            if self.even {
+                even
+            } else {
+                Blocks::Uneven(blocks)
+            },
+        )
+    }
+}
+
+/// The calls of all ranks, and what each memory must hold afterwards.
+#[derive(Default)]
+struct Plan {
+    calls: Vec<Collective>,
+    outcomes: Vec<(Memory, Vec<u8>)>,
+}
+
+impl Plan {
+    fn buffer(&mut self, random: &mut Rng, content: &[u8], filled: bool) -> Buffer {
+        let layout = any_layout(random);
+        let memory = if filled {
+            Memory::holding(&layout, content)
+        } else {
+            Memory::blank(&layout, content.len())
+        };
+        let buffer = memory.buffer.clone();
+        self.outcomes.push((memory, content.to_vec()));
+        buffer
+    }
+
+    fn blocks(&mut self, (memory, blocks): (Memory, Blocks), outcome: &[Vec<u8>]) -> Blocks {
+        self.outcomes.push((memory, outcome.concat()));
+        blocks
+    }
+
+    #[track_caller]
+    fn check(self, machine: Machine) {
+        assert_eq!(machine.run(&self.calls), [], "truncated: {machine:?}");
+        for (memory, expected) in self.outcomes {
+            memory.check(&expected, machine);
+        }
+    }
+}
+
+#[test]
+fn barrier() {
+    everywhere(|machine, _| {
+        assert_eq!(machine.run(&vec![Collective::Barrier; machine.ranks()]), [])
+    });
+}
+
+#[test]
+fn bcast() {
+    everywhere(|machine, random| {
+        for most in [2000, 8] {
+            let (root, words) = (random.usize(..machine.ranks()), random.usize(..most));
+            let (content, mut plan) = (any_bytes(random, 4 * words), Plan::default());
+            for rank in 0..machine.ranks() {
+                let named = root_for(machine, rank, root);
+                let content = if named == Root::Beside {
+                    &[]
+                } else {
+                    &content[..]
+                };
+                let data = plan.buffer(random, content, rank == root);
+                plan.calls.push(Collective::Bcast { data, root: named });
+            }
+            plan.check(machine);
+        }
+    });
+}
+
+fn rooted(machine: Machine, random: &mut Rng, gathering: bool) {
+    let (root, lengths) = (random.usize(..machine.ranks()), Lengths::any(random, 100));
+    let in_place = !machine.between() && random.bool();
+    let (contents, mut plan) = (lengths.blocks(random, machine.ranks()), Plan::default());
+    for rank in 0..machine.ranks() {
+        let own = (machine.peers(root).contains(&rank) && !(in_place && rank == root))
+            .then(|| plan.buffer(random, &contents[rank], gathering));
+        let all = if rank == root {
+            let contents = &contents[machine.peers(root)];
+            let filled = |index| !gathering || (in_place && index == root);
+            plan.blocks(lengths.place(random, contents, filled), contents)
+        } else {
+            Blocks::absent(lengths.even)
+        };
+        let root = root_for(machine, rank, root);
+        plan.calls.push(match gathering {
+            true => Collective::Gather {
+                send: own,
+                receive: all,
+                root,
+            },
+            false => Collective::Scatter {
+                send: all,
+                receive: own,
+                root,
+            },
+        });
+    }
+    plan.check(machine);
+}
+
+#[test]
+fn gather() {
+    everywhere(|machine, random| rooted(machine, random, true));
+}
+
+#[test]
+fn scatter() {
+    everywhere(|machine, random| rooted(machine, random, false));
+}
+
+#[test]
+fn allgather() {
+    everywhere(|machine, random| {
+        let lengths = Lengths::any(random, 12_000 / machine.ranks());
+        let in_place = !machine.between() && random.bool();
+        let (contents, mut plan) = (lengths.blocks(random, machine.ranks()), Plan::default());
+        for rank in 0..machine.ranks() {
+            let send = (!in_place).then(|| plan.buffer(random, &contents[rank], true));
+            let contents = &contents[machine.peers(rank)];
+            let placed = lengths.place(random, contents, |index| in_place && index == rank);
+            let receive = plan.blocks(placed, contents);
+            plan.calls.push(Collective::Allgather { send, receive });
+        }
+        plan.check(machine);
+    });
+}
+
+#[test]
+fn alltoall() {
+    everywhere(|machine, random| {
+        let ranks = machine.ranks();
+        let lengths = Lengths::any(random, (12_000 / ranks / ranks).max(4));
+        let in_place = !machine.between() && random.bool();
+        let mut sent: Vec<_> = (0..ranks).map(|_| lengths.blocks(random, ranks)).collect();
+        for (from, to) in (0..ranks).flat_map(|from| (0..from).map(move |to| (from, to))) {
+            if in_place {
+                sent[from][to] = any_bytes(random, sent[to][from].len());
+            }
+        }
+        let mut plan = Plan::default();
+        for rank in 0..ranks {
+            let outgoing = &sent[rank][machine.peers(rank)];
+            let incoming: Vec<_> = machine
+                .peers(rank)
+                .map(|from| sent[from][rank].clone())
+                .collect();
+            let source = lengths.place(random, outgoing, |_| true);
+            let (send, target) = match in_place {
+                true => (None, source),
+                false => (
+                    Some(plan.blocks(source, outgoing)),
+                    lengths.place(random, &incoming, |_| false),
+                ),
+            };
+            let receive = plan.blocks(target, &incoming);
+            plan.calls.push(Collective::Alltoall { send, receive });
+        }
+        plan.check(machine);
+    });
+}
+
+#[test]
+fn sparse_transfers_match_in_order() {
+    within_groups(|machine, random| {
+        let mut lists = vec![(Vec::new(), Vec::new()); machine.ranks()];
+        let (lengths, mut plan) = (Lengths::any(random, 100), Plan::default());
+        for content in lengths.blocks(random, 3 * machine.ranks()) {
+            let (from, to) = (
+                random.usize(..machine.ranks()),
+                random.usize(..machine.ranks()),
+            );
+            lists[from]
+                .0
+                .push((to, plan.buffer(random, &content, true)));
+            lists[to]
+                .1
+                .push((from, plan.buffer(random, &content, false)));
+        }
+        plan.calls.extend(
+            lists
+                .into_iter()
+                .map(|(sends, receives)| Collective::Sparse { sends, receives }),
+        );
+        plan.check(machine);
+    });
+}
+
+#[test]
+fn a_short_buffer_is_reported_and_not_overrun() {
+    for board in [false, true] {
+        let machine = Machine {
+            groups: [3, 0],
+            board,
+            crowded: false,
+            seed: 1,
+        };
+        let (content, bytes) = (any_bytes(&mut Rng::with_seed(1), 3000), Layout::bytes());
+        let memories = [
+            Memory::holding(&bytes, &content),
+            Memory::blank(&bytes, 3000),
+            Memory::blank(&bytes, 500),
+        ];
+        let calls = memories
+            .each_ref()
+            .map(|memory| Collective::bcast(memory.buffer.clone(), 0));
+        assert_eq!(machine.run(&calls), [2]);
+        memories[1].check(&content, machine);
+        memories[2].check(&content[..500], machine);
+    }
+}

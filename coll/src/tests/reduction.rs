@@ -1,0 +1,282 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
+
+use super::{Machine, Memory, any_bytes, any_size, everywhere, root_for, within_groups};
+use crate::{Collective, Operator, Reduction, Root, Shares};
+
+struct Algebra {
+    layout: Layout,
+    operator: Operator,
+}
+
+impl Algebra {
+    fn predefined(operation: Operation, primitive: Primitive) -> Self {
+        let operator = Operator::Kernel(Kernel::find(operation, primitive).unwrap());
+        Self {
+            layout: Layout::primitive(primitive),
+            operator,
+        }
+    }
+
+    /// Composition of maps `x -> a x + b`, or their sum, with `a` below the element's base.
+    fn affine(commutative: bool) -> Self {
+        let fields = Layout::hindexed([(4, -8), (4, 0)], &Layout::bytes()).unwrap();
+        let function = Arc::new(move |input: *const u8, inout: *mut u8, count: usize| {
+            for index in 0..count {
+                let [left, right] = [input.cast_mut(), inout]
+                    .map(|base| base.cast::<u32>().wrapping_add(4 * index));
+                assert!(left.is_aligned() && right.is_aligned());
+                // SAFETY: both hold `count` elements of the layout below.
+                unsafe {
+                    let (a, b, c, d) = (*left.sub(2), *left, *right.sub(2), *right);
+                    (*right.sub(2), *right) = match commutative {
+                        true => (a.wrapping_add(c), b.wrapping_add(d)),
+                        // Odd factors never lose what came before.
+                        false => (
+                            (a | 1).wrapping_mul(c | 1),
+                            (a | 1).wrapping_mul(d).wrapping_add(b),
+                        ),
+                    };
+                }
+            }
+        });
+        Self {
+            layout: Layout::resized(-8, 16, &fields).unwrap(),
+            operator: Operator::User {
+                function,
+                commutative,
+            },
+        }
+    }
+
+    fn any(random: &mut Rng) -> Self {
+        match random.u8(..6) {
+            0 => Self::affine(true),
+            1 => Self::affine(false),
+            2 => Self::predefined(Operation::MaxLoc, Primitive::LongInt),
+            _ => Self::predefined(Operation::Sum, Primitive::U64),
+        }
+    }
+
+    /// `left op right`, on packed elements.
+    fn combine(&self, left: &[u8], right: &[u8]) -> Vec<u8> {
+        let [left, right] = [left, right].map(|packed| Memory::holding(&self.layout, packed));
+        let count = left.buffer.len() / self.layout.size();
+        match &self.operator {
+            // SAFETY: both hold `count` elements.
+            Operator::Kernel(kernel) => unsafe {
+                kernel.apply(left.base, right.base, right.base, count)
+            },
+            Operator::User { function, .. } => function(left.base, right.base, count),
+        }
+        right.packed()
+    }
+}
+
+/// Random inputs for all ranks.
+struct Problem {
+    machine: Machine,
+    algebra: Algebra,
+    count: usize,
+    in_place: bool,
+    /// Each rank's input, and its reduction with those of lower ranks in its group.
+    inputs: Vec<Vec<u8>>,
+    prefixes: Vec<Vec<u8>>,
+}
+
+impl Problem {
+    fn new(machine: Machine, random: &mut Rng, count: usize) -> Self {
+        let algebra = Algebra::any(random);
+        let len = count * algebra.layout.size();
+        let inputs: Vec<_> = (0..machine.ranks())
+            .map(|_| any_bytes(random, len))
+            .collect();
+        let mut prefixes = inputs.clone();
+        for rank in (0..machine.ranks()).filter(|&rank| rank > machine.group(rank).start) {
+            prefixes[rank] = algebra.combine(&prefixes[rank - 1], &inputs[rank]);
+        }
+        let in_place = !machine.between() && random.bool();
+        Self {
+            machine,
+            algebra,
+            count,
+            in_place,
+            inputs,
+            prefixes,
+        }
+    }
+
+    fn any(machine: Machine, random: &mut Rng) -> Self {
+        let count = any_size(random, (5000 / machine.ranks()).max(60));
+        Self::new(machine, random, count)
+    }
+
+    /// Some elements of the reduction over the ranks that send to `rank`.
+    fn total(&self, rank: usize, elements: Range<usize>) -> &[u8] {
+        let size = self.algebra.layout.size();
+        &self.prefixes[self.machine.peers(rank).end - 1][elements.start * size..elements.end * size]
+    }
+
+    /// Runs `call` on each rank. One that expects nothing has no output buffer.
+    #[track_caller]
+    fn check<'a>(
+        &self,
+        call: impl Fn(usize, Reduction) -> Collective,
+        expected: impl Fn(usize) -> Option<&'a [u8]>,
+    ) {
+        let Algebra { layout, operator } = &self.algebra;
+        let (mut calls, mut outcomes) = (Vec::new(), Vec::new());
+        for (rank, content) in self.inputs.iter().enumerate() {
+            let input = Memory::holding(layout, content);
+            let (from, mut to, mut left) = (input.base, std::ptr::null_mut(), &content[..]);
+            match expected(rank) {
+                Some(expected) if self.in_place => (to, left) = (from, expected),
+                Some(expected) => {
+                    let output = Memory::blank(layout, expected.len());
+                    to = output.base;
+                    outcomes.push((output, expected));
+                }
+                None => {}
+            }
+            outcomes.push((input, left));
+            // SAFETY: `outcomes` keeps both buffers.
+            calls.push(call(rank, unsafe {
+                Reduction::new(from, to, self.count, layout.clone(), operator.clone())
+            }));
+        }
+        assert_eq!(self.machine.run(&calls), []);
+        for (memory, expected) in outcomes {
+            memory.check(expected, self.machine);
+        }
+    }
+}
+
+#[test]
+fn reduce() {
+    everywhere(|machine, random| {
+        let (problem, root) = (
+            Problem::any(machine, random),
+            random.usize(..machine.ranks()),
+        );
+        let named = |rank| -> Root { root_for(machine, rank, root) };
+        problem.check(
+            |rank, reduction| Collective::Reduce {
+                reduction,
+                root: named(rank),
+            },
+            |rank| (rank == root).then(|| problem.total(rank, 0..problem.count)),
+        );
+    });
+}
+
+#[test]
+fn allreduce() {
+    everywhere(|machine, random| {
+        let problem = Problem::any(machine, random);
+        problem.check(
+            |_, reduction| Collective::allreduce(reduction),
+            |rank| Some(problem.total(rank, 0..problem.count)),
+        );
+    });
+}
+
+#[test]
+fn reduce_scatter() {
+    everywhere(|machine, random| {
+        let even = random.bool();
+        let unit = machine.groups[0] * machine.groups[1].max(1);
+        let count = unit * any_size(random, (5000 / unit / machine.ranks()).max(1));
+        let shares = machine.groups.map(|ranks| {
+            let mut starts: Vec<_> = (1..ranks)
+                .map(|_| random.usize(..=count))
+                .chain([0, count])
+                .collect();
+            starts.sort_unstable();
+            if even {
+                Shares::Even(count / ranks.max(1))
+            } else {
+                Shares::Uneven(starts)
+            }
+        });
+        let shares_of = |rank| &shares[usize::from(rank >= machine.groups[0])];
+        let problem = Problem::new(machine, random, count);
+        problem.check(
+            |rank, reduction| Collective::ReduceScatter {
+                reduction,
+                shares: shares_of(rank).clone(),
+            },
+            |rank| {
+                Some(
+                    problem.total(
+                        rank,
+                        shares_of(rank)
+                            .split()
+                            .part(rank - machine.group(rank).start),
+                    ),
+                )
+            },
+        );
+    });
+}
+
+#[test]
+fn scan() {
+    within_groups(|machine, random| {
+        let (problem, exclusive) = (Problem::any(machine, random), random.bool());
+        problem.check(
+            |_, reduction| Collective::Scan {
+                reduction,
+                exclusive,
+            },
+            |rank| Some(&problem.prefixes[rank.checked_sub(usize::from(exclusive))?]),
+        );
+    });
+}
+
+#[test]
+fn rounding_is_the_same_on_every_rank_and_run() {
+    within_groups(|machine, random| {
+        let Algebra { layout, operator } = Algebra::predefined(Operation::Sum, Primitive::F64);
+        let count = any_size(random, 2000 / machine.ranks());
+        let mut vector = || -> Vec<_> {
+            (0..count)
+                .flat_map(|_| random.f64().powi(9).to_ne_bytes())
+                .collect()
+        };
+        let inputs: Vec<_> = (0..machine.ranks()).map(|_| vector()).collect();
+        let results = [0, 1].map(|seed| {
+            let memories: Vec<_> = inputs
+                .iter()
+                .map(|input| Memory::holding(&layout, input))
+                .collect();
+            // SAFETY: each memory holds `count` elements.
+            let of = |memory: &Memory| unsafe {
+                Reduction::new(
+                    memory.base,
+                    memory.base,
+                    count,
+                    layout.clone(),
+                    operator.clone(),
+                )
+            };
+            Machine { seed, ..machine }.run(
+                &memories
+                    .iter()
+                    .map(of)
+                    .map(Collective::allreduce)
+                    .collect::<Vec<_>>(),
+            );
+            memories.iter().map(Memory::packed).collect::<Vec<_>>()
+        });
+        assert!(
+            results
+                .iter()
+                .flatten()
+                .all(|result| *result == results[0][0]),
+            "{machine:?}"
+        );
+    });
+}
