@@ -68,10 +68,8 @@ mod tests {
         // SAFETY: the byte is inside the mapping.
         unsafe { one.base().wrapping_add(8191).write_volatile(7) };
         // SAFETY: likewise.
-        assert_eq!(
-            unsafe { other.base().wrapping_add(8191).read_volatile() },
-            7
-        );
+        let seen = unsafe { other.base().wrapping_add(8191).read_volatile() };
+        assert_eq!(seen, 7);
         let refusal = Mapping::new(&memory, 4096).err().unwrap();
         assert_eq!(refusal.to_string(), "it has 8192 bytes, not 4096");
     }

@@ -1,0 +1,191 @@
+//! Handles: small numbers that stand for shared objects.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use crate::state::{self, Tables};
+use crate::{Error, ErrorClass, Result, ensure};
+
+/// Every index is below this, so that it fits in an `int` handle beside its kind.
+pub const INDEX_LIMIT: u32 = 1 << 26;
+
+/// A kind of object that programs hold by handle.
+pub trait Object: Stored + Send + Sync + 'static {
+    /// What messages call it.
+    const KIND: &'static str;
+    /// The class of the error for a bad handle.
+    const CLASS: ErrorClass;
+    /// How many of the lowest indexes are predefined objects.
+    const PREDEFINED: u32 = 0;
+
+    /// Makes a predefined object on its first use. No lock is held.
+    fn predefined(_index: u32) -> Option<Arc<Self>> {
+        None
+    }
+}
+
+/// Says which table holds a kind. The list is in `state.rs`.
+pub trait Stored: Sized {
+    #[doc(hidden)]
+    fn table(tables: &mut Tables) -> &mut Table<Self>;
+}
+
+/// Stands for a `T`. It may be stale or made up: every use checks it.
+pub struct Handle<T>(u32, PhantomData<fn() -> T>);
+
+impl<T> Handle<T> {
+    /// The handle with this index.
+    #[inline(always)]
+    pub const fn from_index(index: u32) -> Self {
+        Self(index, PhantomData)
+    }
+
+    /// Its index.
+    #[inline(always)]
+    pub const fn index(self) -> u32 {
+        self.0
+    }
+}
+
+impl<T: Object> Handle<T> {
+    /// Gives `object` a new handle. One object may have several.
+    pub fn new(object: impl Into<Arc<T>>) -> Result<Self> {
+        let object = object.into();
+        T::table(&mut state::lock().tables).insert(&object)
+    }
+
+    /// Whether it names a predefined object.
+    pub const fn is_predefined(self) -> bool {
+        self.0 < T::PREDEFINED
+    }
+
+    /// The object.
+    #[inline]
+    pub fn get(self) -> Result<Arc<T>> {
+        self.with(Arc::clone)
+    }
+
+    /// Reads the object without counting a reference. `read` runs under the runtime's lock, so it
+    /// must not use a handle or call MPI.
+    #[inline(always)]
+    pub fn with<R>(self, read: impl FnOnce(&Arc<T>) -> R) -> Result<R> {
+        loop {
+            if let Some(object) = T::table(&mut state::lock().tables).find(self) {
+                return Ok(read(object));
+            }
+            self.make_predefined()?;
+        }
+    }
+
+    #[cold]
+    fn make_predefined(self) -> Result<()> {
+        let made = self.is_predefined().then(|| T::predefined(self.0));
+        let object = made.flatten().ok_or_else(|| self.invalid())?;
+        self.define(&object);
+        Ok(())
+    }
+
+    /// Gives a predefined handle its object, unless it has one.
+    pub(crate) fn define(self, object: &Arc<T>) {
+        let mut state = state::lock();
+        let table = T::table(&mut state.tables);
+        table.reserve_predefined();
+        table.slots[self.0 as usize].get_or_insert_with(|| object.clone());
+    }
+
+    /// Ends the handle. The object lives while anything else refers to it.
+    pub fn remove(self) -> Result<Arc<T>> {
+        if self.is_predefined() {
+            let message = format_args!("a predefined {} cannot be freed", T::KIND);
+            return Err(Error::new(T::CLASS, message));
+        }
+        let removed = T::table(&mut state::lock().tables).remove(self);
+        removed.ok_or_else(|| self.invalid())
+    }
+
+    #[cold]
+    pub(crate) fn invalid(self) -> Error {
+        let (kind, index) = (T::KIND, self.0);
+        if self.is_predefined() {
+            crate::error!(Other, "MPI is not initialized, or has been finalized")
+        } else {
+            let message = format_args!("{kind} {index} has been freed, or was never made");
+            Error::new(T::CLASS, message)
+        }
+    }
+}
+
+/// The objects of one kind, by index.
+#[doc(hidden)]
+pub struct Table<T> {
+    slots: Vec<Option<Arc<T>>>,
+    /// Oldest first, so that a stale handle stays recognisable for longer.
+    vacant: VecDeque<u32>,
+}
+
+impl<T: Object> Table<T> {
+    pub(crate) const fn new() -> Self {
+        Self {
+            slots: Vec::new(),
+            vacant: VecDeque::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn find(&self, handle: Handle<T>) -> Option<&Arc<T>> {
+        self.slots.get(handle.0 as usize)?.as_ref()
+    }
+
+    fn reserve_predefined(&mut self) {
+        if self.slots.is_empty() {
+            self.slots.resize(T::PREDEFINED as usize, None);
+        }
+    }
+
+    /// Borrows `object`, so that a refusal does not drop it under the lock.
+    fn insert(&mut self, object: &Arc<T>) -> Result<Handle<T>> {
+        self.reserve_predefined();
+        let index = self.vacant.pop_front().unwrap_or(self.slots.len() as u32);
+        ensure!(
+            index < INDEX_LIMIT,
+            NoMem,
+            "{INDEX_LIMIT} {} handles are in use, which is the limit",
+            T::KIND
+        );
+        if index as usize == self.slots.len() {
+            self.slots.push(None);
+        }
+        self.slots[index as usize] = Some(object.clone());
+        Ok(Handle::from_index(index))
+    }
+
+    fn remove(&mut self, handle: Handle<T>) -> Option<Arc<T>> {
+        let object = self.slots.get_mut(handle.0 as usize)?.take()?;
+        self.vacant.push_back(handle.0);
+        Some(object)
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Eq for Handle<T> {}
+
+impl<T: Object> fmt::Debug for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", T::KIND, self.0)
+    }
+}

@@ -1,0 +1,128 @@
+//! What a send or a receive is given, and what it reports.
+
+use oxmpi_datatype::Buffer;
+
+use crate::datatype::Datatype;
+use crate::{Handle, Result, ensure};
+
+/// Where a message goes. The call checks the rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dest {
+    /// This rank of the communicator.
+    Rank(i32),
+    /// `MPI_PROC_NULL`.
+    Null,
+}
+
+/// Where a message comes from. The call checks the rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// This rank of the communicator.
+    Rank(i32),
+    /// `MPI_ANY_SOURCE`.
+    Any,
+    /// `MPI_PROC_NULL`.
+    Null,
+}
+
+/// The tag that a receive wants or got. The call checks the number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    /// This tag.
+    Is(i32),
+    /// `MPI_ANY_TAG`.
+    Any,
+}
+
+/// What a finished operation reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// The sender.
+    pub source: Source,
+    /// The message's tag.
+    pub tag: Tag,
+    /// How many packed bytes were received.
+    pub bytes: usize,
+    /// Whether the operation was cancelled.
+    pub cancelled: bool,
+}
+
+impl Status {
+    /// The status of a null request, and of anything but a receive.
+    pub const EMPTY: Self = Self {
+        source: Source::Any,
+        tag: Tag::Any,
+        bytes: 0,
+        cancelled: false,
+    };
+
+    /// The status of a receive from `MPI_PROC_NULL`.
+    pub const FROM_NOBODY: Self = Self {
+        source: Source::Null,
+        ..Self::EMPTY
+    };
+}
+
+/// A user's buffer, count and datatype, not yet checked.
+#[derive(Clone, Copy)]
+pub struct Data {
+    base: *mut u8,
+    count: i64,
+    datatype: Handle<Datatype>,
+}
+
+impl Data {
+    /// # Safety
+    /// If the three are valid, `base` must hold `count` elements of `datatype` for as long as the
+    /// operation lasts, and be writable if the operation receives.
+    #[inline(always)]
+    pub unsafe fn new(base: *const u8, count: i64, datatype: Handle<Datatype>) -> Self {
+        Self {
+            base: base.cast_mut(),
+            count,
+            datatype,
+        }
+    }
+
+    /// Checks the three and gives the bytes that they describe.
+    #[inline]
+    pub fn buffer(self) -> Result<Buffer> {
+        self.datatype.with(|datatype| self.checked(datatype))?
+    }
+
+    /// As [`Self::buffer`], for a caller that has the datatype already.
+    #[inline(always)]
+    pub fn checked(self, datatype: &Datatype) -> Result<Buffer> {
+        let layout = datatype.layout();
+        let might_overflow = self.count as u64 | layout.size() as u64 > i32::MAX as u64;
+        if might_overflow || !datatype.is_committed() || self.base.is_null() {
+            self.check_unusual(datatype)?;
+        }
+        // SAFETY: `new`'s caller vouched for the memory, and the size does not overflow.
+        Ok(unsafe { Buffer::new(self.base, self.count as usize, layout) })
+    }
+
+    #[cold]
+    fn check_unusual(self, datatype: &Datatype) -> Result<()> {
+        let (count, layout) = (self.count, datatype.layout());
+        ensure!(count >= 0, Count, "the count is {count}");
+        ensure!(
+            datatype.is_committed(),
+            Type,
+            "the datatype has not been committed"
+        );
+        let size = layout.size();
+        ensure!(
+            count.checked_mul(size as i64).is_some(),
+            Count,
+            "{count} elements of {size} bytes are more than an address space holds"
+        );
+        // With MPI_BOTTOM the datatype holds the addresses.
+        ensure!(
+            !self.base.is_null() || count == 0 || size == 0 || layout.true_lb() != 0,
+            Buffer,
+            "the buffer is null and the count is {count}"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! Point-to-point communication.
+
+mod arguments;
+
+pub use arguments::{Data, Dest, Source, Status, Tag};

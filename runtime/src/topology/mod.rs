@@ -1,0 +1,4 @@
+//! Virtual topologies.
+
+/// The shape that a communicator was given.
+pub struct Topology;

@@ -1,0 +1,47 @@
+/* What the cases share. A case calls start, makes its checks, and returns finish(). */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int rank, size, bad;
+
+#define CHECK(holds) \
+    do { \
+        if (!(holds) && bad++ < 8) fprintf(stderr, "rank %d line %d: %s\n", rank, __LINE__, #holds); \
+    } while (0)
+
+/* Needs MPI_ERRORS_RETURN on the handler that the call uses: see return_errors. */
+#define CHECK_ERROR(class, call) CHECK(class_of(call) == (class))
+
+static inline int class_of(int code) {
+    int error_class = -1;
+    MPI_Error_class(code, &error_class);
+    return error_class;
+}
+
+static inline void return_errors(void) {
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+}
+
+static inline void start_threaded(int level) {
+    int provided;
+    MPI_Init_thread(NULL, NULL, level, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    CHECK(provided >= level);
+}
+
+static inline void start(void) { start_threaded(MPI_THREAD_SINGLE); }
+
+static inline int finish(void) {
+    MPI_Finalize();
+    if (!bad && rank == 0) puts("ok");
+    return bad != 0;
+}
+
+#endif
