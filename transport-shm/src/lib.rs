@@ -1,1 +1,22 @@
-//! The shared-memory transport.
+#![doc = include_str!("../README.md")]
+
+mod board;
+mod connect;
+mod inbox;
+mod link;
+mod pool;
+mod record;
+mod ring;
+mod segment;
+
+pub use board::{Board, Seat, Seats};
+pub use link::ShmLink;
+pub use segment::Segment;
+
+#[cfg(all(test, loom))]
+use loom::sync::atomic;
+#[cfg(not(all(test, loom)))]
+use std::sync::atomic;
+
+#[cfg(all(test, loom))]
+mod models;

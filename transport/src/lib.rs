@@ -1,1 +1,55 @@
-//! The trait that every oxmpi transport implements.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+/// A rank of the job. A link also reaches its own rank.
+pub type Peer = usize;
+
+/// A failure that a link cannot recover from. Its text names the cause.
+pub type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// The longest head of a frame.
+pub const MAX_HEAD: usize = 32;
+
+/// A link never cuts a body of up to this many bytes.
+pub const UNCUT: usize = 1024;
+
+/// A link cuts a longer body only at a positive multiple of this, so it never splits a number.
+pub const CUT_UNIT: usize = 64;
+
+/// The outcome of [`Link::try_send`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Sent {
+    /// A frame went out with the head and this many of the body's first bytes.
+    Took(usize),
+    /// Nothing went out. There will be room once the peer has polled.
+    Busy,
+}
+
+/// Whether a poll should go on after a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Deliver more frames, if there are any.
+    Continue,
+    /// The caller has what it was waiting for. A link may still deliver more.
+    Pause,
+}
+
+/// Receives frames. It cannot call back into the link.
+pub trait Sink {
+    /// Takes one frame, whose bytes are lent for this call only.
+    fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow;
+}
+
+/// Carries frames reliably, and in order for each pair of ranks. No method blocks.
+pub trait Link<S: Sink>: Send {
+    /// Sends one frame with all of `head` and a prefix of `body`.
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
+
+    /// Whether a body of `len` bytes is worth preparing. After `false`, the link behaves as it does
+    /// after [`Sent::Busy`]; after `true`, it may still be busy.
+    fn has_room(&mut self, to: Peer, len: usize) -> bool;
+
+    /// Gives `sink` a bounded number of the frames that have arrived, and says if there were any.
+    fn poll(&mut self, sink: &mut S) -> Result<bool, Fault>;
+}

@@ -1,1 +1,8 @@
-//! The conformance suite for links, and an awkward in-memory link.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod awkward;
+mod conformance;
+
+pub use awkward::AwkwardLink;
+pub use conformance::{Checker, conform};

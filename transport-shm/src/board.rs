@@ -1,0 +1,195 @@
+//! Memory that a whole group reads: what one rank writes once, every rank sees.
+//!
+//! Each rank brings a seat with two slots, which it uses in turn. A rank writes round `n + 2` over
+//! round `n` only after all have published round `n + 1`, and so have finished reading round `n`.
+
+use std::sync::Arc;
+
+use oxmpi_transport::Peer;
+
+use crate::atomic::{AtomicU32, Ordering};
+use crate::segment::{SEATS, SLOT, SeatCells, Segment, Slot};
+
+/// The number of a seat in its owner's share.
+pub type Seat = u8;
+
+/// Hands out one rank's seats.
+pub struct Seats {
+    segment: Arc<Segment>,
+    me: Peer,
+}
+
+impl Seats {
+    /// The seats of rank `me`.
+    pub fn new(segment: Arc<Segment>, me: Peer) -> Self {
+        Self { segment, me }
+    }
+
+    /// Takes a seat for a board of `ranks` ranks, if one is free.
+    pub fn take(&self, ranks: usize) -> Option<Seat> {
+        let seats = &self.segment.share(self.me).seats;
+        let seat = seats.iter().position(|seat| {
+            (seat.readers.0)
+                .compare_exchange(0, ranks as u32, Ordering::Acquire, Ordering::Relaxed)
+                .is_ok()
+        })?;
+        for slot in &seats[seat].slots {
+            slot.round.store(0, Ordering::Relaxed);
+        }
+        Some(seat as Seat)
+    }
+
+    /// Frees a seat that no board was made from.
+    pub fn give_back(&self, seat: Seat) {
+        let seat = &self.segment.share(self.me).seats[usize::from(seat)];
+        seat.readers.0.store(0, Ordering::Release);
+    }
+
+    /// Makes this rank's view of a board from every member's seat. Each member must do the same.
+    pub fn board(&self, members: impl IntoIterator<Item = (Peer, Seat)>) -> Board {
+        let members: Box<[_]> = members.into_iter().collect();
+        let mine = members.iter().position(|&(peer, _)| peer == self.me);
+        Board {
+            segment: self.segment.clone(),
+            mine: mine.expect("a rank is a member of its own board"),
+            members,
+            round: AtomicU32::new(0),
+        }
+    }
+}
+
+/// One rank's view of a board. One thread uses it at a time. Dropping it gives up the seats.
+pub struct Board {
+    segment: Arc<Segment>,
+    members: Box<[(Peer, Seat)]>,
+    mine: usize,
+    /// The round last published.
+    round: AtomicU32,
+}
+
+impl Board {
+    /// The bytes in a slot.
+    pub const CAPACITY: usize = SLOT;
+
+    #[inline(always)]
+    fn seat(&self, member: usize) -> &SeatCells {
+        let (peer, seat) = self.members[member];
+        &self.segment.share(peer).seats[usize::from(seat) % SEATS]
+    }
+
+    #[inline(always)]
+    fn slot(&self, member: usize, round: u32) -> &Slot {
+        &self.seat(member).slots[round as usize % 2]
+    }
+
+    #[inline(always)]
+    fn round(&self) -> u32 {
+        self.round.load(Ordering::Relaxed)
+    }
+
+    /// This rank's slot for the coming round. It may be written once the last round is complete.
+    #[inline(always)]
+    pub fn mine(&self) -> *mut u8 {
+        self.slot(self.mine, self.round().wrapping_add(1))
+            .data
+            .get()
+            .cast()
+    }
+
+    /// Starts the next round with what is in [`Self::mine`].
+    #[inline(always)]
+    pub fn publish(&self) {
+        let round = self.round().wrapping_add(1);
+        self.round.store(round, Ordering::Relaxed);
+        self.slot(self.mine, round)
+            .round
+            .store(round, Ordering::Release);
+    }
+
+    /// Whether every member has published this round. `seen` counts those known to have, from 0.
+    #[inline(always)]
+    pub fn is_complete(&self, seen: &mut usize) -> bool {
+        let round = self.round();
+        while *seen < self.members.len() {
+            if *seen != self.mine && self.slot(*seen, round).round.load(Ordering::Acquire) != round
+            {
+                return false;
+            }
+            *seen += 1;
+        }
+        // The last rank to publish is awake, and gets here.
+        for &(peer, _) in &self.members {
+            self.segment.doorbell(peer).ring();
+        }
+        true
+    }
+
+    /// A member's slot of the complete round. It may be read until the next [`Self::publish`].
+    #[inline(always)]
+    pub fn theirs(&self, member: usize) -> *const u8 {
+        self.slot(member, self.round()).data.get().cast()
+    }
+}
+
+impl Drop for Board {
+    fn drop(&mut self) {
+        for member in 0..self.members.len() {
+            self.seat(member).readers.0.fetch_sub(1, Ordering::Release);
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::ShmLink;
+
+    fn seats(ranks: usize) -> Vec<Seats> {
+        let segment = ShmLink::in_process(ranks).unwrap()[0].segment().clone();
+        (0..ranks)
+            .map(|me| Seats::new(segment.clone(), me))
+            .collect()
+    }
+
+    fn boards(seats: &[Seats]) -> Vec<Board> {
+        let members: Vec<_> = seats
+            .iter()
+            .map(|own| (own.me, own.take(seats.len()).unwrap()))
+            .collect();
+        seats.iter().map(|own| own.board(members.clone())).collect()
+    }
+
+    #[test]
+    fn every_member_reads_every_round() {
+        std::thread::scope(|scope| {
+            for (me, board) in boards(&seats(3)).into_iter().enumerate() {
+                scope.spawn(move || {
+                    for round in 0..2000 {
+                        // SAFETY: the last round is complete.
+                        unsafe { board.mine().cast::<usize>().write(round * 3 + me) };
+                        board.publish();
+                        let mut seen = 0;
+                        while !board.is_complete(&mut seen) {
+                            std::thread::yield_now();
+                        }
+                        for member in 0..3 {
+                            // SAFETY: this round is complete.
+                            let value = unsafe { board.theirs(member).cast::<usize>().read() };
+                            assert_eq!(value, round * 3 + member);
+                        }
+                    }
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn a_seat_is_free_again_once_every_member_has_left() {
+        let seats = seats(2);
+        let mut all: Vec<_> = (0..SEATS).map(|_| boards(&seats)).collect();
+        all[3].remove(0);
+        assert_eq!(seats[0].take(2), None);
+        all[3].clear();
+        assert_eq!(seats[0].take(2), Some(3));
+    }
+}

@@ -1,0 +1,70 @@
+//! An in-memory link that uses every freedom that the trait gives.
+
+use std::sync::Arc;
+
+use crossbeam::queue::ArrayQueue;
+use fastrand::Rng;
+use oxmpi_transport::{CUT_UNIT, Fault, Link, Peer, Sent, Sink, UNCUT};
+
+const FRAMES_IN_FLIGHT: usize = 4;
+
+/// A head and a body.
+type Frame = [Vec<u8>; 2];
+
+/// One rank's end of an in-memory network.
+pub struct AwkwardLink {
+    me: Peer,
+    /// By receiver, then by sender.
+    queues: Arc<Vec<Vec<ArrayQueue<Frame>>>>,
+    chance: Rng,
+}
+
+impl AwkwardLink {
+    /// Makes the links of `ranks` ranks. The same seed gives the same behaviour.
+    pub fn connect(ranks: usize, seed: u64) -> Vec<Self> {
+        let inbound = |_| {
+            (0..ranks)
+                .map(|_| ArrayQueue::new(FRAMES_IN_FLIGHT))
+                .collect()
+        };
+        let queues = Arc::new((0..ranks).map(inbound).collect::<Vec<_>>());
+        let mut chance = Rng::with_seed(seed);
+        (0..ranks)
+            .map(|me| Self {
+                me,
+                queues: queues.clone(),
+                chance: chance.fork(),
+            })
+            .collect()
+    }
+}
+
+impl<S: Sink> Link<S> for AwkwardLink {
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        let mut len = body.len();
+        if len > UNCUT {
+            len = len.min(CUT_UNIT << self.chance.u32(0..12));
+        }
+        match self.queues[to][self.me].push([head.to_vec(), body[..len].to_vec()]) {
+            Ok(()) => Sent::Took(len),
+            Err(_) => Sent::Busy,
+        }
+    }
+
+    fn has_room(&mut self, to: Peer, _len: usize) -> bool {
+        self.chance.bool() || !self.queues[to][self.me].is_full()
+    }
+
+    fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
+        let inbound = &self.queues[self.me];
+        let mut any = false;
+        for _ in 0..self.chance.usize(..2 * inbound.len()) {
+            let from = self.chance.usize(..inbound.len());
+            if let Some([head, body]) = inbound[from].pop() {
+                sink.deliver(from, &head, &body);
+                any = true;
+            }
+        }
+        Ok(any)
+    }
+}
