@@ -1,1 +1,16 @@
-//! Message matching, protocols and flow control over any link.
+#![doc = include_str!("../README.md")]
+
+mod chains;
+mod connection;
+mod device;
+mod endpoint;
+mod matching;
+mod outbound;
+mod spares;
+mod transfer;
+mod wire;
+
+pub use device::{Completion, Device, Limits};
+pub use endpoint::{Claim, Endpoint};
+pub use transfer::{Id, Outcome};
+pub use wire::Envelope;

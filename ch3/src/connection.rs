@@ -1,0 +1,49 @@
+//! The virtual connection to one peer.
+
+use std::collections::VecDeque;
+
+use crate::wire::{Recall, Signal};
+
+/// What an early message takes in its receiver besides its bytes.
+const BOOKKEEPING: usize = 128;
+
+/// The credit that a prefix of `len` bytes costs.
+#[inline(always)]
+pub fn cost(len: usize) -> i64 {
+    (len + BOOKKEEPING) as i64
+}
+
+/// Something that must go out in the order of the program's calls.
+#[derive(Clone, Copy)]
+pub enum Queued {
+    Message(u32),
+    Recall(Recall),
+}
+
+/// Where the prefix now arriving from the peer goes.
+#[derive(Clone, Copy)]
+pub enum Filling {
+    Receive(u32),
+    Early(u32),
+}
+
+#[derive(Default)]
+pub struct Connection {
+    /// What we may still send unasked. Bare headers are always allowed, and can make it negative.
+    pub credit: i64,
+    /// Credit of the peer's that we have not yet returned.
+    pub owed: i64,
+    pub filling: Option<Filling>,
+    /// The three queues go out in this order of priority.
+    pub signals: VecDeque<Signal>,
+    pub backlog: VecDeque<Queued>,
+    pub granted: VecDeque<u32>,
+    /// Whether the peer is on the list of those with something queued.
+    pub listed: bool,
+}
+
+impl Connection {
+    pub fn has_queued(&self) -> bool {
+        !(self.signals.is_empty() && self.backlog.is_empty() && self.granted.is_empty())
+    }
+}

@@ -1,0 +1,319 @@
+//! The device's public calls.
+
+use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
+
+use crate::connection::{Queued, cost};
+use crate::outbound::{PIECE, PackedPiece, as_slice};
+use crate::transfer::{Role, Sequel, Stage, Transfer};
+use crate::wire::Recall;
+use crate::{Claim, Endpoint, Envelope, Id, Outcome};
+
+/// Sizes that suit the machine and the job.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Memory for messages that arrive before their receives. Every rank must give the same.
+    pub early_bytes: usize,
+    /// Past this many bytes of long messages arriving together, they are stored past the caches.
+    pub cached_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            early_bytes: 128 << 20,
+            cached_bytes: 16 << 20,
+        }
+    }
+}
+
+/// When a send is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completion {
+    /// Once its buffer may be reused.
+    Buffered,
+    /// Once a receive has matched it as well.
+    Matched,
+}
+
+/// One rank's device.
+///
+/// Methods that take an [`Id`] or a [`Claim`] panic if it is not current.
+pub struct Device<L> {
+    pub(crate) link: L,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) piece: Box<PackedPiece>,
+    /// A failure met by a call that cannot report it.
+    fault: Option<Fault>,
+}
+
+impl<L: Link<Endpoint>> Device<L> {
+    /// A device whose link reaches ranks 0 to `peers - 1`.
+    pub fn new(link: L, peers: usize, limits: Limits) -> Self {
+        Self {
+            link,
+            endpoint: Endpoint::new(peers, limits),
+            piece: Box::new(PackedPiece([0; PIECE])),
+            fault: None,
+        }
+    }
+
+    /// Starts a send. `None` means that it is done already.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        data: &Buffer,
+        until: Completion,
+    ) -> Option<Id> {
+        let connection = &mut self.endpoint.connections[to];
+        if until == Completion::Buffered
+            && data.len() <= UNCUT
+            && connection.backlog.is_empty()
+            && connection.credit >= cost(data.len())
+            && let Some(body) = as_slice(data)
+            && self.link.try_send(to, bytemuck::bytes_of(&envelope), body) != Sent::Busy
+        {
+            connection.credit -= cost(data.len());
+            return None;
+        }
+        self.queue_send(to, envelope, data, until)
+    }
+
+    #[inline(never)]
+    fn queue_send(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        data: &Buffer,
+        until: Completion,
+    ) -> Option<Id> {
+        if self.lacks_credit(to, data.len()) {
+            // A rank that only sends has not seen the credit that came back.
+            if let Err(fault) = self.drain() {
+                self.fault = Some(fault);
+            }
+        }
+        let send = self.endpoint.transfers.insert(Transfer {
+            buffer: data.clone(),
+            envelope,
+            len: data.len(),
+            moved: 0,
+            role: Role::Send {
+                peer: to as u32,
+                prefix: 0,
+                needs_grant: until == Completion::Matched,
+                receiver: None,
+            },
+            stage: Stage::Unopened,
+            sequel: Sequel::Nothing,
+        });
+        self.endpoint.connections[to]
+            .backlog
+            .push_back(Queued::Message(send));
+        self.flush_to(to);
+        if self.endpoint.connections[to].has_queued() {
+            self.endpoint.queue_to(to);
+        }
+        if self.is_done(Id(send)) {
+            self.finish(Id(send));
+            return None;
+        }
+        Some(Id(send))
+    }
+
+    #[inline(always)]
+    fn new_receive(&mut self, pattern: Envelope, into: Buffer, fold: Option<Fold>) -> u32 {
+        self.endpoint.transfers.insert(Transfer {
+            buffer: into,
+            envelope: pattern,
+            len: 0,
+            moved: 0,
+            role: Role::Receive { fold },
+            stage: Stage::Posted,
+            sequel: Sequel::Nothing,
+        })
+    }
+
+    /// Starts a receive. With a `fold`, the message is combined into the buffer, which must be one
+    /// run, instead of copied.
+    #[inline(always)]
+    pub fn receive(&mut self, pattern: Envelope, into: Buffer, fold: Option<Fold>) -> Id {
+        let receive = self.new_receive(pattern, into, fold);
+        if self.endpoint.unexpected.is_empty() || !self.receive_early(pattern, receive) {
+            self.endpoint.posted.push(pattern, receive);
+        }
+        Id(receive)
+    }
+
+    #[inline(never)]
+    fn receive_early(&mut self, pattern: Envelope, receive: u32) -> bool {
+        let Some(found) = self.endpoint.find_early(pattern) else {
+            return false;
+        };
+        self.endpoint.unexpected.remove(found);
+        self.pair_early(receive, found.message);
+        true
+    }
+
+    fn pair_early(&mut self, receive: u32, message: u32) {
+        self.endpoint.pair_early(receive, message);
+        // The sender may be waiting for its grant or its credit.
+        if !self.endpoint.sending_to.is_empty() {
+            self.flush();
+        }
+    }
+
+    /// The envelope and length of the message that a receive with `pattern` would get now.
+    pub fn probe(&mut self, pattern: Envelope) -> Option<(Envelope, usize)> {
+        let found = self.endpoint.find_early(pattern)?;
+        let header = self.endpoint.early[found.message as usize].header;
+        Some((header.envelope, header.len as usize))
+    }
+
+    /// Sets aside the message that [`Self::probe`] would find.
+    pub fn claim(&mut self, pattern: Envelope) -> Option<Claim> {
+        let found = self.endpoint.find_early(pattern)?;
+        self.endpoint.unexpected.remove(found);
+        self.endpoint.early[found.message as usize].claimed = true;
+        Some(Claim(found.message))
+    }
+
+    /// The envelope and length of a claimed message, if the claim is current.
+    pub fn claimed(&self, claim: Claim) -> Option<(Envelope, usize)> {
+        let early = self.endpoint.early.get(claim.0 as usize)?;
+        (early.claimed).then_some((early.header.envelope, early.header.len as usize))
+    }
+
+    /// Starts the receive of a claimed message.
+    pub fn receive_claimed(&mut self, claim: Claim, into: Buffer) -> Id {
+        let (envelope, _) = self.claimed(claim).expect("the claim is current");
+        let receive = self.new_receive(envelope, into, None);
+        self.pair_early(receive, claim.0);
+        Id(receive)
+    }
+
+    /// Cancels a transfer unless it has been matched. It must still be finished.
+    pub fn cancel(&mut self, id: Id) {
+        let endpoint = &mut self.endpoint;
+        let transfer = &endpoint.transfers[id.0];
+        let envelope = transfer.envelope;
+        match (transfer.stage, &transfer.role) {
+            (Stage::Posted, _) => {
+                endpoint.posted.remove(envelope, id.0);
+                endpoint.transfers.end(id.0, Stage::Cancelled);
+            }
+            (Stage::Unopened, &Role::Send { peer, .. }) => {
+                let backlog = &mut endpoint.connections[peer as usize].backlog;
+                backlog.retain(|queued| !matches!(*queued, Queued::Message(send) if send == id.0));
+                endpoint.transfers.end(id.0, Stage::Cancelled);
+            }
+            (
+                Stage::Moving | Stage::AwaitingGrant,
+                &Role::Send {
+                    peer,
+                    needs_grant: true,
+                    receiver: None,
+                    ..
+                },
+            ) => {
+                let sender = id.0.into();
+                let recall = Queued::Recall(Recall { envelope, sender });
+                endpoint.queue_to(peer as usize).backlog.push_back(recall);
+                self.flush();
+            }
+            _ => {}
+        }
+    }
+
+    /// Receives and sends a bounded amount, and says whether anything moved. It leaves what follows
+    /// the end of `awaited` in the link, since the receive for that may be about to be posted.
+    #[inline(always)]
+    pub fn progress(&mut self, awaited: Option<Id>) -> Result<bool, Fault> {
+        self.endpoint.transfers.awaited = awaited;
+        self.endpoint.transfers.pause = false;
+        let mut any = self.link.poll(&mut self.endpoint)?;
+        if !self.endpoint.sending_to.is_empty() {
+            any |= self.flush();
+        }
+        if self.endpoint.offender.is_some() || self.fault.is_some() {
+            return Err(self.take_fault());
+        }
+        Ok(any)
+    }
+
+    #[cold]
+    fn take_fault(&mut self) -> Fault {
+        match self.endpoint.offender.take() {
+            Some(peer) => format!("rank {peer} sent a frame that makes no sense").into(),
+            None => self.fault.take().expect("there is a fault"),
+        }
+    }
+
+    /// Makes progress until nothing more moves, within a bound. Says whether anything did.
+    pub fn drain(&mut self) -> Result<bool, Fault> {
+        const ROUNDS: usize = 64;
+        let mut rounds = 0;
+        while rounds < ROUNDS && self.progress(None)? {
+            rounds += 1;
+        }
+        Ok(rounds > 0)
+    }
+
+    /// Whether `id` is current.
+    #[inline(always)]
+    pub fn knows(&self, id: Id) -> bool {
+        (self.endpoint.transfers.slab.get(id.0 as usize))
+            .is_some_and(|transfer| !matches!(transfer.sequel, Sequel::Forget))
+    }
+
+    /// How many transfers have been started and not finished.
+    pub fn transfers(&self) -> usize {
+        self.endpoint.transfers.slab.len()
+    }
+
+    /// Whether a transfer has ended.
+    #[inline(always)]
+    pub fn is_done(&self, id: Id) -> bool {
+        self.endpoint.transfers[id.0].is_over()
+    }
+
+    /// How a transfer that is done ended.
+    #[inline(always)]
+    pub fn outcome(&self, id: Id) -> Outcome {
+        self.endpoint.transfers[id.0].outcome()
+    }
+
+    /// Retires a transfer that is done.
+    #[inline(always)]
+    pub fn finish(&mut self, id: Id) -> Outcome {
+        let outcome = self.outcome(id);
+        debug_assert!(self.is_done(id));
+        self.endpoint.transfers.slab.remove(id.0 as usize);
+        outcome
+    }
+
+    fn set_sequel(&mut self, id: Id, sequel: Sequel) {
+        self.endpoint.transfers[id.0].sequel = sequel;
+        if self.is_done(id) {
+            self.endpoint.transfers.run_sequel(id.0);
+        }
+    }
+
+    /// Lets a transfer run on and retire itself.
+    pub fn abandon(&mut self, id: Id) {
+        self.set_sequel(id, Sequel::Forget);
+    }
+
+    /// Has [`Self::next_report`] give `token` once the transfer has ended.
+    pub fn watch(&mut self, id: Id, token: u32) {
+        self.set_sequel(id, Sequel::Report(token));
+    }
+
+    /// The token of a watched transfer that has ended.
+    #[inline(always)]
+    pub fn next_report(&mut self) -> Option<u32> {
+        self.endpoint.transfers.reports.pop()
+    }
+}

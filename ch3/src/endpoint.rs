@@ -1,0 +1,253 @@
+//! The receiving half of the protocol. It never sends: it queues replies for `outbound`.
+
+use oxmpi_transport::{Flow, Peer, Sink};
+use slab::Slab;
+
+use crate::connection::{Connection, Filling, cost};
+use crate::matching::{Found, Posted, Unexpected};
+use crate::spares::Spares;
+use crate::transfer::{Role, Stage, Transfers};
+use crate::wire::{Head, Header, Recall, Signal};
+use crate::{Envelope, Limits};
+
+/// Each peer gets at least this much credit, however many there are.
+const LEAST_CREDIT: usize = 256 << 10;
+
+/// A message that a probe has taken out of matching, for one later receive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Claim(pub u32);
+
+/// A message that came before its receive.
+pub(crate) struct Early {
+    pub header: Header,
+    from: Peer,
+    /// As much of the prefix as has arrived.
+    bytes: Vec<u8>,
+    pub claimed: bool,
+}
+
+/// Granted messages that overlap in time. If they outgrow the cache, it cannot keep them anyway.
+#[derive(Default)]
+struct Burst {
+    unfinished: usize,
+    bytes: usize,
+}
+
+/// The device's state, apart from its link. Links deliver to it.
+pub struct Endpoint {
+    pub(crate) transfers: Transfers,
+    pub(crate) connections: Vec<Connection>,
+    /// The peers that have something queued.
+    pub(crate) sending_to: Vec<Peer>,
+    pub(crate) posted: Posted,
+    pub(crate) unexpected: Unexpected,
+    pub(crate) early: Slab<Early>,
+    /// The credit that each peer starts with.
+    pub(crate) allowance: i64,
+    /// A peer that broke the protocol.
+    pub(crate) offender: Option<Peer>,
+    spares: Spares,
+    burst: Burst,
+    cached_bytes: usize,
+}
+
+impl Endpoint {
+    pub(crate) fn new(peers: usize, limits: Limits) -> Self {
+        let allowance = (limits.early_bytes / peers).clamp(LEAST_CREDIT, i32::MAX as usize) as i64;
+        let connection = |_| Connection {
+            credit: allowance,
+            ..Connection::default()
+        };
+        Self {
+            transfers: Transfers::default(),
+            connections: (0..peers).map(connection).collect(),
+            sending_to: Vec::new(),
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            early: Slab::new(),
+            allowance,
+            offender: None,
+            spares: Spares::default(),
+            burst: Burst::default(),
+            cached_bytes: limits.cached_bytes,
+        }
+    }
+
+    /// The connection to `peer`, for the caller to queue something on.
+    pub(crate) fn queue_to(&mut self, peer: Peer) -> &mut Connection {
+        let connection = &mut self.connections[peer];
+        if !std::mem::replace(&mut connection.listed, true) {
+            self.sending_to.push(peer);
+        }
+        connection
+    }
+
+    #[inline(never)]
+    fn signal(&mut self, to: Peer, signal: Signal) {
+        self.queue_to(to).signals.push_back(signal);
+        self.transfers.pause = true;
+    }
+
+    #[inline(always)]
+    fn return_credit(&mut self, to: Peer, header: Header) {
+        let owed = &mut self.connections[to].owed;
+        *owed += cost(header.prefix as usize);
+        if *owed >= self.allowance / 4 {
+            let bytes = std::mem::take(owed) as u32;
+            self.signal(to, Signal::Credit { bytes });
+        }
+    }
+
+    #[inline(always)]
+    fn open(&mut self, from: Peer, header: Header, body: &[u8]) {
+        match self.posted.take(header.envelope) {
+            Some(receive) => self.pair(receive, from, header, body),
+            None => self.keep(from, header, body),
+        }
+    }
+
+    /// Joins a receive to its message, of which `bytes` have arrived.
+    #[inline(always)]
+    fn pair(&mut self, receive: u32, from: Peer, header: Header, bytes: &[u8]) {
+        let transfer = &mut self.transfers[receive];
+        transfer.envelope = header.envelope;
+        transfer.len = header.len as usize;
+        transfer.stage = Stage::Moving;
+        transfer.land(bytes, false);
+        if bytes.len() == transfer.len {
+            self.transfers.end(receive, Stage::Done);
+        } else if bytes.len() < header.prefix as usize {
+            self.connections[from].filling = Some(Filling::Receive(receive));
+        }
+        if header.sender != Header::NO_GRANT {
+            let (sender, receiver) = (header.sender, receive);
+            self.signal(from, Signal::Grant { sender, receiver });
+            if header.len > header.prefix.into() {
+                self.burst.unfinished += 1;
+                self.burst.bytes += header.len as usize;
+            }
+        }
+        self.return_credit(from, header);
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, from: Peer, header: Header, body: &[u8]) {
+        let mut bytes = self.spares.take(header.prefix as usize);
+        bytes.extend_from_slice(body);
+        let message = self.early.insert(Early {
+            header,
+            from,
+            bytes,
+            claimed: false,
+        }) as u32;
+        self.unexpected.push(header.envelope, message);
+        if body.len() < header.prefix as usize {
+            self.connections[from].filling = Some(Filling::Early(message));
+        }
+    }
+
+    pub(crate) fn find_early(&mut self, pattern: Envelope) -> Option<Found> {
+        self.unexpected.find(pattern, |_| true)
+    }
+
+    /// Joins a receive to an early message that has left the queue.
+    pub(crate) fn pair_early(&mut self, receive: u32, message: u32) {
+        let early = self.early.remove(message as usize);
+        self.pair(receive, early.from, early.header, &early.bytes);
+        self.spares.give_back(early.bytes);
+    }
+
+    /// Stores more of a matched message, and says whether that was all.
+    fn fill(&mut self, receive: u32, body: &[u8]) -> bool {
+        let transfer = &mut self.transfers[receive];
+        transfer.land(body, self.burst.bytes > self.cached_bytes);
+        let complete = transfer.moved == transfer.len;
+        if complete {
+            self.transfers.end(receive, Stage::Done);
+        }
+        // Taking turns with our own sends lets those reuse memory that is still in the cache.
+        self.transfers.pause |= !self.sending_to.is_empty();
+        complete
+    }
+
+    fn grant(&mut self, from: Peer, send: u32, to: u32) {
+        let transfer = &mut self.transfers[send];
+        if let Role::Send { receiver, .. } = &mut transfer.role {
+            *receiver = Some(to);
+        }
+        // Otherwise the prefix is still going out, and its end will find the grant.
+        if transfer.stage == Stage::AwaitingGrant {
+            self.resume(from, send);
+        }
+    }
+
+    /// Moves on a send whose prefix has gone and that needs no further grant.
+    pub(crate) fn resume(&mut self, to: Peer, send: u32) {
+        let transfer = &mut self.transfers[send];
+        if transfer.moved == transfer.len {
+            self.transfers.end(send, Stage::Done);
+        } else {
+            transfer.stage = Stage::Moving;
+            self.queue_to(to).granted.push_back(send);
+        }
+    }
+
+    fn recall(&mut self, from: Peer, recall: Recall) {
+        let sender = recall.sender as u32;
+        let is_it = |message: u32| {
+            let early = &self.early[message as usize];
+            early.from == from && early.header.sender == sender
+        };
+        if let Some(found) = self.unexpected.find(recall.envelope, is_it) {
+            self.unexpected.remove(found);
+            let early = self.early.remove(found.message as usize);
+            self.return_credit(from, early.header);
+            self.signal(from, Signal::Recalled { sender });
+        }
+    }
+
+    /// Handles any frame but a whole short message. `None` means that it makes no sense.
+    #[inline(never)]
+    fn handle(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Option<()> {
+        match Head::decode(head)? {
+            Head::Header(header) => self.open(from, header, body),
+            Head::Recall(recall) => self.recall(from, recall),
+            Head::Signal(Signal::Prefix) => match self.connections[from].filling? {
+                Filling::Receive(receive) => drop(self.fill(receive, body)),
+                Filling::Early(message) => self.early[message as usize].bytes.extend(body),
+            },
+            Head::Signal(Signal::Rest { receiver }) => {
+                if self.fill(receiver, body) {
+                    self.burst.unfinished -= 1;
+                    if self.burst.unfinished == 0 {
+                        self.burst.bytes = 0;
+                    }
+                }
+            }
+            Head::Signal(Signal::Grant { sender, receiver }) => self.grant(from, sender, receiver),
+            Head::Signal(Signal::Recalled { sender }) => {
+                self.transfers.end(sender, Stage::Cancelled)
+            }
+            Head::Signal(Signal::Credit { bytes }) => {
+                self.connections[from].credit += i64::from(bytes)
+            }
+        }
+        Some(())
+    }
+}
+
+impl Sink for Endpoint {
+    #[inline(always)]
+    fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow {
+        if let Ok(envelope) = bytemuck::try_pod_read_unaligned(head) {
+            self.open(from, Header::whole(envelope, body.len()), body);
+        } else if self.handle(from, head, body).is_none() {
+            self.offender = Some(from);
+        }
+        if self.transfers.pause {
+            Flow::Pause
+        } else {
+            Flow::Continue
+        }
+    }
+}

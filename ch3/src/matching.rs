@@ -1,0 +1,282 @@
+//! The queues of receives that await a message, and of messages that await a receive.
+//!
+//! Each is a list of its newest entries and a hash index of the older ones. A search that runs past
+//! the first few in the list moves the whole list into the index, so an entry is indexed at most
+//! once, and never while traffic comes in order.
+
+use std::collections::VecDeque;
+
+use crate::Envelope;
+use crate::chains::Chains;
+
+const LONGEST_SCAN: usize = 16;
+
+/// Entries in order, each an envelope and a number.
+#[derive(Default)]
+struct List(VecDeque<(Envelope, u32)>);
+
+/// The list was too long to scan.
+struct TooLong;
+
+impl List {
+    #[inline(always)]
+    fn scan(&self, wanted: impl Fn(Envelope, u32) -> bool) -> Result<Option<usize>, TooLong> {
+        for at in 0..self.0.len().min(LONGEST_SCAN) {
+            if wanted(self.0[at].0, self.0[at].1) {
+                return Ok(Some(at));
+            }
+        }
+        if self.0.len() > LONGEST_SCAN {
+            Err(TooLong)
+        } else {
+            Ok(None)
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, at: usize) -> Option<u32> {
+        let entry = if at == 0 {
+            self.0.pop_front()
+        } else {
+            self.0.remove(at)
+        };
+        entry.map(|(_, number)| number)
+    }
+}
+
+fn set<T: Copy>(table: &mut Vec<T>, number: u32, value: T) {
+    if table.len() <= number as usize {
+        table.resize(number as usize + 1, value);
+    }
+    table[number as usize] = value;
+}
+
+/// Receives that await a message.
+#[derive(Default)]
+pub struct Posted {
+    newest: List,
+    /// A receive is in the chain of its own pattern.
+    index: Chains,
+    /// The posting order of indexed receives, which decides between chains.
+    turns: Vec<u64>,
+    next_turn: u64,
+    /// How many indexed receives have each shape of pattern.
+    shapes: [usize; 4],
+}
+
+impl Posted {
+    #[inline(always)]
+    pub fn push(&mut self, pattern: Envelope, receive: u32) {
+        self.newest.0.push_back((pattern, receive));
+    }
+
+    /// Takes the oldest receive that accepts `message`.
+    #[inline(always)]
+    pub fn take(&mut self, message: Envelope) -> Option<u32> {
+        loop {
+            if !self.index.is_empty()
+                && let Some(receive) = self.take_indexed(message)
+            {
+                return Some(receive);
+            }
+            match self.newest.scan(|pattern, _| pattern.accepts(message)) {
+                Ok(at) => return self.newest.take(at?),
+                Err(TooLong) => self.index_list(),
+            }
+        }
+    }
+
+    /// Withdraws a receive that is in the queue.
+    pub fn remove(&mut self, pattern: Envelope, receive: u32) {
+        match self.newest.scan(|_, listed| listed == receive) {
+            Ok(Some(at)) => {
+                self.newest.take(at);
+                return;
+            }
+            Ok(None) => {}
+            Err(TooLong) => self.index_list(),
+        }
+        self.unindex(pattern, receive);
+    }
+
+    #[inline(never)]
+    fn take_indexed(&mut self, message: Envelope) -> Option<u32> {
+        let (pattern, receive) = (message.patterns().into_iter().zip(self.shapes))
+            .filter(|&(_, indexed)| indexed > 0)
+            .filter_map(|(pattern, _)| Some((pattern, self.index.iter(pattern).next()?)))
+            .min_by_key(|&(_, receive)| self.turns[receive as usize])?;
+        self.unindex(pattern, receive);
+        Some(receive)
+    }
+
+    fn unindex(&mut self, pattern: Envelope, receive: u32) {
+        self.index.remove(pattern, receive);
+        self.shapes[pattern.shape()] -= 1;
+    }
+
+    #[cold]
+    fn index_list(&mut self) {
+        for (pattern, receive) in self.newest.0.drain(..) {
+            self.index.push(pattern, receive);
+            self.shapes[pattern.shape()] += 1;
+            set(&mut self.turns, receive, self.next_turn);
+            self.next_turn += 1;
+        }
+    }
+}
+
+/// Messages that await a receive.
+#[derive(Default)]
+pub struct Unexpected {
+    newest: List,
+    /// For each shape of pattern, a message is in the chain of the pattern that accepts it.
+    index: [Chains; 4],
+    envelopes: Vec<Envelope>,
+}
+
+/// Where a message is in its queue, until the queue next changes.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub message: u32,
+    listed_at: Option<usize>,
+}
+
+impl Unexpected {
+    #[inline]
+    pub fn push(&mut self, envelope: Envelope, message: u32) {
+        self.newest.0.push_back((envelope, message));
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.newest.0.is_empty() && self.index[0].is_empty()
+    }
+
+    /// The oldest message that `pattern` accepts and that is `wanted`.
+    pub fn find(&mut self, pattern: Envelope, wanted: impl Fn(u32) -> bool) -> Option<Found> {
+        loop {
+            let index = &self.index[pattern.shape()];
+            if let Some(message) = index.iter(pattern).find(|&message| wanted(message)) {
+                return Some(Found {
+                    message,
+                    listed_at: None,
+                });
+            }
+            match (self.newest)
+                .scan(|envelope, message| pattern.accepts(envelope) && wanted(message))
+            {
+                Ok(listed_at) => {
+                    let message = self.newest.0[listed_at?].1;
+                    return Some(Found { message, listed_at });
+                }
+                Err(TooLong) => self.index_list(),
+            }
+        }
+    }
+
+    pub fn remove(&mut self, found: Found) {
+        if let Some(at) = found.listed_at {
+            self.newest.take(at);
+        } else {
+            let patterns = self.envelopes[found.message as usize].patterns();
+            for (index, pattern) in self.index.iter_mut().zip(patterns) {
+                index.remove(pattern, found.message);
+            }
+        }
+    }
+
+    #[cold]
+    fn index_list(&mut self) {
+        for (envelope, message) in self.newest.0.drain(..) {
+            set(&mut self.envelopes, message, envelope);
+            for (index, pattern) in self.index.iter_mut().zip(envelope.patterns()) {
+                index.push(pattern, message);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use slab::Slab;
+
+    use super::*;
+
+    fn message(chance: &mut Rng) -> Envelope {
+        Envelope {
+            context: chance.u64(..2),
+            source: chance.u32(..4),
+            tag: chance.u32(..12),
+        }
+    }
+
+    fn pattern(chance: &mut Rng) -> Envelope {
+        message(chance).patterns()[chance.usize(..12).saturating_sub(8)]
+    }
+
+    /// Runs `step` while a queue grows and shrinks. It is told whether to add an entry.
+    fn waves(seed: u64, mut step: impl FnMut(&mut Rng, bool)) {
+        let mut chance = Rng::with_seed(seed);
+        for _ in 0..20 {
+            let adding = chance.f32();
+            for _ in 0..chance.u32(..200) {
+                let add = chance.f32() < adding;
+                step(&mut chance, add);
+            }
+        }
+    }
+
+    #[test]
+    fn posted_receives_match_as_one_plain_list_would() {
+        for seed in 0..100 {
+            let (mut queue, mut numbers) = (Posted::default(), Slab::new());
+            let mut model: Vec<(Envelope, u32)> = Vec::new();
+            waves(seed, |chance, add| {
+                if add {
+                    let entry = (pattern(chance), numbers.insert(()) as u32);
+                    queue.push(entry.0, entry.1);
+                    model.push(entry);
+                } else if !model.is_empty() && chance.u8(..8) == 0 {
+                    let (pattern, receive) = model.remove(chance.usize(..model.len()));
+                    queue.remove(pattern, receive);
+                    numbers.remove(receive as usize);
+                } else {
+                    let message = message(chance);
+                    let at = model.iter().position(|entry| entry.0.accepts(message));
+                    let expected = at.map(|at| model.remove(at).1);
+                    assert_eq!(queue.take(message), expected, "seed {seed}");
+                    expected.inspect(|&receive| numbers.remove(receive as usize));
+                }
+            });
+        }
+    }
+
+    #[test]
+    fn early_messages_match_as_one_plain_list_would() {
+        for seed in 0..100 {
+            let (mut queue, mut numbers) = (Unexpected::default(), Slab::new());
+            let mut model: Vec<(Envelope, u32)> = Vec::new();
+            waves(seed, |chance, add| {
+                if add {
+                    let entry = (message(chance), numbers.insert(()) as u32);
+                    queue.push(entry.0, entry.1);
+                    model.push(entry);
+                    return;
+                }
+                let (pattern, least) = (pattern(chance), chance.u32(..2) * chance.u32(..50));
+                let at = model
+                    .iter()
+                    .position(|entry| pattern.accepts(entry.0) && entry.1 >= least);
+                let found = queue.find(pattern, |message| message >= least);
+                let expected = at.map(|at| model.remove(at).1);
+                assert_eq!(found.map(|found| found.message), expected, "seed {seed}");
+                if let Some(found) = found {
+                    queue.remove(found);
+                    numbers.remove(found.message as usize);
+                }
+                assert_eq!(queue.is_empty(), model.is_empty());
+            });
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The sending half of the protocol: moves what is queued onto the link.
+
+use bytemuck::bytes_of;
+use oxmpi_datatype::Buffer;
+use oxmpi_transport::{Link, Peer, Sent, UNCUT};
+
+use crate::connection::{Queued, cost};
+use crate::transfer::{Role, Stage};
+use crate::wire::{Header, Signal};
+use crate::{Device, Endpoint};
+
+/// The longest prefix, and so the longest message that needs no grant.
+const LONGEST_PREFIX: usize = 64 << 10;
+/// Programs rely on messages this short being buffered, so only they may use up the credit.
+const ALWAYS_BUFFERED: usize = 16 << 10;
+/// Scattered data is packed this much at a time, which stays in the first-level cache.
+pub const PIECE: usize = 8 << 10;
+/// One flush sends this many frames of granted data to a peer, and then lets the device receive.
+const GRANTED_FRAMES: usize = 2;
+
+#[repr(align(64))]
+pub struct PackedPiece(pub [u8; PIECE]);
+
+/// The bytes of a buffer that is one run.
+#[inline(always)]
+pub fn as_slice(buffer: &Buffer) -> Option<&[u8]> {
+    if buffer.is_empty() {
+        return Some(&[]);
+    }
+    // SAFETY: the buffer's maker vouched for these bytes, and there are some, so it is not null.
+    (buffer.contiguous()).map(|start| unsafe { std::slice::from_raw_parts(start, buffer.len()) })
+}
+
+impl<L: Link<Endpoint>> Device<L> {
+    /// Sends what the link takes from every queue. Returns whether it took anything.
+    #[inline(never)]
+    pub(crate) fn flush(&mut self) -> bool {
+        let mut any = false;
+        let mut at = 0;
+        while let Some(&peer) = self.endpoint.sending_to.get(at) {
+            any |= self.flush_to(peer);
+            let connection = &mut self.endpoint.connections[peer];
+            connection.listed = connection.has_queued();
+            if connection.listed {
+                at += 1;
+            } else {
+                self.endpoint.sending_to.swap_remove(at);
+            }
+        }
+        any
+    }
+
+    pub(crate) fn flush_to(&mut self, peer: Peer) -> bool {
+        let mut any = false;
+        let mut granted_frames = 0;
+        loop {
+            let connection = &mut self.endpoint.connections[peer];
+            let sent = if let Some(signal) = connection.signals.front() {
+                let sent = self.link.try_send(peer, &signal.encode(), &[]) != Sent::Busy;
+                connection.signals.pop_front_if(|_| sent).is_some()
+            } else if let Some(&queued) = connection.backlog.front() {
+                match queued {
+                    Queued::Message(send) => self.send_prefix(peer, send),
+                    Queued::Recall(recall) => {
+                        let sent = self.link.try_send(peer, bytes_of(&recall), &[]) != Sent::Busy;
+                        connection.backlog.pop_front_if(|_| sent).is_some()
+                    }
+                }
+            } else if let Some(&send) = connection.granted.front() {
+                granted_frames += 1;
+                granted_frames <= GRANTED_FRAMES && self.send_rest(peer, send)
+            } else {
+                false
+            };
+            if !sent {
+                return any;
+            }
+            any = true;
+        }
+    }
+
+    /// Sends one frame of a transfer's bytes, up to `end`. Returns whether the link took it.
+    fn send_frame(&mut self, peer: Peer, send: u32, head: &[u8], end: usize) -> bool {
+        let transfer = &mut self.endpoint.transfers[send];
+        let body = match as_slice(&transfer.buffer) {
+            Some(bytes) => &bytes[transfer.moved..end],
+            None => {
+                let piece = &mut self.piece.0[..PIECE.min(end - transfer.moved)];
+                if !self.link.has_room(peer, piece.len()) {
+                    return false;
+                }
+                transfer.buffer.read(transfer.moved, piece);
+                piece
+            }
+        };
+        let Sent::Took(len) = self.link.try_send(peer, head, body) else {
+            return false;
+        };
+        transfer.moved += len;
+        true
+    }
+
+    fn prefix_len(&self, peer: Peer, len: usize) -> Option<usize> {
+        let prefix = len.min(LONGEST_PREFIX);
+        let reserve = if len <= ALWAYS_BUFFERED {
+            0
+        } else {
+            self.endpoint.allowance / 4
+        };
+        (self.endpoint.connections[peer].credit - cost(prefix) >= reserve).then_some(prefix)
+    }
+
+    /// Whether a message of `len` bytes would have to wait for its receive for lack of credit.
+    pub(crate) fn lacks_credit(&self, peer: Peer, len: usize) -> bool {
+        self.prefix_len(peer, len).is_none()
+    }
+
+    fn send_header(&mut self, peer: Peer, send: u32) -> bool {
+        let transfer = &self.endpoint.transfers[send];
+        let (envelope, len) = (transfer.envelope, transfer.len);
+        let allowed = self.prefix_len(peer, len);
+        let prefix = allowed.unwrap_or(0);
+        let synchronous = matches!(
+            transfer.role,
+            Role::Send {
+                needs_grant: true,
+                ..
+            }
+        );
+        let needs_grant = synchronous || allowed != Some(len);
+        let header = Header {
+            prefix: prefix as u32,
+            sender: if needs_grant { send } else { Header::NO_GRANT },
+            ..Header::whole(envelope, len)
+        };
+        let is_short = len <= UNCUT && !needs_grant;
+        let head = if is_short {
+            bytes_of(&envelope)
+        } else {
+            bytes_of(&header)
+        };
+        if !self.send_frame(peer, send, head, prefix) {
+            return false;
+        }
+        self.endpoint.connections[peer].credit -= cost(prefix);
+        let transfer = &mut self.endpoint.transfers[send];
+        transfer.stage = Stage::Moving;
+        transfer.role = Role::Send {
+            peer: peer as u32,
+            prefix: header.prefix,
+            needs_grant,
+            receiver: None,
+        };
+        true
+    }
+
+    /// Sends the next frame of the message at the front of the backlog.
+    fn send_prefix(&mut self, peer: Peer, send: u32) -> bool {
+        let transfer = &self.endpoint.transfers[send];
+        let sent = match transfer.role {
+            Role::Send { prefix, .. } if transfer.stage == Stage::Moving => {
+                self.send_frame(peer, send, &Signal::Prefix.encode(), prefix as usize)
+            }
+            _ => self.send_header(peer, send),
+        };
+        let transfer = &mut self.endpoint.transfers[send];
+        if let Role::Send {
+            prefix,
+            needs_grant,
+            receiver,
+            ..
+        } = transfer.role
+            && sent
+            && transfer.moved == prefix as usize
+        {
+            self.endpoint.connections[peer].backlog.pop_front();
+            if needs_grant && receiver.is_none() {
+                transfer.stage = Stage::AwaitingGrant;
+            } else {
+                self.endpoint.resume(peer, send);
+            }
+        }
+        sent
+    }
+
+    /// Sends the next frame of the first granted message.
+    fn send_rest(&mut self, peer: Peer, send: u32) -> bool {
+        let transfer = &self.endpoint.transfers[send];
+        let Role::Send {
+            receiver: Some(receiver),
+            ..
+        } = transfer.role
+        else {
+            unreachable!("only granted sends are in this queue");
+        };
+        let len = transfer.len;
+        let sent = self.send_frame(peer, send, &Signal::Rest { receiver }.encode(), len);
+        if self.endpoint.transfers[send].moved == len {
+            self.endpoint.connections[peer].granted.pop_front();
+            self.endpoint.transfers.end(send, Stage::Done);
+        }
+        sent
+    }
+}

@@ -1,0 +1,25 @@
+//! Reusable storage for the bytes of early messages, so that steady traffic allocates nothing.
+
+const SMALLEST: usize = 32;
+const KEPT_OF_EACH_SIZE: usize = 512 << 10;
+
+/// Empty vectors, by the logarithm of their capacity.
+#[derive(Default)]
+pub struct Spares([Vec<Vec<u8>>; 32]);
+
+impl Spares {
+    /// An empty vector with room for `len` bytes.
+    pub fn take(&mut self, len: usize) -> Vec<u8> {
+        let capacity = len.max(SMALLEST).next_power_of_two();
+        let spare = self.0[capacity.ilog2() as usize].pop();
+        spare.unwrap_or_else(|| Vec::with_capacity(capacity))
+    }
+
+    pub fn give_back(&mut self, mut bytes: Vec<u8>) {
+        let kept = &mut self.0[bytes.capacity().ilog2() as usize];
+        if kept.len() * bytes.capacity() < KEPT_OF_EACH_SIZE {
+            bytes.clear();
+            kept.push(bytes);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Sends and receives in progress.
+
+use std::ops::{Index, IndexMut};
+
+use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_sys::copy;
+use slab::Slab;
+
+use crate::Envelope;
+
+/// Names a send or a receive until it is finished or abandoned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Id(pub u32);
+
+/// How a transfer ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// The message's envelope. For a cancelled receive, its pattern.
+    pub envelope: Envelope,
+    /// The message's length, which may be more than the room.
+    pub len: usize,
+    /// The length of the buffer.
+    pub room: usize,
+    /// Whether this was a receive.
+    pub is_receive: bool,
+    /// Whether it was cancelled, and so moved nothing.
+    pub cancelled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// A receive that has not matched.
+    Posted,
+    /// A send whose header has not gone.
+    Unopened,
+    Moving,
+    /// A send whose prefix has gone.
+    AwaitingGrant,
+    Done,
+    Cancelled,
+}
+
+/// What completion is to do.
+#[derive(Clone, Copy)]
+pub enum Sequel {
+    Nothing,
+    Report(u32),
+    Forget,
+}
+
+pub enum Role {
+    Send {
+        peer: u32,
+        prefix: u32,
+        needs_grant: bool,
+        receiver: Option<u32>,
+    },
+    Receive {
+        fold: Option<Fold>,
+    },
+}
+
+pub struct Transfer {
+    pub buffer: Buffer,
+    pub envelope: Envelope,
+    /// The message's length, and how much of it has moved.
+    pub len: usize,
+    pub moved: usize,
+    pub role: Role,
+    pub stage: Stage,
+    pub sequel: Sequel,
+}
+
+impl Transfer {
+    #[inline(always)]
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Done | Stage::Cancelled)
+    }
+
+    #[inline(always)]
+    pub fn outcome(&self) -> Outcome {
+        Outcome {
+            envelope: self.envelope,
+            len: self.len,
+            room: self.buffer.len(),
+            is_receive: matches!(self.role, Role::Receive { .. }),
+            cancelled: self.stage == Stage::Cancelled,
+        }
+    }
+
+    /// Stores a receive's next bytes, and drops those that do not fit.
+    #[inline(always)]
+    pub fn land(&mut self, bytes: &[u8], uncached: bool) {
+        let at = self.moved;
+        self.moved += bytes.len();
+        let fits = bytes.len().min(self.buffer.len().saturating_sub(at));
+        let (from, bytes) = (bytes.as_ptr(), &bytes[..fits]);
+        let Some(start) = self.buffer.contiguous() else {
+            return self.buffer.write(at.min(self.buffer.len()), bytes);
+        };
+        let to = start.wrapping_add(at);
+        // SAFETY: the buffer's maker vouched for its memory, which holds `fits` bytes at `at`. The
+        // caller of `Device::receive` vouched for the fold.
+        unsafe {
+            match &self.role {
+                Role::Receive { fold: Some(fold) } => fold.apply(at, bytes, start),
+                _ if uncached => copy::uncached(from, to, fits),
+                _ => copy::bytes(from, to, fits),
+            }
+        }
+    }
+}
+
+/// Every transfer, and what their completions have set off.
+#[derive(Default)]
+pub struct Transfers {
+    pub slab: Slab<Transfer>,
+    /// The tokens of watched transfers that have ended.
+    pub reports: Vec<u32>,
+    /// The transfer that the caller of this poll is waiting for.
+    pub awaited: Option<Id>,
+    /// Set when that has ended, or something else has come up that should not wait.
+    pub pause: bool,
+}
+
+impl Transfers {
+    #[inline(always)]
+    pub fn insert(&mut self, transfer: Transfer) -> u32 {
+        self.slab.insert(transfer) as u32
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, number: u32, stage: Stage) {
+        let transfer = &mut self.slab[number as usize];
+        transfer.stage = stage;
+        self.pause |= self.awaited == Some(Id(number));
+        if !matches!(transfer.sequel, Sequel::Nothing) {
+            self.run_sequel(number);
+        }
+    }
+
+    #[inline(never)]
+    pub fn run_sequel(&mut self, number: u32) {
+        match self[number].sequel {
+            Sequel::Nothing => {}
+            Sequel::Report(token) => {
+                self.reports.push(token);
+                self.pause = true;
+            }
+            Sequel::Forget => drop(self.slab.remove(number as usize)),
+        }
+    }
+}
+
+impl Index<u32> for Transfers {
+    type Output = Transfer;
+
+    #[inline(always)]
+    fn index(&self, number: u32) -> &Transfer {
+        &self.slab[number as usize]
+    }
+}
+
+impl IndexMut<u32> for Transfers {
+    #[inline(always)]
+    fn index_mut(&mut self, number: u32) -> &mut Transfer {
+        &mut self.slab[number as usize]
+    }
+}

@@ -1,0 +1,143 @@
+//! The heads of frames. Each shape has its own length, so the commonest needs no type field.
+
+use bytemuck::{Pod, Zeroable, pod_read_unaligned};
+
+/// What a message is matched by. In a receive's pattern, the source and tag may be wildcards.
+///
+/// As the head of a frame, it means that the body is the whole message and needs no grant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(C)]
+pub struct Envelope {
+    /// Keeps communicators apart.
+    pub context: u64,
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    /// The sender's label.
+    pub tag: u32,
+}
+
+impl Envelope {
+    /// The wildcard for a source or a tag.
+    pub const ANY: u32 = u32::MAX;
+
+    /// Whether this pattern accepts `message`.
+    #[inline(always)]
+    pub(crate) fn accepts(self, message: Self) -> bool {
+        self.context == message.context
+            && (self.tag == message.tag || self.tag == Self::ANY)
+            && (self.source == message.source || self.source == Self::ANY)
+    }
+
+    /// Which of [`Self::patterns`] this pattern is.
+    pub(crate) fn shape(self) -> usize {
+        usize::from(self.source == Self::ANY) | usize::from(self.tag == Self::ANY) << 1
+    }
+
+    /// The four patterns that accept this message.
+    pub(crate) fn patterns(self) -> [Self; 4] {
+        let (source, tag) = (Self::ANY, Self::ANY);
+        [
+            self,
+            Self { source, ..self },
+            Self { tag, ..self },
+            Self {
+                source,
+                tag,
+                ..self
+            },
+        ]
+    }
+}
+
+/// Opens any message. The frame's body starts the prefix.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Header {
+    pub envelope: Envelope,
+    pub len: u64,
+    pub prefix: u32,
+    /// The sender's transfer, which awaits a grant, or [`Header::NO_GRANT`].
+    pub sender: u32,
+}
+
+impl Header {
+    pub const NO_GRANT: u32 = u32::MAX;
+
+    #[inline(always)]
+    pub fn whole(envelope: Envelope, len: usize) -> Self {
+        Self {
+            envelope,
+            len: len as u64,
+            prefix: len as u32,
+            sender: Self::NO_GRANT,
+        }
+    }
+}
+
+/// Asks the receiver to drop a message, unless it has been matched.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Recall {
+    pub envelope: Envelope,
+    pub sender: u64,
+}
+
+/// The other frames.
+#[derive(Clone, Copy)]
+pub enum Signal {
+    /// The body continues the prefix of the last message opened.
+    Prefix,
+    /// The body continues a message past its prefix.
+    Rest { receiver: u32 },
+    /// A receive has matched the message.
+    Grant { sender: u32, receiver: u32 },
+    /// The message was recalled in time.
+    Recalled { sender: u32 },
+    /// Credit comes back.
+    Credit { bytes: u32 },
+}
+
+impl Signal {
+    #[inline]
+    pub fn encode(self) -> [u8; 12] {
+        bytemuck::cast(match self {
+            Self::Prefix => [0, 0, 0],
+            Self::Rest { receiver } => [1, receiver, 0],
+            Self::Grant { sender, receiver } => [2, sender, receiver],
+            Self::Recalled { sender } => [3, sender, 0],
+            Self::Credit { bytes } => [4, bytes, 0],
+        })
+    }
+
+    fn decode(head: &[u8]) -> Option<Self> {
+        Some(
+            match bytemuck::try_pod_read_unaligned::<[u32; 3]>(head).ok()? {
+                [0, ..] => Self::Prefix,
+                [1, receiver, _] => Self::Rest { receiver },
+                [2, sender, receiver] => Self::Grant { sender, receiver },
+                [3, sender, _] => Self::Recalled { sender },
+                [4, bytes, _] => Self::Credit { bytes },
+                _ => return None,
+            },
+        )
+    }
+}
+
+/// Any head but a bare [`Envelope`].
+pub enum Head {
+    Header(Header),
+    Recall(Recall),
+    Signal(Signal),
+}
+
+impl Head {
+    pub fn decode(head: &[u8]) -> Option<Self> {
+        if head.len() == size_of::<Header>() {
+            Some(Self::Header(pod_read_unaligned(head)))
+        } else if head.len() == size_of::<Recall>() {
+            Some(Self::Recall(pod_read_unaligned(head)))
+        } else {
+            Signal::decode(head).map(Self::Signal)
+        }
+    }
+}

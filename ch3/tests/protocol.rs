@@ -1,0 +1,191 @@
+//! Runs devices against each other in one thread, over a link that is as awkward as it may be.
+
+use fastrand::Rng;
+use oxmpi_ch3::{Completion, Device, Envelope, Id, Limits};
+use oxmpi_datatype::{Buffer, Layout};
+use oxmpi_transport_testkit::AwkwardLink;
+
+const GAP: u8 = 0xEE;
+
+struct Job(Vec<Device<AwkwardLink>>);
+
+impl Job {
+    fn new(ranks: usize, seed: u64) -> Self {
+        // The least credit, so that it runs out, and a small cache, so that it is bypassed.
+        let limits = Limits {
+            early_bytes: 0,
+            cached_bytes: 150_000,
+        };
+        let links = AwkwardLink::connect(ranks, seed).into_iter();
+        Self(links.map(|link| Device::new(link, ranks, limits)).collect())
+    }
+
+    fn step(&mut self) {
+        for device in &mut self.0 {
+            device.progress(None).unwrap();
+        }
+    }
+
+    fn complete(&mut self, rank: usize, id: Id) -> oxmpi_ch3::Outcome {
+        for _ in 0..1_000_000 {
+            if self.0[rank].is_done(id) {
+                return self.0[rank].finish(id);
+            }
+            self.step();
+        }
+        panic!("rank {rank} is stuck");
+    }
+
+    fn send(&mut self, tag: u32, data: &mut Memory, until: Completion) -> Option<Id> {
+        self.0[0].send(1, envelope(0, tag), &data.buffer(), until)
+    }
+}
+
+fn envelope(source: usize, tag: u32) -> Envelope {
+    Envelope {
+        context: 9,
+        source: source as u32,
+        tag,
+    }
+}
+
+/// Bytes that lie `step` apart.
+#[derive(PartialEq)]
+struct Memory {
+    bytes: Vec<u8>,
+    step: usize,
+}
+
+impl Memory {
+    /// Room for `room` bytes, of which the first `len` hold the message numbered `serial`.
+    fn new(room: usize, step: usize, len: usize, serial: usize) -> Self {
+        let mut bytes = vec![GAP; room * step + 8];
+        for at in 0..len.min(room) {
+            bytes[at * step] = ((at + serial) % 199) as u8;
+        }
+        Self { bytes, step }
+    }
+
+    fn buffer(&mut self) -> Buffer {
+        let layout = Layout::resized(0, self.step as isize, &Layout::bytes()).unwrap();
+        let room = (self.bytes.len() - 8) / self.step;
+        // SAFETY: the vector holds that many steps, and each test keeps it until the transfer ends.
+        unsafe { Buffer::new(self.bytes.as_mut_ptr(), room, &layout) }
+    }
+}
+
+#[test]
+fn random_traffic_arrives_whole_and_in_order() {
+    for seed in 0..40 {
+        let mut chance = Rng::with_seed(seed);
+        let ranks = chance.usize(1..4);
+        let mut job = Job::new(ranks, seed);
+        let plan: Vec<_> = (0..60)
+            .map(|_| {
+                let longest = 200_000 >> (3 * chance.u32(..6));
+                (
+                    chance.usize(..ranks),
+                    chance.usize(..ranks),
+                    chance.u32(..3),
+                    chance.usize(..longest),
+                )
+            })
+            .collect();
+        let (mut sends, mut receives) = (Vec::new(), Vec::new());
+        let eagerness = chance.f32().clamp(0.05, 0.95);
+        while sends.len() + receives.len() < 2 * plan.len() {
+            let step = chance.usize(1..3);
+            if chance.f32() < eagerness {
+                let Some(&(from, to, tag, len)) = plan.get(sends.len()) else {
+                    continue;
+                };
+                let mut data = Memory::new(len, step, len, sends.len());
+                let until = [Completion::Buffered, Completion::Matched][chance.usize(..4) / 3];
+                sends.push((
+                    job.0[from].send(to, envelope(from, tag), &data.buffer(), until),
+                    data,
+                ));
+            } else {
+                let Some(&(from, to, tag, len)) = plan.get(receives.len()) else {
+                    continue;
+                };
+                let mut into = Memory::new([len, len + 5, len / 2][chance.usize(..3)], step, 0, 0);
+                let pattern = envelope(from, if chance.bool() { tag } else { Envelope::ANY });
+                let device = &mut job.0[to];
+                let id = match chance.bool().then(|| device.claim(pattern)).flatten() {
+                    Some(claim) => device.receive_claimed(claim, into.buffer()),
+                    None => device.receive(pattern, into.buffer(), None),
+                };
+                receives.push((id, into));
+            }
+            (0..chance.u32(..20)).for_each(|_| job.step());
+        }
+        for (serial, &(from, to, tag, len)) in plan.iter().enumerate() {
+            let (id, into) = &receives[serial];
+            let outcome = job.complete(to, *id);
+            assert_eq!(
+                (outcome.envelope, outcome.len),
+                (envelope(from, tag), len),
+                "seed {seed}"
+            );
+            assert!(
+                *into == Memory::new(outcome.room, into.step, len, serial),
+                "seed {seed}"
+            );
+            sends[serial].0.map(|id| job.complete(from, id));
+        }
+        assert!(job.0.iter().all(|device| device.transfers() == 0));
+    }
+}
+
+#[test]
+fn a_flood_stops_at_the_credit_and_goes_on_when_received() {
+    let mut job = Job::new(2, 0);
+    let mut data = Memory::new(896, 1, 896, 0);
+    let mut buffered = 0;
+    let stalled = loop {
+        if let Some(id) = job.send(0, &mut data, Completion::Buffered) {
+            (0..200).for_each(|_| job.step());
+            if !job.0[0].is_done(id) {
+                break id;
+            }
+            job.0[0].finish(id);
+        }
+        buffered += 1;
+    };
+    assert_eq!(buffered, 256, "256 KiB of credit, at 1 KiB a message");
+    let mut into = Memory::new(896, 1, 0, 0);
+    for _ in 0..=buffered {
+        let id = job.0[1].receive(envelope(0, 0), into.buffer(), None);
+        job.complete(1, id);
+    }
+    job.complete(0, stalled);
+    (0..200).for_each(|_| job.step());
+    assert_eq!(job.send(0, &mut data, Completion::Buffered), None);
+}
+
+#[test]
+fn a_cancelled_send_is_either_received_whole_or_never_seen() {
+    let mut endings = [0; 2];
+    for seed in 0..300 {
+        let mut chance = Rng::with_seed(seed);
+        let mut job = Job::new(2, seed);
+        let len = 100_000 >> chance.u32(..18);
+        let [mut first, mut data] = [0, 1].map(|serial| Memory::new(len, 1, len, serial));
+        let mut into = Memory::new(len, 1, 0, 0);
+        job.send(1, &mut first, Completion::Buffered);
+        let send = job.send(2, &mut data, Completion::Matched).unwrap();
+        (0..chance.u32(..30)).for_each(|_| job.step());
+        job.0[0].cancel(send);
+        (0..chance.u32(..30)).for_each(|_| job.step());
+        let receive = job.0[1].receive(envelope(0, 2), into.buffer(), None);
+        let cancelled = job.complete(0, send).cancelled;
+        if cancelled {
+            job.0[1].cancel(receive);
+        }
+        assert_eq!(job.complete(1, receive).cancelled, cancelled, "seed {seed}");
+        assert!(into == Memory::new(len, 1, if cancelled { 0 } else { len }, 1));
+        endings[usize::from(cancelled)] += 1;
+    }
+    assert!(endings.iter().all(|&count| count > 20), "{endings:?}");
+}
