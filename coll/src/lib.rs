@@ -52,7 +52,7 @@ pub async fn run(exchange: &impl Exchange, collective: &Collective) {
             reduction::reduce(exchange, reduction.vectors(), root.rank()).await;
         }
         Collective::Allreduce { reduction } => {
-            reduction::allreduce(exchange, reduction.vectors()).await;
+            reduction::allreduce(exchange, reduction).await;
         }
         Collective::ReduceScatter { reduction, shares } => {
             reduction::reduce_scatter(exchange, reduction.vectors(), shares.split()).await;

@@ -35,7 +35,7 @@ pub enum Recipient {
     Owner,
 }
 
-impl<B: Board> Table<'_, B> {
+impl<'a, B: Board> Table<'a, B> {
     /// Whether every rank should read whole vectors, which takes only one round.
     #[inline]
     pub fn suits_whole(&self, x: &impl Exchange, vectors: Vectors<'_>) -> bool {
@@ -48,13 +48,19 @@ impl<B: Board> Table<'_, B> {
         len <= room(self.board) && len * (x.size() - 2) <= limit
     }
 
-    /// Publishes the input, and sets the output to the reduction over ranks `0..ranks`.
-    #[inline]
-    pub async fn reduce_whole(&self, x: &impl Exchange, vectors: Vectors<'_>, ranks: usize) {
+    /// Publishes the input, and waits for all the others.
+    #[inline(always)]
+    pub fn share_whole(&self, vectors: Vectors<'_>) -> impl Future<Output = ()> + use<'a, B> {
         let len = vectors.count * self.kernel.stride();
         self.write(note_start(len), vectors);
         write_length(self.board, 0, len);
-        self.board.meet().await;
+        self.board.meet()
+    }
+
+    /// Then sets the output to the reduction over ranks `0..ranks`.
+    #[inline(always)]
+    pub fn reduce_whole(&self, x: &impl Exchange, vectors: Vectors<'_>, ranks: usize) {
+        let len = vectors.count * self.kernel.stride();
         let operand = |rank: usize| {
             // In place, the input lasts only until the first step has written the output.
             if rank == x.rank() && (rank < 2 || !vectors.in_place()) {
@@ -143,7 +149,7 @@ impl<B: Board> Table<'_, B> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, at: usize, vectors: Vectors<'_>) {
         if vectors.dense() {
             self.board.fill(at, &vectors.source());

@@ -15,9 +15,8 @@ pub async fn scan(x: &impl Exchange, vectors: Vectors<'_>, exclusive: bool) {
         && let Some(table) = table(x, vectors)
         && table.suits_whole(x, vectors)
     {
-        return table
-            .reduce_whole(x, vectors, x.rank() + usize::from(!exclusive))
-            .await;
+        table.share_whole(vectors).await;
+        return table.reduce_whole(x, vectors, x.rank() + usize::from(!exclusive));
     }
     let first = usize::from(exclusive);
     let chained = vectors.bytes() >= SCAN_CHAIN_MIN * x.size();

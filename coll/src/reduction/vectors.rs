@@ -101,6 +101,14 @@ pub enum Side {
     Right,
 }
 
+impl Side {
+    /// The side that keeps rank order.
+    #[inline]
+    pub fn of(peer: usize, rank: usize) -> Self {
+        if peer < rank { Self::Left } else { Self::Right }
+    }
+}
+
 impl<'a> Vectors<'a> {
     /// Packed bytes in a vector.
     #[inline]
@@ -242,20 +250,26 @@ impl<'a> Vectors<'a> {
     /// Starts to set the output to the input combined with a vector from another rank.
     #[inline]
     pub fn absorb<X: Exchange>(self, x: &X, from: usize, side: Side) -> Arrival<'a, X::Transfer> {
-        match self.kernel() {
-            Some(kernel) if self.dense() && kernel.stride() <= CACHE_LINE => {
-                let fold = Fold {
-                    kernel,
-                    other: self.input.0,
-                    incoming_first: side == Side::Left,
-                };
-                Arrival {
-                    transfer: x.receive_folded(from, &self.target(), fold),
-                    staged: None,
-                }
-            }
-            _ => self.stage(x, from, side),
+        match self.fold(side) {
+            Some(fold) => Arrival {
+                transfer: x.receive_folded(from, &self.target(), fold),
+                staged: None,
+            },
+            None => self.stage(x, from, side),
         }
+    }
+
+    /// How the exchange can combine a vector with the input as it arrives, if it can.
+    #[inline]
+    pub fn fold(self, side: Side) -> Option<Fold> {
+        let kernel = self
+            .kernel()
+            .filter(|kernel| self.dense() && kernel.stride() <= CACHE_LINE)?;
+        Some(Fold {
+            kernel,
+            other: self.input.0,
+            incoming_first: side == Side::Left,
+        })
     }
 
     /// Like `absorb`, but the input may be sent until [`Arrival::finish`] is called.
