@@ -1,43 +1,287 @@
-//! Ordered sets of processes.
+//! Ordered sets of processes (MPI 5.0, section 7.3). Every operation takes linear time at most.
 
-use crate::{ErrorClass, Object};
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{ErrorClass, Handle, Object, Result, comm, ensure};
 
 /// A process's number in the job, which is its rank in `MPI_COMM_WORLD`.
 pub type Process = u32;
 
-/// An ordered set of processes.
-pub struct Group(Vec<Process>);
+/// `MPI_GROUP_EMPTY`.
+pub const EMPTY: Handle<Group> = Handle::from_index(0);
+
+/// An ordered set of processes. One whose members are evenly spaced takes constant memory.
+#[derive(Clone, Debug)]
+pub struct Group {
+    size: usize,
+    first: Process,
+    /// Added with wrapping, so it can stand for a negative step.
+    stride: Process,
+    /// Every member if they are not evenly spaced, and otherwise empty.
+    list: Box<[Process]>,
+    /// The inverse of `list`, made on first use.
+    ranks: OnceLock<FxHashMap<Process, u32>>,
+}
+
+/// How alike two groups are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// The same members in the same order.
+    Identical,
+    /// The same members in another order.
+    Similar,
+    /// Different members.
+    Unequal,
+}
 
 impl Object for Group {
     const KIND: &'static str = "group";
     const CLASS: ErrorClass = ErrorClass::Group;
+    const PREDEFINED: u32 = 1;
+
+    fn predefined(_index: u32) -> Option<Arc<Self>> {
+        Some(Arc::new(Self::new([])))
+    }
 }
 
 impl Group {
     /// The group of these distinct processes, in this order.
     pub fn new(processes: impl IntoIterator<Item = Process>) -> Self {
-        Self(processes.into_iter().collect())
+        let mut group = Self {
+            size: 0,
+            first: 0,
+            stride: 1,
+            list: Box::default(),
+            ranks: OnceLock::new(),
+        };
+        let mut rest = processes.into_iter();
+        while let Some(process) = rest.next() {
+            match group.size {
+                0 => group.first = process,
+                1 => group.stride = process.wrapping_sub(group.first),
+                rank if process == group.process(rank) => {}
+                _ => {
+                    group.list = group.processes().chain([process]).chain(rest).collect();
+                    group.size = group.list.len();
+                    break;
+                }
+            }
+            group.size += 1;
+        }
+        group
     }
 
     /// How many members it has.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        self.0.len()
+        self.size
     }
 
     /// The member with this rank, which must be below the size.
     #[inline(always)]
     pub fn process(&self, rank: usize) -> Process {
-        self.0[rank]
+        match self.list.get(rank) {
+            Some(&process) => process,
+            None => (self.first).wrapping_add(self.stride.wrapping_mul(rank as u32)),
+        }
     }
 
     /// The members, in order.
     pub fn processes(&self) -> impl ExactSizeIterator<Item = Process> {
-        (0..self.size()).map(|rank| self.process(rank))
+        (0..self.size).map(|rank| self.process(rank))
     }
 
     /// The rank of `process`, if it is a member.
     pub fn rank_of(&self, process: Process) -> Option<usize> {
-        self.processes().position(|member| member == process)
+        if self.list.is_empty() {
+            // Processes are ranks, so they and their differences fit an `i32`.
+            let distance = i64::from(process) - i64::from(self.first);
+            let rank = distance.checked_div(i64::from(self.stride as i32))?;
+            let rank = usize::try_from(rank).ok()?;
+            return (rank < self.size && self.process(rank) == process).then_some(rank);
+        }
+        let ranks = (self.ranks).get_or_init(|| self.processes().zip(0..).collect());
+        ranks.get(&process).map(|&rank| rank as usize)
+    }
+
+    /// Whether `process` is a member.
+    pub fn contains(&self, process: Process) -> bool {
+        self.rank_of(process).is_some()
+    }
+
+    /// The rank of the calling process, if it is a member.
+    pub fn own_rank(&self) -> Result<Option<usize>> {
+        Ok(self.rank_of(comm::SELF.with(|own| own.group().process(0))?))
+    }
+
+    /// Checks a rank that the user gave.
+    pub fn check_rank(&self, rank: i32) -> Result<usize> {
+        ensure!(
+            self.has_rank(rank.into()),
+            Rank,
+            "there is no rank {rank} in a group of {}",
+            self.size
+        );
+        Ok(rank as usize)
+    }
+
+    fn has_rank(&self, rank: i64) -> bool {
+        (0..self.size as i64).contains(&rank)
+    }
+
+    /// Compares members and order.
+    pub fn compare(&self, other: &Self) -> Likeness {
+        if self.size != other.size {
+            Likeness::Unequal
+        } else if self.processes().eq(other.processes()) {
+            Likeness::Identical
+        } else if self.processes().all(|process| other.contains(process)) {
+            Likeness::Similar
+        } else {
+            Likeness::Unequal
+        }
+    }
+
+    /// Its members, then the others of `other`.
+    pub fn union(&self, other: &Self) -> Self {
+        let added = other.processes().filter(|&process| !self.contains(process));
+        Self::new(self.processes().chain(added))
+    }
+
+    /// Its members that are in `other`, in its own order.
+    pub fn intersection(&self, other: &Self) -> Self {
+        Self::new(self.processes().filter(|&process| other.contains(process)))
+    }
+
+    /// Its members that are not in `other`, in its own order.
+    pub fn difference(&self, other: &Self) -> Self {
+        Self::new(self.processes().filter(|&process| !other.contains(process)))
+    }
+
+    /// The members with these distinct ranks, in the order given.
+    pub fn include(&self, ranks: &[i32]) -> Result<Self> {
+        self.select(ranks.iter().copied(), ErrorClass::Rank)
+    }
+
+    /// The members in these `[first, last, stride]` ranges of ranks, which must not overlap.
+    pub fn include_ranges(&self, ranges: &[[i32; 3]]) -> Result<Self> {
+        let checked = ranges.iter().map(|&range| self.expand(range));
+        let ranks = checked.collect::<Result<Vec<_>>>()?.into_iter().flatten();
+        if ranges.len() == 1 {
+            // One range cannot repeat a rank, so it needs no memory for the check.
+            return Ok(Self::new(ranks.map(|rank| self.process(rank as usize))));
+        }
+        self.select(ranks, ErrorClass::Arg)
+    }
+
+    fn select(&self, ranks: impl Iterator<Item = i32> + Clone, class: ErrorClass) -> Result<Self> {
+        let mut seen = FxHashSet::default();
+        for rank in ranks.clone() {
+            if !seen.insert(self.check_rank(rank)?) {
+                let message = format_args!("rank {rank} is named twice");
+                return Err(crate::Error::new(class, message));
+            }
+        }
+        Ok(Self::new(ranks.map(|rank| self.process(rank as usize))))
+    }
+
+    /// `last` is only a bound, so it need not be a rank itself.
+    fn expand(&self, range: [i32; 3]) -> Result<impl Iterator<Item = i32> + Clone + use<>> {
+        let [first, last, stride] = range.map(i64::from);
+        ensure!(stride != 0, Arg, "the range {range:?} has a stride of zero");
+        ensure!(
+            (last - first).signum() * stride.signum() >= 0,
+            Arg,
+            "the stride of the range {range:?} leads away from its end"
+        );
+        let steps = (last - first) / stride;
+        for rank in [first, first + steps * stride] {
+            ensure!(
+                self.has_rank(rank),
+                Arg,
+                "the range {range:?} includes rank {rank}, in a group of {}",
+                self.size
+            );
+        }
+        Ok((0..=steps).map(move |step| (first + step * stride) as i32))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Evenly spaced runs, either way, and arbitrary lists.
+    fn members() -> impl Strategy<Value = Vec<Process>> {
+        let run = (20..24i32, -3..4i32, 0..7i32)
+            .prop_filter("distinct", |&(_, stride, _)| stride != 0)
+            .prop_map(|(first, stride, n)| (0..n).map(|i| (first + i * stride) as u32).collect());
+        let list = prop::sample::subsequence(Vec::from_iter(18..26), 0..=8).prop_shuffle();
+        prop_oneof![run, list]
+    }
+
+    fn list(group: &Group) -> Vec<Process> {
+        group.processes().collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn groups_behave_like_lists(a in members(), b in members()) {
+            let (left, right) = (Group::new(a.clone()), Group::new(b.clone()));
+            prop_assert_eq!(&list(&left), &a);
+            for process in 0..50 {
+                prop_assert_eq!(left.rank_of(process), a.iter().position(|&p| p == process));
+            }
+            let (both, only_a): (Vec<_>, Vec<_>) = a.iter().partition(|p| b.contains(p));
+            let only_b: Vec<_> = b.iter().copied().filter(|p| !a.contains(p)).collect();
+            let likeness = match only_a.len() + only_b.len() {
+                0 if a == b => Likeness::Identical,
+                0 => Likeness::Similar,
+                _ => Likeness::Unequal,
+            };
+            prop_assert_eq!(left.compare(&right), likeness);
+            prop_assert_eq!(list(&left.intersection(&right)), both);
+            prop_assert_eq!(list(&left.difference(&right)), only_a);
+            prop_assert_eq!(list(&left.union(&right)), [a, only_b].concat());
+        }
+    }
+
+    #[test]
+    fn a_million_members_need_a_list_only_when_uneven() {
+        let world = Group::new(0..1_000_000);
+        let odd = world.include_ranges(&[[999_999, 0, -2]]).unwrap();
+        let even = world.difference(&odd);
+        assert!([&world, &odd, &even].iter().all(|g| g.list.is_empty()));
+        let mixed = odd.union(&even);
+        assert_eq!(mixed.rank_of(2), Some(500_001));
+        assert_eq!(world.compare(&mixed), Likeness::Similar);
+    }
+
+    #[test]
+    fn bad_selections_are_named() {
+        let group = Group::new(0..4);
+        let errors = [
+            group.include(&[1, 4]),
+            group.include(&[1, 1]),
+            group.include_ranges(&[[0, 3, 0]]),
+            group.include_ranges(&[[3, 0, 1]]),
+            group.include_ranges(&[[0, i32::MIN, -1]]),
+            group.include_ranges(&[[0, 2, 2], [3, 2, -1]]),
+        ];
+        insta::assert_snapshot!(errors.map(|e| format!("{:?}", e.unwrap_err())).join("\n"), @r"
+        Rank: there is no rank 4 in a group of 4
+        Rank: rank 1 is named twice
+        Arg: the range [0, 3, 0] has a stride of zero
+        Arg: the stride of the range [3, 0, 1] leads away from its end
+        Arg: the range [0, -2147483648, -1] includes rank -2147483648, in a group of 4
+        Arg: rank 2 is named twice
+        ");
     }
 }

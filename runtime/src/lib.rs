@@ -9,6 +9,7 @@ pub mod group;
 pub mod handle;
 pub mod info;
 pub mod op;
+mod ordered;
 pub mod p2p;
 mod state;
 pub mod topology;
