@@ -1,1 +1,27 @@
-//! The MPI C API, written once for both ABIs.
+#![doc = include_str!("../README.md")]
+// A body has its C function's parameters, however many.
+#![allow(clippy::too_many_arguments)]
+
+mod abi;
+mod args;
+mod callback;
+pub mod calls;
+mod code;
+mod enter;
+pub mod sentinel;
+
+pub use abi::*;
+pub use args::*;
+pub use callback::*;
+pub use code::*;
+pub use enter::{abort_on_panic, enter};
+pub use sentinel::Sentinel;
+
+/// What bodies need: `use crate::prelude::*`.
+pub mod prelude {
+    pub use std::ffi::{c_char, c_int, c_void};
+
+    pub use oxmpi_runtime::{Error, ErrorClass, Handle, Result, ensure, error};
+
+    pub use crate::{abi::*, args::*, callback::*, code::*};
+}

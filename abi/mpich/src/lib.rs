@@ -1,1 +1,8 @@
-//! The MPI library with MPICH's ABI.
+#![doc = include_str!("../README.md")]
+
+mod symbols;
+
+#[allow(non_snake_case, unused_unsafe, clippy::all, clippy::restriction)]
+mod exports {
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}

@@ -1,1 +1,6 @@
-//! The MPI library with the MPI-5 standard ABI.
+#![doc = include_str!("../README.md")]
+
+#[allow(non_snake_case, unused_unsafe, clippy::all, clippy::restriction)]
+mod exports {
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}

@@ -5,7 +5,11 @@ use crate::{Direction, Flavor, Function, Mode, Param, functions};
 
 /// The Rust source of every `MPI_` and `PMPI_` function of one ABI.
 pub fn exports(flavor: Flavor) -> String {
-    let head = format!("use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n");
+    let head = format!(
+        "use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n\n\
+         #[used]\n#[unsafe(link_section = \".init_array\")]\n\
+         static ON_LOAD: extern \"C\" fn() = abort_on_panic;\n"
+    );
     head + &functions(flavor).iter().map(export).collect::<String>()
 }
 

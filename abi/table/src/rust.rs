@@ -12,13 +12,16 @@ pub fn rust_constants() -> String {
     let mut text = String::from("/// An ABI's constants, named without `MPI_`.\n");
     text += "pub trait Constants {\n";
     for constant in &constants {
-        let (name, ty) = (constant.name, constant_type(constant));
-        text += &format!("    /// `MPI_{name}`.\n    const {name}: {ty};\n");
+        let (name, ty) = (constant_name(constant), constant_type(constant));
+        text += &format!(
+            "    /// `MPI_{}`.\n    const {name}: {ty};\n",
+            constant.name
+        );
     }
     for flavor in Flavor::ALL {
         text += &format!("}}\n\nimpl Constants for {flavor:?} {{\n");
         for constant in &constants {
-            let (name, ty) = (constant.name, constant_type(constant));
+            let (name, ty) = (constant_name(constant), constant_type(constant));
             let value = match constant.value(flavor) {
                 Value::Number(n) if ty.starts_with("Option") => format!("Some({n})"),
                 Value::Number(n) => n.to_string(),
@@ -28,6 +31,13 @@ pub fn rust_constants() -> String {
         }
     }
     text + "}\n"
+}
+
+/// `MPI_2INT` is `TWO_INT`.
+fn constant_name(constant: &Constant) -> String {
+    let name = constant.name;
+    name.strip_prefix('2')
+        .map_or(name.to_owned(), |rest| format!("TWO_{rest}"))
 }
 
 fn constant_type(constant: &Constant) -> String {

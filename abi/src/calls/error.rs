@@ -1,0 +1,100 @@
+//! Error handlers, classes and codes.
+
+use oxmpi_runtime::errhandler::{self, Code, Errhandler};
+
+use crate::prelude::*;
+
+pub fn comm_create_errhandler<A: Abi>(
+    function: Option<CommErrhandlerFunction<A>>,
+    errhandler: Out<CErrhandler<A>>,
+) -> Result<()> {
+    let function = function.ok_or_else(|| error!(Arg, "comm_errhandler_fn is a null pointer"))?;
+    errhandler.set(Errhandler::create(move |comm, mut code| {
+        // SAFETY: the program gave this function to be called so.
+        unsafe { function(&mut comm.into_c(), &mut code) };
+        code
+    })?);
+    Ok(())
+}
+
+pub fn comm_set_errhandler<A: Abi>(comm: CComm<A>, errhandler: CErrhandler<A>) -> Result<()> {
+    comm.get()?.set_errhandler(errhandler.get()?);
+    Ok(())
+}
+
+pub fn comm_get_errhandler<A: Abi>(comm: CComm<A>, errhandler: Out<CErrhandler<A>>) -> Result<()> {
+    let handler = comm.get()?.errhandler.lock().clone();
+    errhandler.set(handler.hold()?);
+    Ok(())
+}
+
+/// Succeeds if the handler returns, whatever the code.
+pub fn comm_call_errhandler<A: Abi>(comm: CComm<A>, errorcode: c_int) -> Result<()> {
+    let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
+    let message = errhandler::describe_code("MPI_Comm_call_errhandler", errorcode, &string);
+    errhandler::raise(Some(comm.get()?), errorcode, &message);
+    Ok(())
+}
+
+pub fn errhandler_free<A: Abi>(errhandler: Out<CErrhandler<A>>) -> Result<()> {
+    errhandler.get().get()?.release()?;
+    errhandler.set(CHandle::null());
+    Ok(())
+}
+
+pub fn error_class<A: Abi>(errorcode: c_int, errorclass: Out<c_int>) -> Result<()> {
+    let class = decode_code::<A>(errorcode)?.class();
+    errorclass.set(class.map_or(A::ERR_UNKNOWN, encode_code::<A>));
+    Ok(())
+}
+
+pub fn error_string<A: Abi>(
+    errorcode: c_int,
+    string: OutText,
+    resultlen: Out<c_int>,
+) -> Result<()> {
+    resultlen.set(string.set(decode_code::<A>(errorcode)?.string(), A::MAX_ERROR_STRING)?);
+    Ok(())
+}
+
+pub fn add_error_class<A: Abi>(errorclass: Out<c_int>) -> Result<()> {
+    errorclass.set(encode_code::<A>(Code::add_class()?));
+    Ok(())
+}
+
+pub fn add_error_code<A: Abi>(errorclass: c_int, errorcode: Out<c_int>) -> Result<()> {
+    errorcode.set(encode_code::<A>(change::<A, _>(
+        errorclass,
+        Code::add_code,
+    )?));
+    Ok(())
+}
+
+pub fn add_error_string<A: Abi>(errorcode: c_int, string: Text) -> Result<()> {
+    let (string, most) = (string.get()?, A::MAX_ERROR_STRING);
+    let length = string.len();
+    ensure!(
+        length <= most,
+        Arg,
+        "string has {length} bytes, and the limit is {most}"
+    );
+    change::<A, _>(errorcode, |code| code.add_string(string))
+}
+
+pub fn remove_error_class<A: Abi>(errorclass: c_int) -> Result<()> {
+    change::<A, _>(errorclass, Code::remove_class)
+}
+
+pub fn remove_error_code<A: Abi>(errorcode: c_int) -> Result<()> {
+    change::<A, _>(errorcode, Code::remove_code)
+}
+
+pub fn remove_error_string<A: Abi>(errorcode: c_int) -> Result<()> {
+    change::<A, _>(errorcode, Code::remove_string)
+}
+
+/// Adds the offending value to a refusal: only the ABI knows its number.
+fn change<A: Abi, T>(raw: c_int, change: impl FnOnce(Code) -> Result<T>) -> Result<T> {
+    change(decode_code::<A>(raw)?)
+        .map_err(|cause| Error::new(cause.class(), format_args!("{raw} is refused: {cause}")))
+}

@@ -1,0 +1,5 @@
+//! The bodies, in a module for each chapter of the table.
+#![allow(missing_docs, reason = "the standard documents each call")]
+
+pub mod conversion;
+pub mod error;

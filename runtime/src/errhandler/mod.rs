@@ -1,0 +1,149 @@
+//! Error handlers, codes and strings (MPI 5.0, sections 9.3 to 9.5).
+
+mod code;
+mod text;
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+pub use code::Code;
+
+use crate::comm::{self, Comm};
+use crate::{Error, ErrorClass, Handle, Object, Result};
+
+/// `MPI_ERRORS_ARE_FATAL`.
+pub const FATAL: Handle<Errhandler> = Handle::from_index(0);
+/// `MPI_ERRORS_RETURN`.
+pub const RETURN: Handle<Errhandler> = Handle::from_index(1);
+/// `MPI_ERRORS_ABORT`. The job cannot outlive some of its processes, so this ends it all too.
+pub const ABORT: Handle<Errhandler> = Handle::from_index(2);
+
+/// Whether the program has chosen a handler for `MPI_COMM_SELF`.
+static SELF_IS_CHOSEN: AtomicBool = AtomicBool::new(false);
+
+/// A user's handler. It gets the communicator, unless that has been freed, and the code as the
+/// program knows it. It gives the code for the call to return.
+type Function = dyn Fn(Option<Handle<Comm>>, i32) -> i32 + Send + Sync;
+
+/// What happens when a call fails.
+pub struct Errhandler(Action);
+
+enum Action {
+    Predefined(Handle<Errhandler>),
+    User {
+        function: Box<Function>,
+        /// Its one handle, and how many times the program has yet to free that.
+        held: Mutex<Option<(Handle<Errhandler>, usize)>>,
+    },
+}
+
+impl Object for Errhandler {
+    const KIND: &'static str = "error handler";
+    const CLASS: ErrorClass = ErrorClass::Errhandler;
+    const PREDEFINED: u32 = 3;
+
+    fn predefined(index: u32) -> Option<Arc<Self>> {
+        Some(Arc::new(Self(Action::Predefined(Handle::from_index(
+            index,
+        )))))
+    }
+}
+
+impl Errhandler {
+    /// A handler that calls a user's function.
+    pub fn create(
+        function: impl Fn(Option<Handle<Comm>>, i32) -> i32 + Send + Sync + 'static,
+    ) -> Result<Handle<Self>> {
+        let (function, held) = (Box::new(function), Mutex::new(None));
+        Arc::new(Self(Action::User { function, held })).hold()
+    }
+
+    /// Its handle, for the program to free. Programs compare these, so it is the same each time.
+    pub fn hold(self: &Arc<Self>) -> Result<Handle<Self>> {
+        match &self.0 {
+            Action::Predefined(handle) => Ok(*handle),
+            Action::User { held, .. } => {
+                let mut held = held.lock();
+                let (handle, count) = match *held {
+                    Some(held) => held,
+                    None => (Handle::new(self.clone())?, 0),
+                };
+                *held = Some((handle, count + 1));
+                Ok(handle)
+            }
+        }
+    }
+
+    /// Undoes one [`Self::hold`]. Communicators that have the handler keep it.
+    pub fn release(&self) -> Result<()> {
+        if let Action::User { held, .. } = &self.0 {
+            let mut held = held.lock();
+            match held.take() {
+                Some((handle, 1)) => drop(handle.remove()?),
+                other => *held = other.map(|(handle, count)| (handle, count - 1)),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Comm {
+    /// Makes `handler` get this communicator's errors.
+    pub fn set_errhandler(&self, handler: Arc<Errhandler>) {
+        if self.handle() == Some(comm::SELF) {
+            SELF_IS_CHOSEN.store(true, Relaxed);
+        }
+        *self.errhandler.lock() = handler;
+    }
+}
+
+/// The message for a failure of `call`: the call, the rank, the class and the cause.
+pub fn describe(call: &str, error: &Error) -> String {
+    let class = error.class().text();
+    format!("{call} failed{}: {class}: {error}", place())
+}
+
+/// The message for a code that the program itself gives to a handler.
+pub fn describe_code(call: &str, code: i32, string: &[u8]) -> String {
+    let string = String::from_utf8_lossy(string);
+    let separator = if string.is_empty() { "" } else { ": " };
+    format!("{call}{} was given code {code}{separator}{string}", place())
+}
+
+fn place() -> String {
+    let rank = comm::WORLD.with(|world| world.rank());
+    rank.map(|rank| format!(" on rank {rank}"))
+        .unwrap_or_default()
+}
+
+/// Gives an error to the handler of `comm`, and gives the code for the call to return.
+///
+/// An error without a communicator belongs to `MPI_COMM_SELF`. Before MPI 4.0 it belonged to
+/// `MPI_COMM_WORLD`, so that stands in until the program chooses a handler for `MPI_COMM_SELF`.
+pub fn raise(comm: Option<Arc<Comm>>, code: i32, message: &str) -> i32 {
+    let stand_in = if SELF_IS_CHOSEN.load(Relaxed) {
+        comm::SELF
+    } else {
+        comm::WORLD
+    };
+    let comm = comm.filter(|comm| comm.handle() != Some(comm::SELF));
+    let Some(comm) = comm.or_else(|| stand_in.get().ok()) else {
+        fatal(code, message)
+    };
+    let handler = comm.errhandler.lock().clone();
+    match &handler.0 {
+        Action::Predefined(handle) if *handle == RETURN => code,
+        Action::Predefined(_) => fatal(code, message),
+        Action::User { function, .. } => function(comm.handle(), code),
+    }
+}
+
+fn fatal(code: i32, message: &str) -> ! {
+    // One write, so that the lines of ranks that fail together do not mix.
+    let _ = std::io::stderr().write_all(format!("oxmpi: {message}\n").as_bytes());
+    // The low bits of a code are its class; those of a user's code may be zero.
+    std::process::exit((code & 0x7f).max(1))
+}
