@@ -1,11 +1,216 @@
-//! Reduction operations.
+//! Reduction operations (MPI 5.0 section 6.9).
 
-use crate::{ErrorClass, Object};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use oxmpi_coll::Operator;
+use oxmpi_datatype::{Buffer, Kernel, Layout, Operation, Primitive};
+
+use crate::datatype::{Datatype, Named};
+use crate::{ErrorClass, Handle, Object, Result, ensure, error};
+
+/// The bytes of each operand that are gathered at a time from a scattered datatype.
+const STAGE: usize = 4096;
+
+/// Sets `inout = input op inout`, given `(input, inout, count, datatype)`.
+pub type UserFunction = dyn Fn(*const u8, *mut u8, usize, Handle<Datatype>) + Send + Sync;
 
 /// A predefined or user-defined reduction.
-pub struct Op;
+pub enum Op {
+    /// The index of its handle is the discriminant of the operation.
+    Predefined(Operation),
+    /// One made by `MPI_Op_create`.
+    User {
+        /// What it does.
+        function: Arc<UserFunction>,
+        /// The largest count that the function takes, at least 1. More is split over several calls.
+        most: usize,
+        /// Whether operands may be combined out of rank order.
+        commutative: bool,
+    },
+}
 
 impl Object for Op {
     const KIND: &'static str = "operation";
     const CLASS: ErrorClass = ErrorClass::Op;
+    const PREDEFINED: u32 = Operation::ALL.len() as u32;
+
+    fn predefined(index: u32) -> Option<Arc<Self>> {
+        Some(Arc::new(Op::Predefined(
+            *Operation::ALL.get(index as usize)?,
+        )))
+    }
+}
+
+/// The name of a predefined operation in C.
+pub const fn name(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Sum => "MPI_SUM",
+        Operation::Prod => "MPI_PROD",
+        Operation::Min => "MPI_MIN",
+        Operation::Max => "MPI_MAX",
+        Operation::LogicalAnd => "MPI_LAND",
+        Operation::LogicalOr => "MPI_LOR",
+        Operation::LogicalXor => "MPI_LXOR",
+        Operation::BitAnd => "MPI_BAND",
+        Operation::BitOr => "MPI_BOR",
+        Operation::BitXor => "MPI_BXOR",
+        Operation::MinLoc => "MPI_MINLOC",
+        Operation::MaxLoc => "MPI_MAXLOC",
+        Operation::Replace => "MPI_REPLACE",
+        Operation::NoOp => "MPI_NO_OP",
+    }
+}
+
+/// Whether it is an operation for reductions, rather than for one-sided calls only.
+#[inline(always)]
+fn reduces(operation: Operation) -> bool {
+    !matches!(operation, Operation::Replace | Operation::NoOp)
+}
+
+impl Op {
+    /// The handle of a predefined operation.
+    #[inline(always)]
+    pub const fn handle(operation: Operation) -> Handle<Op> {
+        Handle::from_index(operation as u32)
+    }
+
+    /// Whether the order of the operands does not matter.
+    pub fn is_commutative(&self) -> bool {
+        match *self {
+            Op::Predefined(operation) => reduces(operation),
+            Op::User { commutative, .. } => commutative,
+        }
+    }
+
+    /// How a reduction applies `op` to elements of `datatype`, or `MPI_ERR_OP` if it cannot. The
+    /// result outlives both handles. For two predefined handles this takes no lock and allocates
+    /// nothing.
+    #[inline(always)]
+    pub fn operator(op: Handle<Op>, datatype: Handle<Datatype>) -> Result<Operator> {
+        match (Operation::ALL.get(op.index() as usize), Named::of(datatype)) {
+            (Some(&operation), Some(named)) => named_kernel(operation, named).map(Operator::Kernel),
+            _ => general_operator(op, datatype),
+        }
+    }
+
+    /// Sets `inout = input op inout` for `count` elements.
+    ///
+    /// # Safety
+    /// Both addresses must be the bases of `count` elements of `datatype`, and apart.
+    pub unsafe fn reduce_local(
+        op: Handle<Op>,
+        input: *const u8,
+        inout: *mut u8,
+        count: usize,
+        datatype: Handle<Datatype>,
+    ) -> Result<()> {
+        match Op::operator(op, datatype)? {
+            // SAFETY: the caller vouches for the elements, and the kernel is the one for them.
+            Operator::Kernel(kernel) => unsafe { kernel.apply(input, inout, inout, count) },
+            Operator::User { function, .. } => function(input, inout, count),
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn named_kernel(operation: Operation, named: Named) -> Result<Kernel> {
+    let allowed = reduces(operation) && !named.forbids(operation);
+    let primitive = named.primitive().filter(|_| allowed);
+    let kernel = primitive.and_then(|primitive| Kernel::find(operation, primitive));
+    kernel.ok_or_else(|| error!(Op, "{} cannot reduce {}", name(operation), named.name()))
+}
+
+#[inline(never)]
+fn general_operator(op: Handle<Op>, handle: Handle<Datatype>) -> Result<Operator> {
+    let (op, datatype) = (op.get()?, handle.get()?);
+    let (function, most, commutative) = match &*op {
+        Op::Predefined(operation) => return derived_operator(*operation, datatype.layout()),
+        Op::User {
+            function,
+            most,
+            commutative,
+        } => (function.clone(), *most, *commutative),
+    };
+    let (extent, lease) = (datatype.layout().extent(), datatype.lease());
+    let function = Arc::new(move |input: *const u8, inout: *mut u8, count: usize| {
+        let _held = &lease;
+        for first in (0..count).step_by(most) {
+            let offset = extent.wrapping_mul(first as isize);
+            let count = most.min(count - first);
+            function(
+                input.wrapping_offset(offset),
+                inout.wrapping_offset(offset),
+                count,
+                handle,
+            );
+        }
+    });
+    Ok(Operator::User {
+        function,
+        commutative,
+    })
+}
+
+/// A predefined operation on each basic element of a type that is made of one kind.
+fn derived_operator(operation: Operation, layout: &Layout) -> Result<Operator> {
+    let name = name(operation);
+    ensure!(reduces(operation), Op, "{name} is only for one-sided calls");
+    if layout.size() == 0 {
+        return Ok(Operator::User {
+            function: Arc::new(|_, _, _| ()),
+            commutative: true,
+        });
+    }
+    let primitive = layout.uniform();
+    let primitive = primitive
+        .ok_or_else(|| error!(Op, "{name} cannot reduce a datatype that mixes basic types"))?;
+    let kernel = Kernel::find(operation, primitive)
+        .ok_or_else(|| error!(Op, "{name} cannot reduce a datatype made of {primitive:?}"))?;
+    let unpadded = primitive.size() == kernel.stride();
+    if unpadded && layout.is_dense() && layout.true_lb() == 0 && layout.size() == kernel.stride() {
+        return Ok(Operator::Kernel(kernel));
+    }
+    let layout = layout.clone();
+    let function = Arc::new(move |input: *const u8, inout: *mut u8, count: usize| {
+        // SAFETY: an operator is given the bases of `count` elements of its layout.
+        let buffer = |base| unsafe { Buffer::new(base, count, &layout) };
+        let (input, inout) = (buffer(input.cast_mut()), buffer(inout));
+        match (input.contiguous(), inout.contiguous()) {
+            // SAFETY: each run is an array of the kernel's elements.
+            (Some(left), Some(right)) if unpadded => unsafe {
+                kernel.apply(left, right, right, inout.len() / kernel.stride());
+            },
+            _ => reduce_staged(kernel, primitive, &input, &inout),
+        }
+    });
+    Ok(Operator::User {
+        function,
+        commutative: true,
+    })
+}
+
+/// Gathers both operands into arrays of `primitive`, a piece at a time.
+fn reduce_staged(kernel: Kernel, primitive: Primitive, input: &Buffer, inout: &Buffer) {
+    let mut stages = [[MaybeUninit::<u8>::uninit(); STAGE]; 2];
+    let [left, right] = stages
+        .each_mut()
+        .map(|stage| stage.as_mut_ptr().cast::<u8>());
+    let (element, step) = (
+        Layout::primitive(primitive),
+        STAGE / kernel.stride() * primitive.size(),
+    );
+    for start in (0..inout.len()).step_by(step) {
+        let piece = start..inout.len().min(start + step);
+        let count = piece.len() / primitive.size();
+        // SAFETY: each stage has room for `count` elements, which are filled before they are read.
+        unsafe {
+            let result = Buffer::new(right, count, &element);
+            Buffer::new(left, count, &element).copy_from(&input.slice(piece.clone()));
+            result.copy_from(&inout.slice(piece.clone()));
+            kernel.apply(left, right, right, count);
+            inout.slice(piece).copy_from(&result);
+        }
+    }
 }

@@ -42,7 +42,7 @@ macro_rules! integer {
 }
 
 const fn real<T: Real>() -> Row {
-    with!(logical::<T>(), T: Sum Prod Min Max)
+    with!(opaque::<T>(), T: Sum Prod Min Max)
 }
 
 const fn complex<T: Real>() -> Row {

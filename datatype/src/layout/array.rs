@@ -36,14 +36,14 @@ pub struct Slab {
     pub len: usize,
 }
 
-/// How one dimension is dealt out. A block length of `None` asks for the default.
+/// How one dimension is dealt out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distribution {
     /// One block for each process; by default the shortest that covers the dimension.
-    Block(Option<usize>),
+    Block,
     /// Blocks in turn; by default of one element.
-    Cyclic(Option<usize>),
-    /// The first process has the whole dimension.
+    Cyclic,
+    /// The first process has the whole dimension, whatever the block length.
     None,
 }
 
@@ -54,34 +54,33 @@ pub struct Spread {
     pub size: usize,
     /// How it is dealt out.
     pub distribution: Distribution,
+    /// The length of a block, or `None` for the default.
+    pub block: Option<usize>,
     /// The length of the process grid.
     pub processes: usize,
 }
 
 impl Spread {
     /// Every distribution is a cyclic one with blocks of this length.
-    fn block(&self, dimension: usize) -> Result<usize, Error> {
+    fn cyclic_block(&self, dimension: usize) -> Result<usize, Error> {
         let Spread {
             size,
             distribution,
+            block,
             processes,
         } = *self;
-        match distribution {
-            Distribution::Block(None) => Ok(size.div_ceil(processes).max(1)),
-            Distribution::Cyclic(None) => Ok(1),
-            Distribution::None => Ok(size.max(1)),
-            Distribution::Cyclic(Some(block @ 1..)) => Ok(block),
-            Distribution::Block(Some(block @ 1..)) if block.saturating_mul(processes) >= size => {
-                Ok(block)
-            }
-            Distribution::Block(Some(block)) | Distribution::Cyclic(Some(block)) => {
-                Err(Error::Uncovered {
-                    dimension,
-                    size,
-                    block,
-                    processes,
-                })
-            }
+        match (distribution, block) {
+            (Distribution::None, _) => Ok(size.max(1)),
+            (Distribution::Block, None) => Ok(size.div_ceil(processes).max(1)),
+            (Distribution::Cyclic, None) => Ok(1),
+            (Distribution::Cyclic, Some(block @ 1..)) => Ok(block),
+            (_, Some(block @ 1..)) if block.saturating_mul(processes) >= size => Ok(block),
+            (_, Some(block)) => Err(Error::Uncovered {
+                dimension,
+                size,
+                block,
+                processes,
+            }),
         }
     }
 }
@@ -160,7 +159,12 @@ impl Layout {
             .fastest_first(spreads.len())
             .try_fold(old.clone(), |row, dimension| {
                 let spread = &spreads[dimension];
-                let rows = dealt(spread, spread.block(dimension)?, places[dimension], &row)?;
+                let rows = dealt(
+                    spread,
+                    spread.cyclic_block(dimension)?,
+                    places[dimension],
+                    &row,
+                )?;
                 rows.resized(0, span(spread.size, &row)?)?.finish()
             })
     }

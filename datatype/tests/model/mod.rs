@@ -215,13 +215,12 @@ impl Recipe {
                     let Spread {
                         size,
                         distribution,
+                        block,
                         processes,
                     } = spreads[d];
                     let owner = match distribution {
-                        Distribution::Block(block) => {
-                            index / block.unwrap_or(size.div_ceil(processes))
-                        }
-                        Distribution::Cyclic(block) => index / block.unwrap_or(1) % processes,
+                        Distribution::Block => index / block.unwrap_or(size.div_ceil(processes)),
+                        Distribution::Cyclic => index / block.unwrap_or(1) % processes,
                         Distribution::None => 0,
                     };
                     let later: usize = spreads[d + 1..].iter().map(|s| s.processes).product();
@@ -234,16 +233,20 @@ impl Recipe {
 
 fn spreads() -> impl Strategy<Value = Spread> {
     (1..9usize, 1..4usize, 1..4usize, 0..5usize).prop_map(|(size, processes, block, kind)| {
-        let distribution = [
-            Distribution::Block(None),
-            Distribution::Block(Some(block.max(size.div_ceil(processes)))),
-            Distribution::Cyclic(None),
-            Distribution::Cyclic(Some(block)),
-            Distribution::None,
+        let (distribution, block) = [
+            (Distribution::Block, None),
+            (
+                Distribution::Block,
+                Some(block.max(size.div_ceil(processes))),
+            ),
+            (Distribution::Cyclic, None),
+            (Distribution::Cyclic, Some(block)),
+            (Distribution::None, Some(block)),
         ][kind];
         Spread {
             size,
             distribution,
+            block,
             processes,
         }
     })

@@ -1,20 +1,130 @@
-//! Datatypes.
+//! Datatypes (MPI 5.0 chapter 5).
+
+mod fortran;
+mod named;
+mod recipe;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_datatype::Layout;
+use parking_lot::Mutex;
 
-use crate::{ErrorClass, Object};
+pub use fortran::{Kind, TypeClass};
+pub use named::Named;
+pub use recipe::{Contents, Recipe, Unit};
+use recipe::{Origin, Part};
 
-/// A layout with the state that MPI keeps beside it.
+use crate::attribute::Attributes;
+use crate::{ErrorClass, Handle, Object, Result, ensure};
+
+/// A layout with the state that MPI keeps beside it. Each has one handle.
 pub struct Datatype {
     layout: Layout,
+    committed: AtomicBool,
+    freed: AtomicBool,
+    origin: Origin,
+    name: Mutex<Vec<u8>>,
+    attributes: Attributes,
+    lease: Lease,
 }
 
 impl Object for Datatype {
     const KIND: &'static str = "datatype";
     const CLASS: ErrorClass = ErrorClass::Type;
+    const PREDEFINED: u32 = Named::ALL.len() as u32;
+
+    fn predefined(index: u32) -> Option<Arc<Self>> {
+        let named = Named::of(Handle::from_index(index))?;
+        let datatype = Datatype::new(named.layout(), Origin::Named(named), true);
+        datatype.set_name(named.name().as_bytes());
+        Some(Arc::new(datatype))
+    }
 }
 
+/// Keeps a datatype's handle valid after it is freed. A user's operation is given the handle, and
+/// may run in a nonblocking reduction that outlasts `MPI_Type_free`.
+pub(crate) type Lease = Arc<()>;
+
+/// The handles that were freed under a lease. Later frees end them, so that dropping a lease needs
+/// no lock.
+static LINGERING: Mutex<VecDeque<Handle<Datatype>>> = Mutex::new(VecDeque::new());
+
 impl Datatype {
+    fn new(layout: Layout, origin: Origin, committed: bool) -> Self {
+        Self {
+            layout,
+            committed: committed.into(),
+            freed: false.into(),
+            origin,
+            name: Mutex::default(),
+            attributes: Attributes::default(),
+            lease: Lease::default(),
+        }
+    }
+
+    /// Builds a datatype from `parts`: one for each field of a struct, else just one. `is_large`
+    /// says that a large-count call asked, which decides how the arguments are given back.
+    pub fn create(
+        recipe: Recipe,
+        parts: &[Handle<Datatype>],
+        is_large: bool,
+    ) -> Result<Handle<Datatype>> {
+        let parts = parts.iter().map(|part| part.with(|part| part.as_part()));
+        let contents = Contents::new(recipe, parts.collect::<Result<_>>()?, is_large);
+        let layout = contents.layout()?;
+        Handle::new(Datatype::new(
+            layout,
+            Origin::Derived(Arc::new(contents)),
+            false,
+        ))
+    }
+
+    /// A copy with the same commit state, and with the attributes whose keys copy them.
+    pub fn duplicate(handle: Handle<Datatype>) -> Result<Handle<Datatype>> {
+        let old = handle.get()?;
+        let new = Datatype::create(Recipe::Dup, &[handle], false)?;
+        let copy = new.get()?;
+        copy.committed.store(old.is_committed(), Relaxed);
+        if let Err(error) = old.attributes.copy_into(handle, &copy.attributes) {
+            // The failure of the copy is the one to report.
+            let _ = copy.attributes.discard(new);
+            Datatype::free(new)?;
+            return Err(error);
+        }
+        Ok(new)
+    }
+
+    /// Deletes the attributes and ends the handle. Operations and datatypes that use it go on.
+    pub fn free(handle: Handle<Datatype>) -> Result<()> {
+        let datatype = handle.get()?;
+        match datatype.origin {
+            Origin::Named(_) => return handle.remove().map(drop),
+            // These are predefined too, but programs written for MPICH free them.
+            Origin::Fortran(_) => return Ok(()),
+            Origin::Derived(_) => {}
+        }
+        ensure!(
+            !datatype.freed.load(Relaxed),
+            Type,
+            "{handle:?} has been freed"
+        );
+        datatype.attributes.clear(handle)?;
+        datatype.freed.store(true, Relaxed);
+        // Looking at two more for each one added keeps the list short.
+        let lingering = [(); 2].map(|()| LINGERING.lock().pop_front());
+        for handle in lingering.into_iter().flatten().chain([handle]) {
+            if handle.with(|datatype| Arc::strong_count(&datatype.lease) > 1)? {
+                LINGERING.lock().push_back(handle);
+            } else {
+                handle.remove()?;
+            }
+        }
+        Ok(())
+    }
+
     /// Where its bytes lie.
     #[inline(always)]
     pub fn layout(&self) -> &Layout {
@@ -24,6 +134,54 @@ impl Datatype {
     /// Whether it may be used to communicate.
     #[inline(always)]
     pub fn is_committed(&self) -> bool {
-        true
+        self.committed.load(Relaxed)
+    }
+
+    /// Allows it to be used to communicate. Its layout was optimised when it was built.
+    pub fn commit(&self) {
+        self.committed.store(true, Relaxed);
+    }
+
+    /// How it was built, unless it is a named type.
+    pub fn contents(&self) -> Option<Arc<Contents>> {
+        match &self.origin {
+            Origin::Named(_) => None,
+            Origin::Fortran(kind) => Some(Arc::new(Contents::new(
+                Recipe::Fortran(*kind),
+                Vec::new(),
+                false,
+            ))),
+            Origin::Derived(contents) => Some(contents.clone()),
+        }
+    }
+
+    /// Its name, which is empty for a derived type until one is set.
+    pub fn name(&self) -> Vec<u8> {
+        self.name.lock().clone()
+    }
+
+    /// Names it. Trailing spaces are not significant (MPI 5.0 section 7.8).
+    pub fn set_name(&self, name: &[u8]) {
+        let len = name
+            .iter()
+            .rposition(|&byte| byte != b' ')
+            .map_or(0, |last| last + 1);
+        *self.name.lock() = name[..len].to_vec();
+    }
+
+    /// The values cached on it.
+    pub fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    pub(crate) fn lease(&self) -> Lease {
+        self.lease.clone()
+    }
+
+    fn as_part(&self) -> Part {
+        Part {
+            layout: self.layout.clone(),
+            origin: self.origin.clone(),
+        }
     }
 }
