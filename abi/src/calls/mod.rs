@@ -3,3 +3,5 @@
 
 pub mod conversion;
 pub mod error;
+pub mod group;
+pub mod info;
