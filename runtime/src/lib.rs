@@ -7,6 +7,7 @@ pub mod errhandler;
 pub mod error;
 pub mod group;
 pub mod handle;
+pub mod host;
 pub mod info;
 pub mod op;
 mod ordered;

@@ -1,0 +1,110 @@
+//! Communicators.
+
+use std::sync::Arc;
+
+use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::group::Likeness;
+use oxmpi_runtime::info::Info;
+
+use crate::prelude::*;
+
+/// The standard's hints for a communicator, with their defaults. No others are reported.
+const HINTS: [(&str, Option<&str>); 7] = [
+    ("mpi_assert_no_any_tag", Some("false")),
+    ("mpi_assert_no_any_source", Some("false")),
+    ("mpi_assert_exact_length", Some("false")),
+    ("mpi_assert_allow_overtaking", Some("false")),
+    (
+        "mpi_assert_strict_persistent_collective_ordering",
+        Some("false"),
+    ),
+    ("mpi_assert_memory_alloc_kinds", None),
+    ("mpi_hw_resource_type", None),
+];
+
+#[inline(always)]
+pub fn comm_rank<A: Abi>(comm: CComm<A>, rank: Out<c_int>) -> Result<()> {
+    rank.set(comm.handle()?.with(|comm| comm.rank())?);
+    Ok(())
+}
+
+#[inline(always)]
+pub fn comm_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
+    size.set(comm.handle()?.with(|comm| comm.size())?);
+    Ok(())
+}
+
+fn inter<A: Abi>(comm: CComm<A>) -> Result<Arc<Comm>> {
+    let comm = comm.get()?;
+    ensure!(comm.is_inter(), Comm, "it is not an intercommunicator");
+    Ok(comm)
+}
+
+pub fn comm_remote_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
+    size.set(inter(comm)?.peers().size());
+    Ok(())
+}
+
+pub fn comm_test_inter<A: Abi>(comm: CComm<A>, flag: Out<c_int>) -> Result<()> {
+    flag.set(comm.get()?.is_inter());
+    Ok(())
+}
+
+pub fn comm_group<A: Abi>(comm: CComm<A>, group: Out<CGroup<A>>) -> Result<()> {
+    group.set(Handle::new(comm.get()?.group().clone())?);
+    Ok(())
+}
+
+pub fn comm_remote_group<A: Abi>(comm: CComm<A>, group: Out<CGroup<A>>) -> Result<()> {
+    group.set(Handle::new(inter(comm)?.peers().clone())?);
+    Ok(())
+}
+
+pub fn comm_compare<A: Abi>(comm1: CComm<A>, comm2: CComm<A>, result: Out<c_int>) -> Result<()> {
+    let (first, second) = (comm1.get()?, comm2.get()?);
+    // An intracommunicator's peers are its own group, and an intercommunicator's never are.
+    let local = first.group().compare(second.group());
+    result.set(match local.max(first.peers().compare(second.peers())) {
+        _ if Arc::ptr_eq(&first, &second) => A::IDENT,
+        Likeness::Identical => A::CONGRUENT,
+        Likeness::Similar => A::SIMILAR,
+        Likeness::Unequal => A::UNEQUAL,
+    });
+    Ok(())
+}
+
+pub fn comm_set_name<A: Abi>(comm: CComm<A>, name: Text) -> Result<()> {
+    let comm = comm.get()?;
+    // MPI 5.0, section 7.8: trailing spaces are not part of a name.
+    let name = name.truncated(A::MAX_OBJECT_NAME)?;
+    let end = name
+        .iter()
+        .rposition(|byte| *byte != b' ')
+        .map_or(0, |last| last + 1);
+    *comm.name.lock() = name[..end].to_vec();
+    Ok(())
+}
+
+pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText, resultlen: Out<c_int>) -> Result<()> {
+    resultlen.set(name.set(&*comm.get()?.name.lock(), A::MAX_OBJECT_NAME)?);
+    Ok(())
+}
+
+pub fn comm_set_info<A: Abi>(comm: CComm<A>, info: CInfo<A>) -> Result<()> {
+    let comm = comm.get()?;
+    info.optional()?
+        .map_or(Ok(()), |info| comm.hints.update(&info))
+}
+
+pub fn comm_get_info<A: Abi>(comm: CComm<A>, info_used: Out<CInfo<A>>) -> Result<()> {
+    let (comm, used) = (comm.get()?, Info::default());
+    for (key, default) in HINTS {
+        let given = comm.hints.get(key);
+        if let Some(value) = given.as_deref().or(default.map(str::as_bytes)) {
+            used.set(key, value)?;
+        }
+    }
+    used.set("mpi_memory_alloc_kinds", "mpi,system")?;
+    info_used.set(Handle::new(used)?);
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Versions, the host, the clock and memory.
+
+use oxmpi_runtime::host;
+use oxmpi_runtime::info::Info;
+
+use crate::prelude::*;
+
+/// A cache line, which suits every type and vector.
+const DEFAULT_ALIGNMENT: usize = 64;
+
+pub fn get_version<A: Abi>(version: Out<c_int>, subversion: Out<c_int>) -> Result<()> {
+    version.set(A::VERSION);
+    subversion.set(A::SUBVERSION);
+    Ok(())
+}
+
+pub fn get_library_version<A: Abi>(version: OutText, resultlen: Out<c_int>) -> Result<()> {
+    // mpi4py finds the vendor by searching this text, so it names no other MPI.
+    let text = format!(
+        "oxmpi {} (MPI {}.{})",
+        env!("CARGO_PKG_VERSION"),
+        A::VERSION,
+        A::SUBVERSION
+    );
+    resultlen.set(version.set(text, A::MAX_LIBRARY_VERSION_STRING)?);
+    Ok(())
+}
+
+pub fn abi_get_version<A: Abi>(major: Out<c_int>, minor: Out<c_int>) -> Result<()> {
+    major.set(A::ABI_VERSION.unwrap_or(-1));
+    minor.set(A::ABI_SUBVERSION.unwrap_or(-1));
+    Ok(())
+}
+
+pub fn abi_get_info<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
+    let sizes = Info::default();
+    sizes.set("mpi_aint_size", size_of::<isize>().to_string())?;
+    sizes.set("mpi_count_size", size_of::<i64>().to_string())?;
+    sizes.set("mpi_offset_size", size_of::<i64>().to_string())?;
+    info.set(Handle::new(sizes)?);
+    Ok(())
+}
+
+pub fn get_processor_name<A: Abi>(name: OutText, resultlen: Out<c_int>) -> Result<()> {
+    resultlen.set(name.set(host::name()?, A::MAX_PROCESSOR_NAME)?);
+    Ok(())
+}
+
+pub fn get_hw_resource_info<A: Abi>(hw_info: Out<CInfo<A>>) -> Result<()> {
+    hw_info.set(Handle::new(host::resource_info()?)?);
+    Ok(())
+}
+
+#[inline(always)]
+pub fn wtime<A: Abi>() -> f64 {
+    host::time()
+}
+
+pub fn wtick<A: Abi>() -> f64 {
+    host::tick()
+}
+
+pub fn alloc_mem<A: Abi>(size: Count, info: CInfo<A>, baseptr: Out<*mut c_void>) -> Result<()> {
+    let size = size.raw();
+    ensure!(size >= 0, Arg, "size is {size}, which is negative");
+    let alignment = alignment(info)?.max(DEFAULT_ALIGNMENT);
+    let mut base = std::ptr::null_mut();
+    // SAFETY: `base` is writable.
+    let failure = unsafe { libc::posix_memalign(&mut base, alignment, size as usize) };
+    ensure!(
+        failure == 0,
+        NoMem,
+        "{size} bytes aligned to {alignment} cannot be allocated"
+    );
+    baseptr.set(base);
+    Ok(())
+}
+
+fn alignment<A: Abi>(info: CInfo<A>) -> Result<usize> {
+    const KEY: &str = "mpi_minimum_memory_alignment";
+    let Some(value) = info.optional()?.and_then(|info| info.get(KEY)) else {
+        return Ok(DEFAULT_ALIGNMENT);
+    };
+    let value = String::from_utf8_lossy(&value);
+    let alignment = value
+        .trim()
+        .parse::<usize>()
+        .ok()
+        .filter(|n| n.is_power_of_two());
+    alignment.ok_or_else(|| error!(InfoValue, "{KEY} is {value:?}, which is not a power of two"))
+}
+
+/// # Safety
+/// `base` must have come from [`alloc_mem`].
+pub unsafe fn free_mem<A: Abi>(base: *mut c_void) -> Result<()> {
+    // SAFETY: the caller vouches that `posix_memalign` gave it.
+    unsafe { libc::free(base) };
+    Ok(())
+}
+
+/// The standard has this do nothing: it exists for tools to intercept.
+pub fn pcontrol<A: Abi>(_level: c_int) -> Result<()> {
+    Ok(())
+}
