@@ -1,0 +1,188 @@
+//! An environment in a file.
+//!
+//! Each line is `NAME=value`, and the value is taken as it stands. Blank lines, `#` comments, a
+//! byte-order mark and CRLF line ends are allowed. A variable that such a line cannot hold is
+//! written as `=NAME=value`, with `%XX` standing for any byte.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode, percent_encode};
+
+use crate::{Environment, Error, process, split_assignment, strip_wire_quotes};
+
+/// The largest file that is read. Linux gives a new process far less.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// Where in `directory` the proxy with process id `proxy` leaves the environment of `rank`.
+pub fn path(directory: &Path, proxy: u32, rank: usize) -> PathBuf {
+    directory.join(format!("hydra-env-file-{proxy}:{rank}"))
+}
+
+/// Writes `env` to a new file that only its owner can read. Fails if anything is at `path`.
+pub fn write(path: &Path, env: &Environment) -> Result<(), Error> {
+    OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+        .and_then(|mut file| file.write_all(&encode(env)))
+        .map_err(about(path))
+}
+
+/// Reads a hand-off file and removes it. Refuses one that another user could have put there.
+pub fn take(path: &Path) -> Result<Environment, Error> {
+    let env = open_private(path).and_then(decode).map_err(about(path))?;
+    fs::remove_file(path).map_err(about(path))?;
+    Ok(env)
+}
+
+/// [Takes](take) a hand-off file and sets its variables in this process.
+///
+/// # Safety
+/// As for [`process::put`].
+pub unsafe fn restore(path: &Path) -> Result<(), Error> {
+    let env = take(path)?;
+    // SAFETY: the caller's promise is the one that `apply` needs.
+    unsafe { process::apply(&env) }
+}
+
+/// Reads a file that the user named, whoever owns it, and leaves it in place.
+pub fn read(path: &Path) -> Result<Environment, Error> {
+    File::open(path).and_then(decode).map_err(about(path))
+}
+
+fn about(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    |cause| Error::File {
+        path: path.into(),
+        cause,
+    }
+}
+
+fn open_private(path: &Path) -> io::Result<File> {
+    // Without O_NONBLOCK, opening a planted FIFO would wait for ever.
+    let file = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path)?;
+    let facts = file.metadata()?;
+    // SAFETY: geteuid has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    let flaw = if !facts.is_file() || facts.nlink() != 1 {
+        "is not a plain file with one name"
+    } else if facts.uid() != user {
+        "belongs to another user"
+    } else if facts.mode() & 0o077 != 0 {
+        "is open to other users"
+    } else {
+        return Ok(file);
+    };
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, flaw))
+}
+
+fn is_plain_name(name: &[u8]) -> bool {
+    name.first().is_some_and(|first| !b"#'".contains(first))
+        && name.iter().all(u8::is_ascii_graphic)
+}
+
+fn encode(env: &Environment) -> Vec<u8> {
+    let mut text = Vec::new();
+    for (name, value) in env.iter() {
+        let (name, value) = (name.as_bytes(), value.as_bytes());
+        if is_plain_name(name) && !value.iter().any(u8::is_ascii_control) {
+            text.extend([name, b"=", value, b"\n"].concat());
+        } else {
+            let [name, value] = [name, value].map(|part| percent_encode(part, NON_ALPHANUMERIC));
+            text.extend(format!("={name}={value}\n").bytes());
+        }
+    }
+    text
+}
+
+fn decode(source: impl Read) -> io::Result<Environment> {
+    let invalid = |text| io::Error::new(io::ErrorKind::InvalidData, text);
+    let mut text = Vec::new();
+    if source.take(MAX_BYTES + 1).read_to_end(&mut text)? as u64 > MAX_BYTES {
+        return Err(invalid(format!("is larger than {MAX_BYTES} bytes")));
+    }
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let mut env = Environment::default();
+    for (line, number) in text.split(|&byte| byte == b'\n').zip(1..) {
+        let line = line.strip_suffix(b"\r").unwrap_or(line).trim_ascii_start();
+        if !line.is_empty() && !line.starts_with(b"#") {
+            decode_line(line, &mut env).map_err(|why| invalid(format!("line {number}: {why}")))?;
+        }
+    }
+    Ok(env)
+}
+
+fn decode_line(line: &[u8], env: &mut Environment) -> Result<(), String> {
+    let escaped = line.strip_prefix(b"=");
+    let word = strip_wire_quotes(OsStr::from_bytes(escaped.unwrap_or(line)));
+    match split_assignment(word) {
+        (name, Some(value)) if escaped.is_some() => {
+            let [name, value] =
+                [name, value].map(|part| percent_decode(part.as_bytes()).collect::<Vec<_>>());
+            env.set(OsStr::from_bytes(&name), OsStr::from_bytes(&value))
+        }
+        (name, Some(value)) if is_plain_name(name.as_bytes()) => env.set(name, value),
+        _ => return Err(format!("expected NAME=value, found {word:?}")),
+    }
+    .map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, chown, symlink};
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+        #[test]
+        fn any_variable_survives(pairs in vec((vec(1u8.., 1..3), vec(1u8.., 0..9)), 0..9)) {
+            let mut env = Environment::default();
+            for (name, value) in pairs.iter().filter(|(name, _)| !name.contains(&b'=')) {
+                env.set(OsStr::from_bytes(name), OsStr::from_bytes(value)).unwrap();
+            }
+            prop_assert_eq!(decode(&encode(&env)[..]).unwrap(), env);
+        }
+    }
+
+    #[test]
+    fn files_as_people_save_them() {
+        let env = decode("\u{feff}# note\r\n\r\n A=1 # 2\r\n'B=x=\\n'\r\nC=".as_bytes()).unwrap();
+        let values: Vec<_> = env.iter().map(|(_, value)| value).collect();
+        assert_eq!(values, ["1 # 2", "x=\\n", ""]);
+        let error = decode(&b"A=1\nexport B=2\n"[..]).unwrap_err().to_string();
+        assert_eq!(error, r#"line 2: expected NAME=value, found "export B=2""#);
+    }
+
+    #[test]
+    fn a_planted_file_is_neither_written_nor_taken() {
+        let directory = tempfile::tempdir().unwrap();
+        let [file, link] = [0, 1].map(|rank| path(directory.path(), 7, rank));
+        let refusal = |path| take(path).unwrap_err().to_string();
+        write(&file, &Environment::current()).unwrap();
+        assert_eq!(fs::metadata(&file).unwrap().mode() & 0o777, 0o600);
+        symlink(&file, &link).unwrap();
+        assert!(write(&link, &Environment::default()).is_err());
+        assert!(refusal(&link).contains("symbolic link"));
+        fs::set_permissions(&file, PermissionsExt::from_mode(0o620)).unwrap();
+        assert!(refusal(&file).contains("open to other users"));
+        // Only root can give a file away.
+        if chown(&file, Some(54321), None).is_ok() {
+            assert!(refusal(&file).contains("another user"));
+        }
+    }
+}

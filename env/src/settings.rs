@@ -1,0 +1,214 @@
+//! Every `OXMPI_*` variable, declared once.
+//!
+//! ```
+//! let seconds: u64 = oxmpi_env::settings::LAUNCH_TIMEOUT.get()?;
+//! # Ok::<(), oxmpi_env::Error>(())
+//! ```
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+
+use crate::{Environment, Error, nearest};
+
+const PREFIX: &str = "OXMPI_";
+
+/// A type that a setting can have.
+pub trait Value: Sized {
+    /// What the variable may hold, to follow "must be".
+    fn expected() -> String;
+
+    /// Reads a value that has no surrounding spaces.
+    fn parse(text: &str) -> Option<Self>;
+}
+
+/// A variable with a type and a default.
+#[derive(Debug)]
+pub struct Setting<T> {
+    /// The name of the variable.
+    pub name: &'static str,
+    default: T,
+}
+
+impl<T: Value + Clone> Setting<T> {
+    /// The value in this process's environment. Unset or empty means the default.
+    pub fn get(&self) -> Result<T, Error> {
+        self.parse(&std::env::var_os(self.name).unwrap_or_default())
+    }
+
+    /// What `value` means for this setting.
+    pub fn parse(&self, value: &OsStr) -> Result<T, Error> {
+        let parsed = match value.to_str().map(str::trim) {
+            Some("") => Some(self.default.clone()),
+            text => text.and_then(T::parse),
+        };
+        parsed.ok_or_else(|| Error::Setting {
+            name: self.name,
+            value: value.into(),
+            expected: T::expected(),
+        })
+    }
+}
+
+/// A setting of any type, for listing and checking.
+#[derive(Debug)]
+pub struct Declaration {
+    /// The name of the variable.
+    pub name: &'static str,
+    /// What it is for.
+    pub about: &'static str,
+    check: fn(&OsStr) -> Result<(), Error>,
+}
+
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])+ $name:ident: $type:ty = $default:expr;)+) => {
+        $(
+            $(#[doc = $doc])+
+            pub const $name: Setting<$type> =
+                Setting { name: concat!("OXMPI_", stringify!($name)), default: $default };
+        )+
+
+        /// All the settings.
+        pub const ALL: &[Declaration] = &[$(Declaration {
+            name: $name.name,
+            about: concat!($($doc),+).trim_ascii(),
+            check: |value| $name.parse(value).map(drop),
+        }),+];
+    };
+}
+
+settings! {
+    /// The protocol that a rank speaks to its launcher.
+    PMI: Protocol = Protocol::Auto;
+    /// The file name or path of libpmix.
+    PMIX_LIBRARY: Option<String> = None;
+    /// Seconds that mpiexec waits for a host to start its proxy; 0 waits for ever.
+    LAUNCH_TIMEOUT: u64 = 120;
+    /// How many proxies mpiexec, and each proxy, starts itself.
+    LAUNCH_WIDTH: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+}
+
+/// Checks the value of each setting in `env`, and returns a warning for each `OXMPI_*` name that is
+/// not a setting. Names that start with `OXMPI_TEST_` belong to test suites and pass.
+pub fn check(env: &Environment) -> Result<Vec<String>, Error> {
+    let mut warnings = Vec::new();
+    for (name, value) in env.iter() {
+        let name = name.to_string_lossy();
+        let Some(word) = name.strip_prefix(PREFIX) else {
+            continue;
+        };
+        if let Some(setting) = ALL.iter().find(|setting| setting.name == name) {
+            (setting.check)(value)?;
+        } else if !word.starts_with("TEST_") {
+            let words = ALL.iter().map(|setting| &setting.name[PREFIX.len()..]);
+            let hint = nearest(word, words).map(|near| format!("; did you mean {PREFIX}{near}?"));
+            warnings.push(format!(
+                "{name} is not a setting{}",
+                hint.unwrap_or_default()
+            ));
+        }
+    }
+    Ok(warnings)
+}
+
+/// Implements [`Value`] for a type whose values are words, in any case.
+macro_rules! words {
+    ($type:ty { $($word:literal => $value:expr),+ $(,)? }) => {
+        impl Value for $type {
+            fn expected() -> String {
+                format!("one of {}", [$($word),+].join(", "))
+            }
+
+            fn parse(text: &str) -> Option<Self> {
+                match text.to_ascii_lowercase().as_str() {
+                    $($word => Some($value),)+
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+/// Implements [`Value`] through `FromStr`.
+macro_rules! parsed {
+    ($($type:ty => $expected:literal),+) => {$(
+        impl Value for $type {
+            fn expected() -> String {
+                $expected.into()
+            }
+
+            fn parse(text: &str) -> Option<Self> {
+                text.parse().ok()
+            }
+        }
+    )+};
+}
+
+parsed!(u64 => "a whole number", NonZeroUsize => "a whole number above 0", String => "text");
+
+words!(bool {
+    "1" => true, "yes" => true, "on" => true, "true" => true,
+    "0" => false, "no" => false, "off" => false, "false" => false,
+});
+
+impl<T: Value> Value for Option<T> {
+    fn expected() -> String {
+        T::expected()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        T::parse(text).map(Some)
+    }
+}
+
+/// The values of [`PMI`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// Whichever the launcher offers.
+    Auto,
+    /// PMI-1.
+    Pmi1,
+    /// PMI-2.
+    Pmi2,
+    /// PMIx.
+    Pmix,
+    /// None: the process is a world of one, whatever started it.
+    Singleton,
+}
+
+words!(Protocol {
+    "auto" => Self::Auto,
+    "pmi1" => Self::Pmi1,
+    "pmi2" => Self::Pmi2,
+    "pmix" => Self::Pmix,
+    "singleton" => Self::Singleton,
+});
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_one(name: &str, value: &str) -> Result<Vec<String>, String> {
+        let mut env = Environment::default();
+        env.set(name, value).unwrap();
+        check(&env).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn values_are_typed() {
+        assert_eq!(PMI.parse(" PMIx ".as_ref()).unwrap(), Protocol::Pmix);
+        assert_eq!(LAUNCH_TIMEOUT.parse("".as_ref()).unwrap(), 120);
+        assert_eq!(
+            check_one("OXMPI_LAUNCH_WIDTH", "0").unwrap_err(),
+            r#"OXMPI_LAUNCH_WIDTH is "0", but must be a whole number above 0"#
+        );
+    }
+
+    #[test]
+    fn a_misspelt_name_gets_a_suggestion() {
+        assert_eq!(
+            check_one("OXMPI_LUANCH_WIDTH", "2").unwrap(),
+            ["OXMPI_LUANCH_WIDTH is not a setting; did you mean OXMPI_LAUNCH_WIDTH?"]
+        );
+        assert!(check_one("OXMPI_TEST_FULL", "1").unwrap().is_empty());
+    }
+}
