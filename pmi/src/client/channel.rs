@@ -1,0 +1,178 @@
+//! The socket to a PMI-1 or PMI-2 server.
+
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
+
+use crate::wire::{Message, Version, excerpt};
+use crate::{Error, Result, Spawn};
+
+/// How long an aborting rank waits to be killed. Exiting first could change the job's status.
+const ABORT_WAIT: Duration = Duration::from_secs(1);
+
+/// Bytes that some server would take for syntax.
+const RESERVED: &AsciiSet = &CONTROLS.add(b' ').add(b';').add(b'\\').add(b'%');
+
+/// Stands for the empty value, which some servers reject.
+const EMPTY: &str = "%00";
+
+pub(super) struct Channel {
+    /// Any stream socket: only `send`, `recv` and time-outs are used.
+    socket: UnixStream,
+    input: Vec<u8>,
+    pub version: Version,
+}
+
+impl Channel {
+    fn new(socket: OwnedFd) -> Self {
+        Self {
+            socket: socket.into(),
+            input: Vec::new(),
+            version: Version::One,
+        }
+    }
+
+    /// Uses a copy of the inherited descriptor, so that a later session can connect again.
+    pub fn inherit(fd: RawFd) -> io::Result<Self> {
+        // SAFETY: duplicating a descriptor number touches no memory, whether or not it is open.
+        let copy = unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) };
+        if copy < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the copy is new, so nothing else owns it.
+        let channel = Self::new(unsafe { OwnedFd::from_raw_fd(copy) });
+        // This fails unless it is a socket.
+        channel.socket.take_error()?;
+        // Programs that this rank starts must not speak in its name.
+        // SAFETY: setting a descriptor's flag touches no memory.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+        Ok(channel)
+    }
+
+    pub fn dial(address: &str) -> io::Result<Self> {
+        let stream = TcpStream::connect(address)?;
+        stream.set_nodelay(true)?;
+        Ok(Self::new(stream.into()))
+    }
+
+    pub fn send(&mut self, message: &Message) -> Result<()> {
+        Ok(self.socket.write_all(&message.encode(self.version)?)?)
+    }
+
+    /// The next message, which must be named `expected`.
+    pub fn receive(&mut self, expected: &str) -> Result<Message> {
+        let mut buffer = [0; 2048];
+        loop {
+            match Message::decode(&mut self.input, self.version)? {
+                Some(reply) if reply.command() == expected => return Ok(reply),
+                Some(reply) => {
+                    let found = reply.command();
+                    return Err(Error::Protocol(format!("{found:?} came for {expected:?}")));
+                }
+                None => {}
+            }
+            match self.socket.read(&mut buffer) {
+                Ok(0) => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
+                Ok(count) => self.input.extend(&buffer[..count]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// Sends a request, and fails unless the reply reports success.
+    pub fn call(&mut self, request: &Message, expected: &str) -> Result<Message> {
+        self.send(request)?;
+        accepted(request.command(), self.receive(expected)?)
+    }
+
+    /// Opens the conversation, and tells whether the server speaks `version`.
+    pub fn greet(&mut self, version: Version) -> Result<bool> {
+        let (major, minor) = match version {
+            Version::One => ("1", 1),
+            Version::Two => ("2", 0),
+        };
+        let request = Message::new("init").with("pmi_version", major);
+        let reply = found(self.call(&request.with("pmi_subversion", minor), "response_to_init"))?;
+        let agreed = reply.is_some_and(|reply| reply.text("pmi_version").unwrap_or(major) == major);
+        if agreed {
+            self.version = version;
+        }
+        Ok(agreed)
+    }
+
+    pub fn spawn(&mut self, request: &Spawn, expected: &str) -> Result<()> {
+        if request.commands.is_empty() {
+            return Err(Error::Invalid("a spawn with no command".into()));
+        }
+        // Every block is encoded before any is sent, so a refusal leaves no half request.
+        let messages = request.encode(self.version);
+        let blocks = messages.iter().map(|message| message.encode(self.version));
+        for block in blocks.collect::<Result<Vec<_>>>()? {
+            self.socket.write_all(&block)?;
+        }
+        accepted("spawn", self.receive(expected)?).map(drop)
+    }
+
+    pub fn abort(&mut self, request: &Message) {
+        if self.send(request).is_ok() && self.socket.set_read_timeout(Some(ABORT_WAIT)).is_ok() {
+            let _ = self.socket.read(&mut [0]);
+        }
+    }
+}
+
+fn accepted(command: &str, reply: Message) -> Result<Message> {
+    // Slurm leaves `rc` out of some replies and says `info=fail`.
+    if reply.text("rc").unwrap_or("0") == "0" && reply.text("info") != Some("fail") {
+        return Ok(reply);
+    }
+    let reason = reply.get("msg").or(reply.get("errmsg")).map(unescape);
+    Err(Error::Refused(match reason {
+        Some(reason) => format!("{command}: {}", String::from_utf8_lossy(&reason)),
+        None => command.into(),
+    }))
+}
+
+/// Reads a refusal as "there is none".
+pub(super) fn found(reply: Result<Message>) -> Result<Option<Message>> {
+    match reply {
+        Err(Error::Refused(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Makes `bytes` one word on either wire. Ordinary words are unchanged.
+pub(crate) fn escape(bytes: &[u8]) -> String {
+    match bytes {
+        [] => EMPTY.into(),
+        _ => percent_encode(bytes, RESERVED).to_string(),
+    }
+}
+
+/// Like [`escape`], for a word that with its closing zero must fit in `limit` bytes.
+pub(super) fn escape_within(bytes: &[u8], limit: usize) -> Result<String> {
+    let word = escape(bytes);
+    if word.len() >= limit || bytes.contains(&0) {
+        let what = excerpt(bytes);
+        return Err(Error::Invalid(format!(
+            "{what}: the limit is {limit} bytes, none zero"
+        )));
+    }
+    Ok(word)
+}
+
+pub(crate) fn unescape(word: &[u8]) -> Vec<u8> {
+    match word == EMPTY.as_bytes() {
+        true => Vec::new(),
+        false => percent_decode(word).collect(),
+    }
+}
+
+/// The start of an abort message, short enough for any server.
+pub(super) fn last_words(message: &str) -> String {
+    escape(&message.as_bytes()[..message.floor_char_boundary(300)])
+}

@@ -1,0 +1,101 @@
+//! Choosing a client from what the launcher left in the environment.
+
+use std::env;
+use std::str::FromStr;
+
+use oxmpi_env::settings::{self, Protocol};
+
+use super::channel::Channel;
+use super::pmi1::Pmi1;
+use super::pmi2::Pmi2;
+use super::{Client, Singleton};
+use crate::wire::{Message, Version};
+use crate::{Error, MAX_RANKS, Result};
+
+/// Variables in which launchers give the number of ranks, with advice for when that is all they give.
+const JOB_SIZES: [(&str, &str); 5] = [
+    ("SLURM_STEP_NUM_TASKS", "give srun --mpi=pmi2 or --mpi=pmix"),
+    ("PMI_SIZE", "PMI_FD must reach the program"),
+    ("OMPI_COMM_WORLD_SIZE", "PMIX_* must reach the program"),
+    ("MV2_COMM_WORLD_SIZE", "use mpiexec"),
+    ("PALS_LOCAL_SIZE", "ask the launcher for PMIx"),
+];
+
+/// Connects to whatever started this process, or makes a world of one if nothing did.
+pub fn connect() -> Result<Box<dyn Client>> {
+    let client = choose(settings::PMI.get()?)?;
+    let (rank, size) = (client.rank(), client.size());
+    if rank >= size || size > MAX_RANKS {
+        return Err(Error::Unreachable(format!("it says rank {rank} of {size}")));
+    }
+    Ok(client)
+}
+
+fn is_set(name: &str) -> bool {
+    env::var_os(name).is_some()
+}
+
+fn choose(protocol: Protocol) -> Result<Box<dyn Client>> {
+    let has_socket = is_set("PMI_FD") || is_set("PMI_PORT");
+    match protocol {
+        Protocol::Pmi1 => over_socket(&[Version::One]),
+        Protocol::Pmi2 => over_socket(&[Version::Two]),
+        Protocol::Pmix => Err(Error::Unreachable("it serves only PMIx".into())),
+        Protocol::Singleton => Ok(Box::new(Singleton::default())),
+        // Slurm's server, which sets PMI_JOBID, is a PMI-2 server first.
+        Protocol::Auto if has_socket && is_set("PMI_JOBID") => {
+            over_socket(&[Version::Two, Version::One])
+        }
+        Protocol::Auto if has_socket => over_socket(&[Version::One, Version::Two]),
+        Protocol::Auto if is_set("PMIX_RANK") || is_set("PMIX_NAMESPACE") => choose(Protocol::Pmix),
+        Protocol::Auto => {
+            for (name, advice) in JOB_SIZES {
+                if let Ok(size @ 2..) = variable::<usize>(name) {
+                    let why = format!("{name} is {size}, but no PMI server is offered; {advice}");
+                    return Err(Error::Unreachable(why));
+                }
+            }
+            choose(Protocol::Singleton)
+        }
+    }
+}
+
+fn variable<T: FromStr>(name: &str) -> Result<T> {
+    let value = env::var_os(name).ok_or_else(|| Error::Unreachable(format!("{name} is unset")))?;
+    let parsed = value.to_str().and_then(|text| text.parse().ok());
+    parsed.ok_or_else(|| Error::Unreachable(format!("{name} is {value:?}")))
+}
+
+fn over_socket(versions: &[Version]) -> Result<Box<dyn Client>> {
+    let (mut channel, rank, size) = if is_set("PMI_FD") || !is_set("PMI_PORT") {
+        let fd = variable("PMI_FD")?;
+        let channel = Channel::inherit(fd).map_err(|error| {
+            Error::Unreachable(format!("PMI_FD is {fd}, which was not passed on: {error}"))
+        })?;
+        (channel, variable("PMI_RANK")?, variable("PMI_SIZE")?)
+    } else {
+        dial()?
+    };
+    for &version in versions {
+        if channel.greet(version)? {
+            return Ok(match version {
+                Version::One => Box::new(Pmi1::new(channel, rank, size)),
+                Version::Two => Box::new(Pmi2::new(channel, rank)?),
+            });
+        }
+    }
+    Err(Error::Unreachable("it refuses our version of PMI".into()))
+}
+
+/// Opens the port, whose server tells the rank and the size.
+fn dial() -> Result<(Channel, usize, usize)> {
+    let (address, id): (String, u64) = (variable("PMI_PORT")?, variable("PMI_ID")?);
+    let mut channel = Channel::dial(&address)
+        .map_err(|error| Error::Unreachable(format!("PMI_PORT is {address}: {error}")))?;
+    channel.call(&Message::new("initack").with("pmiid", id), "initack")?;
+    let size = channel.receive("set")?.parse("size")?;
+    let rank = channel.receive("set")?.parse("rank")?;
+    // The last line sets a debugging level.
+    channel.receive("set")?;
+    Ok((channel, rank, size))
+}

@@ -1,0 +1,89 @@
+//! The world of a process that has no launcher.
+
+use std::collections::HashMap;
+
+use super::Client;
+use crate::wire::excerpt;
+use crate::{Error, Result, Spawn};
+
+/// Rank 0 of 1.
+#[derive(Debug, Default)]
+pub struct Singleton {
+    values: HashMap<String, Vec<u8>>,
+    names: HashMap<Vec<u8>, Vec<u8>>,
+}
+
+impl Client for Singleton {
+    fn protocol(&self) -> &'static str {
+        "singleton"
+    }
+
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn spawned(&self) -> bool {
+        false
+    }
+
+    fn job_name(&mut self) -> Result<String> {
+        Ok(format!("singleton-{}", std::process::id()))
+    }
+
+    fn appnum(&mut self) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    fn universe_size(&mut self) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    fn hosts(&mut self) -> Result<Option<Vec<u32>>> {
+        Ok(Some(vec![0]))
+    }
+
+    fn put(&mut self, key: &str, value: &[u8]) -> Result<()> {
+        self.values.insert(key.into(), value.into());
+        Ok(())
+    }
+
+    fn barrier(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn get(&mut self, _owner: Option<usize>, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.values.get(key).cloned())
+    }
+
+    fn publish(&mut self, service: &[u8], port: &[u8]) -> Result<()> {
+        if self.names.contains_key(service) {
+            return Err(Error::Refused(format!("a second {}", excerpt(service))));
+        }
+        self.names.insert(service.into(), port.into());
+        Ok(())
+    }
+
+    fn unpublish(&mut self, service: &[u8]) -> Result<()> {
+        let unknown = || Error::Refused(format!("the unknown name {}", excerpt(service)));
+        self.names.remove(service).map(drop).ok_or_else(unknown)
+    }
+
+    fn lookup(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.names.get(service).cloned())
+    }
+
+    fn spawn(&mut self, _request: &Spawn) -> Result<()> {
+        let advice = "there is none, and spawning needs one; start the program with mpiexec";
+        Err(Error::Unreachable(advice.into()))
+    }
+
+    fn abort(&mut self, _status: i32, _message: &str) {}
+
+    fn finalize(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

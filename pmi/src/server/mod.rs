@@ -1,0 +1,309 @@
+//! The launcher's side of PMI-1 and PMI-2, without I/O.
+//!
+//! A [`Server`] serves the ranks that one job has on one host. Its owner feeds it what they send,
+//! and acts on the [`Event`]s that come out.
+
+mod pmi1;
+mod pmi2;
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::client::{escape, unescape};
+use crate::wire::{Message, Version};
+use crate::{Error, Limits, Pair, Result, Spawn, mapping};
+
+/// The key that lists the ranks which have failed.
+pub const DEAD_RANKS_KEY: &str = "PMI_dead_processes";
+
+/// What all the ranks of a job are told about it.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Job {
+    /// One word, which differs between jobs.
+    pub name: String,
+    /// The host of each rank.
+    pub hosts: Vec<u32>,
+    /// How many ranks the launcher could usefully run.
+    pub universe_size: Option<usize>,
+    /// The name of the job that spawned this one.
+    pub parent: Option<String>,
+    /// What the key-value space holds at first.
+    pub preput: Vec<Pair>,
+}
+
+/// A request that reaches beyond one host. The rank waits for [`Server::answer`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Query {
+    /// Publish a service (first) with its port (second).
+    Publish(Vec<u8>, Vec<u8>),
+    /// Withdraw a service.
+    Unpublish(Vec<u8>),
+    /// Find a service. The answer is its port.
+    Lookup(Vec<u8>),
+    /// Start a job. The answer is its name.
+    Spawn(Spawn),
+}
+
+/// The result of a [`Query`], or why it failed.
+pub type Answer = Result<Vec<u8>, String>;
+
+/// What the server's owner must do for a rank.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Send it these bytes.
+    Send(Vec<u8>),
+    /// Note that it has started to use PMI.
+    Joined,
+    /// Note that it is in the barrier. Once all are, on every host, call [`Server::release`].
+    Barrier,
+    /// Answer its query.
+    Query(Query),
+    /// End the job, with this status and message.
+    Abort(i32, String),
+}
+
+/// How far a rank has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Stage {
+    /// It has not used PMI.
+    #[default]
+    Started,
+    /// It is between init and finalize.
+    Joined,
+    /// It has finalized.
+    Finalized,
+}
+
+/// What a rank is waiting for, with the reply as far as it is known.
+enum Wait {
+    Barrier(Message),
+    /// The name is that of the field, if any, that carries the answer.
+    Answer(Message, Option<&'static str>),
+    NodeAttribute(Message, String),
+}
+
+struct Peer {
+    appnum: usize,
+    stage: Stage,
+    version: Version,
+    input: Vec<u8>,
+    spawn: Spawn,
+    wait: Option<Wait>,
+}
+
+/// The PMI state of one job on one host.
+pub struct Server {
+    job: Job,
+    peers: HashMap<usize, Peer>,
+    values: HashMap<String, Vec<u8>>,
+    node_attributes: HashMap<String, Vec<u8>>,
+    new_values: Vec<Pair>,
+    events: VecDeque<(usize, Event)>,
+}
+
+impl Server {
+    /// A server for the given local ranks, each with its section number.
+    pub fn new(mut job: Job, ranks: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let peer = |appnum| Peer {
+            appnum,
+            stage: Stage::Started,
+            version: Version::One,
+            input: Vec::new(),
+            spawn: Spawn::default(),
+            wait: None,
+        };
+        // A spawn block may hold spaces, which a reply cannot.
+        let word = |(key, value): Pair| match value.iter().any(|byte| b" ;\n".contains(byte)) {
+            true => (key, escape(&value).into_bytes()),
+            false => (key, value),
+        };
+        let mut values: HashMap<_, _> = job.preput.drain(..).map(word).collect();
+        values.insert(DEAD_RANKS_KEY.into(), Vec::new());
+        // Clients exchange host names when there is no mapping.
+        let mapping = mapping::encode(&job.hosts);
+        if mapping.len() < Limits::USUAL.value {
+            values.insert(mapping::KEY.into(), mapping.into());
+        }
+        Self {
+            job,
+            peers: (ranks.into_iter().map(|(rank, app)| (rank, peer(app)))).collect(),
+            values,
+            node_attributes: HashMap::new(),
+            new_values: Vec::new(),
+            events: VecDeque::new(),
+        }
+    }
+
+    /// Handles bytes from `rank`. After an error its connection is of no further use.
+    pub fn receive(&mut self, rank: usize, bytes: &[u8]) -> Result<()> {
+        self.peer(rank)?.input.extend(bytes);
+        loop {
+            let peer = self.peer(rank)?;
+            let Some(request) = Message::decode(&mut peer.input, peer.version)? else {
+                return Ok(());
+            };
+            if request.command() == "abort" {
+                let text = request.get("message").or(request.get("msg"));
+                let text = String::from_utf8_lossy(&unescape(text.unwrap_or_default())).into();
+                let abort = Event::Abort(request.parse("exitcode").unwrap_or(1), text);
+                self.events.push_back((rank, abort));
+            } else if peer.wait.is_some() {
+                let command = request.command();
+                return Err(Error::Protocol(format!("{command:?} overtook a reply")));
+            } else if peer.version == Version::One {
+                self.handle_pmi1(rank, &request)?;
+            } else {
+                self.handle_pmi2(rank, &request)?;
+            }
+        }
+    }
+
+    /// The next thing to do, and for which rank.
+    pub fn next_event(&mut self) -> Option<(usize, Event)> {
+        self.events.pop_front()
+    }
+
+    /// What local ranks have stored since the last call.
+    pub fn take_new_values(&mut self) -> Vec<Pair> {
+        std::mem::take(&mut self.new_values)
+    }
+
+    /// Stores a value without sharing it with other hosts.
+    pub fn set(&mut self, key: &str, value: Vec<u8>) {
+        self.values.insert(key.into(), value);
+    }
+
+    /// Ends the barrier. `values` is what all hosts stored before it.
+    pub fn release(&mut self, values: impl IntoIterator<Item = Pair>) -> Result<()> {
+        self.values.extend(values);
+        for (rank, reply) in self.take_waits(|wait| matches!(wait, Wait::Barrier(_))) {
+            self.reply(rank, reply)?;
+        }
+        Ok(())
+    }
+
+    /// Answers the query of `rank`, unless it has gone.
+    pub fn answer(&mut self, rank: usize, answer: Answer) -> Result<()> {
+        let wait = self.peers.get_mut(&rank).and_then(|peer| peer.wait.take());
+        let Some(Wait::Answer(reply, field)) = wait else {
+            return Ok(());
+        };
+        match (answer, field) {
+            (Err(reason), _) => self.refuse(rank, reply, &reason),
+            (Ok(_), None) => self.reply(rank, reply),
+            (Ok(port), Some("port")) => self.reply_found(rank, reply, &["port", "value"], &port),
+            (Ok(value), Some(field)) => self.reply(rank, reply.with_bytes(field, value)),
+        }
+    }
+
+    /// Forgets a rank that has ended, and tells how far it came.
+    pub fn remove(&mut self, rank: usize) -> Stage {
+        (self.peers.remove(&rank)).map_or(Stage::Started, |peer| peer.stage)
+    }
+
+    fn peer(&mut self, rank: usize) -> Result<&mut Peer> {
+        let peer = self.peers.get_mut(&rank);
+        peer.ok_or_else(|| Error::Protocol(format!("rank {rank} is not on this host")))
+    }
+
+    fn take_waits(&mut self, is_over: impl Fn(&Wait) -> bool) -> Vec<(usize, Message)> {
+        let take = |(&rank, peer): (&usize, &mut Peer)| {
+            let (Wait::Barrier(reply) | Wait::Answer(reply, _) | Wait::NodeAttribute(reply, _)) =
+                peer.wait.take_if(|wait| is_over(wait))?;
+            Some((rank, reply))
+        };
+        self.peers.iter_mut().filter_map(take).collect()
+    }
+
+    fn send(&mut self, rank: usize, message: &Message) -> Result<()> {
+        let bytes = message.encode(self.peer(rank)?.version)?;
+        self.events.push_back((rank, Event::Send(bytes)));
+        Ok(())
+    }
+
+    /// Sends a reply that reports success. Older clients need `rc` before the other fields.
+    fn reply(&mut self, rank: usize, reply: Message) -> Result<()> {
+        self.send_with_code(rank, &reply, 0)
+    }
+
+    fn send_with_code(&mut self, rank: usize, reply: &Message, code: i32) -> Result<()> {
+        let start = Message::new(reply.command()).with("rc", code);
+        let fields = reply.fields().skip(1);
+        let whole = fields.fold(start, |whole, (key, value)| whole.with_bytes(key, value));
+        self.send(rank, &whole)
+    }
+
+    /// Sends a value under each name that some client looks for. PMI-1 has only the first.
+    fn reply_found(
+        &mut self,
+        rank: usize,
+        reply: Message,
+        names: &[&str],
+        value: &[u8],
+    ) -> Result<()> {
+        let (reply, names) = match self.peer(rank)?.version {
+            Version::One => (reply, &names[..1]),
+            Version::Two => (reply.with("found", "TRUE"), names),
+        };
+        let reply = (names.iter()).fold(reply, |reply, name| reply.with_bytes(name, value));
+        self.reply(rank, reply)
+    }
+
+    fn refuse(&mut self, rank: usize, reply: Message, reason: &str) -> Result<()> {
+        let field = match self.peer(rank)?.version {
+            Version::One => "msg",
+            Version::Two => "errmsg",
+        };
+        let reason = &reason.as_bytes()[..reason.floor_char_boundary(300)];
+        self.send_with_code(rank, &reply.with(field, escape(reason)), 1)
+    }
+
+    fn put(&mut self, rank: usize, request: &Message, reply: Message) -> Result<()> {
+        let key: String = request.parse("key")?;
+        let value = request.require("value")?.to_vec();
+        if key.len() > Limits::USUAL.key || value.len() > Limits::USUAL.value {
+            return self.refuse(rank, reply, "too_long");
+        }
+        self.values.insert(key.clone(), value.clone());
+        self.new_values.push((key, value));
+        self.reply(rank, reply)
+    }
+
+    fn wait(&mut self, rank: usize, wait: Wait, event: Event) -> Result<()> {
+        self.peer(rank)?.wait = Some(wait);
+        self.events.push_back((rank, event));
+        Ok(())
+    }
+
+    fn query(&mut self, rank: usize, query: Query, reply: Message) -> Result<()> {
+        let field = match query {
+            Query::Lookup(_) => Some("port"),
+            Query::Spawn(_) if self.peer(rank)?.version == Version::Two => Some("jobid"),
+            _ => None,
+        };
+        self.wait(rank, Wait::Answer(reply, field), Event::Query(query))
+    }
+
+    fn spawn(&mut self, rank: usize, request: &Message, reply: Message) -> Result<()> {
+        let peer = self.peer(rank)?;
+        if !peer.spawn.absorb(request, peer.version)? {
+            return Ok(());
+        }
+        let query = Query::Spawn(std::mem::take(&mut peer.spawn));
+        self.query(rank, query, reply)
+    }
+
+    /// After this the rank may start again from `init`, as a new MPI session does.
+    fn finalize(&mut self, rank: usize, reply: Message) -> Result<()> {
+        self.reply(rank, reply)?;
+        let peer = self.peer(rank)?;
+        (peer.stage, peer.version) = (Stage::Finalized, Version::One);
+        Ok(())
+    }
+}
+
+fn unknown(request: &Message) -> Error {
+    Error::Protocol(format!("{:?} is not a known command", request.command()))
+}
