@@ -2,8 +2,13 @@
 #![allow(missing_docs, reason = "the standard documents each call")]
 
 pub mod comm;
+pub mod constructor;
+pub mod contents;
 pub mod conversion;
+pub mod datatype;
 pub mod environment;
 pub mod error;
 pub mod group;
 pub mod info;
+pub mod op;
+pub mod pack;

@@ -1,0 +1,83 @@
+//! Using and measuring datatypes.
+
+use oxmpi_runtime::datatype::Datatype;
+use oxmpi_runtime::layout::Layout;
+
+use crate::prelude::*;
+
+/// Reads a datatype's layout without counting a reference.
+#[inline]
+pub(super) fn measure<A: Abi, R>(
+    datatype: CDatatype<A>,
+    read: impl FnOnce(&Layout) -> R,
+) -> Result<R> {
+    datatype.handle()?.with(|datatype| read(datatype.layout()))
+}
+
+pub fn type_commit<A: Abi>(datatype: Out<CDatatype<A>>) -> Result<()> {
+    datatype.get().handle()?.with(|datatype| datatype.commit())
+}
+
+pub fn type_free<A: Abi>(datatype: Out<CDatatype<A>>) -> Result<()> {
+    Datatype::free(datatype.get().handle()?)?;
+    datatype.set(CHandle::null());
+    Ok(())
+}
+
+pub fn type_size<A: Abi>(datatype: CDatatype<A>, size: OutCount) -> Result<()> {
+    size.set_or_undefined::<A>(Some(measure(datatype, Layout::size)?))
+}
+
+pub fn type_get_extent<A: Abi>(
+    datatype: CDatatype<A>,
+    lb: OutCount,
+    extent: OutCount,
+) -> Result<()> {
+    type_lb(datatype, lb)?;
+    type_extent(datatype, extent)
+}
+
+pub fn type_get_true_extent<A: Abi>(
+    datatype: CDatatype<A>,
+    lb: OutCount,
+    extent: OutCount,
+) -> Result<()> {
+    lb.set(measure(datatype, Layout::true_lb)? as i64)?;
+    extent.set(measure(datatype, Layout::true_extent)? as i64)
+}
+
+pub fn type_extent<A: Abi>(datatype: CDatatype<A>, extent: OutCount) -> Result<()> {
+    extent.set(measure(datatype, Layout::extent)? as i64)
+}
+
+pub fn type_lb<A: Abi>(datatype: CDatatype<A>, lb: OutCount) -> Result<()> {
+    lb.set(measure(datatype, Layout::lb)? as i64)
+}
+
+pub fn type_ub<A: Abi>(datatype: CDatatype<A>, ub: OutCount) -> Result<()> {
+    ub.set(measure(datatype, Layout::ub)? as i64)
+}
+
+pub fn type_get_name<A: Abi>(datatype: CDatatype<A>, name: OutText, len: Out<c_int>) -> Result<()> {
+    len.set(name.set(datatype.get()?.name(), A::MAX_OBJECT_NAME)?);
+    Ok(())
+}
+
+pub fn type_set_name<A: Abi>(datatype: CDatatype<A>, name: Text) -> Result<()> {
+    datatype
+        .get()?
+        .set_name(name.truncated(A::MAX_OBJECT_NAME)?);
+    Ok(())
+}
+
+pub fn get_address<A: Abi>(location: Buffer<A>, address: OutCount) -> Result<()> {
+    address.set(location.raw().expose_provenance() as i64)
+}
+
+pub fn aint_add<A: Abi>(base: Count, displacement: Count) -> isize {
+    base.raw().wrapping_add(displacement.raw()) as isize
+}
+
+pub fn aint_diff<A: Abi>(first: Count, second: Count) -> isize {
+    first.raw().wrapping_sub(second.raw()) as isize
+}
