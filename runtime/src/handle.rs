@@ -87,12 +87,26 @@ impl<T: Object> Handle<T> {
         Ok(())
     }
 
+    /// Makes every predefined object now, for callers that read the table under the lock.
+    pub(crate) fn make_all_predefined() {
+        for index in 0..T::PREDEFINED {
+            if let Some(object) = T::predefined(index) {
+                Self::from_index(index).define(&object);
+            }
+        }
+    }
+
     /// Gives a predefined handle its object, unless it has one.
     pub(crate) fn define(self, object: &Arc<T>) {
         let mut state = state::lock();
         let table = T::table(&mut state.tables);
         table.reserve_predefined();
         table.slots[self.0 as usize].get_or_insert_with(|| object.clone());
+    }
+
+    /// Takes a predefined handle's object away.
+    pub(crate) fn undefine(self) -> Option<Arc<T>> {
+        T::table(&mut state::lock().tables).slots[self.0 as usize].take()
     }
 
     /// Ends the handle. The object lives while anything else refers to it.
@@ -109,7 +123,7 @@ impl<T: Object> Handle<T> {
     pub(crate) fn invalid(self) -> Error {
         let (kind, index) = (T::KIND, self.0);
         if self.is_predefined() {
-            crate::error!(Other, "MPI is not initialized, or has been finalized")
+            crate::job::not_running()
         } else {
             let message = format_args!("{kind} {index} has been freed, or was never made");
             Error::new(T::CLASS, message)
@@ -136,6 +150,15 @@ impl<T: Object> Table<T> {
     #[inline(always)]
     pub(crate) fn find(&self, handle: Handle<T>) -> Option<&Arc<T>> {
         self.slots.get(handle.0 as usize)?.as_ref()
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, handle: Handle<T>) -> Result<&Arc<T>> {
+        self.find(handle).ok_or_else(|| handle.invalid())
+    }
+
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.slots.iter().flatten()
     }
 
     fn reserve_predefined(&mut self) {

@@ -1,17 +1,21 @@
-//! The MPI runtime: communicators, requests and the other MPI objects.
+#![doc = include_str!("../README.md")]
 
 pub mod attribute;
 pub mod comm;
 pub mod datatype;
+mod engine;
 pub mod errhandler;
 pub mod error;
 pub mod group;
 pub mod handle;
 pub mod host;
 pub mod info;
+pub mod job;
 pub mod op;
 mod ordered;
 pub mod p2p;
+pub mod progress;
+pub mod request;
 mod state;
 pub mod topology;
 

@@ -4,7 +4,9 @@
 
 use oxmpi_sys::biased::{BiasedMutex, Guard};
 
+use crate::engine::Engine;
 use crate::handle::{Stored, Table};
+use crate::{Result, job};
 
 macro_rules! tables {
     ($($field:ident: $kind:ty,)+) => {
@@ -40,13 +42,28 @@ tables! {
 
 pub(crate) struct State {
     pub tables: Tables,
+    /// Present from init to finalize.
+    pub engine: Option<Engine>,
+}
+
+impl State {
+    #[inline(always)]
+    pub fn engine(&mut self) -> Result<&mut Engine> {
+        self.engine.as_mut().ok_or_else(job::not_running)
+    }
 }
 
 static STATE: BiasedMutex<State> = BiasedMutex::new(State {
     tables: Tables::new(),
+    engine: None,
 });
 
 #[inline(always)]
 pub(crate) fn lock() -> Guard<'static, State> {
     STATE.lock()
+}
+
+/// Makes the lock free for this thread, until another thread takes it.
+pub(crate) fn favour_this_thread() {
+    STATE.favour_this_thread();
 }

@@ -1,15 +1,31 @@
 //! Communicators.
 
+mod channel;
+mod collective;
+mod context;
+mod create;
+mod hardware;
+mod inter;
+
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+pub(crate) use context::{Context, MAX_PROCESSES};
+pub use create::from_group;
+pub use hardware::{SplitType, bindings};
+pub use inter::from_groups;
+
 use crate::attribute::Attributes;
-use crate::errhandler::Errhandler;
-use crate::group::Group;
+use crate::errhandler::{self, Errhandler};
+use crate::group::{Group, Likeness, Process};
 use crate::info::Info;
+use crate::job::Job;
+use crate::p2p::SendBuffer;
+use crate::state::{self, State};
 use crate::topology::Topology;
-use crate::{ErrorClass, Handle, Object};
+use crate::{ErrorClass, Handle, Object, Result, ensure};
 
 /// `MPI_COMM_WORLD`.
 pub const WORLD: Handle<Comm> = Handle::from_index(0);
@@ -18,12 +34,17 @@ pub const SELF: Handle<Comm> = Handle::from_index(1);
 
 /// A group of processes, or two, with a private space of messages.
 pub struct Comm {
+    /// A nonblocking duplicate learns it after the program has the handle.
+    context: AtomicU64,
     rank: usize,
     group: Arc<Group>,
     /// The group that messages go to: the remote one of an intercommunicator, else `group`.
     peers: Arc<Group>,
     is_inter: bool,
     handle: OnceLock<Handle<Comm>>,
+    collectives: collective::History,
+    /// Its own buffer for buffered sends.
+    pub send_buffer: SendBuffer,
     /// Set once, by the call that makes the communicator. Duplicates share it.
     pub topology: OnceLock<Arc<Topology>>,
     /// New communicators inherit it.
@@ -42,7 +63,79 @@ impl Object for Comm {
     const PREDEFINED: u32 = 2;
 }
 
+/// How alike two communicators are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    /// They are one object.
+    Identical,
+    /// They have the same members in the same order.
+    Congruent,
+    /// They have the same members.
+    Similar,
+    /// Anything else.
+    Unequal,
+}
+
+/// Who is in a communicator.
+#[derive(Clone)]
+struct Members {
+    rank: usize,
+    local: Arc<Group>,
+    remote: Option<Arc<Group>>,
+}
+
 impl Comm {
+    fn new(context: Context, members: Members, errhandler: Arc<Errhandler>) -> Arc<Self> {
+        Arc::new(Self {
+            context: AtomicU64::new(context.0),
+            rank: members.rank,
+            is_inter: members.remote.is_some(),
+            peers: members.remote.unwrap_or_else(|| members.local.clone()),
+            group: members.local,
+            handle: OnceLock::new(),
+            collectives: collective::History::default(),
+            send_buffer: SendBuffer::default(),
+            topology: OnceLock::new(),
+            errhandler: Mutex::new(errhandler),
+            name: Mutex::default(),
+            hints: Info::default(),
+            attributes: Attributes::default(),
+        })
+    }
+
+    /// Gives a new communicator its handle.
+    fn register(self: Arc<Self>) -> Result<Handle<Self>> {
+        let handle = Handle::new(self.clone())?;
+        Ok(*self.handle.get_or_init(|| handle))
+    }
+
+    #[inline(always)]
+    pub(crate) fn context(&self) -> Context {
+        Context(self.context.load(Ordering::Relaxed))
+    }
+
+    #[inline(always)]
+    fn own_process(&self) -> Process {
+        self.group.process(self.rank)
+    }
+
+    /// Compares members and contexts.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        let groups = [
+            self.group.compare(&other.group),
+            self.peers.compare(&other.peers),
+        ];
+        if std::ptr::eq(self, other) {
+            Comparison::Identical
+        } else if self.is_inter != other.is_inter || groups.contains(&Likeness::Unequal) {
+            Comparison::Unequal
+        } else if groups.contains(&Likeness::Similar) {
+            Comparison::Similar
+        } else {
+            Comparison::Congruent
+        }
+    }
+
     /// This process's rank in the local group.
     #[inline]
     pub fn rank(&self) -> usize {
@@ -76,4 +169,58 @@ impl Comm {
     pub fn handle(&self) -> Option<Handle<Comm>> {
         self.handle.get().copied()
     }
+}
+
+pub(crate) fn define_world_and_self(job: &Job) -> Result<Arc<Comm>> {
+    let (me, size) = (job.rank as Process, job.size as Process);
+    for (handle, name, context, rank, processes) in [
+        (WORLD, "MPI_COMM_WORLD", Context::WORLD, job.rank, 0..size),
+        (SELF, "MPI_COMM_SELF", Context::SELF, 0, me..me + 1),
+    ] {
+        let local = Arc::new(Group::new(processes));
+        let members = Members {
+            rank,
+            local,
+            remote: None,
+        };
+        let comm = Comm::new(context, members, errhandler::FATAL.get()?);
+        comm.handle.get_or_init(|| handle);
+        *comm.name.lock() = name.into();
+        handle.define(&comm);
+    }
+    WORLD.get()
+}
+
+/// Ends a communicator's handle. Operations under way on it go on, and unreceived messages are harmless.
+pub fn free(handle: Handle<Comm>) -> Result<()> {
+    /// A pending transfer on a communicator freed longer ago reports to `MPI_COMM_SELF`'s handler.
+    const RETIRED: usize = 8;
+    let comm = handle.get()?;
+    ensure!(
+        !handle.is_predefined(),
+        Comm,
+        "{} cannot be freed",
+        comm.name.lock().escape_ascii()
+    );
+    comm.attributes.clear(handle)?;
+    handle.remove()?;
+    let mut state = state::lock();
+    let engine = state.engine()?;
+    let forgotten = if engine.device.transfers() == 0 {
+        std::mem::take(&mut engine.retired)
+    } else {
+        engine.retired.push_front(comm);
+        engine.retired.split_off(engine.retired.len().min(RETIRED))
+    };
+    drop(state);
+    drop(forgotten);
+    Ok(())
+}
+
+/// The communicator that a point-to-point message belongs to. It is slow, and meant for errors.
+pub(crate) fn with_context(state: &State, context: u64) -> Option<Arc<Comm>> {
+    let retired = state.engine.iter().flat_map(|engine| &engine.retired);
+    (state.tables.comms.objects().chain(retired))
+        .find(|comm| comm.context().point_to_point() == context)
+        .cloned()
 }

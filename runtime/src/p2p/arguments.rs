@@ -68,7 +68,7 @@ impl Status {
 pub struct Data {
     base: *mut u8,
     count: i64,
-    datatype: Handle<Datatype>,
+    pub(super) datatype: Handle<Datatype>,
 }
 
 impl Data {

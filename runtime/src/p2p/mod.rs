@@ -1,5 +1,135 @@
 //! Point-to-point communication.
 
 mod arguments;
+mod buffered;
+mod exchange;
+mod probe;
+mod step;
+
+use std::sync::Arc;
 
 pub use arguments::{Data, Dest, Source, Status, Tag};
+pub use buffered::{Attachment, SendBuffer};
+pub use exchange::{Exchange, send_receive, start_send_receive};
+pub use probe::{Message, Patience, claim, probe};
+pub(crate) use step::{Step, conclude};
+
+use oxmpi_ch3::Completion;
+use oxmpi_datatype::Buffer;
+
+use crate::comm::Comm;
+use crate::request::{Conclusion, Plan, Request};
+use crate::state::{self, State};
+use crate::{Handle, Result};
+
+/// The largest tag.
+pub const MAX_TAG: i32 = i32::MAX;
+
+/// When a send is done. A ready send is a standard one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Once its buffer may be reused.
+    Standard,
+    /// Once a receive has matched it as well.
+    Synchronous,
+    /// At once, by way of the attached buffer.
+    Buffered,
+}
+
+/// A call's communicator and bytes, checked.
+#[inline(always)]
+fn resolve(state: &State, comm: Handle<Comm>, data: Data) -> Result<(&Arc<Comm>, Buffer)> {
+    let comm = state.tables.comms.get(comm)?;
+    Ok((
+        comm,
+        data.checked(state.tables.datatypes.get(data.datatype)?)?,
+    ))
+}
+
+#[inline(always)]
+fn sending(comm: &Comm, dest: Dest, tag: i32, mode: Mode) -> Result<Step> {
+    let until = if mode == Mode::Synchronous {
+        Completion::Matched
+    } else {
+        Completion::Buffered
+    };
+    Step::send(comm, dest, tag, until)
+}
+
+/// Starts a send.
+#[inline(always)]
+pub fn start_send(
+    comm: Handle<Comm>,
+    data: Data,
+    dest: Dest,
+    tag: i32,
+    mode: Mode,
+) -> Result<Request> {
+    let mut state = state::lock();
+    let (comm, buffer) = resolve(&state, comm, data)?;
+    let step = sending(comm, dest, tag, mode)?;
+    if mode == Mode::Buffered {
+        let comm = comm.clone();
+        drop(state);
+        return buffered::send(&comm, step, &buffer);
+    }
+    step.start(state.engine()?, buffer)
+}
+
+/// Sends, and waits until the send is done.
+#[inline(always)]
+pub fn send(comm: Handle<Comm>, data: Data, dest: Dest, tag: i32, mode: Mode) -> Result<()> {
+    let request = start_send(comm, data, dest, tag, mode)?;
+    if request != Request::FINISHED {
+        wait_for_send(request)?;
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn wait_for_send(request: Request) -> Result<()> {
+    request.wait().map(drop)
+}
+
+/// Prepares a persistent send.
+pub fn prepare_send(
+    comm: Handle<Comm>,
+    data: Data,
+    dest: Dest,
+    tag: i32,
+    mode: Mode,
+) -> Result<Request> {
+    let (comm, buffer) = (comm.get()?, data.buffer()?);
+    let step = sending(&comm, dest, tag, mode)?;
+    Request::persistent(match mode {
+        Mode::Buffered => Plan::Call(Arc::new(move || {
+            buffered::send(&comm, step, &buffer).map_err(|error| error.on(comm.clone()))
+        })),
+        _ => Plan::Transfer(step, buffer),
+    })
+}
+
+/// Starts a receive.
+#[inline(always)]
+pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Request> {
+    let mut state = state::lock();
+    let (comm, buffer) = resolve(&state, comm, data)?;
+    Step::receive(comm, source, tag)?.start(state.engine()?, buffer)
+}
+
+/// Receives. A message that was too long is an error in the conclusion, beside its status.
+#[inline(always)]
+pub fn receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Conclusion> {
+    start_receive(comm, data, source, tag)?.wait()
+}
+
+/// Prepares a persistent receive.
+pub fn prepare_receive(
+    comm: Handle<Comm>,
+    data: Data,
+    source: Source,
+    tag: Tag,
+) -> Result<Request> {
+    let step = Step::receive(&*comm.get()?, source, tag)?;
+    Request::persistent(Plan::Transfer(step, data.buffer()?))
+}

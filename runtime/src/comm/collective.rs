@@ -1,0 +1,195 @@
+//! Running a collective on a communicator: blocking, nonblocking or persistent.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use bytemuck::Pod;
+use oxmpi_ch3::Envelope;
+use oxmpi_coll::{Collective, Operator, Reduction};
+use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
+use oxmpi_transport_shm::Seat;
+
+use super::Comm;
+use super::channel::{Board, Channel, Truncation, block_on, lend};
+use crate::group::Group;
+use crate::p2p::Status;
+use crate::request::task::{self, Scope};
+use crate::request::{Conclusion, Plan, Request};
+use crate::{Result, job};
+
+/// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
+const BOARD_RANKS: std::ops::RangeInclusive<usize> = 2..=64;
+/// Seats are few, so a communicator asks for a board only once it has proved busy.
+const BOARD_AFTER: u64 = 4;
+
+/// Persistent collectives keep their tags, so those come from a range of their own.
+const PERSISTENT_TAGS: u32 = 1 << 30;
+
+/// What a communicator remembers of its collectives. It is the same on all ranks.
+///
+/// MPI has the program keep a communicator's collective calls in order, so no update races.
+#[derive(Default)]
+pub struct History {
+    calls: AtomicU32,
+    prepared: AtomicU32,
+    blocking_calls: AtomicU64,
+    board: OnceLock<Board>,
+}
+
+#[inline(always)]
+fn next_tag(counter: &AtomicU32) -> u32 {
+    let tag = counter.load(Ordering::Relaxed);
+    counter.store((tag + 1) % PERSISTENT_TAGS, Ordering::Relaxed);
+    tag
+}
+
+/// Which members of an intercommunicator a collective involves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Among {
+    All,
+    OwnGroup,
+}
+
+impl Comm {
+    /// The tag of the collective call being made.
+    #[inline(always)]
+    pub(super) fn next_tag(&self) -> u32 {
+        next_tag(&self.collectives.calls)
+    }
+
+    /// Performs this rank's part of a collective.
+    #[inline(always)]
+    pub(super) async fn perform<const BLOCKING: bool>(
+        &self,
+        among: Among,
+        tag: u32,
+        collective: &Collective,
+    ) -> Result<()> {
+        let truncation = Truncation::default();
+        let local = Channel::<BLOCKING> {
+            peers: &self.group,
+            rank: self.rank,
+            envelope: Envelope {
+                context: self.context().collective(),
+                source: self.own_process(),
+                tag,
+            },
+            board: self.collectives.board.get(),
+            truncation: &truncation,
+        };
+        if self.is_inter && among == Among::All {
+            let remote = Channel {
+                peers: &self.peers,
+                ..local
+            };
+            // Boxed, so that its size does not weigh on every other task.
+            Box::pin(oxmpi_coll::run_between(&local, &remote, collective)).await;
+        } else {
+            oxmpi_coll::run(&local, collective).await;
+        }
+        truncation.check()
+    }
+
+    #[inline(never)]
+    pub(super) fn run_among(&self, among: Among, collective: &Collective) -> Result<()> {
+        block_on(self.perform::<true>(among, self.next_tag(), collective))
+    }
+
+    /// Performs a collective, and waits for it.
+    #[inline]
+    pub fn run(&self, collective: &Collective) -> Result<()> {
+        if self.collectives.board.get().is_none() {
+            self.consider_board()?;
+        }
+        self.run_among(Among::All, collective)
+    }
+
+    /// Starts a nonblocking collective.
+    pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
+        self.spawn(self.next_tag(), collective)
+    }
+
+    /// Prepares a persistent collective.
+    pub fn prepare(self: &Arc<Self>, collective: Collective) -> Result<Request> {
+        let (comm, collective) = (self.clone(), Arc::new(collective));
+        let tag = PERSISTENT_TAGS + next_tag(&self.collectives.prepared);
+        Request::persistent(Plan::Call(Arc::new(move || {
+            comm.spawn(tag, collective.clone())
+        })))
+    }
+
+    #[inline(always)]
+    fn spawn(
+        self: &Arc<Self>,
+        tag: u32,
+        collective: impl std::borrow::Borrow<Collective> + Send + 'static,
+    ) -> Result<Request> {
+        let comm = self.clone();
+        task::spawn(Scope::Collective, async move {
+            let result = comm
+                .perform::<false>(Among::All, tag, collective.borrow())
+                .await;
+            comm.conclusion(result)
+        })
+    }
+
+    /// The conclusion of a collective task.
+    pub(super) fn conclusion(self: Arc<Self>, result: Result<()>) -> Conclusion {
+        Conclusion {
+            error: result.err().map(|error| error.on(self)),
+            ..Conclusion::of(Status::EMPTY)
+        }
+    }
+
+    /// Makes a board if every member has a seat. Otherwise it tries again, ever less often.
+    #[inline(never)]
+    fn consider_board(&self) -> Result<()> {
+        const NO_SEAT: Seat = Seat::MAX;
+        let calls = self.collectives.blocking_calls.load(Ordering::Relaxed) + 1;
+        self.collectives
+            .blocking_calls
+            .store(calls, Ordering::Relaxed);
+        let is_due = calls >= BOARD_AFTER && calls.is_power_of_two();
+        if !is_due || self.is_inter || !BOARD_RANKS.contains(&self.size()) {
+            return Ok(());
+        }
+        let seats = &job::running()?.seats;
+        let mine = seats.take(self.size());
+        let all = self.gather_from(&self.group, mine.unwrap_or(NO_SEAT), |gather| {
+            self.run_among(Among::All, gather)
+        })?;
+        if !all.contains(&NO_SEAT) {
+            let processes = self.group.processes().map(|process| process as usize);
+            self.collectives
+                .board
+                .get_or_init(|| Board(seats.board(processes.zip(all))));
+        } else if let Some(seat) = mine {
+            seats.give_back(seat);
+        }
+        Ok(())
+    }
+
+    /// A value from each member of `group`, by an allgather that `run` performs.
+    pub(super) fn gather_from<T: Pod>(
+        &self,
+        group: &Group,
+        mine: T,
+        run: impl FnOnce(&Collective) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let (mut mine, mut all) = ([mine], vec![T::zeroed(); group.size()]);
+        // SAFETY: `run` blocks until the collective is over.
+        run(&unsafe { Collective::allgather(lend(&mut mine), lend(&mut all)) })?;
+        Ok(all)
+    }
+
+    /// Replaces `words` with the bitwise OR of every rank's.
+    pub(crate) fn bitwise_or(&self, words: &mut [u64]) -> Result<()> {
+        let kernel = Kernel::find(Operation::BitOr, Primitive::U64).expect("integers have an OR");
+        let layout = Layout::primitive(Primitive::U64);
+        let start = words.as_mut_ptr().cast::<u8>();
+        // SAFETY: the slice holds that many words, and outlives the blocking call.
+        let reduction =
+            unsafe { Reduction::new(start, start, words.len(), layout, Operator::Kernel(kernel)) };
+        self.run(&Collective::allreduce(reduction))
+    }
+}

@@ -1,0 +1,59 @@
+//! The numbers that keep communicators' messages apart.
+//!
+//! A context holds the process that made it and that process's own count. So it is unique in the job
+//! with no agreement, and it is never used again.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::group::Process;
+
+const PROCESS_BITS: u32 = 22;
+const USE_BITS: u32 = 2;
+
+/// The most ranks in a job.
+pub const MAX_PROCESSES: usize = 1 << PROCESS_BITS;
+
+/// The 40 bits that are left for the count last for days of doing nothing else.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Context(pub(super) u64);
+
+impl Context {
+    pub(super) const WORLD: Self = Self::new(0, 0);
+    pub(super) const SELF: Self = Self::new(0, 1);
+    /// For making a communicator that has no parent.
+    pub(super) const PARENTLESS: Self = Self::new(0, 2);
+    /// Of a duplicate that is still being made. Nobody sends on it.
+    pub(super) const UNKNOWN: Self = Self::new(0, 3);
+
+    const fn new(count: u64, maker: Process) -> Self {
+        Self((count << PROCESS_BITS | maker as u64) << USE_BITS)
+    }
+
+    pub(super) fn fresh(me: Process) -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        Self::new(COUNT.fetch_add(1, Ordering::Relaxed), me)
+    }
+
+    #[inline(always)]
+    pub fn point_to_point(self) -> u64 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn collective(self) -> u64 {
+        self.0 | 1
+    }
+
+    /// For a collective among some of the members, under the user's tag.
+    pub(super) fn subgroup(self) -> u64 {
+        self.0 | 2
+    }
+
+    /// For the two leaders of a new intercommunicator, under the user's tag.
+    pub(super) fn leaders(self) -> u64 {
+        self.0 | 3
+    }
+}

@@ -1,0 +1,300 @@
+//! Making communicators from the members of one communicator or group.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytemuck::{Pod, Zeroable};
+use oxmpi_ch3::Envelope;
+use oxmpi_coll::Collective;
+
+use super::channel::{Channel, Truncation, block_on, lend};
+use super::collective::Among;
+use super::{Comm, Context, Members};
+use crate::errhandler::Errhandler;
+use crate::group::Group;
+use crate::info::Info;
+use crate::request::Request;
+use crate::request::task::{self, Scope};
+use crate::{Handle, Result, ensure};
+
+/// What each rank brings to a split.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Ballot {
+    pub context: Context,
+    pub color: i32,
+    pub key: i32,
+}
+
+const NO_COLOR: i32 = -1;
+
+/// The members of `group` that chose `color`, by key and then by rank.
+fn chosen(group: &Group, ballots: &[Ballot], color: i32) -> Arc<Group> {
+    let mut ranks: Vec<_> = (0..ballots.len())
+        .filter(|&rank| ballots[rank].color == color)
+        .collect();
+    ranks.sort_by_key(|&rank| ballots[rank].key);
+    Arc::new(Group::new(
+        ranks.into_iter().map(|rank| group.process(rank)),
+    ))
+}
+
+/// Where the members of a group meet when not all of a communicator takes part.
+#[derive(Clone, Copy)]
+pub struct Meeting<'a> {
+    pub group: &'a Group,
+    pub rank: usize,
+    pub context: u64,
+    pub tag: u32,
+}
+
+impl Meeting<'_> {
+    pub fn run(self, collective: &Collective) -> Result<()> {
+        let (context, tag, truncation) = (self.context, self.tag, Truncation::default());
+        let source = self.group.process(self.rank);
+        let channel = Channel::<true> {
+            peers: self.group,
+            rank: self.rank,
+            envelope: Envelope {
+                context,
+                source,
+                tag,
+            },
+            board: None,
+            truncation: &truncation,
+        };
+        block_on(oxmpi_coll::run(&channel, collective));
+        truncation.check()
+    }
+
+    pub fn broadcast<T: Pod>(self, values: &mut [T], root: usize) -> Result<()> {
+        // SAFETY: `run` blocks until the collective is over.
+        self.run(&Collective::bcast(unsafe { lend(values) }, root))
+    }
+}
+
+/// A tag for the user's string. Calls that share one are kept apart by their order.
+pub fn tag_of(name: impl Hash) -> u32 {
+    rustc_hash::FxBuildHasher.hash_one(name) as u32 >> 1
+}
+
+fn among_members(
+    group: &Arc<Group>,
+    (context, tag): (Context, u32),
+    errhandler: Arc<Errhandler>,
+) -> Result<Option<Handle<Comm>>> {
+    let Some(rank) = group.own_rank()? else {
+        return Ok(None);
+    };
+    let mut fresh = [Context::fresh(group.process(rank))];
+    let context = context.subgroup();
+    Meeting {
+        group,
+        rank,
+        context,
+        tag,
+    }
+    .broadcast(&mut fresh, 0)?;
+    let members = Members {
+        rank,
+        local: group.clone(),
+        remote: None,
+    };
+    Comm::new(fresh[0], members, errhandler)
+        .register()
+        .map(Some)
+}
+
+/// Makes a communicator of `group`, whose members all call this with the same `name`.
+pub fn from_group(
+    group: &Arc<Group>,
+    name: &[u8],
+    errhandler: Arc<Errhandler>,
+) -> Result<Option<Handle<Comm>>> {
+    among_members(group, (Context::PARENTLESS, tag_of(name)), errhandler)
+}
+
+impl Comm {
+    pub(super) fn child(&self, context: Context, members: Members) -> Arc<Self> {
+        Self::new(context, members, self.errhandler.lock().clone())
+    }
+
+    /// The ballots of the local group and of the remote one, and the context that they settle on.
+    pub(super) fn vote(
+        &self,
+        color: i32,
+        key: i32,
+    ) -> Result<(Context, Vec<Ballot>, Option<Vec<Ballot>>)> {
+        let context = Context::fresh(self.own_process());
+        let mine = Ballot {
+            context,
+            color,
+            key,
+        };
+        let peers = self.gather_from(&self.peers, mine, |gather| self.run(gather))?;
+        if !self.is_inter {
+            return Ok((peers[0].context, peers, None));
+        }
+        let own = self.gather_from(&self.group, mine, |gather| {
+            self.run_among(Among::OwnGroup, gather)
+        })?;
+        Ok((own[0].context.min(peers[0].context), own, Some(peers)))
+    }
+
+    /// Divides the members by colour. The parts share a context, since they share no process.
+    pub fn split(self: &Arc<Self>, color: Option<i32>, key: i32) -> Result<Option<Handle<Self>>> {
+        if let Some(color) = color {
+            ensure!(
+                color >= 0,
+                Arg,
+                "the color is {color}, and colors cannot be negative"
+            );
+        }
+        let (context, own, remote) = self.vote(color.unwrap_or(NO_COLOR), key)?;
+        let Some(color) = color else {
+            return Ok(None);
+        };
+        let local = chosen(&self.group, &own, color);
+        let remote = remote.map(|ballots| chosen(&self.peers, &ballots, color));
+        if remote.as_ref().is_some_and(|remote| remote.size() == 0) {
+            return Ok(None);
+        }
+        let rank = local
+            .rank_of(self.own_process())
+            .expect("a rank chose its own color");
+        self.child(
+            context,
+            Members {
+                rank,
+                local,
+                remote,
+            },
+        )
+        .register()
+        .map(Some)
+    }
+
+    fn check_subgroup(&self, group: &Group) -> Result<()> {
+        match group
+            .processes()
+            .position(|process| !self.group.contains(process))
+        {
+            Some(rank) => Err(crate::error!(
+                Group,
+                "rank {rank} of the group is not in the communicator"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes a communicator of `group`. Every member of this one calls it, perhaps with other groups.
+    pub fn create(self: &Arc<Self>, group: &Arc<Group>) -> Result<Option<Handle<Self>>> {
+        self.check_subgroup(group)?;
+        let rank = group.own_rank()?;
+        if self.is_inter {
+            return self.split(rank.map(|_| 0), rank.unwrap_or(0) as i32);
+        }
+        let context = block_on(self.agree_on_context::<true>(self.next_tag()))?;
+        let members = rank.map(|rank| Members {
+            rank,
+            local: group.clone(),
+            remote: None,
+        });
+        members
+            .map(|members| self.child(context, members).register())
+            .transpose()
+    }
+
+    /// Makes a communicator of `group`, whose members alone call this.
+    pub fn create_group(
+        self: &Arc<Self>,
+        group: &Arc<Group>,
+        tag: i32,
+    ) -> Result<Option<Handle<Self>>> {
+        ensure!(
+            !self.is_inter,
+            Comm,
+            "the communicator is an intercommunicator"
+        );
+        ensure!(
+            tag >= 0,
+            Tag,
+            "the tag is {tag}, and tags cannot be negative"
+        );
+        self.check_subgroup(group)?;
+        let errhandler = self.errhandler.lock().clone();
+        among_members(group, (self.context(), tag as u32), errhandler)
+    }
+
+    /// One fresh context for all members: that of the first process in rank 0's place.
+    async fn agree_on_context<const BLOCKING: bool>(&self, tag: u32) -> Result<Context> {
+        let mut context = [Context::fresh(self.own_process())];
+        // SAFETY: each use is awaited to its end before `context` is read.
+        let data = unsafe { lend(&mut context) };
+        if self.is_inter && self.rank == 0 {
+            let leader = vec![(0, data.clone())];
+            let (sends, receives) = if self.own_process() < self.peers.process(0) {
+                (leader, Vec::new())
+            } else {
+                (Vec::new(), leader)
+            };
+            self.perform::<BLOCKING>(Among::All, tag, &Collective::Sparse { sends, receives })
+                .await?;
+        }
+        self.perform::<BLOCKING>(Among::OwnGroup, tag, &Collective::bcast(data, 0))
+            .await?;
+        Ok(context[0])
+    }
+
+    /// The local part of making a duplicate.
+    fn duplicate(&self, context: Context, hints: Option<&Info>) -> Result<Handle<Self>> {
+        let members = Members {
+            rank: self.rank,
+            local: self.group.clone(),
+            remote: self.is_inter.then(|| self.peers.clone()),
+        };
+        let copy = self.child(context, members);
+        if let Some(topology) = self.topology.get() {
+            copy.topology.get_or_init(|| topology.clone());
+        }
+        if let Some(hints) = hints {
+            copy.hints.update(hints)?;
+        }
+        let handle = copy.clone().register()?;
+        if let Some(original) = self.handle()
+            && let Err(refusal) = self.attributes.copy_into(original, &copy.attributes)
+        {
+            // The copy callback's failure is the one to report.
+            let _ = copy.attributes.discard(handle);
+            handle.remove()?;
+            return Err(refusal);
+        }
+        Ok(handle)
+    }
+
+    /// Makes a communicator with the same members, topology and attributes.
+    pub fn dup(self: &Arc<Self>, hints: Option<&Info>) -> Result<Handle<Self>> {
+        let context = block_on(self.agree_on_context::<true>(self.next_tag()))?;
+        self.duplicate(context, hints)
+    }
+
+    /// Starts a [`Self::dup`]. The duplicate is usable once the request is done.
+    pub fn idup(self: &Arc<Self>, hints: Option<&Info>) -> Result<(Handle<Self>, Request)> {
+        let (parent, tag) = (self.clone(), self.next_tag());
+        let handle = self.duplicate(Context::UNKNOWN, hints);
+        // The other ranks need our part even if a copy callback failed here.
+        let copy = handle.clone().and_then(Handle::get).ok();
+        let request = task::spawn(Scope::Collective, async move {
+            let agreed = parent.agree_on_context::<false>(tag).await;
+            if let (Some(copy), Ok(context)) = (copy, &agreed) {
+                copy.context.store(context.0, Ordering::Relaxed);
+            }
+            parent.conclusion(agreed.map(drop))
+        })?;
+        if handle.is_err() {
+            request.free()?;
+        }
+        Ok((handle?, request))
+    }
+}

@@ -1,0 +1,174 @@
+//! Buffered sends (MPI 5.0, section 3.6).
+//!
+//! An attached buffer sets how many bytes may be in flight, and the copies live on the heap. So a
+//! send never fails because the buffer is fragmented.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
+use std::task::{Poll, Waker};
+
+use oxmpi_datatype::Buffer;
+use parking_lot::Mutex;
+
+use super::{Status, Step};
+use crate::comm::Comm;
+use crate::request::task::{self, Scope};
+use crate::request::{Conclusion, Request};
+use crate::{Result, ensure, error, progress, state};
+
+/// A copy of a buffer's bytes.
+pub(super) struct Packed(Vec<u8>);
+
+impl Packed {
+    pub fn of(data: &Buffer) -> Result<Self> {
+        let (mut bytes, len) = (Vec::new(), data.len());
+        (bytes.try_reserve_exact(len))
+            .map_err(|_| error!(NoMem, "no memory for a copy of {len} bytes"))?;
+        data.read_uninit(0, &mut bytes.spare_capacity_mut()[..len]);
+        // SAFETY: that initialised them.
+        unsafe { bytes.set_len(len) };
+        Ok(Self(bytes))
+    }
+
+    /// The bytes, to send. The caller keeps `self` until the send is done.
+    pub fn buffer(&self) -> Buffer {
+        // SAFETY: a send only reads them, and they stay put when the vector moves.
+        unsafe { Buffer::from_bytes(self.0.as_ptr().cast_mut(), self.0.len()) }
+    }
+}
+
+/// What the user attached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attachment {
+    /// `MPI_BUFFER_AUTOMATIC`: no limit.
+    Automatic,
+    /// A buffer of the user's.
+    Memory {
+        /// Its address, which is only handed back.
+        address: usize,
+        /// Its size in bytes.
+        size: usize,
+    },
+}
+
+#[derive(Default)]
+struct Ledger {
+    attachment: Option<Attachment>,
+    used: usize,
+    /// The serial numbers of the messages in flight.
+    in_flight: BTreeSet<u64>,
+    next_serial: u64,
+    flushers: Vec<Waker>,
+}
+
+impl Ledger {
+    fn room(&self) -> Option<usize> {
+        Some(match self.attachment? {
+            Attachment::Automatic => usize::MAX,
+            Attachment::Memory { size, .. } => size - self.used,
+        })
+    }
+}
+
+/// The place for a buffer: the process has one, and so has each communicator.
+#[derive(Clone, Default)]
+pub struct SendBuffer(Arc<Mutex<Ledger>>);
+
+impl SendBuffer {
+    /// The process's.
+    pub fn of_process() -> &'static Self {
+        static PROCESS: LazyLock<SendBuffer> = LazyLock::new(SendBuffer::default);
+        &PROCESS
+    }
+
+    /// Attaches a buffer.
+    pub fn attach(&self, attachment: Attachment) -> Result<()> {
+        let mut ledger = self.0.lock();
+        ensure!(
+            ledger.attachment.is_none(),
+            Buffer,
+            "a buffer is attached already"
+        );
+        ledger.attachment = Some(attachment);
+        Ok(())
+    }
+
+    /// Waits until every buffered message has gone, and gives back the buffer, if there is one.
+    pub fn detach(&self) -> Result<Option<Attachment>> {
+        loop {
+            self.start_flush()?.wait()?;
+            let mut ledger = self.0.lock();
+            if ledger.in_flight.is_empty() {
+                return Ok(ledger.attachment.take());
+            }
+        }
+    }
+
+    /// A request that is done once the messages now buffered have gone.
+    pub fn start_flush(&self) -> Result<Request> {
+        let (this, end) = (self.clone(), self.0.lock().next_serial);
+        let flushed = std::future::poll_fn(move |context| {
+            let mut ledger = this.0.lock();
+            if ledger.in_flight.first().is_none_or(|&oldest| oldest >= end) {
+                return Poll::Ready(Conclusion::of(Status::EMPTY));
+            }
+            ledger.flushers.push(context.waker().clone());
+            Poll::Pending
+        });
+        task::spawn(Scope::Local, flushed)
+    }
+
+    fn reserve(&self, len: usize) -> Result<u64> {
+        let mut ledger = self.0.lock();
+        let room = ledger
+            .room()
+            .ok_or_else(|| error!(Buffer, "no buffer is attached"))?;
+        ensure!(
+            len <= room,
+            Buffer,
+            "the message has {len} bytes, and the attached buffer has {room} free"
+        );
+        let serial = ledger.next_serial;
+        ledger.next_serial += 1;
+        ledger.used += len;
+        ledger.in_flight.insert(serial);
+        Ok(serial)
+    }
+
+    fn release(&self, serial: u64, len: usize) {
+        let mut ledger = self.0.lock();
+        ledger.used -= len;
+        ledger.in_flight.remove(&serial);
+        let flushers = std::mem::take(&mut ledger.flushers);
+        drop(ledger);
+        flushers.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// Sends a copy of `data`, counted against the communicator's buffer or else the process's.
+pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
+    if matches!(step, Step::ToNobody) {
+        return Ok(Request::FINISHED);
+    }
+    let own = Some(&comm.send_buffer).filter(|own| own.0.lock().attachment.is_some());
+    let place = own.unwrap_or_else(|| SendBuffer::of_process()).clone();
+    let (copy, len) = (Packed::of(data)?, data.len());
+    let serial = loop {
+        // Earlier messages may be able to go by now.
+        match place.reserve(len) {
+            Err(_) if progress::poll()? => {}
+            reserved => break reserved?,
+        }
+    };
+    let transfer = step.begin(state::lock().engine()?, copy.buffer());
+    let sending = task::spawn(Scope::Local, async move {
+        if let Some(transfer) = transfer {
+            task::finish(transfer).await;
+        }
+        drop(copy);
+        place.release(serial, len);
+        Conclusion::of(Status::EMPTY)
+    });
+    sending?.free()?;
+    Ok(Request::FINISHED)
+}

@@ -1,0 +1,109 @@
+//! Looking at a message before receiving it.
+
+use oxmpi_ch3::{Claim, Envelope};
+
+use super::step::status_of;
+use super::{Data, Source, Status, Step, Tag};
+use crate::comm::Comm;
+use crate::engine::Device;
+use crate::request::Request;
+use crate::state::{self, State};
+use crate::{Handle, Result, ensure, progress};
+
+/// What a probe does when no message is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// It waits for one.
+    Wait,
+    /// It makes some progress, looks again and returns.
+    Test,
+}
+
+/// A message that only [`Message::start_receive`] can now get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Message(u32);
+
+impl Message {
+    /// `MPI_MESSAGE_NO_PROC`.
+    pub const FROM_NOBODY: Self = Self(0);
+
+    /// The message with this index.
+    pub const fn from_index(index: u32) -> Self {
+        Self(index)
+    }
+
+    /// Its index.
+    pub const fn index(self) -> u32 {
+        self.0
+    }
+
+    /// Starts to receive it.
+    pub fn start_receive(self, data: Data) -> Result<Request> {
+        let buffer = data.buffer()?;
+        let Some(claim) = self.0.checked_sub(1).map(Claim) else {
+            return Ok(Request::FROM_NOBODY);
+        };
+        let mut state = state::lock();
+        let device = &mut state.engine()?.device;
+        let is_current = device.claimed(claim).is_some();
+        ensure!(
+            is_current,
+            Request,
+            "message {} has been received, or was never probed",
+            self.0
+        );
+        Request::check_room(device.transfers())?;
+        Ok(Request::of_transfer(device.receive_claimed(claim, buffer)))
+    }
+}
+
+fn search<R>(
+    step: Step,
+    patience: Patience,
+    from_nobody: R,
+    find: impl Fn(&mut Device, Envelope) -> Option<R>,
+) -> Result<Option<R>> {
+    let Step::Receive(pattern) = step else {
+        return Ok(Some(from_nobody));
+    };
+    let look = |state: &mut State| Ok(find(&mut state.engine()?.device, pattern));
+    if patience == Patience::Wait {
+        return progress::wait_until(None, look).map(Some);
+    }
+    if let Some(found) = look(&mut state::lock())? {
+        return Ok(Some(found));
+    }
+    progress::poll()?;
+    look(&mut state::lock())
+}
+
+/// The status of the message that a receive would get now.
+pub fn probe(
+    comm: Handle<Comm>,
+    source: Source,
+    tag: Tag,
+    patience: Patience,
+) -> Result<Option<Status>> {
+    let step = comm.with(|comm| Step::receive(comm, source, tag))??;
+    search(step, patience, Status::FROM_NOBODY, |device, pattern| {
+        device
+            .probe(pattern)
+            .map(|(envelope, len)| status_of(envelope, len))
+    })
+}
+
+/// Like [`probe`], and sets the message aside.
+pub fn claim(
+    comm: Handle<Comm>,
+    source: Source,
+    tag: Tag,
+    patience: Patience,
+) -> Result<Option<(Message, Status)>> {
+    let step = comm.with(|comm| Step::receive(comm, source, tag))??;
+    let from_nobody = (Message::FROM_NOBODY, Status::FROM_NOBODY);
+    search(step, patience, from_nobody, |device, pattern| {
+        let claim = device.claim(pattern)?;
+        let (envelope, len) = device.claimed(claim)?;
+        Some((Message(claim.0 + 1), status_of(envelope, len)))
+    })
+}

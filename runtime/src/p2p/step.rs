@@ -1,0 +1,180 @@
+//! Between MPI's ranks, tags and statuses and the device's envelopes.
+
+use oxmpi_ch3::{Completion, Envelope, Id, Outcome};
+use oxmpi_datatype::Buffer;
+
+use super::{Dest, Source, Status, Tag};
+use crate::comm::{self, Comm};
+use crate::engine::Engine;
+use crate::request::{Conclusion, Request};
+use crate::state::State;
+use crate::{Error, Result, error};
+
+/// A send or a receive whose rank and tag have been checked.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Send {
+        to: u32,
+        envelope: Envelope,
+        until: Completion,
+    },
+    Receive(Envelope),
+    ToNobody,
+    FromNobody,
+}
+
+#[inline(always)]
+fn checked_tag(tag: i32) -> Result<u32> {
+    u32::try_from(tag).map_err(|_| bad_tag(tag))
+}
+
+#[cold]
+#[inline(never)]
+fn bad_tag(tag: i32) -> Error {
+    error!(Tag, "the tag is {tag}, and tags cannot be negative")
+}
+
+#[inline(always)]
+fn checked_rank(comm: &Comm, role: &str, rank: i32) -> Result<usize> {
+    let size = comm.peers().size();
+    if (rank as usize) < size {
+        Ok(rank as usize)
+    } else {
+        Err(bad_rank(role, rank, size))
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn bad_rank(role: &str, rank: i32, size: usize) -> Error {
+    error!(
+        Rank,
+        "the {role} is {rank}, and the communicator's ranks are 0 to {}",
+        size - 1
+    )
+}
+
+impl Step {
+    #[inline(always)]
+    pub fn send(comm: &Comm, dest: Dest, tag: i32, until: Completion) -> Result<Self> {
+        let envelope = Envelope {
+            context: comm.context().point_to_point(),
+            source: comm.rank() as u32,
+            tag: checked_tag(tag)?,
+        };
+        let Dest::Rank(rank) = dest else {
+            return Ok(Self::ToNobody);
+        };
+        let to = comm
+            .peers()
+            .process(checked_rank(comm, "destination", rank)?);
+        Ok(Self::Send {
+            to,
+            envelope,
+            until,
+        })
+    }
+
+    #[inline(always)]
+    pub fn receive(comm: &Comm, source: Source, tag: Tag) -> Result<Self> {
+        let tag = match tag {
+            Tag::Is(tag) => checked_tag(tag)?,
+            Tag::Any => Envelope::ANY,
+        };
+        let source = match source {
+            Source::Rank(rank) => checked_rank(comm, "source", rank)? as u32,
+            Source::Any => Envelope::ANY,
+            Source::Null => return Ok(Self::FromNobody),
+        };
+        let context = comm.context().point_to_point();
+        Ok(Self::Receive(Envelope {
+            context,
+            source,
+            tag,
+        }))
+    }
+
+    /// Starts the transfer. `None` means that it is over already.
+    #[inline(always)]
+    pub fn begin(self, engine: &mut Engine, buffer: Buffer) -> Option<Id> {
+        match self {
+            Self::Send {
+                to,
+                envelope,
+                until,
+            } => engine.device.send(to as usize, envelope, &buffer, until),
+            Self::Receive(pattern) => Some(engine.device.receive(pattern, buffer, None)),
+            Self::ToNobody | Self::FromNobody => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn start(self, engine: &mut Engine, buffer: Buffer) -> Result<Request> {
+        Request::check_room(engine.device.transfers())?;
+        Ok(match (self.begin(engine, buffer), self) {
+            (Some(id), _) => Request::of_transfer(id),
+            (None, Self::FromNobody) => Request::FROM_NOBODY,
+            (None, _) => Request::FINISHED,
+        })
+    }
+}
+
+#[inline(always)]
+pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
+    Status {
+        source: Source::Rank(envelope.source as i32),
+        tag: Tag::Is(envelope.tag as i32),
+        bytes,
+        cancelled: false,
+    }
+}
+
+/// Concludes a transfer that is done.
+#[inline(always)]
+pub fn conclude(state: &mut State, id: Id, retire: bool) -> Result<Conclusion> {
+    let device = &mut state.engine()?.device;
+    let outcome = if retire {
+        device.finish(id)
+    } else {
+        device.outcome(id)
+    };
+    Ok(conclusion_of(state, outcome))
+}
+
+#[inline(always)]
+pub fn conclusion_of(state: &State, outcome: Outcome) -> Conclusion {
+    if outcome.cancelled || !outcome.is_receive {
+        let cancelled = outcome.cancelled;
+        return Conclusion::of(Status {
+            cancelled,
+            ..Status::EMPTY
+        });
+    }
+    Conclusion {
+        error: (outcome.len > outcome.room).then(|| truncation(state, outcome)),
+        ..Conclusion::of(status_of(outcome.envelope, outcome.len.min(outcome.room)))
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn truncation(state: &State, outcome: Outcome) -> Error {
+    let Outcome {
+        envelope: Envelope {
+            context,
+            source,
+            tag,
+        },
+        len,
+        room,
+        ..
+    } = outcome;
+    let error = error!(
+        Truncate,
+        "the message from rank {source} with tag {tag} has {len} bytes, and the buffer holds {room}"
+    );
+    match comm::with_context(state, context) {
+        Some(comm) => error.on(comm),
+        None => error,
+    }
+}

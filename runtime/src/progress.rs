@@ -1,0 +1,150 @@
+//! Driving the engine while a call waits or tests.
+//!
+//! A waiting thread spins briefly, then yields its core, then sleeps until its doorbell rings. When
+//! ranks outnumber cores it does not spin.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use oxmpi_ch3::Id;
+use oxmpi_sys::doorbell::Armed;
+
+use crate::request::task;
+use crate::state::{self, State};
+use crate::{Result, job};
+
+const MOST_SPINS: u32 = 1024;
+const FEWEST_SPINS: u32 = 4;
+/// Sleeping and waking take tens of microseconds, which is small beside this.
+const YIELDING_TIME: Duration = Duration::from_millis(2);
+/// The clock is read once in this many yields.
+const YIELDS_PER_READING: u32 = 16;
+/// A loop of fruitless tests yields this often when it has a core to itself.
+const TESTS_PER_YIELD: u32 = 256;
+
+/// How long the next wait spins. It shrinks while the awaited rank turns out to share our core.
+static SPINS: AtomicU32 = AtomicU32::new(MOST_SPINS);
+
+/// How long a wait has had nothing to do.
+#[derive(Default)]
+struct Idleness {
+    spins: u32,
+    yields: u32,
+    yielding_since: Option<Instant>,
+    is_sleepy: bool,
+    armed: Option<Armed<'static>>,
+}
+
+impl Idleness {
+    #[inline(always)]
+    fn pass_time(&mut self) {
+        if self.spins < SPINS.load(Ordering::Relaxed) && !job::is_crowded() {
+            self.spins += 1;
+            std::hint::spin_loop();
+        } else {
+            self.give_up_core();
+        }
+    }
+
+    #[inline(never)]
+    fn give_up_core(&mut self) {
+        if !self.is_sleepy {
+            std::thread::yield_now();
+            self.yields += 1;
+            if self.yields.is_multiple_of(YIELDS_PER_READING) {
+                let since = self.yielding_since.get_or_insert_with(Instant::now);
+                self.is_sleepy = since.elapsed() > YIELDING_TIME;
+            }
+        } else if let Some(armed) = self.armed.take() {
+            armed.sleep();
+        } else {
+            // The caller looks for work once more before it comes back to sleep.
+            self.armed = job::current().map(|job| job.doorbell().arm());
+        }
+    }
+
+    /// Something happened, so the next idle spell starts afresh.
+    #[inline(always)]
+    fn end(&mut self) {
+        let spins = SPINS.load(Ordering::Relaxed);
+        if self.yields == 1 {
+            // Spinning brought nothing, and then one yield was enough.
+            SPINS.store((spins / 4).max(FEWEST_SPINS), Ordering::Relaxed);
+        } else if spins < MOST_SPINS && self.spins > 0 {
+            SPINS.store(spins * 2, Ordering::Relaxed);
+        }
+        *self = Self::default();
+    }
+}
+
+/// Makes progress until `check`, which runs under the lock, gives a result. `awaited` is the
+/// transfer that it is looking at, if there is just one.
+#[inline(always)]
+pub(crate) fn wait_until<R>(
+    awaited: Option<Id>,
+    mut check: impl FnMut(&mut State) -> Result<Option<R>>,
+) -> Result<R> {
+    let mut idleness = Idleness::default();
+    loop {
+        let mut state = state::lock();
+        if let Some(result) = check(&mut state)? {
+            idleness.end();
+            return Ok(result);
+        }
+        let engine = state.engine()?;
+        let moved = engine.step(awaited);
+        let task = engine.next_task();
+        drop(state);
+        match task {
+            Some(task) => task::run_from(task),
+            None if moved => {}
+            None => {
+                idleness.pass_time();
+                continue;
+            }
+        }
+        idleness.end();
+    }
+}
+
+/// Waits for one transfer to end. It is the one copy of the loop that hot paths share.
+#[inline(never)]
+pub(crate) fn wait_for(id: Id) -> Result<()> {
+    wait_until(Some(id), |state| {
+        Ok(state.engine()?.device.is_done(id).then_some(()))
+    })
+}
+
+/// Moves what can be moved without waiting, as a test call does when its answer is "not yet".
+/// Says whether anything moved.
+pub fn poll() -> Result<bool> {
+    const ROUNDS: usize = 16;
+    for round in 0..ROUNDS {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        let moved = engine.step(None);
+        let task = engine.next_task();
+        if moved || task.is_some() {
+            engine.idle_tests = 0;
+            drop(state);
+            task.inspect(|&task| task::run_from(task));
+            continue;
+        }
+        engine.idle_tests = engine.idle_tests.wrapping_add(1);
+        let is_due = job::is_crowded() || engine.idle_tests.is_multiple_of(TESTS_PER_YIELD);
+        drop(state);
+        if round == 0 && is_due {
+            std::thread::yield_now();
+        }
+        return Ok(round > 0);
+    }
+    Ok(true)
+}
+
+/// Wakes this rank's other threads, after a change that no peer will announce.
+#[inline]
+pub(crate) fn wake_other_threads() {
+    if let Some(job) = job::current() {
+        job.doorbell().ring();
+    }
+}

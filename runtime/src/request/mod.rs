@@ -1,0 +1,379 @@
+//! Requests: operations that finish after the call that starts them.
+
+mod generalized;
+mod persistent;
+pub(crate) mod task;
+
+use oxmpi_ch3::Id;
+use slab::Slab;
+
+pub use generalized::Callbacks;
+pub(crate) use persistent::Plan;
+
+use crate::engine::Engine;
+use crate::handle::INDEX_LIMIT;
+use crate::p2p::{self, Status};
+use crate::state::{self, State};
+use crate::{Error, Result, ensure, error, progress};
+
+/// Stands for an operation until it is concluded or freed. It may be stale: every use checks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request(u32);
+
+/// What a request's index says. A plain send or receive is the device's transfer and nothing more.
+#[derive(Clone, Copy)]
+enum Kind {
+    Transfer(Id),
+    Operation(usize),
+    Finished(Status),
+}
+
+/// A request that is more than one transfer.
+pub(crate) enum Operation {
+    Task(task::Task),
+    Persistent(persistent::Persistent),
+    Generalized(generalized::Generalized),
+}
+
+pub(crate) type Operations = Slab<Operation>;
+
+/// How far a request has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    /// A persistent request that has not been started.
+    Inactive,
+    /// Still under way.
+    Pending,
+    /// Ready to be concluded.
+    Done,
+}
+
+/// How a request ended.
+#[derive(Clone)]
+pub struct Conclusion {
+    /// What it reports.
+    pub status: Status,
+    /// Its failure, if it failed.
+    pub error: Option<Error>,
+    /// Whether the request is still valid.
+    pub remains: bool,
+}
+
+impl Conclusion {
+    #[inline(always)]
+    pub(crate) fn of(status: Status) -> Self {
+        Self {
+            status,
+            error: None,
+            remains: false,
+        }
+    }
+}
+
+/// Whether to leave a request as it is, or to retire it.
+#[derive(Clone, Copy, PartialEq)]
+enum Then {
+    Keep,
+    Retire,
+}
+
+impl Request {
+    /// An operation that was over at once, such as a short send.
+    pub(crate) const FINISHED: Self = Self(1);
+    /// A receive from `MPI_PROC_NULL`.
+    pub(crate) const FROM_NOBODY: Self = Self(3);
+
+    /// The request with this index.
+    #[inline(always)]
+    pub const fn from_index(index: u32) -> Self {
+        Self(index)
+    }
+
+    /// Its index, which is below [`INDEX_LIMIT`].
+    #[inline(always)]
+    pub const fn index(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_transfer(id: Id) -> Self {
+        Self(id.0 << 1)
+    }
+
+    fn of_operation(key: usize) -> Self {
+        Self(key as u32 * 2 + 5)
+    }
+
+    #[inline(always)]
+    fn kind(self) -> Kind {
+        match self {
+            Self(index) if index.is_multiple_of(2) => Kind::Transfer(Id(index / 2)),
+            Self::FINISHED => Kind::Finished(Status::EMPTY),
+            Self::FROM_NOBODY => Kind::Finished(Status::FROM_NOBODY),
+            Self(index) => Kind::Operation((index as usize - 5) / 2),
+        }
+    }
+
+    /// Refuses a new request once `pending` of its kind have used up the indexes.
+    #[inline(always)]
+    pub(crate) fn check_room(pending: usize) -> Result<()> {
+        const LIMIT: usize = INDEX_LIMIT as usize / 4;
+        ensure!(
+            pending < LIMIT,
+            NoMem,
+            "{LIMIT} requests are pending, which is the limit"
+        );
+        Ok(())
+    }
+
+    fn add(engine: &mut Engine, operation: Operation) -> Self {
+        Self::of_operation(engine.operations.insert(operation))
+    }
+
+    #[cold]
+    fn invalid(self) -> Error {
+        error!(
+            Request,
+            "request {} has been completed or freed, or was never made", self.0
+        )
+    }
+
+    fn operation(self, engine: &mut Engine) -> Option<&mut Operation> {
+        match self.kind() {
+            Kind::Operation(key) => engine.operations.get_mut(key),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn readiness_in(self, engine: &mut Engine) -> Result<Readiness> {
+        let is_done = match self.kind() {
+            Kind::Transfer(id) if engine.device.knows(id) => engine.device.is_done(id),
+            Kind::Finished(_) => true,
+            _ => return self.operation_readiness(engine),
+        };
+        Ok(if is_done {
+            Readiness::Done
+        } else {
+            Readiness::Pending
+        })
+    }
+
+    #[inline(never)]
+    fn operation_readiness(self, engine: &mut Engine) -> Result<Readiness> {
+        let is_done = match self.operation(engine).ok_or_else(|| self.invalid())? {
+            Operation::Task(task) => task.is_done(),
+            Operation::Generalized(generalized) => generalized.is_complete,
+            Operation::Persistent(persistent) => match persistent.active {
+                Some(active) => return active.readiness_in(engine),
+                None => return Ok(Readiness::Inactive),
+            },
+        };
+        Ok(if is_done {
+            Readiness::Done
+        } else {
+            Readiness::Pending
+        })
+    }
+
+    /// How far it has got. This makes no progress: see [`progress::poll`].
+    #[inline]
+    pub fn readiness(self) -> Result<Readiness> {
+        self.readiness_in(state::lock().engine()?)
+    }
+
+    /// Waits until it is not pending, and concludes it.
+    #[inline(always)]
+    pub fn wait(self) -> Result<Conclusion> {
+        match self.kind() {
+            Kind::Finished(status) => Ok(Conclusion::of(status)),
+            Kind::Transfer(id) => {
+                if self.readiness()? == Readiness::Pending {
+                    progress::wait_for(id)?;
+                }
+                p2p::conclude(&mut state::lock(), id, true)
+            }
+            Kind::Operation(_) => self.wait_for_operation(),
+        }
+    }
+
+    fn wait_for_operation(self) -> Result<Conclusion> {
+        let inner = match self.operation(state::lock().engine()?) {
+            Some(Operation::Persistent(persistent)) => persistent.active,
+            _ => None,
+        };
+        match inner.map(Self::kind) {
+            Some(Kind::Transfer(id)) => progress::wait_for(id)?,
+            _ => drop(wait_any(std::iter::once(Some(self)))?),
+        }
+        self.conclude()
+    }
+
+    /// Retires a request that is not pending. A persistent one becomes inactive.
+    pub fn conclude(self) -> Result<Conclusion> {
+        self.end(Then::Retire)
+    }
+
+    /// What [`Self::conclude`] would give, with the request left as it is.
+    pub fn preview(self) -> Result<Conclusion> {
+        let conclusion = self.end(Then::Keep)?;
+        Ok(Conclusion {
+            remains: true,
+            ..conclusion
+        })
+    }
+
+    fn end(self, then: Then) -> Result<Conclusion> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        let is_pending = self.readiness_in(engine)? == Readiness::Pending;
+        ensure!(!is_pending, Request, "request {} is still pending", self.0);
+        let key = match self.kind() {
+            Kind::Finished(status) => return Ok(Conclusion::of(status)),
+            Kind::Transfer(id) => return p2p::conclude(&mut state, id, then == Then::Retire),
+            Kind::Operation(key) => key,
+        };
+        let retire =
+            |engine: &mut Engine| (then == Then::Retire).then(|| engine.operations.remove(key));
+        match &mut engine.operations[key] {
+            Operation::Task(task) => {
+                let conclusion = task.conclusion();
+                retire(engine);
+                Ok(conclusion)
+            }
+            Operation::Generalized(generalized) => {
+                let callbacks = generalized.callbacks.clone();
+                retire(engine);
+                drop(state);
+                Ok(generalized::conclude(&*callbacks, then))
+            }
+            Operation::Persistent(persistent) => {
+                let active = persistent.active.unwrap_or(Self::FINISHED);
+                persistent.active.take_if(|_| then == Then::Retire);
+                drop(state);
+                Ok(Conclusion {
+                    remains: true,
+                    ..active.end(then)?
+                })
+            }
+        }
+    }
+
+    /// Cancels the operation if that is still possible. The request must be concluded either way.
+    pub fn cancel(self) -> Result<()> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        self.readiness_in(engine)?;
+        if let Kind::Transfer(id) = self.kind() {
+            engine.device.cancel(id);
+            progress::wake_other_threads();
+        }
+        match self.operation(engine) {
+            None => Ok(()),
+            Some(Operation::Task(task)) => task.check_not_collective("cancelled"),
+            Some(Operation::Generalized(generalized)) => {
+                let (callbacks, is_complete) =
+                    (generalized.callbacks.clone(), generalized.is_complete);
+                drop(state);
+                callbacks.cancel(is_complete)
+            }
+            Some(Operation::Persistent(persistent)) => {
+                let active = persistent.active;
+                drop(state);
+                active
+                    .ok_or_else(|| error!(Request, "request {} has not been started", self.0))?
+                    .cancel()
+            }
+        }
+    }
+
+    /// Gives up the request. An operation under way goes on.
+    pub fn free(self) -> Result<()> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        let is_pending = self.readiness_in(engine)? == Readiness::Pending;
+        let key = match self.kind() {
+            Kind::Finished(_) => return Ok(()),
+            Kind::Transfer(id) => {
+                engine.device.abandon(id);
+                return Ok(());
+            }
+            Kind::Operation(key) => key,
+        };
+        match &mut engine.operations[key] {
+            Operation::Task(task) if is_pending => {
+                task.abandon();
+                return Ok(());
+            }
+            Operation::Generalized(generalized) if is_pending => {
+                generalized.is_freed = true;
+                return Ok(());
+            }
+            _ => {}
+        }
+        let operation = engine.operations.remove(key);
+        drop(state);
+        match operation {
+            Operation::Task(_) => Ok(()),
+            Operation::Generalized(generalized) => generalized.callbacks.free(),
+            Operation::Persistent(persistent) => persistent.active.map_or(Ok(()), Self::free),
+        }
+    }
+}
+
+/// What a list of requests holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Survey {
+    /// The request at this position is the first that is done.
+    Done(usize),
+    /// None is done, and some are pending.
+    Pending,
+    /// Every one is null or inactive.
+    Idle,
+}
+
+fn survey(state: &mut State, requests: impl Iterator<Item = Option<Request>>) -> Result<Survey> {
+    let engine = state.engine()?;
+    let mut found = Survey::Idle;
+    for (position, request) in requests.enumerate() {
+        match request.map_or(Ok(Readiness::Inactive), |request| {
+            request.readiness_in(engine)
+        })? {
+            Readiness::Done => return Ok(Survey::Done(position)),
+            Readiness::Pending => found = Survey::Pending,
+            Readiness::Inactive => {}
+        }
+    }
+    Ok(found)
+}
+
+/// Looks for a request that is done, making progress if none is.
+pub fn test_any(requests: impl Iterator<Item = Option<Request>> + Clone) -> Result<Survey> {
+    let found = survey(&mut state::lock(), requests.clone())?;
+    if found != Survey::Pending {
+        return Ok(found);
+    }
+    progress::poll()?;
+    survey(&mut state::lock(), requests)
+}
+
+/// Waits until the answer is not [`Survey::Pending`].
+pub fn wait_any(requests: impl Iterator<Item = Option<Request>> + Clone) -> Result<Survey> {
+    progress::wait_until(None, |state| {
+        Ok(Some(survey(state, requests.clone())?).filter(|&found| found != Survey::Pending))
+    })
+}
+
+/// Whether no request is pending, after making progress if one was.
+pub fn test_all(requests: impl Iterator<Item = Option<Request>>) -> Result<bool> {
+    let mut has_polled = false;
+    for request in requests.flatten() {
+        while request.readiness()? == Readiness::Pending {
+            if std::mem::replace(&mut has_polled, true) {
+                return Ok(false);
+            }
+            progress::poll()?;
+        }
+    }
+    Ok(true)
+}

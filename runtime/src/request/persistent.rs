@@ -1,0 +1,68 @@
+//! Requests that are prepared once and started many times.
+
+use std::sync::Arc;
+
+use oxmpi_datatype::Buffer;
+
+use super::{Operation, Request};
+use crate::p2p::Step;
+use crate::{Result, ensure, error, state};
+
+/// What each start does.
+pub enum Plan {
+    /// One send or receive, which starts under the lock.
+    Transfer(Step, Buffer),
+    /// Anything else, which runs with no lock held.
+    Call(Arc<dyn Fn() -> Result<Request> + Send + Sync>),
+}
+
+pub struct Persistent {
+    plan: Plan,
+    /// The request of the current start.
+    pub(super) active: Option<Request>,
+}
+
+impl Request {
+    pub(crate) fn persistent(plan: Plan) -> Result<Self> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        Self::check_room(engine.operations.len())?;
+        Ok(Self::add(
+            engine,
+            Operation::Persistent(Persistent { plan, active: None }),
+        ))
+    }
+
+    /// Starts a persistent request that is inactive.
+    pub fn start(self) -> Result<()> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        let Some(Operation::Persistent(persistent)) = self.operation(engine) else {
+            self.readiness_in(engine)?;
+            return Err(error!(Request, "request {} is not persistent", self.0));
+        };
+        ensure!(
+            persistent.active.is_none(),
+            Request,
+            "request {} is active already",
+            self.0
+        );
+        let active = match &persistent.plan {
+            Plan::Transfer(step, buffer) => {
+                let (step, buffer) = (*step, buffer.clone());
+                step.start(engine, buffer)?
+            }
+            Plan::Call(call) => {
+                let call = call.clone();
+                drop(state);
+                let active = call()?;
+                state = state::lock();
+                active
+            }
+        };
+        if let Some(Operation::Persistent(persistent)) = self.operation(state.engine()?) {
+            persistent.active = Some(active);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Requests that are futures: nonblocking collectives, and whatever else takes several steps.
+//!
+//! A task is polled with no lock held, by whichever thread is making progress, and only after the
+//! one thing that it awaits has happened.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+
+use oxmpi_ch3::{Id, Outcome};
+
+use super::{Conclusion, Operation, Request};
+use crate::{Result, ensure, progress, state};
+
+type Work = Pin<Box<dyn Future<Output = Conclusion> + Send>>;
+
+/// Whether a task is part of an operation that other ranks rely on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Local,
+    Collective,
+}
+
+enum Phase {
+    Waiting(Work),
+    /// A thread is polling it, and must poll it again if it was woken meanwhile.
+    Running {
+        woken: bool,
+    },
+    Done(Conclusion),
+}
+
+pub struct Task {
+    phase: Phase,
+    scope: Scope,
+    is_abandoned: bool,
+}
+
+impl Task {
+    pub(super) fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done(_))
+    }
+
+    pub(super) fn conclusion(&self) -> Conclusion {
+        let Phase::Done(conclusion) = &self.phase else {
+            unreachable!("only a task that is done is concluded");
+        };
+        conclusion.clone()
+    }
+
+    pub(super) fn abandon(&mut self) {
+        self.is_abandoned = true;
+    }
+
+    pub(super) fn check_not_collective(&self, fate: &str) -> Result<()> {
+        ensure!(
+            self.scope == Scope::Local,
+            Request,
+            "a collective cannot be {fate}"
+        );
+        Ok(())
+    }
+}
+
+/// A waker's data is its task's key.
+static WAKER: RawWakerVTable =
+    RawWakerVTable::new(|key| RawWaker::new(key, &WAKER), wake, wake, drop);
+
+fn wake(key: *const ()) {
+    if let Some(engine) = &mut state::lock().engine {
+        engine.woken.push(key.addr() as u32);
+    }
+    progress::wake_other_threads();
+}
+
+/// Starts `work`, which runs until it first has to wait.
+#[inline]
+pub fn spawn(
+    scope: Scope,
+    work: impl Future<Output = Conclusion> + Send + 'static,
+) -> Result<Request> {
+    spawn_boxed(scope, Box::pin(work))
+}
+
+fn spawn_boxed(scope: Scope, work: Work) -> Result<Request> {
+    let key = {
+        let mut state = state::lock();
+        let operations = &mut state.engine()?.operations;
+        Request::check_room(operations.len())?;
+        operations.insert(Operation::Task(Task {
+            phase: Phase::Running { woken: false },
+            scope,
+            is_abandoned: false,
+        }))
+    };
+    advance(key, work);
+    Ok(Request::of_operation(key))
+}
+
+/// Polls a task that this thread has marked as running.
+fn advance(key: usize, mut work: Work) {
+    // SAFETY: the table's functions treat the data as a number, and work on any thread.
+    let waker = unsafe { Waker::new(std::ptr::without_provenance(key), &WAKER) };
+    loop {
+        let poll = work.as_mut().poll(&mut Context::from_waker(&waker));
+        let mut state = state::lock();
+        let Some(operations) = state.engine.as_mut().map(|engine| &mut engine.operations) else {
+            return;
+        };
+        let Operation::Task(task) = &mut operations[key] else {
+            unreachable!("a running task keeps its key");
+        };
+        match (poll, &mut task.phase) {
+            (
+                Poll::Pending,
+                Phase::Running {
+                    woken: woken @ true,
+                },
+            ) => *woken = false,
+            (Poll::Pending, phase) => return *phase = Phase::Waiting(work),
+            (Poll::Ready(_), _) if task.is_abandoned => return drop(operations.remove(key)),
+            (Poll::Ready(conclusion), phase) => {
+                *phase = Phase::Done(conclusion);
+                return progress::wake_other_threads();
+            }
+        }
+    }
+}
+
+/// Runs the task `first`, and then every other that can go on.
+#[inline(never)]
+pub fn run_from(first: u32) {
+    let mut next = Some(first);
+    loop {
+        let mut state = state::lock();
+        let Some(engine) = &mut state.engine else {
+            return;
+        };
+        let Some(key) = next.take().or_else(|| engine.next_task()) else {
+            return;
+        };
+        if let Some(Operation::Task(task)) = engine.operations.get_mut(key as usize)
+            && !task.is_done()
+        {
+            let woken = matches!(task.phase, Phase::Running { .. });
+            if let Phase::Waiting(work) =
+                std::mem::replace(&mut task.phase, Phase::Running { woken })
+            {
+                drop(state);
+                advance(key as usize, work);
+            }
+        }
+    }
+}
+
+/// Waits, inside a task, for a transfer to end, and retires it.
+pub async fn finish(id: Id) -> Outcome {
+    std::future::poll_fn(|context| {
+        let mut state = state::lock();
+        let Some(engine) = &mut state.engine else {
+            return Poll::Pending;
+        };
+        if engine.device.is_done(id) {
+            return Poll::Ready(engine.device.finish(id));
+        }
+        engine
+            .device
+            .watch(id, context.waker().data().addr() as u32);
+        Poll::Pending
+    })
+    .await
+}
