@@ -1,6 +1,7 @@
 //! The bodies, in a module for each chapter of the table.
 #![allow(missing_docs, reason = "the standard documents each call")]
 
+pub mod attribute;
 pub mod comm;
 pub mod constructor;
 pub mod contents;
