@@ -20,8 +20,6 @@ pub struct Engine {
     pub woken: Vec<u32>,
     /// Communicators freed while transfers were pending, which may yet need their error handlers.
     pub retired: VecDeque<Arc<Comm>>,
-    /// How many tests in a row found nothing to do.
-    pub idle_tests: u32,
 }
 
 impl Engine {
@@ -31,7 +29,6 @@ impl Engine {
             operations: Operations::default(),
             woken: Vec::new(),
             retired: VecDeque::new(),
-            idle_tests: 0,
         }
     }
 

@@ -115,30 +115,37 @@ pub(crate) fn wait_for(id: Id) -> Result<()> {
     })
 }
 
-/// Moves what can be moved without waiting, as a test call does when its answer is "not yet".
-/// Says whether anything moved.
-pub fn poll() -> Result<bool> {
-    const ROUNDS: usize = 16;
+/// Moves what can be moved without waiting, within a bound. Says whether anything did.
+pub fn catch_up() -> Result<bool> {
+    const ROUNDS: usize = 64;
     for round in 0..ROUNDS {
         let mut state = state::lock();
         let engine = state.engine()?;
         let moved = engine.step(None);
         let task = engine.next_task();
-        if moved || task.is_some() {
-            engine.idle_tests = 0;
-            drop(state);
-            task.inspect(|&task| task::run_from(task));
-            continue;
-        }
-        engine.idle_tests = engine.idle_tests.wrapping_add(1);
-        let is_due = job::is_crowded() || engine.idle_tests.is_multiple_of(TESTS_PER_YIELD);
         drop(state);
-        if round == 0 && is_due {
-            std::thread::yield_now();
+        match task {
+            Some(task) => task::run_from(task),
+            None if moved => {}
+            None => return Ok(round > 0),
         }
-        return Ok(round > 0);
     }
     Ok(true)
+}
+
+/// Catches up for a test whose answer is "not yet". A loop of those must let other ranks run.
+pub(crate) fn poll() -> Result<()> {
+    static FRUITLESS: AtomicU32 = AtomicU32::new(0);
+    let fruitless = if catch_up()? {
+        0
+    } else {
+        FRUITLESS.load(Ordering::Relaxed) % TESTS_PER_YIELD + 1
+    };
+    FRUITLESS.store(fruitless, Ordering::Relaxed);
+    if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_crowded() {
+        std::thread::yield_now();
+    }
+    Ok(())
 }
 
 /// Wakes this rank's other threads, after a change that no peer will announce.

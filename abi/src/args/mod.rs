@@ -10,6 +10,7 @@ mod handle;
 mod kind;
 mod pointer;
 mod rank;
+mod request;
 mod status;
 mod text;
 

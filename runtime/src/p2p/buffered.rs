@@ -156,7 +156,7 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
     let serial = loop {
         // Earlier messages may be able to go by now.
         match place.reserve(len) {
-            Err(_) if progress::poll()? => {}
+            Err(_) if progress::catch_up()? => {}
             reserved => break reserved?,
         }
     };

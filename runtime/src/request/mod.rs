@@ -55,17 +55,42 @@ pub struct Conclusion {
     pub status: Status,
     /// Its failure, if it failed.
     pub error: Option<Error>,
-    /// Whether the request is still valid.
-    pub remains: bool,
+    /// What became of the request.
+    pub fate: Fate,
+}
+
+/// What concluding did to a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It is no longer valid.
+    Retired,
+    /// It is still valid.
+    Kept,
+    /// There was nothing to conclude.
+    WasInactive,
 }
 
 impl Conclusion {
+    /// What a null or inactive request gives.
+    pub const INACTIVE: Self = Self {
+        status: Status::EMPTY,
+        error: None,
+        fate: Fate::WasInactive,
+    };
+
+    fn kept(self) -> Self {
+        Self {
+            fate: Fate::Kept,
+            ..self
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn of(status: Status) -> Self {
         Self {
             status,
             error: None,
-            remains: false,
+            fate: Fate::Retired,
         }
     }
 }
@@ -176,13 +201,13 @@ impl Request {
         })
     }
 
-    /// How far it has got. This makes no progress: see [`progress::poll`].
+    /// How far it has got. This makes no progress.
     #[inline]
     pub fn readiness(self) -> Result<Readiness> {
         self.readiness_in(state::lock().engine()?)
     }
 
-    /// Waits until it is not pending, and concludes it.
+    /// Waits until it is not pending, and concludes it. A persistent one becomes inactive.
     #[inline(always)]
     pub fn wait(self) -> Result<Conclusion> {
         match self.kind() {
@@ -204,23 +229,17 @@ impl Request {
         };
         match inner.map(Self::kind) {
             Some(Kind::Transfer(id)) => progress::wait_for(id)?,
-            _ => drop(wait_any(std::iter::once(Some(self)))?),
+            _ => drop(wait_any(std::iter::once(Ok(Some(self))))?),
         }
-        self.conclude()
-    }
-
-    /// Retires a request that is not pending. A persistent one becomes inactive.
-    pub fn conclude(self) -> Result<Conclusion> {
         self.end(Then::Retire)
     }
 
-    /// What [`Self::conclude`] would give, with the request left as it is.
+    /// What [`Self::wait`] would give for a request that is not pending, with the request left as it is.
     pub fn preview(self) -> Result<Conclusion> {
-        let conclusion = self.end(Then::Keep)?;
-        Ok(Conclusion {
-            remains: true,
-            ..conclusion
-        })
+        if self.readiness()? == Readiness::Inactive {
+            return Ok(Conclusion::INACTIVE);
+        }
+        self.end(Then::Keep).map(Conclusion::kept)
     }
 
     fn end(self, then: Then) -> Result<Conclusion> {
@@ -248,13 +267,12 @@ impl Request {
                 Ok(generalized::conclude(&*callbacks, then))
             }
             Operation::Persistent(persistent) => {
-                let active = persistent.active.unwrap_or(Self::FINISHED);
+                let Some(active) = persistent.active else {
+                    return Ok(Conclusion::INACTIVE);
+                };
                 persistent.active.take_if(|_| then == Then::Retire);
                 drop(state);
-                Ok(Conclusion {
-                    remains: true,
-                    ..active.end(then)?
-                })
+                active.end(then).map(Conclusion::kept)
             }
         }
     }
@@ -321,6 +339,9 @@ impl Request {
     }
 }
 
+/// An entry of a list of requests: null, a request, or a handle that could not be decoded.
+pub type Listed = Result<Option<Request>>;
+
 /// What a list of requests holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Survey {
@@ -332,11 +353,11 @@ pub enum Survey {
     Idle,
 }
 
-fn survey(state: &mut State, requests: impl Iterator<Item = Option<Request>>) -> Result<Survey> {
+fn survey(state: &mut State, requests: impl Iterator<Item = Listed>) -> Result<Survey> {
     let engine = state.engine()?;
     let mut found = Survey::Idle;
     for (position, request) in requests.enumerate() {
-        match request.map_or(Ok(Readiness::Inactive), |request| {
+        match request?.map_or(Ok(Readiness::Inactive), |request| {
             request.readiness_in(engine)
         })? {
             Readiness::Done => return Ok(Survey::Done(position)),
@@ -348,7 +369,7 @@ fn survey(state: &mut State, requests: impl Iterator<Item = Option<Request>>) ->
 }
 
 /// Looks for a request that is done, making progress if none is.
-pub fn test_any(requests: impl Iterator<Item = Option<Request>> + Clone) -> Result<Survey> {
+pub fn test_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey> {
     let found = survey(&mut state::lock(), requests.clone())?;
     if found != Survey::Pending {
         return Ok(found);
@@ -358,16 +379,18 @@ pub fn test_any(requests: impl Iterator<Item = Option<Request>> + Clone) -> Resu
 }
 
 /// Waits until the answer is not [`Survey::Pending`].
-pub fn wait_any(requests: impl Iterator<Item = Option<Request>> + Clone) -> Result<Survey> {
+pub fn wait_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey> {
     progress::wait_until(None, |state| {
         Ok(Some(survey(state, requests.clone())?).filter(|&found| found != Survey::Pending))
     })
 }
 
 /// Whether no request is pending, after making progress if one was.
-pub fn test_all(requests: impl Iterator<Item = Option<Request>>) -> Result<bool> {
+#[inline]
+pub fn test_all(requests: impl Iterator<Item = Listed>) -> Result<bool> {
     let mut has_polled = false;
-    for request in requests.flatten() {
+    for request in requests {
+        let Some(request) = request? else { continue };
         while request.readiness()? == Readiness::Pending {
             if std::mem::replace(&mut has_polled, true) {
                 return Ok(false);

@@ -1,0 +1,388 @@
+//! Waiting for, testing, starting and freeing requests.
+//!
+//! A wait, a test and a `Request_get_status` differ only in their [`Manner`], so each family of
+//! calls has one body.
+
+use oxmpi_runtime::request::{self, Conclusion, Fate, Readiness, Request, Survey};
+
+use crate::prelude::*;
+
+/// The caller's requests, and what it wants done with them.
+enum Manner<'a, A: Abi> {
+    Wait(&'a mut [CRequest<A>]),
+    Test(&'a mut [CRequest<A>]),
+    Preview(&'a [CRequest<A>]),
+}
+
+impl<A: Abi> Manner<'_, A> {
+    #[inline(always)]
+    fn handles(&self) -> &[CRequest<A>] {
+        match self {
+            Self::Wait(handles) | Self::Test(handles) => handles,
+            Self::Preview(handles) => handles,
+        }
+    }
+
+    #[inline(always)]
+    fn requests(&self) -> impl Iterator<Item = Result<Option<Request>>> + Clone {
+        self.handles()
+            .iter()
+            .map(|handle| handle.optional_request())
+    }
+
+    fn survey(&self) -> Result<Survey> {
+        match self {
+            Self::Wait(_) => request::wait_any(self.requests()),
+            _ => request::test_any(self.requests()),
+        }
+    }
+
+    /// Concludes one request. Unless this is a wait, it must not be pending.
+    #[inline(always)]
+    fn conclude(&mut self, at: usize) -> Result<Conclusion> {
+        let Some(request) = self.handles()[at].optional_request()? else {
+            return Ok(Conclusion::INACTIVE);
+        };
+        let (Self::Wait(handles) | Self::Test(handles)) = self else {
+            return request.preview();
+        };
+        let conclusion = request.wait()?;
+        if conclusion.fate == Fate::Retired {
+            handles[at] = CHandle::null();
+        }
+        Ok(conclusion)
+    }
+}
+
+/// Fills the status of a call that completes one request.
+#[inline(always)]
+pub(super) fn report<A: Abi>(conclusion: Conclusion, status: OutStatus<A>) -> Result<()> {
+    status.set(conclusion.status);
+    if conclusion.fate == Fate::WasInactive {
+        status.set_error(A::SUCCESS);
+    }
+    conclusion.error.map_or(Ok(()), Err)
+}
+
+/// Fills the statuses of a call that completes several. Their errors are set only if one fails.
+struct Reports<'a, A: Abi> {
+    call: &'static str,
+    statuses: Option<&'a mut [CStatus<A>]>,
+    count: usize,
+    first_failure: Option<Error>,
+}
+
+impl<'a, A: Abi> Reports<'a, A> {
+    #[inline(always)]
+    fn new(call: &'static str, statuses: &'a mut OutStatuses<A>, len: usize) -> Result<Self> {
+        Ok(Self {
+            call,
+            statuses: statuses.get_mut(len)?,
+            count: 0,
+            first_failure: None,
+        })
+    }
+
+    #[inline(always)]
+    fn add(&mut self, at: usize, conclusion: Conclusion) {
+        if let Some(statuses) = &mut self.statuses {
+            statuses[self.count].set(conclusion.status);
+            if self.first_failure.is_some() || conclusion.fate == Fate::WasInactive {
+                *statuses[self.count].error() = A::SUCCESS;
+            }
+        }
+        if let Some(error) = conclusion.error {
+            self.add_failure(at, &error);
+        }
+        self.count += 1;
+    }
+
+    #[cold]
+    fn add_failure(&mut self, at: usize, error: &Error) {
+        if let Some(statuses) = &mut self.statuses {
+            if self.first_failure.is_none() {
+                statuses[..self.count]
+                    .iter_mut()
+                    .for_each(|earlier| *earlier.error() = A::SUCCESS);
+            }
+            *statuses[self.count].error() = error_code::<A>(self.call, error);
+        }
+        self.first_failure.get_or_insert_with(|| {
+            let failure = error!(InStatus, "request {at} of the array failed: {error}");
+            match error.comm() {
+                Some(comm) => failure.on(comm.clone()),
+                None => failure,
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn finish(self) -> Result<()> {
+        self.first_failure.map_or(Ok(()), Err)
+    }
+}
+
+#[inline(always)]
+fn one<A: Abi>(mut manner: Manner<'_, A>, flag: Out<c_int>, status: OutStatus<A>) -> Result<()> {
+    let is_done = request::test_all(manner.requests())?;
+    flag.set(is_done);
+    if is_done {
+        report(manner.conclude(0)?, status)
+    } else {
+        Ok(())
+    }
+}
+
+#[inline(always)]
+pub fn wait<A: Abi>(request: Out<CRequest<A>>, status: OutStatus<A>) -> Result<()> {
+    let conclusion =
+        request.update(|handle| Manner::Wait(std::slice::from_mut(handle)).conclude(0));
+    report(conclusion?, status)
+}
+
+#[inline(always)]
+pub fn test<A: Abi>(
+    request: Out<CRequest<A>>,
+    flag: Out<c_int>,
+    status: OutStatus<A>,
+) -> Result<()> {
+    request.update(|handle| one(Manner::Test(std::slice::from_mut(handle)), flag, status))
+}
+
+pub fn request_get_status<A: Abi>(
+    request: CRequest<A>,
+    flag: Out<c_int>,
+    status: OutStatus<A>,
+) -> Result<()> {
+    one(Manner::Preview(&[request]), flag, status)
+}
+
+#[inline(always)]
+fn all<A: Abi>(
+    call: &'static str,
+    mut manner: Manner<'_, A>,
+    flag: Option<Out<c_int>>,
+    mut statuses: OutStatuses<A>,
+) -> Result<()> {
+    let len = manner.handles().len();
+    let mut reports = Reports::new(call, &mut statuses, len)?;
+    if let Some(flag) = flag {
+        let are_done = request::test_all(manner.requests())?;
+        flag.set(are_done);
+        if !are_done {
+            return Ok(());
+        }
+    }
+    for at in 0..len {
+        reports.add(at, manner.conclude(at)?);
+    }
+    reports.finish()
+}
+
+#[inline(always)]
+pub fn waitall<A: Abi>(
+    count: Count,
+    mut requests: OutArray<CRequest<A>>,
+    statuses: OutStatuses<A>,
+) -> Result<()> {
+    all(
+        "MPI_Waitall",
+        Manner::Wait(requests.get_mut(count.get()?)?),
+        None,
+        statuses,
+    )
+}
+
+pub fn testall<A: Abi>(
+    count: Count,
+    mut requests: OutArray<CRequest<A>>,
+    flag: Out<c_int>,
+    statuses: OutStatuses<A>,
+) -> Result<()> {
+    all(
+        "MPI_Testall",
+        Manner::Test(requests.get_mut(count.get()?)?),
+        Some(flag),
+        statuses,
+    )
+}
+
+pub fn request_get_status_all<A: Abi>(
+    count: Count,
+    requests: Array<CRequest<A>>,
+    flag: Out<c_int>,
+    statuses: OutStatuses<A>,
+) -> Result<()> {
+    all(
+        "MPI_Request_get_status_all",
+        Manner::Preview(requests.get(count.get()?)?),
+        Some(flag),
+        statuses,
+    )
+}
+
+fn any<A: Abi>(
+    mut manner: Manner<'_, A>,
+    index: Out<c_int>,
+    flag: Option<Out<c_int>>,
+    status: OutStatus<A>,
+) -> Result<()> {
+    let survey = manner.survey()?;
+    index.set(A::UNDEFINED);
+    flag.inspect(|flag| flag.set(survey != Survey::Pending));
+    match survey {
+        Survey::Pending => Ok(()),
+        Survey::Idle => report(Conclusion::INACTIVE, status),
+        Survey::Done(at) => {
+            index.set(at);
+            report(manner.conclude(at)?, status)
+        }
+    }
+}
+
+pub fn waitany<A: Abi>(
+    count: Count,
+    mut requests: OutArray<CRequest<A>>,
+    index: Out<c_int>,
+    status: OutStatus<A>,
+) -> Result<()> {
+    any(
+        Manner::Wait(requests.get_mut(count.get()?)?),
+        index,
+        None,
+        status,
+    )
+}
+
+pub fn testany<A: Abi>(
+    count: Count,
+    mut requests: OutArray<CRequest<A>>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: OutStatus<A>,
+) -> Result<()> {
+    any(
+        Manner::Test(requests.get_mut(count.get()?)?),
+        index,
+        Some(flag),
+        status,
+    )
+}
+
+pub fn request_get_status_any<A: Abi>(
+    count: Count,
+    requests: Array<CRequest<A>>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: OutStatus<A>,
+) -> Result<()> {
+    any(
+        Manner::Preview(requests.get(count.get()?)?),
+        index,
+        Some(flag),
+        status,
+    )
+}
+
+fn some<A: Abi>(
+    call: &'static str,
+    mut manner: Manner<'_, A>,
+    outcount: Out<c_int>,
+    mut indices: OutArray<c_int>,
+    mut statuses: OutStatuses<A>,
+) -> Result<()> {
+    let len = manner.handles().len();
+    let (indices, mut reports) = (
+        indices.get_mut(len)?,
+        Reports::new(call, &mut statuses, len)?,
+    );
+    // Take in what has arrived even if one is done already, so that no sender is starved.
+    oxmpi_runtime::progress::catch_up()?;
+    let first = match manner.survey()? {
+        Survey::Done(first) => first,
+        Survey::Pending => len,
+        Survey::Idle => {
+            outcount.set(A::UNDEFINED);
+            return Ok(());
+        }
+    };
+    for at in first..len {
+        if let Some(request) = manner.handles()[at].optional_request()?
+            && request.readiness()? == Readiness::Done
+        {
+            indices[reports.count] = at as c_int;
+            reports.add(at, manner.conclude(at)?);
+        }
+    }
+    outcount.set(reports.count);
+    reports.finish()
+}
+
+pub fn waitsome<A: Abi>(
+    count: Count,
+    mut requests: OutArray<CRequest<A>>,
+    outcount: Out<c_int>,
+    indices: OutArray<c_int>,
+    statuses: OutStatuses<A>,
+) -> Result<()> {
+    some(
+        "MPI_Waitsome",
+        Manner::Wait(requests.get_mut(count.get()?)?),
+        outcount,
+        indices,
+        statuses,
+    )
+}
+
+pub fn testsome<A: Abi>(
+    count: Count,
+    mut requests: OutArray<CRequest<A>>,
+    outcount: Out<c_int>,
+    indices: OutArray<c_int>,
+    statuses: OutStatuses<A>,
+) -> Result<()> {
+    some(
+        "MPI_Testsome",
+        Manner::Test(requests.get_mut(count.get()?)?),
+        outcount,
+        indices,
+        statuses,
+    )
+}
+
+pub fn request_get_status_some<A: Abi>(
+    count: Count,
+    requests: Array<CRequest<A>>,
+    outcount: Out<c_int>,
+    indices: OutArray<c_int>,
+    statuses: OutStatuses<A>,
+) -> Result<()> {
+    some(
+        "MPI_Request_get_status_some",
+        Manner::Preview(requests.get(count.get()?)?),
+        outcount,
+        indices,
+        statuses,
+    )
+}
+
+pub fn start<A: Abi>(request: Out<CRequest<A>>) -> Result<()> {
+    request.get().request()?.start()
+}
+
+pub fn startall<A: Abi>(count: Count, requests: OutArray<CRequest<A>>) -> Result<()> {
+    requests
+        .get(count.get()?)?
+        .iter()
+        .try_for_each(|handle| handle.request()?.start())
+}
+
+pub fn cancel<A: Abi>(request: Out<CRequest<A>>) -> Result<()> {
+    request.get().request()?.cancel()
+}
+
+pub fn request_free<A: Abi>(request: Out<CRequest<A>>) -> Result<()> {
+    request.get().request()?.free()?;
+    request.set(CHandle::null());
+    Ok(())
+}
