@@ -134,8 +134,9 @@ impl Blocks {
         }
     }
 
+    /// The block for one rank.
     #[inline]
-    pub(crate) fn get(&self, rank: usize) -> Buffer {
+    pub fn get(&self, rank: usize) -> Buffer {
         match self {
             Self::Even { all, block } => all.slice(rank * block..(rank + 1) * block),
             Self::Uneven(blocks) => blocks[rank].clone(),
