@@ -2,6 +2,8 @@
 #![allow(missing_docs, reason = "the standard documents each call")]
 
 pub mod attribute;
+mod blocks;
+pub mod collective;
 pub mod comm;
 pub mod constructor;
 pub mod contents;
@@ -12,9 +14,11 @@ pub mod error;
 pub mod generalized;
 pub mod group;
 pub mod info;
+pub mod neighbor;
 pub mod op;
 pub mod p2p;
 pub mod pack;
 pub mod request;
 pub mod send_buffer;
 pub mod status;
+pub mod topology;

@@ -1,0 +1,360 @@
+//! Virtual topologies. `reorder` is a permission that is never used.
+
+use std::sync::Arc;
+
+use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::topology::{Cartesian, Distributed, Edge, Graph, Link, Shape, fill_dims};
+
+use crate::prelude::*;
+
+fn length(name: &str, value: c_int) -> Result<usize> {
+    usize::try_from(value).map_err(|_| error!(Arg, "{name} is {value}, which is negative"))
+}
+
+/// Gives the program a new communicator; null if this process is not in it, or on failure.
+fn create<A: Abi>(
+    old: CComm<A>,
+    new: Out<CComm<A>>,
+    make: impl FnOnce(&Arc<Comm>) -> Result<Option<Handle<Comm>>>,
+) -> Result<()> {
+    new.set(CComm::<A>::null());
+    new.set(make(&old.get()?)?);
+    Ok(())
+}
+
+fn map<A: Abi>(comm: &Comm, size: usize, newrank: Out<c_int>) -> Result<()> {
+    newrank.set(
+        comm.rank_in_topology(size)?
+            .map_or(A::UNDEFINED, |rank| rank as c_int),
+    );
+    Ok(())
+}
+
+pub fn topo_test<A: Abi>(comm: CComm<A>, status: Out<c_int>) -> Result<()> {
+    status.set(match comm.get()?.shape() {
+        Some(Shape::Cartesian(_)) => A::CART,
+        Some(Shape::Graph(_)) => A::GRAPH,
+        Some(Shape::Distributed(_)) => A::DIST_GRAPH,
+        None => A::UNDEFINED,
+    });
+    Ok(())
+}
+
+pub fn dims_create<A: Abi>(nnodes: c_int, ndims: c_int, mut dims: OutArray<c_int>) -> Result<()> {
+    fill_dims(nnodes, dims.get_mut(length("ndims", ndims)?)?)
+}
+
+fn grid(comm: &Comm, ndims: c_int, dims: Array<c_int>, periods: Array<c_int>) -> Result<Cartesian> {
+    let ndims = length("ndims", ndims)?;
+    let periods = periods.get(ndims)?.iter().map(|&period| period != 0);
+    Cartesian::new(dims.get(ndims)?.iter().copied().zip(periods), comm.size())
+}
+
+pub fn cart_create<A: Abi>(
+    comm_old: CComm<A>,
+    ndims: c_int,
+    dims: Array<c_int>,
+    periods: Array<c_int>,
+    _reorder: bool,
+    comm_cart: Out<CComm<A>>,
+) -> Result<()> {
+    create(comm_old, comm_cart, |comm| {
+        comm.create_cartesian(grid(comm, ndims, dims, periods)?)
+    })
+}
+
+pub fn cart_map<A: Abi>(
+    comm: CComm<A>,
+    ndims: c_int,
+    dims: Array<c_int>,
+    periods: Array<c_int>,
+    newrank: Out<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    map::<A>(&comm, grid(&comm, ndims, dims, periods)?.size(), newrank)
+}
+
+pub fn cart_sub<A: Abi>(
+    comm: CComm<A>,
+    remain_dims: Array<c_int>,
+    newcomm: Out<CComm<A>>,
+) -> Result<()> {
+    create(comm, newcomm, |comm| {
+        let kept = remain_dims.get(comm.cartesian()?.axes().len())?;
+        comm.cartesian_section(&kept.iter().map(|&kept| kept != 0).collect::<Vec<_>>())
+    })
+}
+
+pub fn cartdim_get<A: Abi>(comm: CComm<A>, ndims: Out<c_int>) -> Result<()> {
+    ndims.set(comm.get()?.cartesian()?.axes().len());
+    Ok(())
+}
+
+pub fn cart_get<A: Abi>(
+    comm: CComm<A>,
+    maxdims: c_int,
+    dims: OutArray<c_int>,
+    periods: OutArray<c_int>,
+    coords: OutArray<c_int>,
+) -> Result<()> {
+    let (comm, most) = (comm.get()?, length("maxdims", maxdims)?);
+    let grid = comm.cartesian()?;
+    dims.set(grid.axes().iter().take(most).map(|axis| axis.len))?;
+    periods.set(grid.axes().iter().take(most).map(|axis| axis.periodic))?;
+    coords.set(grid.coordinates(comm.rank()).take(most))
+}
+
+pub fn cart_rank<A: Abi>(comm: CComm<A>, coords: Array<c_int>, rank: Out<c_int>) -> Result<()> {
+    let comm = comm.get()?;
+    let grid = comm.cartesian()?;
+    rank.set(grid.rank_at(coords.get(grid.axes().len())?)?);
+    Ok(())
+}
+
+pub fn cart_coords<A: Abi>(
+    comm: CComm<A>,
+    rank: CRank<A>,
+    maxdims: c_int,
+    coords: OutArray<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    let grid = comm.cartesian()?;
+    let (rank, ndims) = (comm.group().check_rank(rank.raw())?, grid.axes().len());
+    ensure!(
+        length("maxdims", maxdims)? >= ndims,
+        Arg,
+        "maxdims is {maxdims}, and the grid has {ndims} dimensions"
+    );
+    coords.set(grid.coordinates(rank))
+}
+
+pub fn cart_shift<A: Abi>(
+    comm: CComm<A>,
+    direction: c_int,
+    disp: c_int,
+    rank_source: Out<c_int>,
+    rank_dest: Out<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    let ends = comm.cartesian()?.shift(comm.rank(), direction, disp)?;
+    let [source, dest] = ends.map(|end| end.map_or(A::PROC_NULL, |rank| rank as c_int));
+    rank_source.set(source);
+    rank_dest.set(dest);
+    Ok(())
+}
+
+fn graph(comm: &Comm, nnodes: c_int, indx: Array<c_int>, edges: Array<c_int>) -> Result<Graph> {
+    Graph::new(
+        length("nnodes", nnodes)?,
+        comm.size(),
+        |len| indx.get(len),
+        |len| edges.get(len),
+    )
+}
+
+pub fn graph_create<A: Abi>(
+    comm_old: CComm<A>,
+    nnodes: c_int,
+    indx: Array<c_int>,
+    edges: Array<c_int>,
+    _reorder: bool,
+    comm_graph: Out<CComm<A>>,
+) -> Result<()> {
+    create(comm_old, comm_graph, |comm| {
+        comm.create_graph(graph(comm, nnodes, indx, edges)?)
+    })
+}
+
+pub fn graph_map<A: Abi>(
+    comm: CComm<A>,
+    nnodes: c_int,
+    indx: Array<c_int>,
+    edges: Array<c_int>,
+    newrank: Out<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    map::<A>(
+        &comm,
+        graph(&comm, nnodes, indx, edges)?.index().len(),
+        newrank,
+    )
+}
+
+pub fn graphdims_get<A: Abi>(comm: CComm<A>, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result<()> {
+    let comm = comm.get()?;
+    let graph = comm.graph()?;
+    nnodes.set(graph.index().len());
+    nedges.set(graph.edges().len());
+    Ok(())
+}
+
+pub fn graph_get<A: Abi>(
+    comm: CComm<A>,
+    maxindex: c_int,
+    maxedges: c_int,
+    indx: OutArray<c_int>,
+    edges: OutArray<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    let graph = comm.graph()?;
+    indx.set(
+        graph
+            .index()
+            .iter()
+            .copied()
+            .take(length("maxindex", maxindex)?),
+    )?;
+    edges.set(
+        graph
+            .edges()
+            .iter()
+            .copied()
+            .take(length("maxedges", maxedges)?),
+    )
+}
+
+fn adjacent<A: Abi>(comm: &Comm, rank: CRank<A>) -> Result<&[usize]> {
+    Ok(comm.graph()?.adjacent(comm.group().check_rank(rank.raw())?))
+}
+
+pub fn graph_neighbors_count<A: Abi>(
+    comm: CComm<A>,
+    rank: CRank<A>,
+    nneighbors: Out<c_int>,
+) -> Result<()> {
+    nneighbors.set(adjacent(&*comm.get()?, rank)?.len());
+    Ok(())
+}
+
+pub fn graph_neighbors<A: Abi>(
+    comm: CComm<A>,
+    rank: CRank<A>,
+    maxneighbors: c_int,
+    neighbors: OutArray<c_int>,
+) -> Result<()> {
+    let (comm, most) = (comm.get()?, length("maxneighbors", maxneighbors)?);
+    neighbors.set(adjacent(&comm, rank)?.iter().copied().take(most))
+}
+
+/// The first `len` ranks with their weights.
+fn links<A: Abi>(
+    comm: &Comm,
+    len: usize,
+    ranks: Array<c_int>,
+    weights: Array<c_int>,
+) -> Result<Vec<Link>> {
+    ensure!(
+        len == 0 || !weights.is_weights_empty::<A>(),
+        Arg,
+        "the weights of {len} edges are MPI_WEIGHTS_EMPTY"
+    );
+    let weights = weights.get(if weights.is_unweighted::<A>() { 0 } else { len })?;
+    let weights = weights.iter().chain(std::iter::repeat(&1));
+    ranks
+        .get(len)?
+        .iter()
+        .zip(weights)
+        .map(|(&rank, &weight)| comm.link(rank, weight))
+        .collect()
+}
+
+pub fn dist_graph_create_adjacent<A: Abi>(
+    comm_old: CComm<A>,
+    indegree: c_int,
+    sources: Array<c_int>,
+    sourceweights: Array<c_int>,
+    outdegree: c_int,
+    destinations: Array<c_int>,
+    destweights: Array<c_int>,
+    info: CInfo<A>,
+    _reorder: bool,
+    comm_dist_graph: Out<CComm<A>>,
+) -> Result<()> {
+    create(comm_old, comm_dist_graph, |comm| {
+        info.optional()?;
+        comm.create_adjacent_graph(Distributed {
+            sources: links::<A>(comm, length("indegree", indegree)?, sources, sourceweights)?,
+            destinations: links::<A>(
+                comm,
+                length("outdegree", outdegree)?,
+                destinations,
+                destweights,
+            )?,
+            weighted: !(sourceweights.is_unweighted::<A>() && destweights.is_unweighted::<A>()),
+        })
+    })
+}
+
+pub fn dist_graph_create<A: Abi>(
+    comm_old: CComm<A>,
+    n: c_int,
+    sources: Array<c_int>,
+    degrees: Array<c_int>,
+    destinations: Array<c_int>,
+    weights: Array<c_int>,
+    info: CInfo<A>,
+    _reorder: bool,
+    comm_dist_graph: Out<CComm<A>>,
+) -> Result<()> {
+    create(comm_old, comm_dist_graph, |comm| {
+        info.optional()?;
+        let (n, mut starts) = (length("n", n)?, Vec::new());
+        for (&source, &degree) in sources.get(n)?.iter().zip(degrees.get(n)?) {
+            starts.extend(std::iter::repeat_n(
+                comm.group().check_rank(source)?,
+                length("a degree", degree)?,
+            ));
+        }
+        let ends = links::<A>(comm, starts.len(), destinations, weights)?;
+        let edges = starts
+            .into_iter()
+            .zip(ends)
+            .map(|(source, link)| Edge { source, link });
+        comm.create_distributed_graph(&edges.collect::<Vec<_>>(), !weights.is_unweighted::<A>())
+    })
+}
+
+pub fn dist_graph_neighbors_count<A: Abi>(
+    comm: CComm<A>,
+    indegree: Out<c_int>,
+    outdegree: Out<c_int>,
+    weighted: Out<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    let part = comm.distributed_graph()?;
+    indegree.set(part.sources.len());
+    outdegree.set(part.destinations.len());
+    weighted.set(part.weighted);
+    Ok(())
+}
+
+pub fn dist_graph_neighbors<A: Abi>(
+    comm: CComm<A>,
+    maxindegree: c_int,
+    sources: OutArray<c_int>,
+    sourceweights: OutArray<c_int>,
+    maxoutdegree: c_int,
+    destinations: OutArray<c_int>,
+    destweights: OutArray<c_int>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    let part = comm.distributed_graph()?;
+    let store = |links: &[Link], most: usize, ranks: OutArray<c_int>, weights: OutArray<c_int>| {
+        if part.weighted && !weights.is_unweighted::<A>() && !weights.is_weights_empty::<A>() {
+            weights.set(links.iter().take(most).map(|link| link.weight))?;
+        }
+        ranks.set(links.iter().take(most).map(|link| link.rank))
+    };
+    store(
+        &part.sources,
+        length("maxindegree", maxindegree)?,
+        sources,
+        sourceweights,
+    )?;
+    store(
+        &part.destinations,
+        length("maxoutdegree", maxoutdegree)?,
+        destinations,
+        destweights,
+    )
+}
