@@ -1,1 +1,50 @@
-//! The mpiexec launcher.
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+mod binding;
+mod hosts;
+mod launcher;
+mod link;
+mod node;
+mod options;
+#[allow(unsafe_code)]
+mod os;
+mod pattern;
+mod poller;
+mod protocol;
+mod proxy;
+mod root;
+mod text;
+mod ticket;
+
+use std::ffi::OsString;
+use std::io::{Write, stderr, stdout};
+
+use anyhow::Result;
+use oxmpi_env::Environment;
+
+use options::Request;
+
+/// The status when the launcher, not a rank, is what failed.
+const LAUNCH_FAILED: u8 = 255;
+
+/// Runs `mpiexec` with the words after its name, and returns its exit status.
+///
+/// This takes over the process's signals and children, and starts proxies by running the current
+/// executable again. Call it from `main`, before any thread is started.
+pub fn main(args: Vec<OsString>) -> u8 {
+    run(args).unwrap_or_else(|error| {
+        let _ = writeln!(stderr(), "mpiexec: {error:#}");
+        LAUNCH_FAILED
+    })
+}
+
+fn run(args: Vec<OsString>) -> Result<u8> {
+    if args == [proxy::FLAG] {
+        return proxy::run().map(|()| 0);
+    }
+    match options::parse(args, Environment::current())? {
+        Request::Print(text) => Ok(stdout().write_all(text.as_bytes()).map(|()| 0)?),
+        Request::Run(options) => root::run(*options),
+    }
+}

@@ -1,0 +1,217 @@
+//! Which processors and memory nodes a rank may use.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, bail};
+use nix::sched::CpuSet;
+use oxmpi_sys::topology::{self, Cpus, Level};
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+const LEVELS: [(&str, Level); 10] = [
+    ("hwthread", Level::Thread),
+    ("core", Level::Core),
+    ("l1cache", Level::Cache(1)),
+    ("l2cache", Level::Cache(2)),
+    ("l3cache", Level::Cache(3)),
+    ("numa", Level::Numa),
+    ("socket", Level::Socket),
+    ("package", Level::Socket),
+    ("board", Level::Machine),
+    ("machine", Level::Machine),
+];
+
+/// How many memory nodes Linux can have.
+pub const MAX_MEMORY_NODES: usize = 1024;
+
+/// A number of parts of one kind, as in `core:2`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parts {
+    level: String,
+    count: usize,
+}
+
+impl FromStr for Parts {
+    type Err = Error;
+
+    fn from_str(spec: &str) -> Result<Self> {
+        let (level, count) = spec.split_once(':').unwrap_or((spec, "1"));
+        text::choice(level, &LEVELS)?;
+        Ok(Self {
+            level: level.into(),
+            count: text::count(count)?,
+        })
+    }
+}
+
+impl Parts {
+    fn among(&self, allowed: &Cpus) -> Result<Vec<Cpus>> {
+        topology::parts(allowed, text::choice(&self.level, &LEVELS)?)
+            .with_context(|| format!("the kernel describes no {}", self.level))
+    }
+}
+
+/// The value of `-bind-to`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Binding {
+    #[default]
+    None,
+    /// One processor each, in the kernel's order.
+    RoundRobin,
+    Parts(Parts),
+    /// The processors of each local rank.
+    User(Vec<Cpus>),
+}
+
+impl FromStr for Binding {
+    type Err = Error;
+
+    fn from_str(spec: &str) -> Result<Self> {
+        let spec = spec.to_ascii_lowercase();
+        let set = |list| {
+            Ok(text::numbers(list, '+', CpuSet::count())?
+                .into_iter()
+                .collect())
+        };
+        // Open MPI needs the suffix to put more ranks than cores on a host.
+        Ok(match spec.trim_end_matches(":overload-allowed") {
+            "none" => Self::None,
+            "rr" => Self::RoundRobin,
+            spec => match spec.strip_prefix("user:") {
+                Some(sets) => Self::User(sets.split(',').map(set).collect::<Result<_>>()?),
+                None => Self::Parts(spec.parse()?),
+            },
+        })
+    }
+}
+
+/// A [`Binding`] worked out for this host.
+pub enum Binder {
+    Listed(Vec<Cpus>),
+    Stepped {
+        parts: Vec<Cpus>,
+        count: usize,
+        steps: Vec<Cpus>,
+        stride: usize,
+    },
+}
+
+impl Binder {
+    /// Uses only the processors that this process may use.
+    pub fn new(binding: &Binding, map_by: Option<&Parts>) -> Result<Self> {
+        Ok(match (binding, map_by) {
+            (Binding::None, _) => Self::Listed(Vec::new()),
+            (Binding::User(sets), _) => Self::Listed(sets.clone()),
+            (Binding::RoundRobin, _) => {
+                let parts: Vec<_> = topology::affinity()?.iter().map(|&c| [c].into()).collect();
+                Self::Stepped {
+                    steps: parts.clone(),
+                    stride: 1,
+                    parts,
+                    count: 1,
+                }
+            }
+            (Binding::Parts(parts), step) => {
+                let (allowed, step) = (topology::affinity()?, step.unwrap_or(parts));
+                Self::Stepped {
+                    parts: parts.among(&allowed)?,
+                    count: parts.count,
+                    steps: step.among(&allowed)?,
+                    stride: step.count,
+                }
+            }
+        })
+    }
+
+    /// The processors of the host's `index`th rank, or `None` to leave it unbound.
+    pub fn cpus(&self, index: usize) -> Option<Cpus> {
+        match self {
+            Self::Listed(sets) => sets.get(index).cloned(),
+            Self::Stepped {
+                parts,
+                count,
+                steps,
+                stride,
+            } => {
+                let (lap, step) = (index * stride / steps.len(), index * stride % steps.len());
+                // Each lap round the steps moves on to the next parts inside a step.
+                let inside: Vec<_> = (0..parts.len())
+                    .filter(|&part| !parts[part].is_disjoint(&steps[step]))
+                    .collect();
+                let first = inside[lap * count % inside.len()];
+                let taken = parts
+                    .iter()
+                    .cycle()
+                    .skip(first)
+                    .take(parts.len().min(*count));
+                Some(taken.flatten().copied().collect())
+            }
+        }
+    }
+}
+
+/// The value of `-membind`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Memory {
+    #[default]
+    Inherited,
+    FirstTouch,
+    Bind(Vec<usize>),
+    Interleave(Vec<usize>),
+}
+
+impl FromStr for Memory {
+    type Err = Error;
+
+    fn from_str(spec: &str) -> Result<Self> {
+        let nodes = |list| text::numbers(list, ',', MAX_MEMORY_NODES);
+        let lower = spec.to_ascii_lowercase();
+        Ok(match lower.split_once(':').unwrap_or((&lower, "")) {
+            ("none", "") => Self::Inherited,
+            ("firsttouch", "") => Self::FirstTouch,
+            ("bind", list) => Self::Bind(nodes(list)?),
+            ("interleave", list) => Self::Interleave(nodes(list)?),
+            _ => bail!("{spec:?} is not one of none, firsttouch, bind:NODES, interleave:NODES"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Binds five ranks on eight processors, in parts and steps of the given widths.
+    fn bind((width, count): (usize, usize), (step, stride): (usize, usize)) -> String {
+        let split = |n| (0..8).step_by(n).map(|at| (at..at + n).collect()).collect();
+        let binder = Binder::Stepped {
+            parts: split(width),
+            count,
+            steps: split(step),
+            stride,
+        };
+        let set = |index| binder.cpus(index).unwrap().into_iter();
+        let word = |index| set(index).map(|cpu| cpu.to_string()).collect::<String>();
+        (0..5).map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn ranks_take_parts_in_turn_and_wrap() {
+        assert_eq!(bind((2, 1), (2, 1)), "01 23 45 67 01");
+        assert_eq!(bind((1, 3), (1, 3)), "012 345 067 123 456");
+    }
+
+    #[test]
+    fn the_step_may_be_coarser_or_finer_than_the_part() {
+        assert_eq!(bind((1, 1), (4, 1)), "0 4 1 5 2");
+        assert_eq!(bind((1, 2), (4, 1)), "01 45 23 67 01");
+        assert_eq!(bind((4, 1), (2, 1)), "0123 0123 4567 4567 0123");
+    }
+
+    #[test]
+    fn ranks_beyond_a_users_list_stay_unbound() {
+        let binder = Binder::new(&"user:0+2,1".parse().unwrap(), None).unwrap();
+        let sets = [0, 1, 2].map(|index| binder.cpus(index));
+        assert_eq!(sets, [Some([0, 2].into()), Some([1].into()), None]);
+    }
+}

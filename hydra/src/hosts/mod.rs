@@ -1,0 +1,196 @@
+//! Hosts, and which ranks go on them.
+
+pub mod allocation;
+pub mod list;
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use anyhow::{Context, Result, ensure};
+use nix::ifaddrs::{InterfaceAddress, getifaddrs};
+use serde::{Deserialize, Serialize};
+
+use crate::binding::Binding;
+use crate::protocol::HostId;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    /// The login to use there.
+    pub user: Option<String>,
+    /// Replaces the job's binding there.
+    pub binding: Option<Binding>,
+}
+
+impl Host {
+    /// Refuses a name that a launcher could take for an option or a shell for syntax.
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(Self {
+            name: plain(name, "host")?,
+            user: None,
+            binding: None,
+        })
+    }
+}
+
+fn plain(name: &str, what: &str) -> Result<String> {
+    let allowed = |letter: char| letter.is_ascii_alphanumeric() || "._-:%@".contains(letter);
+    let valid = !name.is_empty() && !name.starts_with('-') && name.chars().all(allowed);
+    ensure!(valid, "{name:?} is not a {what} name");
+    Ok(name.into())
+}
+
+/// A host as a list gives it, with its number of slots.
+pub type Entry = (Host, usize);
+
+/// The name that the kernel has for this host.
+pub fn own_name() -> Result<String> {
+    Ok(nix::unistd::gethostname()?.to_string_lossy().into())
+}
+
+fn address(interface: &InterfaceAddress) -> Option<IpAddr> {
+    let address = interface.address.as_ref()?;
+    let v4 = address.as_sockaddr_in().map(|v4| v4.ip().into());
+    v4.or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
+}
+
+/// An address of the network interface `name`, IPv4 if it has one.
+pub fn interface_address(name: &str) -> Result<IpAddr> {
+    let interfaces = getifaddrs()?.filter(|interface| interface.interface_name == name);
+    let addresses = interfaces.filter_map(|interface| address(&interface));
+    (addresses.min_by_key(IpAddr::is_ipv6))
+        .with_context(|| format!("there is no interface {name:?} with an address"))
+}
+
+/// The hosts of a job. Every mention of one host gives the same id, so its ranks share memory.
+pub struct Hosts {
+    /// The names of the launching host.
+    own_names: Vec<String>,
+    hosts: Vec<Host>,
+    /// By name in lower case, with the launching host under the empty name.
+    ids: HashMap<String, HostId>,
+}
+
+impl Hosts {
+    pub fn new(own_names: Vec<String>) -> Self {
+        Self {
+            own_names,
+            hosts: Vec::new(),
+            ids: HashMap::new(),
+        }
+    }
+
+    pub fn get(&self, id: HostId) -> &Host {
+        &self.hosts[id as usize]
+    }
+
+    pub fn len(&self) -> usize {
+        self.hosts.len()
+    }
+
+    /// The launching host, if it has been added.
+    pub fn own_id(&self) -> Option<HostId> {
+        self.ids.get("").copied()
+    }
+
+    pub fn add(&mut self, host: Host) -> HostId {
+        let key = match self.is_own(&host.name) {
+            true => String::new(),
+            false => host.name.to_ascii_lowercase(),
+        };
+        let id = *self.ids.entry(key).or_insert(self.hosts.len() as HostId);
+        match self.hosts.get_mut(id as usize) {
+            Some(known) => {
+                known.user = known.user.take().or(host.user);
+                known.binding = known.binding.take().or(host.binding);
+            }
+            None => self.hosts.push(host),
+        }
+        id
+    }
+
+    /// Decides without a name server, which may be slow or absent.
+    pub fn is_own(&self, name: &str) -> bool {
+        if let Ok(ip) = name.parse::<IpAddr>() {
+            let has = |interface| address(&interface) == Some(ip);
+            return ip.is_loopback() || getifaddrs().is_ok_and(|mut all| all.any(has));
+        }
+        let shortens = |full: &str, short: &str| {
+            (full.split_once('.')).is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
+        };
+        let names = self.own_names.iter().map(String::as_str);
+        (names.chain(["localhost"]))
+            .any(|own| own.eq_ignore_ascii_case(name) || shortens(own, name) || shortens(name, own))
+    }
+}
+
+/// Deals out ranks: each entry takes as many as it has slots, and then the list repeats.
+pub struct Slots {
+    entries: Vec<(HostId, usize)>,
+    /// The entry whose turn it is, and how many ranks it has taken this turn.
+    turn: (usize, usize),
+}
+
+impl Slots {
+    pub fn new(entries: Vec<Entry>, hosts: &mut Hosts) -> Result<Self> {
+        ensure!(!entries.is_empty(), "there is no host to run on");
+        let add = |(host, slots)| (hosts.add(host), slots);
+        Ok(Self {
+            entries: entries.into_iter().map(add).collect(),
+            turn: (0, 0),
+        })
+    }
+
+    pub fn total(&self) -> usize {
+        self.entries.iter().map(|&(_, slots)| slots).sum()
+    }
+
+    /// Gives each host one entry of `slots` slots, however often it was listed.
+    pub fn set_per_host(&mut self, slots: usize) {
+        let mut seen = std::collections::HashSet::new();
+        self.entries.retain(|&(host, _)| seen.insert(host));
+        self.entries.iter_mut().for_each(|entry| entry.1 = slots);
+    }
+
+    /// The hosts of the next `count` ranks.
+    pub fn deal(&mut self, count: usize) -> Vec<HostId> {
+        let next = |_| {
+            let (entry, taken) = self.turn;
+            let (host, slots) = self.entries[entry];
+            self.turn = match taken + 1 < slots {
+                true => (entry, taken + 1),
+                false => ((entry + 1) % self.entries.len(), 0),
+            };
+            host
+        };
+        (0..count).map(next).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn slots(text: &str) -> Slots {
+        let mut hosts = Hosts::new(vec!["me.example".into()]);
+        Slots::new(list::parse(text).unwrap(), &mut hosts).unwrap()
+    }
+
+    #[test]
+    fn hosts_fill_in_turn_and_the_list_repeats() {
+        assert_eq!(slots("a:2,b").deal(5), [0, 0, 1, 0, 0]);
+        assert_eq!(slots("a,b").deal(5), [0, 1, 0, 1, 0]);
+    }
+
+    #[test]
+    fn every_name_for_a_host_is_that_host() {
+        assert_eq!(slots("a,b,A").deal(3), [0, 1, 0]);
+        assert_eq!(
+            slots("me,me.other,localhost,127.0.0.1").deal(4),
+            [0, 1, 0, 0]
+        );
+        let mut repeated = slots("a,a,b");
+        repeated.set_per_host(1);
+        assert_eq!(repeated.deal(3), [0, 1, 0]);
+    }
+}

@@ -1,0 +1,104 @@
+//! The command that starts a proxy on another host.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::hosts::Host;
+use crate::proxy;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Ssh,
+    Rsh,
+    /// Starts every proxy on this machine, whatever its host is called.
+    Fork,
+    Slurm,
+    Lsf,
+    Sge,
+    /// The user starts each proxy.
+    Manual,
+}
+
+pub const KINDS: [(&str, Kind); 7] = [
+    ("ssh", Kind::Ssh),
+    ("rsh", Kind::Rsh),
+    ("fork", Kind::Fork),
+    ("slurm", Kind::Slurm),
+    ("lsf", Kind::Lsf),
+    ("sge", Kind::Sge),
+    ("manual", Kind::Manual),
+];
+
+/// A step of one task that shares the allocation, sees all of its processors and reads stdin.
+const SRUN_OPTIONS: [&str; 8] = [
+    "--nodes=1",
+    "--ntasks=1",
+    "--ntasks-per-node=1",
+    "--overlap",
+    "--whole",
+    "--cpu-bind=none",
+    "--mpi=none",
+    "--input=all",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launcher {
+    pub kind: Kind,
+    /// Runs in place of the kind's usual program.
+    pub program: Option<OsString>,
+    pub extra_args: Vec<String>,
+    pub forward_x: bool,
+}
+
+impl Launcher {
+    /// The command for `host`. Only the path of `proxy` can meet a shell, and it is quoted.
+    pub fn command(&self, host: &Host, proxy: &Path) -> Result<Command> {
+        let start = |usual: &str, options: &[&str]| {
+            let mut command = Command::new(self.program.as_deref().unwrap_or(usual.as_ref()));
+            command.args(options).args(&self.extra_args);
+            command
+        };
+        let mut command = match self.kind {
+            Kind::Ssh => start("ssh", &[if self.forward_x { "-X" } else { "-x" }]),
+            Kind::Rsh => start("rsh", &[]),
+            Kind::Slurm => start("srun", &SRUN_OPTIONS),
+            Kind::Lsf => start("blaunch", &[]),
+            Kind::Sge => start("qrsh", &["-inherit", "-V"]),
+            Kind::Fork | Kind::Manual => Command::new(proxy),
+        };
+        if let (Kind::Ssh | Kind::Rsh, Some(user)) = (self.kind, &host.user) {
+            command.args(["-l", user]);
+        }
+        match self.kind {
+            Kind::Fork | Kind::Manual => &mut command,
+            Kind::Slurm => command.arg(format!("--nodelist={}", host.name)).arg(proxy),
+            _ => {
+                let quoted = shlex::bytes::try_quote(proxy.as_os_str().as_bytes())?;
+                command.arg(&host.name).arg(OsStr::from_bytes(&quoted))
+            }
+        }
+        .arg(proxy::FLAG);
+        Ok(command)
+    }
+
+    /// Whether a proxy starts from a fresh login, and not from a copy of its parent's variables.
+    pub fn logs_in(&self) -> bool {
+        matches!(self.kind, Kind::Ssh | Kind::Rsh | Kind::Manual)
+    }
+
+    /// Whether the launcher gives each host its own value of the variable `name`.
+    pub fn manages(&self, name: &OsStr) -> bool {
+        match self.kind {
+            Kind::Ssh => name == "DISPLAY",
+            Kind::Slurm => ["SLURM_", "SLURMD_", "SBATCH_"]
+                .iter()
+                .any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())),
+            _ => false,
+        }
+    }
+}

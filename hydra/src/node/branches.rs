@@ -1,0 +1,279 @@
+//! The proxies directly below a node.
+
+use std::collections::HashMap;
+use std::io::{Write, stderr};
+use std::net::{IpAddr, Ipv4Addr, TcpStream};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{ExitStatus, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::gate::Gate;
+use crate::hosts::{self, Host};
+use crate::launcher::Kind;
+use crate::link::{self, Backlog, Inbox};
+use crate::os::{self, DescriptorLimit};
+use crate::poller::{Poller, Source};
+use crate::protocol::{Config, Down, HostId, Up};
+use crate::ticket::{Secret, Ticket};
+
+enum State {
+    Awaited,
+    Connected(TcpStream),
+    Closed,
+}
+
+struct Branch {
+    host: HostId,
+    name: String,
+    state: State,
+    /// The ssh or srun that runs the proxy, until it is reaped.
+    launcher: Option<Pid>,
+    inbox: Inbox,
+    /// Messages wait here for the proxy to connect, too.
+    backlog: Backlog,
+}
+
+pub struct Branches {
+    all: Vec<Branch>,
+    /// The branch that leads to each host below.
+    routes: HashMap<HostId, usize>,
+    /// Open only while a proxy is awaited.
+    gate: Option<Gate>,
+    secret: Secret,
+    /// The name by which other hosts reach this one.
+    own_name: String,
+}
+
+impl Branches {
+    pub fn new(secret: Secret, own_name: String) -> Self {
+        Self {
+            all: Vec::new(),
+            routes: HashMap::new(),
+            gate: None,
+            secret,
+            own_name,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn towards(&self, host: HostId) -> Option<usize> {
+        self.routes.get(&host).copied()
+    }
+
+    pub fn are_closed(&self) -> bool {
+        self.all
+            .iter()
+            .all(|branch| matches!(branch.state, State::Closed))
+    }
+
+    pub fn have_launchers(&self) -> bool {
+        self.all.iter().any(|branch| branch.launcher.is_some())
+    }
+
+    /// Splits `hosts` into subtrees, and starts a proxy at the top of each. Returns notes for the user.
+    pub fn adopt(
+        &mut self,
+        hosts: &[(HostId, Host)],
+        config: &Config,
+        poller: &Poller,
+        limit: DescriptorLimit,
+    ) -> Result<Vec<String>> {
+        let address: Option<IpAddr> = match (&config.interface, config.launcher.kind) {
+            (Some(name), _) => Some(hosts::interface_address(name)?),
+            (None, Kind::Fork) => Some(Ipv4Addr::LOCALHOST.into()),
+            (None, _) => None,
+        };
+        let gate = match self.gate.take() {
+            Some(gate) => gate,
+            None => Gate::open(
+                address,
+                config.ports.as_ref(),
+                poller,
+                (Source::ProxyPort, 0),
+            )?,
+        };
+        let port = self.gate.insert(gate).port;
+        let parent = address.map_or(self.own_name.clone(), |address| address.to_string());
+        let program = std::env::current_exe().context("cannot find mpiexec's own path")?;
+        let mut notes = Vec::new();
+        for subtree in hosts.chunks(hosts.len().div_ceil(config.width).max(1)) {
+            let ((id, host), below) = (&subtree[0], &subtree[1..]);
+            let ticket = Ticket {
+                host: *id,
+                parent: parent.clone(),
+                port,
+                secret: self.secret,
+            };
+            let command = config.launcher.command(host, &program)?;
+            let launcher = if config.launcher.kind == Kind::Manual {
+                notes.push(format!(
+                    "on {}, run {command:?} and type: {ticket}",
+                    host.name
+                ));
+                None
+            } else {
+                notes.extend(config.verbose.then(|| format!("{parent} runs {command:?}")));
+                Some(run(command, &ticket, config, limit)?)
+            };
+            let mut backlog = Backlog::default();
+            backlog.push(self.secret.welcome(*id).as_bytes());
+            backlog.push(&link::frame(&Down::Configure(
+                config.clone().into(),
+                host.clone(),
+            ))?);
+            if !below.is_empty() {
+                backlog.push(&link::frame(&Down::Adopt(below.into()))?);
+            }
+            self.routes
+                .extend(subtree.iter().map(|&(id, _)| (id, self.all.len())));
+            self.all.push(Branch {
+                host: *id,
+                name: host.name.clone(),
+                state: State::Awaited,
+                launcher,
+                inbox: Inbox::default(),
+                backlog,
+            });
+        }
+        Ok(notes)
+    }
+
+    /// Connects the callers that prove themselves, drops the others, and returns the new hosts.
+    pub fn admit(&mut self, poller: &Poller) -> Result<Vec<HostId>> {
+        let Some(gate) = &mut self.gate else {
+            return Ok(Vec::new());
+        };
+        let mut ready = Vec::new();
+        for (stream, line) in gate.admit(poller, self.all.len())? {
+            if let Some(host) = self.secret.greeter(&line)
+                && let Some(index) = self.towards(host)
+                && let branch @ Branch {
+                    state: State::Awaited,
+                    ..
+                } = &mut self.all[index]
+                && branch.host == host
+            {
+                link::tune(&stream)?;
+                poller.watch(&stream, Source::Branch, index)?;
+                branch.state = State::Connected(stream);
+                self.flush(index, poller)?;
+                ready.push(host);
+            }
+        }
+        if !self
+            .all
+            .iter()
+            .any(|branch| matches!(branch.state, State::Awaited))
+        {
+            self.gate = None;
+        }
+        Ok(ready)
+    }
+
+    pub fn send(&mut self, to: Vec<usize>, message: &Down, poller: &Poller) -> Result<()> {
+        if to.is_empty() {
+            return Ok(());
+        }
+        let frame = link::frame(message)?;
+        to.into_iter().try_for_each(|index| {
+            self.all[index].backlog.push(&frame);
+            self.flush(index, poller)
+        })
+    }
+
+    pub fn flush(&mut self, index: usize, poller: &Poller) -> Result<()> {
+        let branch = &mut self.all[index];
+        // A broken connection is reported when it is next read.
+        if let State::Connected(stream) = &branch.state
+            && let Ok(false) = branch.backlog.flush(stream)
+        {
+            poller.await_room(stream, Source::BranchWritable, index)?;
+        }
+        Ok(())
+    }
+
+    pub fn receive(&mut self, index: usize) -> Result<Vec<Up>> {
+        let branch = &mut self.all[index];
+        let State::Connected(stream) = &branch.state else {
+            return Ok(Vec::new());
+        };
+        let mut received = branch.inbox.receive(stream);
+        let is_done =
+            |messages: &mut Vec<Up>| messages.pop_if(|up| matches!(up, Up::Done)).is_some();
+        if received.as_mut().map_or(true, is_done) {
+            branch.state = State::Closed;
+        }
+        received.with_context(|| format!("lost the proxy on {}", branch.name))
+    }
+
+    /// Notes that `pid` was reaped. It is an error if that leaves a proxy unstarted.
+    pub fn reaped(&mut self, pid: Pid, status: i32) -> Result<()> {
+        let Some(branch) = self
+            .all
+            .iter_mut()
+            .find(|branch| branch.launcher == Some(pid))
+        else {
+            return Ok(());
+        };
+        branch.launcher = None;
+        // One that succeeds may have left its proxy running in the background.
+        if status == 0 || !matches!(branch.state, State::Awaited) {
+            return Ok(());
+        }
+        branch.state = State::Closed;
+        let status = ExitStatus::from_raw(status);
+        Err(anyhow!(
+            "cannot start a proxy on {}: the launcher ended with {status}",
+            branch.name
+        ))
+    }
+
+    /// Gives up on the proxies that have not connected.
+    pub fn abandon_awaited(&mut self) {
+        self.gate = None;
+        for branch in self
+            .all
+            .iter_mut()
+            .filter(|branch| matches!(branch.state, State::Awaited))
+        {
+            branch.state = State::Closed;
+            // Unlike SIGKILL, this lets srun withdraw its step.
+            let _ = branch.launcher.map(|pid| kill(pid, Signal::SIGTERM));
+        }
+    }
+
+    pub fn kill_launchers(&self) {
+        for pid in self.all.iter().filter_map(|branch| branch.launcher) {
+            let _ = kill(pid, Signal::SIGKILL);
+        }
+    }
+}
+
+/// Starts a launcher and hands it the ticket.
+fn run(
+    mut command: std::process::Command,
+    ticket: &Ticket,
+    config: &Config,
+    limit: DescriptorLimit,
+) -> Result<Pid> {
+    os::tether(&mut command, limit);
+    // ssh stays in the foreground, where it can ask for a password.
+    if !config.launcher.logs_in() {
+        command.process_group(0);
+    }
+    let child = command.stdin(Stdio::piped()).stdout(stderr()).spawn();
+    let mut child =
+        child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    // If it has ended already, its status will tell why.
+    let _ = child
+        .stdin
+        .take()
+        .map(|mut pipe| pipe.write_all(format!("{ticket}\n").as_bytes()));
+    Ok(Pid::from_raw(child.id() as i32))
+}

@@ -1,0 +1,44 @@
+//! The pipe to the first rank's stdin.
+
+use std::io::{self, PipeReader, PipeWriter};
+
+use crate::link::Backlog;
+use crate::os::set_nonblocking;
+use crate::poller::{Poller, Source};
+
+/// Holds one piece of input at a time: the root reads the next when this one has been taken.
+#[derive(Default)]
+pub struct Feed {
+    pipe: Option<PipeWriter>,
+    backlog: Backlog,
+}
+
+impl Feed {
+    /// Returns the rank's end.
+    pub fn open(&mut self) -> io::Result<PipeReader> {
+        let (reader, writer) = io::pipe()?;
+        set_nonblocking(&writer)?;
+        self.pipe = Some(writer);
+        Ok(reader)
+    }
+
+    /// Adds input. No bytes means its end.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.backlog.push(bytes);
+        self.pipe.take_if(|_| bytes.is_empty());
+    }
+
+    /// Writes what fits, and tells whether the rank can be sent more.
+    pub fn flush(&mut self, poller: &Poller) -> io::Result<bool> {
+        let Some(pipe) = self.pipe.as_ref().filter(|_| self.backlog.len() > 0) else {
+            return Ok(false);
+        };
+        match self.backlog.flush(pipe) {
+            Ok(true) => return Ok(true),
+            Ok(false) => poller.await_room(pipe, Source::Stdin, 0)?,
+            // The rank has closed its stdin.
+            Err(_) => self.pipe = None,
+        }
+        Ok(false)
+    }
+}

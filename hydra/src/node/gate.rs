@@ -1,0 +1,114 @@
+//! A listening port whose callers must first say who they are, in one line.
+
+use std::collections::VecDeque;
+use std::io::{ErrorKind, Read};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail};
+use socket2::{Domain, Socket, Type};
+
+use crate::link::now;
+use crate::poller::{Poller, Source};
+
+/// The longest first line.
+const MAX_LINE: usize = 256;
+
+/// How many silent strangers may wait before the oldest caller is dropped.
+const MAX_STRANGERS: usize = 64;
+
+pub struct Gate {
+    listener: TcpListener,
+    token: (Source, usize),
+    /// Those that have not finished their line, oldest first.
+    callers: VecDeque<(TcpStream, Vec<u8>)>,
+    pub port: u16,
+}
+
+impl Gate {
+    /// Listens on `address`, or on every address.
+    pub fn open(
+        address: Option<IpAddr>,
+        ports: Option<&RangeInclusive<u16>>,
+        poller: &Poller,
+        token: (Source, usize),
+    ) -> Result<Self> {
+        let ports = ports.cloned().unwrap_or(0..=0);
+        for port in ports.clone() {
+            let listener = match address {
+                Some(address) => listen(address, port),
+                // The first takes IPv4 callers too, but a host may have no IPv6.
+                None => listen(Ipv6Addr::UNSPECIFIED.into(), port)
+                    .or_else(|_| listen(Ipv4Addr::UNSPECIFIED.into(), port)),
+            };
+            match listener {
+                Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+                listener => {
+                    let listener = listener.context("cannot open a port")?;
+                    poller.watch(&listener, token.0, token.1)?;
+                    let port = listener.local_addr()?.port();
+                    return Ok(Self {
+                        listener,
+                        token,
+                        callers: VecDeque::new(),
+                        port,
+                    });
+                }
+            }
+        }
+        bail!("no port from {} to {} is free", ports.start(), ports.end())
+    }
+
+    /// The callers that have finished a line, with all that they sent. At most `expected` are ours.
+    pub fn admit(&mut self, poller: &Poller, expected: usize) -> Result<Vec<(TcpStream, Vec<u8>)>> {
+        match now(self.listener.accept()) {
+            Ok(Some((stream, _))) => {
+                stream.set_nonblocking(true)?;
+                poller.watch(&stream, self.token.0, self.token.1)?;
+                self.callers.push_back((stream, Vec::new()));
+                if self.callers.len() > expected + MAX_STRANGERS {
+                    self.callers.pop_front();
+                }
+            }
+            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
+                self.callers
+                    .pop_front()
+                    .ok_or(error)
+                    .context("cannot accept a connection")?;
+            }
+            // Other errors belong to a caller that has already gone.
+            _ => {}
+        }
+        let mut admitted = Vec::new();
+        for (mut stream, mut line) in std::mem::take(&mut self.callers) {
+            let mut buffer = [0; MAX_LINE];
+            match now(stream.read(&mut buffer)) {
+                Ok(Some(0)) | Err(_) => continue,
+                Ok(count) => line.extend(&buffer[..count.unwrap_or(0)]),
+            }
+            if line.contains(&b'\n') {
+                poller.forget(&stream)?;
+                admitted.push((stream, line));
+            } else if line.len() < MAX_LINE {
+                self.callers.push_back((stream, line));
+            }
+        }
+        Ok(admitted)
+    }
+}
+
+fn listen(address: IpAddr, port: u16) -> std::io::Result<TcpListener> {
+    let address = SocketAddr::new(address, port);
+    let socket = Socket::new(
+        Domain::for_address(address),
+        Type::STREAM.nonblocking(),
+        None,
+    )?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(libc::SOMAXCONN)?;
+    Ok(socket.into())
+}

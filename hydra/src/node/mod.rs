@@ -1,0 +1,360 @@
+//! One host's part of a job: its ranks, and the proxies below it.
+//!
+//! A node obeys [`Down`] messages and leaves [`Up`] messages in its outbox. Its owner is the root
+//! or a proxy's main loop.
+
+mod branches;
+mod feed;
+mod fence;
+mod gate;
+mod lines;
+mod program;
+mod ranks;
+mod serve;
+mod start;
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+use nix::sys::signalfd::SignalFd;
+use oxmpi_env::Environment;
+use oxmpi_pmi::server::{DEAD_RANKS_KEY, Server, Stage};
+
+use crate::hosts::Host;
+use crate::link::CHUNK;
+use crate::os::{self, DescriptorLimit};
+use crate::poller::{Poller, Source};
+use crate::protocol::{Config, Down, HostId, RankId, Stream, Up, WorldId};
+use crate::ticket::Secret;
+use branches::Branches;
+use feed::Feed;
+use fence::{Fence, Member};
+use gate::Gate;
+use lines::Lines;
+use ranks::{Ranks, STREAMS};
+
+/// How long after the job's end its ranks' children may go on printing, and launchers may linger.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// How long output must rest before an unfinished line is taken for a prompt.
+const PROMPT_DELAY: Duration = Duration::from_millis(200);
+
+/// What a rank keeps of a node's variables where there was no fresh login.
+const LOGIN_VARIABLES: [&str; 5] = ["HOME", "LOGNAME", "PATH", "SHELL", "USER"];
+
+struct World {
+    server: Server,
+    fence: Fence,
+    /// The port of `-pmi-port`.
+    gate: Option<Gate>,
+    joined: bool,
+}
+
+pub struct Node {
+    pub poller: Poller,
+    pub outbox: VecDeque<Up>,
+    /// `None` while the launching host has no ranks.
+    pub host: Option<HostId>,
+    pub details: Host,
+    /// Whether the first rank reads this process's stdin itself.
+    pub shares_stdin: bool,
+    config: Config,
+    base_env: Environment,
+    limit: DescriptorLimit,
+    signals: SignalFd,
+    ranks: Ranks,
+    branches: Branches,
+    worlds: HashMap<WorldId, World>,
+    feed: Feed,
+    buffer: Box<[u8]>,
+    /// When to pass on the unfinished lines of each rank that has some.
+    prompts: HashMap<usize, Instant>,
+    /// Once the job is over, when to stop waiting for what lingers.
+    linger_until: Option<Instant>,
+}
+
+impl Node {
+    /// A node on the host `details`. `proxy` is its id, or `None` for the root's own node.
+    pub fn new(
+        mut config: Config,
+        secret: Secret,
+        details: Host,
+        proxy: Option<HostId>,
+    ) -> Result<Self> {
+        let (mut base_env, launcher) = (Environment::current(), &config.launcher);
+        if proxy.is_some() {
+            os::apply_to_proxy(&config.env.proxy_settings())?;
+            config.env.inherited.retain(|name| !launcher.manages(name));
+        }
+        // Copies of mpiexec's variables would get past -genvnone and -genvlist.
+        if proxy.is_none() || !launcher.logs_in() {
+            let is_login = |name: &_| LOGIN_VARIABLES.iter().any(|&login| login == name);
+            base_env.retain(|name| is_login(name) || launcher.manages(name));
+        }
+        let (poller, signals) = (Poller::new()?, os::signals::divert()?);
+        poller.watch(&signals, Source::Signals, 0)?;
+        Ok(Self {
+            poller,
+            outbox: VecDeque::new(),
+            host: proxy,
+            branches: Branches::new(secret, details.name.clone()),
+            details,
+            shares_stdin: false,
+            config,
+            base_env,
+            limit: DescriptorLimit::raise()?,
+            signals,
+            ranks: Ranks::default(),
+            worlds: HashMap::new(),
+            feed: Feed::default(),
+            buffer: vec![0; CHUNK].into(),
+            prompts: HashMap::new(),
+            linger_until: None,
+        })
+    }
+
+    /// Whether the job is over here and below.
+    pub fn is_done(&self) -> bool {
+        let is_empty = self.ranks.len() == 0 && !self.branches.have_launchers();
+        self.linger_until.is_some() && is_empty && self.branches.are_closed()
+    }
+
+    /// Passes `message` on to the branches that it concerns, and does this host's part.
+    pub fn obey(&mut self, message: Down) -> Result<()> {
+        if matches!(message, Down::Finish | Down::Kill) {
+            self.branches.abandon_awaited();
+            self.linger_until.get_or_insert(Instant::now() + LINGER);
+        }
+        self.branches
+            .send(self.audience(&message), &message, &self.poller)?;
+        match message {
+            Down::Adopt(hosts) => {
+                match self
+                    .branches
+                    .adopt(&hosts, &self.config, &self.poller, self.limit)
+                {
+                    Ok(notes) => self.outbox.extend(notes.into_iter().map(Up::Note)),
+                    Err(error) => self.fail(error.context(format!("on {}", self.details.name))),
+                }
+            }
+            Down::Launch(launch) => self.launch(launch),
+            Down::Release(world, values) => {
+                self.with_server(world, |server| Ok(server.release(values)?));
+            }
+            Down::Answer(host, id, answer) if self.host == Some(host) => {
+                self.with_server(id.world, |server| Ok(server.answer(id.rank, answer)?));
+            }
+            Down::Stdin(host, bytes) if self.host == Some(host) => {
+                self.feed.push(&bytes);
+                self.flush_feed()?;
+            }
+            Down::Dead(world, ranks) => {
+                let list = ranks
+                    .iter()
+                    .map(usize::to_string)
+                    .collect::<Vec<_>>()
+                    .join(",");
+                if let Some(state) = self.worlds.get_mut(&world) {
+                    state.server.set(DEAD_RANKS_KEY, list.into());
+                }
+                self.ranks.signal(Signal::SIGUSR1, |id| id.world == world);
+            }
+            Down::Signal(number) => self.signal_ranks(Signal::try_from(number)?),
+            Down::Cancel(world) => self.ranks.signal(Signal::SIGKILL, |id| id.world == world),
+            Down::Kill => self.signal_ranks(Signal::SIGKILL),
+            Down::Configure(..) | Down::Answer(..) | Down::Stdin(..) | Down::Finish => {}
+        }
+        Ok(())
+    }
+
+    /// Signals the ranks of this host only.
+    pub fn signal_ranks(&self, signal: Signal) {
+        self.ranks.signal(signal, |_| true);
+    }
+
+    fn audience(&self, message: &Down) -> Vec<usize> {
+        match message {
+            Down::Configure(..) | Down::Adopt(_) => Vec::new(),
+            Down::Answer(host, ..) | Down::Stdin(host, _) => {
+                self.branches.towards(*host).into_iter().collect()
+            }
+            Down::Launch(launch) => {
+                let branches = launch
+                    .job
+                    .hosts
+                    .iter()
+                    .filter_map(|&host| self.branches.towards(host));
+                Vec::from_iter(branches.collect::<std::collections::BTreeSet<_>>())
+            }
+            Down::Release(world, _) | Down::Dead(world, _) | Down::Cancel(world) => self
+                .worlds
+                .get(world)
+                .map_or(Vec::new(), |world| world.fence.branches()),
+            Down::Signal(_) | Down::Finish | Down::Kill => (0..self.branches.len()).collect(),
+        }
+    }
+
+    /// Waits for something to happen, at most until `deadline`, and handles it.
+    /// Returns the signals that were sent to this process.
+    pub fn turn(&mut self, deadline: Option<Instant>) -> Result<Vec<Signal>> {
+        let timers = [
+            deadline,
+            self.linger_until,
+            self.prompts.values().min().copied(),
+        ];
+        let mut signals = Vec::new();
+        for (source, index) in self.poller.wait(timers.into_iter().flatten().min())? {
+            match source {
+                Source::Owner | Source::Outputs => {}
+                Source::Signals => signals = self.read_signals()?,
+                Source::Pmi => self.read_pmi(index),
+                Source::PmiPort => self.admit_ranks(index)?,
+                Source::Stdin => self.flush_feed()?,
+                Source::Stdout => self.read_output(index, Stream::Out),
+                Source::Stderr => self.read_output(index, Stream::Err),
+                Source::Branch => self.read_branch(index),
+                Source::BranchWritable => self.branches.flush(index, &self.poller)?,
+                Source::ProxyPort => {
+                    let hosts = self.branches.admit(&self.poller)?;
+                    self.outbox.extend(hosts.into_iter().map(Up::Ready));
+                }
+            }
+        }
+        self.run_timers(Instant::now());
+        Ok(signals)
+    }
+
+    fn run_timers(&mut self, now: Instant) {
+        // While output is paused, nobody's silence or slowness is their own doing.
+        let patient = self.poller.is_paused();
+        let due: Vec<_> = self.prompts.extract_if(|_, at| *at <= now).collect();
+        for (key, _) in due.into_iter().filter(|_| !patient) {
+            for stream in STREAMS {
+                self.pass_output(key, stream, |lines, _| lines.take_unfinished());
+            }
+        }
+        let Some(until) = self.linger_until.filter(|&until| patient || until <= now) else {
+            return;
+        };
+        self.linger_until = Some(until.max(now + LINGER));
+        if !patient {
+            for key in self.ranks.keys() {
+                self.drain_output(key);
+                self.ranks.retire(key, true);
+            }
+            if self.branches.are_closed() {
+                self.branches.kill_launchers();
+            }
+        }
+    }
+
+    fn read_signals(&mut self) -> Result<Vec<Signal>> {
+        let mut signals = Vec::new();
+        while let Some(info) = self.signals.read_signal()? {
+            signals.push(Signal::try_from(info.ssi_signo as i32)?);
+        }
+        signals.retain(|&signal| signal != Signal::SIGCHLD);
+        while let Some((pid, status)) = os::reap() {
+            if let Some((key, id)) = self.ranks.reaped(pid) {
+                // What it said last comes before the news of its end.
+                self.drain_output(key);
+                self.read_pmi(key);
+                self.ranks.get(key).map(|rank| rank.pmi.take());
+                self.ranks.retire(key, false);
+                let stage = self
+                    .worlds
+                    .get_mut(&id.world)
+                    .map(|w| w.server.remove(id.rank));
+                self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
+            } else if let Err(error) = self.branches.reaped(pid, status) {
+                self.fail(error);
+            }
+        }
+        Ok(signals)
+    }
+
+    fn read_branch(&mut self, index: usize) {
+        let messages = match self.branches.receive(index) {
+            Ok(messages) => messages,
+            Err(error) => return self.fail(error),
+        };
+        let member = Member::Branch(index);
+        for message in messages {
+            match message {
+                Up::Exited(id, status, stage) => self.report_exit(id, status, stage, member),
+                Up::Fence(world, values) => {
+                    self.worlds
+                        .entry(world)
+                        .and_modify(|w| w.fence.arrive(member, values));
+                    self.check_fence(world);
+                }
+                other => self.outbox.push_back(other),
+            }
+        }
+    }
+
+    fn report_exit(&mut self, id: RankId, status: i32, stage: Stage, member: Member) {
+        self.outbox.push_back(Up::Exited(id, status, stage));
+        self.worlds
+            .entry(id.world)
+            .and_modify(|world| world.fence.remove_rank(member));
+        self.check_fence(id.world);
+    }
+
+    fn check_fence(&mut self, world: WorldId) {
+        let Some(fence) = self.worlds.get_mut(&world).map(|world| &mut world.fence) else {
+            return;
+        };
+        if let Some(values) = fence.complete() {
+            self.outbox.push_back(Up::Fence(world, values));
+        } else if fence.is_deserted() {
+            self.worlds.remove(&world);
+        }
+    }
+
+    fn read_output(&mut self, key: usize, stream: Stream) {
+        self.pass_output(key, stream, Lines::read);
+        let is_unfinished = |rank: &mut ranks::Rank| rank.outputs.iter().any(Lines::has_unfinished);
+        if self.config.show_prompts && self.ranks.get(key).is_some_and(is_unfinished) {
+            self.prompts.insert(key, Instant::now() + PROMPT_DELAY);
+        }
+        self.ranks.retire(key, false);
+    }
+
+    fn drain_output(&mut self, key: usize) {
+        for stream in STREAMS {
+            self.pass_output(key, stream, Lines::drain);
+        }
+    }
+
+    fn pass_output(
+        &mut self,
+        key: usize,
+        stream: Stream,
+        take: fn(&mut Lines, &mut [u8]) -> Vec<u8>,
+    ) {
+        if let Some(rank) = self.ranks.get(key) {
+            let bytes = take(&mut rank.outputs[stream as usize], &mut self.buffer);
+            if !bytes.is_empty() {
+                self.outbox.push_back(Up::Output(rank.id, stream, bytes));
+            }
+        }
+    }
+
+    fn flush_feed(&mut self) -> Result<()> {
+        if self.feed.flush(&self.poller)? {
+            self.outbox.push_back(Up::StdinTaken);
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, text: String) {
+        self.outbox.push_back(Up::Note(text));
+    }
+
+    fn fail(&mut self, error: anyhow::Error) {
+        self.outbox.push_back(Up::Failed(format!("{error:#}")));
+    }
+}

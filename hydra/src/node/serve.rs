@@ -1,0 +1,109 @@
+//! Carrying PMI between this host's ranks and their servers.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result};
+use oxmpi_pmi::server::{Event, Server};
+use oxmpi_pmi::wire::{Message, Version};
+
+use super::Node;
+use super::fence::Member;
+use crate::link::now;
+use crate::poller::Source;
+use crate::protocol::{RankId, Up, WorldId};
+
+impl Node {
+    pub(super) fn read_pmi(&mut self, key: usize) {
+        let Some(rank) = self.ranks.get(key) else {
+            return;
+        };
+        let id = rank.id;
+        match rank
+            .pmi
+            .as_mut()
+            .map(|socket| now(socket.read(&mut self.buffer)))
+        {
+            None | Some(Ok(None)) => {}
+            Some(Ok(Some(count @ 1..))) => self.receive_pmi(id, &Vec::from(&self.buffer[..count])),
+            Some(_) => rank.pmi = None,
+        }
+    }
+
+    fn receive_pmi(&mut self, id: RankId, bytes: &[u8]) {
+        let blame = || format!("cannot serve {id}");
+        self.with_server(id.world, |server| {
+            server.receive(id.rank, bytes).with_context(blame)
+        });
+    }
+
+    /// Gives each caller on a world's port the rank that it names, unless that rank has a socket.
+    pub(super) fn admit_ranks(&mut self, world: WorldId) -> Result<()> {
+        let Some(gate) = self
+            .worlds
+            .get_mut(&world)
+            .and_then(|world| world.gate.as_mut())
+        else {
+            return Ok(());
+        };
+        for (stream, line) in gate.admit(&self.poller, self.ranks.len())? {
+            let mut rest = line.clone();
+            if let Ok(Some(greeting)) = Message::decode(&mut rest, Version::One)
+                && (greeting.command() == "initack" && rest.is_empty())
+                && let Ok(rank) = greeting.parse("pmiid")
+                && let Some(key) = self.ranks.key(RankId { world, rank })
+                && let Some(owner) = self.ranks.get(key).filter(|owner| owner.pmi.is_none())
+            {
+                stream.set_nodelay(true)?;
+                self.poller.watch(&stream, Source::Pmi, key)?;
+                owner.pmi = Some(stream.into());
+                self.receive_pmi(RankId { world, rank }, &line);
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls the server of `world`, if that world still lives here, and does what it then asks.
+    pub(super) fn with_server(
+        &mut self,
+        world: WorldId,
+        call: impl FnOnce(&mut Server) -> Result<()>,
+    ) {
+        if let Some(Err(error)) = self.worlds.get_mut(&world).map(|w| call(&mut w.server)) {
+            self.outbox.push_back(Up::Failed(format!("{error:#}")));
+        }
+        while let Some(state) = self.worlds.get_mut(&world)
+            && let Some((rank, event)) = state.server.next_event()
+        {
+            let id = RankId { world, rank };
+            match event {
+                Event::Send(bytes) => self.send_pmi(id, &bytes),
+                Event::Joined if state.joined => {}
+                Event::Joined => {
+                    state.joined = true;
+                    self.outbox.push_back(Up::Joined(world));
+                }
+                Event::Barrier => {
+                    state
+                        .fence
+                        .arrive(Member::Rank(rank), state.server.take_new_values());
+                    self.check_fence(world);
+                }
+                Event::Query(query) => self.outbox.push_back(Up::Query(id, query)),
+                Event::Abort(status, message) => {
+                    if let Some(key) = self.ranks.key(id) {
+                        self.drain_output(key);
+                    }
+                    self.outbox.push_back(Up::Abort(id, status, message));
+                }
+            }
+        }
+    }
+
+    /// A rank reads each reply before its next request, so a reply always fits in the socket.
+    /// One that breaks this rule, or has gone, loses its connection.
+    fn send_pmi(&mut self, id: RankId, bytes: &[u8]) {
+        if let Some(rank) = self.ranks.key(id).and_then(|key| self.ranks.get(key)) {
+            rank.pmi.take_if(|socket| socket.write_all(bytes).is_err());
+        }
+    }
+}

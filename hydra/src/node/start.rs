@@ -1,0 +1,244 @@
+//! Starting this host's share of a world.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{pipe, stdin};
+use std::net::Ipv4Addr;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use anyhow::{Context, Result, ensure};
+use nix::sched::CpuSet;
+use oxmpi_pmi::server::{Server, Stage};
+
+use super::fence::{Fence, Member};
+use super::gate::Gate;
+use super::lines::Lines;
+use super::program::{GPU_VARIABLE, Program, assignment};
+use super::ranks::Rank;
+use super::{Node, World};
+use crate::binding::Binder;
+use crate::os::set_nonblocking;
+use crate::os::spawn::{Image, spawn};
+use crate::poller::Source;
+use crate::protocol::{Launch, RankId, Up};
+
+/// Descriptors kept free for everything but ranks and branches.
+const RESERVE: usize = 48;
+
+/// What a rank needs: stdout, stderr and PMI. A lifeline makes one more.
+const PER_RANK: usize = 3;
+
+/// What the local ranks of a world share.
+struct Common {
+    binder: Binder,
+    env: Vec<CString>,
+    nothing: File,
+    lifelines: bool,
+}
+
+impl Node {
+    pub(super) fn launch(&mut self, launch: Launch) {
+        let Launch {
+            world,
+            job,
+            sections,
+        } = &launch;
+        let appnums = (sections.iter().enumerate())
+            .flat_map(|(appnum, section)| std::iter::repeat_n(appnum, section.count));
+        let (mut fence, mut local) = (Fence::default(), Vec::new());
+        for ((rank, &host), appnum) in job.hosts.iter().enumerate().zip(appnums) {
+            if let Some(branch) = self.branches.towards(host) {
+                fence.add_rank(Member::Branch(branch));
+            } else if self.host == Some(host) {
+                fence.add_rank(Member::Rank(rank));
+                local.push((rank, appnum));
+            }
+        }
+        let server = Server::new(job.clone(), local.iter().copied());
+        self.worlds.insert(
+            *world,
+            World {
+                server,
+                fence,
+                gate: None,
+                joined: false,
+            },
+        );
+        if local.is_empty() {
+            return;
+        }
+        let result = self.start_all(&launch, &local);
+        self.outbox.push_back(Up::Started(
+            *world,
+            result.map_err(|error| format!("{error:#}")),
+        ));
+        for (rank, _) in local {
+            let id = RankId {
+                world: *world,
+                rank,
+            };
+            if !self.ranks.is_running(id) {
+                self.report_exit(id, libc::SIGKILL, Stage::Started, Member::Rank(rank));
+            }
+        }
+    }
+
+    /// Starts `local`, which lists each rank with its section.
+    fn start_all(&mut self, launch: &Launch, local: &[(usize, usize)]) -> Result<()> {
+        let host = self.details.name.clone();
+        let common = self.prepare(launch, local.len());
+        let common = common.with_context(|| format!("cannot start ranks on {host}"))?;
+        let mut index = 0;
+        for group in local.chunk_by(|a, b| a.1 == b.1) {
+            let section = &launch.sections[group[0].1];
+            let blame = || format!("cannot start {} on {host}", section.argv[0].display());
+            let env = self.config.env.resolve(&self.base_env, &section.env);
+            let program = Program::new(section, env, self.config.gpus_per_rank.is_some());
+            let mut program = program.with_context(blame)?;
+            program.env.extend_from_slice(&common.env);
+            for &(rank, _) in group {
+                let id = RankId {
+                    world: launch.world,
+                    rank,
+                };
+                self.start(id, index, &program, &common)
+                    .with_context(blame)?;
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, launch: &Launch, count: usize) -> Result<Common> {
+        let need =
+            |each| (RESERVE + self.branches.len() + each * (self.ranks.len() + count)) as u64;
+        let limit = self.limit.hard;
+        ensure!(
+            need(PER_RANK) <= limit,
+            "{count} ranks need {} open files, but the limit (ulimit -Hn) is {limit}",
+            need(PER_RANK)
+        );
+        let lifelines = need(PER_RANK + 1) <= limit;
+        let mut env = vec![
+            assignment("MPI_LOCALNRANKS", count.to_string())?,
+            assignment("PMI_HOSTNAME", &self.details.name)?,
+        ];
+        if launch.job.parent.is_some() {
+            env.push(assignment("PMI_SPAWNED", "1")?);
+        }
+        if self.config.pmi_port {
+            let (address, token) = (Ipv4Addr::LOCALHOST, (Source::PmiPort, launch.world));
+            let ports = self.config.ports.as_ref();
+            let gate = Gate::open(Some(address.into()), ports, &self.poller, token)?;
+            env.push(assignment("PMI_PORT", format!("{address}:{}", gate.port))?);
+            (self.worlds.entry(launch.world)).and_modify(|world| world.gate = Some(gate));
+        } else {
+            env.push(assignment("PMI_SIZE", launch.job.hosts.len().to_string())?);
+        }
+        let binding = self
+            .details
+            .binding
+            .as_ref()
+            .unwrap_or(&self.config.binding);
+        Ok(Common {
+            binder: Binder::new(binding, self.config.map_by.as_ref())?,
+            env,
+            nothing: File::open("/dev/null").context("cannot open /dev/null")?,
+            lifelines,
+        })
+    }
+
+    /// Starts the `index`th local rank of its world.
+    fn start(
+        &mut self,
+        id: RankId,
+        index: usize,
+        program: &Program,
+        common: &Common,
+    ) -> Result<()> {
+        let mut env = vec![assignment("MPI_LOCALRANKID", index.to_string())?];
+        let (pmi, their_pmi) = match self.config.pmi_port {
+            true => (None, None),
+            false => Some(UnixStream::pair()?).unzip(),
+        };
+        if let Some(socket) = &their_pmi {
+            env.push(assignment("PMI_FD", socket.as_raw_fd().to_string())?);
+            env.push(assignment("PMI_RANK", id.rank.to_string())?);
+        } else {
+            env.push(assignment("PMI_ID", id.rank.to_string())?);
+        }
+        // Spawned ranks take the processors and GPUs after those that are in use.
+        let place = self.ranks.len();
+        if let Some(count) = self.config.gpus_per_rank {
+            env.push(assignment(GPU_VARIABLE, program.gpus(place, count)?)?);
+        }
+        let their_stdin: Option<OwnedFd> = match id {
+            RankId::FIRST if self.shares_stdin => Some(stdin().as_fd().try_clone_to_owned()?),
+            RankId::FIRST => Some(self.feed.open()?.into()),
+            _ => None,
+        };
+        let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);
+        let (their_lifeline, lifeline) = common.lifelines.then(pipe).transpose()?.unzip();
+        let pid = spawn(&Image {
+            path: &program.path,
+            argv: &program.argv,
+            env: [&program.env, &env],
+            directory: &program.directory,
+            stdio: [
+                their_stdin
+                    .as_ref()
+                    .map_or(common.nothing.as_fd(), AsFd::as_fd),
+                their_out.as_fd(),
+                their_err.as_fd(),
+            ],
+            pmi: their_pmi.as_ref().map(AsFd::as_fd),
+            lifeline: their_lifeline.as_ref().map(AsFd::as_fd),
+            cpus: self.cpus(id, place, &common.binder)?,
+            memory: &self.config.memory,
+            limit: self.limit,
+        })?;
+        let key = self.ranks.next_key();
+        let watched = [(Source::Stdout, out.as_fd()), (Source::Stderr, err.as_fd())];
+        for (source, fd) in watched
+            .into_iter()
+            .chain(pmi.iter().map(|s| (Source::Pmi, s.as_fd())))
+        {
+            set_nonblocking(fd)?;
+            self.poller.watch(fd, source, key)?;
+        }
+        self.ranks.insert(Rank {
+            id,
+            pid,
+            pmi: pmi.map(|socket| OwnedFd::from(socket).into()),
+            outputs: [out, err].map(Lines::new),
+            _lifeline: lifeline,
+        });
+        if self.config.verbose {
+            self.note(format!("{id} is process {pid} on {}", self.details.name));
+        }
+        Ok(())
+    }
+
+    fn cpus(&mut self, id: RankId, place: usize, binder: &Binder) -> Result<Option<CpuSet>> {
+        let cpus = binder.cpus(place);
+        if self.config.report_bindings {
+            let list = cpus
+                .iter()
+                .flatten()
+                .map(usize::to_string)
+                .collect::<Vec<_>>();
+            self.note(match cpus {
+                Some(_) => format!(
+                    "{id} on {} is bound to {}",
+                    self.details.name,
+                    list.join(",")
+                ),
+                None => format!("{id} on {} is not bound", self.details.name),
+            });
+        }
+        let mut set = CpuSet::new();
+        cpus.iter().flatten().try_for_each(|&cpu| set.set(cpu))?;
+        Ok(cpus.map(|_| set))
+    }
+}

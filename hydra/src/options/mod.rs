@@ -1,0 +1,341 @@
+//! What the user asked for: options first, then variables, then the default config file.
+
+mod table;
+mod words;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use oxmpi_env::{Environment, Inherit, Layers, settings};
+use oxmpi_pmi::MAX_RANKS;
+
+use crate::binding::Parts;
+use crate::hosts::allocation::{SCHEDULERS, Scheduler};
+use crate::hosts::{self, Entry, Host};
+use crate::launcher::{KINDS, Kind, Launcher};
+use crate::pattern::Pattern;
+use crate::protocol::{Config, Section};
+use crate::text;
+use table::Key;
+use words::{Given, Values, Words};
+
+pub enum Request {
+    Print(String),
+    Run(Box<Options>),
+}
+
+pub struct Options {
+    pub config: Config,
+    /// A section's count is 0 if the slots decide it.
+    pub sections: Vec<Section>,
+    pub layout: Layout,
+    pub output: Output,
+    /// The name by which other hosts reach this one.
+    pub own_name: Option<String>,
+    pub timeout: Option<Duration>,
+    pub launch_timeout: Option<Duration>,
+    pub keep_survivors: bool,
+    pub print_statuses: bool,
+    pub warnings: Vec<String>,
+}
+
+/// Where ranks go.
+pub struct Layout {
+    pub entries: Vec<Entry>,
+    pub per_host: Option<usize>,
+    /// Whether hosts take one rank each in turn, whatever their slots.
+    pub cyclic: bool,
+    pub rank_map: Option<String>,
+    pub skip_own_host: bool,
+    pub universe: Universe,
+}
+
+#[derive(Clone, Copy)]
+pub enum Universe {
+    Unknown,
+    Slots,
+    Size(usize),
+}
+
+/// Where output goes.
+pub struct Output {
+    pub prefix: Option<Pattern>,
+    pub out_file: Option<Pattern>,
+    pub err_file: Option<Pattern>,
+    /// The ranks whose output is kept, if not all.
+    pub ranks: Option<HashSet<usize>>,
+}
+
+/// What `-map-by` asks for. Open MPI's values choose hosts, and Hydra's choose processors.
+#[derive(Default)]
+struct MapBy {
+    step: Option<Parts>,
+    per_host: Option<usize>,
+    cyclic: bool,
+}
+
+/// Reads the words after `mpiexec`, whose environment is `own`.
+pub fn parse(args: Vec<OsString>, own: Environment) -> Result<Request> {
+    let mut words = Words::default();
+    words.read(&args, &own)?;
+    if let Some(text) = text_to_print(&words.values) {
+        return Ok(Request::Print(text));
+    }
+    add_variables(&mut words, &own);
+    add_default_file(&mut words, &own)?;
+    ensure!(
+        !words.sections.is_empty(),
+        "no program to run; see mpiexec --help"
+    );
+    ensure!(!words.is_unfinished(), "the last section has no program");
+    interpret(words, own).map(|options| Request::Run(options.into()))
+}
+
+fn text_to_print(values: &Values) -> Option<String> {
+    let version = format!("mpiexec (oxmpi) {}\n", env!("CARGO_PKG_VERSION"));
+    if values.has(Key::Help) {
+        Some(table::help())
+    } else if values.has(Key::Info) {
+        let launchers = KINDS.map(|(name, _)| name).join(" ");
+        let schedulers = SCHEDULERS.map(|(name, _)| name).join(" ");
+        Some(format!(
+            "{version}Launchers: {launchers}\nResource managers: {schedulers}\nPMI: 1.1 2.0\n"
+        ))
+    } else {
+        values.has(Key::Version).then_some(version)
+    }
+}
+
+fn add_variables(words: &mut Words, own: &Environment) {
+    for spec in table::all() {
+        let is_off = |value| spec.value.is_empty() && settings::Value::parse(value) == Some(false);
+        let given = spec.variables.iter().find_map(|&name| {
+            let value = own.get(name).filter(|value| !value.is_empty())?;
+            let (spelling, is_off) = (name.into(), value.to_str().is_some_and(is_off));
+            (!is_off).then(|| Given {
+                spelling,
+                value: value.into(),
+            })
+        });
+        add_default(&mut words.values, spec.key, given);
+    }
+    if let (None, Some(choice)) = (&words.inherit, own.get("HYDRA_ENV")) {
+        let all = choice.is_empty() || choice.eq_ignore_ascii_case("all");
+        words.inherit = Some(if all {
+            Inherit::All
+        } else {
+            Inherit::Only(Vec::new())
+        });
+    }
+}
+
+fn add_default(values: &mut Values, key: Key, given: Option<Given>) {
+    let has_hosts = values.has(Key::Hosts) || values.has(Key::HostFile);
+    if let Some(given) = given
+        && !(has_hosts && matches!(key, Key::Hosts | Key::HostFile))
+    {
+        values.0.entry(key).or_insert(given);
+    }
+}
+
+/// The default file's options yield to all others, and its programs run only if no other is named.
+fn add_default_file(words: &mut Words, own: &Environment) -> Result<()> {
+    let named = own.get("HYDRA_CONFIG_FILE").filter(|path| !path.is_empty());
+    let at_home = || Some(Path::new(own.get("HOME")?).join(".mpiexec.hydra.conf"));
+    let path = (named.map(PathBuf::from)).or_else(|| at_home().filter(|path| path.exists()));
+    let Some(path) = path.filter(|_| !words.values.has(Key::ConfigFile)) else {
+        return Ok(());
+    };
+    let mut defaults = Words::default();
+    defaults.read_file(&path, own)?;
+    for (key, given) in defaults.values.0 {
+        add_default(&mut words.values, key, Some(given));
+    }
+    defaults.env.overlay(&words.env);
+    words.env = defaults.env;
+    words.inherit = words.inherit.take().or(defaults.inherit);
+    if words.sections.is_empty() {
+        words.sections = defaults.sections;
+    }
+    Ok(())
+}
+
+fn interpret(words: Words, own: Environment) -> Result<Options> {
+    let Words {
+        values,
+        env: user,
+        inherit,
+        mut sections,
+        ..
+    } = words;
+    let mut warnings = settings::check(&own)?;
+    warnings.extend(settings::check(&user)?);
+    for section in &mut sections {
+        warnings.extend(settings::check(&section.env.user)?);
+        section.directory = std::path::absolute(Path::new(".").join(&section.directory))
+            .context("cannot find the current directory")?;
+    }
+    let scheduler = (values.get(Key::Scheduler, |name| text::choice(name, &SCHEDULERS))?)
+        .unwrap_or_else(|| Scheduler::detect(&own));
+    let map_by = values.get(Key::MapBy, map_by)?.unwrap_or_default();
+    let layout = Layout {
+        entries: entries(&values, scheduler, &own)?,
+        per_host: values.get(Key::PerHost, text::count)?.or(map_by.per_host),
+        cyclic: map_by.cyclic,
+        rank_map: values.get(Key::RankMap, |map| Ok(map.into()))?,
+        skip_own_host: values.has(Key::SkipLaunchHost),
+        universe: values
+            .get(Key::Universe, universe)?
+            .unwrap_or(Universe::Unknown),
+    };
+    let launcher = launcher(&values, scheduler)?;
+    let interface = values.get(Key::Interface, |name| Ok(name.to_owned()))?;
+    let mut system = Environment::default();
+    // gfortran would otherwise hold back output that does not go to a terminal.
+    system.set("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")?;
+    if let Some(name) = &interface {
+        system.set("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", name)?;
+    }
+    let config = Config {
+        width: match launcher.kind {
+            Kind::Manual => usize::MAX,
+            _ => settings::LAUNCH_WIDTH.get()?.get(),
+        },
+        env: Layers {
+            inherited: own,
+            inherit: inherit.unwrap_or_default(),
+            user,
+            system,
+        },
+        launcher,
+        interface,
+        ports: values.get(Key::Ports, ports)?.flatten(),
+        pmi_port: values.has(Key::PmiPort),
+        binding: values.get(Key::BindTo, str::parse)?.unwrap_or_default(),
+        map_by: map_by.step,
+        memory: values.get(Key::Memory, str::parse)?.unwrap_or_default(),
+        gpus_per_rank: values.get(Key::Gpus, gpus)?,
+        report_bindings: values.has(Key::ReportBindings),
+        show_prompts: std::io::stdout().is_terminal(),
+        verbose: values.has(Key::Verbose),
+    };
+    let launch_timeout = Duration::from_secs(settings::LAUNCH_TIMEOUT.get()?);
+    Ok(Options {
+        config,
+        sections,
+        layout,
+        output: output(&values)?,
+        own_name: values.get(Key::LocalHost, |name| Ok(Host::named(name)?.name))?,
+        timeout: values.get(Key::Timeout, timeout)?.flatten(),
+        launch_timeout: Some(launch_timeout).filter(|limit| !limit.is_zero()),
+        keep_survivors: values.has(Key::KeepSurvivors),
+        print_statuses: values.has(Key::ExitCodes),
+        warnings,
+    })
+}
+
+fn entries(values: &Values, scheduler: Option<Scheduler>, own: &Environment) -> Result<Vec<Entry>> {
+    let listed = values.get(Key::Hosts, hosts::list::parse)?;
+    match (listed, values.raw(Key::HostFile), scheduler) {
+        (Some(_), Some(_), _) => bail!("give a host list or a host file, not both"),
+        (Some(entries), ..) => Ok(entries),
+        (_, Some(path), _) => hosts::list::read(path.as_ref()),
+        (.., Some(scheduler)) => scheduler.hosts(own),
+        // The kernel allows any name, and this one never goes to a launcher.
+        _ => Ok(vec![(
+            Host {
+                name: hosts::own_name()?,
+                user: None,
+                binding: None,
+            },
+            1,
+        )]),
+    }
+}
+
+fn launcher(values: &Values, scheduler: Option<Scheduler>) -> Result<Launcher> {
+    let kind = values.get(Key::Launcher, |name| text::choice(name, &KINDS))?;
+    let split = |words: &str| shlex::split(words).context("a quote is not closed");
+    // Proxies run it from other directories.
+    let anchor = |program: OsString| match program.as_encoded_bytes().contains(&b'/') {
+        true => std::path::absolute(program).map(Into::into),
+        false => Ok(program),
+    };
+    Ok(Launcher {
+        kind: kind
+            .or(scheduler.map(Scheduler::launcher))
+            .unwrap_or(Kind::Ssh),
+        program: values.raw(Key::LauncherProgram).map(anchor).transpose()?,
+        extra_args: values.get(Key::LauncherArgs, split)?.unwrap_or_default(),
+        forward_x: values.has(Key::EnableX) && !values.has(Key::DisableX),
+    })
+}
+
+fn output(values: &Values) -> Result<Output> {
+    let tagged = values.get(Key::Output, |word| text::choice(word, &[("tag", ())]))?;
+    let label = (tagged.is_some() || values.has(Key::Label)).then(|| "[%r] ".parse());
+    let ranks = values.get(Key::OutputFrom, |list| text::numbers(list, ',', MAX_RANKS))?;
+    Ok(Output {
+        prefix: values.get(Key::Prefix, str::parse)?.or(label.transpose()?),
+        out_file: values.get(Key::OutFile, str::parse)?,
+        err_file: values.get(Key::ErrFile, str::parse)?,
+        ranks: ranks.map(HashSet::from_iter),
+    })
+}
+
+fn map_by(spec: &str) -> Result<MapBy> {
+    let spec = spec.to_ascii_lowercase();
+    let words: Vec<_> = spec
+        .split(':')
+        .filter(|&word| word != "oversubscribe")
+        .collect();
+    let mut map = MapBy::default();
+    match words[..] {
+        [] | ["" | "none" | "slot"] => {}
+        ["node"] => map.cyclic = true,
+        ["ppr", count, "node"] => map.per_host = Some(text::count(count)?),
+        ["ppr", ..] => bail!("of the ppr forms, only ppr:N:node is supported"),
+        _ => map.step = Some(words.join(":").parse()?),
+    }
+    Ok(map)
+}
+
+fn universe(word: &str) -> Result<Universe> {
+    match word.to_ascii_lowercase().as_str() {
+        "system" => Ok(Universe::Slots),
+        "infinite" => Ok(Universe::Unknown),
+        _ => text::count(word).map(Universe::Size),
+    }
+}
+
+fn gpus(word: &str) -> Result<usize> {
+    (word.parse::<u8>().map(Into::into))
+        .ok()
+        .with_context(|| format!("{word:?} is not a number from 0 to 255"))
+}
+
+/// `0:0` means any port.
+fn ports(range: &str) -> Result<Option<RangeInclusive<u16>>> {
+    match range
+        .split_once(':')
+        .map(|(low, high)| (low.trim().parse(), high.trim().parse()))
+    {
+        Some((Ok(0), Ok(0))) => Ok(None),
+        Some((Ok(low @ 1..), Ok(high))) if low <= high => Ok(Some(low..=high)),
+        _ => bail!("{range:?} is not a range of ports, LOW:HIGH"),
+    }
+}
+
+/// Zero or less means no limit.
+fn timeout(seconds: &str) -> Result<Option<Duration>> {
+    match seconds.trim().parse::<f64>() {
+        Ok(..=0.0) => Ok(None),
+        Ok(seconds @ ..1e9) => Ok(Some(Duration::from_secs_f64(seconds))),
+        _ => bail!("{seconds:?} is not a number of seconds"),
+    }
+}

@@ -1,0 +1,137 @@
+//! What passes between the root and the nodes.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use oxmpi_env::Layers;
+use oxmpi_pmi::Pair;
+use oxmpi_pmi::server::{Answer, Job, Query, Stage};
+use serde::{Deserialize, Serialize};
+
+use crate::binding::{Binding, Memory, Parts};
+use crate::hosts::Host;
+use crate::launcher::Launcher;
+
+/// A host's place in the root's list.
+pub type HostId = u32;
+
+/// Counts the worlds of a job: 0 for the command line's, then one for each spawn.
+pub type WorldId = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RankId {
+    pub world: WorldId,
+    pub rank: usize,
+}
+
+impl RankId {
+    /// The rank that gets stdin.
+    pub const FIRST: Self = Self { world: 0, rank: 0 };
+}
+
+impl fmt::Display for RankId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.world {
+            0 => write!(out, "rank {}", self.rank),
+            world => write!(out, "rank {} of spawned job {world}", self.rank),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// What every node of a job needs to know.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Config {
+    pub env: Layers,
+    pub launcher: Launcher,
+    /// How many proxies a node starts itself.
+    pub width: usize,
+    pub interface: Option<String>,
+    pub ports: Option<RangeInclusive<u16>>,
+    pub pmi_port: bool,
+    pub binding: Binding,
+    pub map_by: Option<Parts>,
+    pub memory: Memory,
+    pub gpus_per_rank: Option<usize>,
+    pub report_bindings: bool,
+    /// Whether a line that stays unfinished, such as a prompt, is passed on after a moment.
+    pub show_prompts: bool,
+    pub verbose: bool,
+}
+
+/// A program and the ranks that run it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Section {
+    /// The program, then its arguments.
+    pub argv: Vec<OsString>,
+    pub count: usize,
+    pub directory: PathBuf,
+    /// Directories to search for the program before `PATH`.
+    pub path: Option<OsString>,
+    pub env: oxmpi_env::Section,
+}
+
+/// A world to start. Its ranks run on through the sections.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub world: WorldId,
+    pub job: Job,
+    pub sections: Vec<Section>,
+}
+
+/// From the root towards the leaves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Down {
+    /// The first message to a proxy: the job's settings and its own host.
+    Configure(Box<Config>, Host),
+    /// Start proxies on these hosts, below the receiver.
+    Adopt(Vec<(HostId, Host)>),
+    Launch(Launch),
+    /// Ends a world's barrier, with all the values stored before it.
+    Release(WorldId, Vec<Pair>),
+    Answer(HostId, RankId, Answer),
+    /// Input for the first rank. No bytes means its end.
+    Stdin(HostId, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// Tells the survivors of a world which of its ranks have failed.
+    Dead(WorldId, Vec<usize>),
+    Signal(i32),
+    /// Kills a world that could not be started whole.
+    Cancel(WorldId),
+    /// The ranks have all ended: pass on the last output and leave.
+    Finish,
+    /// Kill every rank, then finish.
+    Kill,
+}
+
+/// From the leaves towards the root.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Up {
+    /// This host's proxy has connected.
+    Ready(HostId),
+    /// One host has started its share of a world, or tells why not.
+    Started(WorldId, Result<(), String>),
+    /// The first of a host's ranks in this world has used PMI.
+    Joined(WorldId),
+    Output(RankId, Stream, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// Every living rank of the world at or below the sender is in the barrier.
+    Fence(WorldId, Vec<Pair>),
+    Query(RankId, Query),
+    Abort(RankId, i32, String),
+    /// A rank has ended, with this wait status.
+    Exited(RankId, i32, Stage),
+    /// The first rank's pipe has taken the last input.
+    StdinTaken,
+    /// Something to tell the user.
+    Note(String),
+    /// The job cannot go on.
+    Failed(String),
+    /// A proxy's last message.
+    Done,
+}

@@ -1,0 +1,120 @@
+//! `mpiexec --proxy`: a node on another host, joined to its parent by a socket.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, Read, Write, stdin};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::link::{self, Backlog, Inbox, MAX_BACKLOG};
+use crate::node::Node;
+use crate::poller::Source;
+use crate::protocol::{Down, Up};
+use crate::ticket::Ticket;
+
+/// The only word on a proxy's command line.
+pub const FLAG: &str = "--proxy";
+
+const MAX_TICKET: u64 = 1024;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A parent answers only after it has started its own ranks, which can be slow.
+const WELCOME_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub fn run() -> Result<()> {
+    let mut line = String::new();
+    stdin().lock().take(MAX_TICKET).read_line(&mut line)?;
+    let blame = || format!("proxy on {}", crate::hosts::own_name().unwrap_or_default());
+    (line
+        .parse()
+        .and_then(|ticket| serve(&connect(&ticket)?, &ticket)))
+    .with_context(blame)
+}
+
+fn connect(ticket: &Ticket) -> Result<TcpStream> {
+    // Where the parent's name is unknown or leads elsewhere, ssh knows where it called from.
+    let ssh = std::env::var("SSH_CONNECTION").unwrap_or_default();
+    let mut causes = Vec::new();
+    for name in [&*ticket.parent]
+        .into_iter()
+        .chain(ssh.split_whitespace().next())
+    {
+        match greet_any(name, ticket) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => causes.push(format!("{name}: {error}")),
+        }
+    }
+    let (port, causes) = (ticket.port, causes.join("; "));
+    bail!("cannot call back on port {port} ({causes}); try -iface or -localhost")
+}
+
+fn greet_any(name: &str, ticket: &Ticket) -> Result<TcpStream> {
+    let mut result = Err(anyhow!("it has no address"));
+    for address in (name, ticket.port).to_socket_addrs()? {
+        result = result.or_else(|_| {
+            greet(
+                TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?,
+                ticket,
+            )
+        });
+    }
+    result
+}
+
+fn greet(mut stream: TcpStream, ticket: &Ticket) -> Result<TcpStream> {
+    stream.set_read_timeout(Some(WELCOME_TIMEOUT))?;
+    stream.write_all(ticket.secret.greeting(ticket.host).as_bytes())?;
+    let mut welcome = [0; blake3::OUT_LEN];
+    stream
+        .read_exact(&mut welcome)
+        .context("there was no welcome")?;
+    ensure!(
+        ticket.secret.welcome(ticket.host) == welcome,
+        "it does not know the job's secret"
+    );
+    Ok(stream)
+}
+
+/// Runs until the parent closes the connection. Dropping the node kills any ranks that are left.
+fn serve(stream: &TcpStream, ticket: &Ticket) -> Result<()> {
+    let (mut inbox, mut backlog) = (Inbox::default(), Backlog::default());
+    let mut orders = VecDeque::new();
+    while orders.is_empty() {
+        orders.extend(inbox.receive::<Down>(stream)?);
+    }
+    let Some(Down::Configure(config, host)) = orders.pop_front() else {
+        bail!("the first message was not the configuration");
+    };
+    let mut node = Node::new(*config, ticket.secret, host, Some(ticket.host))?;
+    link::tune(stream)?;
+    node.poller.watch(stream, Source::Owner, 0)?;
+    // The poller takes a descriptor once, so writing has its own.
+    let writer = stream.try_clone()?;
+    let mut said_done = false;
+    loop {
+        orders.drain(..).try_for_each(|order| node.obey(order))?;
+        if !said_done && node.is_done() {
+            said_done = true;
+            node.outbox.push_back(Up::Done);
+        }
+        for message in node.outbox.drain(..) {
+            backlog.push(&link::frame(&message)?);
+        }
+        match backlog.flush(&writer) {
+            Ok(true) => {}
+            Ok(false) => node.poller.await_room(&writer, Source::Owner, 0)?,
+            Err(_) => return Ok(()),
+        }
+        node.poller.pause(backlog.len() > MAX_BACKLOG)?;
+        for signal in node.turn(None)? {
+            node.signal_ranks(signal);
+        }
+        match inbox.receive::<Down>(stream) {
+            Ok(more) => orders.extend(more),
+            // The job is over, or whoever is left above will say what happened.
+            Err(_) => return Ok(()),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Labelling the ranks' output and choosing where it goes.
+
+use std::collections::HashMap;
+use std::io;
+
+use super::stdio::{Target, Writer};
+use crate::options::Output;
+use crate::pattern::Origin;
+use crate::protocol::{RankId, Stream};
+
+pub struct Console {
+    pub writer: Writer,
+    options: Output,
+    /// Who has left a line unfinished on each target.
+    unfinished: HashMap<Target, Option<RankId>>,
+}
+
+impl Console {
+    pub fn new(writer: Writer, options: Output) -> Self {
+        Self {
+            writer,
+            options,
+            unfinished: HashMap::new(),
+        }
+    }
+
+    /// Prints a message of mpiexec's own.
+    pub fn say(&mut self, text: &str) -> io::Result<()> {
+        self.write(
+            Target::Own(Stream::Err),
+            None,
+            "",
+            format!("mpiexec: {text}\n").into(),
+        )
+    }
+
+    pub fn print(&mut self, origin: &Origin, stream: Stream, bytes: Vec<u8>) -> io::Result<()> {
+        let Output {
+            prefix,
+            out_file,
+            err_file,
+            ranks,
+        } = &self.options;
+        if ranks
+            .as_ref()
+            .is_some_and(|ranks| !ranks.contains(&origin.id.rank))
+        {
+            return Ok(());
+        }
+        let target = match if stream == Stream::Out {
+            out_file
+        } else {
+            err_file
+        } {
+            Some(pattern) => Target::File(pattern.expand(origin)),
+            None => Target::Own(stream),
+        };
+        let prefix = prefix.as_ref().map(|pattern| pattern.expand(origin));
+        self.write(target, Some(origin.id), &prefix.unwrap_or_default(), bytes)
+    }
+
+    fn write(
+        &mut self,
+        target: Target,
+        who: Option<RankId>,
+        prefix: &str,
+        mut bytes: Vec<u8>,
+    ) -> io::Result<()> {
+        let earlier = self.unfinished.remove(&target);
+        if !bytes.ends_with(b"\n") {
+            self.unfinished.insert(target.clone(), who);
+        }
+        if !prefix.is_empty() {
+            let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+            let skipped = usize::from(earlier == Some(who));
+            let pieces = lines
+                .flat_map(|line| [prefix.as_bytes(), line])
+                .skip(skipped);
+            bytes = pieces.collect::<Vec<_>>().concat();
+        }
+        // Two ranks never share a line.
+        if earlier.is_some_and(|earlier| earlier != who) {
+            bytes.insert(0, b'\n');
+        }
+        self.writer.write(target, bytes)
+    }
+}

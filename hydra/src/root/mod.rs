@@ -1,0 +1,326 @@
+//! The top of the tree: it speaks to the user, and decides when and how the job ends.
+
+mod console;
+mod names;
+mod plan;
+mod proxies;
+mod stdio;
+mod worlds;
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, IsTerminal, stdin};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::signal::{Signal, raise};
+
+use crate::LAUNCH_FAILED;
+use crate::hosts::{self, Host, Hosts};
+use crate::link::MAX_BACKLOG;
+use crate::node::Node;
+use crate::options::Options;
+use crate::os::signals;
+use crate::pattern::Origin;
+use crate::poller::Source;
+use crate::protocol::{Down, HostId, RankId, Stream, Up};
+use crate::ticket::Secret;
+use console::Console;
+use names::Names;
+use plan::Planner;
+use proxies::Proxies;
+use stdio::{Reader, Target, Writer};
+use worlds::World;
+
+/// After a signal from the user has ended one rank, how long the others have to follow.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// After a kill, how long to wait for ranks and proxies that do not go.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Running,
+    /// Every rank has ended, and the last output is on its way.
+    Finishing,
+    /// The ranks have been killed. The instant is when to stop waiting for them.
+    Killing(Instant),
+}
+
+struct Root {
+    node: Node,
+    console: Console,
+    input: Option<Reader>,
+    wake: Arc<EventFd>,
+    planner: Planner,
+    proxies: Proxies,
+    names: Names,
+    /// Differs between jobs.
+    name: String,
+    worlds: Vec<World>,
+    living: usize,
+    phase: Phase,
+    /// Set by the first failure.
+    status: Option<u8>,
+    started: Instant,
+    timeout: Option<Duration>,
+    /// The signal with which the user has asked the job to end.
+    interrupted: Option<Signal>,
+    grace_until: Option<Instant>,
+    /// Whether to leave even if nobody reads the remaining output.
+    impatient: bool,
+    keep_survivors: bool,
+    /// The wait status of each rank, by host, if they are to be printed.
+    statuses: Option<BTreeMap<HostId, BTreeMap<RankId, i32>>>,
+}
+
+/// Runs a job, and returns its exit status.
+pub fn run(options: Options) -> Result<u8> {
+    let Options {
+        mut config,
+        own_name,
+        ..
+    } = options;
+    let own_names: Vec<_> = own_name.into_iter().chain([hosts::own_name()?]).collect();
+    let own_host = Host {
+        name: own_names[0].clone(),
+        user: None,
+        binding: None,
+    };
+    let (planner, plan) = Planner::new(options.layout, Hosts::new(own_names), options.sections)?;
+    config.show_prompts |= plan.hosts.len() == 1;
+    let mut node = Node::new(config, Secret::random()?, own_host, None)?;
+    // A rank is never in the terminal's foreground, so it cannot read one itself.
+    node.shares_stdin = planner.hosts.own_id() == Some(plan.hosts[0]) && !stdin().is_terminal();
+    let wake = Arc::new(EventFd::from_flags(
+        EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK,
+    )?);
+    node.poller.watch(&*wake, Source::Owner, 0)?;
+    let mut root = Root {
+        console: Console::new(Writer::new(wake.clone()), options.output),
+        input: (!node.shares_stdin)
+            .then(|| Reader::start(wake.clone()))
+            .transpose()?,
+        node,
+        wake,
+        planner,
+        proxies: Proxies::new(options.launch_timeout),
+        names: Names::default(),
+        name: format!("job-{:016x}", getrandom::u64()?),
+        worlds: Vec::new(),
+        living: 0,
+        phase: Phase::Running,
+        status: None,
+        started: Instant::now(),
+        timeout: options.timeout,
+        interrupted: None,
+        grace_until: None,
+        impatient: false,
+        keep_survivors: options.keep_survivors,
+        statuses: options.print_statuses.then(BTreeMap::new),
+    };
+    for warning in options.warnings {
+        root.console.say(&format!("warning: {warning}"))?;
+    }
+    root.launch(plan, None, Vec::new())?;
+    root.supervise()?;
+    Ok(root.status.unwrap_or(0))
+}
+
+impl Root {
+    fn supervise(&mut self) -> Result<()> {
+        loop {
+            // Cleared before the threads' state is read, so that no wake-up is lost.
+            let _ = self.wake.read();
+            self.check_timers(Instant::now())?;
+            if let Some(piece) = self.input.as_ref().and_then(Reader::take) {
+                self.node
+                    .obey(Down::Stdin(self.host_of(RankId::FIRST), piece))?;
+            }
+            while let Some(message) = self.node.outbox.pop_front() {
+                self.hear(message)?;
+            }
+            if self.living == 0 && self.phase == Phase::Running {
+                self.phase = Phase::Finishing;
+                self.node.obey(Down::Finish)?;
+            }
+            if self.is_over()? {
+                return Ok(());
+            }
+            self.node
+                .poller
+                .pause(self.console.writer.backlog() > MAX_BACKLOG)?;
+            for signal in self.node.turn(self.deadline())? {
+                self.on_signal(signal)?;
+            }
+        }
+    }
+
+    fn is_over(&mut self) -> Result<bool> {
+        if self.node.is_done() {
+            self.print_statuses()?;
+        }
+        // A write is known to have failed by the time that it leaves the backlog.
+        let was_written = self.console.writer.backlog() == 0;
+        self.check_writes()?;
+        let is_written = was_written && self.console.writer.backlog() == 0;
+        let now = Instant::now();
+        if let Phase::Killing(until) = &mut self.phase {
+            if !is_written && !self.impatient {
+                *until = now + PATIENCE;
+            } else if *until <= now {
+                return Ok(true);
+            }
+        }
+        Ok(is_written && self.node.is_done())
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let timers = match self.phase {
+            Phase::Killing(until) => [Some(until), None],
+            _ => [self.grace_until, self.proxies.deadline()],
+        };
+        let timeout = self.timeout.map(|limit| self.started + limit);
+        timers.into_iter().chain([timeout]).flatten().min()
+    }
+
+    fn check_timers(&mut self, now: Instant) -> Result<()> {
+        if let Some(limit) = self.timeout.take_if(|limit| now - self.started >= *limit) {
+            self.impatient = true;
+            self.end(
+                LAUNCH_FAILED,
+                &format!("the job timed out after {} s", limit.as_secs_f64()),
+            )?;
+        }
+        if self.grace_until.take_if(|until| *until <= now).is_some() {
+            self.kill()?;
+        }
+        if self.phase != Phase::Running {
+            return Ok(());
+        }
+        match self.proxies.check(now, &self.planner.hosts) {
+            Ok(report) => Ok(report.map_or(Ok(()), |report| self.console.say(&report))?),
+            Err(error) => self.end(LAUNCH_FAILED, &error.to_string()),
+        }
+    }
+
+    fn check_writes(&mut self) -> Result<()> {
+        let Some((target, error)) = self.console.writer.failure() else {
+            return Ok(());
+        };
+        let name = match target {
+            // As for any command in a pipeline, this needs no message.
+            _ if error.kind() == ErrorKind::BrokenPipe => {
+                self.status.get_or_insert(128 + Signal::SIGPIPE as u8);
+                return self.kill();
+            }
+            Target::Own(Stream::Out) => "stdout",
+            Target::Own(Stream::Err) => "stderr",
+            Target::File(path) => path,
+        };
+        self.end(LAUNCH_FAILED, &format!("cannot write to {name}: {error}"))
+    }
+
+    fn hear(&mut self, message: Up) -> Result<()> {
+        if let Up::Exited(id, status, _) = message {
+            self.living -= 1;
+            let host = self.host_of(id);
+            if let Some(statuses) = &mut self.statuses {
+                statuses.entry(host).or_default().insert(id, status);
+            }
+        }
+        match message {
+            Up::Output(id, stream, bytes) => {
+                let host = self.host_of(id);
+                let host_name = &self.planner.hosts.get(host).name;
+                let origin = Origin {
+                    id,
+                    host,
+                    host_name,
+                    seconds: self.started.elapsed().as_secs(),
+                };
+                self.console.print(&origin, stream, bytes)?;
+            }
+            Up::Note(text) => self.console.say(&text)?,
+            // What follows a kill is its effect.
+            _ if matches!(self.phase, Phase::Killing(_)) => {}
+            Up::Ready(host) => self.proxies.ready(host),
+            Up::Started(world, result) => self.on_started(world, result)?,
+            Up::Joined(world) => self.on_joined(world)?,
+            Up::Fence(world, _) if self.worlds[world].cancelled => {}
+            Up::Fence(world, values) => self.node.obey(Down::Release(world, values))?,
+            Up::Query(id, query) => self.on_query(id, query)?,
+            Up::Abort(id, code, message) => self.on_abort(id, code, &message)?,
+            Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
+            Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
+            Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,
+            Up::Done => {}
+        }
+        Ok(())
+    }
+
+    fn on_signal(&mut self, signal: Signal) -> Result<()> {
+        if signals::ENDING.contains(&signal) {
+            self.impatient = true;
+            let is_repeat = self.interrupted.replace(signal).is_some();
+            let has_ranks_to_tell =
+                self.phase == Phase::Running && self.proxies.deadline().is_none();
+            if is_repeat || !has_ranks_to_tell {
+                return self.end(128 + signal as u8, &format!("killing the job on {signal}"));
+            }
+            self.console.say(&format!(
+                "passing {signal} to the ranks; a second one kills them"
+            ))?;
+        }
+        self.node.obey(Down::Signal(signal as i32))?;
+        if signal == Signal::SIGTSTP {
+            raise(Signal::SIGSTOP)?;
+        }
+        Ok(())
+    }
+
+    fn start_grace(&mut self) {
+        self.grace_until.get_or_insert(Instant::now() + GRACE);
+    }
+
+    /// If this is the job's first failure, reports it and makes `status` the job's.
+    fn record(&mut self, status: u8, text: &str) -> Result<()> {
+        if self.status.is_none() {
+            self.status = Some(status);
+            self.console.say(text)?;
+        }
+        Ok(())
+    }
+
+    /// Kills the job and says why, unless it has been killed already.
+    fn end(&mut self, status: u8, text: &str) -> Result<()> {
+        if !matches!(self.phase, Phase::Killing(_)) {
+            self.status.get_or_insert(status);
+            self.console.say(text)?;
+        }
+        self.kill()
+    }
+
+    fn kill(&mut self) -> Result<()> {
+        if !matches!(self.phase, Phase::Killing(_)) {
+            self.phase = Phase::Killing(Instant::now() + PATIENCE);
+            self.node.obey(Down::Kill)?;
+        }
+        Ok(())
+    }
+
+    fn print_statuses(&mut self) -> Result<()> {
+        for (host, statuses) in self.statuses.take().unwrap_or_default() {
+            let list = statuses
+                .values()
+                .map(i32::to_string)
+                .collect::<Vec<_>>()
+                .join(",");
+            let name = &self.planner.hosts.get(host).name;
+            self.console
+                .say(&format!("wait statuses on {name}: {list}"))?;
+        }
+        Ok(())
+    }
+}

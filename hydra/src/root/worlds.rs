@@ -1,0 +1,247 @@
+//! Starting worlds, and judging how their ranks end.
+
+use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use anyhow::Result;
+use oxmpi_pmi::Pair;
+use oxmpi_pmi::server::{Answer, Job, Query, Stage};
+
+use super::Root;
+use super::plan::Plan;
+use crate::LAUNCH_FAILED;
+use crate::os::signals;
+use crate::protocol::{Down, HostId, Launch, RankId, Section, WorldId};
+
+/// The status when a rank's own says nothing of its failure.
+const RANK_FAILED: u8 = 1;
+
+pub struct World {
+    plan: Plan,
+    /// The rank that waits to hear whether the world started.
+    spawner: Option<RankId>,
+    /// How many hosts have yet to start their ranks.
+    starting: usize,
+    /// Whether it failed to start, so that the ends of its ranks mean nothing.
+    pub cancelled: bool,
+    /// Whether any rank has used PMI.
+    joined: bool,
+    /// A rank that ended well without using PMI, for which the others would wait for ever.
+    absent: Option<RankId>,
+    dead: Vec<usize>,
+}
+
+impl World {
+    fn section_of(&self, rank: usize) -> &Section {
+        let mut end = 0;
+        let holds = |section: &&Section| {
+            end += section.count;
+            rank < end
+        };
+        self.plan
+            .sections
+            .iter()
+            .find(holds)
+            .unwrap_or(&self.plan.sections[0])
+    }
+}
+
+impl Root {
+    pub(super) fn host_of(&self, id: RankId) -> HostId {
+        self.worlds[id.world].plan.hosts[id.rank]
+    }
+
+    fn job_name(&self, world: WorldId) -> String {
+        format!("{}-{world}", self.name)
+    }
+
+    /// "rank 2 (./program on host)".
+    fn describe(&self, id: RankId) -> String {
+        let program = self.worlds[id.world].section_of(id.rank).argv[0].display();
+        format!(
+            "{id} ({program} on {})",
+            self.planner.hosts.get(self.host_of(id)).name
+        )
+    }
+
+    /// Starts a world, and a proxy on each of its hosts that has none.
+    pub(super) fn launch(
+        &mut self,
+        plan: Plan,
+        spawner: Option<RankId>,
+        preput: Vec<Pair>,
+    ) -> Result<()> {
+        let own = self.planner.hosts.own_id();
+        if let Some(id) = own {
+            (self.node.host, self.node.details) = (own, self.planner.hosts.get(id).clone());
+        }
+        let used: BTreeSet<_> = plan.hosts.iter().copied().collect();
+        let new = (used
+            .iter()
+            .filter(|&&id| Some(id) != own && self.proxies.expect(id)))
+        .map(|&id| (id, self.planner.hosts.get(id).clone()))
+        .collect::<Vec<_>>();
+        if !new.is_empty() {
+            self.node.obey(Down::Adopt(new))?;
+        }
+        let world = self.worlds.len();
+        let job = Job {
+            name: self.job_name(world),
+            hosts: plan.hosts.clone(),
+            universe_size: self.planner.universe_size,
+            parent: spawner.map(|id| self.job_name(id.world)),
+            preput,
+        };
+        let sections = plan.sections.clone();
+        self.living += plan.hosts.len();
+        self.worlds.push(World {
+            plan,
+            spawner,
+            starting: used.len(),
+            cancelled: false,
+            joined: false,
+            absent: None,
+            dead: Vec::new(),
+        });
+        self.node.obey(Down::Launch(Launch {
+            world,
+            job,
+            sections,
+        }))
+    }
+
+    pub(super) fn on_started(&mut self, id: WorldId, result: Result<(), String>) -> Result<()> {
+        let world = &mut self.worlds[id];
+        world.starting -= 1;
+        match (result, world.spawner) {
+            _ if world.cancelled => Ok(()),
+            (Ok(()), Some(spawner)) if world.starting == 0 => {
+                self.answer(spawner, Ok(self.job_name(id).into()))
+            }
+            (Ok(()), _) => Ok(()),
+            (Err(reason), None) => self.end(LAUNCH_FAILED, &reason),
+            (Err(reason), Some(spawner)) => {
+                world.cancelled = true;
+                self.node.obey(Down::Cancel(id))?;
+                self.refuse_spawn(spawner, reason)
+            }
+        }
+    }
+
+    pub(super) fn on_query(&mut self, id: RankId, query: Query) -> Result<()> {
+        let answer = match query {
+            Query::Publish(service, port) => self.names.publish(service, port),
+            Query::Unpublish(service) => self.names.unpublish(&service),
+            Query::Lookup(service) => self.names.lookup(&service),
+            Query::Spawn(request) => {
+                let parent = self.worlds[id.world].section_of(id.rank);
+                return match self.planner.spawn(&request, parent) {
+                    Ok(plan) => self.launch(plan, Some(id), request.preput),
+                    Err(error) => self.refuse_spawn(id, format!("{error:#}")),
+                };
+            }
+        };
+        self.answer(id, answer)
+    }
+
+    /// Most clients drop the reason, so it is printed too.
+    fn refuse_spawn(&mut self, id: RankId, reason: String) -> Result<()> {
+        self.console
+            .say(&format!("a spawn by {id} failed: {reason}"))?;
+        self.answer(id, Err(reason))
+    }
+
+    fn answer(&mut self, id: RankId, answer: Answer) -> Result<()> {
+        self.node.obey(Down::Answer(self.host_of(id), id, answer))
+    }
+
+    pub(super) fn on_abort(&mut self, id: RankId, code: i32, message: &str) -> Result<()> {
+        // A code such as 256 must not read as success.
+        let status = if code != 0 && code as u8 == 0 {
+            RANK_FAILED
+        } else {
+            code as u8
+        };
+        let reason = if message.is_empty() {
+            String::new()
+        } else {
+            format!(": {message}")
+        };
+        self.end(
+            status,
+            &format!(
+                "{} aborted the job with code {code}{reason}",
+                self.describe(id)
+            ),
+        )
+    }
+
+    pub(super) fn on_joined(&mut self, world: WorldId) -> Result<()> {
+        self.worlds[world].joined = true;
+        self.check_absence(world)
+    }
+
+    fn check_absence(&mut self, world: WorldId) -> Result<()> {
+        let world = &mut self.worlds[world];
+        match world.absent.take_if(|_| world.joined && !world.cancelled) {
+            Some(id) => self.on_failure(
+                id,
+                RANK_FAILED,
+                "exited without calling MPI_Init, which other ranks called",
+            ),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn on_exit(&mut self, id: RankId, status: i32, stage: Stage) -> Result<()> {
+        let status = ExitStatus::from_raw(status);
+        match (status.code().map(|code| code as u8), stage) {
+            _ if self.worlds[id.world].cancelled => Ok(()),
+            (Some(0), Stage::Finalized) => Ok(()),
+            (Some(0), Stage::Started) => {
+                self.worlds[id.world].absent.get_or_insert(id);
+                self.check_absence(id.world)
+            }
+            // Nobody waits for it, and the others may still be writing their results.
+            (Some(code), Stage::Finalized) => self.record(
+                code,
+                &format!("{} exited with status {code}", self.describe(id)),
+            ),
+            (Some(code), Stage::Started) => {
+                self.on_failure(id, code, &format!("exited with status {code}"))
+            }
+            (Some(code), Stage::Joined) => {
+                let cause = format!("exited with status {code} without calling MPI_Finalize");
+                self.on_failure(id, code.max(RANK_FAILED), &cause)
+            }
+            (None, _) => {
+                let signal = status.signal().unwrap_or_default();
+                let core = if status.core_dumped() {
+                    ", and dumped core"
+                } else {
+                    ""
+                };
+                let cause = format!("was killed by {}{core}", signals::describe(signal));
+                self.on_failure(id, 128 + signal as u8, &cause)
+            }
+        }
+    }
+
+    fn on_failure(&mut self, id: RankId, status: u8, cause: &str) -> Result<()> {
+        let text = format!("{} {cause}", self.describe(id));
+        if self.interrupted.is_some() {
+            // The others got the same signal, and may be saving their work.
+            self.start_grace();
+            self.record(status, &text)
+        } else if self.keep_survivors {
+            self.status.get_or_insert(status);
+            self.console.say(&text)?;
+            let dead = &mut self.worlds[id.world].dead;
+            dead.push(id.rank);
+            self.node.obey(Down::Dead(id.world, dead.clone()))
+        } else {
+            self.end(status, &text)
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! How a proxy finds its parent, and how each proves that it belongs to the job.
+//!
+//! The parent writes a [`Ticket`] to the proxy's stdin, so the secret is on no command line. Each
+//! side then sends a keyed hash, so the secret never crosses the connection either.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use blake3::Hash;
+
+use crate::protocol::HostId;
+
+/// Both ends must be the same release, since messages carry no field names.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Clone, Copy)]
+pub struct Secret(Hash);
+
+impl Secret {
+    pub fn random() -> Result<Self> {
+        let mut bytes = [0; blake3::KEY_LEN];
+        getrandom::fill(&mut bytes).context("cannot make a secret")?;
+        Ok(Self(bytes.into()))
+    }
+
+    fn proof(&self, role: &str, host: HostId) -> Hash {
+        blake3::keyed_hash(self.0.as_bytes(), format!("{role} {host}").as_bytes())
+    }
+
+    /// The line with which the proxy of `host` opens. A parent accepts it once.
+    pub fn greeting(&self, host: HostId) -> String {
+        format!("{host} {}\n", self.proof("proxy", host))
+    }
+
+    /// The host whose proxy sent `line`, if one did.
+    pub fn greeter(&self, line: &[u8]) -> Option<HostId> {
+        let (host, proof) = str::from_utf8(line).ok()?.trim_end().split_once(' ')?;
+        let host = host.parse().ok()?;
+        // Comparing hashes takes constant time.
+        (Hash::from_hex(proof).ok()? == self.proof("proxy", host)).then_some(host)
+    }
+
+    /// The parent's reply to the greeting.
+    pub fn welcome(&self, host: HostId) -> Hash {
+        self.proof("parent", host)
+    }
+}
+
+/// One line of text that admits one proxy to a job.
+pub struct Ticket {
+    pub host: HostId,
+    /// The parent's name or address.
+    pub parent: String,
+    pub port: u16,
+    pub secret: Secret,
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self {
+            host,
+            parent,
+            port,
+            secret,
+        } = self;
+        write!(out, "{VERSION} {host} {parent} {port} {}", secret.0)
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = Error;
+
+    fn from_str(line: &str) -> Result<Self> {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let [version, host, parent, port, secret] = words[..] else {
+            bail!("no ticket came on stdin; the launcher must pass its stdin on");
+        };
+        ensure!(
+            version == VERSION,
+            "this is release {VERSION}, but the job's is {version}"
+        );
+        Ok(Self {
+            host: host.parse()?,
+            parent: parent.into(),
+            port: port.parse()?,
+            secret: Secret(secret.parse()?),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_greeting_holds_for_one_job_and_one_host() {
+        let [ours, theirs] = [(); 2].map(|()| Secret::random().unwrap());
+        let greeting = ours.greeting(7);
+        assert_eq!(ours.greeter(greeting.as_bytes()), Some(7));
+        assert_eq!(theirs.greeter(greeting.as_bytes()), None);
+        assert_eq!(
+            ours.greeter(greeting.replacen('7', "8", 1).as_bytes()),
+            None
+        );
+        assert!(!greeting.contains(&ours.welcome(7).to_string()));
+    }
+}
