@@ -4,27 +4,44 @@ use std::ffi::c_int;
 
 use oxmpi_runtime::{Error, Result, errhandler};
 
-use crate::{Abi, CComm, code_of};
+use crate::{Abi, CComm, CErrhandler, code_of};
+
+/// The argument that decides where a call's errors go.
+#[derive(Clone, Copy)]
+pub enum Context<A: Abi> {
+    /// Its first communicator.
+    Comm(CComm<A>),
+    /// The handler for the object that it makes, in a call without a communicator.
+    Handler(CErrhandler<A>),
+    /// It has neither.
+    None,
+}
 
 /// Runs a body, and turns its failure into a code by way of the right error handler.
 #[inline(always)]
 pub fn enter<A: Abi>(
     call: &'static str,
-    comm: Option<CComm<A>>,
+    context: Context<A>,
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
     match body() {
         Ok(()) => A::SUCCESS,
-        Err(error) => fail(call, comm, error),
+        Err(error) => fail(call, context, error),
     }
 }
 
 #[cold]
 #[inline(never)]
-fn fail<A: Abi>(call: &str, comm: Option<CComm<A>>, error: Error) -> c_int {
-    let comm = comm.and_then(|comm| comm.get().ok());
+fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
     let message = errhandler::describe(call, &error);
     let code = code_of::<A>(error.class(), error.callback_code(), &message);
+    let comm = match context {
+        Context::Handler(handler) if let Ok(handler) = handler.get() => {
+            return handler.invoke(None, code, &message);
+        }
+        Context::Comm(comm) => comm.get().ok(),
+        _ => None,
+    };
     errhandler::raise(comm.or_else(|| error.comm().cloned()), code, &message)
 }
 

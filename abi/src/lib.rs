@@ -14,7 +14,7 @@ pub use abi::*;
 pub use args::*;
 pub use callback::*;
 pub use code::*;
-pub use enter::{abort_on_panic, enter};
+pub use enter::{Context, abort_on_panic, enter};
 pub use sentinel::Sentinel;
 
 /// What bodies need: `use crate::prelude::*`.

@@ -1,9 +1,8 @@
-//! Communicators.
+//! What can be asked of a communicator, and set on it.
 
 use std::sync::Arc;
 
-use oxmpi_runtime::comm::Comm;
-use oxmpi_runtime::group::Likeness;
+use oxmpi_runtime::comm::{Comm, Comparison};
 use oxmpi_runtime::info::Info;
 
 use crate::prelude::*;
@@ -36,7 +35,11 @@ pub fn comm_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
 
 fn inter<A: Abi>(comm: CComm<A>) -> Result<Arc<Comm>> {
     let comm = comm.get()?;
-    ensure!(comm.is_inter(), Comm, "it is not an intercommunicator");
+    ensure!(
+        comm.is_inter(),
+        Comm,
+        "the communicator is not an intercommunicator"
+    );
     Ok(comm)
 }
 
@@ -61,14 +64,11 @@ pub fn comm_remote_group<A: Abi>(comm: CComm<A>, group: Out<CGroup<A>>) -> Resul
 }
 
 pub fn comm_compare<A: Abi>(comm1: CComm<A>, comm2: CComm<A>, result: Out<c_int>) -> Result<()> {
-    let (first, second) = (comm1.get()?, comm2.get()?);
-    // An intracommunicator's peers are its own group, and an intercommunicator's never are.
-    let local = first.group().compare(second.group());
-    result.set(match local.max(first.peers().compare(second.peers())) {
-        _ if Arc::ptr_eq(&first, &second) => A::IDENT,
-        Likeness::Identical => A::CONGRUENT,
-        Likeness::Similar => A::SIMILAR,
-        Likeness::Unequal => A::UNEQUAL,
+    result.set(match comm1.get()?.compare(&*comm2.get()?) {
+        Comparison::Identical => A::IDENT,
+        Comparison::Congruent => A::CONGRUENT,
+        Comparison::Similar => A::SIMILAR,
+        Comparison::Unequal => A::UNEQUAL,
     });
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Versions, the host, the clock and memory.
 
-use oxmpi_runtime::host;
 use oxmpi_runtime::info::Info;
+use oxmpi_runtime::{comm, host};
 
 use crate::prelude::*;
 
@@ -47,7 +47,11 @@ pub fn get_processor_name<A: Abi>(name: OutText, resultlen: Out<c_int>) -> Resul
 }
 
 pub fn get_hw_resource_info<A: Abi>(hw_info: Out<CInfo<A>>) -> Result<()> {
-    hw_info.set(Handle::new(host::resource_info()?)?);
+    let info = Info::default();
+    for (part, is_bound) in comm::bindings() {
+        info.set(part, is_bound.to_string())?;
+    }
+    hw_info.set(Handle::new(info)?);
     Ok(())
 }
 

@@ -59,15 +59,23 @@ fn call(function: &Function) -> String {
         return call;
     }
 
-    let is_context =
-        |param: &&Param| param.kind.name == "comm" && param.direction != Direction::Out;
-    let comm = match own.iter().find(is_context) {
-        Some(param) if param.by_address() => format!("r#{}.as_ref().copied()", param.name),
-        Some(param) => format!("Some(r#{})", param.name),
-        None => "None".to_owned(),
-    };
-    let name = &function.name;
-    format!("enter::<A>(\"MPI_{name}\", {comm}, #[inline(always)] move || {call})")
+    let (name, context) = (&function.name, context(own));
+    format!("enter::<A>(\"MPI_{name}\", {context}, #[inline(always)] move || {call})")
+}
+
+/// The expression that says whose handler gets the call's errors.
+fn context(params: &[Param]) -> String {
+    let comm = |param: &&Param| param.kind.name == "comm" && param.direction != Direction::Out;
+    let handler = |param: &&Param| param.kind.name == "errhandler" && !param.by_address();
+    match (params.iter().find(comm), params.iter().find(handler)) {
+        (Some(comm), _) if comm.by_address() => format!(
+            "r#{}.as_ref().copied().map_or(Context::None, Context::Comm)",
+            comm.name
+        ),
+        (Some(comm), _) => format!("Context::Comm(r#{})", comm.name),
+        (None, Some(handler)) => format!("Context::Handler(r#{})", handler.name),
+        (None, None) => "Context::None".to_owned(),
+    }
 }
 
 /// The expression that turns a C parameter into what the body takes.

@@ -3,7 +3,6 @@
 mod code;
 mod text;
 
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,7 +11,7 @@ use parking_lot::Mutex;
 pub use code::Code;
 
 use crate::comm::{self, Comm};
-use crate::{Error, ErrorClass, Handle, Object, Result};
+use crate::{Error, ErrorClass, Handle, Object, Result, job};
 
 /// `MPI_ERRORS_ARE_FATAL`.
 pub const FATAL: Handle<Errhandler> = Handle::from_index(0);
@@ -24,7 +23,7 @@ pub const ABORT: Handle<Errhandler> = Handle::from_index(2);
 /// Whether the program has chosen a handler for `MPI_COMM_SELF`.
 static SELF_IS_CHOSEN: AtomicBool = AtomicBool::new(false);
 
-/// A user's handler. It gets the communicator, unless that has been freed, and the code as the
+/// A user's handler. It gets the communicator, if there is one, and the code as the
 /// program knows it. It gives the code for the call to return.
 type Function = dyn Fn(Option<Handle<Comm>>, i32) -> i32 + Send + Sync;
 
@@ -77,6 +76,15 @@ impl Errhandler {
         }
     }
 
+    /// Does what the handler is for, and gives the code for the call to return.
+    pub fn invoke(&self, comm: Option<Handle<Comm>>, code: i32, message: &str) -> i32 {
+        match &self.0 {
+            Action::Predefined(handle) if *handle == RETURN => code,
+            Action::Predefined(_) => fatal(code, message),
+            Action::User { function, .. } => function(comm, code),
+        }
+    }
+
     /// Undoes one [`Self::hold`]. Communicators that have the handler keep it.
     pub fn release(&self) -> Result<()> {
         if let Action::User { held, .. } = &self.0 {
@@ -114,9 +122,7 @@ pub fn describe_code(call: &str, code: i32, string: &[u8]) -> String {
 }
 
 fn place() -> String {
-    let rank = comm::WORLD.with(|world| world.rank());
-    rank.map(|rank| format!(" on rank {rank}"))
-        .unwrap_or_default()
+    job::current().map_or(String::new(), |job| format!(" on rank {}", job.rank))
 }
 
 /// Gives an error to the handler of `comm`, and gives the code for the call to return.
@@ -134,16 +140,10 @@ pub fn raise(comm: Option<Arc<Comm>>, code: i32, message: &str) -> i32 {
         fatal(code, message)
     };
     let handler = comm.errhandler.lock().clone();
-    match &handler.0 {
-        Action::Predefined(handle) if *handle == RETURN => code,
-        Action::Predefined(_) => fatal(code, message),
-        Action::User { function, .. } => function(comm.handle(), code),
-    }
+    handler.invoke(comm.handle(), code, message)
 }
 
 fn fatal(code: i32, message: &str) -> ! {
-    // One write, so that the lines of ranks that fail together do not mix.
-    let _ = std::io::stderr().write_all(format!("oxmpi: {message}\n").as_bytes());
     // The low bits of a code are its class; those of a user's code may be zero.
-    std::process::exit((code & 0x7f).max(1))
+    job::abort((code & 0x7f).max(1), &format!("oxmpi: {message}"))
 }

@@ -1,0 +1,178 @@
+//! Making and freeing communicators.
+
+use oxmpi_runtime::comm::{self, Comm, SplitType};
+use oxmpi_runtime::info::Info;
+
+use crate::prelude::*;
+
+/// The variable for a new communicator.
+type New<A> = Out<CComm<A>>;
+
+/// Stores the communicator that `make` gives. After a failure the variable is null.
+fn deliver<A: Abi, H: IntoC<CComm<A>>>(
+    newcomm: New<A>,
+    make: impl FnOnce() -> Result<H>,
+) -> Result<()> {
+    newcomm.set(CHandle::null());
+    newcomm.set(make()?);
+    Ok(())
+}
+
+fn with_hints(made: Option<Handle<Comm>>, hints: Option<&Info>) -> Result<Option<Handle<Comm>>> {
+    if let Some((made, hints)) = made.zip(hints) {
+        made.get()?.hints.update(hints)?;
+    }
+    Ok(made)
+}
+
+fn string_tag<A: Abi>(stringtag: &Text) -> Result<&[u8]> {
+    let (tag, most) = (stringtag.get()?, A::MAX_STRINGTAG_LEN);
+    let length = tag.len();
+    ensure!(
+        length <= most,
+        Arg,
+        "stringtag has {length} bytes, and the limit is {most}"
+    );
+    Ok(tag)
+}
+
+pub fn comm_dup<A: Abi>(comm: CComm<A>, newcomm: New<A>) -> Result<()> {
+    comm_dup_with_info(comm, CHandle::null(), newcomm)
+}
+
+pub fn comm_dup_with_info<A: Abi>(comm: CComm<A>, info: CInfo<A>, newcomm: New<A>) -> Result<()> {
+    deliver(newcomm, || comm.get()?.dup(info.optional()?.as_deref()))
+}
+
+pub fn comm_idup<A: Abi>(comm: CComm<A>, newcomm: New<A>, request: Out<CRequest<A>>) -> Result<()> {
+    comm_idup_with_info(comm, CHandle::null(), newcomm, request)
+}
+
+pub fn comm_idup_with_info<A: Abi>(
+    comm: CComm<A>,
+    info: CInfo<A>,
+    newcomm: New<A>,
+    request: Out<CRequest<A>>,
+) -> Result<()> {
+    request.set(CHandle::null());
+    deliver(newcomm, || {
+        let (copy, started) = comm.get()?.idup(info.optional()?.as_deref())?;
+        request.set(started);
+        Ok(copy)
+    })
+}
+
+pub fn comm_create<A: Abi>(comm: CComm<A>, group: CGroup<A>, newcomm: New<A>) -> Result<()> {
+    deliver(newcomm, || comm.get()?.create(&group.get()?))
+}
+
+pub fn comm_create_group<A: Abi>(
+    comm: CComm<A>,
+    group: CGroup<A>,
+    tag: CTag<A>,
+    newcomm: New<A>,
+) -> Result<()> {
+    deliver(newcomm, || {
+        comm.get()?.create_group(&group.get()?, tag.raw())
+    })
+}
+
+pub fn comm_create_from_group<A: Abi>(
+    group: CGroup<A>,
+    stringtag: Text,
+    info: CInfo<A>,
+    errhandler: CErrhandler<A>,
+    newcomm: New<A>,
+) -> Result<()> {
+    deliver(newcomm, || {
+        let (name, hints) = (string_tag::<A>(&stringtag)?, info.optional()?);
+        with_hints(
+            comm::from_group(&group.get()?, name, errhandler.get()?)?,
+            hints.as_deref(),
+        )
+    })
+}
+
+pub fn comm_split<A: Abi>(comm: CComm<A>, color: c_int, key: c_int, newcomm: New<A>) -> Result<()> {
+    let color = (color != A::UNDEFINED).then_some(color);
+    deliver(newcomm, || comm.get()?.split(color, key))
+}
+
+pub fn comm_split_type<A: Abi>(
+    comm: CComm<A>,
+    split_type: c_int,
+    key: c_int,
+    info: CInfo<A>,
+    newcomm: New<A>,
+) -> Result<()> {
+    let kinds = [
+        (A::UNDEFINED, None),
+        (A::COMM_TYPE_SHARED, Some(SplitType::Shared)),
+        (A::COMM_TYPE_HW_GUIDED, Some(SplitType::HardwareGuided)),
+        (A::COMM_TYPE_HW_UNGUIDED, Some(SplitType::HardwareUnguided)),
+        (
+            A::COMM_TYPE_RESOURCE_GUIDED,
+            Some(SplitType::ResourceGuided),
+        ),
+    ];
+    deliver(newcomm, || {
+        let (comm, hints) = (comm.get()?, info.optional()?);
+        let kind = choose("split_type", split_type, &kinds)?;
+        with_hints(
+            comm.split_type(kind, key, hints.as_deref())?,
+            hints.as_deref(),
+        )
+    })
+}
+
+pub fn comm_free<A: Abi>(comm: Out<CComm<A>>) -> Result<()> {
+    comm::free(comm.get().handle()?)?;
+    comm.set(CHandle::null());
+    Ok(())
+}
+
+pub fn intercomm_create<A: Abi>(
+    local_comm: CComm<A>,
+    local_leader: CRank<A>,
+    peer_comm: CComm<A>,
+    remote_leader: CRank<A>,
+    tag: CTag<A>,
+    newintercomm: New<A>,
+) -> Result<()> {
+    deliver(newintercomm, || {
+        let (local, peer) = (local_comm.get()?, || peer_comm.get());
+        local.create_inter(local_leader.raw(), peer, remote_leader.raw(), tag.raw())
+    })
+}
+
+pub fn intercomm_create_from_groups<A: Abi>(
+    local_group: CGroup<A>,
+    local_leader: CRank<A>,
+    remote_group: CGroup<A>,
+    remote_leader: CRank<A>,
+    stringtag: Text,
+    info: CInfo<A>,
+    errhandler: CErrhandler<A>,
+    newintercomm: New<A>,
+) -> Result<()> {
+    deliver(newintercomm, || {
+        let hints = info.optional()?;
+        let made = comm::from_groups(
+            &local_group.get()?,
+            local_leader.raw(),
+            &remote_group.get()?,
+            remote_leader.raw(),
+            string_tag::<A>(&stringtag)?,
+            errhandler.get()?,
+        )?;
+        with_hints(made, hints.as_deref())
+    })
+}
+
+pub fn intercomm_merge<A: Abi>(
+    intercomm: CComm<A>,
+    high: bool,
+    newintracomm: New<A>,
+) -> Result<()> {
+    deliver(newintracomm, || intercomm.get()?.merge(high))
+}
