@@ -22,7 +22,7 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         "pmi" => &["bootstrap", "env", "sys"],
         "transport-udp" => &["transport-shm"],
         _ if is_transport(folder) => &["transport", "bootstrap", "env", "sys"],
-        "ch3" => &["transport", "datatype"],
+        "ch3" => &["transport", "datatype", "sys"],
         "coll" => &["datatype"],
         "runtime" => &["pmi", "ch3", "coll", TRANSPORTS],
         "rma" | "io" => &["runtime"],
