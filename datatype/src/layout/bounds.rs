@@ -1,28 +1,49 @@
 //! Lower and upper bounds, and the markers that fix them (MPI 5.0 section 5.1.6).
 
+use std::cmp::Ordering;
+
 use crate::Error;
+
+/// What set a bound. A later kind overrides an earlier one, wherever they lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    Nothing,
+    Data,
+    Marker,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bound {
     pub at: isize,
-    /// Set by a marker, so that data and unmarked bounds no longer move it.
-    pub marked: bool,
+    cause: Cause,
 }
 
 impl Bound {
+    /// The other bound of a lone marker. It stays at zero, as in MPICH.
+    pub const UNSET: Bound = Bound {
+        at: 0,
+        cause: Cause::Nothing,
+    };
+
     pub const fn natural(at: isize) -> Bound {
-        Bound { at, marked: false }
+        Bound {
+            at,
+            cause: Cause::Data,
+        }
     }
 
     pub const fn marked(at: isize) -> Bound {
-        Bound { at, marked: true }
+        Bound {
+            at,
+            cause: Cause::Marker,
+        }
     }
 
     fn join(self, other: Bound, outermost: fn(isize, isize) -> isize) -> Bound {
-        match (self.marked, other.marked) {
-            (true, false) => self,
-            (false, true) => other,
-            _ => Bound {
+        match self.cause.cmp(&other.cause) {
+            Ordering::Greater => self,
+            Ordering::Less => other,
+            Ordering::Equal => Bound {
                 at: outermost(self.at, other.at),
                 ..self
             },
@@ -30,6 +51,9 @@ impl Bound {
     }
 
     fn moved(self, by: i128) -> Result<Bound, Error> {
+        if self.cause == Cause::Nothing {
+            return Ok(self);
+        }
         let at = (self.at as i128)
             .checked_add(by)
             .and_then(|at| at.try_into().ok());
@@ -73,7 +97,7 @@ impl Bounds {
 
     /// Raises an unmarked upper bound until the extent is a multiple of `alignment`.
     pub fn padded(self, alignment: usize) -> Result<Bounds, Error> {
-        if self.upper.marked {
+        if self.upper.cause != Cause::Data {
             return Ok(self);
         }
         let padding = (-(self.extent()? as i128)).rem_euclid(alignment as i128);

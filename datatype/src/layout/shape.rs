@@ -100,8 +100,8 @@ const fn marker(lower: Bound, upper: Bound) -> Shape {
     }
 }
 
-pub(super) static LOWER_MARKER: Shape = marker(Bound::marked(0), Bound::natural(0));
-pub(super) static UPPER_MARKER: Shape = marker(Bound::natural(0), Bound::marked(0));
+pub(super) static LOWER_MARKER: Shape = marker(Bound::marked(0), Bound::UNSET);
+pub(super) static UPPER_MARKER: Shape = marker(Bound::UNSET, Bound::marked(0));
 
 pub(super) static PRIMITIVES: [Shape; Primitive::ALL.len()] = {
     let mut shapes = [const { MaybeUninit::<Shape>::uninit() }; Primitive::ALL.len()];

@@ -24,11 +24,11 @@ impl Entry {
         }
     }
 
-    fn span(self) -> (isize, isize) {
+    fn span(self) -> (Option<isize>, Option<isize>) {
         match self {
-            Entry::Data(at, primitive) => (at, at + primitive.size() as isize),
-            Entry::Lower(at) | Entry::Upper(at) => (at, at),
-            Entry::Padding(at) => (isize::MAX, at),
+            Entry::Data(at, primitive) => (Some(at), Some(at + primitive.size() as isize)),
+            Entry::Lower(at) => (Some(at), None),
+            Entry::Upper(at) | Entry::Padding(at) => (None, Some(at)),
         }
     }
 }
@@ -39,8 +39,8 @@ pub struct Map(pub Vec<Entry>);
 impl Map {
     pub fn bounds(&self) -> (isize, isize) {
         let spans = |keep: fn(&&Entry) -> bool| self.0.iter().filter(keep).map(|e| e.span());
-        let lowest = |keep| spans(keep).map(|span| span.0).min();
-        let highest = |keep| spans(keep).map(|span| span.1).max();
+        let lowest = |keep| spans(keep).filter_map(|span| span.0).min();
+        let highest = |keep| spans(keep).filter_map(|span| span.1).max();
         (
             lowest(|e| matches!(e, Entry::Lower(_)))
                 .or(lowest(|_| true))
@@ -99,7 +99,7 @@ impl Map {
             .map(Primitive::alignment)
             .max()
             .unwrap_or(1) as isize;
-        if !self.0.is_empty() && !self.0.iter().any(|entry| matches!(entry, Entry::Upper(_))) {
+        if self.data().count() > 0 && !self.0.iter().any(|entry| matches!(entry, Entry::Upper(_))) {
             self.0.push(Entry::Padding(
                 self.bounds().1 + (-self.extent()).rem_euclid(alignment),
             ));
