@@ -280,3 +280,24 @@ fn rounding_is_the_same_on_every_rank_and_run() {
         );
     });
 }
+
+#[test]
+fn a_longer_vector_on_the_board_is_reported() {
+    let Algebra { layout, operator } = Algebra::predefined(Operation::Sum, Primitive::U64);
+    let memories = [16, 8, 16].map(|len| Memory::blank(&layout, len));
+    let calls = memories.each_ref().map(|memory| {
+        let (base, count) = (memory.base, memory.buffer.len() / 8);
+        // SAFETY: the memory holds `count` elements.
+        let reduction =
+            unsafe { Reduction::new(base, base, count, layout.clone(), operator.clone()) };
+        Collective::allreduce(reduction)
+    });
+    let machine = Machine {
+        groups: [3, 0],
+        board: true,
+        crowded: false,
+        seed: 1,
+    };
+    assert_eq!(machine.run(&calls), [1, 1]);
+    memories[1].check(&[], machine);
+}
