@@ -1,4 +1,4 @@
-//! What a rank needs from its launcher, as a trait.
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 /// A failure to talk to the launcher. Its text names the cause.
@@ -30,7 +30,8 @@ pub trait Bootstrap: Send {
     /// Reads what `rank` published under `key` before the last barrier.
     fn get(&mut self, rank: usize, key: &str) -> Result<Vec<u8>, Error>;
 
-    /// Asks the launcher to end the whole job with `status`. The caller then exits.
+    /// Asks the launcher to end the whole job with `status`, and to show `message` unless it is
+    /// empty. The caller then exits.
     fn abort(&mut self, status: i32, message: &str);
 
     /// Tells the launcher that this rank is done with the job.

@@ -77,6 +77,10 @@ macro_rules! settings {
 }
 
 settings! {
+    /// The C compiler that mpicc runs.
+    CC: Option<String> = None;
+    /// The C++ compiler that mpicxx runs.
+    CXX: Option<String> = None;
     /// The protocol that a rank speaks to its launcher.
     PMI: Protocol = Protocol::Auto;
     /// The file name or path of libpmix.

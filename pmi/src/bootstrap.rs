@@ -17,7 +17,12 @@ const HEADER: usize = 12;
 
 /// Connects to whatever started this process; see [`client::connect`].
 pub fn connect() -> Result<Box<dyn Bootstrap>, Error> {
-    Ok(Box::new(Exchange(client::connect()?)))
+    Ok(bootstrap(client::connect()?))
+}
+
+/// Wraps a client that is connected already.
+pub fn bootstrap(client: Box<dyn Client>) -> Box<dyn Bootstrap> {
+    Box::new(Exchange(client))
 }
 
 /// Stores values in hexadecimal, in as many pieces as they need. The first starts `COUNT:`.

@@ -5,9 +5,10 @@ pub mod client;
 pub mod mapping;
 pub mod server;
 mod spawn;
+mod store;
 pub mod wire;
 
-pub use bootstrap::connect;
+pub use bootstrap::{bootstrap, connect};
 pub use spawn::{Command, Spawn};
 
 /// A key and its value.

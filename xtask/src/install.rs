@@ -13,22 +13,24 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::process::Run;
 use crate::workspace::Workspace;
 
-const PACKAGES: [&str; 4] = [
+const PACKAGES: [&str; 5] = [
     "oxmpi-abi-mpich",
     "oxmpi-abi-standard",
     "oxmpi-cli",
     "oxmpi-hydra",
+    "oxmpi-pmi-capi",
 ];
 
 /// Where each file goes, and cargo's name for it. The wrappers are copies, because each tells
 /// its job from its name with links resolved.
-const BUILT: [(&str, &str); 6] = [
+const BUILT: [(&str, &str); 7] = [
     ("bin/mpiexec", "mpiexec"),
     ("bin/mpicc", "mpicc"),
     ("bin/mpicxx", "mpicc"),
     ("bin/mpicc_abi", "mpicc"),
     ("lib/libmpi.so.12", "libmpi.so"),
     ("lib/libmpi_abi.so.1", "libmpi_abi.so"),
+    ("lib/libpmi.so.0", "libpmi.so"),
 ];
 
 const HEADERS: [(&str, Flavor); 2] = [
@@ -36,12 +38,13 @@ const HEADERS: [(&str, Flavor); 2] = [
     ("include/mpi_abi.h", Flavor::Standard),
 ];
 
-const LINKS: [(&str, &str); 5] = [
+const LINKS: [(&str, &str); 6] = [
     ("bin/mpirun", "mpiexec"),
     ("bin/mpic++", "mpicxx"),
     ("lib/libmpi.so", "libmpi.so.12"),
     ("lib/libmpich.so.12", "libmpi.so.12"),
     ("lib/libmpi_abi.so", "libmpi_abi.so.1"),
+    ("lib/libpmi.so", "libpmi.so.0"),
 ];
 
 #[derive(Clone, Copy, clap::Args)]
@@ -69,6 +72,10 @@ pub fn install(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result
             file(folder, text.as_bytes(), 0o644)
         })?;
     }
+    let pmi_header = fs::read(workspace.root.join("pmi/capi/include/pmi.h"))?;
+    replace(&prefix.join("include/pmi.h"), |folder| {
+        file(folder, &pmi_header, 0o644)
+    })?;
     for (place, target) in LINKS {
         replace(&prefix.join(place), |folder| {
             tempfile::Builder::new().make_in(folder, |path| symlink(target, path))

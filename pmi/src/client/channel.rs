@@ -118,8 +118,13 @@ impl Channel {
         accepted("spawn", self.receive(expected)?).map(drop)
     }
 
-    pub fn abort(&mut self, request: &Message) {
-        if self.send(request).is_ok() && self.socket.set_read_timeout(Some(ABORT_WAIT)).is_ok() {
+    /// Sends `request`, with as much of `message` in the field `field` as any server takes.
+    pub fn abort(&mut self, mut request: Message, field: &str, message: &str) {
+        if !message.is_empty() {
+            let start = &message.as_bytes()[..message.floor_char_boundary(300)];
+            request = request.with(field, escape(start));
+        }
+        if self.send(&request).is_ok() && self.socket.set_read_timeout(Some(ABORT_WAIT)).is_ok() {
             let _ = self.socket.read(&mut [0]);
         }
     }
@@ -170,9 +175,4 @@ pub(crate) fn unescape(word: &[u8]) -> Vec<u8> {
         true => Vec::new(),
         false => percent_decode(word).collect(),
     }
-}
-
-/// The start of an abort message, short enough for any server.
-pub(super) fn last_words(message: &str) -> String {
-    escape(&message.as_bytes()[..message.floor_char_boundary(300)])
 }

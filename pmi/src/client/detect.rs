@@ -6,8 +6,10 @@ use std::str::FromStr;
 use oxmpi_env::settings::{self, Protocol};
 
 use super::channel::Channel;
+use super::library::Library;
 use super::pmi1::Pmi1;
 use super::pmi2::Pmi2;
+use super::pmix::Pmix;
 use super::{Client, Singleton};
 use crate::wire::{Message, Version};
 use crate::{Error, MAX_RANKS, Result};
@@ -23,7 +25,18 @@ const JOB_SIZES: [(&str, &str); 5] = [
 
 /// Connects to whatever started this process, or makes a world of one if nothing did.
 pub fn connect() -> Result<Box<dyn Client>> {
-    let client = choose(settings::PMI.get()?)?;
+    match Library::named_by_environment() {
+        Some(library) => checked(Box::new(library.init()?)),
+        None => connect_built_in(),
+    }
+}
+
+/// Like [`connect`], but pays no heed to `PMI_DLL_NAME`.
+pub fn connect_built_in() -> Result<Box<dyn Client>> {
+    checked(choose(settings::PMI.get()?)?)
+}
+
+fn checked(client: Box<dyn Client>) -> Result<Box<dyn Client>> {
     let (rank, size) = (client.rank(), client.size());
     if rank >= size || size > MAX_RANKS {
         return Err(Error::Unreachable(format!("it says rank {rank} of {size}")));
@@ -40,7 +53,7 @@ fn choose(protocol: Protocol) -> Result<Box<dyn Client>> {
     match protocol {
         Protocol::Pmi1 => over_socket(&[Version::One]),
         Protocol::Pmi2 => over_socket(&[Version::Two]),
-        Protocol::Pmix => Err(Error::Unreachable("it serves only PMIx".into())),
+        Protocol::Pmix => Ok(Box::new(Pmix::init()?)),
         Protocol::Singleton => Ok(Box::new(Singleton::default())),
         // Slurm's server, which sets PMI_JOBID, is a PMI-2 server first.
         Protocol::Auto if has_socket && is_set("PMI_JOBID") => {

@@ -2,15 +2,19 @@
 
 mod channel;
 mod detect;
+mod ffi;
+pub mod library;
 mod pmi1;
 mod pmi2;
+mod pmix;
 mod singleton;
 
 pub(crate) use channel::{escape, unescape};
-pub use detect::connect;
+pub use detect::{connect, connect_built_in};
 pub use singleton::Singleton;
 
-use crate::{Limits, Result, Spawn, mapping};
+use crate::server::KEY_AT;
+use crate::{Error, Limits, Result, Spawn, mapping};
 
 /// A connection to the launcher.
 pub trait Client: Send {
@@ -54,6 +58,14 @@ pub trait Client: Send {
 
     /// Reads a value. Keys are shared by the whole job; naming the `owner` may be faster.
     fn get(&mut self, owner: Option<usize>, key: &str) -> Result<Option<Vec<u8>>>;
+
+    /// The `index`th key that was stored, or `None` past the last. No protocol has this request, so
+    /// it fails under launchers that do not use this crate's server.
+    fn key_at(&mut self, index: usize) -> Result<Option<String>> {
+        let key = self.get(None, &format!("{KEY_AT}{index}"))?;
+        let key = key.ok_or_else(|| Error::Refused("to list the keys".into()))?;
+        Ok((!key.is_empty()).then(|| String::from_utf8_lossy(&key).into()))
+    }
 
     /// Offers `port` to other jobs under the name `service`.
     fn publish(&mut self, service: &[u8], port: &[u8]) -> Result<()>;

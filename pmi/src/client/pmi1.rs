@@ -1,7 +1,7 @@
 //! The PMI-1 client. It asks for nothing until it is needed, to keep start-up short.
 
 use super::Client;
-use super::channel::{Channel, escape, escape_within, found, last_words, unescape};
+use super::channel::{Channel, escape, escape_within, found, unescape};
 use crate::wire::Message;
 use crate::{Limits, Result, Spawn};
 
@@ -132,7 +132,7 @@ impl Client for Pmi1 {
 
     fn abort(&mut self, status: i32, message: &str) {
         let request = Message::new("abort").with("exitcode", status);
-        (self.channel).abort(&request.with("message", last_words(message)));
+        self.channel.abort(request, "message", message);
     }
 
     fn finalize(&mut self) -> Result<()> {

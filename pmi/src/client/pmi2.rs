@@ -1,6 +1,6 @@
 //! The PMI-2 client.
 
-use super::channel::{Channel, escape, escape_within, found, last_words, unescape};
+use super::channel::{Channel, escape, escape_within, found, unescape};
 use super::{Client, hosts_from};
 use crate::wire::Message;
 use crate::{Limits, Result, Spawn, mapping};
@@ -131,8 +131,8 @@ impl Client for Pmi2 {
 
     fn abort(&mut self, status: i32, message: &str) {
         let request = Message::new("abort").with("isworld", "TRUE");
-        let request = request.with("msg", last_words(message));
-        self.channel.abort(&request.with("exitcode", status));
+        self.channel
+            .abort(request.with("exitcode", status), "msg", message);
     }
 
     fn finalize(&mut self) -> Result<()> {

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::Client;
+use crate::store::Store;
 use crate::wire::excerpt;
 use crate::{Error, Result, Spawn};
 
 /// Rank 0 of 1.
 #[derive(Debug, Default)]
 pub struct Singleton {
-    values: HashMap<String, Vec<u8>>,
+    values: Store,
     names: HashMap<Vec<u8>, Vec<u8>>,
 }
 
@@ -56,7 +57,11 @@ impl Client for Singleton {
     }
 
     fn get(&mut self, _owner: Option<usize>, key: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.values.get(key).cloned())
+        Ok(self.values.get(key).map(Vec::from))
+    }
+
+    fn key_at(&mut self, index: usize) -> Result<Option<String>> {
+        Ok(self.values.key_at(index).map(Into::into))
     }
 
     fn publish(&mut self, service: &[u8], port: &[u8]) -> Result<()> {

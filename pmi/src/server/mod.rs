@@ -9,11 +9,15 @@ mod pmi2;
 use std::collections::{HashMap, VecDeque};
 
 use crate::client::{escape, unescape};
+use crate::store::Store;
 use crate::wire::{Message, Version};
 use crate::{Error, Limits, Pair, Result, Spawn, mapping};
 
 /// The key that lists the ranks which have failed.
 pub const DEAD_RANKS_KEY: &str = "PMI_dead_processes";
+
+/// With a number after it, a key whose value is the key stored in that place, or empty past the last.
+pub(crate) const KEY_AT: &str = "PMI_key_at_";
 
 /// What all the ranks of a job are told about it.
 #[derive(Clone, Debug, Default)]
@@ -97,7 +101,9 @@ struct Peer {
 pub struct Server {
     job: Job,
     peers: HashMap<usize, Peer>,
-    values: HashMap<String, Vec<u8>>,
+    values: Store,
+    /// The keys that the launcher provides.
+    provided: HashMap<String, Vec<u8>>,
     node_attributes: HashMap<String, Vec<u8>>,
     new_values: Vec<Pair>,
     events: VecDeque<(usize, Event)>,
@@ -119,17 +125,19 @@ impl Server {
             true => (key, escape(&value).into_bytes()),
             false => (key, value),
         };
-        let mut values: HashMap<_, _> = job.preput.drain(..).map(word).collect();
-        values.insert(DEAD_RANKS_KEY.into(), Vec::new());
+        let mut values = Store::default();
+        values.extend(job.preput.drain(..).map(word));
+        let mut provided = HashMap::from([(DEAD_RANKS_KEY.into(), Vec::new())]);
         // Clients exchange host names when there is no mapping.
         let mapping = mapping::encode(&job.hosts);
         if mapping.len() < Limits::USUAL.value {
-            values.insert(mapping::KEY.into(), mapping.into());
+            provided.insert(mapping::KEY.into(), mapping.into());
         }
         Self {
             job,
             peers: (ranks.into_iter().map(|(rank, app)| (rank, peer(app)))).collect(),
             values,
+            provided,
             node_attributes: HashMap::new(),
             new_values: Vec::new(),
             events: VecDeque::new(),
@@ -170,9 +178,9 @@ impl Server {
         std::mem::take(&mut self.new_values)
     }
 
-    /// Stores a value without sharing it with other hosts.
+    /// Provides a value to the ranks of this host.
     pub fn set(&mut self, key: &str, value: Vec<u8>) {
-        self.values.insert(key.into(), value);
+        self.provided.insert(key.into(), value);
     }
 
     /// Ends the barrier. `values` is what all hosts stored before it.
@@ -206,6 +214,13 @@ impl Server {
     fn peer(&mut self, rank: usize) -> Result<&mut Peer> {
         let peer = self.peers.get_mut(&rank);
         peer.ok_or_else(|| Error::Protocol(format!("rank {rank} is not on this host")))
+    }
+
+    fn value(&self, key: &str) -> Option<Vec<u8>> {
+        if let Some(Ok(index)) = key.strip_prefix(KEY_AT).map(str::parse) {
+            return Some(self.values.key_at(index).unwrap_or_default().into());
+        }
+        (self.provided.get(key).cloned()).or_else(|| self.values.get(key).map(Vec::from))
     }
 
     fn take_waits(&mut self, is_over: impl Fn(&Wait) -> bool) -> Vec<(usize, Message)> {

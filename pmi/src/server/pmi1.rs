@@ -38,7 +38,7 @@ impl Server {
                 self.refuse(rank, reply(&format!("{command}_result")), "unknown_kvsname")
             }
             "put" => self.put(rank, request, reply("put_result")),
-            "get" => match self.values.get(&request.parse::<String>("key")?).cloned() {
+            "get" => match self.value(&request.parse::<String>("key")?) {
                 Some(value) => self.reply_found(rank, reply("get_result"), &["value"], &value),
                 None => self.refuse(rank, reply("get_result"), "key_not_found"),
             },

@@ -32,9 +32,7 @@ impl Server {
                 let size = self.job.universe_size.map(|size| size.to_string().into());
                 self.reply_if_found(rank, reply, size)
             }
-            "kvs-get" | "info-getjobattr" => {
-                self.reply_if_found(rank, reply, self.values.get(&key()?).cloned())
-            }
+            "kvs-get" | "info-getjobattr" => self.reply_if_found(rank, reply, self.value(&key()?)),
             "info-putnodeattr" => {
                 let (key, value) = (key()?, request.require("value")?);
                 let wants = |wait: &Wait| matches!(wait, Wait::NodeAttribute(_, k) if *k == key);
