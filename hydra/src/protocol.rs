@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
 
 use oxmpi_env::Layers;
 use oxmpi_pmi::Pair;
@@ -72,7 +71,8 @@ pub struct Section {
     /// The program, then its arguments.
     pub argv: Vec<OsString>,
     pub count: usize,
-    pub directory: PathBuf,
+    /// Not a `PathBuf`, which serde takes only if it is UTF-8.
+    pub directory: OsString,
     /// Directories to search for the program before `PATH`.
     pub path: Option<OsString>,
     pub env: oxmpi_env::Section,

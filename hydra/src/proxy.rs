@@ -34,13 +34,14 @@ pub fn run() -> Result<()> {
 }
 
 fn connect(ticket: &Ticket) -> Result<TcpStream> {
-    // Where the parent's name is unknown or leads elsewhere, ssh knows where it called from.
-    let ssh = std::env::var("SSH_CONNECTION").unwrap_or_default();
+    // Where the parent's name is unknown or leads elsewhere, ssh or srun knows where it called from.
+    let callers = ["SSH_CONNECTION", "SLURM_LAUNCH_NODE_IPADDR"].map(std::env::var);
+    let callers = callers
+        .iter()
+        .flatten()
+        .filter_map(|words| words.split_whitespace().next());
     let mut causes = Vec::new();
-    for name in [&*ticket.parent]
-        .into_iter()
-        .chain(ssh.split_whitespace().next())
-    {
+    for name in [&*ticket.parent].into_iter().chain(callers) {
         match greet_any(name, ticket) {
             Ok(stream) => return Ok(stream),
             Err(error) => causes.push(format!("{name}: {error}")),

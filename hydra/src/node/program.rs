@@ -39,7 +39,7 @@ pub struct Program {
 
 impl Program {
     pub fn new(section: &Section, mut env: Environment, deals_gpus: bool) -> Result<Self> {
-        let directory = &section.directory;
+        let directory = Path::new(&section.directory);
         let facts = directory.metadata();
         let facts = facts.with_context(|| format!("cannot enter {}", directory.display()))?;
         ensure!(facts.is_dir(), "{} is not a directory", directory.display());
@@ -93,7 +93,8 @@ fn c_string(text: impl AsRef<OsStr>) -> Result<CString> {
 
 fn find(section: &Section, env: &Environment) -> Result<PathBuf> {
     let name = &section.argv[0];
-    let here = section.directory.join(name);
+    let directory = Path::new(&section.directory);
+    let here = directory.join(name);
     if name.as_bytes().contains(&b'/') {
         return Ok(here);
     }
@@ -104,7 +105,7 @@ fn find(section: &Section, env: &Environment) -> Result<PathBuf> {
     let runs = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
     let candidates = lists.flat_map(std::env::split_paths);
     match candidates
-        .map(|folder| section.directory.join(folder).join(name))
+        .map(|folder| directory.join(folder).join(name))
         .find(runs)
     {
         Some(path) => Ok(path),

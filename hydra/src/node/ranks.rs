@@ -18,16 +18,30 @@ pub struct Rank {
     pub id: RankId,
     /// Also the id of its process group.
     pub pid: Pid,
+    pub reaped: bool,
     pub pmi: Option<Socket>,
     /// In the order of [`STREAMS`].
     pub outputs: [Lines; 2],
     pub _lifeline: Option<PipeWriter>,
 }
 
+impl Rank {
+    /// Signals the rank and what it has started. Failing means that nobody is left.
+    fn signal(&self, signal: Signal) {
+        match (self.reaped, getpgid(Some(self.pid))) {
+            // The id has gone to another process, which happens only once the group is empty.
+            (true, Ok(_)) => return,
+            (false, group) if group != Ok(self.pid) => _ = kill(self.pid, signal),
+            _ => {}
+        }
+        let _ = killpg(self.pid, signal);
+    }
+}
+
 impl Drop for Rank {
     /// Ends whatever the rank left running.
     fn drop(&mut self) {
-        let _ = killpg(self.pid, Signal::SIGKILL);
+        self.signal(Signal::SIGKILL);
     }
 }
 
@@ -74,6 +88,7 @@ impl Ranks {
     /// Notes that `pid` was reaped, and tells which rank it was.
     pub fn reaped(&mut self, pid: Pid) -> Option<(usize, RankId)> {
         let key = self.by_pid.remove(&pid)?;
+        self.all[key].reaped = true;
         self.by_id.remove(&self.all[key].id);
         Some((key, self.all[key].id))
     }
@@ -81,7 +96,7 @@ impl Ranks {
     /// Forgets a rank that has ended, if its pipes are closed or `impatient` is set.
     pub fn retire(&mut self, key: usize, impatient: bool) {
         if let Some(rank) = self.all.get(key)
-            && !self.is_running(rank.id)
+            && rank.reaped
             && (impatient || !rank.outputs.iter().any(Lines::is_open))
         {
             self.all.remove(key);
@@ -91,11 +106,7 @@ impl Ranks {
     /// Signals the process group of each rank that `chosen` accepts.
     pub fn signal(&self, signal: Signal, chosen: impl Fn(RankId) -> bool) {
         for (_, rank) in self.all.iter().filter(|(_, rank)| chosen(rank.id)) {
-            // Failing means that there is nobody left to signal.
-            let _ = killpg(rank.pid, signal);
-            if self.is_running(rank.id) && getpgid(Some(rank.pid)) != Ok(rank.pid) {
-                let _ = kill(rank.pid, signal);
-            }
+            rank.signal(signal);
         }
     }
 }

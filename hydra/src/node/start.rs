@@ -210,6 +210,7 @@ impl Node {
         self.ranks.insert(Rank {
             id,
             pid,
+            reaped: false,
             pmi: pmi.map(|socket| OwnedFd::from(socket).into()),
             outputs: [out, err].map(Lines::new),
             _lifeline: lifeline,

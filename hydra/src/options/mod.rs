@@ -37,6 +37,8 @@ pub struct Options {
     pub output: Output,
     /// The name by which other hosts reach this one.
     pub own_name: Option<String>,
+    /// The host and port of the server that keeps published names.
+    pub name_server: Option<(String, u16)>,
     pub timeout: Option<Duration>,
     pub launch_timeout: Option<Duration>,
     pub keep_survivors: bool,
@@ -178,7 +180,8 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     for section in &mut sections {
         warnings.extend(settings::check(&section.env.user)?);
         section.directory = std::path::absolute(Path::new(".").join(&section.directory))
-            .context("cannot find the current directory")?;
+            .context("cannot find the current directory")?
+            .into();
     }
     let scheduler = (values.get(Key::Scheduler, |name| text::choice(name, &SCHEDULERS))?)
         .unwrap_or_else(|| Scheduler::detect(&own));
@@ -231,6 +234,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         layout,
         output: output(&values)?,
         own_name: values.get(Key::LocalHost, |name| Ok(Host::named(name)?.name))?,
+        name_server: values.get(Key::NameServer, name_server)?,
         timeout: values.get(Key::Timeout, timeout)?.flatten(),
         launch_timeout: Some(launch_timeout).filter(|limit| !limit.is_zero()),
         keep_survivors: values.has(Key::KeepSurvivors),
@@ -317,6 +321,15 @@ fn gpus(word: &str) -> Result<usize> {
     (word.parse::<u8>().map(Into::into))
         .ok()
         .with_context(|| format!("{word:?} is not a number from 0 to 255"))
+}
+
+fn name_server(address: &str) -> Result<(String, u16)> {
+    let (host, port) = address.rsplit_once(':').unwrap_or((address, "6392"));
+    let port = port
+        .parse()
+        .ok()
+        .with_context(|| format!("{port:?} is not a port"))?;
+    Ok((Host::named(host.trim_matches(['[', ']']))?.name, port))
 }
 
 /// `0:0` means any port.

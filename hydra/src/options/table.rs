@@ -86,6 +86,7 @@ options! {
         Timeout ["timeout"] "SECONDS" or MPIEXEC_TIMEOUT => "kill the job after this long";
         KeepSurvivors ["disable-auto-cleanup"] "" => "let the other ranks live when one fails";
         Universe ["usize"] "N" => "";
+        NameServer ["nameserver"] "HOST[:PORT]" => "";
         PmiPort ["pmi-port"] "" => "";
         Ignored ["oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "enable-auto-cleanup"] "" => "";
         Tuning ["mca" | "gmca" | "omca" | "prtemca" | "pmixmca"] "NAME VALUE" => "";

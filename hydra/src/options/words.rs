@@ -131,7 +131,7 @@ impl Words {
         self.sections.push(Section {
             argv,
             count: values.get(Key::Count, count)?.unwrap_or(0),
-            directory: values.raw(Key::Directory).unwrap_or_default().into(),
+            directory: values.raw(Key::Directory).unwrap_or_default(),
             path: values.raw(Key::Path),
             env: std::mem::take(&mut self.section_env),
         });

@@ -36,6 +36,9 @@ use worlds::World;
 /// After a signal from the user has ended one rank, how long the others have to follow.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// A signal this soon after the first is the same one: `timeout` signals its child, then its group.
+const ECHO: Duration = Duration::from_millis(200);
+
 /// After a kill, how long to wait for ranks and proxies that do not go.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -65,8 +68,8 @@ struct Root {
     status: Option<u8>,
     started: Instant,
     timeout: Option<Duration>,
-    /// The signal with which the user has asked the job to end.
-    interrupted: Option<Signal>,
+    /// When the user first asked, by a signal, for the job to end.
+    interrupted: Option<Instant>,
     grace_until: Option<Instant>,
     /// Whether to leave even if nobody reads the remaining output.
     impatient: bool,
@@ -106,7 +109,9 @@ pub fn run(options: Options) -> Result<u8> {
         wake,
         planner,
         proxies: Proxies::new(options.launch_timeout),
-        names: Names::default(),
+        names: options
+            .name_server
+            .map_or_else(|| Names::Own(Default::default()), Names::Server),
         name: format!("job-{:016x}", getrandom::u64()?),
         worlds: Vec::new(),
         living: 0,
@@ -263,7 +268,11 @@ impl Root {
     fn on_signal(&mut self, signal: Signal) -> Result<()> {
         if signals::ENDING.contains(&signal) {
             self.impatient = true;
-            let is_repeat = self.interrupted.replace(signal).is_some();
+            let is_repeat = match self.interrupted {
+                Some(first) if first.elapsed() < ECHO => return Ok(()),
+                first => first.is_some(),
+            };
+            self.interrupted.get_or_insert_with(Instant::now);
             let has_ranks_to_tell =
                 self.phase == Phase::Running && self.proxies.deadline().is_none();
             if is_repeat || !has_ranks_to_tell {

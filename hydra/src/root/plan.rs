@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use oxmpi_pmi::{MAX_RANKS, Spawn, mapping};
@@ -73,6 +74,7 @@ impl Planner {
             sections: Vec::new(),
             hosts: Vec::new(),
         };
+        let directory = Path::new(&parent.directory);
         for command in &request.commands {
             let info = |key: &str| {
                 let pair = command.info.iter().find(|(name, _)| name == key);
@@ -80,7 +82,7 @@ impl Planner {
             };
             let entries = match (info("host").or(info("hosts")), info("hostfile")) {
                 (Some(names), _) => Some(list::parse(&names.to_string_lossy())?),
-                (None, Some(path)) => Some(list::read(&parent.directory.join(path))?),
+                (None, Some(path)) => Some(list::read(&directory.join(path))?),
                 (None, None) => None,
             };
             plan.hosts.extend(match entries {
@@ -92,7 +94,7 @@ impl Planner {
                 argv: words.cloned().map(OsString::from_vec).collect(),
                 count: command.count,
                 directory: info("wdir")
-                    .map_or(parent.directory.clone(), |d| parent.directory.join(d)),
+                    .map_or(directory.into(), |path| directory.join(path).into()),
                 path: info("path").map(Into::into).or(parent.path.clone()),
                 env: parent.env.clone(),
             });

@@ -124,7 +124,7 @@ impl Root {
             (Err(reason), Some(spawner)) => {
                 world.cancelled = true;
                 self.node.obey(Down::Cancel(id))?;
-                self.refuse_spawn(spawner, reason)
+                self.refuse(spawner, reason)
             }
         }
     }
@@ -138,17 +138,20 @@ impl Root {
                 let parent = self.worlds[id.world].section_of(id.rank);
                 return match self.planner.spawn(&request, parent) {
                     Ok(plan) => self.launch(plan, Some(id), request.preput),
-                    Err(error) => self.refuse_spawn(id, format!("{error:#}")),
+                    Err(error) => self.refuse(id, format!("{error:#}")),
                 };
             }
         };
-        self.answer(id, answer)
+        match answer {
+            Ok(answer) => self.answer(id, answer.ok_or_else(|| "name_refused".into())),
+            Err(error) => self.refuse(id, format!("{error:#}")),
+        }
     }
 
     /// Most clients drop the reason, so it is printed too.
-    fn refuse_spawn(&mut self, id: RankId, reason: String) -> Result<()> {
+    fn refuse(&mut self, id: RankId, reason: String) -> Result<()> {
         self.console
-            .say(&format!("a spawn by {id} failed: {reason}"))?;
+            .say(&format!("a request by {id} failed: {reason}"))?;
         self.answer(id, Err(reason))
     }
 
