@@ -1,6 +1,5 @@
 //! Handles: small numbers that stand for shared objects.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -135,15 +134,15 @@ impl<T: Object> Handle<T> {
 #[doc(hidden)]
 pub struct Table<T> {
     slots: Vec<Option<Arc<T>>>,
-    /// Oldest first, so that a stale handle stays recognisable for longer.
-    vacant: VecDeque<u32>,
+    /// The last one freed is used first, as in MPICH.
+    vacant: Vec<u32>,
 }
 
 impl<T: Object> Table<T> {
     pub(crate) const fn new() -> Self {
         Self {
             slots: Vec::new(),
-            vacant: VecDeque::new(),
+            vacant: Vec::new(),
         }
     }
 
@@ -170,7 +169,7 @@ impl<T: Object> Table<T> {
     /// Borrows `object`, so that a refusal does not drop it under the lock.
     fn insert(&mut self, object: &Arc<T>) -> Result<Handle<T>> {
         self.reserve_predefined();
-        let index = self.vacant.pop_front().unwrap_or(self.slots.len() as u32);
+        let index = self.vacant.pop().unwrap_or(self.slots.len() as u32);
         ensure!(
             index < INDEX_LIMIT,
             NoMem,
@@ -186,7 +185,7 @@ impl<T: Object> Table<T> {
 
     fn remove(&mut self, handle: Handle<T>) -> Option<Arc<T>> {
         let object = self.slots.get_mut(handle.0 as usize)?.take()?;
-        self.vacant.push_back(handle.0);
+        self.vacant.push(handle.0);
         Some(object)
     }
 }

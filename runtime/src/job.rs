@@ -212,10 +212,16 @@ pub fn abort(code: i32, message: &str) -> ! {
     if let Ok(job) = running()
         && let Some(mut launcher) = job.launcher.try_lock_for(Duration::from_secs(1))
     {
-        launcher.abort(code, message);
+        launcher.abort(code, "");
     }
+    // A code such as 256 must not read as success.
+    let status = if code != 0 && code as u8 == 0 {
+        1
+    } else {
+        code
+    };
     // SAFETY: it does not return. Exit handlers are skipped because they might call MPI.
-    unsafe { libc::_exit(code) }
+    unsafe { libc::_exit(status) }
 }
 
 /// Ends the job over a failure that no caller can recover from.

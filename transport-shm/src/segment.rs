@@ -19,7 +19,8 @@ pub const PAIR_RINGS: usize = 16;
 pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
 pub const SEATS: usize = 16;
-pub const SLOT: usize = 128 << 10;
+/// The rest of the first line, and then a round size.
+pub const SLOT: usize = 48 + (128 << 10);
 
 /// Keeps a word clear of its neighbours, even where the processor fetches lines in pairs.
 #[repr(C, align(128))]

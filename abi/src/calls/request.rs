@@ -1,6 +1,6 @@
 //! Waiting for, testing, starting and freeing requests.
 //!
-//! A wait, a test and a `Request_get_status` differ only in their [`Manner`], so each family of
+//! A wait, a test and a `Request_get_status` differ only in their manner, so each family of
 //! calls has one body.
 
 use oxmpi_runtime::request::{self, Conclusion, Fate, Readiness, Request, Survey};

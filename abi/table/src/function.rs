@@ -125,6 +125,9 @@ impl Function {
         let qualifier = if read_only { "const " } else { "" };
         if kind.name == "range" {
             format!("int {name}[][3]")
+        } else if param.array && (kind.name == "status" || name.ends_with("weights")) {
+            // These may be given a small constant address, which gcc warns of for an array.
+            format!("{qualifier}{ty} *{name}")
         } else if param.array {
             format!("{qualifier}{ty} {name}[]")
         } else if param.by_address() && kind.shape != Shape::Pointer {

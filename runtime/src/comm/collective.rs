@@ -1,6 +1,6 @@
 //! Running a collective on a communicator: blocking, nonblocking or persistent.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
@@ -33,6 +33,8 @@ pub struct History {
     calls: AtomicU32,
     prepared: AtomicU32,
     blocking_calls: AtomicU64,
+    /// Set by the first blocking reduction, so that the later ones round as it did.
+    is_board_settled: AtomicBool,
     board: OnceLock<Board>,
 }
 
@@ -98,8 +100,8 @@ impl Comm {
     /// Performs a collective, and waits for it.
     #[inline]
     pub fn run(&self, collective: &Collective) -> Result<()> {
-        if self.collectives.board.get().is_none() {
-            self.consider_board()?;
+        if !self.collectives.is_board_settled.load(Ordering::Relaxed) {
+            self.consider_board(collective)?;
         }
         self.run_among(Among::All, collective)
     }
@@ -141,18 +143,31 @@ impl Comm {
         }
     }
 
-    /// Makes a board if every member has a seat. Otherwise it tries again, ever less often.
+    /// Asks for a board at the first reduction, and before that ever less often.
     #[inline(never)]
-    fn consider_board(&self) -> Result<()> {
-        const NO_SEAT: Seat = Seat::MAX;
-        let calls = self.collectives.blocking_calls.load(Ordering::Relaxed) + 1;
-        self.collectives
-            .blocking_calls
-            .store(calls, Ordering::Relaxed);
-        let is_due = calls >= BOARD_AFTER && calls.is_power_of_two();
-        if !is_due || self.is_inter || !BOARD_RANKS.contains(&self.size()) {
-            return Ok(());
+    fn consider_board(&self, collective: &Collective) -> Result<()> {
+        use Collective::{Allreduce, Reduce, ReduceScatter, Scan};
+        let history = &self.collectives;
+        let calls = history.blocking_calls.load(Ordering::Relaxed) + 1;
+        history.blocking_calls.store(calls, Ordering::Relaxed);
+        let reduces = matches!(
+            collective,
+            Allreduce { .. } | Reduce { .. } | ReduceScatter { .. } | Scan { .. }
+        );
+        let suits = !self.is_inter && BOARD_RANKS.contains(&self.size());
+        if suits && (reduces || calls >= BOARD_AFTER && calls.is_power_of_two()) {
+            self.make_board()?;
         }
+        let is_settled = reduces || !suits || history.board.get().is_some();
+        history
+            .is_board_settled
+            .store(is_settled, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Makes a board if every member has a seat.
+    fn make_board(&self) -> Result<()> {
+        const NO_SEAT: Seat = Seat::MAX;
         let seats = &job::running()?.seats;
         let mine = seats.take(self.size());
         let all = self.gather_from(&self.group, mine.unwrap_or(NO_SEAT), |gather| {

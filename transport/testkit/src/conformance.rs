@@ -99,7 +99,8 @@ fn exercise(mut link: impl Link<Checker>, me: Peer, mut checker: Checker, mut ch
             else {
                 break;
             };
-            let legal_cut = len > UNCUT && (1..len).contains(&took) && took.is_multiple_of(CUT_UNIT);
+            let legal_cut =
+                len > UNCUT && (1..len).contains(&took) && took.is_multiple_of(CUT_UNIT);
             assert!(took == len || legal_cut, "took {took} of {len} bytes");
             at.advance(took);
         }
