@@ -102,9 +102,7 @@ pub fn run(options: Options) -> Result<u8> {
     node.poller.watch(&*wake, Source::Owner, 0)?;
     let mut root = Root {
         console: Console::new(Writer::new(wake.clone()), options.output),
-        input: (!node.shares_stdin)
-            .then(|| Reader::start(wake.clone()))
-            .transpose()?,
+        input: None,
         node,
         wake,
         planner,
@@ -129,6 +127,10 @@ pub fn run(options: Options) -> Result<u8> {
         root.console.say(&format!("warning: {warning}"))?;
     }
     root.launch(plan, None, Vec::new())?;
+    // Not earlier: with a second thread, each growth of the descriptor table takes milliseconds.
+    if !root.node.shares_stdin {
+        root.input = Some(Reader::start(root.wake.clone())?);
+    }
     root.supervise()?;
     Ok(root.status.unwrap_or(0))
 }

@@ -289,6 +289,17 @@ fn hundreds_of_ranks_start_meet_and_stop() {
     let Some(sandbox) = Sandbox::with_prefix() else {
         return;
     };
-    let script = r#""$PREFIX/bin/mpicc" "$PROGRAMS/world.c" -o world; mpiexec -n 256 world"#;
-    assert_eq!(sandbox.output(script), "world of 256 on 1\n");
+    sandbox.output(r#""$PREFIX/bin/mpicc" "$PROGRAMS/barrier.c" -o barrier"#);
+    for size in [16, 64, 256] {
+        let job = format!(r#""$PREFIX/bin/mpiexec" -n {size} barrier"#);
+        let time = |_| {
+            let output = sandbox.output(&format!("TIMEFORMAT=%R; {{ time {job}; }} 2>&1"));
+            let seconds = output.strip_prefix(&format!("world of {size}\n"));
+            seconds.expect(&output).trim().parse::<f64>().unwrap()
+        };
+        let mut times = [(); 5].map(time);
+        times.sort_by(f64::total_cmp);
+        let memory = sandbox.sorted(&format!("{job} memory | tail -1"));
+        println!("{size} ranks: {:.3} s, {memory}", times[2]);
+    }
 }
