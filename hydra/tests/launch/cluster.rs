@@ -303,3 +303,21 @@ fn hundreds_of_ranks_start_meet_and_stop() {
         println!("{size} ranks: {:.3} s, {memory}", times[2]);
     }
 }
+
+#[test]
+#[ignore = "heavy"]
+fn a_host_that_is_cut_off_ends_the_job_on_both_sides() {
+    let Some(cluster) = Cluster::up(2, None) else {
+        return;
+    };
+    let script = r#"mpiexec -hosts host2 sh -c 'echo $$; exec sleep 999' >pid 2>errors &
+        until [ -s pid ]; do sleep 0.1; done; sleep 1
+        ip link set eth0 down
+        wait $! || echo status $?
+        grep -o 'lost the proxy on host2' errors
+        while [ -e /proc/$(cat pid) ]; do sleep 0.1; done"#;
+    assert_eq!(
+        cluster.output(script),
+        "status 255\nlost the proxy on host2\n"
+    );
+}

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::FromRawFd;
+use std::ptr::{null, null_mut};
 
 use crate::support::{HERE_AND_AWAY, Sandbox, eventually};
 
@@ -93,6 +95,19 @@ fn a_filter_that_outlives_its_rank_is_heard_out() {
     assert_eq!(Sandbox::new().output(script), "last\n");
 }
 
+/// The user's end of a new terminal, and the program's.
+fn open_terminal() -> [File; 2] {
+    let (mut outer, mut inner) = (0, 0);
+    // SAFETY: both places are valid, the rest may be null, and success gives two new descriptors.
+    unsafe {
+        assert_eq!(
+            libc::openpty(&mut outer, &mut inner, null_mut(), null(), null()),
+            0
+        );
+        [outer, inner].map(|fd| File::from_raw_fd(fd))
+    }
+}
+
 #[test]
 fn a_terminal_shows_progress_and_prompts_and_feeds_the_first_rank() {
     let sandbox = Sandbox::new();
@@ -101,8 +116,7 @@ fn a_terminal_shows_progress_and_prompts_and_feeds_the_first_rank() {
         "#!/bin/sh\nuntil [ -e go ]; do sleep 0.05; done; shift 2; eval exec \"$*\"",
     );
     sandbox.write("ask", "printf 'name? '; read name; echo hello $name");
-    let terminal = nix::pty::openpty(None, None).unwrap();
-    let (mut screen, keyboard) = (File::from(terminal.master), File::from(terminal.slave));
+    let [mut screen, keyboard] = open_terminal();
     let mut job = sandbox
         .command("mpiexec -hosts far -iface lo -launcher-exec ./slow -n 1 ask : -n 1 true")
         .stdin(keyboard.try_clone().unwrap())
