@@ -236,7 +236,11 @@ fn deliver_loaned(
     let body = unsafe { std::slice::from_raw_parts(start, loan.len.into()) };
     let flow = sink.deliver(from, record.head, body);
     let lender = segment.share(from);
-    pool.repay(loan, &lender.tickets.0);
+    pool.repay(
+        loan,
+        &segment.share(pool.owner()).tickets.0,
+        &lender.tickets.0,
+    );
     lender.doorbell.0.ring();
     flow
 }

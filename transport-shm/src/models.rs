@@ -128,6 +128,7 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
         let (chunk, ticket) = loans[0];
         let theirs = shared.clone();
         let reader = spawn(move || {
+            let none_repaid = std::array::from_fn(|_| AtomicU32::new(0));
             theirs.1.swap_payload(0, 0);
             borrower.repay(
                 Loan {
@@ -136,6 +137,7 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
                     offset: 0,
                     ticket,
                 },
+                &none_repaid,
                 &theirs.0,
             );
         });

@@ -26,8 +26,11 @@ pub struct Loan {
 pub type Tickets = [AtomicU32; CHUNKS];
 
 pub struct Pool {
+    owner: Peer,
     /// Coldest first.
     free: VecDeque<u32>,
+    /// How many of the last of those we have read ourselves.
+    warm: usize,
     /// One bit for each ticket that awaits repayment.
     lent: u64,
     borrowers: [Peer; CHUNKS],
@@ -39,9 +42,15 @@ impl Pool {
             free: (me * CHUNKS..(me + 1) * CHUNKS)
                 .map(|number| number as u32)
                 .collect(),
+            owner: me,
+            warm: 0,
             lent: 0,
             borrowers: [0; CHUNKS],
         }
+    }
+
+    pub fn owner(&self) -> Peer {
+        self.owner
     }
 
     fn lent_tickets(&self) -> impl Iterator<Item = usize> + use<> {
@@ -78,6 +87,7 @@ impl Pool {
     #[inline]
     pub fn lend(&mut self, to: Peer) -> (u32, u8) {
         let chunk = self.free.pop_back().expect("a chunk is free");
+        self.warm = self.warm.saturating_sub(1);
         let ticket = self.lent.trailing_ones();
         self.lent |= 1 << ticket;
         self.borrowers[ticket as usize] = to;
@@ -86,7 +96,11 @@ impl Pool {
 
     /// Repays a loan whose body has been read.
     #[inline]
-    pub fn repay(&mut self, loan: Loan, lenders: &Tickets) {
+    pub fn repay(&mut self, loan: Loan, mine: &Tickets, lenders: &Tickets) {
+        if self.warm == self.free.len() && self.lent != 0 {
+            self.collect(mine);
+        }
+        self.warm = self.free.len().min(self.warm + 1);
         let repaid = match self.free.pop_front() {
             Some(coldest) => {
                 self.free.push_back(loan.chunk);
