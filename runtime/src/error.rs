@@ -46,9 +46,17 @@ macro_rules! error {
 macro_rules! ensure {
     ($holds:expr, $class:ident, $($message:tt)+) => {
         if !$holds {
-            return Err($crate::error!($class, $($message)+));
+            return Err($crate::error::out_of_line(move || $crate::error!($class, $($message)+)));
         }
     };
+}
+
+/// Keeps the making of a message, and the stores of its values, off the path that succeeds.
+#[doc(hidden)]
+#[cold]
+#[inline(never)]
+pub fn out_of_line(make: impl FnOnce() -> Error) -> Error {
+    make()
 }
 
 impl Error {

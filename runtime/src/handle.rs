@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::state::{self, Tables};
@@ -64,6 +66,16 @@ impl<T: Object> Handle<T> {
     #[inline]
     pub fn get(self) -> Result<Arc<T>> {
         self.with(Arc::clone)
+    }
+
+    /// The object, without the cost of counting a reference.
+    ///
+    /// # Safety
+    /// The handle must not be removed while the result is used.
+    #[inline(always)]
+    pub unsafe fn borrow(self) -> Result<impl Deref<Target = Arc<T>>> {
+        // SAFETY: the copy is never dropped, and the table's own reference outlasts it.
+        self.with(|object| ManuallyDrop::new(unsafe { std::ptr::read(object) }))
     }
 
     /// Reads the object without counting a reference. `read` runs under the runtime's lock, so it

@@ -6,10 +6,10 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use oxmpi_ch3::Id;
+use oxmpi_ch3::{Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
 
-use crate::request::task;
+use crate::request::{Request, task};
 use crate::state::{self, State};
 use crate::{Result, job};
 
@@ -85,8 +85,8 @@ pub(crate) fn wait_until<R>(
     mut check: impl FnMut(&mut State) -> Result<Option<R>>,
 ) -> Result<R> {
     let mut idleness = Idleness::default();
+    let mut state = state::lock();
     loop {
-        let mut state = state::lock();
         if let Some(result) = check(&mut state)? {
             idleness.end();
             return Ok(result);
@@ -94,25 +94,39 @@ pub(crate) fn wait_until<R>(
         let engine = state.engine()?;
         let moved = engine.step(awaited);
         let task = engine.next_task();
+        if moved || task.is_some() {
+            idleness.end();
+            // Steady traffic must not keep other threads out, but what ended the wait is urgent.
+            if task.is_none()
+                && let Some(result) = check(&mut state)?
+            {
+                return Ok(result);
+            }
+        }
         drop(state);
         match task {
             Some(task) => task::run_from(task),
             None if moved => {}
-            None => {
-                idleness.pass_time();
-                continue;
-            }
+            None => idleness.pass_time(),
         }
-        idleness.end();
+        state = state::lock();
     }
 }
 
-/// Waits for one transfer to end. It is the one copy of the loop that hot paths share.
+/// Waits for a transfer to end, and retires it. It is the one copy of the loop that hot paths share.
 #[inline(never)]
-pub(crate) fn wait_for(id: Id) -> Result<()> {
-    wait_until(Some(id), |state| {
-        Ok(state.engine()?.device.is_done(id).then_some(()))
-    })
+pub(crate) fn finish(id: Id) -> Result<Outcome> {
+    wait_until(
+        Some(id),
+        #[inline(always)]
+        |state| {
+            let device = &mut state.engine()?.device;
+            if !device.knows(id) {
+                return Err(Request::of_transfer(id).invalid());
+            }
+            Ok(device.is_done(id).then(|| device.finish(id)))
+        },
+    )
 }
 
 /// Moves what can be moved without waiting, within a bound. Says whether anything did.

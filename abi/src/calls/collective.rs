@@ -13,7 +13,9 @@ pub(super) fn perform<A: Abi>(
     form: Form<A>,
     describe: impl FnOnce(&Comm) -> Result<Collective>,
 ) -> Result<()> {
-    let comm = comm.get()?;
+    // SAFETY: freeing is collective too, and MPI lets no two collective calls on one communicator
+    // overlap in time.
+    let comm = unsafe { comm.handle()?.borrow() }?;
     let collective = describe(&comm)?;
     match form {
         Form::Blocking => comm.run(&collective)?,

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::task::{Context, Poll, Waker};
 
 use bytemuck::Pod;
-use oxmpi_ch3::{Completion, Envelope, Id, Outcome};
+use oxmpi_ch3::{Completion, Envelope, Id};
 use oxmpi_coll::Exchange;
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_sys::copy;
@@ -88,12 +88,6 @@ fn receive(pattern: Envelope, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
     }))
 }
 
-#[inline(never)]
-fn wait(id: Id) -> Outcome {
-    or_fail(progress::wait_for(id));
-    with_device(|device| device.finish(id))
-}
-
 impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
     #[inline(always)]
     fn pattern(&self, from: usize) -> Envelope {
@@ -142,7 +136,7 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
     async fn wait(&self, transfer: Option<Id>) {
         let Some(id) = transfer else { return };
         let outcome = if BLOCKING {
-            wait(id)
+            or_fail(progress::finish(id))
         } else {
             task::finish(id).await
         };

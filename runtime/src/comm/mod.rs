@@ -23,7 +23,7 @@ use crate::group::{Group, Likeness, Process};
 use crate::info::Info;
 use crate::job::Job;
 use crate::p2p::SendBuffer;
-use crate::state::{self, State};
+use crate::state;
 use crate::topology::Topology;
 use crate::{ErrorClass, Handle, Object, Result, ensure};
 
@@ -218,7 +218,8 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
 }
 
 /// The communicator that a point-to-point message belongs to. It is slow, and meant for errors.
-pub(crate) fn with_context(state: &State, context: u64) -> Option<Arc<Comm>> {
+pub(crate) fn with_context(context: u64) -> Option<Arc<Comm>> {
+    let state = state::lock();
     let retired = state.engine.iter().flat_map(|engine| &engine.retired);
     (state.tables.comms.objects().chain(retired))
         .find(|comm| comm.context().point_to_point() == context)

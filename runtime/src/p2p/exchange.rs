@@ -83,7 +83,6 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         let Some(receive) = receive else {
             return Conclusion::of(Status::FROM_NOBODY);
         };
-        let outcome = task::finish(receive).await;
-        conclusion_of(&state::lock(), outcome)
+        conclusion_of(task::finish(receive).await)
     })
 }

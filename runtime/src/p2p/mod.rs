@@ -12,7 +12,7 @@ pub use arguments::{Data, Dest, Source, Status, Tag};
 pub use buffered::{Attachment, SendBuffer};
 pub use exchange::{Exchange, send_receive, start_send_receive};
 pub use probe::{Message, Patience, claim, probe};
-pub(crate) use step::{Step, conclude};
+pub(crate) use step::{Step, conclusion_of};
 
 use oxmpi_ch3::Completion;
 use oxmpi_datatype::Buffer;

@@ -7,7 +7,6 @@ use super::{Dest, Source, Status, Tag};
 use crate::comm::{self, Comm};
 use crate::engine::Engine;
 use crate::request::{Conclusion, Request};
-use crate::state::State;
 use crate::{Error, Result, error};
 
 /// A send or a receive whose rank and tag have been checked.
@@ -129,20 +128,9 @@ pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
     }
 }
 
-/// Concludes a transfer that is done.
+/// The lock must not be held.
 #[inline(always)]
-pub fn conclude(state: &mut State, id: Id, retire: bool) -> Result<Conclusion> {
-    let device = &mut state.engine()?.device;
-    let outcome = if retire {
-        device.finish(id)
-    } else {
-        device.outcome(id)
-    };
-    Ok(conclusion_of(state, outcome))
-}
-
-#[inline(always)]
-pub fn conclusion_of(state: &State, outcome: Outcome) -> Conclusion {
+pub fn conclusion_of(outcome: Outcome) -> Conclusion {
     if outcome.cancelled || !outcome.is_receive {
         let cancelled = outcome.cancelled;
         return Conclusion::of(Status {
@@ -151,14 +139,14 @@ pub fn conclusion_of(state: &State, outcome: Outcome) -> Conclusion {
         });
     }
     Conclusion {
-        error: (outcome.len > outcome.room).then(|| truncation(state, outcome)),
+        error: (outcome.len > outcome.room).then(|| truncation(outcome)),
         ..Conclusion::of(status_of(outcome.envelope, outcome.len.min(outcome.room)))
     }
 }
 
 #[cold]
 #[inline(never)]
-fn truncation(state: &State, outcome: Outcome) -> Error {
+fn truncation(outcome: Outcome) -> Error {
     let Outcome {
         envelope: Envelope {
             context,
@@ -173,7 +161,7 @@ fn truncation(state: &State, outcome: Outcome) -> Error {
         Truncate,
         "the message from rank {source} with tag {tag} has {len} bytes, and the buffer holds {room}"
     );
-    match comm::with_context(state, context) {
+    match comm::with_context(context) {
         Some(comm) => error.on(comm),
         None => error,
     }

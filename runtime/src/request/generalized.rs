@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Conclusion, Operation, Request, Then};
+use super::{Conclusion, Operation, Request};
 use crate::p2p::Status;
 use crate::{Result, ensure, error, progress, state};
 
@@ -22,14 +22,19 @@ pub struct Generalized {
     pub(super) is_freed: bool,
 }
 
-pub(super) fn conclude(callbacks: &dyn Callbacks, then: Then) -> Conclusion {
-    let (status, mut result) = callbacks.query();
-    if then == Then::Retire {
-        result = callbacks.free().and(result);
-    }
+pub(super) fn query(callbacks: &dyn Callbacks) -> Conclusion {
+    let (status, result) = callbacks.query();
     Conclusion {
         error: result.err(),
         ..Conclusion::of(status)
+    }
+}
+
+impl Generalized {
+    pub(super) fn retire(self) -> Conclusion {
+        let mut conclusion = query(&*self.callbacks);
+        conclusion.error = self.callbacks.free().err().or(conclusion.error);
+        conclusion
     }
 }
 

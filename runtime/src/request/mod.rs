@@ -95,13 +95,6 @@ impl Conclusion {
     }
 }
 
-/// Whether to leave a request as it is, or to retire it.
-#[derive(Clone, Copy, PartialEq)]
-enum Then {
-    Keep,
-    Retire,
-}
-
 impl Request {
     /// An operation that was over at once, such as a short send.
     pub(crate) const FINISHED: Self = Self(1);
@@ -156,7 +149,7 @@ impl Request {
     }
 
     #[cold]
-    fn invalid(self) -> Error {
+    pub(crate) fn invalid(self) -> Error {
         error!(
             Request,
             "request {} has been completed or freed, or was never made", self.0
@@ -212,69 +205,60 @@ impl Request {
     pub fn wait(self) -> Result<Conclusion> {
         match self.kind() {
             Kind::Finished(status) => Ok(Conclusion::of(status)),
-            Kind::Transfer(id) => {
-                if self.readiness()? == Readiness::Pending {
-                    progress::wait_for(id)?;
-                }
-                p2p::conclude(&mut state::lock(), id, true)
-            }
+            Kind::Transfer(id) => progress::finish(id).map(p2p::conclusion_of),
             Kind::Operation(_) => self.wait_for_operation(),
         }
     }
 
     fn wait_for_operation(self) -> Result<Conclusion> {
-        let inner = match self.operation(state::lock().engine()?) {
-            Some(Operation::Persistent(persistent)) => persistent.active,
-            _ => None,
-        };
-        match inner.map(Self::kind) {
-            Some(Kind::Transfer(id)) => progress::wait_for(id)?,
-            _ => drop(wait_any(std::iter::once(Ok(Some(self))))?),
+        if let Some(active) = self.with_active(|active| *active)? {
+            let conclusion = active.wait()?;
+            self.with_active(Option::take)?;
+            return Ok(conclusion.kept());
         }
-        self.end(Then::Retire)
+        let operation = progress::wait_until(None, |state| {
+            let engine = state.engine()?;
+            Ok(match (self.operation_readiness(engine)?, self.kind()) {
+                (Readiness::Pending, _) => None,
+                (Readiness::Done, Kind::Operation(key)) => Some(engine.operations.try_remove(key)),
+                _ => Some(None),
+            })
+        })?;
+        Ok(match operation {
+            Some(Operation::Task(task)) => task.conclusion(),
+            Some(Operation::Generalized(generalized)) => generalized.retire(),
+            Some(Operation::Persistent(_)) | None => Conclusion::INACTIVE,
+        })
     }
 
-    /// What [`Self::wait`] would give for a request that is not pending, with the request left as it is.
+    /// What [`Self::wait`] would give for a request that is not pending, which is left as it is.
     pub fn preview(self) -> Result<Conclusion> {
-        if self.readiness()? == Readiness::Inactive {
-            return Ok(Conclusion::INACTIVE);
-        }
-        self.end(Then::Keep).map(Conclusion::kept)
-    }
-
-    fn end(self, then: Then) -> Result<Conclusion> {
         let mut state = state::lock();
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
         ensure!(!is_pending, Request, "request {} is still pending", self.0);
-        let key = match self.kind() {
-            Kind::Finished(status) => return Ok(Conclusion::of(status)),
-            Kind::Transfer(id) => return p2p::conclude(&mut state, id, then == Then::Retire),
-            Kind::Operation(key) => key,
+        let conclusion = match self.kind() {
+            Kind::Finished(status) => Conclusion::of(status),
+            Kind::Transfer(id) => {
+                let outcome = engine.device.outcome(id);
+                drop(state);
+                p2p::conclusion_of(outcome)
+            }
+            Kind::Operation(key) => match &engine.operations[key] {
+                Operation::Task(task) => task.conclusion(),
+                Operation::Generalized(generalized) => {
+                    let callbacks = generalized.callbacks.clone();
+                    drop(state);
+                    generalized::query(&*callbacks)
+                }
+                Operation::Persistent(persistent) => {
+                    let active = persistent.active;
+                    drop(state);
+                    return active.map_or(Ok(Conclusion::INACTIVE), Self::preview);
+                }
+            },
         };
-        let retire =
-            |engine: &mut Engine| (then == Then::Retire).then(|| engine.operations.remove(key));
-        match &mut engine.operations[key] {
-            Operation::Task(task) => {
-                let conclusion = task.conclusion();
-                retire(engine);
-                Ok(conclusion)
-            }
-            Operation::Generalized(generalized) => {
-                let callbacks = generalized.callbacks.clone();
-                retire(engine);
-                drop(state);
-                Ok(generalized::conclude(&*callbacks, then))
-            }
-            Operation::Persistent(persistent) => {
-                let Some(active) = persistent.active else {
-                    return Ok(Conclusion::INACTIVE);
-                };
-                persistent.active.take_if(|_| then == Then::Retire);
-                drop(state);
-                active.end(then).map(Conclusion::kept)
-            }
-        }
+        Ok(conclusion.kept())
     }
 
     /// Cancels the operation if that is still possible. The request must be concluded either way.

@@ -33,6 +33,18 @@ impl Request {
         ))
     }
 
+    /// Applies `action` to the request of the current start, if this request is persistent.
+    #[inline]
+    pub(super) fn with_active(
+        self,
+        action: impl FnOnce(&mut Option<Self>) -> Option<Self>,
+    ) -> Result<Option<Self>> {
+        Ok(match self.operation(state::lock().engine()?) {
+            Some(Operation::Persistent(persistent)) => action(&mut persistent.active),
+            _ => None,
+        })
+    }
+
     /// Starts a persistent request that is inactive.
     pub fn start(self) -> Result<()> {
         let mut state = state::lock();
