@@ -4,10 +4,14 @@ use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Queued, cost};
-use crate::outbound::{PIECE, PackedPiece, as_slice};
+use crate::outbound::{LONGEST_PIECE, PackedPiece, as_slice};
 use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::wire::Recall;
 use crate::{Claim, Endpoint, Envelope, Id, Outcome};
+
+/// Enough to cover the round trip of a grant between ranks that are both running.
+const USUAL_PREFIX: usize = 64 << 10;
+const CROWDED_PREFIX: usize = 1 << 20;
 
 /// Sizes that suit the machine and the job.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +47,7 @@ pub struct Device<L> {
     pub(crate) link: L,
     pub(crate) endpoint: Endpoint,
     pub(crate) piece: Box<PackedPiece>,
+    pub(crate) longest_prefix: usize,
     /// A failure met by a call that cannot report it.
     fault: Option<Fault>,
 }
@@ -53,9 +58,16 @@ impl<L: Link<Endpoint>> Device<L> {
         Self {
             link,
             endpoint: Endpoint::new(peers, limits),
-            piece: Box::new(PackedPiece([0; PIECE])),
+            piece: Box::new(PackedPiece([0; LONGEST_PIECE])),
+            longest_prefix: USUAL_PREFIX,
             fault: None,
         }
+    }
+
+    /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for
+    /// a grant costs more than the copy of an early message.
+    pub fn expect_slow_grants(&mut self) {
+        self.longest_prefix = CROWDED_PREFIX.min(self.endpoint.allowance as usize / 4);
     }
 
     /// Starts a send. `None` means that it is done already.

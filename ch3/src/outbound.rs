@@ -9,17 +9,18 @@ use crate::transfer::{Role, Stage};
 use crate::wire::{Header, Signal};
 use crate::{Device, Endpoint};
 
-/// The longest prefix, and so the longest message that needs no grant.
-const LONGEST_PREFIX: usize = 64 << 10;
 /// Programs rely on messages this short being buffered, so only they may use up the credit.
 const ALWAYS_BUFFERED: usize = 16 << 10;
-/// Scattered data is packed this much at a time, which stays in the first-level cache.
-pub const PIECE: usize = 8 << 10;
+/// Scattered data is packed a piece at a time. Short pieces let the receiver start sooner, and long
+/// ones cost less a byte, so a message goes in about this many.
+const PIECES: usize = 16;
+const SHORTEST_PIECE: usize = 8 << 10;
+pub const LONGEST_PIECE: usize = 32 << 10;
 /// One flush sends this many frames of granted data to a peer, and then lets the device receive.
 const GRANTED_FRAMES: usize = 2;
 
 #[repr(align(64))]
-pub struct PackedPiece(pub [u8; PIECE]);
+pub struct PackedPiece(pub [u8; LONGEST_PIECE]);
 
 /// The bytes of a buffer that is one run.
 #[inline(always)]
@@ -85,7 +86,9 @@ impl<L: Link<Endpoint>> Device<L> {
         let body = match as_slice(&transfer.buffer) {
             Some(bytes) => &bytes[transfer.moved..end],
             None => {
-                let piece = &mut self.piece.0[..PIECE.min(end - transfer.moved)];
+                let even = (transfer.len / PIECES).next_power_of_two();
+                let len = even.clamp(SHORTEST_PIECE, LONGEST_PIECE);
+                let piece = &mut self.piece.0[..len.min(end - transfer.moved)];
                 if !self.link.has_room(peer, piece.len()) {
                     return false;
                 }
@@ -101,7 +104,7 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn prefix_len(&self, peer: Peer, len: usize) -> Option<usize> {
-        let prefix = len.min(LONGEST_PREFIX);
+        let prefix = len.min(self.longest_prefix);
         let reserve = if len <= ALWAYS_BUFFERED {
             0
         } else {

@@ -1,7 +1,9 @@
 //! Reusable storage for the bytes of early messages, so that steady traffic allocates nothing.
 
 const SMALLEST: usize = 32;
-const KEPT_OF_EACH_SIZE: usize = 512 << 10;
+/// These two bound what is kept of each size.
+const KEPT_BYTES: usize = 512 << 10;
+const KEPT_AT_LEAST: usize = 4;
 
 /// Empty vectors, by the logarithm of their capacity.
 #[derive(Default)]
@@ -17,7 +19,7 @@ impl Spares {
 
     pub fn give_back(&mut self, mut bytes: Vec<u8>) {
         let kept = &mut self.0[bytes.capacity().ilog2() as usize];
-        if kept.len() * bytes.capacity() < KEPT_OF_EACH_SIZE {
+        if kept.len() < KEPT_AT_LEAST.max(KEPT_BYTES / bytes.capacity()) {
             bytes.clear();
             kept.push(bytes);
         }

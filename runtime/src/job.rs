@@ -134,6 +134,9 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
     Handle::<Datatype>::make_all_predefined();
     let world = comm::define_world_and_self(job)?;
     CROWDED.store(count_cpus(&world, &cpus)? < job.size, Ordering::Relaxed);
+    if is_crowded() {
+        state::lock().engine()?.device.expect_slow_grants();
+    }
     PHASE.store(RUNNING, Ordering::Release);
     Ok(thread_level)
 }

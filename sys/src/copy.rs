@@ -87,6 +87,21 @@ pub unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// Asks for the cache line at `address`, ahead of a read. Any address is harmless.
+#[inline(always)]
+pub fn prepare_read(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags));
+    }
+}
+
 /// Asks for ownership of the cache line at `address`, ahead of a write. Any address is harmless.
 #[inline(always)]
 pub fn prepare_write(address: *const u8) {

@@ -2,7 +2,7 @@
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
-enum { LEN = 500000 };
+enum { LEN = 5000000 };
 static char space[2][LEN + MPI_BSEND_OVERHEAD], data[LEN];
 
 int main(void) {

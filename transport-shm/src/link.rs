@@ -13,11 +13,13 @@ use crate::ring::{Consumer, Producer};
 use crate::segment::{CHUNK, LINE, PAIR_RINGS, Ring, Segment};
 
 /// Longer bodies go in a chunk, when one is free.
-const INLINE_UP_TO: usize = 2048;
+const INLINE_UP_TO: usize = 768;
 /// A sender asks for a pair ring after this many records.
 const BUSY_AFTER: u32 = 16;
 /// How far ahead of its position a producer asks for lines.
 const PREFETCH_LINES: u64 = 8;
+/// The longest record that a consumer waits for on all its lines.
+const WATCHED_LINES: u64 = 8;
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
 const RECORDS_PER_POLL: usize = 64;
 
@@ -32,6 +34,10 @@ struct Incoming {
     from: Peer,
     ring: usize,
     consumer: Consumer,
+    /// How many lines of the next record to watch.
+    watched: u64,
+    /// The link's count of records sent, when the last one came in here.
+    sent_then: u32,
 }
 
 /// One rank's link to every rank of its host, itself included.
@@ -44,6 +50,8 @@ pub struct ShmLink {
     incoming: Vec<Incoming>,
     /// Which of `incoming` the next poll starts with.
     turn: usize,
+    /// Records sent, wrapping.
+    sent: u32,
 }
 
 impl ShmLink {
@@ -58,6 +66,7 @@ impl ShmLink {
             inbox: Consumer::default(),
             incoming: Vec::with_capacity(PAIR_RINGS),
             turn: 0,
+            sent: 0,
         }
     }
 
@@ -106,6 +115,7 @@ impl ShmLink {
                 }
             }
         }
+        self.sent = self.sent.wrapping_add(1);
         share.doorbell.0.ring();
         true
     }
@@ -195,6 +205,8 @@ impl ShmLink {
                     from,
                     ring: record.body[0].into(),
                     consumer: Consumer::default(),
+                    watched: 1,
+                    sent_then: 0,
                 });
             }
             if inbox::release(ring, &mut self.inbox, record.lines()) {
@@ -234,6 +246,8 @@ fn deliver_loaned(
     let start = segment.chunk(loan.chunk).wrapping_add(loan.offset.into());
     // SAFETY: the sender filled these bytes before it published the record, and the chunk is now ours.
     let body = unsafe { std::slice::from_raw_parts(start, loan.len.into()) };
+    // The sender is usually ahead, so the next record can travel during the copy.
+    copy::prepare_read(record.head.as_ptr().wrapping_add(LINE));
     let flow = sink.deliver(from, record.head, body);
     let lender = segment.share(from);
     pool.repay(
@@ -290,6 +304,8 @@ impl<S: Sink> Link<S> for ShmLink {
                 from,
                 ring,
                 consumer,
+                watched,
+                sent_then,
             } = &mut self.incoming[self.turn];
             self.turn = if self.turn + 1 == count {
                 0
@@ -298,12 +314,21 @@ impl<S: Sink> Link<S> for ShmLink {
             };
             let ring: &Ring = &rings[*ring % PAIR_RINGS];
             for _ in 0..RECORDS_PER_POLL {
+                for line in 1..*watched {
+                    copy::prepare_read(ring.record(consumer.position() + line));
+                }
                 if !consumer.is_ready(ring) {
                     break;
                 }
                 any = true;
                 // SAFETY: `is_ready` saw it published, and it is released below.
                 let record = unsafe { Record::read(ring.record(consumer.position())) };
+                // In a dialogue, the next record is likely as long as this one, and watching all its
+                // lines fetches them together. In a stream that would only take them from the sender.
+                let is_dialogue = std::mem::replace(sent_then, self.sent) != self.sent;
+                *watched = Some(record.lines())
+                    .filter(|&lines| is_dialogue && lines <= WATCHED_LINES)
+                    .unwrap_or(1);
                 let flow = deliver(segment, &mut self.pool, *from, &record, sink);
                 if consumer.release(ring, record.lines()) {
                     segment.doorbell(*from).ring();
