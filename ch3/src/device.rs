@@ -40,6 +40,16 @@ pub enum Completion {
     Matched,
 }
 
+/// What progress does with messages that have no receive yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EarlyMessages {
+    /// It keeps a copy, so that they block nothing.
+    Take,
+    /// It may leave long ones in the link, to save that copy. They may hide what the caller is
+    /// waiting for, so the caller must soon ask for [`Self::Take`].
+    LeaveLong,
+}
+
 /// One rank's device.
 ///
 /// Methods that take an [`Id`] or a [`Claim`] panic if it is not current.
@@ -242,7 +252,8 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Receives and sends a bounded amount, and says whether anything moved. It leaves what follows
     /// the end of `awaited` in the link, since the receive for that may be about to be posted.
     #[inline(always)]
-    pub fn progress(&mut self, awaited: Option<Id>) -> Result<bool, Fault> {
+    pub fn progress(&mut self, awaited: Option<Id>, early: EarlyMessages) -> Result<bool, Fault> {
+        self.endpoint.is_patient = early == EarlyMessages::LeaveLong;
         self.endpoint.transfers.awaited = awaited;
         self.endpoint.transfers.pause = false;
         let mut any = self.link.poll(&mut self.endpoint)?;
@@ -267,7 +278,7 @@ impl<L: Link<Endpoint>> Device<L> {
     pub fn drain(&mut self) -> Result<bool, Fault> {
         const ROUNDS: usize = 64;
         let mut rounds = 0;
-        while rounds < ROUNDS && self.progress(None)? {
+        while rounds < ROUNDS && self.progress(None, EarlyMessages::Take)? {
             rounds += 1;
         }
         Ok(rounds > 0)

@@ -13,6 +13,9 @@ use crate::{Envelope, Limits};
 /// Each peer gets at least this much credit, however many there are.
 const LEAST_CREDIT: usize = 256 << 10;
 
+/// A shorter prefix is copied in less time than a context switch takes.
+const WORTH_WAITING: u32 = 16 << 10;
+
 /// A message that a probe has taken out of matching, for one later receive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Claim(pub u32);
@@ -44,6 +47,8 @@ pub struct Endpoint {
     pub(crate) early: Slab<Early>,
     /// The credit that each peer starts with.
     pub(crate) allowance: i64,
+    /// Whether this poll leaves long early messages in the link.
+    pub(crate) is_patient: bool,
     /// A peer that broke the protocol.
     pub(crate) offender: Option<Peer>,
     spares: Spares,
@@ -66,6 +71,7 @@ impl Endpoint {
             unexpected: Unexpected::default(),
             early: Slab::new(),
             allowance,
+            is_patient: false,
             offender: None,
             spares: Spares::default(),
             burst: Burst::default(),
@@ -249,5 +255,13 @@ impl Sink for Endpoint {
         } else {
             Flow::Continue
         }
+    }
+
+    /// Taking a long message before its receive is posted costs a second copy.
+    #[inline(never)]
+    fn can_wait(&mut self, head: &[u8]) -> bool {
+        self.is_patient
+            && matches!(Head::decode(head), Some(Head::Header(header))
+                if header.prefix >= WORTH_WAITING && !self.posted.may_accept(header.envelope))
     }
 }

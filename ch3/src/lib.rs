@@ -10,7 +10,7 @@ mod spares;
 mod transfer;
 mod wire;
 
-pub use device::{Completion, Device, Limits};
+pub use device::{Completion, Device, EarlyMessages, Limits};
 pub use endpoint::{Claim, Endpoint};
 pub use transfer::{Id, Outcome};
 pub use wire::Envelope;

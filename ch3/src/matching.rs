@@ -86,6 +86,15 @@ impl Posted {
         }
     }
 
+    /// Whether a receive may accept `message`. It says yes rather than search at length.
+    pub fn may_accept(&self, message: Envelope) -> bool {
+        !self.index.is_empty()
+            || !matches!(
+                self.newest.scan(|pattern, _| pattern.accepts(message)),
+                Ok(None)
+            )
+    }
+
     /// Withdraws a receive that is in the queue.
     pub fn remove(&mut self, pattern: Envelope, receive: u32) {
         match self.newest.scan(|_, listed| listed == receive) {

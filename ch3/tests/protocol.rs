@@ -1,7 +1,7 @@
 //! Runs devices against each other in one thread, over a link that is as awkward as it may be.
 
 use fastrand::Rng;
-use oxmpi_ch3::{Completion, Device, Envelope, Id, Limits};
+use oxmpi_ch3::{Completion, Device, EarlyMessages, Envelope, Id, Limits};
 use oxmpi_datatype::{Buffer, Layout};
 use oxmpi_transport_testkit::AwkwardLink;
 
@@ -22,7 +22,8 @@ impl Job {
 
     fn step(&mut self) {
         for device in &mut self.0 {
-            device.progress(None).unwrap();
+            device.progress(None, EarlyMessages::LeaveLong).unwrap();
+            device.progress(None, EarlyMessages::Take).unwrap();
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use oxmpi_ch3::Id;
+use oxmpi_ch3::{EarlyMessages, Id};
 use oxmpi_transport_shm::ShmLink;
 
 use crate::comm::Comm;
@@ -34,8 +34,8 @@ impl Engine {
 
     /// One step of the device. Says whether anything moved.
     #[inline(always)]
-    pub fn step(&mut self, awaited: Option<Id>) -> bool {
-        (self.device.progress(awaited)).unwrap_or_else(|fault| job::fail(&fault))
+    pub fn step(&mut self, awaited: Option<Id>, early: EarlyMessages) -> bool {
+        (self.device.progress(awaited, early)).unwrap_or_else(|fault| job::fail(&fault))
     }
 
     /// A task that can go on.

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use oxmpi_ch3::{Id, Outcome};
+use oxmpi_ch3::{EarlyMessages, Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
 
 use crate::request::{Request, task};
@@ -21,6 +21,11 @@ const YIELDING_TIME: Duration = Duration::from_millis(2);
 const YIELDS_PER_READING: u32 = 16;
 /// A loop of fruitless tests yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
+
+/// In a crowd, a neighbour is often a step ahead. A wait leaves its long messages in the link for
+/// four yields, or this many polls, because their receives will be posted next.
+const PATIENCE: u32 = 256;
+const PATIENCE_PER_YIELD: u32 = PATIENCE / 4;
 
 /// How long the next wait spins. It shrinks while the awaited rank turns out to share our core.
 static SPINS: AtomicU32 = AtomicU32::new(MOST_SPINS);
@@ -85,6 +90,11 @@ pub(crate) fn wait_until<R>(
     mut check: impl FnMut(&mut State) -> Result<Option<R>>,
 ) -> Result<R> {
     let mut idleness = Idleness::default();
+    let mut patience = if awaited.is_some() && job::is_crowded() {
+        PATIENCE
+    } else {
+        0
+    };
     let mut state = state::lock();
     loop {
         if let Some(result) = check(&mut state)? {
@@ -92,7 +102,13 @@ pub(crate) fn wait_until<R>(
             return Ok(result);
         }
         let engine = state.engine()?;
-        let moved = engine.step(awaited);
+        let early = if patience > 0 {
+            EarlyMessages::LeaveLong
+        } else {
+            EarlyMessages::Take
+        };
+        let moved = engine.step(awaited, early);
+        patience = patience.saturating_sub(if moved { 1 } else { PATIENCE_PER_YIELD });
         let task = engine.next_task();
         if moved || task.is_some() {
             idleness.end();
@@ -135,7 +151,7 @@ pub fn catch_up() -> Result<bool> {
     for round in 0..ROUNDS {
         let mut state = state::lock();
         let engine = state.engine()?;
-        let moved = engine.step(None);
+        let moved = engine.step(None, EarlyMessages::Take);
         let task = engine.next_task();
         drop(state);
         match task {

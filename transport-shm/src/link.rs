@@ -320,9 +320,12 @@ impl<S: Sink> Link<S> for ShmLink {
                 if !consumer.is_ready(ring) {
                     break;
                 }
-                any = true;
                 // SAFETY: `is_ready` saw it published, and it is released below.
                 let record = unsafe { Record::read(ring.record(consumer.position())) };
+                if record.kind == Kind::Loaned && sink.can_wait(record.head) {
+                    break;
+                }
+                any = true;
                 // In a dialogue, the next record is likely as long as this one, and watching all its
                 // lines fetches them together. In a stream that would only take them from the sender.
                 let is_dialogue = std::mem::replace(sent_then, self.sent) != self.sent;

@@ -39,6 +39,12 @@ pub enum Flow {
 pub trait Sink {
     /// Takes one frame, whose bytes are lent for this call only.
     fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow;
+
+    /// Whether a long frame, and so all that follows it from its sender, is better left for a later
+    /// poll. A link asks only where waiting holds up no other sender, and need not ask at all.
+    fn can_wait(&mut self, _head: &[u8]) -> bool {
+        false
+    }
 }
 
 /// Carries frames reliably, and in order for each pair of ranks. No method blocks.

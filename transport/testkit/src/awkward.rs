@@ -16,6 +16,8 @@ pub struct AwkwardLink {
     me: Peer,
     /// By receiver, then by sender.
     queues: Arc<Vec<Vec<ArrayQueue<Frame>>>>,
+    /// By sender: a frame that the sink said could wait.
+    held: Vec<Option<Frame>>,
     chance: Rng,
 }
 
@@ -33,6 +35,7 @@ impl AwkwardLink {
             .map(|me| Self {
                 me,
                 queues: queues.clone(),
+                held: vec![None; ranks],
                 chance: chance.fork(),
             })
             .collect()
@@ -60,7 +63,9 @@ impl<S: Sink> Link<S> for AwkwardLink {
         let mut any = false;
         for _ in 0..self.chance.usize(..2 * inbound.len()) {
             let from = self.chance.usize(..inbound.len());
-            if let Some([head, body]) = inbound[from].pop() {
+            let held = &mut self.held[from];
+            *held = held.take().or_else(|| inbound[from].pop());
+            if let Some([head, body]) = held.take_if(|[head, _]| !sink.can_wait(head)) {
                 sink.deliver(from, &head, &body);
                 any = true;
             }

@@ -35,6 +35,7 @@ impl Position {
 pub struct Checker {
     pattern: Vec<u8>,
     received: Vec<Position>,
+    has_waited: bool,
 }
 
 impl Sink for Checker {
@@ -59,6 +60,11 @@ impl Sink for Checker {
             Flow::Continue
         }
     }
+
+    fn can_wait(&mut self, _head: &[u8]) -> bool {
+        self.has_waited = !self.has_waited;
+        self.has_waited
+    }
 }
 
 /// Runs each link on a thread, with frames of every size between all pairs. `links[r]` is rank `r`.
@@ -75,6 +81,7 @@ pub fn conform<L: Link<Checker>>(links: Vec<L>, seed: u64) {
             let checker = Checker {
                 pattern: pattern.clone(),
                 received: vec![Position::default(); ranks],
+                has_waited: false,
             };
             let chance = chance.fork();
             scope.spawn(move || exercise(link, me, checker, chance));
