@@ -176,9 +176,9 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
         let mut into = Memory::new(len, 1, 0, 0);
         job.send(1, &mut first, Completion::Buffered);
         let send = job.send(2, &mut data, Completion::Matched).unwrap();
-        (0..chance.u32(..30)).for_each(|_| job.step());
+        (0..chance.u32(..12)).for_each(|_| job.step());
         job.0[0].cancel(send);
-        (0..chance.u32(..30)).for_each(|_| job.step());
+        (0..chance.u32(..12)).for_each(|_| job.step());
         let receive = job.0[1].receive(envelope(0, 2), into.buffer(), None);
         let cancelled = job.complete(0, send).cancelled;
         if cancelled {

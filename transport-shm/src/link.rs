@@ -168,7 +168,7 @@ impl ShmLink {
         }
         let len = body.len().min(CHUNK);
         let fill = |segment: &Segment, pool: &mut Pool| -> [u8; size_of::<Loan>()] {
-            let (chunk, ticket) = pool.lend(to);
+            let (chunk, ticket) = pool.lend(to, len);
             let offset = body.as_ptr().addr() % LINE;
             let start = segment.chunk(chunk).wrapping_add(offset);
             // SAFETY: we own the chunk until the record is published, and it has a line to spare.

@@ -123,7 +123,7 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
         let shared = Arc::new((tickets, Tiny::default()));
         let [mut lender, mut borrower] = [0, 1].map(Pool::new);
         let loans: Vec<_> = (0..CHUNKS)
-            .map(|_| (lender.lend(1), borrower.lend(0)).0)
+            .map(|_| (lender.lend(1, 0), borrower.lend(0, 0)).0)
             .collect();
         let (chunk, ticket) = loans[0];
         let theirs = shared.clone();
@@ -142,7 +142,7 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
             );
         });
         if lender.has_chunk(&shared.0) {
-            assert_eq!(lender.lend(1), (chunk, ticket));
+            assert_eq!(lender.lend(1, 0), (chunk, ticket));
             shared.1.swap_payload(0, 1);
         }
         reader.join().unwrap();

@@ -27,10 +27,9 @@ pub type Tickets = [AtomicU32; CHUNKS];
 
 pub struct Pool {
     owner: Peer,
-    /// Coldest first.
-    free: VecDeque<u32>,
-    /// How many of the last of those we have read ourselves.
-    warm: usize,
+    cold: Vec<u32>,
+    /// The chunks that we have read, oldest first, and how many bytes of each.
+    warm: VecDeque<(u32, u16)>,
     /// One bit for each ticket that awaits repayment.
     lent: u64,
     borrowers: [Peer; CHUNKS],
@@ -39,11 +38,11 @@ pub struct Pool {
 impl Pool {
     pub fn new(me: Peer) -> Self {
         Self {
-            free: (me * CHUNKS..(me + 1) * CHUNKS)
+            cold: (me * CHUNKS..(me + 1) * CHUNKS)
                 .map(|number| number as u32)
                 .collect(),
             owner: me,
-            warm: 0,
+            warm: VecDeque::with_capacity(CHUNKS + 1),
             lent: 0,
             borrowers: [0; CHUNKS],
         }
@@ -61,10 +60,11 @@ impl Pool {
     /// Whether a chunk is free, after collecting repayments if none was.
     #[inline]
     pub fn has_chunk(&mut self, mine: &Tickets) -> bool {
-        if self.free.is_empty() {
+        if self.cold.is_empty() && self.warm.is_empty() {
             self.collect(mine);
+            return !self.cold.is_empty();
         }
-        !self.free.is_empty()
+        true
     }
 
     fn collect(&mut self, mine: &Tickets) {
@@ -72,7 +72,7 @@ impl Pool {
             if let Some(chunk) = mine[ticket].load(Ordering::Acquire).checked_sub(1) {
                 mine[ticket].store(0, Ordering::Relaxed);
                 self.lent &= !(1 << ticket);
-                self.free.push_front(chunk);
+                self.cold.push(chunk);
             }
         }
     }
@@ -83,11 +83,18 @@ impl Pool {
             .any(|ticket| self.borrowers[ticket] == peer)
     }
 
-    /// Takes the warmest chunk and a ticket for it, after [`Self::has_chunk`].
+    /// Takes the warmest chunk for `len` bytes, and a ticket for it, after [`Self::has_chunk`].
     #[inline]
-    pub fn lend(&mut self, to: Peer) -> (u32, u8) {
-        let chunk = self.free.pop_back().expect("a chunk is free");
-        self.warm = self.warm.saturating_sub(1);
+    pub fn lend(&mut self, to: Peer, len: usize) -> (u32, u8) {
+        let fitting = self
+            .warm
+            .iter()
+            .rposition(|&(_, read)| usize::from(read) >= len);
+        let warm = self
+            .warm
+            .remove(fitting.unwrap_or(self.warm.len().wrapping_sub(1)));
+        let chunk = warm.map(|(chunk, _)| chunk).or_else(|| self.cold.pop());
+        let chunk = chunk.expect("a chunk is free");
         let ticket = self.lent.trailing_ones();
         self.lent |= 1 << ticket;
         self.borrowers[ticket as usize] = to;
@@ -97,17 +104,12 @@ impl Pool {
     /// Repays a loan whose body has been read.
     #[inline]
     pub fn repay(&mut self, loan: Loan, mine: &Tickets, lenders: &Tickets) {
-        if self.warm == self.free.len() && self.lent != 0 {
+        if self.cold.is_empty() && self.lent != 0 {
             self.collect(mine);
         }
-        self.warm = self.free.len().min(self.warm + 1);
-        let repaid = match self.free.pop_front() {
-            Some(coldest) => {
-                self.free.push_back(loan.chunk);
-                coldest
-            }
-            None => loan.chunk,
-        };
+        self.warm.push_back((loan.chunk, loan.len));
+        let repaid = self.cold.pop().or_else(|| Some(self.warm.pop_front()?.0));
+        let repaid = repaid.expect("the loan's own chunk is there");
         lenders[usize::from(loan.ticket)].store(repaid + 1, Ordering::Release);
     }
 }
