@@ -11,14 +11,14 @@ use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
 use oxmpi_coll::Collective;
 use oxmpi_sys::doorbell::Doorbell;
-use oxmpi_sys::{quota, topology};
+use oxmpi_sys::topology;
 use oxmpi_transport_shm::{Seats, Segment, ShmLink};
 use parking_lot::Mutex;
 
-use crate::comm::{self, Comm};
+use crate::comm;
 use crate::datatype::Datatype;
 use crate::engine::{Device, Engine};
-use crate::{Error, Handle, Result, ensure, error, state};
+use crate::{Error, Handle, Result, ensure, error, placement, state};
 
 /// How a program promises to use threads. The runtime is safe, and as fast, at every level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,7 +133,7 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
     state::lock().engine = Some(Engine::new(Device::new(link, job.size, limits)));
     Handle::<Datatype>::make_all_predefined();
     let world = comm::define_world_and_self(job)?;
-    CROWDED.store(count_cpus(&world, &cpus)? < job.size, Ordering::Relaxed);
+    CROWDED.store(placement::settle(&world, &cpus)?, Ordering::Relaxed);
     if is_crowded() {
         state::lock().engine()?.device.expect_slow_grants();
     }
@@ -170,25 +170,6 @@ fn join(thread_level: ThreadLevel) -> Result<(Job, ShmLink), oxmpi_bootstrap::Er
         main_thread: std::thread::current().id(),
     };
     Ok((job, link))
-}
-
-/// How many processors the ranks have between them. Each may be bound to different ones.
-fn count_cpus(world: &Comm, mine: &topology::Cpus) -> Result<usize> {
-    // Ranks may be in different control groups, so the first one's quota stands for all.
-    let quota = (world.rank() == 0).then(quota::cpus).flatten();
-    let mut words = [0; 1 + libc::CPU_SETSIZE as usize / 64];
-    words[0] = quota.unwrap_or(0) as u64;
-    for cpu in mine {
-        words[1 + cpu / 64] |= 1 << (cpu % 64);
-    }
-    world.bitwise_or(&mut words)?;
-    let [quota, mask @ ..] = words;
-    let cpus = mask.iter().map(|word| word.count_ones() as usize).sum();
-    Ok(if quota == 0 {
-        cpus
-    } else {
-        cpus.min(quota as usize)
-    })
 }
 
 /// Leaves the job, once every rank is ready to.

@@ -14,6 +14,7 @@ pub mod job;
 pub mod op;
 mod ordered;
 pub mod p2p;
+mod placement;
 pub mod plan;
 pub mod progress;
 pub mod request;

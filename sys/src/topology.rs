@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::unistd::Pid;
 
 /// Logical processors, by the kernel's numbers.
@@ -62,6 +62,20 @@ pub fn affinity() -> io::Result<Cpus> {
     Ok((0..CpuSet::count())
         .filter(|&cpu| mask.is_set(cpu) == Ok(true))
         .collect())
+}
+
+/// The processor that the calling thread is on.
+pub fn current() -> io::Result<usize> {
+    Ok(sched_getcpu()?)
+}
+
+/// Moves the calling thread to `cpu` now, and leaves its affinity as it was.
+pub fn visit(cpu: usize) -> io::Result<()> {
+    let this_thread = Pid::from_raw(0);
+    let (before, mut only) = (sched_getaffinity(this_thread)?, CpuSet::new());
+    only.set(cpu)?;
+    sched_setaffinity(this_thread, &only)?;
+    Ok(sched_setaffinity(this_thread, &before)?)
 }
 
 /// The processors of the part at `level` that holds `cpu`, if the kernel describes one.

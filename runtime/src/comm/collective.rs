@@ -185,7 +185,7 @@ impl Comm {
     }
 
     /// A value from each member of `group`, by an allgather that `run` performs.
-    pub(super) fn gather_from<T: Pod>(
+    pub(crate) fn gather_from<T: Pod>(
         &self,
         group: &Group,
         mine: T,
