@@ -9,8 +9,8 @@ use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::wire::Recall;
 use crate::{Claim, Endpoint, Envelope, Id, Outcome};
 
-/// Enough to cover the round trip of a grant between ranks that are both running.
-const USUAL_PREFIX: usize = 64 << 10;
+/// Sent unasked, a prefix keeps both ranks busy while the grant comes. An early one is copied twice.
+const USUAL_PREFIX: usize = 256 << 10;
 const CROWDED_PREFIX: usize = 1 << 20;
 
 /// Sizes that suit the machine and the job.
@@ -77,7 +77,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for
     /// a grant costs more than the copy of an early message.
     pub fn expect_slow_grants(&mut self) {
-        self.longest_prefix = CROWDED_PREFIX.min(self.endpoint.allowance as usize / 4);
+        self.longest_prefix = CROWDED_PREFIX;
     }
 
     /// Starts a send. `None` means that it is done already.

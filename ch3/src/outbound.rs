@@ -2,7 +2,7 @@
 
 use bytemuck::bytes_of;
 use oxmpi_datatype::Buffer;
-use oxmpi_transport::{Link, Peer, Sent, UNCUT};
+use oxmpi_transport::{CUT_UNIT, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Queued, cost};
 use crate::transfer::{Role, Stage};
@@ -104,12 +104,11 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn prefix_len(&self, peer: Peer, len: usize) -> Option<usize> {
-        let prefix = len.min(self.longest_prefix);
-        let reserve = if len <= ALWAYS_BUFFERED {
-            0
-        } else {
-            self.endpoint.allowance / 4
-        };
+        let quarter = self.endpoint.allowance / 4;
+        let prefix = len
+            .min(self.longest_prefix)
+            .min(quarter as usize / CUT_UNIT * CUT_UNIT);
+        let reserve = if len <= ALWAYS_BUFFERED { 0 } else { quarter };
         (self.endpoint.connections[peer].credit - cost(prefix) >= reserve).then_some(prefix)
     }
 
