@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use oxmpi_ch3::{Completion, Device, EarlyMessages, Envelope, Id, Limits};
-use oxmpi_datatype::{Buffer, Layout};
+use oxmpi_datatype::{Buffer, Fold, Kernel, Layout, Operation, Primitive};
 use oxmpi_transport_testkit::AwkwardLink;
 
 const GAP: u8 = 0xEE;
@@ -189,4 +189,28 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
         endings[usize::from(cancelled)] += 1;
     }
     assert!(endings.iter().all(|&count| count > 20), "{endings:?}");
+}
+
+#[test]
+fn a_fold_gets_whole_elements_whatever_the_credit() {
+    let limits = Limits {
+        early_bytes: 300_007,
+        ..Limits::default()
+    };
+    let link = AwkwardLink::connect(1, 0).remove(0);
+    let mut job = Job(vec![Device::new(link, 1, limits)]);
+    let mut theirs: Vec<u64> = (0..20_000).collect();
+    let mut sums = theirs.clone();
+    let fold = Fold {
+        kernel: Kernel::find(Operation::Sum, Primitive::U64).unwrap(),
+        other: sums.as_mut_ptr().cast(),
+        incoming_first: true,
+    };
+    // SAFETY: both vectors outlive the transfers.
+    let [data, into] = [&mut theirs, &mut sums]
+        .map(|words| unsafe { Buffer::from_bytes(words.as_mut_ptr().cast(), 160_000) });
+    job.0[0].send(0, envelope(0, 0), &data, Completion::Buffered);
+    let receive = job.0[0].receive(envelope(0, 0), into, Some(fold));
+    job.complete(0, receive);
+    assert!(sums.into_iter().eq((0..40_000).step_by(2)));
 }
