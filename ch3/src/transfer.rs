@@ -100,7 +100,7 @@ impl Transfer {
         };
         let to = start.wrapping_add(at);
         // SAFETY: the buffer's maker vouched for its memory, which holds `fits` bytes at `at`. The
-        // caller of `Device::receive` vouched for the fold.
+        // fold's maker vouched for its operand.
         unsafe {
             match &self.role {
                 Role::Receive { fold: Some(fold) } => fold.apply(at, bytes, start),

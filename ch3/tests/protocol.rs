@@ -201,11 +201,9 @@ fn a_fold_gets_whole_elements_whatever_the_credit() {
     let mut job = Job(vec![Device::new(link, 1, limits)]);
     let mut theirs: Vec<u64> = (0..20_000).collect();
     let mut sums = theirs.clone();
-    let fold = Fold {
-        kernel: Kernel::find(Operation::Sum, Primitive::U64).unwrap(),
-        other: sums.as_mut_ptr().cast(),
-        incoming_first: true,
-    };
+    let kernel = Kernel::find(Operation::Sum, Primitive::U64).unwrap();
+    // SAFETY: the operand is the receive buffer itself.
+    let fold = unsafe { Fold::new(kernel, sums.as_mut_ptr().cast(), true) };
     // SAFETY: both vectors outlive the transfers.
     let [data, into] = [&mut theirs, &mut sums]
         .map(|words| unsafe { Buffer::from_bytes(words.as_mut_ptr().cast(), 160_000) });

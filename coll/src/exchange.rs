@@ -25,7 +25,7 @@ pub trait Exchange {
     fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
     /// Starts a receive.
     fn receive(&self, from: usize, into: &Buffer) -> Self::Transfer;
-    /// Starts a receive that combines what arrives with `fold.other`, which may be `into`.
+    /// Starts a receive that combines what arrives with the fold's operand, which may be `into`.
     /// `into` is contiguous.
     fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Self::Transfer;
     /// Waits for a transfer to end.

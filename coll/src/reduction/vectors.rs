@@ -265,11 +265,8 @@ impl<'a> Vectors<'a> {
         let kernel = self
             .kernel()
             .filter(|kernel| self.dense() && kernel.stride() <= CACHE_LINE)?;
-        Some(Fold {
-            kernel,
-            other: self.input.0,
-            incoming_first: side == Side::Left,
-        })
+        // SAFETY: see the type's contract; the fold is used with this output.
+        Some(unsafe { Fold::new(kernel, self.input.0, side == Side::Left) })
     }
 
     /// Like `absorb`, but the input may be sent until [`Arrival::finish`] is called.

@@ -131,21 +131,10 @@ impl State {
         if send.buffer.len() > bytes.len() {
             self.truncated.push(receive.rank);
         }
-        if let Some(Fold {
-            kernel,
-            other,
-            incoming_first,
-        }) = receive.fold
-        {
+        if let Some(fold) = receive.fold {
             assert_eq!(send.buffer.len(), receive.buffer.len());
-            let (incoming, out) = (bytes.as_ptr(), receive.buffer.contiguous().unwrap());
-            let (left, right) = if incoming_first {
-                (incoming, other)
-            } else {
-                (other, incoming)
-            };
-            // SAFETY: all three are as long as the receive buffer.
-            unsafe { kernel.apply(left, right, out, bytes.len() / kernel.stride()) };
+            // SAFETY: the message and both operands are as long as the receive buffer.
+            unsafe { fold.apply(0, &bytes, receive.buffer.contiguous().unwrap()) };
         } else {
             receive.buffer.write(0, &bytes);
         }

@@ -106,12 +106,9 @@ impl Kernel {
 /// A reduction that is applied to a message as its pieces arrive, in place of a copy.
 #[derive(Clone, Copy, Debug)]
 pub struct Fold {
-    /// The reduction, on a primitive without padding.
-    pub kernel: Kernel,
-    /// The local operand, as long as the message.
-    pub other: *const u8,
-    /// Whether the message is the left operand.
-    pub incoming_first: bool,
+    kernel: Kernel,
+    other: *const u8,
+    incoming_first: bool,
 }
 
 // SAFETY: a fold is only an address; the caller of `apply` answers for the access.
@@ -120,6 +117,21 @@ unsafe impl Send for Fold {}
 unsafe impl Sync for Fold {}
 
 impl Fold {
+    /// Combines a message with the local operand `other`, by a kernel on a primitive without
+    /// padding. `incoming_first` makes the message the left operand.
+    ///
+    /// # Safety
+    /// While the fold is in use, `other` must be readable for the length of the buffer that it is
+    /// used with, and be either that buffer or apart from it.
+    #[inline]
+    pub unsafe fn new(kernel: Kernel, other: *const u8, incoming_first: bool) -> Fold {
+        Fold {
+            kernel,
+            other,
+            incoming_first,
+        }
+    }
+
     /// Combines `incoming` with the bytes at `other + offset`, into `out + offset`.
     ///
     /// # Safety

@@ -191,12 +191,7 @@ fn a_fold_keeps_the_order_of_its_operands() {
         let mut out = [0; 6];
         // SAFETY: both arrays have more than four bytes.
         unsafe {
-            Fold {
-                kernel,
-                other: other.as_ptr(),
-                incoming_first,
-            }
-            .apply(2, &[8, 9], out.as_mut_ptr())
+            Fold::new(kernel, other.as_ptr(), incoming_first).apply(2, &[8, 9], out.as_mut_ptr())
         };
         assert_eq!(out, expected);
     }

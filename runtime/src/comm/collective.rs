@@ -156,7 +156,11 @@ impl Comm {
         );
         let suits = !self.is_inter && BOARD_RANKS.contains(&self.size());
         if suits && (reduces || calls >= BOARD_AFTER && calls.is_power_of_two()) {
-            self.make_board()?;
+            // A seat is free only once all its readers have left. The first attempt waits for the
+            // members to get here, so the second does not depend on who was ahead.
+            if !self.make_board()? {
+                self.make_board()?;
+            }
         }
         let is_settled = reduces || !suits || history.board.get().is_some();
         history
@@ -165,8 +169,8 @@ impl Comm {
         Ok(())
     }
 
-    /// Makes a board if every member has a seat.
-    fn make_board(&self) -> Result<()> {
+    /// Makes a board if every member has a seat, and says whether it did.
+    fn make_board(&self) -> Result<bool> {
         const NO_SEAT: Seat = Seat::MAX;
         let seats = &job::running()?.seats;
         let mine = seats.take(self.size());
@@ -181,7 +185,7 @@ impl Comm {
         } else if let Some(seat) = mine {
             seats.give_back(seat);
         }
-        Ok(())
+        Ok(self.collectives.board.get().is_some())
     }
 
     /// A value from each member of `group`, by an allgather that `run` performs.

@@ -249,12 +249,7 @@ impl Comm {
 
     /// The local part of making a duplicate.
     fn duplicate(&self, context: Context, hints: Option<&Info>) -> Result<Handle<Self>> {
-        let members = Members {
-            rank: self.rank,
-            local: self.group.clone(),
-            remote: self.is_inter.then(|| self.peers.clone()),
-        };
-        let copy = self.child(context, members);
+        let copy = self.child(context, self.members());
         if let Some(topology) = self.topology.get() {
             copy.topology.get_or_init(|| topology.clone());
         }

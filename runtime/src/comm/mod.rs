@@ -119,6 +119,14 @@ impl Comm {
         self.group.process(self.rank)
     }
 
+    fn members(&self) -> Members {
+        Members {
+            rank: self.rank,
+            local: self.group.clone(),
+            remote: self.is_inter.then(|| self.peers.clone()),
+        }
+    }
+
     /// Compares members and contexts.
     pub fn compare(&self, other: &Self) -> Comparison {
         let groups = [
@@ -194,7 +202,7 @@ pub(crate) fn define_world_and_self(job: &Job) -> Result<Arc<Comm>> {
 /// Ends a communicator's handle. Operations under way on it go on, and unreceived messages are harmless.
 pub fn free(handle: Handle<Comm>) -> Result<()> {
     /// A pending transfer on a communicator freed longer ago reports to `MPI_COMM_SELF`'s handler.
-    const RETIRED: usize = 8;
+    const RETIRED: usize = 64;
     let comm = handle.get()?;
     ensure!(
         !handle.is_predefined(),
@@ -204,16 +212,15 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
     );
     comm.attributes.clear(handle)?;
     handle.remove()?;
-    let mut state = state::lock();
-    let engine = state.engine()?;
-    let forgotten = if engine.device.transfers() == 0 {
-        std::mem::take(&mut engine.retired)
-    } else {
-        engine.retired.push_front(comm);
-        engine.retired.split_off(engine.retired.len().min(RETIRED))
-    };
-    drop(state);
-    drop(forgotten);
+    if state::lock().engine()?.device.transfers() > 0 {
+        // A stand-in keeps the error handler, and lets the board and the rest go now.
+        let stand_in = comm.child(comm.context(), comm.members());
+        stand_in.handle.get_or_init(|| handle);
+        let mut state = state::lock();
+        let retired = &mut state.engine()?.retired;
+        retired.truncate(RETIRED - 1);
+        retired.push_front(stand_in);
+    }
     Ok(())
 }
 
