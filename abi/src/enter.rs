@@ -37,7 +37,7 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
     let code = code_of::<A>(error.class(), error.callback_code(), &message);
     let comm = match context {
         Context::Handler(handler) if let Ok(handler) = handler.get() => {
-            return handler.invoke(None, code, &message);
+            return handler.invoke::<()>(None, code, &message);
         }
         Context::Comm(comm) => comm.get().ok(),
         _ => None,

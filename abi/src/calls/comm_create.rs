@@ -87,7 +87,7 @@ pub fn comm_create_from_group<A: Abi>(
     deliver(newcomm, || {
         let (name, hints) = (string_tag::<A>(&stringtag)?, info.optional()?);
         with_hints(
-            comm::from_group(&group.get()?, name, errhandler.get()?)?,
+            comm::from_group(&group.get()?, name, errhandler.get()?.suited_to::<Comm>()?)?,
             hints.as_deref(),
         )
     })
@@ -163,7 +163,7 @@ pub fn intercomm_create_from_groups<A: Abi>(
             &remote_group.get()?,
             remote_leader.raw(),
             string_tag::<A>(&stringtag)?,
-            errhandler.get()?,
+            errhandler.get()?.suited_to::<Comm>()?,
         )?;
         with_hints(made, hints.as_deref())
     })

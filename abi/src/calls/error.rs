@@ -1,5 +1,6 @@
 //! Error handlers, classes and codes.
 
+use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::errhandler::{self, Code, Errhandler};
 
 use crate::prelude::*;
@@ -9,7 +10,7 @@ pub fn comm_create_errhandler<A: Abi>(
     errhandler: Out<CErrhandler<A>>,
 ) -> Result<()> {
     let function = function.ok_or_else(|| error!(Arg, "comm_errhandler_fn is a null pointer"))?;
-    errhandler.set(Errhandler::create(move |comm, mut code| {
+    errhandler.set(Errhandler::create::<Comm>(move |comm, mut code| {
         // SAFETY: the program gave this function to be called so.
         unsafe { function(&mut comm.into_c(), &mut code) };
         code
@@ -18,7 +19,8 @@ pub fn comm_create_errhandler<A: Abi>(
 }
 
 pub fn comm_set_errhandler<A: Abi>(comm: CComm<A>, errhandler: CErrhandler<A>) -> Result<()> {
-    comm.get()?.set_errhandler(errhandler.get()?);
+    comm.get()?
+        .set_errhandler(errhandler.get()?.suited_to::<Comm>()?);
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 pub use code::Code;
 
 use crate::comm::{self, Comm};
-use crate::{Error, ErrorClass, Handle, Object, Result, job};
+use crate::{Error, ErrorClass, Handle, Object, Result, ensure, job};
 
 /// `MPI_ERRORS_ARE_FATAL`.
 pub const FATAL: Handle<Errhandler> = Handle::from_index(0);
@@ -23,9 +23,9 @@ pub const ABORT: Handle<Errhandler> = Handle::from_index(2);
 /// Whether the program has chosen a handler for `MPI_COMM_SELF`.
 static SELF_IS_CHOSEN: AtomicBool = AtomicBool::new(false);
 
-/// A user's handler. It gets the communicator, if there is one, and the code as the
+/// A user's handler. It gets the index of its object, if there is one, and the code as the
 /// program knows it. It gives the code for the call to return.
-type Function = dyn Fn(Option<Handle<Comm>>, i32) -> i32 + Send + Sync;
+type Function = dyn Fn(Option<u32>, i32) -> i32 + Send + Sync;
 
 /// What happens when a call fails.
 pub struct Errhandler(Action);
@@ -34,6 +34,8 @@ enum Action {
     Predefined(Handle<Errhandler>),
     User {
         function: Box<Function>,
+        /// The [`Object::KIND`] that the function expects.
+        kind: &'static str,
         /// Its one handle, and how many times the program has yet to free that.
         held: Mutex<Option<(Handle<Errhandler>, usize)>>,
     },
@@ -52,12 +54,31 @@ impl Object for Errhandler {
 }
 
 impl Errhandler {
-    /// A handler that calls a user's function.
-    pub fn create(
-        function: impl Fn(Option<Handle<Comm>>, i32) -> i32 + Send + Sync + 'static,
+    /// A handler for objects of kind `T` that calls a user's function.
+    pub fn create<T: Object>(
+        function: impl Fn(Option<Handle<T>>, i32) -> i32 + Send + Sync + 'static,
     ) -> Result<Handle<Self>> {
-        let (function, held) = (Box::new(function), Mutex::new(None));
-        Arc::new(Self(Action::User { function, held })).hold()
+        let function =
+            move |index: Option<u32>, code| function(index.map(Handle::from_index), code);
+        let action = Action::User {
+            function: Box::new(function),
+            kind: T::KIND,
+            held: Mutex::new(None),
+        };
+        Arc::new(Self(action)).hold()
+    }
+
+    /// Itself, unless it was made for another kind of object than `T`.
+    pub fn suited_to<T: Object>(self: Arc<Self>) -> Result<Arc<Self>> {
+        if let Action::User { kind, .. } = self.0 {
+            let wanted = T::KIND;
+            ensure!(
+                kind == wanted,
+                Arg,
+                "the error handler is for a {kind}, not a {wanted}"
+            );
+        }
+        Ok(self)
     }
 
     /// Its handle, for the program to free. Programs compare these, so it is the same each time.
@@ -77,11 +98,11 @@ impl Errhandler {
     }
 
     /// Does what the handler is for, and gives the code for the call to return.
-    pub fn invoke(&self, comm: Option<Handle<Comm>>, code: i32, message: &str) -> i32 {
+    pub fn invoke<T>(&self, object: Option<Handle<T>>, code: i32, message: &str) -> i32 {
         match &self.0 {
             Action::Predefined(handle) if *handle == RETURN => code,
             Action::Predefined(_) => fatal(code, message),
-            Action::User { function, .. } => function(comm, code),
+            Action::User { function, .. } => function(object.map(Handle::index), code),
         }
     }
 
