@@ -14,6 +14,7 @@ mod poller;
 mod protocol;
 mod proxy;
 mod root;
+mod singleton;
 mod text;
 mod ticket;
 
@@ -43,8 +44,13 @@ fn run(args: Vec<OsString>) -> Result<u8> {
     if args == [proxy::FLAG] {
         return proxy::run().map(|()| 0);
     }
+    if let [flag, name] = &args[..]
+        && flag == oxmpi_pmi::client::SINGLETON_FLAG
+    {
+        return singleton::run(name.clone());
+    }
     match options::parse(args, Environment::current())? {
         Request::Print(text) => Ok(stdout().write_all(text.as_bytes()).map(|()| 0)?),
-        Request::Run(options) => root::run(*options),
+        Request::Run(options) => root::run(*options, None),
     }
 }

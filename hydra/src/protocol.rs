@@ -75,6 +75,8 @@ pub struct Section {
     pub directory: OsString,
     /// Directories to search for the program before `PATH`.
     pub path: Option<OsString>,
+    /// Whether `directory` is searched after `PATH`, as programs that spawn expect.
+    pub searches_directory: bool,
     pub env: oxmpi_env::Section,
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use oxmpi_bootstrap::{Bootstrap, Error};
 
 use crate::client::{self, Client};
+use crate::{Command, PARENT_PORT_KEY, Spawn};
 
 /// A value of this many bytes fits every server, so its limits need not be asked for.
 const SURE_TO_FIT: usize = 120;
@@ -110,6 +111,37 @@ impl Bootstrap for Exchange {
             text += &self.piece(rank, key, piece)?;
         }
         Ok(hex::decode(text)?)
+    }
+
+    fn spawn(&mut self, commands: Vec<Command>, port: &[u8]) -> Result<(), Error> {
+        let preput = vec![(PARENT_PORT_KEY.into(), port.into())];
+        let request = Spawn { commands, preput };
+        match self.0.spawn(&request) {
+            // A word holds a separator. Only our own server lists keys, and only it undoes escapes.
+            Err(crate::Error::Invalid(_)) if self.0.key_at(0).is_ok() => {
+                Ok(self.0.spawn(&request.escaped())?)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    fn parent_port(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        if !self.0.spawned() {
+            return Ok(None);
+        }
+        Ok(self.0.get(None, PARENT_PORT_KEY)?)
+    }
+
+    fn publish(&mut self, service: &[u8], port: &[u8]) -> Result<(), Error> {
+        Ok(self.0.publish(service, port)?)
+    }
+
+    fn unpublish(&mut self, service: &[u8]) -> Result<(), Error> {
+        Ok(self.0.unpublish(service)?)
+    }
+
+    fn lookup(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        Ok(self.0.lookup(service)?)
     }
 
     fn abort(&mut self, status: i32, message: &str) {

@@ -9,7 +9,8 @@ mod store;
 pub mod wire;
 
 pub use bootstrap::{bootstrap, connect};
-pub use spawn::{Command, Spawn};
+pub use oxmpi_bootstrap::Command;
+pub use spawn::{PARENT_PORT_KEY, Spawn};
 
 /// A key and its value.
 pub type Pair = (String, Vec<u8>);

@@ -2,22 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::client::{escape, unescape};
 use crate::wire::{Message, Version};
-use crate::{Error, Pair, Result};
-
-/// One program of a [`Spawn`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Command {
-    /// Its name or path.
-    pub program: Vec<u8>,
-    /// The arguments after the name.
-    pub args: Vec<Vec<u8>>,
-    /// How many ranks run it.
-    pub count: usize,
-    /// Hints for the launcher, such as `wdir` and `host`.
-    pub info: Vec<Pair>,
-}
+use crate::{Command, Error, Pair, Result};
 
 /// A request for a new job, whose commands share one world.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,7 +50,34 @@ const TWO: Names = Names {
     info: ["infokeycount", "infokey", "infoval"],
 };
 
+/// The key under which a spawned MPI job finds the port that its parent waits on.
+pub const PARENT_PORT_KEY: &str = "PARENT_ROOT_PORT_NAME";
+
+/// Among a command's hints, says that its words are escaped. Only this crate's server knows it.
+const ESCAPED: &str = "oxmpi_escaped";
+
+fn map_words(command: &mut Command, change: impl Fn(&[u8]) -> Vec<u8>) {
+    let values = command.info.iter_mut().map(|(_, value)| value);
+    for word in [&mut command.program]
+        .into_iter()
+        .chain(&mut command.args)
+        .chain(values)
+    {
+        *word = change(word);
+    }
+}
+
 impl Spawn {
+    /// The same request in words that either wire can carry, whatever bytes they stand for.
+    pub(crate) fn escaped(&self) -> Self {
+        let mut request = self.clone();
+        for command in &mut request.commands {
+            map_words(command, |word| escape(word).into());
+            command.info.push((ESCAPED.into(), b"1".into()));
+        }
+        request
+    }
+
     /// The messages that make this request. One reply follows the last.
     pub(crate) fn encode(&self, version: Version) -> Vec<Message> {
         let total = self.commands.len();
@@ -152,12 +166,16 @@ impl Fields<'_> {
         let first = usize::from(!self.0.contains_key(&*format!("{}0", names.arg)));
         let arg = |index| self.bytes(&format!("{}{}", names.arg, first + index));
         let args = (0..self.count(names.arg_count)?).map(arg);
-        Ok(Command {
+        let mut command = Command {
             program: self.bytes(names.program)?,
             args: args.collect::<Result<_>>()?,
             count: self.count(names.count)?,
             info: self.pairs(names.info)?,
-        })
+        };
+        if command.info.pop_if(|(key, _)| key == ESCAPED).is_some() {
+            map_words(&mut command, unescape);
+        }
+        Ok(command)
     }
 }
 
@@ -177,15 +195,22 @@ mod tests {
             commands: vec![command(1), command(2)],
             preput: vec![("port".into(), b"p".into())],
         };
+        let mut awkward = sent.clone();
+        awkward.commands[1].args.push(b"a;b\nendcmd\n%41".into());
         for version in [Version::One, Version::Two] {
-            let (mut received, mut whole) = (Spawn::default(), false);
-            for message in sent.encode(version) {
-                assert!(!whole);
-                let decoded = Message::decode(&mut message.encode(version).unwrap(), version);
-                whole = (received.absorb(&decoded.unwrap().unwrap(), version)).unwrap();
-            }
-            assert!(whole);
-            assert_eq!(received, sent);
+            assert_eq!(carried(&sent, version), sent);
+            assert_eq!(carried(&awkward.escaped(), version), awkward);
         }
+    }
+
+    fn carried(sent: &Spawn, version: Version) -> Spawn {
+        let (mut received, mut whole) = (Spawn::default(), false);
+        for message in sent.encode(version) {
+            assert!(!whole);
+            let decoded = Message::decode(&mut message.encode(version).unwrap(), version);
+            whole = (received.absorb(&decoded.unwrap().unwrap(), version)).unwrap();
+        }
+        assert!(whole);
+        received
     }
 }

@@ -10,6 +10,7 @@ const MAX_LINE: usize = 4 << 20;
 /// The most that Linux lets an ordinary process keep in a pipe.
 const MAX_PIPE: usize = 1 << 20;
 
+#[derive(Default)]
 pub struct Lines {
     pipe: Option<PipeReader>,
     unfinished: Vec<u8>,

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::sys::signalfd::SignalFd;
+use nix::unistd::Pid;
 use oxmpi_env::Environment;
 use oxmpi_pmi::server::{DEAD_RANKS_KEY, Server, Stage};
 
@@ -27,6 +28,7 @@ use crate::link::CHUNK;
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, HostId, RankId, Stream, Up, WorldId};
+use crate::singleton::Guest;
 use crate::ticket::Secret;
 use branches::Branches;
 use feed::Feed;
@@ -60,6 +62,8 @@ pub struct Node {
     pub details: Host,
     /// Whether the first rank reads this process's stdin itself.
     pub shares_stdin: bool,
+    /// Stands in for the first rank that would be started.
+    pub guest: Option<Guest>,
     config: Config,
     base_env: Environment,
     limit: DescriptorLimit,
@@ -102,6 +106,7 @@ impl Node {
             branches: Branches::new(secret, details.name.clone()),
             details,
             shares_stdin: false,
+            guest: None,
             config,
             base_env,
             limit: DescriptorLimit::raise()?,
@@ -257,22 +262,28 @@ impl Node {
         }
         signals.retain(|&signal| signal != Signal::SIGCHLD);
         while let Some((pid, status)) = os::reap() {
-            if let Some((key, id)) = self.ranks.reaped(pid) {
-                // What it said last comes before the news of its end.
-                self.drain_output(key);
-                self.read_pmi(key);
-                self.ranks.get(key).map(|rank| rank.pmi.take());
-                self.ranks.retire(key, false);
-                let stage = self
-                    .worlds
-                    .get_mut(&id.world)
-                    .map(|w| w.server.remove(id.rank));
-                self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
-            } else if let Err(error) = self.branches.reaped(pid, status) {
+            if !self.end_rank(pid, status)
+                && let Err(error) = self.branches.reaped(pid, status)
+            {
                 self.fail(error);
             }
         }
         Ok(signals)
+    }
+
+    /// Reports the end of `pid`, and tells whether it was a rank.
+    fn end_rank(&mut self, pid: Pid, status: i32) -> bool {
+        let Some((key, id)) = self.ranks.reaped(pid) else {
+            return false;
+        };
+        // What it said last comes before the news of its end.
+        self.drain_output(key);
+        self.read_pmi(key);
+        self.ranks.get(key).map(|rank| rank.pmi.take());
+        self.ranks.retire(key, false);
+        let stage = (self.worlds.get_mut(&id.world)).map(|w| w.server.remove(id.rank));
+        self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
+        true
     }
 
     fn read_branch(&mut self, index: usize) {

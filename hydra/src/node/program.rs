@@ -109,6 +109,7 @@ fn find(section: &Section, env: &Environment) -> Result<PathBuf> {
         .find(runs)
     {
         Some(path) => Ok(path),
+        None if runs(&here) && section.searches_directory => Ok(here),
         None if runs(&here) => bail!("it is not in PATH; did you mean ./{}?", name.display()),
         None => bail!("it is not in PATH"),
     }

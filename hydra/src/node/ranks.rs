@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::PipeWriter;
 
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::{Pid, getpgid};
+use nix::unistd::{Pid, getpgid, getppid};
 use slab::Slab;
 use socket2::Socket;
 
@@ -18,6 +18,8 @@ pub struct Rank {
     pub id: RankId,
     /// Also the id of its process group.
     pub pid: Pid,
+    /// Whether it started this process, instead of the reverse.
+    pub is_guest: bool,
     pub reaped: bool,
     pub pmi: Option<Socket>,
     /// In the order of [`STREAMS`].
@@ -28,6 +30,13 @@ pub struct Rank {
 impl Rank {
     /// Signals the rank and what it has started. Failing means that nobody is left.
     fn signal(&self, signal: Signal) {
+        if self.is_guest {
+            // Its group and its signals are its user's. It only shares the end of a failed job.
+            if signal == Signal::SIGKILL && !self.reaped && getppid() == self.pid {
+                let _ = kill(self.pid, signal);
+            }
+            return;
+        }
         match (self.reaped, getpgid(Some(self.pid))) {
             // The id has gone to another process, which happens only once the group is empty.
             (true, Ok(_)) => return,

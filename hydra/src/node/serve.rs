@@ -25,7 +25,20 @@ impl Node {
         {
             None | Some(Ok(None)) => {}
             Some(Ok(Some(count @ 1..))) => self.receive_pmi(id, &Vec::from(&self.buffer[..count])),
-            Some(_) => rank.pmi = None,
+            Some(_) => self.hang_up(key),
+        }
+    }
+
+    /// Closes a rank's socket. For a guest, that is the only sign of its end.
+    fn hang_up(&mut self, key: usize) {
+        if let Some(rank) = self.ranks.get(key)
+            && let Some(socket) = rank.pmi.take()
+            && rank.is_guest
+        {
+            // Stdin would keep it open, and watched.
+            let _ = self.poller.forget(&socket);
+            let pid = rank.pid;
+            self.end_rank(pid, 0);
         }
     }
 
@@ -102,8 +115,11 @@ impl Node {
     /// A rank reads each reply before its next request, so a reply always fits in the socket.
     /// One that breaks this rule, or has gone, loses its connection.
     fn send_pmi(&mut self, id: RankId, bytes: &[u8]) {
-        if let Some(rank) = self.ranks.key(id).and_then(|key| self.ranks.get(key)) {
-            rank.pmi.take_if(|socket| socket.write_all(bytes).is_err());
+        if let Some(key) = self.ranks.key(id)
+            && let Some(socket) = self.ranks.get(key).and_then(|rank| rank.pmi.as_mut())
+            && socket.write_all(bytes).is_err()
+        {
+            self.hang_up(key);
         }
     }
 }

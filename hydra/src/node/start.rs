@@ -22,6 +22,7 @@ use crate::os::set_nonblocking;
 use crate::os::spawn::{Image, spawn};
 use crate::poller::Source;
 use crate::protocol::{Launch, RankId, Up};
+use crate::singleton::Guest;
 
 /// Descriptors kept free for everything but ranks and branches.
 const RESERVE: usize = 48;
@@ -86,6 +87,9 @@ impl Node {
 
     /// Starts `local`, which lists each rank with its section.
     fn start_all(&mut self, launch: &Launch, local: &[(usize, usize)]) -> Result<()> {
+        if let Some(guest) = self.guest.take() {
+            return self.admit(guest);
+        }
         let host = self.details.name.clone();
         let common = self.prepare(launch, local.len());
         let common = common.with_context(|| format!("cannot start ranks on {host}"))?;
@@ -107,6 +111,22 @@ impl Node {
                 index += 1;
             }
         }
+        Ok(())
+    }
+
+    fn admit(&mut self, Guest { pid, pmi }: Guest) -> Result<()> {
+        set_nonblocking(&pmi)?;
+        self.poller
+            .watch(&pmi, Source::Pmi, self.ranks.next_key())?;
+        self.ranks.insert(Rank {
+            id: RankId::FIRST,
+            pid,
+            is_guest: true,
+            reaped: false,
+            pmi: Some(pmi),
+            outputs: Default::default(),
+            _lifeline: None,
+        });
         Ok(())
     }
 
@@ -210,6 +230,7 @@ impl Node {
         self.ranks.insert(Rank {
             id,
             pid,
+            is_guest: false,
             reaped: false,
             pmi: pmi.map(|socket| OwnedFd::from(socket).into()),
             outputs: [out, err].map(Lines::new),

@@ -133,6 +133,7 @@ impl Words {
             count: values.get(Key::Count, count)?.unwrap_or(0),
             directory: values.raw(Key::Directory).unwrap_or_default(),
             path: values.raw(Key::Path),
+            searches_directory: false,
             env: std::mem::take(&mut self.section_env),
         });
         Ok(())

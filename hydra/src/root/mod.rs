@@ -25,6 +25,7 @@ use crate::os::signals;
 use crate::pattern::Origin;
 use crate::poller::Source;
 use crate::protocol::{Down, HostId, RankId, Stream, Up};
+use crate::singleton::Guest;
 use crate::ticket::Secret;
 use console::Console;
 use names::Names;
@@ -74,12 +75,13 @@ struct Root {
     /// Whether to leave even if nobody reads the remaining output.
     impatient: bool,
     keep_survivors: bool,
+    has_guest: bool,
     /// The wait status of each rank, by host, if they are to be printed.
     statuses: Option<BTreeMap<HostId, BTreeMap<RankId, i32>>>,
 }
 
-/// Runs a job, and returns its exit status.
-pub fn run(options: Options) -> Result<u8> {
+/// Runs a job, and returns its exit status. A `guest` takes the place of the first rank.
+pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
     let Options {
         mut config,
         own_name,
@@ -96,6 +98,8 @@ pub fn run(options: Options) -> Result<u8> {
     let mut node = Node::new(config, Secret::random()?, own_host, None)?;
     // A rank is never in the terminal's foreground, so it cannot read one itself.
     node.shares_stdin = planner.hosts.own_id() == Some(plan.hosts[0]) && !stdin().is_terminal();
+    let has_guest = guest.is_some();
+    node.guest = guest;
     let wake = Arc::new(EventFd::from_flags(
         EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK,
     )?);
@@ -121,6 +125,7 @@ pub fn run(options: Options) -> Result<u8> {
         grace_until: None,
         impatient: false,
         keep_survivors: options.keep_survivors,
+        has_guest,
         statuses: options.print_statuses.then(BTreeMap::new),
     };
     for warning in options.warnings {

@@ -96,6 +96,7 @@ impl Planner {
                 directory: info("wdir")
                     .map_or(directory.into(), |path| directory.join(path).into()),
                 path: info("path").map(Into::into).or(parent.path.clone()),
+                searches_directory: true,
                 env: parent.env.clone(),
             });
         }

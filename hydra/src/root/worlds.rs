@@ -5,8 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use anyhow::Result;
-use oxmpi_pmi::Pair;
 use oxmpi_pmi::server::{Answer, Job, Query, Stage};
+use oxmpi_pmi::{PARENT_PORT_KEY, Pair};
 
 use super::Root;
 use super::plan::Plan;
@@ -27,6 +27,8 @@ pub struct World {
     pub cancelled: bool,
     /// Whether any rank has used PMI.
     joined: bool,
+    /// Whether its spawner waits for it to call `MPI_Init`.
+    is_awaited: bool,
     /// A rank that ended well without using PMI, for which the others would wait for ever.
     absent: Option<RankId>,
     dead: Vec<usize>,
@@ -86,6 +88,7 @@ impl Root {
             self.node.obey(Down::Adopt(new))?;
         }
         let world = self.worlds.len();
+        let is_awaited = preput.iter().any(|(key, _)| key == PARENT_PORT_KEY);
         let job = Job {
             name: self.job_name(world),
             hosts: plan.hosts.clone(),
@@ -101,6 +104,7 @@ impl Root {
             starting: used.len(),
             cancelled: false,
             joined: false,
+            is_awaited,
             absent: None,
             dead: Vec::new(),
         });
@@ -187,12 +191,16 @@ impl Root {
 
     fn check_absence(&mut self, world: WorldId) -> Result<()> {
         let world = &mut self.worlds[world];
-        match world.absent.take_if(|_| world.joined && !world.cancelled) {
-            Some(id) => self.on_failure(
-                id,
-                RANK_FAILED,
-                "exited without calling MPI_Init, which other ranks called",
-            ),
+        let why = match (world.joined, world.is_awaited) {
+            (true, _) => "which other ranks called",
+            (_, true) => "which its parent waits for",
+            _ => return Ok(()),
+        };
+        match world.absent.take_if(|_| !world.cancelled) {
+            Some(id) => {
+                let cause = format!("exited without calling MPI_Init, {why}");
+                self.on_failure(id, RANK_FAILED, &cause)
+            }
             None => Ok(()),
         }
     }
@@ -202,6 +210,10 @@ impl Root {
         match (status.code().map(|code| code as u8), stage) {
             _ if self.worlds[id.world].cancelled => Ok(()),
             (Some(0), Stage::Finalized) => Ok(()),
+            // Only a process's parent learns its status.
+            _ if self.has_guest && id == RankId::FIRST => {
+                self.on_failure(id, RANK_FAILED, "ended without calling MPI_Finalize")
+            }
             (Some(0), Stage::Started) => {
                 self.worlds[id.world].absent.get_or_insert(id);
                 self.check_absence(id.world)

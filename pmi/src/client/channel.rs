@@ -28,7 +28,7 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    fn new(socket: OwnedFd) -> Self {
+    pub fn new(socket: OwnedFd) -> Self {
         Self {
             socket: socket.into(),
             input: Vec::new(),

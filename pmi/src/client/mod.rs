@@ -4,6 +4,7 @@ mod channel;
 mod detect;
 mod ffi;
 pub mod library;
+mod own_launcher;
 mod pmi1;
 mod pmi2;
 mod pmix;
@@ -11,6 +12,7 @@ mod singleton;
 
 pub(crate) use channel::{escape, unescape};
 pub use detect::{connect, connect_built_in};
+pub use own_launcher::SINGLETON_FLAG;
 pub use singleton::Singleton;
 
 use crate::server::KEY_AT;

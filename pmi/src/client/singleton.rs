@@ -2,16 +2,29 @@
 
 use std::collections::HashMap;
 
-use super::Client;
+use super::pmi1::Pmi1;
+use super::{Client, own_launcher};
 use crate::store::Store;
 use crate::wire::excerpt;
 use crate::{Error, Result, Spawn};
 
 /// Rank 0 of 1.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Singleton {
     values: Store,
     names: HashMap<Vec<u8>, Vec<u8>>,
+    /// Started by the first spawn. From then on it keeps the names, so that the children see them.
+    launcher: Option<Pmi1>,
+}
+
+impl Singleton {
+    fn launcher(&mut self) -> Result<&mut Pmi1> {
+        let mut launcher = self.launcher.take().map_or_else(own_launcher::start, Ok)?;
+        for (service, port) in self.names.drain() {
+            launcher.publish(&service, &port)?;
+        }
+        Ok(self.launcher.insert(launcher))
+    }
 }
 
 impl Client for Singleton {
@@ -65,6 +78,9 @@ impl Client for Singleton {
     }
 
     fn publish(&mut self, service: &[u8], port: &[u8]) -> Result<()> {
+        if let Some(launcher) = &mut self.launcher {
+            return launcher.publish(service, port);
+        }
         if self.names.contains_key(service) {
             return Err(Error::Refused(format!("a second {}", excerpt(service))));
         }
@@ -73,22 +89,28 @@ impl Client for Singleton {
     }
 
     fn unpublish(&mut self, service: &[u8]) -> Result<()> {
+        if let Some(launcher) = &mut self.launcher {
+            return launcher.unpublish(service);
+        }
         let unknown = || Error::Refused(format!("the unknown name {}", excerpt(service)));
         self.names.remove(service).map(drop).ok_or_else(unknown)
     }
 
     fn lookup(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.names.get(service).cloned())
+        match &mut self.launcher {
+            Some(launcher) => launcher.lookup(service),
+            None => Ok(self.names.get(service).cloned()),
+        }
     }
 
-    fn spawn(&mut self, _request: &Spawn) -> Result<()> {
-        let advice = "there is none, and spawning needs one; start the program with mpiexec";
-        Err(Error::Unreachable(advice.into()))
+    fn spawn(&mut self, request: &Spawn) -> Result<()> {
+        self.launcher()?.spawn(request)
     }
 
+    /// A launcher that was started sees its connection break, and ends the children.
     fn abort(&mut self, _status: i32, _message: &str) {}
 
     fn finalize(&mut self) -> Result<()> {
-        Ok(())
+        (self.launcher.take()).map_or(Ok(()), |mut launcher| launcher.finalize())
     }
 }

@@ -1,0 +1,42 @@
+//! `mpiexec --singleton NAME`: a launcher for a program that started on its own and wants to spawn.
+//!
+//! That program is this process's parent and the only rank of the first world. Its PMI socket is stdin.
+
+use std::ffi::OsString;
+use std::io::stdin;
+use std::os::fd::AsFd;
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::{Pid, getppid};
+use oxmpi_env::Environment;
+use socket2::Socket;
+
+use crate::hosts::{self, Host};
+use crate::options::{self, Request};
+use crate::root;
+
+/// A rank that the launcher did not start.
+pub struct Guest {
+    pub pid: Pid,
+    pub pmi: Socket,
+}
+
+pub fn run(name: OsString) -> Result<u8> {
+    let guest = Guest {
+        pid: getppid(),
+        pmi: stdin().as_fd().try_clone_to_owned()?.into(),
+    };
+    guest.pmi.take_error().context("stdin is not a socket")?;
+    let words = ["-n".into(), "1".into(), "--".into(), name];
+    let Request::Run(mut options) = options::parse(words.into(), Environment::current())? else {
+        bail!("there is nothing to run");
+    };
+    let here = Host {
+        name: hosts::own_name()?,
+        user: None,
+        binding: None,
+    };
+    options.layout.entries = vec![(here, 1)];
+    (options.layout.rank_map, options.layout.skip_own_host) = (None, false);
+    root::run(*options, Some(guest))
+}
