@@ -20,7 +20,7 @@ pub enum Queued {
     Recall(Recall),
 }
 
-/// Where the prefix now arriving from the peer goes.
+/// Where bytes that are arriving from the peer go.
 #[derive(Clone, Copy)]
 pub enum Filling {
     Receive(u32),
@@ -29,11 +29,16 @@ pub enum Filling {
 
 #[derive(Default)]
 pub struct Connection {
+    /// The credit that each side starts with.
+    pub allowance: i64,
     /// What we may still send unasked. Bare headers are always allowed, and can make it negative.
     pub credit: i64,
     /// Credit of the peer's that we have not yet returned.
     pub owed: i64,
+    /// For the prefix of the last message opened.
     pub filling: Option<Filling>,
+    /// The receive that the last frame's body went to, if that was past a prefix.
+    pub resting: Option<u32>,
     /// The three queues go out in this order of priority.
     pub signals: VecDeque<Signal>,
     pub backlog: VecDeque<Queued>,
@@ -43,6 +48,19 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub fn new(allowance: i64) -> Self {
+        Self {
+            allowance,
+            credit: allowance,
+            ..Self::default()
+        }
+    }
+
+    /// Where more of the last frame's body goes.
+    pub fn target(&self) -> Option<Filling> {
+        self.resting.map(Filling::Receive).or(self.filling)
+    }
+
     pub fn has_queued(&self) -> bool {
         !(self.signals.is_empty() && self.backlog.is_empty() && self.granted.is_empty())
     }

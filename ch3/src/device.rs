@@ -3,7 +3,7 @@
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
 
-use crate::connection::{Queued, cost};
+use crate::connection::{Connection, Queued, cost};
 use crate::outbound::{LONGEST_PIECE, PackedPiece, as_slice};
 use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::wire::Recall;
@@ -12,6 +12,9 @@ use crate::{Claim, Endpoint, Envelope, Id, Outcome};
 /// Sent unasked, a prefix keeps both ranks busy while the grant comes. An early one is copied twice.
 const USUAL_PREFIX: usize = 256 << 10;
 const CROWDED_PREFIX: usize = 1 << 20;
+
+/// Jobs of different sizes must agree on the credit between them, so it is fixed.
+const STRANGER_CREDIT: i64 = 1 << 20;
 
 /// Sizes that suit the machine and the job.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +75,24 @@ impl<L: Link<Endpoint>> Device<L> {
             longest_prefix: USUAL_PREFIX,
             fault: None,
         }
+    }
+
+    /// Makes sure of a connection to each peer below `peers`. The new ones are of other jobs.
+    pub fn reach(&mut self, peers: usize) {
+        let connections = &mut self.endpoint.connections;
+        let peers = peers.max(connections.len());
+        connections.resize_with(peers, || Connection::new(STRANGER_CREDIT));
+    }
+
+    /// The link, for what the device does not do with it.
+    #[inline(always)]
+    pub fn link(&mut self) -> &mut L {
+        &mut self.link
+    }
+
+    /// Whether any frame is waiting for the link to have room.
+    pub fn has_queued(&self) -> bool {
+        !self.endpoint.sending_to.is_empty()
     }
 
     /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for

@@ -6,7 +6,7 @@ use slab::Slab;
 use crate::connection::{Connection, Filling, cost};
 use crate::matching::{Found, Posted, Unexpected};
 use crate::spares::Spares;
-use crate::transfer::{Role, Stage, Transfers};
+use crate::transfer::{Role, Stage, Transfer, Transfers};
 use crate::wire::{Head, Header, Recall, Signal};
 use crate::{Envelope, Limits};
 
@@ -45,8 +45,6 @@ pub struct Endpoint {
     pub(crate) posted: Posted,
     pub(crate) unexpected: Unexpected,
     pub(crate) early: Slab<Early>,
-    /// The credit that each peer starts with.
-    pub(crate) allowance: i64,
     /// Whether this poll leaves long early messages in the link.
     pub(crate) is_patient: bool,
     /// A peer that broke the protocol.
@@ -59,18 +57,13 @@ pub struct Endpoint {
 impl Endpoint {
     pub(crate) fn new(peers: usize, limits: Limits) -> Self {
         let allowance = (limits.early_bytes / peers).clamp(LEAST_CREDIT, i32::MAX as usize) as i64;
-        let connection = |_| Connection {
-            credit: allowance,
-            ..Connection::default()
-        };
         Self {
             transfers: Transfers::default(),
-            connections: (0..peers).map(connection).collect(),
+            connections: (0..peers).map(|_| Connection::new(allowance)).collect(),
             sending_to: Vec::new(),
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             early: Slab::new(),
-            allowance,
             is_patient: false,
             offender: None,
             spares: Spares::default(),
@@ -96,9 +89,11 @@ impl Endpoint {
 
     #[inline(always)]
     fn return_credit(&mut self, to: Peer, header: Header) {
-        let owed = &mut self.connections[to].owed;
+        let Connection {
+            owed, allowance, ..
+        } = &mut self.connections[to];
         *owed += cost(header.prefix as usize);
-        if *owed >= self.allowance / 4 {
+        if *owed >= *allowance / 4 {
             let bytes = std::mem::take(owed) as u32;
             self.signal(to, Signal::Credit { bytes });
         }
@@ -163,17 +158,48 @@ impl Endpoint {
         self.spares.give_back(early.bytes);
     }
 
-    /// Stores more of a matched message, and says whether that was all.
-    fn fill(&mut self, receive: u32, body: &[u8]) -> bool {
-        let transfer = &mut self.transfers[receive];
-        transfer.land(body, self.burst.bytes > self.cached_bytes);
-        let complete = transfer.moved == transfer.len;
-        if complete {
+    /// Stores more of the message that the last frame from `from` belongs to.
+    fn fill(&mut self, from: Peer, body: &[u8]) -> Option<()> {
+        match self.connections[from].target()? {
+            Filling::Early(message) => self.early[message as usize].bytes.extend(body),
+            Filling::Receive(receive) => {
+                let transfer = self.transfers.slab.get_mut(receive as usize)?;
+                transfer.land(body, self.burst.bytes > self.cached_bytes);
+                self.landed(from, receive);
+            }
+        }
+        Some(())
+    }
+
+    fn landed(&mut self, from: Peer, receive: u32) {
+        let transfer = &self.transfers[receive];
+        if transfer.moved == transfer.len {
             self.transfers.end(receive, Stage::Done);
+            if self.connections[from].resting.is_some() {
+                self.burst.unfinished -= 1;
+                if self.burst.unfinished == 0 {
+                    self.burst.bytes = 0;
+                }
+            }
         }
         // Taking turns with our own sends lets those reuse memory that is still in the cache.
         self.transfers.pause |= !self.sending_to.is_empty();
-        complete
+    }
+
+    #[inline(always)]
+    fn flow(&self) -> Flow {
+        if self.transfers.pause {
+            Flow::Pause
+        } else {
+            Flow::Continue
+        }
+    }
+
+    fn receive_being_filled(&self, from: Peer) -> Option<u32> {
+        match self.connections[from].target()? {
+            Filling::Receive(receive) => Some(receive),
+            Filling::Early(_) => None,
+        }
     }
 
     fn grant(&mut self, from: Peer, send: u32, to: u32) {
@@ -215,20 +241,14 @@ impl Endpoint {
     /// Handles any frame but a whole short message. `None` means that it makes no sense.
     #[inline(never)]
     fn handle(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Option<()> {
+        self.connections[from].resting = None;
         match Head::decode(head)? {
             Head::Header(header) => self.open(from, header, body),
             Head::Recall(recall) => self.recall(from, recall),
-            Head::Signal(Signal::Prefix) => match self.connections[from].filling? {
-                Filling::Receive(receive) => drop(self.fill(receive, body)),
-                Filling::Early(message) => self.early[message as usize].bytes.extend(body),
-            },
+            Head::Signal(Signal::Prefix) => self.fill(from, body)?,
             Head::Signal(Signal::Rest { receiver }) => {
-                if self.fill(receiver, body) {
-                    self.burst.unfinished -= 1;
-                    if self.burst.unfinished == 0 {
-                        self.burst.bytes = 0;
-                    }
-                }
+                self.connections[from].resting = Some(receiver);
+                self.fill(from, body)?;
             }
             Head::Signal(Signal::Grant { sender, receiver }) => self.grant(from, sender, receiver),
             Head::Signal(Signal::Recalled { sender }) => {
@@ -250,11 +270,28 @@ impl Sink for Endpoint {
         } else if self.handle(from, head, body).is_none() {
             self.offender = Some(from);
         }
-        if self.transfers.pause {
-            Flow::Pause
-        } else {
-            Flow::Continue
+        self.flow()
+    }
+
+    fn extend(&mut self, from: Peer, part: &[u8]) -> Flow {
+        if self.fill(from, part).is_none() {
+            self.offender = Some(from);
         }
+        self.flow()
+    }
+
+    fn room(&mut self, from: Peer) -> &mut [u8] {
+        let receive = self.receive_being_filled(from);
+        (receive.and_then(|receive| self.transfers.slab.get_mut(receive as usize)))
+            .map_or(&mut [], Transfer::room)
+    }
+
+    fn filled(&mut self, from: Peer, len: usize) -> Flow {
+        if let Some(receive) = self.receive_being_filled(from) {
+            self.transfers[receive].moved += len;
+            self.landed(from, receive);
+        }
+        self.flow()
     }
 
     /// Taking a long message before its receive is posted costs a second copy.

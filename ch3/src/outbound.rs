@@ -104,7 +104,7 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn prefix_len(&self, peer: Peer, len: usize) -> Option<usize> {
-        let quarter = self.endpoint.allowance / 4;
+        let quarter = self.endpoint.connections[peer].allowance / 4;
         let prefix = len
             .min(self.longest_prefix)
             .min(quarter as usize / CUT_UNIT * CUT_UNIT);

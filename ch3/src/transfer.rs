@@ -88,6 +88,18 @@ impl Transfer {
         }
     }
 
+    /// Where a receive's next bytes go, if they are to be stored as they are, in one run.
+    pub fn room(&mut self) -> &mut [u8] {
+        let len = self.len.min(self.buffer.len()).saturating_sub(self.moved);
+        match (&self.role, self.buffer.contiguous()) {
+            // SAFETY: the buffer's maker vouched for its memory, and nobody else uses it meanwhile.
+            (Role::Receive { fold: None }, Some(start)) if len > 0 => unsafe {
+                std::slice::from_raw_parts_mut(start.add(self.moved), len)
+            },
+            _ => &mut [],
+        }
+    }
+
     /// Stores a receive's next bytes, and drops those that do not fit.
     #[inline(always)]
     pub fn land(&mut self, bytes: &[u8], uncached: bool) {

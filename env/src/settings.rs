@@ -89,6 +89,16 @@ settings! {
     LAUNCH_TIMEOUT: u64 = 120;
     /// How many proxies mpiexec, and each proxy, starts itself.
     LAUNCH_WIDTH: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+    /// The only transports to use, separated by commas.
+    TRANSPORT_INCLUDE: String = String::new();
+    /// Transports not to use, separated by commas. It counts only if no include list is given.
+    TRANSPORT_EXCLUDE: String = String::new();
+    /// The network interface that ranks use. mpiexec -iface sets it.
+    IFACE: Option<String> = None;
+    /// Seconds within which a dead peer or a cut link ends the job.
+    LINK_TIMEOUT: NonZeroUsize = NonZeroUsize::new(30).unwrap();
+    /// Whether ranks say which transports they tried and chose.
+    VERBOSE: bool = false;
 }
 
 /// Checks the value of each setting in `env`, and returns a warning for each `OXMPI_*` name that is

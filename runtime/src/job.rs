@@ -157,7 +157,7 @@ fn join(thread_level: ThreadLevel) -> Result<(Job, ShmLink), oxmpi_bootstrap::Er
             format!("rank {other} is on another host, and oxmpi has no network transport").into(),
         );
     }
-    let link = ShmLink::connect(&mut *launcher)?;
+    let link = ShmLink::connect(&mut *launcher, &Vec::from_iter(0..size))?;
     let job = Job {
         rank,
         size,

@@ -72,7 +72,13 @@ impl Doorbell {
 impl Armed<'_> {
     /// Sleeps until the bell rings. It may also return early, after a signal for instance.
     pub fn sleep(self) {
-        let limit = (!self.fenced).then_some(UNFENCED_NAP);
+        self.sleep_within(None);
+    }
+
+    /// Sleeps, but for no longer than `limit`.
+    pub fn sleep_within(self, limit: Option<Duration>) {
+        let nap = (!self.fenced).then_some(UNFENCED_NAP);
+        let limit = limit.into_iter().chain(nap).min();
         self.bell.futex(libc::FUTEX_WAIT, self.seen, limit);
     }
 }

@@ -5,8 +5,12 @@ pub mod copy;
 pub mod doorbell;
 pub mod fence;
 pub mod handoff;
+pub mod interfaces;
+pub mod lookout;
 pub mod mapping;
 pub mod quota;
+pub mod sentinel;
+pub mod thread;
 pub mod topology;
 
 #[cfg(all(test, loom))]

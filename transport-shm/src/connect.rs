@@ -28,23 +28,27 @@ fn map(memory: OwnedFd, ranks: usize) -> Result<Arc<Segment>, Fault> {
 }
 
 impl ShmLink {
-    /// Joins the other ranks of the job, which must all be on this host and call this too.
-    pub fn connect(launcher: &mut dyn Bootstrap) -> Result<Self, Fault> {
-        let (me, ranks) = (launcher.rank(), launcher.size());
-        let memory = if me == 0 {
+    /// Joins the `members`: the ranks of this host, this one included, in an order that they share.
+    /// The link numbers them from 0. Every rank of the job must call this, as it holds one barrier.
+    pub fn connect(launcher: &mut dyn Bootstrap, members: &[usize]) -> Result<Self, Fault> {
+        let me = members.iter().position(|&rank| rank == launcher.rank());
+        let (me, ranks) = (me.ok_or("this rank is not a member")?, members.len());
+        let memory = if ranks == 1 {
+            launcher.barrier()?;
+            create(ranks)?
+        } else if me == 0 {
             let memory = create(ranks)?;
-            if ranks > 1 {
-                let failed = failed("pass shared memory to the other ranks");
-                let offer = Offer::new().map_err(&failed)?;
-                launcher.put(TICKET_KEY, offer.ticket())?;
-                launcher.barrier()?;
-                offer.serve(memory.as_fd(), ranks - 1).map_err(&failed)?;
-            }
+            let failed = failed("pass shared memory to the other ranks");
+            let offer = Offer::new().map_err(&failed)?;
+            launcher.put(TICKET_KEY, offer.ticket())?;
+            launcher.barrier()?;
+            offer.serve(memory.as_fd(), ranks - 1).map_err(&failed)?;
             memory
         } else {
             launcher.barrier()?;
-            let ticket = launcher.get(0, TICKET_KEY)?;
-            handoff::claim(&ticket).map_err(failed("get shared memory from rank 0"))?
+            let ticket = launcher.get(members[0], TICKET_KEY)?;
+            let step = format!("get shared memory from rank {}", members[0]);
+            handoff::claim(&ticket).map_err(failed(&step))?
         };
         Ok(Self::new(map(memory, ranks)?, me))
     }

@@ -369,6 +369,10 @@ mod tests {
         fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
             Flow::Continue
         }
+
+        fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
+            Flow::Continue
+        }
     }
 
     #[test]

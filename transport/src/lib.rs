@@ -1,61 +1,16 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-/// A rank of the job. A link also reaches its own rank.
-pub type Peer = usize;
+mod directory;
+mod link;
+mod network;
+mod networks;
+mod selection;
+mod switch;
 
-/// A failure that a link cannot recover from. Its text names the cause.
-pub type Fault = Box<dyn std::error::Error + Send + Sync>;
-
-/// The longest head of a frame.
-pub const MAX_HEAD: usize = 32;
-
-/// A link never cuts a body of up to this many bytes.
-pub const UNCUT: usize = 1024;
-
-/// A link cuts a longer body only at a positive multiple of this, so it never splits a number.
-pub const CUT_UNIT: usize = 64;
-
-/// The outcome of [`Link::try_send`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum Sent {
-    /// A frame went out with the head and this many of the body's first bytes.
-    Took(usize),
-    /// Nothing went out. There will be room once the peer has polled.
-    Busy,
-}
-
-/// Whether a poll should go on after a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
-    /// Deliver more frames, if there are any.
-    Continue,
-    /// The caller has what it was waiting for. A link may still deliver more.
-    Pause,
-}
-
-/// Receives frames. It cannot call back into the link.
-pub trait Sink {
-    /// Takes one frame, whose bytes are lent for this call only.
-    fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow;
-
-    /// Whether a long frame, and so all that follows it from its sender, is better left for a later
-    /// poll. A link asks only where waiting holds up no other sender, and need not ask at all.
-    fn can_wait(&mut self, _head: &[u8]) -> bool {
-        false
-    }
-}
-
-/// Carries frames reliably, and in order for each pair of ranks. No method blocks.
-pub trait Link<S: Sink>: Send {
-    /// Sends one frame with all of `head` and a prefix of `body`.
-    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
-
-    /// Whether a body of `len` bytes is worth preparing. After `false`, the link behaves as it does
-    /// after [`Sent::Busy`]; after `true`, it may still be busy.
-    fn has_room(&mut self, to: Peer, len: usize) -> bool;
-
-    /// Gives `sink` a bounded number of the frames that have arrived, and says if there were any.
-    fn poll(&mut self, sink: &mut S) -> Result<bool, Fault>;
-}
+pub use directory::{Address, Card, Directory, Name, Peers};
+pub use link::{CUT_UNIT, Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
+pub use network::{Component, Network, Setup, Threads, Wake};
+pub use networks::{Networks, Observer};
+pub use selection::{Opened, Selection};
+pub use switch::{ByPlace, Switch};

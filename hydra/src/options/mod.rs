@@ -202,6 +202,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     // gfortran would otherwise hold back output that does not go to a terminal.
     system.set("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")?;
     if let Some(name) = &interface {
+        system.set(settings::IFACE.name, name)?;
         system.set("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", name)?;
     }
     let config = Config {

@@ -18,6 +18,8 @@ pub struct AwkwardLink {
     queues: Arc<Vec<Vec<ArrayQueue<Frame>>>>,
     /// By sender: a frame that the sink said could wait.
     held: Vec<Option<Frame>>,
+    /// By sender: the rest of a body that is being delivered in parts.
+    rests: Vec<Vec<u8>>,
     chance: Rng,
 }
 
@@ -36,9 +38,26 @@ impl AwkwardLink {
                 me,
                 queues: queues.clone(),
                 held: vec![None; ranks],
+                rests: vec![Vec::new(); ranks],
                 chance: chance.fork(),
             })
             .collect()
+    }
+
+    fn deliver_part(&mut self, from: Peer, sink: &mut impl Sink) {
+        let rest = &mut self.rests[from];
+        let room = sink.room(from);
+        let len = if !room.is_empty() && self.chance.bool() {
+            let len = self.chance.usize(1..=room.len().min(rest.len()));
+            room[..len].copy_from_slice(&rest[..len]);
+            sink.filled(from, len);
+            len
+        } else {
+            let len = rest.len().min(CUT_UNIT << self.chance.u32(0..12));
+            sink.extend(from, &rest[..len]);
+            len
+        };
+        rest.drain(..len);
     }
 }
 
@@ -59,13 +78,23 @@ impl<S: Sink> Link<S> for AwkwardLink {
     }
 
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
-        let inbound = &self.queues[self.me];
+        let queues = self.queues.clone();
+        let inbound = &queues[self.me];
         let mut any = false;
         for _ in 0..self.chance.usize(..2 * inbound.len()) {
             let from = self.chance.usize(..inbound.len());
+            if !self.rests[from].is_empty() {
+                self.deliver_part(from, sink);
+                any = true;
+                continue;
+            }
             let held = &mut self.held[from];
             *held = held.take().or_else(|| inbound[from].pop());
-            if let Some([head, body]) = held.take_if(|[head, _]| !sink.can_wait(head)) {
+            if let Some([head, mut body]) = held.take_if(|[head, _]| !sink.can_wait(head)) {
+                if body.len() > UNCUT && self.chance.bool() {
+                    let first = self.chance.usize(..body.len() / CUT_UNIT) * CUT_UNIT;
+                    self.rests[from] = body.split_off(first);
+                }
                 sink.deliver(from, &head, &body);
                 any = true;
             }

@@ -1,7 +1,7 @@
 //! The checks that every link must pass.
 
 use fastrand::Rng;
-use oxmpi_transport::{CUT_UNIT, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
+use oxmpi_transport::{CUT_UNIT, Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 
 const BYTES_EACH_WAY: usize = 3 << 20;
 const LONGEST_BODY: usize = 1 << 17;
@@ -14,6 +14,9 @@ const PERIOD: usize = 65_521;
 struct Position {
     frames: usize,
     bytes: usize,
+    /// Whether the last body has had a part that can only be its last.
+    is_ragged: bool,
+    has_used_room: bool,
 }
 
 impl Position {
@@ -36,6 +39,26 @@ pub struct Checker {
     pattern: Vec<u8>,
     received: Vec<Position>,
     has_waited: bool,
+    room: Vec<u8>,
+}
+
+impl Checker {
+    fn check_part(&mut self, from: Peer, part: &[u8]) -> Flow {
+        let at = &mut self.received[from];
+        let expected = at.body(&self.pattern, from, part.len());
+        assert!(
+            part == expected,
+            "wrong body in frame {} from {from}",
+            at.frames
+        );
+        at.bytes += part.len();
+        at.is_ragged = !at.has_used_room && !part.len().is_multiple_of(CUT_UNIT);
+        if at.frames.is_multiple_of(7) {
+            Flow::Pause
+        } else {
+            Flow::Continue
+        }
+    }
 }
 
 impl Sink for Checker {
@@ -47,18 +70,30 @@ impl Sink for Checker {
             "frame {} from {from}",
             at.frames
         );
-        let expected = at.body(&self.pattern, from, body.len());
+        at.frames += 1;
+        at.has_used_room = false;
+        self.check_part(from, body)
+    }
+
+    fn extend(&mut self, from: Peer, part: &[u8]) -> Flow {
         assert!(
-            body == expected,
-            "wrong body in frame {} from {from}",
-            at.frames
+            !self.received[from].is_ragged,
+            "a body was split inside a unit"
         );
-        at.advance(body.len());
-        if at.frames.is_multiple_of(7) {
-            Flow::Pause
-        } else {
-            Flow::Continue
-        }
+        self.check_part(from, part)
+    }
+
+    fn room(&mut self, from: Peer) -> &mut [u8] {
+        let Position { frames, bytes, .. } = self.received[from];
+        &mut self.room[..[0, LONGEST_BODY, bytes % LONGEST_BODY][frames % 3]]
+    }
+
+    fn filled(&mut self, from: Peer, len: usize) -> Flow {
+        self.received[from].has_used_room = true;
+        let room = std::mem::take(&mut self.room);
+        let flow = self.check_part(from, &room[..len]);
+        self.room = room;
+        flow
     }
 
     fn can_wait(&mut self, _head: &[u8]) -> bool {
@@ -72,6 +107,44 @@ impl Sink for Checker {
 /// # Panics
 /// If a link breaks a rule. If it loses a frame, this does not return.
 pub fn conform<L: Link<Checker>>(links: Vec<L>, seed: u64) {
+    run(links.into_iter().map(Polled).collect(), seed);
+}
+
+/// A link under test.
+pub(crate) trait Subject: Link<Checker> + Sized {
+    const REACHES_ITSELF: bool;
+
+    /// Passes the time until there may be a frame, or room.
+    fn rest(&mut self);
+
+    fn close(self) {}
+}
+
+struct Polled<L>(L);
+
+impl<L: Link<Checker>> Link<Checker> for Polled<L> {
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        self.0.try_send(to, head, body)
+    }
+
+    fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        self.0.has_room(to, len)
+    }
+
+    fn poll(&mut self, sink: &mut Checker) -> Result<bool, Fault> {
+        self.0.poll(sink)
+    }
+}
+
+impl<L: Link<Checker>> Subject for Polled<L> {
+    const REACHES_ITSELF: bool = true;
+
+    fn rest(&mut self) {
+        std::thread::yield_now();
+    }
+}
+
+pub(crate) fn run(links: Vec<impl Subject>, seed: u64) {
     let mut chance = Rng::with_seed(seed);
     let period: Vec<u8> = (0..PERIOD).map(|_| chance.u8(..)).collect();
     let pattern = period.repeat(2 + LONGEST_BODY / PERIOD);
@@ -82,6 +155,7 @@ pub fn conform<L: Link<Checker>>(links: Vec<L>, seed: u64) {
                 pattern: pattern.clone(),
                 received: vec![Position::default(); ranks],
                 has_waited: false,
+                room: vec![0; LONGEST_BODY],
             };
             let chance = chance.fork();
             scope.spawn(move || exercise(link, me, checker, chance));
@@ -89,7 +163,10 @@ pub fn conform<L: Link<Checker>>(links: Vec<L>, seed: u64) {
     });
 }
 
-fn exercise(mut link: impl Link<Checker>, me: Peer, mut checker: Checker, mut chance: Rng) {
+fn exercise<L: Subject>(mut link: L, me: Peer, mut checker: Checker, mut chance: Rng) {
+    if !L::REACHES_ITSELF {
+        checker.received[me].bytes = BYTES_EACH_WAY;
+    }
     let mut sent = checker.received.clone();
     let unfinished = |all: &[Position]| all.iter().any(|at| at.bytes < BYTES_EACH_WAY);
     while unfinished(&sent) || unfinished(&checker.received) {
@@ -111,8 +188,16 @@ fn exercise(mut link: impl Link<Checker>, me: Peer, mut checker: Checker, mut ch
             assert!(took == len || legal_cut, "took {took} of {len} bytes");
             at.advance(took);
         }
-        if !link.poll(&mut checker).expect("the link failed") {
+        if link.poll(&mut checker).expect("the link failed") {
+            continue;
+        }
+        let mut ends = sent.iter().enumerate();
+        let can_send = ends.any(|(to, at)| at.bytes < BYTES_EACH_WAY && link.has_room(to, UNCUT));
+        if !can_send && (unfinished(&sent) || unfinished(&checker.received)) {
+            link.rest();
+        } else {
             std::thread::yield_now();
         }
     }
+    link.close();
 }

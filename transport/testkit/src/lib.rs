@@ -2,7 +2,9 @@
 #![forbid(unsafe_code)]
 
 mod awkward;
+mod component;
 mod conformance;
 
 pub use awkward::AwkwardLink;
+pub use component::{Roster, conform_component, open_ranks};
 pub use conformance::{Checker, conform};

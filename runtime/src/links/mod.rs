@@ -1,0 +1,289 @@
+//! How this process reaches the others: shared memory on its host, and networks beyond.
+
+mod choice;
+mod roster;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use oxmpi_sys::doorbell::{Armed, Doorbell};
+use oxmpi_sys::lookout::Lookout;
+use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch, Wake};
+use oxmpi_transport_shm::{Segment, ShmLink};
+use parking_lot::Mutex;
+
+pub use choice::add_transport;
+use choice::{Choice, Narrator, SHM};
+pub use oxmpi_transport::{Card, Name};
+pub(crate) use roster::Launcher;
+use roster::{CARD_KEY, Roster};
+
+use crate::group::Process;
+use crate::job::{self, Job, ThreadLevel};
+use crate::{Result, comm, ensure, error, progress, state};
+
+pub(crate) type Link = Switch<ShmLink>;
+
+/// Rank 0 publishes the job's random number, and whether it uses shared memory.
+const JOB_KEY: &str = "job";
+
+/// Lets the quickest calls skip the lock in a job with no network.
+static HAS_NETWORKS: AtomicBool = AtomicBool::new(false);
+
+/// What a job keeps of its links outside the lock.
+pub(crate) struct Links {
+    roster: Arc<Roster>,
+    choice: Choice,
+    uses_shm: bool,
+    /// The ranks that share this one's memory, in rising order.
+    near: Vec<Peer>,
+    pub bell: Bell,
+    /// Rings the bell for the networks. It starts at the first sleep that needs it.
+    lookout: Mutex<Option<Lookout>>,
+}
+
+/// This rank's place in its host's shared memory.
+#[derive(Clone)]
+pub(crate) struct Bell {
+    pub segment: Arc<Segment>,
+    pub place: Peer,
+}
+
+impl Bell {
+    pub fn doorbell(&self) -> &Doorbell {
+        self.segment.doorbell(self.place)
+    }
+}
+
+impl Observer for (Narrator, Bell) {
+    fn chose(&self, peer: &str, transport: &str) {
+        self.0.say(&format!("{transport} is chosen for {peer}"));
+    }
+
+    fn moved(&self) {
+        self.1.doorbell().ring();
+    }
+}
+
+impl Links {
+    /// Opens the links that the job needs, and meets its other ranks at the launcher.
+    pub fn connect(launcher: &Launcher, thread_level: ThreadLevel) -> Result<(Self, Link), Fault> {
+        let (rank, hosts) = {
+            let mut launcher = launcher.lock();
+            (launcher.rank(), launcher.hosts()?)
+        };
+        let choice = Choice::read(rank, thread_level)?;
+        let objection = choice.selection.objection(SHM);
+        let uses_shm = objection.is_none();
+        let is_near = |&other: &Peer| other == rank || uses_shm && hosts[other] == hosts[rank];
+        let near: Vec<_> = (0..hosts.len()).filter(is_near).collect();
+        choice.narrator.say(&match objection {
+            Some(objection) => format!("{SHM} is not tried: {objection}"),
+            None => format!("{SHM} is chosen for the {} rank(s) of this host", near.len()),
+        });
+        let far = (0..hosts.len()).find(|other| near.binary_search(other).is_err());
+        let roster = Arc::new(Roster::new(launcher.clone(), rank, hosts));
+
+        let mut opened = None;
+        if let Some(far) = far {
+            let (networks, card) = (choice.open(&roster))
+                .map_err(|cause| format!("rank {rank} has no link to rank {far}: {cause}"))?;
+            launcher.lock().put(CARD_KEY, &card.encode())?;
+            opened = Some(networks);
+        } else {
+            choice.narrator.say("no network is tried: the job is on one host");
+        }
+        let mut launcher = launcher.lock();
+        if rank == 0 {
+            let number = getrandom::u64()?.to_le_bytes();
+            launcher.put(JOB_KEY, &[&number[..], &[uses_shm.into()]].concat())?;
+        }
+        let shm = ShmLink::connect(&mut **launcher, &near)?;
+        let published = launcher.get(0, JOB_KEY)?;
+        drop(launcher);
+        match published.split_first_chunk() {
+            Some((&number, rest)) if rest == [uses_shm.into()] => {
+                roster.job.get_or_init(|| u64::from_le_bytes(number));
+            }
+            _ => return Err(format!("only one of ranks 0 and {rank} may use {SHM}; give every rank the same OXMPI_TRANSPORT_INCLUDE and OXMPI_TRANSPORT_EXCLUDE").into()),
+        }
+
+        let bell = Bell {
+            segment: shm.segment().clone(),
+            place: near.partition_point(|&other| other < rank),
+        };
+        let mut link = Switch::new(shm, &near);
+        let links = Self {
+            roster,
+            choice,
+            uses_shm,
+            near,
+            bell,
+            lookout: Mutex::new(None),
+        };
+        if let Some(opened) = opened {
+            links.start(opened, &mut link)?;
+        }
+        Ok((links, link))
+    }
+
+    fn start(&self, opened: Vec<Opened>, link: &mut Link) -> Result<(), Fault> {
+        let observer = Box::new((self.choice.narrator, self.bell.clone()));
+        let networks = Networks::start(opened, self.roster.clone(), self.roster.me, observer)?;
+        link.replace_networks(Some(networks));
+        HAS_NETWORKS.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Arms the networks. Returns how long a sleep may last, if that is limited.
+    fn arm(&self) -> Result<Option<Duration>, Fault> {
+        let mut state = state::lock();
+        let link = state.engine.as_mut().map(|engine| engine.device.link());
+        let mut limits = Vec::new();
+        for wake in link.and_then(Link::networks).into_iter().flat_map(Networks::arm) {
+            let Wake::When { readable, within } = wake? else {
+                return Ok(Some(Duration::ZERO));
+            };
+            limits.extend(within);
+            let Some(descriptor) = readable else { continue };
+            let mut lookout = self.lookout.lock();
+            let lookout = match &mut *lookout {
+                Some(lookout) => lookout,
+                none => {
+                    let bell = self.bell.clone();
+                    none.insert(Lookout::start(move || bell.doorbell().ring())?)
+                }
+            };
+            lookout.watch(descriptor)?;
+        }
+        Ok(limits.into_iter().min())
+    }
+
+    /// Sleeps until the doorbell rings or a network has work.
+    pub fn sleep(&self, armed: Armed<'_>) {
+        let limit = HAS_NETWORKS.load(Ordering::Relaxed).then(|| self.arm());
+        armed.sleep_within(limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault))));
+    }
+
+    /// Closes the networks, once what this rank has sent is safe.
+    pub fn close(&self) -> Result<()> {
+        let networks = state::lock().engine()?.device.link().replace_networks(None);
+        HAS_NETWORKS.store(false, Ordering::Relaxed);
+        self.lookout.lock().take();
+        (networks.map_or(Ok(()), Networks::close)).map_err(|fault| error!(Other, "{fault}"))
+    }
+}
+
+impl Job {
+    /// Whether `process` is a rank of this job that shares memory with this one, or is this one.
+    pub fn is_near(&self, process: Process) -> bool {
+        self.place_of(process).is_some()
+    }
+
+    /// Whether every rank of the job is near.
+    #[inline]
+    pub fn is_all_near(&self) -> bool {
+        self.links.near.len() == self.size
+    }
+
+    /// The ranks that are near, in rising order.
+    pub(crate) fn near(&self) -> &[usize] {
+        &self.links.near
+    }
+
+    /// How many ranks the launcher put on this host, whether or not they share memory.
+    pub(crate) fn ranks_on_host(&self) -> usize {
+        let hosts = &self.links.roster.hosts;
+        hosts.iter().filter(|&&host| host == hosts[self.rank]).count()
+    }
+
+    /// The number of a near process in the host's shared memory.
+    pub(crate) fn place_of(&self, process: Process) -> Option<usize> {
+        self.links.near.binary_search(&(process as Peer)).ok()
+    }
+
+    /// A number that ranks which are near each other share, and on which all ranks agree. A process
+    /// of another job has none.
+    pub fn host_of(&self, process: Process) -> Option<u32> {
+        let host = *self.links.roster.hosts.get(process as usize)?;
+        Some(if self.links.uses_shm { host } else { process })
+    }
+
+    /// What every process calls `process`.
+    pub fn name_of(&self, process: Process) -> Name {
+        self.links.roster.name(process as Peer)
+    }
+
+    /// The process with this name, if it is of this job or has been introduced.
+    pub fn process_named(&self, name: Name) -> Option<Process> {
+        self.links.roster.find(name).map(|peer| peer as Process)
+    }
+
+    /// The card of `process`. In a job on one host, only [`own_card`] and [`introduce`] file any.
+    pub fn card_of(&self, process: Process) -> Result<Arc<Card>> {
+        (self.links.roster.card(process as Peer)).map_err(|cause| error!(Other, "{cause}"))
+    }
+}
+
+/// This process's card. A job on one host opens its networks only now.
+pub fn own_card() -> Result<Arc<Card>> {
+    let job = job::running()?;
+    let (links, mut state) = (&job.links, state::lock());
+    let link = state.engine()?.device.link();
+    if link.networks().is_none() {
+        let opened = links.choice.open(&links.roster);
+        (opened.and_then(|(opened, _)| links.start(opened, link)))
+            .map_err(|cause| error!(Other, "cannot reach other jobs: {cause}"))?;
+        // Those asleep are watching no network.
+        progress::wake_other_threads();
+    }
+    job.card_of(job.rank as Process)
+}
+
+/// Makes a process known, and returns its number. Each of two must know the other before either sends.
+pub fn introduce(name: Name, card: Card) -> Result<Process> {
+    own_card()?;
+    let (roster, mut state) = (&job::running()?.links.roster, state::lock());
+    let limit = comm::MAX_PROCESSES;
+    ensure!(roster.len() < limit, NoMem, "{limit} processes are known, which is the limit");
+    let peer = roster.add(name, card);
+    state.engine()?.device.reach(peer + 1);
+    Ok(peer as Process)
+}
+
+/// The name of each open transport, and how many bytes of data this process has sent by it.
+pub fn traffic() -> Result<Vec<(&'static str, u64)>> {
+    let mut state = state::lock();
+    let link = state.engine()?.device.link();
+    let mut traffic = vec![(SHM, link.near_bytes())];
+    for (transport, bytes) in link.networks().iter().flat_map(|networks| networks.traffic()) {
+        match traffic.last_mut() {
+            Some((last, sum)) if *last == transport => *sum += bytes,
+            _ => traffic.push((transport, bytes)),
+        }
+    }
+    Ok(traffic)
+}
+
+/// Sends what the networks have held back for batching. It is for a wait or test with nothing to poll for.
+#[inline(always)]
+pub(crate) fn flush() {
+    #[inline(never)]
+    fn under_lock() {
+        if let Some(engine) = &mut state::lock().engine {
+            engine.flush();
+        }
+    }
+    if HAS_NETWORKS.load(Ordering::Relaxed) {
+        under_lock();
+    }
+}
+
+/// Ends the job over a link's fault.
+#[cold]
+pub(crate) fn fail(fault: &Fault) -> ! {
+    // If the peer has died, the launcher knows why, and its message should be the first.
+    std::thread::sleep(Duration::from_millis(500));
+    job::fail(fault)
+}

@@ -1,0 +1,106 @@
+//! The processes that this one knows: the ranks of its job, then any that it has been introduced to.
+
+use std::sync::Arc;
+
+use oxmpi_bootstrap::Bootstrap;
+use oxmpi_transport::{Card, Directory, Fault, Name, Peer};
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
+
+pub(super) const CARD_KEY: &str = "card";
+
+pub type Launcher = Arc<Mutex<Box<dyn Bootstrap>>>;
+
+#[derive(Default)]
+struct Known {
+    /// Those read or given so far.
+    cards: FxHashMap<Peer, Arc<Card>>,
+    /// By peer, from the end of the job on.
+    strangers: Vec<Name>,
+    numbers: FxHashMap<Name, Peer>,
+}
+
+pub struct Roster {
+    launcher: Launcher,
+    pub(super) me: Peer,
+    /// By rank: the launcher's number for its host.
+    pub(super) hosts: Vec<u32>,
+    /// Set once rank 0 has made it known.
+    pub(super) job: std::sync::OnceLock<u64>,
+    known: RwLock<Known>,
+}
+
+impl Roster {
+    pub(super) fn new(launcher: Launcher, me: Peer, hosts: Vec<u32>) -> Self {
+        Self {
+            launcher,
+            me,
+            hosts,
+            job: Default::default(),
+            known: RwLock::default(),
+        }
+    }
+
+    pub(super) fn file(&self, peer: Peer, card: Card) -> Arc<Card> {
+        let mut known = self.known.write();
+        known.cards.entry(peer).or_insert(card.into()).clone()
+    }
+
+    pub(super) fn filed(&self, peer: Peer) -> Option<Arc<Card>> {
+        self.known.read().cards.get(&peer).cloned()
+    }
+
+    /// How many peers have a number.
+    pub(super) fn len(&self) -> usize {
+        self.hosts.len() + self.known.read().strangers.len()
+    }
+
+    /// Numbers a process, unless it has a number. The caller must hold the runtime's lock.
+    pub(super) fn add(&self, name: Name, card: Card) -> Peer {
+        let peer = self.find(name).unwrap_or_else(|| {
+            let peer = self.len();
+            let mut known = self.known.write();
+            known.strangers.push(name);
+            known.numbers.insert(name, peer);
+            peer
+        });
+        self.file(peer, card);
+        peer
+    }
+}
+
+impl Directory for Roster {
+    fn card(&self, peer: Peer) -> Result<Arc<Card>, Fault> {
+        if let Some(card) = self.filed(peer) {
+            return Ok(card);
+        }
+        let bytes = self.launcher.lock().get(peer, CARD_KEY)?;
+        Ok(self.file(peer, Card::decode(&bytes)?))
+    }
+
+    fn name(&self, peer: Peer) -> Name {
+        match peer.checked_sub(self.hosts.len()) {
+            Some(stranger) => self.known.read().strangers[stranger],
+            None => Name {
+                job: self.job.get().copied().unwrap_or_default(),
+                rank: peer as u32,
+            },
+        }
+    }
+
+    fn find(&self, name: Name) -> Option<Peer> {
+        if self.job.get() == Some(&name.job) {
+            Some(name.rank as Peer).filter(|&rank| rank < self.hosts.len())
+        } else {
+            self.known.read().numbers.get(&name).copied()
+        }
+    }
+
+    fn is_near(&self, peer: Peer) -> bool {
+        match self.hosts.get(peer) {
+            Some(&host) => host == self.hosts[self.me],
+            None => (self.filed(peer).zip(self.filed(self.me)))
+                .is_some_and(|(theirs, mine)| theirs.host == mine.host),
+        }
+    }
+}

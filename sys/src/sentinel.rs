@@ -1,0 +1,57 @@
+//! Has the kernels judge whether another host can still be reached.
+//!
+//! A process that computes, or is stopped, says nothing, but its kernel answers keep-alive probes.
+//! Those are sent only on a connection with no data waiting. A *sentinel* is a connection that never
+//! has any: it gets an error, and becomes readable, when the other process has gone or the link is cut.
+
+use std::io;
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+
+/// The kernel's limit on the two times of a keep-alive, in seconds.
+const LONGEST: u64 = 32_767;
+
+/// How often to look for a peer that has stopped acknowledging, so that a sentinel which is opened
+/// on the second look reports within `timeout`.
+pub fn look_interval(timeout: Duration) -> Duration {
+    timeout / 15
+}
+
+/// Makes an idle connection fail after about two thirds of `timeout` without an answer.
+pub fn keep_alive(socket: SockRef<'_>, timeout: Duration) -> io::Result<()> {
+    let part = |divisor: u64| (timeout.as_secs() / divisor).clamp(1, LONGEST);
+    // Many probes, so that a link which only loses some packets is not taken for a cut one.
+    let probes = TcpKeepalive::new()
+        .with_time(Duration::from_secs(part(6)))
+        .with_interval(Duration::from_secs(part(30)))
+        .with_retries((part(2) / part(30)) as u32);
+    socket.set_tcp_keepalive(&probes)
+}
+
+/// Starts a nonblocking connection to a listening socket, which need not accept it.
+pub fn open(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
+    let socket = Socket::new(
+        Domain::for_address(address),
+        Type::STREAM.nonblocking(),
+        None,
+    )?;
+    keep_alive(SockRef::from(&socket), timeout)?;
+    // This bounds the connecting. On a connection with data it would also end one that is only full.
+    socket.set_tcp_user_timeout(Some(timeout * 2 / 3))?;
+    match socket.connect(&address.into()) {
+        Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
+        _ => Ok(socket.into()),
+    }
+}
+
+/// How many of the bytes written to a connection the other kernel has not acknowledged.
+pub fn unacknowledged(socket: &impl std::os::fd::AsRawFd) -> io::Result<usize> {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: this request, SIOCOUTQ on a socket, writes one int.
+    nix::errno::Errno::result(unsafe {
+        libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes)
+    })?;
+    Ok(bytes as usize)
+}

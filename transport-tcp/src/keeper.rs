@@ -1,0 +1,153 @@
+//! The background thread. It sends what is held while the caller is away, and looks for stuck data.
+
+use std::io::{self, ErrorKind};
+use std::net::TcpListener;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+use oxmpi_sys::interfaces::Interface;
+use oxmpi_sys::sentinel;
+use oxmpi_transport::Peer;
+use rustc_hash::FxHashMap;
+
+use crate::calls::Calls;
+use crate::state::{Line, Shared, State};
+
+/// Lower tokens belong to [`Calls`].
+pub const SUMMONS: Token = Token(usize::MAX);
+const LISTENER: Token = Token(usize::MAX - 1);
+const ROOM: Token = Token(usize::MAX - 2);
+
+const TICK: Duration = Duration::from_millis(1);
+/// Ticking goes on for this long after a frame was held, since starting it costs more than a tick.
+const IDLE_TICKS: u32 = 8;
+
+pub struct Keeper {
+    shared: Arc<Shared>,
+    poll: Poll,
+    listener: TcpListener,
+    calls: Calls,
+    next_tick: Option<Instant>,
+    idle_ticks: u32,
+    /// The sockets that are registered for room.
+    blocked: Vec<Peer>,
+    next_look: Option<Instant>,
+    /// How many bytes each peer had acknowledged at the last look.
+    acknowledged: FxHashMap<Peer, u64>,
+}
+
+impl Keeper {
+    pub fn new(shared: Arc<Shared>, poll: Poll, listener: TcpListener, interfaces: Vec<Interface>) -> io::Result<Self> {
+        let registry = poll.registry();
+        registry.register(&mut SourceFd(&listener.as_raw_fd()), LISTENER, Interest::READABLE)?;
+        Ok(Self {
+            calls: Calls::new(shared.clone(), registry.try_clone()?, interfaces),
+            shared,
+            poll,
+            listener,
+            next_tick: None,
+            idle_ticks: 0,
+            blocked: Vec::new(),
+            next_look: None,
+            acknowledged: FxHashMap::default(),
+        })
+    }
+
+    pub fn run(mut self) {
+        if let Err(cause) = self.serve() {
+            let me = self.shared.peers.describe(self.shared.peers.me());
+            self.shared.report(format!("the tcp transport of {me} has failed: {cause}").into());
+        }
+    }
+
+    fn serve(&mut self) -> io::Result<()> {
+        let mut events = Events::with_capacity(64);
+        loop {
+            let next = [self.next_tick, self.next_look, self.calls.next_attempt()];
+            let limit = next.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
+            match self.poll.poll(&mut events, limit) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                result => result?,
+            }
+            let mut has_room = false;
+            for event in &events {
+                match event.token() {
+                    SUMMONS => {}
+                    ROOM => has_room = true,
+                    LISTENER => self.calls.accept_all(&self.listener)?,
+                    Token(call) => has_room |= self.calls.advance(call),
+                }
+            }
+            let (shared, now) = (self.shared.clone(), Instant::now());
+            let mut state = shared.state.lock();
+            if state.is_stopping {
+                return Ok(());
+            }
+            let is_tick = self.next_tick.take_if(|at| *at <= now).is_some();
+            if is_tick {
+                let has_held = std::mem::take(&mut state.has_held);
+                self.idle_ticks = if has_held { 0 } else { self.idle_ticks + 1 };
+                state.is_ticking = self.idle_ticks < IDLE_TICKS;
+            }
+            if is_tick || has_room {
+                self.flush(&mut state)?;
+            }
+            let is_look = self.next_look.take_if(|at| *at <= now).is_some();
+            let stuck = if is_look { self.look(&mut state) } else { Vec::new() };
+            if state.is_ticking {
+                self.next_tick.get_or_insert(now + TICK);
+            }
+            if state.is_looking {
+                (self.next_look).get_or_insert(now + sentinel::look_interval(shared.timeout));
+            }
+            let to_call = std::mem::take(&mut state.to_call);
+            drop(state);
+            self.calls.attempt(to_call, now);
+            stuck.into_iter().for_each(|peer| self.calls.post_sentinel(peer));
+        }
+    }
+
+    /// Writes what it can, and arranges to be woken by the sockets that are full.
+    fn flush(&mut self, state: &mut State) -> io::Result<()> {
+        if state.flush() {
+            self.shared.announce();
+        }
+        let descriptor = |peer: &Peer| state.connections[peer].line.stream().map(AsRawFd::as_raw_fd);
+        let registry = self.poll.registry();
+        for socket in self.blocked.iter().filter_map(descriptor) {
+            registry.deregister(&mut SourceFd(&socket))?;
+        }
+        self.blocked.clear();
+        for peer in &state.unsent {
+            if let Some(socket) = descriptor(peer).filter(|_| !self.blocked.contains(peer)) {
+                registry.register(&mut SourceFd(&socket), ROOM, Interest::WRITABLE)?;
+                self.blocked.push(*peer);
+            }
+        }
+        Ok(())
+    }
+
+    /// The peers that have acknowledged nothing since the last look, though data was waiting.
+    fn look(&mut self, state: &mut State) -> Vec<Peer> {
+        state.is_looking = false;
+        let mut stuck = Vec::new();
+        for (&peer, connection) in &state.connections {
+            let written = connection.outbox.written;
+            let Line::Open(stream) = &connection.line else { continue };
+            let before = self.acknowledged.get(&peer).copied();
+            let is_settled = before == Some(written) && connection.outbox.is_empty();
+            if is_settled || self.calls.has_sentinel(peer) {
+                continue;
+            }
+            let waiting = sentinel::unacknowledged(stream).unwrap_or(0) as u64;
+            let now = written.saturating_sub(waiting);
+            self.acknowledged.insert(peer, now);
+            state.is_looking |= waiting > 0 || !connection.outbox.is_empty();
+            stuck.extend((waiting > 0 && before == Some(now)).then_some(peer));
+        }
+        stuck
+    }
+}

@@ -1,0 +1,345 @@
+//! The caller's side: sending, polling and closing.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener};
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use oxmpi_sys::{interfaces, sentinel, thread};
+use oxmpi_transport::{Fault, Flow, MAX_HEAD, Network, Peer, Sent, Setup, Sink, Wake};
+use socket2::{Domain, Socket, Type};
+
+use crate::keeper::{self, Keeper};
+use crate::reader::{Outcome, STAGING};
+use crate::state::{Connection, Line, Shared, State};
+use crate::wire::{self, Address, GOODBYE, MAX_BODY};
+
+/// A frame that follows another within about the time of a write is held, to share the next write.
+const CLOSELY: Duration = Duration::from_micros(5);
+/// An outbox is written once it holds this much. If it cannot be, the connection is busy.
+const BATCH: usize = 32 << 10;
+/// A longer body is written from where it lies.
+const COPIED_UP_TO: usize = 8 << 10;
+/// Up to this many connections are polled by reading each, which is quicker than asking epoll first.
+const READ_BLINDLY: usize = 2;
+const READS_PER_POLL: usize = 8;
+/// An address lists the best few of a host's addresses, and its loopback.
+const MOST_IPS: usize = 8;
+const NEWS: u64 = u64::MAX;
+
+pub struct TcpNetwork {
+    shared: Arc<Shared>,
+    /// The keeper starts with the network, since it reads the directory.
+    keeper: Option<Keeper>,
+    thread: Option<JoinHandle<()>>,
+    staging: Box<[u8]>,
+    /// The peers with a socket. The first `watched` are in `epoll`, which slows their senders a little.
+    open: Vec<Peer>,
+    watched: usize,
+    epoll: Epoll,
+    flushes: u64,
+}
+
+fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
+    let ip = match ips {
+        [only] => *only,
+        _ if ips.iter().any(IpAddr::is_ipv6) => Ipv6Addr::UNSPECIFIED.into(),
+        _ => Ipv4Addr::UNSPECIFIED.into(),
+    };
+    let address = SocketAddr::new(ip, 0);
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    if ip.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.bind(&address.into())?;
+    socket.listen(i32::MAX)?;
+    Ok(socket.into())
+}
+
+/// A large job may need more descriptors than the usual soft limit of 1024.
+fn allow_descriptors(ranks: usize) -> nix::Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let wanted = 3 * ranks as u64;
+    if wanted > soft / 2 {
+        setrlimit(Resource::RLIMIT_NOFILE, hard.min(soft + wanted), hard)?;
+    }
+    Ok(())
+}
+
+impl TcpNetwork {
+    pub fn open(setup: &Setup) -> Result<Self, Fault> {
+        let named = if setup.is_confined { Some("lo") } else { setup.interface.as_deref() };
+        let interfaces = interfaces::list(None)?;
+        let mut ips: Vec<_> = match named {
+            Some(_) => vec![interfaces::list(named)?[0].address],
+            None => interfaces.iter().map(|it| it.address).collect(),
+        };
+        let loopback = ips.iter().copied().find(IpAddr::is_loopback);
+        ips.retain(|ip| !ip.is_loopback());
+        ips.truncate(MOST_IPS);
+        ips.extend(loopback);
+        allow_descriptors(setup.ranks)?;
+        let listener = listen(&ips).map_err(|cause| format!("cannot listen: {cause}"))?;
+        let mut secrets = [[0; 16]; 2];
+        getrandom::fill(secrets.as_flattened_mut())?;
+        let [key, reply] = secrets;
+        let port = listener.local_addr()?.port();
+
+        let poll = mio::Poll::new()?;
+        let shared = Arc::new(Shared {
+            state: Default::default(),
+            peers: setup.peers.clone(),
+            address: Address { port, key, reply, ips },
+            timeout: setup.timeout,
+            summons: mio::Waker::new(poll.registry(), keeper::SUMMONS)?,
+            news: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
+        });
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        epoll.add(&shared.news, EpollEvent::new(EpollFlags::EPOLLIN, NEWS))?;
+        Ok(Self {
+            keeper: Some(Keeper::new(shared.clone(), poll, listener, interfaces)?),
+            shared,
+            thread: None,
+            staging: vec![0; STAGING].into(),
+            open: Vec::new(),
+            watched: 0,
+            epoll,
+            flushes: 0,
+        })
+    }
+
+    #[cold]
+    fn call(&self, to: Peer, state: &mut State) {
+        let peers = &self.shared.peers;
+        match peers.address(to, "").and_then(|bytes| Address::decode(&bytes)) {
+            Ok(address) => state.to_call.push((to, address)),
+            Err(cause) => state.fault = Some(peers.lost(to, cause)),
+        }
+        state.connections.insert(to, Connection::default());
+        self.shared.summon();
+    }
+
+    /// Whether the connection to `to`, which this makes if need be, would take a body of `len` bytes.
+    #[inline]
+    fn accepts(&self, to: Peer, len: usize, state: &mut State) -> bool {
+        let Some(connection) = state.connections.get(&to) else {
+            self.call(to, state);
+            return len <= COPIED_UP_TO;
+        };
+        let is_waiting = connection.is_blocked || matches!(connection.line, Line::Pending);
+        !is_waiting || len <= COPIED_UP_TO && connection.outbox.len() < BATCH
+    }
+
+    fn watch_all(&mut self, state: &State) -> nix::Result<()> {
+        for &peer in &self.open[self.watched..] {
+            if let Some(stream) = state.connections[&peer].line.stream() {
+                (self.epoll).add(stream, EpollEvent::new(EpollFlags::EPOLLIN, peer as u64))?;
+            }
+            self.watched += 1;
+        }
+        Ok(())
+    }
+
+    /// Says whether anything came.
+    fn read(&mut self, from: Peer, state: &mut State, sink: &mut dyn Sink) -> Result<bool, Fault> {
+        let Some(connection) = state.connections.get_mut(&from) else { return Ok(false) };
+        let Some(stream) = connection.line.stream() else { return Ok(false) };
+        let mut reads = 0;
+        let end = loop {
+            match connection.reader.read(stream, &mut self.staging, from, sink) {
+                Ok(Outcome::Nothing) => return Ok(reads > 0),
+                Ok(Outcome::Again) if reads < READS_PER_POLL => reads += 1,
+                Ok(Outcome::Again | Outcome::Enough) => return Ok(true),
+                Ok(Outcome::Goodbye) => break Ok(true),
+                // A peer that has had our goodbye just closes.
+                Err(_) if connection.has_said_goodbye && connection.outbox.is_empty() => break Ok(true),
+                Err(error) => match &connection.line {
+                    Line::Unwritable(_, first) => break Err(self.shared.peers.lost(from, first)),
+                    _ => break Err(self.shared.peers.lost(from, error)),
+                },
+            }
+        };
+        if let Some(at) = self.open.iter().position(|&peer| peer == from) {
+            self.open.remove(at);
+            if at < self.watched {
+                // Closing would not take it out while a forked child holds a copy.
+                self.epoll.delete(stream)?;
+                self.watched -= 1;
+            }
+        }
+        state.close_line(from);
+        end
+    }
+
+    /// Says goodbye on each line, and whether all that was sent has been acknowledged.
+    fn wind_down(&mut self) -> bool {
+        let state = &mut *self.shared.state.lock();
+        let mut is_done = true;
+        for (&peer, connection) in &mut state.connections {
+            match &connection.line {
+                Line::Closed => {}
+                // Either it has nothing for the peer, or the peer is calling and would be refused.
+                Line::Pending => is_done &= connection.outbox.is_empty(),
+                Line::Unwritable(..) => is_done = false,
+                Line::Open(_) if !connection.has_said_goodbye => {
+                    connection.has_said_goodbye = true;
+                    connection.outbox.keep([&GOODBYE, &[], &[]], &mut state.spares);
+                    state.unsent.push(peer);
+                    is_done = false;
+                }
+                Line::Open(_) if !connection.outbox.is_empty() => is_done = false,
+                Line::Open(stream) => {
+                    // Closing sooner, with bytes unread, would reset the line and lose ours.
+                    is_done &= sentinel::unacknowledged(stream).is_ok_and(|bytes| bytes <= 1);
+                    // The one byte allowed above is this end mark. It fails if it is made twice.
+                    let _ = stream.shutdown(Shutdown::Write);
+                }
+            }
+        }
+        state.flush();
+        is_done
+    }
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+
+    fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+}
+
+impl Network for TcpNetwork {
+    fn address(&self) -> Vec<u8> {
+        self.shared.address.encode()
+    }
+
+    fn start(&mut self) -> Result<(), Fault> {
+        let keeper = self.keeper.take().ok_or("the network has been started already")?;
+        self.thread = Some(thread::spawn("oxmpi-tcp", move || keeper.run())?);
+        Ok(())
+    }
+
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        assert!(head.len() <= MAX_HEAD);
+        let body = &body[..body.len().min(MAX_BODY)];
+        let state = &mut *self.shared.state.lock();
+        if !self.accepts(to, body.len(), state) {
+            return Sent::Busy;
+        }
+        let Some(connection) = state.connections.get_mut(&to) else { return Sent::Busy };
+        if matches!(connection.line, Line::Closed | Line::Unwritable(..)) {
+            return Sent::Took(body.len());
+        }
+        let (copied, direct) = body.split_at(if body.len() <= COPIED_UP_TO { body.len() } else { 0 });
+        let mark = wire::mark(head.len(), body.len());
+        connection.outbox.keep([&mark, head, copied], &mut state.spares);
+
+        let may_hold = direct.is_empty() && connection.outbox.len() < BATCH;
+        let close_behind = (connection.last_send)
+            .filter(|&(_, flushes)| may_hold && flushes == self.flushes)
+            .map(|(then, _)| (then, Instant::now()))
+            .filter(|&(then, now)| now - then < CLOSELY);
+        let now = close_behind.map(|(_, now)| now).unwrap_or_else(|| {
+            connection.write(direct, &mut state.spares);
+            Instant::now()
+        });
+        connection.last_send = Some((now, self.flushes));
+
+        let mut needs_keeper = !std::mem::replace(&mut state.is_looking, true);
+        if !connection.outbox.is_empty() {
+            if !std::mem::replace(&mut connection.is_listed, true) {
+                state.unsent.push(to);
+            }
+            state.has_held = true;
+            needs_keeper |= !std::mem::replace(&mut state.is_ticking, true);
+        }
+        if needs_keeper {
+            self.shared.summon();
+        }
+        Sent::Took(body.len())
+    }
+
+    fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        self.accepts(to, len, &mut self.shared.state.lock())
+    }
+
+    fn flush(&mut self) {
+        self.flushes += 1;
+        if self.shared.state.lock().flush() {
+            // Another thread may be asleep for want of that room.
+            self.shared.announce();
+        }
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault> {
+        let shared = self.shared.clone();
+        let state = &mut *shared.state.lock();
+        state.fault.take().map_or(Ok(()), Err)?;
+        self.flushes += 1;
+        let mut any = !state.opened.is_empty() | state.flush();
+        self.open.append(&mut state.opened);
+        if self.open.len() <= READ_BLINDLY {
+            for at in (0..self.open.len()).rev() {
+                any |= self.read(self.open[at], state, sink)?;
+            }
+            return Ok(any);
+        }
+        self.watch_all(state)?;
+        let mut events = [EpollEvent::empty(); 32];
+        let ready = self.epoll.wait(&mut events, EpollTimeout::ZERO).unwrap_or(0);
+        for event in &events[..ready] {
+            any |= match event.data() {
+                NEWS => shared.news.read().is_ok(),
+                from => self.read(from as Peer, state, sink)?,
+            };
+        }
+        Ok(any)
+    }
+
+    fn arm(&mut self) -> Result<Wake, Fault> {
+        let shared = self.shared.clone();
+        let has_news = shared.news.read().is_ok();
+        let state = &mut *shared.state.lock();
+        state.fault.take().map_or(Ok(()), Err)?;
+        self.watch_all(state)?;
+        if state.flush() || has_news || !state.opened.is_empty() {
+            return Ok(Wake::Now);
+        }
+        Ok(Wake::When {
+            readable: Some(self.epoll.0.as_raw_fd()),
+            within: None,
+        })
+    }
+
+    fn close(&mut self) -> Result<(), Fault> {
+        // Nothing announces an acknowledgement, so it is looked for ever less often.
+        let mut milliseconds = 1u8;
+        while !self.wind_down() {
+            if !self.poll(&mut Discard)? && self.arm()? != Wake::Now {
+                let _ = self.epoll.wait(&mut [EpollEvent::empty()], milliseconds);
+                milliseconds = milliseconds.saturating_add(1);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for TcpNetwork {
+    fn drop(&mut self) {
+        self.shared.state.lock().is_stopping = true;
+        self.shared.summon();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The connections, which the caller's thread and the keeper share.
+
+use std::io;
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use nix::sys::eventfd::EventFd;
+use oxmpi_transport::{Fault, Peer, Peers};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::outbox::{Outbox, Spares};
+use crate::reader::Reader;
+use crate::wire::Address;
+
+#[derive(Default)]
+pub enum Line {
+    /// One end or the other is calling.
+    #[default]
+    Pending,
+    Open(TcpStream),
+    /// Reading will tell whether the peer said goodbye before this failure to write.
+    Unwritable(TcpStream, io::Error),
+    /// The peer has left, or has been reported lost. Frames for it are dropped.
+    Closed,
+}
+
+impl Line {
+    #[inline]
+    pub fn stream(&self) -> Option<&TcpStream> {
+        match self {
+            Self::Open(stream) | Self::Unwritable(stream, _) => Some(stream),
+            Self::Pending | Self::Closed => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Connection {
+    pub line: Line,
+    pub reader: Reader,
+    pub outbox: Outbox,
+    /// When the last frame was taken, and how many flushes had been by then.
+    pub last_send: Option<(Instant, u64)>,
+    /// Whether it is in [`State::unsent`].
+    pub is_listed: bool,
+    /// Whether the last write left bytes behind.
+    pub is_blocked: bool,
+    pub has_said_goodbye: bool,
+}
+
+impl Connection {
+    /// Writes the outbox and `body`, if the line is open.
+    pub fn write(&mut self, body: &[u8], spares: &mut Spares) {
+        let Line::Open(stream) = &self.line else { return };
+        if let Err(error) = self.outbox.write(stream, body, spares)
+            && let Line::Open(stream) = std::mem::take(&mut self.line)
+        {
+            self.line = Line::Unwritable(stream, error);
+            self.outbox.clear(spares);
+        }
+        self.is_blocked = !self.outbox.is_empty();
+    }
+}
+
+#[derive(Default)]
+pub struct State {
+    pub connections: FxHashMap<Peer, Connection>,
+    pub spares: Spares,
+    /// The peers whose outboxes may hold something.
+    pub unsent: Vec<Peer>,
+    /// For the keeper: peers to call.
+    pub to_call: Vec<(Peer, Address)>,
+    /// For the caller: peers whose lines have opened.
+    pub opened: Vec<Peer>,
+    pub fault: Option<Fault>,
+    /// Whether a frame has been left in an outbox since the keeper's last tick.
+    pub has_held: bool,
+    /// Whether the keeper will come back unasked: to flush, and to look for stuck data.
+    pub is_ticking: bool,
+    pub is_looking: bool,
+    pub is_stopping: bool,
+}
+
+impl State {
+    /// Writes from each outbox, and says whether that made room where there was none.
+    pub fn flush(&mut self) -> bool {
+        let mut has_made_room = false;
+        self.unsent.retain(|peer| {
+            let Some(connection) = self.connections.get_mut(peer) else { return false };
+            let (was_blocked, len) = (connection.is_blocked, connection.outbox.len());
+            if len > 0 {
+                connection.write(&[], &mut self.spares);
+            }
+            has_made_room |= was_blocked && connection.outbox.len() < len;
+            connection.is_listed = !connection.outbox.is_empty();
+            connection.is_listed
+        });
+        has_made_room
+    }
+
+    pub fn close_line(&mut self, peer: Peer) {
+        if let Some(connection) = self.connections.get_mut(&peer) {
+            connection.outbox.clear(&mut self.spares);
+            connection.line = Line::Closed;
+            connection.reader = Reader::default();
+        }
+    }
+}
+
+pub struct Shared {
+    pub state: Mutex<State>,
+    pub peers: Peers,
+    pub address: Address,
+    pub timeout: Duration,
+    /// Wakes the keeper.
+    pub summons: mio::Waker,
+    /// Readable once the keeper has done something that a sleeping caller may be waiting for.
+    pub news: EventFd,
+}
+
+impl Shared {
+    pub fn announce(&self) {
+        // It can fail only by overflowing, and is readable then.
+        let _ = self.news.write(1);
+    }
+
+    pub fn summon(&self) {
+        let _ = self.summons.wake();
+    }
+
+    /// Records a fault for the next poll. The lock must not be held.
+    pub fn report(&self, fault: Fault) {
+        self.state.lock().fault.get_or_insert(fault);
+        self.announce();
+    }
+}

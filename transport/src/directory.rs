@@ -1,0 +1,155 @@
+//! Who the peers are, and where they can be reached.
+
+use std::sync::Arc;
+
+use crate::{Fault, Peer};
+
+/// Names a process in the same way to every other, whichever job that belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Name {
+    /// A random number that the ranks of one job share.
+    pub job: u64,
+    /// The rank in that job.
+    pub rank: u32,
+}
+
+/// Where one [`Network`](crate::Network) of a process can be reached.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// The component's name.
+    pub transport: String,
+    /// The network's label.
+    pub label: String,
+    /// Only the transport knows what these mean.
+    pub bytes: Vec<u8>,
+}
+
+/// A process's business card. It may hold secrets, so it goes only to the job's own processes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Card {
+    /// The host's name, for messages.
+    pub host: String,
+    /// Best first.
+    pub addresses: Vec<Address>,
+}
+
+impl Card {
+    /// The form in which a card travels.
+    pub fn encode(&self) -> Vec<u8> {
+        let addresses: Vec<_> = (self.addresses.iter())
+            .map(|address| (&address.transport, &address.label, &address.bytes))
+            .collect();
+        postcard::to_stdvec(&(&self.host, addresses)).expect("any card can be encoded")
+    }
+
+    /// The reverse of [`Self::encode`].
+    pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
+        let (host, addresses): (_, Vec<_>) =
+            postcard::from_bytes(bytes).map_err(|_| "a business card is damaged")?;
+        let address = |(transport, label, bytes)| Address {
+            transport,
+            label,
+            bytes,
+        };
+        let addresses = addresses.into_iter().map(address).collect();
+        Ok(Self { host, addresses })
+    }
+
+    /// For messages: what it offers.
+    pub(crate) fn transports(&self) -> String {
+        let name = |it: &Address| {
+            format!("{} {}", it.transport, it.label)
+                .trim_end()
+                .to_owned()
+        };
+        let names: Vec<_> = self.addresses.iter().map(name).collect();
+        names.join(", ")
+    }
+
+    pub(crate) fn address(&self, transport: &str, label: &str) -> Option<&Address> {
+        (self.addresses.iter()).find(|it| it.transport == transport && it.label == label)
+    }
+}
+
+/// What a process knows of its peers. Any thread may ask, and more peers may be added at any time.
+pub trait Directory: Send + Sync {
+    /// The card of `peer`. The first request may wait for the launcher.
+    fn card(&self, peer: Peer) -> Result<Arc<Card>, Fault>;
+
+    /// The name of `peer`.
+    fn name(&self, peer: Peer) -> Name;
+
+    /// The peer that has this name. A process is known here before it sends us anything.
+    fn find(&self, name: Name) -> Option<Peer>;
+
+    /// Whether `peer` is known to be on this host.
+    fn is_near(&self, peer: Peer) -> bool;
+}
+
+/// The directory as one transport sees it. It can be read from
+/// [`Network::start`](crate::Network::start) on.
+#[derive(Clone)]
+pub struct Peers {
+    directory: Arc<dyn Directory>,
+    transport: &'static str,
+    me: Peer,
+}
+
+impl Peers {
+    /// The view of `transport`, in the process that is peer `me`.
+    pub fn new(directory: Arc<dyn Directory>, transport: &'static str, me: Peer) -> Self {
+        Self {
+            directory,
+            transport,
+            me,
+        }
+    }
+
+    /// This process, whose number is its rank.
+    pub fn me(&self) -> Peer {
+        self.me
+    }
+
+    /// What the network of `peer` that has this label gave as its address.
+    pub fn address(&self, peer: Peer, label: &str) -> Result<Vec<u8>, Fault> {
+        let card = self.directory.card(peer)?;
+        match card.address(self.transport, label) {
+            Some(address) => Ok(address.bytes.clone()),
+            None => Err(format!("{} has no {} link", self.describe(peer), self.transport).into()),
+        }
+    }
+
+    /// See [`Directory::name`].
+    pub fn name(&self, peer: Peer) -> Name {
+        self.directory.name(peer)
+    }
+
+    /// See [`Directory::find`].
+    pub fn find(&self, name: Name) -> Option<Peer> {
+        self.directory.find(name)
+    }
+
+    /// See [`Directory::is_near`].
+    pub fn is_near(&self, peer: Peer) -> bool {
+        self.directory.is_near(peer)
+    }
+
+    /// For messages: "rank 3 on host2".
+    pub fn describe(&self, peer: Peer) -> String {
+        let name = self.name(peer);
+        let is_stranger = name.job != self.name(self.me).job;
+        let job = if is_stranger { " of another job" } else { "" };
+        let host = (self.directory.card(peer)).map(|card| format!(" on {}", card.host));
+        format!("rank {}{job}{}", name.rank, host.unwrap_or_default())
+    }
+
+    /// The fault of a peer that has died, or whose link is cut. It names both hosts.
+    pub fn lost(&self, peer: Peer, cause: impl std::fmt::Display) -> Fault {
+        let (here, there) = (self.describe(self.me), self.describe(peer));
+        format!(
+            "the {} link from {here} to {there} is down: {cause}",
+            self.transport
+        )
+        .into()
+    }
+}

@@ -1,0 +1,77 @@
+//! Frames, and the two traits that they pass between.
+
+/// A process, as this one numbers it: first the ranks of its own job, then any that it meets later.
+pub type Peer = usize;
+
+/// A failure that a link cannot recover from. Its text names the cause.
+pub type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// The longest head of a frame.
+pub const MAX_HEAD: usize = 32;
+
+/// A link never cuts a body of up to this many bytes.
+pub const UNCUT: usize = 1024;
+
+/// A link cuts a longer body only at a positive multiple of this, so it never splits a number.
+pub const CUT_UNIT: usize = 64;
+
+/// The outcome of [`Link::try_send`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Sent {
+    /// A frame went out with the head and this many of the body's first bytes.
+    Took(usize),
+    /// Nothing went out. There will be room once the peer has polled.
+    Busy,
+}
+
+/// Whether a poll should go on after a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Deliver more frames, if there are any.
+    Continue,
+    /// The caller has what it was waiting for. A link may still deliver more.
+    Pause,
+}
+
+/// Receives frames. It cannot call back into the link.
+pub trait Sink {
+    /// Takes one frame, whose bytes are lent for this call only.
+    fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow;
+
+    /// Takes more of the body of the last frame from `from`.
+    ///
+    /// A link may deliver a body of over [`UNCUT`] bytes in parts, as it arrives. Every part but the
+    /// last is a multiple of [`CUT_UNIT`], perhaps none, unless the link has used [`Self::room`].
+    fn extend(&mut self, from: Peer, part: &[u8]) -> Flow;
+
+    /// Memory into which the link may itself put the next bytes of that body, in place of
+    /// [`Self::extend`]. It may be shorter or longer than what is missing.
+    fn room(&mut self, _from: Peer) -> &mut [u8] {
+        &mut []
+    }
+
+    /// Says that the first `len` bytes of the room were filled.
+    fn filled(&mut self, _from: Peer, _len: usize) -> Flow {
+        Flow::Continue
+    }
+
+    /// Whether a long frame, and so all that follows it from its sender, is better left for a later
+    /// poll. A link asks only where waiting holds up no other sender, and need not ask at all.
+    fn can_wait(&mut self, _head: &[u8]) -> bool {
+        false
+    }
+}
+
+/// Carries frames reliably, and in order for each pair of ranks. No method blocks.
+pub trait Link<S: Sink>: Send {
+    /// Sends one frame with all of `head` and a prefix of `body`.
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
+
+    /// Whether a body of `len` bytes is worth preparing. After `false`, the link behaves as it does
+    /// after [`Sent::Busy`]; after `true`, it may still be busy.
+    fn has_room(&mut self, to: Peer, len: usize) -> bool;
+
+    /// Gives `sink` a bounded number of the frames that have arrived, and says if there were any.
+    fn poll(&mut self, sink: &mut S) -> Result<bool, Fault>;
+}

@@ -1,0 +1,98 @@
+//! The traits that a network transport implements.
+
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use crate::{Fault, Peer, Peers, Sent, Sink};
+
+/// Which threads will call a network. They never call it at the same time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Threads {
+    /// More than one of the program's threads may.
+    pub of_program: bool,
+    /// A progress thread of the library may.
+    pub of_library: bool,
+}
+
+/// What a component is told when it is opened.
+#[derive(Clone)]
+pub struct Setup {
+    /// This process and the others.
+    pub peers: Peers,
+    /// How many ranks the job has. Later peers have higher numbers.
+    pub ranks: usize,
+    /// The job's thread needs.
+    pub threads: Threads,
+    /// Whether the user asked for this transport by name.
+    pub is_named: bool,
+    /// Whether every peer that there will ever be is on this host.
+    pub is_confined: bool,
+    /// The only interface to use, if the user named one.
+    pub interface: Option<String>,
+    /// How long after its cause a dead peer or a cut link must have been reported.
+    pub timeout: Duration,
+}
+
+/// A kind of transport.
+pub trait Component: Send + Sync {
+    /// The name that users select it by, in lower case.
+    fn name(&self) -> &'static str;
+
+    /// Of the components that both ends have, the one with the highest number carries their frames.
+    fn priority(&self) -> u32;
+
+    /// Opens a network for each interface that is to be used, best first. An error declines, and
+    /// says why; the component then holds nothing, and has unloaded any library.
+    fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault>;
+}
+
+/// When a sleeping process must poll again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// There is work already, so it must not sleep.
+    Now,
+    /// When the descriptor is readable, or the time has passed. The descriptor is always the same.
+    When {
+        /// It stays open as long as the network does.
+        readable: Option<RawFd>,
+        /// For a library that has no descriptor, or has timers.
+        within: Option<Duration>,
+    },
+}
+
+/// A [`Link`](crate::Link) to other processes, chosen at run time. It is never asked to reach its
+/// own process. Only [`Self::start`] and [`Self::close`] block, and a first send to read a card.
+pub trait Network: Send {
+    /// Tells it from the other networks of its component. Both ends must have the same label.
+    fn label(&self) -> &str {
+        ""
+    }
+
+    /// What another process needs in order to reach this one.
+    fn address(&self) -> Vec<u8>;
+
+    /// Called once, when the peers' addresses can be read, and before any send or poll.
+    fn start(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// As [`Link::try_send`](crate::Link::try_send). A frame that it takes arrives with no further
+    /// call here. After a failure it gives [`Sent::Busy`], and the next poll gives the fault.
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
+
+    /// As [`Link::has_room`](crate::Link::has_room).
+    fn has_room(&mut self, to: Peer, len: usize) -> bool;
+
+    /// Sends at once any frames that it has held back in order to batch them. A poll does so too.
+    fn flush(&mut self) {}
+
+    /// As [`Link::poll`](crate::Link::poll).
+    fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault>;
+
+    /// Says what will announce a frame, a fault, or room after [`Sent::Busy`].
+    fn arm(&mut self) -> Result<Wake, Fault>;
+
+    /// Returns once the frames sent can no longer be lost, and tells the peers that this end has
+    /// not died. It drops what arrives. The peers may have closed already, or may do so much later.
+    fn close(&mut self) -> Result<(), Fault>;
+}

@@ -1,0 +1,184 @@
+//! A process's open networks, and which of them reaches each peer.
+
+use std::sync::Arc;
+
+use crate::selection::{EXCLUDE, INCLUDE};
+use crate::{Directory, Fault, Opened, Peer, Peers, Sent, Sink, Wake};
+
+/// Looking at a network takes a system call, which would slow a wait for a rank of this host. So
+/// after this many fruitless looks, only one poll in [`POLLS_PER_LOOK`] makes one.
+const QUIET_AFTER: u32 = 64;
+const POLLS_PER_LOOK: u32 = 32;
+
+/// What [`Networks`] tells its owner.
+pub trait Observer: Send {
+    /// Frames from now on go to `peer` by `transport`.
+    fn chose(&self, peer: &str, transport: &str);
+
+    /// A poll took something that a sleeping thread may have been waiting for.
+    fn moved(&self);
+}
+
+struct Lane {
+    opened: Opened,
+    bytes_sent: u64,
+    /// Whether it has taken a frame since it was last polled or flushed.
+    may_hold: bool,
+}
+
+/// Sends each peer's frames by the best network that both ends have.
+pub struct Networks {
+    lanes: Vec<Lane>,
+    /// By peer: an index into `lanes`, once it has been chosen.
+    routes: Vec<Option<u8>>,
+    directory: Arc<dyn Directory>,
+    me: Peer,
+    observer: Box<dyn Observer>,
+    fault: Option<Fault>,
+    fruitless: u32,
+    polls_to_skip: u32,
+}
+
+impl Networks {
+    /// Starts the `opened` networks of peer `me`. Every card must be in `directory` by now.
+    pub fn start(
+        opened: Vec<Opened>,
+        directory: Arc<dyn Directory>,
+        me: Peer,
+        observer: Box<dyn Observer>,
+    ) -> Result<Self, Fault> {
+        let lane = |mut opened: Opened| {
+            opened.network.start()?;
+            Ok(Lane {
+                opened,
+                bytes_sent: 0,
+                may_hold: false,
+            })
+        };
+        let usable = opened.into_iter().take(u8::MAX.into());
+        Ok(Self {
+            lanes: usable.map(lane).collect::<Result<_, Fault>>()?,
+            routes: Vec::new(),
+            directory,
+            me,
+            observer,
+            fault: None,
+            fruitless: 0,
+            polls_to_skip: 0,
+        })
+    }
+
+    #[inline]
+    fn lane(&mut self, to: Peer) -> Option<&mut Lane> {
+        (self.fruitless, self.polls_to_skip) = (0, 0);
+        let known = self.routes.get(to).copied().flatten();
+        let route = known.or_else(|| self.choose(to).map_err(|it| self.fault = Some(it)).ok())?;
+        Some(&mut self.lanes[usize::from(route)])
+    }
+
+    #[cold]
+    fn choose(&mut self, to: Peer) -> Result<u8, Fault> {
+        let (mine, theirs) = (self.directory.card(self.me)?, self.directory.card(to)?);
+        let peers = Peers::new(self.directory.clone(), "", self.me);
+        // Each end may rank its interfaces differently, so the lower name's order stands for both.
+        let [leader, follower] = if peers.name(self.me) < peers.name(to) {
+            [&mine, &theirs]
+        } else {
+            [&theirs, &mine]
+        };
+        let best = (leader.addresses.iter())
+            .find(|it| follower.address(&it.transport, &it.label).is_some());
+        let route = self.lanes.iter().position(|Lane { opened, .. }| {
+            best.is_some_and(|it| {
+                it.transport == opened.transport && it.label == opened.network.label()
+            })
+        });
+        let route = route.ok_or_else(|| {
+            format!(
+                "{} has {} and {} has {}, so there is no link between them; \
+                 give both the same {INCLUDE} and {EXCLUDE}, with a transport such as tcp",
+                peers.describe(self.me),
+                mine.transports(),
+                peers.describe(to),
+                theirs.transports(),
+            )
+        })?;
+        (self.observer).chose(&peers.describe(to), self.lanes[route].opened.transport);
+        self.routes.resize(self.routes.len().max(to + 1), None);
+        Ok(*self.routes[to].insert(route as u8))
+    }
+
+    #[inline(never)]
+    pub(crate) fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        let Some(lane) = self.lane(to) else {
+            return Sent::Busy;
+        };
+        let sent = lane.opened.network.try_send(to, head, body);
+        if let Sent::Took(len) = sent {
+            lane.bytes_sent += len as u64;
+            lane.may_hold = true;
+        }
+        sent
+    }
+
+    #[inline(never)]
+    pub(crate) fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        (self.lane(to)).is_some_and(|lane| lane.opened.network.has_room(to, len))
+    }
+
+    /// `may_skip` says that the caller has another link to watch.
+    #[inline(never)]
+    pub(crate) fn poll(&mut self, sink: &mut dyn Sink, may_skip: bool) -> Result<bool, Fault> {
+        if self.polls_to_skip > 0 {
+            self.polls_to_skip -= 1;
+            return Ok(false);
+        }
+        self.fault.take().map_or(Ok(()), Err)?;
+        let mut any = false;
+        for lane in &mut self.lanes {
+            lane.may_hold = false;
+            any |= lane.opened.network.poll(sink)?;
+        }
+        if any {
+            self.fruitless = 0;
+            self.observer.moved();
+        } else if self.fruitless < QUIET_AFTER {
+            self.fruitless += 1;
+        } else if may_skip {
+            self.polls_to_skip = POLLS_PER_LOOK - 1;
+        }
+        Ok(any)
+    }
+
+    /// Makes sure that the next poll looks at the networks.
+    #[inline]
+    pub fn hurry(&mut self) {
+        self.polls_to_skip = 0;
+    }
+
+    /// Sends any frames that were held back for batching.
+    pub fn flush(&mut self) {
+        for lane in &mut self.lanes {
+            if std::mem::take(&mut lane.may_hold) {
+                lane.opened.network.flush();
+            }
+        }
+    }
+
+    /// Arms each network before a sleep.
+    pub fn arm(&mut self) -> impl Iterator<Item = Result<Wake, Fault>> {
+        self.hurry();
+        let fault = self.fault.take().map(Err);
+        (fault.into_iter()).chain(self.lanes.iter_mut().map(|lane| lane.opened.network.arm()))
+    }
+
+    /// The name of each network's transport, and the bytes of the bodies that it has taken.
+    pub fn traffic(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        (self.lanes.iter()).map(|lane| (lane.opened.transport, lane.bytes_sent))
+    }
+
+    /// Closes each network.
+    pub fn close(self) -> Result<(), Fault> {
+        (self.lanes.into_iter()).try_for_each(|mut lane| lane.opened.network.close())
+    }
+}

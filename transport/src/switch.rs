@@ -1,0 +1,115 @@
+//! One link to every peer, made of a link within the host and the networks.
+
+use crate::{Fault, Flow, Link, Networks, Peer, Sent, Sink};
+
+/// The place of a peer that the near link does not reach.
+const FAR: u32 = u32::MAX;
+
+/// Sends by the near link `L` where that reaches, and else by the networks. `L` is a type parameter
+/// so that its path is inlined. It numbers its ranks from 0: those numbers are *places*.
+pub struct Switch<L> {
+    near: L,
+    /// By peer, up to the last near one.
+    places: Box<[u32]>,
+    /// By place.
+    members: Box<[Peer]>,
+    near_bytes: u64,
+    networks: Option<Box<Networks>>,
+}
+
+impl<L> Switch<L> {
+    /// A switch with no networks yet. `members` are the peers that `near` reaches, in rising order.
+    pub fn new(near: L, members: &[Peer]) -> Self {
+        let mut places = vec![FAR; members.last().map_or(0, |last| last + 1)];
+        for (place, &peer) in members.iter().enumerate() {
+            places[peer] = place as u32;
+        }
+        Self {
+            near,
+            places: places.into(),
+            members: members.into(),
+            near_bytes: 0,
+            networks: None,
+        }
+    }
+
+    /// Puts in the networks, or takes them out. Sending to a far peer with none is a panic.
+    pub fn replace_networks(&mut self, networks: Option<Networks>) -> Option<Networks> {
+        std::mem::replace(&mut self.networks, networks.map(Box::new)).map(|old| *old)
+    }
+
+    /// The networks, if there are any.
+    #[inline(always)]
+    pub fn networks(&mut self) -> Option<&mut Networks> {
+        self.networks.as_deref_mut()
+    }
+
+    /// The bytes of the bodies that the near link has taken.
+    pub fn near_bytes(&self) -> u64 {
+        self.near_bytes
+    }
+
+    #[inline(always)]
+    fn place(&self, peer: Peer) -> Option<Peer> {
+        let place = *self.places.get(peer)?;
+        (place != FAR).then_some(place as Peer)
+    }
+
+    #[inline(always)]
+    fn far(&mut self) -> &mut Networks {
+        self.networks().expect("a far peer needs a network")
+    }
+}
+
+/// The sink that a [`Switch`] gives its near link. It turns places into peers.
+pub struct ByPlace<'a, S> {
+    sink: &'a mut S,
+    members: &'a [Peer],
+}
+
+impl<S: Sink> Sink for ByPlace<'_, S> {
+    #[inline(always)]
+    fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow {
+        self.sink.deliver(self.members[from], head, body)
+    }
+
+    fn extend(&mut self, from: Peer, part: &[u8]) -> Flow {
+        self.sink.extend(self.members[from], part)
+    }
+
+    #[inline(always)]
+    fn can_wait(&mut self, head: &[u8]) -> bool {
+        self.sink.can_wait(head)
+    }
+}
+
+impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
+    #[inline(always)]
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        let Some(place) = self.place(to) else {
+            return self.far().try_send(to, head, body);
+        };
+        let sent = self.near.try_send(place, head, body);
+        if let Sent::Took(len) = sent {
+            self.near_bytes += len as u64;
+        }
+        sent
+    }
+
+    fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        match self.place(to) {
+            Some(place) => self.near.has_room(place, len),
+            None => self.far().has_room(to, len),
+        }
+    }
+
+    #[inline(always)]
+    fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
+        let members = &self.members;
+        let mut any = self.near.poll(&mut ByPlace { sink, members })?;
+        if let Some(networks) = &mut self.networks {
+            any |= networks.poll(sink, members.len() > 1)?;
+        }
+        Ok(any)
+    }
+}

@@ -1,0 +1,146 @@
+//! Runs a component's networks side by side in one process.
+
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use oxmpi_sys::lookout::Lookout;
+use oxmpi_transport::{
+    Card, Component, Directory, Fault, Link, Name, Network, Opened, Peer, Peers, Sent, Setup,
+    Threads, Wake,
+};
+
+use crate::conformance::{Checker, Subject, run};
+
+/// A wake-up that takes longer than this has been lost.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The directory of ranks that are all in this process. Rank `r` says that it is on `host<r>`.
+pub struct Roster(Vec<OnceLock<Arc<Card>>>);
+
+impl Directory for Roster {
+    fn card(&self, peer: Peer) -> Result<Arc<Card>, Fault> {
+        let card = self.0.get(peer).and_then(OnceLock::get);
+        Ok(card.ok_or("that card has not been published")?.clone())
+    }
+
+    fn name(&self, peer: Peer) -> Name {
+        let rank = peer as u32;
+        Name { job: 7, rank }
+    }
+
+    fn find(&self, name: Name) -> Option<Peer> {
+        Some(name.rank as Peer).filter(|&peer| peer < self.0.len() && self.name(peer) == name)
+    }
+
+    fn is_near(&self, _peer: Peer) -> bool {
+        true
+    }
+}
+
+/// Opens and starts the first network of `component` once for each of `ranks` ranks, confined to this
+/// host. `adjust` may change what each is told.
+pub fn open_ranks(
+    component: &dyn Component,
+    ranks: usize,
+    adjust: impl Fn(&mut Setup),
+) -> Result<Vec<Box<dyn Network>>, Fault> {
+    let roster = Arc::new(Roster(vec![OnceLock::new(); ranks]));
+    let transport = component.name();
+    let open = |me: Peer| {
+        let mut setup = Setup {
+            peers: Peers::new(roster.clone(), transport, me),
+            ranks,
+            threads: Threads {
+                of_program: true,
+                of_library: true,
+            },
+            is_named: true,
+            is_confined: true,
+            interface: None,
+            timeout: Duration::from_secs(30),
+        };
+        adjust(&mut setup);
+        let network = component.open(&setup)?.into_iter().next();
+        let network = network.ok_or("the component gave no network")?;
+        let opened = Opened { transport, network };
+        roster.0[me].get_or_init(|| {
+            Arc::new(Card {
+                host: format!("host{me}"),
+                addresses: vec![opened.address()],
+            })
+        });
+        Ok(opened.network)
+    };
+    let networks: Vec<_> = (0..ranks).map(open).collect::<Result<_, Fault>>()?;
+    // One may wait in its start for the others.
+    std::thread::scope(|scope| {
+        let start = |mut it: Box<dyn Network>| scope.spawn(move || it.start().map(|()| it));
+        let starts: Vec<_> = networks.into_iter().map(start).collect();
+        (starts
+            .into_iter()
+            .map(|start| start.join().expect("a start panicked")))
+        .collect()
+    })
+}
+
+/// Runs `ranks` ranks of `component`, each on a thread, with frames of every size between all pairs.
+/// A rank with nothing to do sleeps until its network wakes it, and one that is done closes at once.
+///
+/// # Panics
+/// If the component declines, or a network breaks a rule or loses a frame or a wake-up.
+pub fn conform_component(component: &dyn Component, ranks: usize, seed: u64) {
+    let networks = open_ranks(component, ranks, |_| {}).expect("the component opens");
+    let sleeper = |network| {
+        let (alarm, alarms) = mpsc::channel();
+        let lookout = Lookout::start(move || _ = alarm.send(())).expect("a thread starts");
+        Sleeper {
+            network,
+            lookout,
+            alarms,
+        }
+    };
+    run(networks.into_iter().map(sleeper).collect(), seed);
+}
+
+struct Sleeper {
+    network: Box<dyn Network>,
+    lookout: Lookout,
+    alarms: mpsc::Receiver<()>,
+}
+
+impl Link<Checker> for Sleeper {
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        self.network.try_send(to, head, body)
+    }
+
+    fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        self.network.has_room(to, len)
+    }
+
+    fn poll(&mut self, sink: &mut Checker) -> Result<bool, Fault> {
+        self.network.poll(sink)
+    }
+}
+
+impl Subject for Sleeper {
+    const REACHES_ITSELF: bool = false;
+
+    fn rest(&mut self) {
+        let Wake::When { readable, within } = self.network.arm().expect("the network failed")
+        else {
+            return std::thread::yield_now();
+        };
+        if let Some(descriptor) = readable {
+            self.lookout.watch(descriptor).expect("it can be polled");
+        }
+        let woken = self.alarms.recv_timeout(within.unwrap_or(PATIENCE));
+        assert!(
+            woken.is_ok() || within.is_some(),
+            "a frame or a wake-up was lost"
+        );
+    }
+
+    fn close(mut self) {
+        self.network.close().expect("the network closes");
+    }
+}
