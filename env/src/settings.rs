@@ -69,7 +69,7 @@ macro_rules! settings {
 
         /// All the settings.
         pub const ALL: &[Declaration] = &[$(Declaration {
-            name: $name.name,
+            name: concat!("OXMPI_", stringify!($name)),
             about: concat!($($doc),+).trim_ascii(),
             check: |value| $name.parse(value).map(drop),
         }),+];

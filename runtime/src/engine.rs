@@ -4,13 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use oxmpi_ch3::{EarlyMessages, Id};
-use oxmpi_transport_shm::ShmLink;
 
 use crate::comm::Comm;
-use crate::job;
+use crate::links::{self, Link};
 use crate::request::Operations;
 
-pub type Device = oxmpi_ch3::Device<ShmLink>;
+pub type Device = oxmpi_ch3::Device<Link>;
 
 pub struct Engine {
     pub device: Device,
@@ -35,7 +34,23 @@ impl Engine {
     /// One step of the device. Says whether anything moved.
     #[inline(always)]
     pub fn step(&mut self, awaited: Option<Id>, early: EarlyMessages) -> bool {
-        (self.device.progress(awaited, early)).unwrap_or_else(|fault| job::fail(&fault))
+        (self.device.progress(awaited, early)).unwrap_or_else(|fault| links::fail(&fault))
+    }
+
+    /// Makes sure that the next step looks at the networks, which a spinning wait does only now and then.
+    #[inline(always)]
+    pub fn hurry(&mut self) {
+        if let Some(networks) = self.device.link().networks() {
+            networks.hurry();
+        }
+    }
+
+    /// Sends what the networks have held back for batching.
+    #[inline(always)]
+    pub fn flush(&mut self) {
+        if let Some(networks) = self.device.link().networks() {
+            networks.flush();
+        }
     }
 
     /// A task that can go on.

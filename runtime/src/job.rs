@@ -7,18 +7,18 @@ use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 use std::time::Duration;
 
-use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
 use oxmpi_coll::Collective;
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::topology;
-use oxmpi_transport_shm::{Seats, Segment, ShmLink};
+use oxmpi_transport_shm::Seats;
 use parking_lot::Mutex;
 
 use crate::comm;
 use crate::datatype::Datatype;
 use crate::engine::{Device, Engine};
-use crate::{Error, Handle, Result, ensure, error, placement, state};
+use crate::links::{Launcher, Link, Links};
+use crate::{Error, Handle, Result, ensure, error, placement, progress, state};
 
 /// How a program promises to use threads. The runtime is safe, and as fast, at every level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,9 +42,9 @@ pub struct Job {
     /// Which section of the launcher's command line started it.
     pub appnum: Option<usize>,
     pub(crate) seats: Seats,
-    segment: Arc<Segment>,
+    pub(crate) links: Links,
     universe_size: Option<usize>,
-    launcher: Mutex<Box<dyn Bootstrap>>,
+    launcher: Launcher,
     thread_level: ThreadLevel,
     main_thread: ThreadId,
 }
@@ -57,7 +57,7 @@ impl Job {
 
     /// What this rank's waiting threads sleep on.
     pub(crate) fn doorbell(&self) -> &Doorbell {
-        self.segment.doorbell(self.rank)
+        self.links.bell.doorbell()
     }
 }
 
@@ -87,7 +87,8 @@ pub fn is_finalized() -> bool {
     PHASE.load(Ordering::Acquire) == FINALIZED
 }
 
-/// Whether the host's ranks outnumber the processors that they may use. It is equal on all of them.
+/// Whether the host's ranks outnumber the processors that they may use. It is equal on ranks that
+/// are near each other, and only on those.
 #[inline(always)]
 pub(crate) fn is_crowded() -> bool {
     CROWDED.load(Ordering::Relaxed)
@@ -133,7 +134,7 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
     state::lock().engine = Some(Engine::new(Device::new(link, job.size, limits)));
     Handle::<Datatype>::make_all_predefined();
     let world = comm::define_world_and_self(job)?;
-    CROWDED.store(placement::settle(&world, &cpus)?, Ordering::Relaxed);
+    CROWDED.store(placement::settle(job, &world, &cpus)?, Ordering::Relaxed);
     if is_crowded() {
         state::lock().engine()?.device.expect_slow_grants();
     }
@@ -141,7 +142,7 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
     Ok(thread_level)
 }
 
-fn join(thread_level: ThreadLevel) -> Result<(Job, ShmLink), oxmpi_bootstrap::Error> {
+fn join(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error> {
     let mut launcher = oxmpi_pmi::connect()?;
     let (rank, size) = (launcher.rank(), launcher.size());
     if size > comm::MAX_PROCESSES {
@@ -151,21 +152,17 @@ fn join(thread_level: ThreadLevel) -> Result<(Job, ShmLink), oxmpi_bootstrap::Er
         )
         .into());
     }
-    let hosts = launcher.hosts()?;
-    if let Some(other) = hosts.iter().position(|&host| host != hosts[rank]) {
-        return Err(
-            format!("rank {other} is on another host, and oxmpi has no network transport").into(),
-        );
-    }
-    let link = ShmLink::connect(&mut *launcher, &Vec::from_iter(0..size))?;
+    let (appnum, universe_size) = (launcher.appnum()?, launcher.universe_size()?);
+    let launcher = Arc::new(Mutex::new(launcher));
+    let (links, link) = Links::connect(&launcher, thread_level)?;
     let job = Job {
         rank,
         size,
-        appnum: launcher.appnum()?,
-        universe_size: launcher.universe_size()?,
-        seats: Seats::new(link.segment().clone(), rank),
-        segment: link.segment().clone(),
-        launcher: Mutex::new(launcher),
+        appnum,
+        universe_size,
+        seats: Seats::new(links.bell.segment.clone(), links.bell.place),
+        links,
+        launcher,
         thread_level,
         main_thread: std::thread::current().id(),
     };
@@ -178,6 +175,11 @@ pub fn finalize() -> Result<()> {
     let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
     // Peers may still need us to move a message that we sent, or to answer a cancellation.
     comm::WORLD.get()?.run(&Collective::Barrier)?;
+    // The barrier's last frames may still be waiting for room.
+    progress::wait_until(None, |state| {
+        Ok((job.is_all_near() || !state.engine()?.device.has_queued()).then_some(()))
+    })?;
+    job.links.close()?;
     let left = job.launcher.lock().finalize();
     left.map_err(|cause| error!(Other, "{cause}"))?;
     // While the handlers can still be found.

@@ -11,6 +11,7 @@ pub mod handle;
 pub mod host;
 pub mod info;
 pub mod job;
+pub mod links;
 pub mod op;
 mod ordered;
 pub mod p2p;

@@ -7,11 +7,24 @@ use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus};
 
 use crate::Result;
-use crate::comm::Comm;
+use crate::comm::{self, Comm};
+use crate::job::Job;
 
 /// Spreads the ranks, and says whether they outnumber the processors that they have between them.
-pub fn settle(world: &Comm, allowed: &Cpus) -> Result<bool> {
-    let (rank, size) = (world.rank(), world.size());
+pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {
+    if job.near().len() < job.ranks_on_host() {
+        // Without shared memory, comparing notes would open connections that the program may not need.
+        return Ok(job.ranks_on_host() > allowed.len());
+    }
+    if job.is_all_near() {
+        settle_among(world, allowed)
+    } else {
+        settle_among(&*comm::of_host(job)?, allowed)
+    }
+}
+
+fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
+    let (rank, size) = (host.rank(), host.size());
     // Ranks may be in different control groups, so the first one's quota stands for all.
     let quota = (rank == 0).then(quota::cpus).flatten();
     let mut words = [0; 1 + libc::CPU_SETSIZE as usize / 64];
@@ -19,14 +32,14 @@ pub fn settle(world: &Comm, allowed: &Cpus) -> Result<bool> {
     for cpu in allowed {
         words[1 + cpu / 64] |= 1 << (cpu % 64);
     }
-    world.bitwise_or(&mut words)?;
+    host.bitwise_or(&mut words)?;
     let [quota, mask @ ..] = words;
     let cpus: Vec<_> = (0..64 * mask.len())
         .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 != 0)
         .collect();
 
     let here = topology::current().unwrap_or(0);
-    let places = world.gather_from(world.group(), here, |gather| world.run(gather))?;
+    let places = host.gather_from(host.group(), here, |gather| host.run(gather))?;
     if let Some(cpu) = better_place(rank, &places, &cpus).filter(|cpu| allowed.contains(cpu)) {
         // It is only a hint, and a sandbox may refuse it.
         let _ = topology::visit(cpu);

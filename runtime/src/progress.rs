@@ -60,8 +60,8 @@ impl Idleness {
                 let since = self.yielding_since.get_or_insert_with(Instant::now);
                 self.is_sleepy = since.elapsed() > YIELDING_TIME;
             }
-        } else if let Some(armed) = self.armed.take() {
-            armed.sleep();
+        } else if let Some((armed, job)) = self.armed.take().zip(job::current()) {
+            job.links.sleep(armed);
         } else {
             // The caller looks for work once more before it comes back to sleep.
             self.armed = job::current().map(|job| job.doorbell().arm());
@@ -99,9 +99,13 @@ pub(crate) fn wait_until<R>(
     loop {
         if let Some(result) = check(&mut state)? {
             idleness.end();
+            state.engine()?.flush();
             return Ok(result);
         }
         let engine = state.engine()?;
+        if idleness.yields > 0 {
+            engine.hurry();
+        }
         let early = if patience > 0 {
             EarlyMessages::LeaveLong
         } else {
@@ -116,6 +120,7 @@ pub(crate) fn wait_until<R>(
             if task.is_none()
                 && let Some(result) = check(&mut state)?
             {
+                state.engine()?.flush();
                 return Ok(result);
             }
         }
@@ -151,6 +156,7 @@ pub fn catch_up() -> Result<bool> {
     for round in 0..ROUNDS {
         let mut state = state::lock();
         let engine = state.engine()?;
+        engine.hurry();
         let moved = engine.step(None, EarlyMessages::Take);
         let task = engine.next_task();
         drop(state);

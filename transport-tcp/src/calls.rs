@@ -33,7 +33,11 @@ const MOST_RETRIES: u32 = 40;
 #[derive(Clone, Copy)]
 enum Role {
     /// We called, to carry frames.
-    Calling { peer: Peer, at: SocketAddr, reply: Secret },
+    Calling {
+        peer: Peer,
+        at: SocketAddr,
+        reply: Secret,
+    },
     /// We called, to learn if the link is cut.
     Watching(Peer),
     /// Someone called, and has not greeted.
@@ -106,9 +110,13 @@ fn is_hang_up(error: &io::Error) -> bool {
 fn prepare_for_frames(stream: &TcpStream) -> io::Result<()> {
     let socket = SockRef::from(stream);
     socket.set_tcp_user_timeout(None)?;
-    if socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr")) {
+    if socket
+        .tcp_congestion()
+        .is_ok_and(|name| name.starts_with(b"bbr"))
+    {
         // CUBIC may be kept for root, and Reno never is.
-        let _ = (socket.set_tcp_congestion(b"cubic")).or_else(|_| socket.set_tcp_congestion(b"reno"));
+        let _ =
+            (socket.set_tcp_congestion(b"cubic")).or_else(|_| socket.set_tcp_congestion(b"reno"));
     }
     stream.set_nodelay(true)
 }
@@ -128,11 +136,24 @@ impl Calls {
 
     fn greeting(&self, secret: Secret, purpose: u32) -> Greeting {
         let Name { job, rank } = self.shared.peers.name(self.shared.peers.me());
-        Greeting { secret, job, rank, purpose }
+        Greeting {
+            secret,
+            job,
+            rank,
+            purpose,
+        }
     }
 
-    fn add(&mut self, stream: TcpStream, role: Role, to_say: Option<Greeting>) -> io::Result<usize> {
-        let (token, interest) = (Token(self.calls.vacant_key()), Interest::READABLE | Interest::WRITABLE);
+    fn add(
+        &mut self,
+        stream: TcpStream,
+        role: Role,
+        to_say: Option<Greeting>,
+    ) -> io::Result<usize> {
+        let (token, interest) = (
+            Token(self.calls.vacant_key()),
+            Interest::READABLE | Interest::WRITABLE,
+        );
         (self.registry).register(&mut SourceFd(&stream.as_raw_fd()), token, interest)?;
         Ok(self.calls.insert(Call {
             stream,
@@ -145,7 +166,9 @@ impl Calls {
 
     fn remove(&mut self, key: usize) -> Call {
         let call = self.calls.remove(key);
-        let _ = self.registry.deregister(&mut SourceFd(&call.stream.as_raw_fd()));
+        let _ = self
+            .registry
+            .deregister(&mut SourceFd(&call.stream.as_raw_fd()));
         self.unproven.retain(|&other| other != key);
         call
     }
@@ -156,7 +179,12 @@ impl Calls {
                 Ok((stream, _)) => stream,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => match error.raw_os_error() {
-                    Some(nix::libc::EMFILE | nix::libc::ENFILE | nix::libc::ENOMEM | nix::libc::ENOBUFS) => {
+                    Some(
+                        nix::libc::EMFILE
+                        | nix::libc::ENFILE
+                        | nix::libc::ENOMEM
+                        | nix::libc::ENOBUFS,
+                    ) => {
                         // Strangers must not be able to end the job by taking its descriptors.
                         let oldest = self.unproven.front().copied().ok_or(error)?;
                         self.remove(oldest);
@@ -178,27 +206,43 @@ impl Calls {
     }
 
     pub fn next_attempt(&self) -> Option<Instant> {
-        let waiting = self.errands.values().filter(|errand| !errand.untried.is_empty());
+        let waiting = self
+            .errands
+            .values()
+            .filter(|errand| !errand.untried.is_empty());
         waiting.map(|errand| errand.next_at).min()
     }
 
     /// Takes on new errands, and makes the attempts that are due.
     pub fn attempt(&mut self, new: Vec<(Peer, Address)>, now: Instant) {
         for (peer, address) in new {
-            let ips = interfaces::worth_trying(&self.interfaces, &address.ips, self.shared.peers.is_near(peer));
+            let ips = interfaces::worth_trying(
+                &self.interfaces,
+                &address.ips,
+                self.shared.peers.is_near(peer),
+            );
             let errand = Errand {
-                untried: ips.into_iter().map(|ip| SocketAddr::new(ip, address.port)).collect(),
+                untried: ips
+                    .into_iter()
+                    .map(|ip| SocketAddr::new(ip, address.port))
+                    .collect(),
                 address,
                 next_at: now,
                 under_way: 0,
                 retries: 0,
                 failures: Vec::new(),
             };
-            if matches!(self.shared.state.lock().connections[&peer].line, Line::Pending) {
+            if matches!(
+                self.shared.state.lock().connections[&peer].line,
+                Line::Pending
+            ) {
                 self.errands.insert(peer, errand);
             }
         }
-        let due = self.errands.iter_mut().filter(|(_, errand)| errand.next_at <= now);
+        let due = self
+            .errands
+            .iter_mut()
+            .filter(|(_, errand)| errand.next_at <= now);
         let due = due.filter_map(|(&peer, errand)| {
             let at = errand.untried.pop_front()?;
             errand.next_at = now + STAGGER;
@@ -206,7 +250,10 @@ impl Calls {
             Some((peer, at, errand.address.key, errand.address.reply))
         });
         for (peer, at, key, reply) in due.collect::<Vec<_>>() {
-            let (role, greeting) = (Role::Calling { peer, at, reply }, self.greeting(key, Greeting::CARRY));
+            let (role, greeting) = (
+                Role::Calling { peer, at, reply },
+                self.greeting(key, Greeting::CARRY),
+            );
             let stream = sentinel::open(at, self.shared.timeout);
             if let Err(error) = stream.and_then(|stream| self.add(stream, role, Some(greeting))) {
                 self.attempt_failed(peer, at, &error);
@@ -215,7 +262,9 @@ impl Calls {
     }
 
     fn attempt_failed(&mut self, peer: Peer, at: SocketAddr, error: &io::Error) {
-        let Some(errand) = self.errands.get_mut(&peer) else { return };
+        let Some(errand) = self.errands.get_mut(&peer) else {
+            return;
+        };
         errand.under_way -= 1;
         if is_hang_up(error) && errand.retries < MOST_RETRIES {
             errand.retries += 1;
@@ -240,13 +289,24 @@ impl Calls {
 
     pub fn post_sentinel(&mut self, peer: Peer) {
         let state = self.shared.state.lock();
-        let Some(Ok(far_end)) = state.connections[&peer].line.stream().map(TcpStream::peer_addr) else {
+        let Some(Ok(far_end)) = state.connections[&peer]
+            .line
+            .stream()
+            .map(TcpStream::peer_addr)
+        else {
             return;
         };
         drop(state);
-        let address = self.shared.peers.address(peer, "").and_then(|bytes| Address::decode(&bytes));
+        let address = self
+            .shared
+            .peers
+            .address(peer, "")
+            .and_then(|bytes| Address::decode(&bytes));
         let posted = address.and_then(|address| {
-            let stream = sentinel::open((far_end.ip().to_canonical(), address.port).into(), self.shared.timeout)?;
+            let stream = sentinel::open(
+                (far_end.ip().to_canonical(), address.port).into(),
+                self.shared.timeout,
+            )?;
             let greeting = self.greeting(address.key, Greeting::WATCH);
             Ok(self.add(stream, Role::Watching(peer), Some(greeting))?)
         });
@@ -258,7 +318,9 @@ impl Calls {
 
     /// Goes on with a call whose socket has had an event. Says whether a line has opened.
     pub fn advance(&mut self, key: usize) -> bool {
-        let Some(call) = self.calls.get_mut(key) else { return false };
+        let Some(call) = self.calls.get_mut(key) else {
+            return false;
+        };
         let (role, heard) = (call.role, call.converse());
         let greeting = call.heard;
         match (role, heard) {
@@ -289,7 +351,9 @@ impl Calls {
                 let is_open = state.connections[&peer].line.stream().is_some();
                 drop(state);
                 // If the peer's kernel answered, the line itself will tell whether the peer has died.
-                let is_silence = |error: &io::Error| !is_hang_up(error) && error.kind() != ErrorKind::ConnectionRefused;
+                let is_silence = |error: &io::Error| {
+                    !is_hang_up(error) && error.kind() != ErrorKind::ConnectionRefused
+                };
                 if let Some(error) = heard.err().filter(|error| is_open && is_silence(error)) {
                     self.shared.report(self.shared.peers.lost(peer, error));
                 }
@@ -299,7 +363,13 @@ impl Calls {
     }
 
     /// Answers a caller that has shown our key.
-    fn answer(&mut self, key: usize, Greeting { job, rank, purpose, .. }: Greeting) -> bool {
+    fn answer(
+        &mut self,
+        key: usize,
+        Greeting {
+            job, rank, purpose, ..
+        }: Greeting,
+    ) -> bool {
         if purpose == Greeting::WATCH {
             self.unproven.retain(|&other| other != key);
             let call = &mut self.calls[key];
@@ -309,14 +379,24 @@ impl Calls {
         let mut stream = self.remove(key).stream;
         let (peers, name) = (&self.shared.peers, Name { job, rank });
         // A process that we have not been told of yet calls again.
-        let Some(peer) = peers.find(name) else { return false };
+        let Some(peer) = peers.find(name) else {
+            return false;
+        };
         let mut state = self.shared.state.lock();
-        let is_wanted = match state.connections.get(&peer).map(|connection| &connection.line) {
+        let is_wanted = match state
+            .connections
+            .get(&peer)
+            .map(|connection| &connection.line)
+        {
             None => true,
             Some(Line::Pending) => name < peers.name(peers.me()),
             Some(_) => false,
         };
-        let purpose = if is_wanted { Greeting::CARRY } else { Greeting::NEEDLESS };
+        let purpose = if is_wanted {
+            Greeting::CARRY
+        } else {
+            Greeting::NEEDLESS
+        };
         let answer = self.greeting(self.shared.address.reply, purpose);
         if stream.write_all(bytemuck::bytes_of(&answer)).is_err() || !is_wanted {
             return false;
@@ -329,7 +409,8 @@ impl Calls {
 
     fn open(&mut self, peer: Peer, stream: TcpStream) -> bool {
         self.errands.remove(&peer);
-        let is_rival = |call: &Call| matches!(call.role, Role::Calling { peer: other, .. } if other == peer);
+        let is_rival =
+            |call: &Call| matches!(call.role, Role::Calling { peer: other, .. } if other == peer);
         let rivals = self.calls.iter().filter(|(_, call)| is_rival(call));
         for key in rivals.map(|(key, _)| key).collect::<Vec<_>>() {
             self.remove(key);

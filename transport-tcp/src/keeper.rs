@@ -40,9 +40,18 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(shared: Arc<Shared>, poll: Poll, listener: TcpListener, interfaces: Vec<Interface>) -> io::Result<Self> {
+    pub fn new(
+        shared: Arc<Shared>,
+        poll: Poll,
+        listener: TcpListener,
+        interfaces: Vec<Interface>,
+    ) -> io::Result<Self> {
         let registry = poll.registry();
-        registry.register(&mut SourceFd(&listener.as_raw_fd()), LISTENER, Interest::READABLE)?;
+        registry.register(
+            &mut SourceFd(&listener.as_raw_fd()),
+            LISTENER,
+            Interest::READABLE,
+        )?;
         Ok(Self {
             calls: Calls::new(shared.clone(), registry.try_clone()?, interfaces),
             shared,
@@ -59,7 +68,8 @@ impl Keeper {
     pub fn run(mut self) {
         if let Err(cause) = self.serve() {
             let me = self.shared.peers.describe(self.shared.peers.me());
-            self.shared.report(format!("the tcp transport of {me} has failed: {cause}").into());
+            self.shared
+                .report(format!("the tcp transport of {me} has failed: {cause}").into());
         }
     }
 
@@ -67,7 +77,11 @@ impl Keeper {
         let mut events = Events::with_capacity(64);
         loop {
             let next = [self.next_tick, self.next_look, self.calls.next_attempt()];
-            let limit = next.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
+            let limit = next
+                .into_iter()
+                .flatten()
+                .min()
+                .map(|at| at.saturating_duration_since(Instant::now()));
             match self.poll.poll(&mut events, limit) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result?,
@@ -96,7 +110,11 @@ impl Keeper {
                 self.flush(&mut state)?;
             }
             let is_look = self.next_look.take_if(|at| *at <= now).is_some();
-            let stuck = if is_look { self.look(&mut state) } else { Vec::new() };
+            let stuck = if is_look {
+                self.look(&mut state)
+            } else {
+                Vec::new()
+            };
             if state.is_ticking {
                 self.next_tick.get_or_insert(now + TICK);
             }
@@ -106,7 +124,9 @@ impl Keeper {
             let to_call = std::mem::take(&mut state.to_call);
             drop(state);
             self.calls.attempt(to_call, now);
-            stuck.into_iter().for_each(|peer| self.calls.post_sentinel(peer));
+            stuck
+                .into_iter()
+                .for_each(|peer| self.calls.post_sentinel(peer));
         }
     }
 
@@ -115,7 +135,12 @@ impl Keeper {
         if state.flush() {
             self.shared.announce();
         }
-        let descriptor = |peer: &Peer| state.connections[peer].line.stream().map(AsRawFd::as_raw_fd);
+        let descriptor = |peer: &Peer| {
+            state.connections[peer]
+                .line
+                .stream()
+                .map(AsRawFd::as_raw_fd)
+        };
         let registry = self.poll.registry();
         for socket in self.blocked.iter().filter_map(descriptor) {
             registry.deregister(&mut SourceFd(&socket))?;
@@ -136,7 +161,9 @@ impl Keeper {
         let mut stuck = Vec::new();
         for (&peer, connection) in &state.connections {
             let written = connection.outbox.written;
-            let Line::Open(stream) = &connection.line else { continue };
+            let Line::Open(stream) = &connection.line else {
+                continue;
+            };
             let before = self.acknowledged.get(&peer).copied();
             let is_settled = before == Some(written) && connection.outbox.is_empty();
             if is_settled || self.calls.has_sentinel(peer) {

@@ -52,7 +52,11 @@ fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
         _ => Ipv4Addr::UNSPECIFIED.into(),
     };
     let address = SocketAddr::new(ip, 0);
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    let socket = Socket::new(
+        Domain::for_address(address),
+        Type::STREAM.nonblocking(),
+        None,
+    )?;
     if ip.is_ipv6() {
         socket.set_only_v6(false)?;
     }
@@ -73,7 +77,11 @@ fn allow_descriptors(ranks: usize) -> nix::Result<()> {
 
 impl TcpNetwork {
     pub fn open(setup: &Setup) -> Result<Self, Fault> {
-        let named = if setup.is_confined { Some("lo") } else { setup.interface.as_deref() };
+        let named = if setup.is_confined {
+            Some("lo")
+        } else {
+            setup.interface.as_deref()
+        };
         let interfaces = interfaces::list(None)?;
         let mut ips: Vec<_> = match named {
             Some(_) => vec![interfaces::list(named)?[0].address],
@@ -94,7 +102,12 @@ impl TcpNetwork {
         let shared = Arc::new(Shared {
             state: Default::default(),
             peers: setup.peers.clone(),
-            address: Address { port, key, reply, ips },
+            address: Address {
+                port,
+                key,
+                reply,
+                ips,
+            },
             timeout: setup.timeout,
             summons: mio::Waker::new(poll.registry(), keeper::SUMMONS)?,
             news: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
@@ -116,7 +129,10 @@ impl TcpNetwork {
     #[cold]
     fn call(&self, to: Peer, state: &mut State) {
         let peers = &self.shared.peers;
-        match peers.address(to, "").and_then(|bytes| Address::decode(&bytes)) {
+        match peers
+            .address(to, "")
+            .and_then(|bytes| Address::decode(&bytes))
+        {
             Ok(address) => state.to_call.push((to, address)),
             Err(cause) => state.fault = Some(peers.lost(to, cause)),
         }
@@ -147,17 +163,26 @@ impl TcpNetwork {
 
     /// Says whether anything came.
     fn read(&mut self, from: Peer, state: &mut State, sink: &mut dyn Sink) -> Result<bool, Fault> {
-        let Some(connection) = state.connections.get_mut(&from) else { return Ok(false) };
-        let Some(stream) = connection.line.stream() else { return Ok(false) };
+        let Some(connection) = state.connections.get_mut(&from) else {
+            return Ok(false);
+        };
+        let Some(stream) = connection.line.stream() else {
+            return Ok(false);
+        };
         let mut reads = 0;
         let end = loop {
-            match connection.reader.read(stream, &mut self.staging, from, sink) {
+            match connection
+                .reader
+                .read(stream, &mut self.staging, from, sink)
+            {
                 Ok(Outcome::Nothing) => return Ok(reads > 0),
                 Ok(Outcome::Again) if reads < READS_PER_POLL => reads += 1,
                 Ok(Outcome::Again | Outcome::Enough) => return Ok(true),
                 Ok(Outcome::Goodbye) => break Ok(true),
                 // A peer that has had our goodbye just closes.
-                Err(_) if connection.has_said_goodbye && connection.outbox.is_empty() => break Ok(true),
+                Err(_) if connection.has_said_goodbye && connection.outbox.is_empty() => {
+                    break Ok(true);
+                }
                 Err(error) => match &connection.line {
                     Line::Unwritable(_, first) => break Err(self.shared.peers.lost(from, first)),
                     _ => break Err(self.shared.peers.lost(from, error)),
@@ -188,7 +213,9 @@ impl TcpNetwork {
                 Line::Unwritable(..) => is_done = false,
                 Line::Open(_) if !connection.has_said_goodbye => {
                     connection.has_said_goodbye = true;
-                    connection.outbox.keep([&GOODBYE, &[], &[]], &mut state.spares);
+                    connection
+                        .outbox
+                        .keep([&GOODBYE, &[], &[]], &mut state.spares);
                     state.unsent.push(peer);
                     is_done = false;
                 }
@@ -224,7 +251,10 @@ impl Network for TcpNetwork {
     }
 
     fn start(&mut self) -> Result<(), Fault> {
-        let keeper = self.keeper.take().ok_or("the network has been started already")?;
+        let keeper = self
+            .keeper
+            .take()
+            .ok_or("the network has been started already")?;
         self.thread = Some(thread::spawn("oxmpi-tcp", move || keeper.run())?);
         Ok(())
     }
@@ -236,13 +266,21 @@ impl Network for TcpNetwork {
         if !self.accepts(to, body.len(), state) {
             return Sent::Busy;
         }
-        let Some(connection) = state.connections.get_mut(&to) else { return Sent::Busy };
+        let Some(connection) = state.connections.get_mut(&to) else {
+            return Sent::Busy;
+        };
         if matches!(connection.line, Line::Closed | Line::Unwritable(..)) {
             return Sent::Took(body.len());
         }
-        let (copied, direct) = body.split_at(if body.len() <= COPIED_UP_TO { body.len() } else { 0 });
+        let (copied, direct) = body.split_at(if body.len() <= COPIED_UP_TO {
+            body.len()
+        } else {
+            0
+        });
         let mark = wire::mark(head.len(), body.len());
-        connection.outbox.keep([&mark, head, copied], &mut state.spares);
+        connection
+            .outbox
+            .keep([&mark, head, copied], &mut state.spares);
 
         let may_hold = direct.is_empty() && connection.outbox.len() < BATCH;
         let close_behind = (connection.last_send)
@@ -296,7 +334,10 @@ impl Network for TcpNetwork {
         }
         self.watch_all(state)?;
         let mut events = [EpollEvent::empty(); 32];
-        let ready = self.epoll.wait(&mut events, EpollTimeout::ZERO).unwrap_or(0);
+        let ready = self
+            .epoll
+            .wait(&mut events, EpollTimeout::ZERO)
+            .unwrap_or(0);
         for event in &events[..ready] {
             any |= match event.data() {
                 NEWS => shared.news.read().is_ok(),

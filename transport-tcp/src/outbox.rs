@@ -39,11 +39,18 @@ impl Outbox {
         } else if self.gone > 0 {
             self.bytes.drain(..std::mem::take(&mut self.gone));
         }
-        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        parts
+            .iter()
+            .for_each(|part| self.bytes.extend_from_slice(part));
     }
 
     /// Writes what is kept and then `body`, once. It keeps what the kernel leaves.
-    pub fn write(&mut self, stream: &TcpStream, body: &[u8], spares: &mut Spares) -> io::Result<()> {
+    pub fn write(
+        &mut self,
+        stream: &TcpStream,
+        body: &[u8],
+        spares: &mut Spares,
+    ) -> io::Result<()> {
         let (socket, kept) = (SockRef::from(stream), &self.bytes[self.gone..]);
         let sent = if body.is_empty() {
             socket.send_with_flags(kept, MSG_NOSIGNAL)
@@ -51,7 +58,11 @@ impl Outbox {
             socket.send_vectored_with_flags(&[kept, body].map(IoSlice::new), MSG_NOSIGNAL)
         };
         let len = match sent {
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => 0,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                0
+            }
             sent => sent?,
         };
         let (of_kept, left) = (len.min(kept.len()), &body[len.saturating_sub(kept.len())..]);

@@ -35,9 +35,14 @@ pub struct Reader {
 
 fn some(read: io::Result<usize>) -> io::Result<Option<usize>> {
     match read {
-        Ok(0) => Err(io::Error::new(ErrorKind::UnexpectedEof, "the other end closed it without a goodbye")),
+        Ok(0) => Err(io::Error::new(
+            ErrorKind::UnexpectedEof,
+            "the other end closed it without a goodbye",
+        )),
         Ok(len) => Ok(Some(len)),
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            Ok(None)
+        }
         Err(error) => Err(error),
     }
 }
@@ -52,7 +57,11 @@ impl Reader {
         sink: &mut dyn Sink,
     ) -> io::Result<Outcome> {
         let carried = self.carry.len();
-        let room = if self.missing > 0 { sink.room(from) } else { &mut [] };
+        let room = if self.missing > 0 {
+            sink.room(from)
+        } else {
+            &mut []
+        };
         let direct = room.len().min(self.missing);
         let mut flow = Flow::Continue;
         let (staged, is_full) = if direct > carried {
@@ -83,7 +92,8 @@ impl Reader {
             } else if bytes.starts_with(&GOODBYE) {
                 return Ok(Outcome::Goodbye);
             } else {
-                self.frame(&mut bytes)?.map(|(head, body)| sink.deliver(from, head, body))
+                self.frame(&mut bytes)?
+                    .map(|(head, body)| sink.deliver(from, head, body))
             };
             match next {
                 Some(Flow::Pause) => flow = Flow::Pause,
@@ -92,7 +102,11 @@ impl Reader {
             }
         }
         self.carry.extend_from_slice(bytes);
-        Ok(if is_full && flow == Flow::Continue { Outcome::Again } else { Outcome::Enough })
+        Ok(if is_full && flow == Flow::Continue {
+            Outcome::Again
+        } else {
+            Outcome::Enough
+        })
     }
 
     /// Takes as much of the missing body as may be delivered.
@@ -113,8 +127,9 @@ impl Reader {
         let Some((&mark, rest)) = bytes.split_first_chunk() else {
             return Ok(None);
         };
-        let (head, body) = wire::lengths(mark)
-            .ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "a frame's length is out of bounds"))?;
+        let (head, body) = wire::lengths(mark).ok_or_else(|| {
+            io::Error::new(ErrorKind::InvalidData, "a frame's length is out of bounds")
+        })?;
         if rest.len() < head + if body <= UNCUT { body } else { 0 } {
             return Ok(None);
         }
@@ -143,7 +158,9 @@ mod tests {
             let len = self.0.len().min(1 << self.1.u32(0..14));
             let read = (&self.0[..len]).read_vectored(parts)?;
             self.0 = &self.0[read..];
-            Some(read).filter(|_| len > 0).ok_or(ErrorKind::WouldBlock.into())
+            Some(read)
+                .filter(|_| len > 0)
+                .ok_or(ErrorKind::WouldBlock.into())
         }
     }
 
@@ -176,7 +193,9 @@ mod tests {
         let (mut reader, mut staging) = (Reader::default(), vec![0; STAGING]);
         let mut stream = Dribble(bytes, Rng::with_seed(seed));
         loop {
-            if let end @ (Outcome::Nothing | Outcome::Goodbye) = reader.read(&mut stream, &mut staging, 0, frames)? {
+            if let end @ (Outcome::Nothing | Outcome::Goodbye) =
+                reader.read(&mut stream, &mut staging, 0, frames)?
+            {
                 return Ok(end);
             }
         }

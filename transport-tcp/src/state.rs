@@ -52,7 +52,9 @@ pub struct Connection {
 impl Connection {
     /// Writes the outbox and `body`, if the line is open.
     pub fn write(&mut self, body: &[u8], spares: &mut Spares) {
-        let Line::Open(stream) = &self.line else { return };
+        let Line::Open(stream) = &self.line else {
+            return;
+        };
         if let Err(error) = self.outbox.write(stream, body, spares)
             && let Line::Open(stream) = std::mem::take(&mut self.line)
         {
@@ -87,7 +89,9 @@ impl State {
     pub fn flush(&mut self) -> bool {
         let mut has_made_room = false;
         self.unsent.retain(|peer| {
-            let Some(connection) = self.connections.get_mut(peer) else { return false };
+            let Some(connection) = self.connections.get_mut(peer) else {
+                return false;
+            };
             let (was_blocked, len) = (connection.is_blocked, connection.outbox.len());
             if len > 0 {
                 connection.write(&[], &mut self.spares);

@@ -77,5 +77,6 @@ pub fn mark(head: usize, body: usize) -> [u8; MARK] {
 #[inline]
 pub fn lengths(mark: [u8; MARK]) -> Option<(usize, usize)> {
     let word = u32::from_le_bytes(mark) as usize;
-    Some((word >> 24, word & 0xff_ffff)).filter(|&(head, body)| head <= MAX_HEAD && body <= MAX_BODY)
+    Some((word >> 24, word & 0xff_ffff))
+        .filter(|&(head, body)| head <= MAX_HEAD && body <= MAX_BODY)
 }

@@ -114,7 +114,7 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
 
     #[inline(always)]
     fn crowded(&self) -> bool {
-        job::is_crowded()
+        job::is_crowded() && job::current().is_some_and(job::Job::is_all_near)
     }
 
     #[inline(always)]

@@ -154,7 +154,10 @@ impl Comm {
             collective,
             Allreduce { .. } | Reduce { .. } | ReduceScatter { .. } | Scan { .. }
         );
-        let suits = !self.is_inter && BOARD_RANKS.contains(&self.size());
+        let job = job::running()?;
+        let suits = !self.is_inter
+            && BOARD_RANKS.contains(&self.size())
+            && self.group.processes().all(|process| job.is_near(process));
         if suits && (reduces || calls >= BOARD_AFTER && calls.is_power_of_two()) {
             // A seat is free only once all its readers have left. The first attempt waits for the
             // members to get here, so the second does not depend on who was ahead.
@@ -172,13 +175,17 @@ impl Comm {
     /// Makes a board if every member has a seat, and says whether it did.
     fn make_board(&self) -> Result<bool> {
         const NO_SEAT: Seat = Seat::MAX;
-        let seats = &job::running()?.seats;
+        let job = job::running()?;
+        let seats = &job.seats;
         let mine = seats.take(self.size());
         let all = self.gather_from(&self.group, mine.unwrap_or(NO_SEAT), |gather| {
             self.run_among(Among::All, gather)
         })?;
         if !all.contains(&NO_SEAT) {
-            let processes = self.group.processes().map(|process| process as usize);
+            let processes = self
+                .group
+                .processes()
+                .filter_map(|process| job.place_of(process));
             self.collectives
                 .board
                 .get_or_init(|| Board(seats.board(processes.zip(all))));

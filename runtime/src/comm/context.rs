@@ -27,6 +27,8 @@ impl Context {
     pub(super) const PARENTLESS: Self = Self::new(0, 2);
     /// Of a duplicate that is still being made. Nobody sends on it.
     pub(super) const UNKNOWN: Self = Self::new(0, 3);
+    /// Among the ranks of one host, while the job starts.
+    pub(super) const HOST: Self = Self::new(0, 4);
 
     const fn new(count: u64, maker: Process) -> Self {
         Self((count << PROCESS_BITS | maker as u64) << USE_BITS)

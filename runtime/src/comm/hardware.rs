@@ -5,8 +5,13 @@ use std::sync::Arc;
 use oxmpi_sys::topology::{self, Level};
 
 use super::Comm;
+use super::collective::Among;
 use crate::info::Info;
-use crate::{Handle, Result};
+use crate::{Handle, Result, job};
+
+/// A job, a host of that job, and a part of that host.
+type Place = [u64; 3];
+const NOWHERE: Place = [u64::MAX; 3];
 
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 
@@ -71,22 +76,24 @@ impl Comm {
     ) -> Result<Option<Handle<Self>>> {
         // Ranks that give no kind cannot tell which the others gave, so all take the same steps.
         let is_unguided = kind == Some(SplitType::HardwareUnguided);
+        let job = job::running()?;
+        let me = self.own_process();
+        let host = job.host_of(me).unwrap_or_default();
+        let on_host = |part: i32| [job.name_of(me).job, host.into(), part as u64];
         let places = PARTS.map(|(level, _)| {
-            is_unguided
-                .then(|| enclosing(level))
-                .flatten()
-                .unwrap_or(-1)
+            let part = is_unguided.then(|| enclosing(level)).flatten();
+            part.map_or(NOWHERE, on_host)
         });
         let everyones = self.gather_from(&self.peers, places, |gather| self.run(gather))?;
-        let color = match kind {
+        let place = match kind {
             None => None,
-            Some(SplitType::Shared) => enclosing(Level::Machine),
-            Some(SplitType::HardwareGuided) => hints.and_then(named_part),
+            Some(SplitType::Shared) => enclosing(Level::Machine).map(on_host),
+            Some(SplitType::HardwareGuided) => hints.and_then(named_part).map(on_host),
             Some(SplitType::ResourceGuided) => {
                 hints.and_then(|hints| match hints.get("mpi_pset_name").as_deref() {
-                    Some(b"mpi://WORLD") => Some(0),
-                    Some(b"mpi://SELF") => Some(self.own_process() as i32),
-                    _ => named_part(hints),
+                    Some(b"mpi://WORLD") => Some([job.name_of(me).job, 0, 0]),
+                    Some(b"mpi://SELF") => Some(on_host(me as i32)),
+                    _ => named_part(hints).map(on_host),
                 })
             }
             Some(SplitType::HardwareUnguided) => {
@@ -94,13 +101,24 @@ impl Comm {
                     |&part: &usize| everyones.iter().any(|theirs| theirs[part] != places[part]);
                 let part = (0..PARTS.len())
                     .find(divides)
-                    .filter(|&part| places[part] >= 0);
+                    .filter(|&part| places[part] != NOWHERE);
                 if let Some((hints, part)) = hints.zip(part) {
                     hints.set(RESOURCE_KEY, format!("hwloc://{}", PARTS[part].1[0]))?;
                 }
                 part.map(|part| places[part])
             }
         };
-        self.split(color, key)
+        let color = self.number_among_all(place.unwrap_or(NOWHERE))?;
+        self.split(place.map(|_| color), key)
+    }
+
+    /// A number that the members which give the same place share, in both groups.
+    fn number_among_all(&self, place: Place) -> Result<i32> {
+        let mut all = self.gather_from(&self.peers, place, |gather| self.run(gather))?;
+        if self.is_inter {
+            let in_group = |gather: &_| self.run_among(Among::OwnGroup, gather);
+            all.extend(self.gather_from(&self.group, place, in_group)?);
+        }
+        Ok(all.iter().filter(|&&other| other < place).count() as i32)
     }
 }

@@ -199,6 +199,16 @@ pub(crate) fn define_world_and_self(job: &Job) -> Result<Arc<Comm>> {
     WORLD.get()
 }
 
+/// The ranks that are near this one, for the job's start.
+pub(crate) fn of_host(job: &Job) -> Result<Arc<Comm>> {
+    let members = Members {
+        rank: job.links.bell.place,
+        local: Arc::new(Group::new(job.near().iter().map(|&rank| rank as Process))),
+        remote: None,
+    };
+    Ok(Comm::new(Context::HOST, members, errhandler::FATAL.get()?))
+}
+
 /// Ends a communicator's handle. Operations under way on it go on, and unreceived messages are harmless.
 pub fn free(handle: Handle<Comm>) -> Result<()> {
     /// A pending transfer on a communicator freed longer ago reports to `MPI_COMM_SELF`'s handler.

@@ -56,7 +56,9 @@ impl Bell {
     }
 }
 
-impl Observer for (Narrator, Bell) {
+struct Herald(Narrator, Bell);
+
+impl Observer for Herald {
     fn chose(&self, peer: &str, transport: &str) {
         self.0.say(&format!("{transport} is chosen for {peer}"));
     }
@@ -80,7 +82,10 @@ impl Links {
         let near: Vec<_> = (0..hosts.len()).filter(is_near).collect();
         choice.narrator.say(&match objection {
             Some(objection) => format!("{SHM} is not tried: {objection}"),
-            None => format!("{SHM} is chosen for the {} rank(s) of this host", near.len()),
+            None => format!(
+                "{SHM} is chosen for the {} rank(s) of this host",
+                near.len()
+            ),
         });
         let far = (0..hosts.len()).find(|other| near.binary_search(other).is_err());
         let roster = Arc::new(Roster::new(launcher.clone(), rank, hosts));
@@ -92,7 +97,9 @@ impl Links {
             launcher.lock().put(CARD_KEY, &card.encode())?;
             opened = Some(networks);
         } else {
-            choice.narrator.say("no network is tried: the job is on one host");
+            choice
+                .narrator
+                .say("no network is tried: the job is on one host");
         }
         let mut launcher = launcher.lock();
         if rank == 0 {
@@ -129,7 +136,7 @@ impl Links {
     }
 
     fn start(&self, opened: Vec<Opened>, link: &mut Link) -> Result<(), Fault> {
-        let observer = Box::new((self.choice.narrator, self.bell.clone()));
+        let observer = Box::new(Herald(self.choice.narrator, self.bell.clone()));
         let networks = Networks::start(opened, self.roster.clone(), self.roster.me, observer)?;
         link.replace_networks(Some(networks));
         HAS_NETWORKS.store(true, Ordering::Relaxed);
@@ -141,7 +148,11 @@ impl Links {
         let mut state = state::lock();
         let link = state.engine.as_mut().map(|engine| engine.device.link());
         let mut limits = Vec::new();
-        for wake in link.and_then(Link::networks).into_iter().flat_map(Networks::arm) {
+        for wake in link
+            .and_then(Link::networks)
+            .into_iter()
+            .flat_map(Networks::arm)
+        {
             let Wake::When { readable, within } = wake? else {
                 return Ok(Some(Duration::ZERO));
             };
@@ -195,7 +206,10 @@ impl Job {
     /// How many ranks the launcher put on this host, whether or not they share memory.
     pub(crate) fn ranks_on_host(&self) -> usize {
         let hosts = &self.links.roster.hosts;
-        hosts.iter().filter(|&&host| host == hosts[self.rank]).count()
+        hosts
+            .iter()
+            .filter(|&&host| host == hosts[self.rank])
+            .count()
     }
 
     /// The number of a near process in the host's shared memory.
@@ -246,7 +260,11 @@ pub fn introduce(name: Name, card: Card) -> Result<Process> {
     own_card()?;
     let (roster, mut state) = (&job::running()?.links.roster, state::lock());
     let limit = comm::MAX_PROCESSES;
-    ensure!(roster.len() < limit, NoMem, "{limit} processes are known, which is the limit");
+    ensure!(
+        roster.len() < limit,
+        NoMem,
+        "{limit} processes are known, which is the limit"
+    );
     let peer = roster.add(name, card);
     state.engine()?.device.reach(peer + 1);
     Ok(peer as Process)
@@ -257,7 +275,11 @@ pub fn traffic() -> Result<Vec<(&'static str, u64)>> {
     let mut state = state::lock();
     let link = state.engine()?.device.link();
     let mut traffic = vec![(SHM, link.near_bytes())];
-    for (transport, bytes) in link.networks().iter().flat_map(|networks| networks.traffic()) {
+    for (transport, bytes) in link
+        .networks()
+        .iter()
+        .flat_map(|networks| networks.traffic())
+    {
         match traffic.last_mut() {
             Some((last, sum)) if *last == transport => *sum += bytes,
             _ => traffic.push((transport, bytes)),

@@ -204,7 +204,10 @@ impl Request {
     #[inline(always)]
     pub fn wait(self) -> Result<Conclusion> {
         match self.kind() {
-            Kind::Finished(status) => Ok(Conclusion::of(status)),
+            Kind::Finished(status) => {
+                crate::links::flush();
+                Ok(Conclusion::of(status))
+            }
             Kind::Transfer(id) => progress::finish(id).map(p2p::conclusion_of),
             Kind::Operation(_) => self.wait_for_operation(),
         }
