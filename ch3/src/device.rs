@@ -90,9 +90,9 @@ impl<L: Link<Endpoint>> Device<L> {
         &mut self.link
     }
 
-    /// Whether any frame is waiting for the link to have room.
+    /// Whether any frame is waiting for the link to have room, or the link is moving a body.
     pub fn has_queued(&self) -> bool {
-        !self.endpoint.sending_to.is_empty()
+        !self.endpoint.sending_to.is_empty() || self.has_bodies()
     }
 
     /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for

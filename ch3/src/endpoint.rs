@@ -1,12 +1,13 @@
 //! The receiving half of the protocol. It never sends: it queues replies for `outbound`.
 
-use oxmpi_transport::{Flow, Peer, Sink};
+use oxmpi_transport::{Flow, Peer, Sink, Ticket};
 use slab::Slab;
 
+use crate::bulk::Bodies;
 use crate::connection::{Connection, Filling, cost};
 use crate::matching::{Found, Posted, Unexpected};
 use crate::spares::Spares;
-use crate::transfer::{Role, Stage, Transfer, Transfers};
+use crate::transfer::{Receiver, Role, Stage, Transfer, Transfers};
 use crate::wire::{Head, Header, Recall, Signal};
 use crate::{Envelope, Limits};
 
@@ -49,6 +50,7 @@ pub struct Endpoint {
     pub(crate) is_patient: bool,
     /// A peer that broke the protocol.
     pub(crate) offender: Option<Peer>,
+    pub(crate) bodies: Bodies,
     spares: Spares,
     burst: Burst,
     cached_bytes: usize,
@@ -66,6 +68,7 @@ impl Endpoint {
             early: Slab::new(),
             is_patient: false,
             offender: None,
+            bodies: Bodies::default(),
             spares: Spares::default(),
             burst: Burst::default(),
             cached_bytes: limits.cached_bytes,
@@ -122,7 +125,11 @@ impl Endpoint {
         }
         if header.sender != Header::NO_GRANT {
             let (sender, receiver) = (header.sender, receive);
-            self.signal(from, Signal::Grant { sender, receiver });
+            if sender & Header::OFFER == 0 {
+                self.signal(from, Signal::Grant { sender, receiver });
+            } else {
+                self.note_offer(from, header, receive);
+            }
             if header.len > header.prefix.into() {
                 self.burst.unfinished += 1;
                 self.burst.bytes += header.len as usize;
@@ -176,14 +183,20 @@ impl Endpoint {
         if transfer.moved == transfer.len {
             self.transfers.end(receive, Stage::Done);
             if self.connections[from].resting.is_some() {
-                self.burst.unfinished -= 1;
-                if self.burst.unfinished == 0 {
-                    self.burst.bytes = 0;
-                }
+                self.leave_burst();
             }
+        } else {
+            self.join_prefix(receive);
         }
         // Taking turns with our own sends lets those reuse memory that is still in the cache.
         self.transfers.pause |= !self.sending_to.is_empty();
+    }
+
+    pub(crate) fn leave_burst(&mut self) {
+        self.burst.unfinished -= 1;
+        if self.burst.unfinished == 0 {
+            self.burst.bytes = 0;
+        }
     }
 
     #[inline(always)]
@@ -202,7 +215,7 @@ impl Endpoint {
         }
     }
 
-    fn grant(&mut self, from: Peer, send: u32, to: u32) {
+    fn grant(&mut self, from: Peer, send: u32, to: Receiver) {
         let transfer = &mut self.transfers[send];
         if let Role::Send { receiver, .. } = &mut transfer.role {
             *receiver = Some(to);
@@ -228,7 +241,7 @@ impl Endpoint {
         let sender = recall.sender as u32;
         let is_it = |message: u32| {
             let early = &self.early[message as usize];
-            early.from == from && early.header.sender == sender
+            early.from == from && early.header.sender & !Header::OFFER == sender
         };
         if let Some(found) = self.unexpected.find(recall.envelope, is_it) {
             self.unexpected.remove(found);
@@ -250,7 +263,12 @@ impl Endpoint {
                 self.connections[from].resting = Some(receiver);
                 self.fill(from, body)?;
             }
-            Head::Signal(Signal::Grant { sender, receiver }) => self.grant(from, sender, receiver),
+            Head::Signal(Signal::Grant { sender, receiver }) => {
+                self.grant(from, sender, Receiver::Frames(receiver))
+            }
+            Head::Signal(Signal::Expect { sender, cookie }) => {
+                self.grant(from, sender, Receiver::Bulk(cookie))
+            }
             Head::Signal(Signal::Recalled { sender }) => {
                 self.transfers.end(sender, Stage::Cancelled)
             }
@@ -292,6 +310,10 @@ impl Sink for Endpoint {
             self.landed(from, receive);
         }
         self.flow()
+    }
+
+    fn moved(&mut self, ticket: Ticket) {
+        self.end_body(ticket);
     }
 
     /// Taking a long message before its receive is posted costs a second copy.

@@ -5,9 +5,9 @@ use oxmpi_datatype::Buffer;
 use oxmpi_transport::{CUT_UNIT, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Queued, cost};
-use crate::transfer::{Role, Stage};
+use crate::transfer::{Receiver, Role, Stage};
 use crate::wire::{Header, Signal};
-use crate::{Device, Endpoint};
+use crate::{Device, Endpoint, bulk};
 
 /// Programs rely on messages this short being buffered, so only they may use up the credit.
 const ALWAYS_BUFFERED: usize = 16 << 10;
@@ -36,6 +36,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Sends what the link takes from every queue. Returns whether it took anything.
     #[inline(never)]
     pub(crate) fn flush(&mut self) -> bool {
+        self.answer_offers();
         let mut any = false;
         let mut at = 0;
         while let Some(&peer) = self.endpoint.sending_to.get(at) {
@@ -121,7 +122,6 @@ impl<L: Link<Endpoint>> Device<L> {
         let transfer = &self.endpoint.transfers[send];
         let (envelope, len) = (transfer.envelope, transfer.len);
         let allowed = self.prefix_len(peer, len);
-        let prefix = allowed.unwrap_or(0);
         let synchronous = matches!(
             transfer.role,
             Role::Send {
@@ -130,9 +130,15 @@ impl<L: Link<Endpoint>> Device<L> {
             }
         );
         let needs_grant = synchronous || allowed != Some(len);
+        let mut prefix = allowed.unwrap_or(0);
+        let mut sender = if needs_grant { send } else { Header::NO_GRANT };
+        if prefix < len && self.should_offer(peer, send) {
+            prefix = prefix.min(bulk::PREFIX);
+            sender |= Header::OFFER;
+        }
         let header = Header {
             prefix: prefix as u32,
-            sender: if needs_grant { send } else { Header::NO_GRANT },
+            sender,
             ..Header::whole(envelope, len)
         };
         let is_short = len <= UNCUT && !needs_grant;
@@ -194,6 +200,14 @@ impl<L: Link<Endpoint>> Device<L> {
         } = transfer.role
         else {
             unreachable!("only granted sends are in this queue");
+        };
+        let receiver = match receiver {
+            Receiver::Frames(receiver) => receiver,
+            Receiver::Bulk(cookie) => {
+                self.endpoint.connections[peer].granted.pop_front();
+                self.supply(peer, send, cookie);
+                return true;
+            }
         };
         let len = transfer.len;
         let sent = self.send_frame(peer, send, &Signal::Rest { receiver }.encode(), len);

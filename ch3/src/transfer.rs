@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_sys::copy;
+use oxmpi_transport::Cookie;
 use slab::Slab;
 
 use crate::Envelope;
@@ -48,12 +49,20 @@ pub enum Sequel {
     Forget,
 }
 
+/// Where the rest of a granted send goes.
+#[derive(Clone, Copy)]
+pub enum Receiver {
+    /// In frames, to this transfer of the peer's.
+    Frames(u32),
+    Bulk(Cookie),
+}
+
 pub enum Role {
     Send {
         peer: u32,
         prefix: u32,
         needs_grant: bool,
-        receiver: Option<u32>,
+        receiver: Option<Receiver>,
     },
     Receive {
         fold: Option<Fold>,

@@ -62,6 +62,8 @@ pub struct Header {
 
 impl Header {
     pub const NO_GRANT: u32 = u32::MAX;
+    /// Set in a `sender` that would rather give the rest to the link's `Bulk`.
+    pub const OFFER: u32 = 1 << 31;
 
     #[inline(always)]
     pub fn whole(envelope: Envelope, len: usize) -> Self {
@@ -91,6 +93,8 @@ pub enum Signal {
     Rest { receiver: u32 },
     /// A receive has matched the message.
     Grant { sender: u32, receiver: u32 },
+    /// As a grant, and the link expects the rest under this cookie.
+    Expect { sender: u32, cookie: u32 },
     /// The message was recalled in time.
     Recalled { sender: u32 },
     /// Credit comes back.
@@ -106,6 +110,7 @@ impl Signal {
             Self::Grant { sender, receiver } => [2, sender, receiver],
             Self::Recalled { sender } => [3, sender, 0],
             Self::Credit { bytes } => [4, bytes, 0],
+            Self::Expect { sender, cookie } => [5, sender, cookie],
         })
     }
 
@@ -117,6 +122,7 @@ impl Signal {
                 [2, sender, receiver] => Self::Grant { sender, receiver },
                 [3, sender, _] => Self::Recalled { sender },
                 [4, bytes, _] => Self::Credit { bytes },
+                [5, sender, cookie] => Self::Expect { sender, cookie },
                 _ => return None,
             },
         )

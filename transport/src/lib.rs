@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+mod bulk;
 mod directory;
 mod link;
 mod network;
@@ -8,6 +9,7 @@ mod networks;
 mod selection;
 mod switch;
 
+pub use bulk::{Bulk, Cookie, Ticket};
 pub use directory::{Address, Card, Directory, Name, Peers};
 pub use link::{CUT_UNIT, Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 pub use network::{Component, Network, Setup, Threads, Wake};

@@ -1,5 +1,7 @@
 //! Frames, and the two traits that they pass between.
 
+use crate::{Bulk, Ticket};
+
 /// A process, as this one numbers it: first the ranks of its own job, then any that it meets later.
 pub type Peer = usize;
 
@@ -56,6 +58,9 @@ pub trait Sink {
         Flow::Continue
     }
 
+    /// Says that a body given to [`Bulk`] has left the sender's memory, or is in the receiver's.
+    fn moved(&mut self, _ticket: Ticket) {}
+
     /// Whether a long frame, and so all that follows it from its sender, is better left for a later
     /// poll. A link asks only where waiting holds up no other sender, and need not ask at all.
     fn can_wait(&mut self, _head: &[u8]) -> bool {
@@ -74,4 +79,10 @@ pub trait Link<S: Sink>: Send {
 
     /// Gives `sink` a bounded number of the frames that have arrived, and says if there were any.
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault>;
+
+    /// The way to move long bodies to and from `peer`, if there is one. The answer never changes.
+    #[inline(always)]
+    fn bulk(&mut self, _peer: Peer) -> Option<&mut dyn Bulk> {
+        None
+    }
 }

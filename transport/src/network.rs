@@ -3,7 +3,7 @@
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use crate::{Fault, Peer, Peers, Sent, Sink};
+use crate::{Bulk, Fault, Peer, Peers, Sent, Sink};
 
 /// Which threads will call a network. They never call it at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,12 @@ pub trait Network: Send {
     /// As [`Link::poll`](crate::Link::poll).
     fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault>;
 
-    /// Says what will announce a frame, a fault, or room after [`Sent::Busy`].
+    /// As [`Link::bulk`](crate::Link::bulk), for every peer.
+    fn bulk(&mut self) -> Option<&mut dyn Bulk> {
+        None
+    }
+
+    /// Says what will announce a frame, a body that has moved, a fault, or room after [`Sent::Busy`].
     fn arm(&mut self) -> Result<Wake, Fault>;
 
     /// Returns once the frames sent can no longer be lost, and tells the peers that this end has

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::selection::{EXCLUDE, INCLUDE};
-use crate::{Directory, Fault, Opened, Peer, Peers, Sent, Sink, Wake};
+use crate::{Bulk, Cookie, Directory, Fault, Opened, Peer, Peers, Sent, Sink, Ticket, Wake};
 
 /// Looking at a network takes a system call, which would slow a wait for a rank of this host. So
 /// after this many fruitless looks, only one poll in [`POLLS_PER_LOOK`] makes one.
@@ -24,6 +24,36 @@ struct Lane {
     bytes_sent: u64,
     /// Whether it has taken a frame since it was last polled or flushed.
     may_hold: bool,
+}
+
+/// Counts the bytes, for a network that has [`Bulk`].
+#[expect(unsafe_code, reason = "the caller's promises are passed on unchanged")]
+impl Bulk for Lane {
+    unsafe fn expect(
+        &mut self,
+        from: Peer,
+        into: *mut u8,
+        len: usize,
+        ticket: Ticket,
+    ) -> Option<Cookie> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.opened.network.bulk()?).expect(from, into, len, ticket) }
+    }
+
+    unsafe fn supply(
+        &mut self,
+        to: Peer,
+        cookie: Cookie,
+        body: *const u8,
+        len: usize,
+        ticket: Ticket,
+    ) {
+        self.bytes_sent += len as u64;
+        if let Some(bulk) = self.opened.network.bulk() {
+            // SAFETY: the caller's promise.
+            unsafe { bulk.supply(to, cookie, body, len, ticket) }
+        }
+    }
 }
 
 /// Sends each peer's frames by the best network that both ends have.
@@ -124,6 +154,12 @@ impl Networks {
     #[inline(never)]
     pub(crate) fn has_room(&mut self, to: Peer, len: usize) -> bool {
         (self.lane(to)).is_some_and(|lane| lane.opened.network.has_room(to, len))
+    }
+
+    #[inline(never)]
+    pub(crate) fn bulk(&mut self, peer: Peer) -> Option<&mut dyn Bulk> {
+        let lane = self.lane(peer)?;
+        lane.opened.network.bulk().is_some().then_some(lane)
     }
 
     /// `may_skip` says that the caller has another link to watch.

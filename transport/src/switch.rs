@@ -1,6 +1,6 @@
 //! One link to every peer, made of a link within the host and the networks.
 
-use crate::{Fault, Flow, Link, Networks, Peer, Sent, Sink};
+use crate::{Bulk, Fault, Flow, Link, Networks, Peer, Sent, Sink};
 
 /// The place of a peer that the near link does not reach.
 const FAR: u32 = u32::MAX;
@@ -111,5 +111,12 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
             any |= networks.poll(sink, members.len() > 1)?;
         }
         Ok(any)
+    }
+
+    fn bulk(&mut self, peer: Peer) -> Option<&mut dyn Bulk> {
+        match self.place(peer) {
+            Some(_) => None,
+            None => self.far().bulk(peer),
+        }
     }
 }
