@@ -85,6 +85,10 @@ settings! {
     PMI: Protocol = Protocol::Auto;
     /// The file name or path of libpmix.
     PMIX_LIBRARY: Option<String> = None;
+    /// The file name or path of UCX's libucp.
+    UCX_LIBRARY: Option<String> = None;
+    /// The file name or path of libfabric.
+    OFI_LIBRARY: Option<String> = None;
     /// Seconds that mpiexec waits for a host to start its proxy; 0 waits for ever.
     LAUNCH_TIMEOUT: u64 = 120;
     /// How many proxies mpiexec, and each proxy, starts itself.

@@ -1,0 +1,68 @@
+#![doc = include_str!("../README.md")]
+
+mod api;
+mod endpoint;
+mod provider;
+
+use std::sync::Once;
+
+use oxmpi_env::{process, settings};
+use oxmpi_transport::{Component, Fault, Network, Setup};
+use oxmpi_transport_tagged::{Library, Tagged, adapters};
+
+use crate::api::Api;
+use crate::endpoint::Endpoint;
+use crate::provider::Wishes;
+
+/// What libfabric and the libraries that it loads are told unless the user has said otherwise.
+const DEFAULTS: [(&str, &str); 4] = [
+    // The PSM libraries take over the fatal signals as they are loaded, used or not.
+    ("IPATH_NO_BACKTRACE", "1"),
+    ("HFI_NO_BACKTRACE", "1"),
+    // So does the shared-memory provider, which EFA's would open.
+    ("FI_EFA_ENABLE_SHM_TRANSFER", "0"),
+    // The monitor's hooks rewrite the C library's mmap and brk.
+    ("FI_MR_CACHE_MONITOR", "disabled"),
+];
+
+/// The component named `ofi`.
+pub struct Ofi;
+
+impl Component for Ofi {
+    fn name(&self) -> &'static str {
+        "ofi"
+    }
+
+    fn priority(&self) -> u32 {
+        50
+    }
+
+    fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+        let adapters = adapters(setup.interface.as_deref());
+        if adapters.is_empty() && !setup.is_named {
+            return Err("this host has no fabric adapter whose link is up".into());
+        }
+        set_defaults();
+        let chosen = settings::OFI_LIBRARY.get()?;
+        // SAFETY: the file is libfabric by its name or the user's word, and a test checks the table.
+        let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libfabric.so.1"])?)? };
+        let wishes = Wishes {
+            adapters: &adapters,
+            interface: setup.interface.as_deref(),
+            is_confined: setup.is_confined,
+            needs_hardware: !setup.is_named,
+        };
+        Tagged::open(Endpoint::open(api, &wishes, setup.ranks)?, setup)
+    }
+}
+
+fn set_defaults() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for (name, value) in DEFAULTS {
+            // SAFETY: MPI is starting, and its other users of the environment wait for `ONCE`. A
+            // program's threads must leave the environment alone meanwhile, as for any MPI.
+            unsafe { process::set_default(name, value) }.expect("these are valid");
+        }
+    });
+}

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod adapters;
+mod bodies;
+mod closing;
+mod declarations;
+mod engine;
+mod inbound;
+mod library;
+mod minder;
+mod network;
+mod outbound;
+mod packet;
+mod route;
+mod vendor;
+
+pub use adapters::{Adapter, Family, adapters};
+pub use declarations::Declarations;
+pub use library::{Library, Shape};
+pub use network::Tagged;
+pub use vendor::{CallError, Event, Limits, Message, Posted, Tag, Token, Vendor};

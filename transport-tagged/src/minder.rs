@@ -1,0 +1,237 @@
+//! The thread that drives the library while the program does not.
+
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::signal::{SigSet, SigmaskHow};
+use oxmpi_transport::{Fault, Wake};
+use parking_lot::Mutex;
+
+use crate::Vendor;
+use crate::closing::CHECKS;
+use crate::engine::Engine;
+
+/// How soon the library is called again while something is under way.
+pub const SHORTEST_REST: Duration = Duration::from_millis(1);
+/// Even a send that has ended may lie in the library's buffers, so the thread never stops looking.
+const LONGEST_REST: Duration = Duration::from_millis(100);
+/// One look ends after this many calls that found nothing, or this many in all.
+const IDLE_CALLS: u32 = 4;
+const MOST_CALLS: u32 = 64;
+
+/// What the program's threads and the minder share.
+pub struct Shared<V: Vendor> {
+    pub state: Mutex<State<V>>,
+    /// Set while the minder rests for longer than [`SHORTEST_REST`].
+    is_dozing: AtomicBool,
+    must_stop: AtomicBool,
+}
+
+pub struct State<V: Vendor> {
+    pub engine: Engine<V>,
+    pub alarm: Alarm,
+}
+
+/// What a sleeping program waits on: the library's descriptor, and a bell for what the minder takes
+/// from the library meanwhile.
+pub struct Alarm {
+    both: Epoll,
+    bell: EventFd,
+    has_library: bool,
+    is_ringing: bool,
+    /// Whether the program may be asleep.
+    pub is_set: bool,
+    /// Whether the minder has moved something since the program last polled.
+    pub has_missed_events: bool,
+}
+
+impl Alarm {
+    fn new() -> nix::Result<Self> {
+        let both = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?;
+        both.add(&bell, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+        Ok(Self {
+            both,
+            bell,
+            has_library: false,
+            is_ringing: false,
+            is_set: false,
+            has_missed_events: false,
+        })
+    }
+
+    fn watch(&mut self, library: RawFd) -> nix::Result<()> {
+        if !std::mem::replace(&mut self.has_library, true) {
+            // SAFETY: the library keeps its descriptor open until it is closed.
+            let library = unsafe { BorrowedFd::borrow_raw(library) };
+            (self.both).add(library, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+        }
+        Ok(())
+    }
+
+    fn ring(&mut self) {
+        if !std::mem::replace(&mut self.is_ringing, true) {
+            self.bell.write(1).expect("the count is 0");
+        }
+    }
+
+    fn silence(&mut self) {
+        if std::mem::take(&mut self.is_ringing) {
+            self.bell.read().expect("the count is 1");
+        }
+    }
+
+    /// Sleeps until the library has work, for at most [`SHORTEST_REST`].
+    pub fn nap(&self) {
+        // An interruption only shortens the nap.
+        let _ = (self.both).wait(&mut [EpollEvent::empty()], SHORTEST_REST.as_millis() as u8);
+    }
+}
+
+impl<V: Vendor> State<V> {
+    /// Arms the library, and says what will announce its next event.
+    pub fn arm(&mut self) -> Wake {
+        let Self { engine, alarm } = self;
+        alarm.silence();
+        engine.listen();
+        engine.attend();
+        if engine.has_failed() {
+            return Wake::Now;
+        }
+        let (library, within) = match engine.vendor.arm() {
+            Ok(Wake::When { readable, within }) => (readable, within),
+            Ok(Wake::Now) => return Wake::Now,
+            Err(error) => {
+                engine.fail(error);
+                return Wake::Now;
+            }
+        };
+        if let Some(Err(error)) = library.map(|library| alarm.watch(library)) {
+            engine.fail(format_args!(
+                "cannot watch the library's descriptor: {error}"
+            ));
+            return Wake::Now;
+        }
+        let retry = engine.has_backlog().then_some(SHORTEST_REST);
+        Wake::When {
+            readable: Some(alarm.both.0.as_raw_fd()),
+            within: within.into_iter().chain(retry).min(),
+        }
+    }
+
+    /// Drives the library in the program's place, and says whether anything happened.
+    fn stand_in(&mut self) -> bool {
+        let waiting = self.engine.arrivals.len();
+        let (mut any, mut idle) = (false, 0);
+        for _ in 0..MOST_CALLS {
+            let moved = self.engine.drive();
+            any |= moved;
+            idle = if moved { 0 } else { idle + 1 };
+            if idle == IDLE_CALLS {
+                break;
+            }
+        }
+        self.engine.shelve(waiting);
+        self.alarm.has_missed_events |= any;
+        // Driving the library may have disarmed it.
+        if self.alarm.is_set && (self.alarm.has_missed_events || self.arm() == Wake::Now) {
+            self.alarm.ring();
+        }
+        any
+    }
+}
+
+impl<V: Vendor> Shared<V> {
+    pub fn new(engine: Engine<V>) -> Result<Arc<Self>, Fault> {
+        let alarm = Alarm::new().map_err(|error| format!("cannot make a descriptor: {error}"))?;
+        Ok(Arc::new(Self {
+            state: Mutex::new(State { engine, alarm }),
+            is_dozing: AtomicBool::new(false),
+            must_stop: AtomicBool::new(false),
+        }))
+    }
+
+    fn mind(&self, timeout: Duration) {
+        let between_checks = timeout / CHECKS;
+        let longest_rest = LONGEST_REST.min(between_checks / 2).max(SHORTEST_REST);
+        let mut last_check = Instant::now();
+        let mut rest = SHORTEST_REST;
+        let mut polls = 0;
+        while !self.must_stop.load(Relaxed) {
+            std::thread::park_timeout(rest);
+            let is_check_due = !timeout.is_zero() && last_check.elapsed() >= between_checks;
+            let was_roused = !self.is_dozing.swap(false, Relaxed) && rest > SHORTEST_REST;
+            let state = self.state.try_lock();
+            let Some(mut state) = state.or_else(|| is_check_due.then(|| self.state.lock())) else {
+                // The program is in a call, and may leave something undone.
+                rest = rest.clamp(SHORTEST_REST, 4 * SHORTEST_REST);
+                continue;
+            };
+            let is_away = std::mem::replace(&mut polls, state.engine.polls) == polls;
+            let moved = (is_away || is_check_due) && state.stand_in();
+            if is_check_due {
+                last_check = Instant::now();
+                state.engine.check_signs_of_life(timeout);
+                state.stand_in();
+            }
+            let is_needed = state.engine.is_under_way() && !state.engine.has_failed();
+            rest = if moved && is_needed {
+                Duration::ZERO
+            } else if moved || is_needed || was_roused {
+                SHORTEST_REST
+            } else {
+                (2 * rest).clamp(SHORTEST_REST, longest_rest)
+            };
+            self.is_dozing.store(rest > SHORTEST_REST, Relaxed);
+        }
+    }
+}
+
+/// The running thread. Dropping this ends it.
+pub struct Minder<V: Vendor> {
+    shared: Arc<Shared<V>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<V: Vendor> Minder<V> {
+    pub fn start(shared: &Arc<Shared<V>>, timeout: Duration) -> Result<Self, Fault> {
+        let theirs = Arc::clone(shared);
+        // The thread inherits the mask, and so takes none of the program's signals.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        let builder = std::thread::Builder::new().name("oxmpi-fabric".into());
+        let thread = builder.spawn(move || theirs.mind(timeout));
+        mask.thread_set_mask()?;
+        Ok(Self {
+            shared: Arc::clone(shared),
+            thread: Some(thread.map_err(|error| format!("cannot start a thread: {error}"))?),
+        })
+    }
+
+    /// Has the thread look again soon. The caller holds the lock.
+    #[inline]
+    pub fn rouse(&self) {
+        if self.shared.is_dozing.load(Relaxed)
+            && self.shared.is_dozing.swap(false, Relaxed)
+            && let Some(thread) = &self.thread
+        {
+            thread.thread().unpark();
+        }
+    }
+}
+
+impl<V: Vendor> Drop for Minder<V> {
+    fn drop(&mut self) {
+        self.shared.must_stop.store(true, Relaxed);
+        if let Some(thread) = self.thread.take() {
+            thread.thread().unpark();
+            // A panic there has been reported already.
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The [`Network`] that a [`Vendor`] becomes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use oxmpi_transport::{Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Ticket, Wake};
+
+use crate::Vendor;
+use crate::closing::LINGER;
+use crate::engine::Engine;
+use crate::minder::{Minder, Shared};
+
+/// A network over a tag-matching library. Its label is empty.
+pub struct Tagged<V: Vendor> {
+    minder: Option<Minder<V>>,
+    shared: Arc<Shared<V>>,
+    timeout: Duration,
+}
+
+impl<V: Vendor> Tagged<V> {
+    /// What [`Component::open`](oxmpi_transport::Component::open) returns for an open endpoint.
+    pub fn open(vendor: V, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+        Ok(vec![Box::new(Self {
+            minder: None,
+            shared: Shared::new(Engine::new(vendor, setup))?,
+            timeout: setup.timeout,
+        })])
+    }
+
+    /// Runs a call of the program's, and leaves what that has not finished to the minder.
+    #[inline]
+    fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
+        let engine = &mut self.shared.state.lock().engine;
+        let result = call(engine);
+        if engine.is_under_way()
+            && let Some(minder) = &self.minder
+        {
+            minder.rouse();
+        }
+        result
+    }
+
+    /// Drives the library, and drops what arrives, until `is_done` or a fault.
+    fn drain_until(&mut self, is_done: impl Fn(&mut Engine<V>) -> bool) {
+        loop {
+            let mut state = self.shared.state.lock();
+            state.engine.polls += 1;
+            let moved = state.engine.drive();
+            state.engine.arrivals.clear();
+            if is_done(&mut state.engine) || state.engine.has_failed() {
+                return;
+            }
+            if !moved && state.arm() != Wake::Now {
+                state.alarm.nap();
+            }
+            // The minder must still get to notice a silent peer.
+            parking_lot::MutexGuard::unlock_fair(state);
+        }
+    }
+}
+
+impl<V: Vendor> Network for Tagged<V> {
+    fn address(&self) -> Vec<u8> {
+        self.shared.state.lock().engine.vendor.address()
+    }
+
+    fn start(&mut self) -> Result<(), Fault> {
+        self.call(|engine| {
+            engine.me = engine.peers.name(engine.peers.me());
+            engine.listen();
+            engine.check()
+        })?;
+        self.minder = Some(Minder::start(&self.shared, self.timeout)?);
+        Ok(())
+    }
+
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        self.call(|engine| engine.try_send(to, head, body))
+    }
+
+    fn has_room(&mut self, to: Peer, _len: usize) -> bool {
+        self.call(|engine| engine.has_room(to))
+    }
+
+    fn flush(&mut self) {
+        self.call(Engine::attend);
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault> {
+        let state = &mut *self.shared.state.lock();
+        let engine = &mut state.engine;
+        if engine.is_closed {
+            return Ok(false);
+        }
+        engine.polls += 1;
+        state.alarm.is_set = false;
+        let mut any = std::mem::take(&mut state.alarm.has_missed_events);
+        any |= !engine.arrivals.is_empty() || engine.drive();
+        engine.check()?;
+        engine.deliver(sink);
+        any |= !engine.bodies.finished.is_empty();
+        (engine.bodies.finished.drain(..)).for_each(|ticket| sink.moved(ticket));
+        engine.attend();
+        if engine.has_backlog()
+            && let Some(minder) = &self.minder
+        {
+            minder.rouse();
+        }
+        Ok(any)
+    }
+
+    fn bulk(&mut self) -> Option<&mut dyn Bulk> {
+        Some(self)
+    }
+
+    fn arm(&mut self) -> Result<Wake, Fault> {
+        let mut state = self.shared.state.lock();
+        if state.engine.is_closed {
+            let (readable, within) = (None, None);
+            return Ok(Wake::When { readable, within });
+        }
+        if state.engine.has_news() || state.alarm.has_missed_events {
+            return Ok(Wake::Now);
+        }
+        let wake = state.arm();
+        state.alarm.is_set = true;
+        Ok(if state.engine.has_news() {
+            Wake::Now
+        } else {
+            wake
+        })
+    }
+
+    fn close(&mut self) -> Result<(), Fault> {
+        if self.minder.is_some() {
+            self.shared.state.lock().alarm.is_set = false;
+            self.call(Engine::begin_closing);
+            self.drain_until(Engine::has_heard_all_goodbyes);
+            let since = Instant::now();
+            self.drain_until(|engine| engine.sending == 0 || since.elapsed() > LINGER);
+            self.minder = None;
+        }
+        self.call(|engine| {
+            engine.release();
+            engine.check()
+        })
+    }
+}
+
+impl<V: Vendor> Bulk for Tagged<V> {
+    unsafe fn expect(
+        &mut self,
+        from: Peer,
+        into: *mut u8,
+        len: usize,
+        ticket: Ticket,
+    ) -> Option<Cookie> {
+        // SAFETY: the caller's promise.
+        self.call(|engine| unsafe { engine.expect(from, into, len, ticket) })
+    }
+
+    unsafe fn supply(
+        &mut self,
+        to: Peer,
+        cookie: Cookie,
+        body: *const u8,
+        len: usize,
+        ticket: Ticket,
+    ) {
+        // SAFETY: the caller's promise.
+        self.call(|engine| unsafe { engine.supply(to, cookie, body, len, ticket) });
+    }
+}

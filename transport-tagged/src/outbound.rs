@@ -1,0 +1,225 @@
+//! Packing frames and sending packets.
+
+use std::time::{Duration, Instant};
+
+use bytemuck::bytes_of;
+use oxmpi_transport::{CUT_UNIT, Peer, Sent, UNCUT};
+
+use crate::engine::{Engine, Operation, RouteId};
+use crate::packet::{self, FRAMING, HEADER, Header, kind};
+use crate::route::Burst;
+use crate::{Message, Posted, Vendor};
+
+const SPARE_BUFFERS: usize = 32;
+
+/// This many frames of a burst go at once: a program that sends a few and then computes loses nothing.
+const PROMPT_FRAMES: u32 = 2;
+/// A longer gap ends a burst.
+const CLOSELY: Duration = Duration::from_micros(10);
+/// Sharing a packet gains little for a longer body.
+const LONGEST_HELD: usize = 16 << 10;
+
+impl<V: Vendor> Engine<V> {
+    pub fn recycle_out(&mut self, mut buffer: Vec<u8>) {
+        if self.spare_out.len() < SPARE_BUFFERS {
+            buffer.clear();
+            self.spare_out.push(buffer);
+        }
+    }
+
+    /// An empty packet, with room for its header.
+    fn blank(&mut self) -> Vec<u8> {
+        let mut packet = self.spare_out.pop().unwrap_or_default();
+        packet.extend_from_slice(&[0; HEADER]);
+        packet
+    }
+
+    pub fn has_room(&mut self, to: Peer) -> bool {
+        let id = self.route_to(to);
+        self.is_open(id)
+    }
+
+    /// The last packet may overrun the window.
+    fn is_open(&self, id: RouteId) -> bool {
+        let route = &self.routes[id];
+        (route.spent.wrapping_sub(route.repaid) < self.window || route.is_ending())
+            && !self.has_failed()
+    }
+
+    pub fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        let id = self.route_to(to);
+        if !self.is_open(id) {
+            return Sent::Busy;
+        }
+        if self.routes[id].is_ending() {
+            return Sent::Took(body.len());
+        }
+        let longest = (self.limits.packet - HEADER - FRAMING) / CUT_UNIT * CUT_UNIT;
+        debug_assert!(longest >= UNCUT);
+        let body = &body[..body.len().min(longest)];
+        if self.routes[id].open.len() + FRAMING + body.len() > self.limits.packet {
+            self.seal(id);
+        }
+        if self.routes[id].open.is_empty() {
+            self.routes[id].open = self.blank();
+        }
+        packet::append_frame(&mut self.routes[id].open, head, body);
+        if body.len() <= LONGEST_HELD && self.should_hold(id) {
+            self.list(id);
+        } else {
+            self.seal(id);
+        }
+        Sent::Took(body.len())
+    }
+
+    fn should_hold(&mut self, id: RouteId) -> bool {
+        let route = &mut self.routes[id];
+        if !route.unsent.is_empty() {
+            return true;
+        }
+        if !self.limits.is_send_costly {
+            return false;
+        }
+        let burst = &mut route.burst;
+        if burst.poll != self.polls {
+            *burst = Burst {
+                poll: self.polls,
+                ..Burst::default()
+            };
+        }
+        burst.frames = burst.frames.saturating_add(1);
+        burst.frames > PROMPT_FRAMES && {
+            let now = Instant::now();
+            (burst.last_sent.replace(now)).is_some_and(|last| now - last < CLOSELY)
+        }
+    }
+
+    /// Sends the open packet, if there is one.
+    fn seal(&mut self, id: RouteId) {
+        let route = &mut self.routes[id];
+        if route.open.is_empty() {
+            return;
+        }
+        let packet = std::mem::take(&mut route.open);
+        route.spent = route.spent.wrapping_add(packet::cost(packet.len()));
+        let mut kind = kind::FRAMES;
+        if route.spent.wrapping_sub(route.asked_at) >= self.window / 4 {
+            route.asked_at = route.spent;
+            kind = kind::FRAMES_FOR_RECEIPT;
+        }
+        self.send_packet(id, kind, packet);
+        // The gap before the next frame does not include this send.
+        let burst = &mut self.routes[id].burst;
+        if burst.frames >= PROMPT_FRAMES {
+            burst.last_sent = Some(Instant::now());
+        }
+    }
+
+    pub fn send_bare(&mut self, id: RouteId, kind: u32) {
+        let packet = self.blank();
+        self.send_packet(id, kind, packet);
+    }
+
+    fn send_packet(&mut self, id: RouteId, kind: u32, mut packet: Vec<u8>) {
+        let route = &mut self.routes[id];
+        let header = Header {
+            job: self.me.job,
+            rank: self.me.rank,
+            kind,
+            number: route.next_out,
+            consumed: route.consumed,
+        };
+        if kind <= kind::GOODBYE {
+            route.next_out = route.next_out.wrapping_add(1);
+        }
+        route.owes_receipt = false;
+        packet[..HEADER].copy_from_slice(bytes_of(&header));
+        let (start, len) = (packet.as_mut_ptr(), packet.len());
+        let message = Message {
+            tag: packet::TAG,
+            start,
+            len,
+            token: self.begin(Operation::PacketOut(id, packet)),
+            is_last: kind == kind::GOODBYE,
+        };
+        self.send(id, message);
+    }
+
+    /// Sends the message of an operation that has begun, now or when the library has room.
+    pub fn send(&mut self, id: RouteId, message: Message) {
+        self.sending += 1;
+        let route = &mut self.routes[id];
+        route.sending += 1;
+        if !route.unsent.is_empty() || !self.post(id, message) {
+            self.routes[id].unsent.push_back(message);
+            self.list(id);
+        }
+    }
+
+    /// Says whether the message is off our hands.
+    fn post(&mut self, id: RouteId, message: Message) -> bool {
+        if self.routes[id].connection.is_none() {
+            self.connect(id);
+        }
+        let has_failed = self.has_failed();
+        let (false, Some(connection)) = (has_failed, &mut self.routes[id].connection) else {
+            return true;
+        };
+        // SAFETY: the operation owns a packet's memory, and a body's was vouched for.
+        match unsafe { self.vendor.send(connection, message) } {
+            Ok(Posted::Busy) => return false,
+            Ok(Posted::Pending) => {}
+            Ok(Posted::Done) => self.end(message.token, Ok(message.len)),
+            Err(error) => self.end(message.token, Err(error)),
+        }
+        true
+    }
+
+    #[cold]
+    fn connect(&mut self, id: RouteId) {
+        if self.has_failed() {
+            return;
+        }
+        let peer = self.routes[id].peer;
+        let connection = (self.peers.address(peer, ""))
+            .and_then(|address| Ok(self.vendor.connect(peer, &address)?));
+        match connection {
+            Ok(connection) => self.routes[id].connection = Some(connection),
+            Err(error) => self.give_up(id, error),
+        }
+    }
+
+    /// Does what the listed routes are waiting for.
+    pub fn attend(&mut self) {
+        let mut at = 0;
+        while let Some(&id) = self.listed.get(at) {
+            self.attend_to(id);
+            let route = &mut self.routes[id];
+            route.is_listed = !route.unsent.is_empty();
+            if route.is_listed {
+                at += 1;
+            } else {
+                self.listed.swap_remove(at);
+            }
+        }
+    }
+
+    fn attend_to(&mut self, id: RouteId) {
+        while let Some(&message) = self.routes[id].unsent.front() {
+            if !self.post(id, message) {
+                return;
+            }
+            self.routes[id].unsent.pop_front();
+        }
+        self.seal(id);
+        let route = &mut self.routes[id];
+        if !route.is_ending() {
+            if std::mem::take(&mut route.owes_probe) {
+                self.send_bare(id, kind::PROBE);
+            } else if route.owes_receipt {
+                self.send_bare(id, kind::RECEIPT);
+            }
+        }
+        self.part(id);
+    }
+}

@@ -1,0 +1,104 @@
+//! What is known of one peer that we have talked to.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use oxmpi_transport::Peer;
+use rustc_hash::FxHashMap;
+
+use crate::Message;
+
+pub struct Route<C> {
+    pub peer: Peer,
+    /// Made for the first send, and given up after the goodbyes.
+    pub connection: Option<C>,
+
+    /// The number of the next packet out.
+    pub next_out: u32,
+    /// The cost of the packets sent; of those that the peer has consumed; and at the last request
+    /// for a receipt. They wrap.
+    pub spent: u32,
+    pub repaid: u32,
+    pub asked_at: u32,
+    /// A packet that may take more frames, or nothing.
+    pub open: Vec<u8>,
+    pub burst: Burst,
+    /// Sends that the library was too busy for.
+    pub unsent: VecDeque<Message>,
+    /// Sends that have not ended, those included.
+    pub sending: usize,
+    /// Pieces of long bodies that have yet to come.
+    pub expecting: usize,
+
+    /// The number of the next packet in, and those that have overtaken it.
+    pub next_in: u32,
+    pub ahead: FxHashMap<u32, Vec<u8>>,
+    /// The cost of the peer's packets that have been consumed. It wraps.
+    pub consumed: u32,
+    pub owes_receipt: bool,
+    pub owes_probe: bool,
+
+    /// Whether it is on the list of routes with something to do.
+    pub is_listed: bool,
+    /// How many checks in a row have found no sign of life.
+    pub silences: u32,
+    pub has_spoken: bool,
+    pub said_goodbye: bool,
+    pub heard_goodbye: bool,
+    /// A failure after our goodbye, which the peer's goodbye would excuse, and when it came.
+    pub trouble: Option<(Instant, String)>,
+}
+
+/// Frames that followed one another closely, with no poll between them.
+#[derive(Default)]
+pub struct Burst {
+    pub poll: u64,
+    pub frames: u32,
+    pub last_sent: Option<Instant>,
+}
+
+impl<C> Route<C> {
+    pub fn new(peer: Peer) -> Self {
+        Self {
+            peer,
+            connection: None,
+            next_out: 0,
+            spent: 0,
+            repaid: 0,
+            asked_at: 0,
+            open: Vec::new(),
+            burst: Burst::default(),
+            unsent: VecDeque::new(),
+            sending: 0,
+            expecting: 0,
+            next_in: 0,
+            ahead: FxHashMap::default(),
+            consumed: 0,
+            owes_receipt: false,
+            owes_probe: false,
+            is_listed: false,
+            silences: 0,
+            has_spoken: false,
+            said_goodbye: false,
+            heard_goodbye: false,
+            trouble: None,
+        }
+    }
+
+    /// Whether anything has passed, either way.
+    pub fn is_used(&self) -> bool {
+        self.connection.is_some() || self.has_spoken || self.expecting > 0
+    }
+
+    /// Whether either end has said goodbye.
+    pub fn is_ending(&self) -> bool {
+        self.said_goodbye || self.heard_goodbye
+    }
+
+    /// Takes note of a header's count of what was consumed, which may be out of date.
+    pub fn repay(&mut self, consumed: u32) {
+        if consumed.wrapping_sub(self.repaid) <= self.spent.wrapping_sub(self.repaid) {
+            self.repaid = consumed;
+        }
+    }
+}

@@ -1,0 +1,84 @@
+#![doc = include_str!("../README.md")]
+
+mod api;
+mod worker;
+
+use std::sync::Once;
+
+use oxmpi_env::{process, settings};
+use oxmpi_transport::{Component, Fault, Network, Setup};
+use oxmpi_transport_tagged::{Adapter, Family, Library, Tagged, adapters};
+
+use crate::api::Api;
+use crate::worker::{Options, Worker};
+
+/// What UCX is told unless the user has said otherwise. It reads some of these as it is loaded.
+const DEFAULTS: [(&str, &str); 4] = [
+    // SIGHUP is the program's.
+    ("UCX_DEBUG_SIGNO", "0"),
+    // Its hooks rewrite the C library's mmap and brk.
+    ("UCX_MEM_EVENTS", "no"),
+    // That cache is kept true by the hooks.
+    ("UCX_MEMTYPE_CACHE", "no"),
+    // Without this, its shared memory is ruled out by our asking to hear of lost peers.
+    ("UCX_MM_ERROR_HANDLING", "yes"),
+];
+
+/// The component named `ucx`.
+pub struct Ucx;
+
+impl Component for Ucx {
+    fn name(&self) -> &'static str {
+        "ucx"
+    }
+
+    fn priority(&self) -> u32 {
+        60
+    }
+
+    fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+        let adapters = adapters(setup.interface.as_deref());
+        let has_fabric = adapters.iter().any(|it| it.family == Family::Verbs);
+        if !has_fabric && !setup.is_named {
+            return Err("this host has no InfiniBand or RoCE port that is up".into());
+        }
+        set_defaults();
+        let chosen = settings::UCX_LIBRARY.get()?;
+        // SAFETY: the file is UCX by its name or the user's word, and a test checks the table.
+        let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libucp.so.0"])?)? };
+        let options = Options {
+            devices: devices(setup, &adapters).filter(|_| !is_set("UCX_NET_DEVICES")),
+            ranks: setup.ranks,
+            is_send_costly: adapters.is_empty(),
+        };
+        Tagged::open(Worker::open(api, options)?, setup)
+    }
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some()
+}
+
+fn set_defaults() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let no_handlers = (!is_set("UCX_ERROR_SIGNALS")).then_some(("UCX_HANDLE_ERRORS", "none"));
+        for (name, value) in DEFAULTS.into_iter().chain(no_handlers) {
+            // SAFETY: MPI is starting, and its other users of the environment wait for `ONCE`. A
+            // program's threads must leave the environment alone meanwhile, as for any MPI.
+            unsafe { process::set_default(name, value) }.expect("these are valid");
+        }
+    });
+}
+
+/// The devices that UCX is confined to, if any.
+fn devices(setup: &Setup, adapters: &[Adapter]) -> Option<String> {
+    match &setup.interface {
+        Some(interface) if adapters.is_empty() => Some(interface.clone()),
+        Some(_) => {
+            let ports = adapters.iter().map(|it| format!("{}:{}", it.name, it.port));
+            Some(ports.collect::<Vec<_>>().join(","))
+        }
+        None => (setup.is_confined && adapters.is_empty()).then(|| "lo".into()),
+    }
+}
