@@ -19,14 +19,15 @@ pub fn look_interval(timeout: Duration) -> Duration {
     timeout / 15
 }
 
-/// Makes an idle connection fail after about two thirds of `timeout` without an answer.
+/// Makes an idle connection fail after half of `timeout` without an answer, which leaves the job
+/// time to end.
 pub fn keep_alive(socket: SockRef<'_>, timeout: Duration) -> io::Result<()> {
     let part = |divisor: u64| (timeout.as_secs() / divisor).clamp(1, LONGEST);
     // Many probes, so that a link which only loses some packets is not taken for a cut one.
     let probes = TcpKeepalive::new()
         .with_time(Duration::from_secs(part(6)))
         .with_interval(Duration::from_secs(part(30)))
-        .with_retries((part(2) / part(30)) as u32);
+        .with_retries((part(3) / part(30)) as u32);
     socket.set_tcp_keepalive(&probes)
 }
 
@@ -39,7 +40,7 @@ pub fn open(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
     )?;
     keep_alive(SockRef::from(&socket), timeout)?;
     // This bounds the connecting. On a connection with data it would also end one that is only full.
-    socket.set_tcp_user_timeout(Some(timeout * 2 / 3))?;
+    socket.set_tcp_user_timeout(Some(timeout / 2))?;
     match socket.connect(&address.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
         _ => Ok(socket.into()),

@@ -73,13 +73,23 @@ static void check_splits(void) {
     if (rank) check_and_free(comm, (rank - 1) / 2, 2);
     else CHECK(comm == MPI_COMM_NULL);
 
+    /* Ranks share memory if they are on one host, unless the settings leave shm out. */
+    char hosts[size][MPI_MAX_PROCESSOR_NAME];
+    const char *transports = getenv("OXMPI_TRANSPORT_INCLUDE");
+    int name_length, before = 0, near = 0;
+    MPI_Get_processor_name(hosts[rank], &name_length);
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_CHAR, hosts, sizeof hosts[0], MPI_CHAR, MPI_COMM_WORLD);
+    for (int other = 1; other < size; other++)
+        if (other == rank || (!strcmp(hosts[other], hosts[rank]) && (!transports || strstr(transports, "shm"))))
+            near++, before += other < rank;
+    int with_first = rank == 0 || (!strcmp(hosts[0], hosts[rank]) && (!transports || strstr(transports, "shm")));
     MPI_Comm_split_type(MPI_COMM_WORLD, rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, 0, MPI_INFO_NULL, &comm);
-    if (rank) check_and_free(comm, rank - 1, size - 1);
+    if (rank) check_and_free(comm, before, near);
     else CHECK(comm == MPI_COMM_NULL);
     MPI_Info_create(&info);
     MPI_Info_set(info, "mpi_hw_resource_type", "mpi_shared_memory");
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &comm);
-    check_and_free(comm, rank, size);
+    check_and_free(comm, before + (rank && with_first), near + with_first);
     MPI_Info_set(info, "mpi_hw_resource_type", "teapot");
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &comm);
     CHECK(comm == MPI_COMM_NULL);

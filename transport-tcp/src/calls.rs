@@ -38,8 +38,8 @@ enum Role {
         at: SocketAddr,
         reply: Secret,
     },
-    /// We called, to learn if the link is cut.
-    Watching(Peer),
+    /// We called, to learn if the link is cut. Data for the peer had been stuck since then.
+    Watching(Peer, Instant),
     /// Someone called, and has not greeted.
     Unproven,
     /// A peer's sentinel.
@@ -287,7 +287,7 @@ impl Calls {
         self.watched.contains(&peer)
     }
 
-    pub fn post_sentinel(&mut self, peer: Peer) {
+    pub fn post_sentinel(&mut self, peer: Peer, since: Instant) {
         let state = self.shared.state.lock();
         let Some(Ok(far_end)) = state.connections[&peer]
             .line
@@ -297,22 +297,37 @@ impl Calls {
             return;
         };
         drop(state);
-        let address = self
-            .shared
-            .peers
-            .address(peer, "")
-            .and_then(|bytes| Address::decode(&bytes));
-        let posted = address.and_then(|address| {
-            let stream = sentinel::open(
-                (far_end.ip().to_canonical(), address.port).into(),
-                self.shared.timeout,
-            )?;
-            let greeting = self.greeting(address.key, Greeting::WATCH);
-            Ok(self.add(stream, Role::Watching(peer), Some(greeting))?)
-        });
-        // Otherwise the next look tries again: a link that is down for a moment is not yet cut.
-        if posted.is_ok() {
-            self.watched.insert(peer);
+        let address = self.shared.peers.address(peer, "");
+        let Ok(address) = address.and_then(|bytes| Address::decode(&bytes)) else {
+            return;
+        };
+        let at = (far_end.ip().to_canonical(), address.port).into();
+        let (role, greeting) = (
+            Role::Watching(peer, since),
+            self.greeting(address.key, Greeting::WATCH),
+        );
+        let stream = sentinel::open(at, self.shared.timeout);
+        match stream.and_then(|stream| self.add(stream, role, Some(greeting))) {
+            Ok(_) => drop(self.watched.insert(peer)),
+            Err(error) => self.sentinel_failed(peer, since, &error),
+        }
+    }
+
+    /// Unless the link has been silent for long, the next look posts another sentinel. If the peer's
+    /// kernel answered, the line itself will tell whether the peer has died.
+    fn sentinel_failed(&mut self, peer: Peer, since: Instant, error: &io::Error) {
+        use ErrorKind::{HostUnreachable, NetworkDown, NetworkUnreachable, TimedOut};
+        let is_silent = matches!(
+            error.kind(),
+            HostUnreachable | NetworkDown | NetworkUnreachable | TimedOut
+        );
+        self.watched.remove(&peer);
+        let mut state = self.shared.state.lock();
+        state.is_looking = true;
+        let is_open = state.connections[&peer].line.stream().is_some();
+        drop(state);
+        if is_open && is_silent && since.elapsed() >= self.shared.timeout / 2 {
+            self.shared.report(self.shared.peers.lost(peer, error));
         }
     }
 
@@ -343,20 +358,10 @@ impl Calls {
                 };
                 self.attempt_failed(peer, at, &error);
             }
-            (Role::Watching(peer), heard) => {
+            (Role::Watching(peer, since), heard) => {
                 self.remove(key);
-                self.watched.remove(&peer);
-                let mut state = self.shared.state.lock();
-                state.is_looking = true;
-                let is_open = state.connections[&peer].line.stream().is_some();
-                drop(state);
-                // If the peer's kernel answered, the line itself will tell whether the peer has died.
-                let is_silence = |error: &io::Error| {
-                    !is_hang_up(error) && error.kind() != ErrorKind::ConnectionRefused
-                };
-                if let Some(error) = heard.err().filter(|error| is_open && is_silence(error)) {
-                    self.shared.report(self.shared.peers.lost(peer, error));
-                }
+                let error = heard.err().unwrap_or(ErrorKind::InvalidData.into());
+                self.sentinel_failed(peer, since, &error);
             }
         }
         false

@@ -35,8 +35,10 @@ pub struct Keeper {
     /// The sockets that are registered for room.
     blocked: Vec<Peer>,
     next_look: Option<Instant>,
-    /// How many bytes each peer had acknowledged at the last look.
-    acknowledged: FxHashMap<Peer, u64>,
+    /// How many bytes had been written to each peer when it last had acknowledged them all.
+    settled: FxHashMap<Peer, u64>,
+    /// For a peer that is behind: how many it has acknowledged, and since when.
+    acknowledged: FxHashMap<Peer, (u64, Instant)>,
 }
 
 impl Keeper {
@@ -61,6 +63,7 @@ impl Keeper {
             idle_ticks: 0,
             blocked: Vec::new(),
             next_look: None,
+            settled: FxHashMap::default(),
             acknowledged: FxHashMap::default(),
         })
     }
@@ -126,7 +129,7 @@ impl Keeper {
             self.calls.attempt(to_call, now);
             stuck
                 .into_iter()
-                .for_each(|peer| self.calls.post_sentinel(peer));
+                .for_each(|(peer, since)| self.calls.post_sentinel(peer, since));
         }
     }
 
@@ -155,8 +158,9 @@ impl Keeper {
         Ok(())
     }
 
-    /// The peers that have acknowledged nothing since the last look, though data was waiting.
-    fn look(&mut self, state: &mut State) -> Vec<Peer> {
+    /// The peers that have acknowledged nothing since the last look, though data was waiting, and
+    /// since when.
+    fn look(&mut self, state: &mut State) -> Vec<(Peer, Instant)> {
         state.is_looking = false;
         let mut stuck = Vec::new();
         for (&peer, connection) in &state.connections {
@@ -165,15 +169,24 @@ impl Keeper {
                 continue;
             };
             let before = self.acknowledged.get(&peer).copied();
-            let is_settled = before == Some(written) && connection.outbox.is_empty();
+            let is_settled = self.settled.get(&peer) == Some(&written);
             if is_settled || self.calls.has_sentinel(peer) {
                 continue;
             }
             let waiting = sentinel::unacknowledged(stream).unwrap_or(0) as u64;
-            let now = written.saturating_sub(waiting);
-            self.acknowledged.insert(peer, now);
+            let acknowledged = written.saturating_sub(waiting);
             state.is_looking |= waiting > 0 || !connection.outbox.is_empty();
-            stuck.extend((waiting > 0 && before == Some(now)).then_some(peer));
+            match before {
+                _ if waiting == 0 => {
+                    self.acknowledged.remove(&peer);
+                    self.settled.insert(peer, written);
+                }
+                Some((bytes, since)) if bytes == acknowledged => stuck.push((peer, since)),
+                _ => drop(
+                    self.acknowledged
+                        .insert(peer, (acknowledged, Instant::now())),
+                ),
+            }
         }
         stuck
     }

@@ -1,6 +1,8 @@
 //! Finds the installations that the tests need, and runs programs.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod hosts;
+
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
