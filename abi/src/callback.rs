@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::{Abi, CComm, CDatatype, CStatus};
+use crate::{Abi, CComm, CDatatype, CSession, CStatus};
 
 include!(concat!(env!("OUT_DIR"), "/callbacks.rs"));
 

@@ -4,13 +4,15 @@ use std::ffi::c_int;
 
 use oxmpi_runtime::{Error, Result, errhandler};
 
-use crate::{Abi, CComm, CErrhandler, code_of};
+use crate::{Abi, CComm, CErrhandler, CSession, code_of};
 
 /// The argument that decides where a call's errors go.
 #[derive(Clone, Copy)]
 pub enum Context<A: Abi> {
     /// Its first communicator.
     Comm(CComm<A>),
+    /// Its session.
+    Session(CSession<A>),
     /// The handler for the object that it makes, in a call without a communicator.
     Handler(CErrhandler<A>),
     /// It has neither.
@@ -38,6 +40,9 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
     let comm = match context {
         Context::Handler(handler) if let Ok(handler) = handler.get() => {
             return handler.invoke::<()>(None, code, &message);
+        }
+        Context::Session(session) if let Ok(session) = session.get() => {
+            return session.raise(code, &message);
         }
         Context::Comm(comm) => comm.get().ok(),
         _ => None,

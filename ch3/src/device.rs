@@ -95,6 +95,16 @@ impl<L: Link<Endpoint>> Device<L> {
         !self.endpoint.sending_to.is_empty() || self.has_bodies()
     }
 
+    /// Whether a send is under way whose peer and context are `chosen`. It looks at every transfer.
+    pub fn is_sending(&self, chosen: impl Fn(Peer, u64) -> bool) -> bool {
+        (self.endpoint.transfers.slab.iter()).any(|(_, transfer)| match transfer.role {
+            Role::Send { peer, .. } => {
+                !transfer.is_over() && chosen(peer as Peer, transfer.envelope.context)
+            }
+            Role::Receive { .. } => false,
+        })
+    }
+
     /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for
     /// a grant costs more than the copy of an early message.
     pub fn expect_slow_grants(&mut self) {

@@ -103,7 +103,11 @@ impl Endpoint {
     }
 
     #[inline(always)]
-    fn open(&mut self, from: Peer, header: Header, body: &[u8]) {
+    fn open(&mut self, from: Peer, mut header: Header, body: &[u8]) {
+        if header.envelope.source == Envelope::SENDER {
+            std::hint::cold_path();
+            header.envelope.source = from as u32;
+        }
         match self.posted.take(header.envelope) {
             Some(receive) => self.pair(receive, from, header, body),
             None => self.keep(from, header, body),

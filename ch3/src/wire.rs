@@ -20,6 +20,9 @@ impl Envelope {
     /// The wildcard for a source or a tag.
     pub const ANY: u32 = u32::MAX;
 
+    /// As a message's source, it becomes the receiver's number for the peer that sent it.
+    pub const SENDER: u32 = u32::MAX - 1;
+
     /// Whether this pattern accepts `message`.
     #[inline(always)]
     pub(crate) fn accepts(self, message: Self) -> bool {

@@ -101,6 +101,8 @@ settings! {
     IFACE: Option<String> = None;
     /// Seconds within which a dead peer or a cut link ends the job.
     LINK_TIMEOUT: NonZeroUsize = NonZeroUsize::new(30).unwrap();
+    /// Seconds that MPI_Comm_connect waits to be accepted; 0 waits for ever.
+    CONNECT_TIMEOUT: u64 = 180;
     /// Whether ranks say which transports they tried and chose.
     VERBOSE: bool = false;
 }

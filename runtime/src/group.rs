@@ -1,12 +1,13 @@
 //! Ordered sets of processes (MPI 5.0, section 7.3). Every operation takes linear time at most.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{ErrorClass, Handle, Object, Result, comm, ensure};
+use crate::session::Session;
+use crate::{ErrorClass, Handle, Object, Result, ensure, job};
 
-/// A process's number in the job, which is its rank in `MPI_COMM_WORLD`.
+/// A process as this one numbers it: the job's own by their ranks, then other jobs' as they are met.
 pub type Process = u32;
 
 /// `MPI_GROUP_EMPTY`.
@@ -17,12 +18,14 @@ pub const EMPTY: Handle<Group> = Handle::from_index(0);
 pub struct Group {
     size: usize,
     first: Process,
+    highest: Process,
     /// Added with wrapping, so it can stand for a negative step.
     stride: Process,
     /// Every member if they are not evenly spaced, and otherwise empty.
     list: Box<[Process]>,
     /// The inverse of `list`, made on first use.
     ranks: OnceLock<FxHashMap<Process, u32>>,
+    session: Weak<Session>,
 }
 
 /// How alike two groups are.
@@ -52,9 +55,11 @@ impl Group {
         let mut group = Self {
             size: 0,
             first: 0,
+            highest: 0,
             stride: 1,
             list: Box::default(),
             ranks: OnceLock::new(),
+            session: Weak::new(),
         };
         let mut rest = processes.into_iter();
         while let Some(process) = rest.next() {
@@ -70,7 +75,35 @@ impl Group {
             }
             group.size += 1;
         }
+        let ends = [group.first, group.process(group.size.saturating_sub(1))];
+        group.highest = group.list.iter().copied().chain(ends).max().unwrap_or(0);
         group
+    }
+
+    /// The same group, as part of `session`.
+    pub(crate) fn in_session(self, session: &Arc<Session>) -> Self {
+        let session = Arc::downgrade(session);
+        Self { session, ..self }
+    }
+
+    /// The group of these distinct processes, in the same session as this one.
+    pub fn sibling(&self, processes: impl IntoIterator<Item = Process>) -> Self {
+        let session = self.session.clone();
+        Self {
+            session,
+            ..Self::new(processes)
+        }
+    }
+
+    /// The session that it was made in, while that is open.
+    pub fn session(&self) -> Option<Arc<Session>> {
+        self.session.upgrade()
+    }
+
+    /// Whether its members all belong to this job, which has `ranks` ranks.
+    #[inline]
+    pub(crate) fn is_within(&self, ranks: usize) -> bool {
+        self.highest < ranks as Process
     }
 
     /// How many members it has.
@@ -113,7 +146,7 @@ impl Group {
 
     /// The rank of the calling process, if it is a member.
     pub fn own_rank(&self) -> Result<Option<usize>> {
-        Ok(self.rank_of(comm::SELF.with(|own| own.group().process(0))?))
+        Ok(self.rank_of(job::running()?.rank as Process))
     }
 
     /// Checks a rank that the user gave.
@@ -147,17 +180,18 @@ impl Group {
     /// Its members, then the others of `other`.
     pub fn union(&self, other: &Self) -> Self {
         let added = other.processes().filter(|&process| !self.contains(process));
-        Self::new(self.processes().chain(added))
+        let first = if self.size > 0 { self } else { other };
+        first.sibling(self.processes().chain(added))
     }
 
     /// Its members that are in `other`, in its own order.
     pub fn intersection(&self, other: &Self) -> Self {
-        Self::new(self.processes().filter(|&process| other.contains(process)))
+        self.sibling(self.processes().filter(|&process| other.contains(process)))
     }
 
     /// Its members that are not in `other`, in its own order.
     pub fn difference(&self, other: &Self) -> Self {
-        Self::new(self.processes().filter(|&process| !other.contains(process)))
+        self.sibling(self.processes().filter(|&process| !other.contains(process)))
     }
 
     /// The members with these distinct ranks, in the order given.
@@ -171,7 +205,7 @@ impl Group {
         let ranks = checked.collect::<Result<Vec<_>>>()?.into_iter().flatten();
         if ranges.len() == 1 {
             // One range cannot repeat a rank, so it needs no memory for the check.
-            return Ok(Self::new(ranks.map(|rank| self.process(rank as usize))));
+            return Ok(self.sibling(ranks.map(|rank| self.process(rank as usize))));
         }
         self.select(ranks, ErrorClass::Arg)
     }
@@ -184,7 +218,7 @@ impl Group {
                 return Err(crate::Error::new(class, message));
             }
         }
-        Ok(Self::new(ranks.map(|rank| self.process(rank as usize))))
+        Ok(self.sibling(ranks.map(|rank| self.process(rank as usize))))
     }
 
     /// `last` is only a bound, so it need not be a rank itself.

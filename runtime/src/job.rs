@@ -1,24 +1,28 @@
 //! Joining the job, and leaving it.
 
+mod life;
+
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::thread::ThreadId;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::time::Duration;
 
+use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
-use oxmpi_coll::Collective;
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::topology;
 use oxmpi_transport_shm::Seats;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::comm;
+pub(crate) use life::{close_session, open_session};
+pub use life::{finalize, init, is_finalized, is_initialized, is_main_thread, thread_level};
+
+use crate::comm::{self, Comm};
 use crate::datatype::Datatype;
 use crate::engine::{Device, Engine};
 use crate::links::{Launcher, Link, Links};
-use crate::{Error, Handle, Result, ensure, error, placement, progress, state};
+use crate::{Error, Handle, Result, dynamic, error, placement, progress, state};
 
 /// How a program promises to use threads. The runtime is safe, and as fast, at every level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,8 +49,6 @@ pub struct Job {
     pub(crate) links: Links,
     universe_size: Option<usize>,
     launcher: Launcher,
-    thread_level: ThreadLevel,
-    main_thread: ThreadId,
 }
 
 impl Job {
@@ -55,36 +57,27 @@ impl Job {
         self.universe_size
     }
 
+    pub(crate) fn launcher(&self) -> MutexGuard<'_, Box<dyn Bootstrap>> {
+        self.launcher.lock()
+    }
+
     /// What this rank's waiting threads sleep on.
     pub(crate) fn doorbell(&self) -> &Doorbell {
         self.links.bell.doorbell()
     }
 }
 
-const UNSTARTED: u8 = 0;
-const STARTING: u8 = 1;
-const RUNNING: u8 = 2;
-const FINALIZED: u8 = 3;
-
-static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
-static JOB: OnceLock<Job> = OnceLock::new();
+/// The job that was joined last. Each is leaked, and a process joins at most twice.
+static JOB: AtomicPtr<Job> = AtomicPtr::new(std::ptr::null_mut());
+static IS_JOINED: AtomicBool = AtomicBool::new(false);
 /// Assumed until the ranks have compared notes, since spinning in a crowd is the costlier mistake.
 static CROWDED: AtomicBool = AtomicBool::new(true);
 
-/// The job, from init on. It stays after finalize.
+/// The job, from the first start of MPI on. It stays after the end.
 #[inline]
 pub fn current() -> Option<&'static Job> {
-    JOB.get()
-}
-
-/// Whether [`init`] has succeeded. It stays true after finalize.
-pub fn is_initialized() -> bool {
-    PHASE.load(Ordering::Acquire) >= RUNNING
-}
-
-/// Whether [`finalize`] has finished.
-pub fn is_finalized() -> bool {
-    PHASE.load(Ordering::Acquire) == FINALIZED
+    // SAFETY: it is null, or points to a job that is never dropped.
+    unsafe { JOB.load(Ordering::Acquire).as_ref() }
 }
 
 /// Whether the host's ranks outnumber the processors that they may use. It is equal on ranks that
@@ -96,7 +89,7 @@ pub(crate) fn is_crowded() -> bool {
 
 #[cold]
 pub(crate) fn not_running() -> Error {
-    if is_finalized() {
+    if is_finalized() || current().is_some() && !IS_JOINED.load(Ordering::Acquire) {
         error!(Other, "MPI has been finalized")
     } else {
         error!(Other, "MPI has not been initialized")
@@ -105,26 +98,16 @@ pub(crate) fn not_running() -> Error {
 
 pub(crate) fn running() -> Result<&'static Job> {
     current()
-        .filter(|_| !is_finalized())
+        .filter(|_| IS_JOINED.load(Ordering::Acquire))
         .ok_or_else(not_running)
 }
 
-/// The level given to [`init`].
-pub fn thread_level() -> Result<ThreadLevel> {
-    Ok(running()?.thread_level)
-}
-
-/// Whether this thread called [`init`].
-pub fn is_main_thread() -> Result<bool> {
-    Ok(running()?.main_thread == std::thread::current().id())
-}
-
-/// Joins the job, and returns the thread level provided, which is the one asked for.
-pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
-    let first = PHASE.compare_exchange(UNSTARTED, STARTING, Ordering::AcqRel, Ordering::Acquire);
-    ensure!(first.is_ok(), Other, "MPI can be initialized only once");
-    let (job, link) = join(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
-    let job = JOB.get_or_init(|| job);
+/// Starts the engine with the job's other ranks, and returns their communicator.
+fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
+    let (job, link) = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
+    let (is_first, job) = (current().is_none(), &*Box::leak(Box::new(job)));
+    JOB.store(std::ptr::from_ref(job).cast_mut(), Ordering::Release);
+    IS_JOINED.store(true, Ordering::Release);
     let cpus = topology::affinity().unwrap_or_default();
     let mut limits = Limits::default();
     if let Some(cache) = cpus.first().and_then(|&cpu| topology::last_cache_size(cpu)) {
@@ -133,16 +116,18 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
     state::favour_this_thread();
     state::lock().engine = Some(Engine::new(Device::new(link, job.size, limits)));
     Handle::<Datatype>::make_all_predefined();
-    let world = comm::define_world_and_self(job)?;
+    let world = comm::of_job(job)?;
     CROWDED.store(placement::settle(job, &world, &cpus)?, Ordering::Relaxed);
     if is_crowded() {
         state::lock().engine()?.device.expect_slow_grants();
     }
-    PHASE.store(RUNNING, Ordering::Release);
-    Ok(thread_level)
+    if is_first {
+        dynamic::meet_parent(&world)?;
+    }
+    Ok(world)
 }
 
-fn join(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error> {
+fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error> {
     let mut launcher = oxmpi_pmi::connect()?;
     let (rank, size) = (launcher.rank(), launcher.size());
     if size > comm::MAX_PROCESSES {
@@ -163,30 +148,27 @@ fn join(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error
         seats: Seats::new(links.bell.segment.clone(), links.bell.place),
         links,
         launcher,
-        thread_level,
-        main_thread: std::thread::current().id(),
     };
     Ok((job, link))
 }
 
-/// Leaves the job, once every rank is ready to.
-pub fn finalize() -> Result<()> {
+/// Stops the engine. No other rank of the job may need this one any more, but other jobs' may.
+fn leave() -> Result<()> {
     let job = running()?;
-    let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
-    // Peers may still need us to move a message that we sent, or to answer a cancellation.
-    comm::WORLD.get()?.run(&Collective::Barrier)?;
-    // The barrier's last frames may still be waiting for room.
+    dynamic::port::close_all();
+    // The last frames of a barrier may still be waiting for room.
     progress::wait_until(None, |state| {
-        Ok((job.is_all_near() || !state.engine()?.device.has_queued()).then_some(()))
+        let device = &mut state.engine()?.device;
+        let is_busy = device.link().networks().is_some()
+            && (device.has_queued() || device.is_sending(|peer, _| peer >= job.size));
+        Ok((!is_busy).then_some(()))
     })?;
     job.links.close()?;
-    let left = job.launcher.lock().finalize();
+    let left = job.launcher().finalize();
     left.map_err(|cause| error!(Other, "{cause}"))?;
-    // While the handlers can still be found.
-    deleted.into_iter().collect::<Result<()>>()?;
-    PHASE.store(FINALIZED, Ordering::Release);
+    IS_JOINED.store(false, Ordering::Release);
     let engine = state::lock().engine.take();
-    drop((engine, comm::SELF.undefine(), comm::WORLD.undefine()));
+    drop(engine);
     Ok(())
 }
 

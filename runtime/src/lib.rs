@@ -3,6 +3,7 @@
 pub mod attribute;
 pub mod comm;
 pub mod datatype;
+pub mod dynamic;
 mod engine;
 pub mod errhandler;
 pub mod error;
@@ -19,6 +20,7 @@ mod placement;
 pub mod plan;
 pub mod progress;
 pub mod request;
+pub mod session;
 mod state;
 pub mod topology;
 

@@ -38,6 +38,7 @@ tables! {
     infos: crate::info::Info,
     keyvals: crate::attribute::Keyval,
     ops: crate::op::Op,
+    sessions: crate::session::Session,
 }
 
 pub(crate) struct State {

@@ -183,6 +183,7 @@ impl TcpNetwork {
                 Err(_) if connection.has_said_goodbye && connection.outbox.is_empty() => {
                     break Ok(true);
                 }
+                Err(_) if self.shared.peers.has_parted(from) => break Ok(true),
                 Err(error) => match &connection.line {
                     Line::Unwritable(_, first) => break Err(self.shared.peers.lost(from, first)),
                     _ => break Err(self.shared.peers.lost(from, error)),

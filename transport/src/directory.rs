@@ -84,6 +84,11 @@ pub trait Directory: Send + Sync {
 
     /// Whether `peer` is known to be on this host.
     fn is_near(&self, peer: Peer) -> bool;
+
+    /// Whether `peer` is of a job that this process has parted from, so that its loss is no fault.
+    fn has_parted(&self, _peer: Peer) -> bool {
+        false
+    }
 }
 
 /// The directory as one transport sees it. It can be read from
@@ -127,6 +132,11 @@ impl Peers {
     /// See [`Directory::find`].
     pub fn find(&self, name: Name) -> Option<Peer> {
         self.directory.find(name)
+    }
+
+    /// See [`Directory::has_parted`].
+    pub fn has_parted(&self, peer: Peer) -> bool {
+        self.directory.has_parted(peer)
     }
 
     /// See [`Directory::is_near`].

@@ -8,6 +8,7 @@ use oxmpi_runtime::group::Group;
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::layout::Operation;
 use oxmpi_runtime::op::Op;
+use oxmpi_runtime::session::Session;
 
 use crate::{Abi, CHandle, Kind};
 
@@ -44,6 +45,7 @@ kinds! {
     CInfo: Info, "MPI_Info", Info, 0x9c00_0000, INFO_NULL, [A::INFO_ENV];
     CRequest: Requests, "MPI_Request", Request, 0xac00_0000, REQUEST_NULL, [];
     CMessage: Messages, "MPI_Message", Request, 0xb000_0000, MESSAGE_NULL, [A::MESSAGE_NO_PROC];
+    CSession: Session, "MPI_Session", Session, 0xb800_0000, SESSION_NULL, [];
 }
 
 /// Defines a function that gives the value for each variant, in the order of their discriminants.
@@ -186,6 +188,7 @@ mod tests {
         round_trip::<A, Errhandler>(<Errhandler as Object>::PREDEFINED);
         round_trip::<A, Op>(<Op as Object>::PREDEFINED);
         round_trip::<A, Info>(<Info as Object>::PREDEFINED);
+        round_trip::<A, Session>(0);
         round_trip::<A, Requests>(0);
         round_trip::<A, Messages>(1);
 

@@ -112,6 +112,11 @@ impl<T> Array<T> {
         Ok(unsafe { slice::from_raw_parts(start.as_ptr(), len) })
     }
 
+    /// Whether it is a null pointer.
+    pub fn is_null(&self) -> bool {
+        self.pointer.is_null()
+    }
+
     /// Fails if it is `MPI_F_STATUS_IGNORE` or its like.
     pub fn refuse_ignored_status(&self) -> Result<()> {
         sentinel::refuse_ignored_status(self.pointer.cast(), self.name)

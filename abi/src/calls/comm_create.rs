@@ -9,7 +9,7 @@ use crate::prelude::*;
 type New<A> = Out<CComm<A>>;
 
 /// Stores the communicator that `make` gives. After a failure the variable is null.
-fn deliver<A: Abi, H: IntoC<CComm<A>>>(
+pub(super) fn deliver<A: Abi, H: IntoC<CComm<A>>>(
     newcomm: New<A>,
     make: impl FnOnce() -> Result<H>,
 ) -> Result<()> {

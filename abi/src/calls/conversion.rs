@@ -22,6 +22,7 @@ conversions! {
     CMessage: message_toint, message_fromint;
     COp: op_toint, op_fromint;
     CRequest: request_toint, request_fromint;
+    CSession: session_toint, session_fromint;
     CDatatype: type_toint, type_fromint;
 }
 

@@ -63,16 +63,26 @@ fn call(function: &Function) -> String {
     format!("enter::<A>(\"MPI_{name}\", {context}, #[inline(always)] move || {call})")
 }
 
+/// The variant of `Context` for an incoming object that has an error handler.
+fn owner_variant(param: &Param) -> Option<&'static str> {
+    match param.kind.name.as_str() {
+        _ if param.direction == Direction::Out => None,
+        "comm" => Some("Comm"),
+        "session" => Some("Session"),
+        _ => None,
+    }
+}
+
 /// The expression that says whose handler gets the call's errors.
 fn context(params: &[Param]) -> String {
-    let comm = |param: &&Param| param.kind.name == "comm" && param.direction != Direction::Out;
+    let owner = |param| Some((param, owner_variant(param)?));
     let handler = |param: &&Param| param.kind.name == "errhandler" && !param.by_address();
-    match (params.iter().find(comm), params.iter().find(handler)) {
-        (Some(comm), _) if comm.by_address() => format!(
-            "r#{}.as_ref().copied().map_or(Context::None, Context::Comm)",
-            comm.name
+    match (params.iter().find_map(owner), params.iter().find(handler)) {
+        (Some((owner, variant)), _) if owner.by_address() => format!(
+            "r#{}.as_ref().copied().map_or(Context::None, Context::{variant})",
+            owner.name
         ),
-        (Some(comm), _) => format!("Context::Comm(r#{})", comm.name),
+        (Some((owner, variant)), _) => format!("Context::{variant}(r#{})", owner.name),
         (None, Some(handler)) => format!("Context::Handler(r#{})", handler.name),
         (None, None) => "Context::None".to_owned(),
     }

@@ -80,7 +80,7 @@ impl Kind {
             "op" => (Plain, ("MPI_Op", "COp<A>"), None),
             "request" => (Plain, ("MPI_Request", "CRequest<A>"), None),
             "win" => (Plain, ("MPI_Win", "<A as Abi>::Word"), None),
-            "session" => (Plain, ("MPI_Session", "<A as Abi>::Word"), None),
+            "session" => (Plain, ("MPI_Session", "CSession<A>"), None),
             "file" => (Plain, ("MPI_File", "usize"), None),
             "event_instance" => (Plain, ("MPI_T_event_instance", "usize"), None),
             "event_registration" => (Plain, ("MPI_T_event_registration", "usize"), None),

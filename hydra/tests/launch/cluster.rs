@@ -25,11 +25,11 @@ fn peers() -> PathBuf {
 }
 
 /// Hosts `host1` to `hostN`, which are removed when this is dropped.
-struct Cluster(Sandbox);
+pub struct Cluster(Sandbox);
 
 impl Cluster {
     /// `$PEER` is the installation of `peer`, if one is named.
-    fn up(count: usize, peer: Option<&str>) -> Option<Self> {
+    pub fn up(count: usize, peer: Option<&str>) -> Option<Self> {
         let mut sandbox = ours("sshd ssh ss")?;
         if let Some(name) = peer {
             let peer = peers().join(name);
@@ -54,7 +54,7 @@ impl Cluster {
 
     /// The output of `script` on the first host.
     #[track_caller]
-    fn output(&self, script: &str) -> String {
+    pub fn output(&self, script: &str) -> String {
         self.0.write("script", script);
         self.0
             .output(r#""$SCRIPTS/two-hosts.sh" exec host1 bash -e -o pipefail script"#)

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod command_line;
+mod dynamic;
 mod failures;
 mod hosts;
 mod libpmi;

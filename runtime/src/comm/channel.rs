@@ -77,7 +77,11 @@ fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
 }
 
 #[inline(never)]
-fn send(to: Process, envelope: Envelope, data: &Buffer) -> Option<Id> {
+fn send(to: Process, mut envelope: Envelope, data: &Buffer) -> Option<Id> {
+    if job::current().is_some_and(|job| to as usize >= job.size) {
+        // Another job has a number of its own for this process.
+        envelope.source = Envelope::SENDER;
+    }
     with_device(|device| device.send(to as usize, envelope, data, Completion::Buffered))
 }
 
@@ -114,7 +118,8 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
 
     #[inline(always)]
     fn crowded(&self) -> bool {
-        job::is_crowded() && job::current().is_some_and(job::Job::is_all_near)
+        job::is_crowded()
+            && job::current().is_some_and(|job| job.is_all_near() && self.peers.is_within(job.size))
     }
 
     #[inline(always)]

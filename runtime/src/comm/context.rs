@@ -1,9 +1,11 @@
 //! The numbers that keep communicators' messages apart.
 //!
 //! A context holds the process that made it and that process's own count. So it is unique in the job
-//! with no agreement, and it is never used again.
+//! with no agreement, and it is never used again. Those numbers mean nothing to another job, so a process
+//! that has met one makes contexts of 61 random bits instead.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -11,11 +13,15 @@ use crate::group::Process;
 
 const PROCESS_BITS: u32 = 22;
 const USE_BITS: u32 = 2;
+/// Keeps random contexts apart from counted ones.
+const RANDOM: u64 = 1 << 63;
+
+static HAS_MET_OTHER_JOBS: AtomicBool = AtomicBool::new(false);
 
 /// The most ranks in a job.
 pub const MAX_PROCESSES: usize = 1 << PROCESS_BITS;
 
-/// The 40 bits that are left for the count last for days of doing nothing else.
+/// The 39 bits that are left for the count last for days of doing nothing else.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Context(pub(super) u64);
@@ -36,7 +42,17 @@ impl Context {
 
     pub(super) fn fresh(me: Process) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(1);
-        Self::new(COUNT.fetch_add(1, Ordering::Relaxed), me)
+        let count = COUNT.fetch_add(1, Ordering::Relaxed);
+        if HAS_MET_OTHER_JOBS.load(Ordering::Relaxed) {
+            // The hasher's key comes from the kernel.
+            return Self(RandomState::new().hash_one(count) << USE_BITS | RANDOM);
+        }
+        Self::new(count, me)
+    }
+
+    /// Makes the contexts to come fit for communicators that span jobs.
+    pub(super) fn expect_other_jobs() {
+        HAS_MET_OTHER_JOBS.store(true, Ordering::Relaxed);
     }
 
     #[inline(always)]

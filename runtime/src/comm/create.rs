@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_ch3::Envelope;
-use oxmpi_coll::Collective;
+use oxmpi_coll::{Blocks, Collective, Root};
 
 use super::channel::{Channel, Truncation, block_on, lend};
 use super::collective::Among;
@@ -35,9 +35,7 @@ fn chosen(group: &Group, ballots: &[Ballot], color: i32) -> Arc<Group> {
         .filter(|&rank| ballots[rank].color == color)
         .collect();
     ranks.sort_by_key(|&rank| ballots[rank].key);
-    Arc::new(Group::new(
-        ranks.into_iter().map(|rank| group.process(rank)),
-    ))
+    Arc::new(group.sibling(ranks.into_iter().map(|rank| group.process(rank))))
 }
 
 /// Where the members of a group meet when not all of a communicator takes part.
@@ -71,6 +69,51 @@ impl Meeting<'_> {
     pub fn broadcast<T: Pod>(self, values: &mut [T], root: usize) -> Result<()> {
         // SAFETY: `run` blocks until the collective is over.
         self.run(&Collective::bcast(unsafe { lend(values) }, root))
+    }
+
+    /// The root's `bytes`, whose length the others do not know.
+    pub fn broadcast_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<u8>> {
+        let mut len = [bytes.len()];
+        self.broadcast(&mut len, root)?;
+        bytes.resize(len[0], 0);
+        self.broadcast(&mut bytes, root)?;
+        Ok(bytes)
+    }
+
+    /// At the root, each member's `bytes`. Elsewhere, nothing.
+    pub fn gather_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<Vec<u8>>> {
+        let count = if self.rank == root {
+            self.group.size()
+        } else {
+            0
+        };
+        let gather = |send, receive| {
+            self.run(&Collective::Gather {
+                send: Some(send),
+                receive,
+                root: Root::Rank(root),
+            })
+        };
+        let (mut len, mut lens) = ([bytes.len()], vec![0; count]);
+        // SAFETY: `run` blocks until the collective is over.
+        let (send, all) = unsafe { (lend(&mut len), lend::<usize>(&mut lens)) };
+        gather(
+            send,
+            Blocks::Even {
+                all,
+                block: size_of::<usize>() * count.min(1),
+            },
+        )?;
+        let mut all: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
+        // SAFETY: likewise.
+        let (send, blocks) = unsafe {
+            (
+                lend(&mut bytes),
+                all.iter_mut().map(|it| lend(it)).collect(),
+            )
+        };
+        gather(send, Blocks::Uneven(blocks))?;
+        Ok(all)
     }
 }
 
@@ -234,7 +277,7 @@ impl Comm {
         let data = unsafe { lend(&mut context) };
         if self.is_inter && self.rank == 0 {
             let leader = vec![(0, data.clone())];
-            let (sends, receives) = if self.own_process() < self.peers.process(0) {
+            let (sends, receives) = if self.leads()? {
                 (leader, Vec::new())
             } else {
                 (Vec::new(), leader)

@@ -2,116 +2,55 @@
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
 use oxmpi_coll::Collective;
 
+use super::bridge::{Bridge, cross};
 use super::channel::lend;
 use super::create::{Meeting, tag_of};
 use super::{Comm, Context, Members};
 use crate::errhandler::Errhandler;
 use crate::group::{Group, Process};
-use crate::{Handle, Result, ensure, error};
+use crate::{ErrorClass, Handle, Result, ensure, job};
 
-/// What a leader tells the other leader, and then its own group. A size of 0 means that it failed.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Summary {
-    context: Context,
-    size: u64,
-}
-
-/// Where the two leaders meet.
-struct Bridge {
-    other: Process,
+/// Two leaders that can send each other messages. This process comes first.
+struct Leaders {
+    pair: Group,
     context: Context,
     tag: u32,
 }
 
-impl Bridge {
-    fn swap<T: Pod>(&self, me: Process, mine: &mut [T], theirs: &mut [T]) -> Result<()> {
-        let (group, context) = (&Group::new([me, self.other]), self.context.leaders());
+impl Leaders {
+    fn new(own: Meeting<'_>, other: Process, context: Context, tag: u32) -> Result<Self> {
+        ensure!(
+            !own.group.contains(other),
+            Rank,
+            "the remote leader is in the local group"
+        );
+        let pair = Group::new([own.group.process(own.rank), other]);
+        Ok(Self { pair, context, tag })
+    }
+
+    fn exchange(&self, mine: &mut [u8], theirs: &mut [u8]) -> Result<()> {
         // SAFETY: `run` blocks until both transfers are over.
-        let [sends, receives] = [mine, theirs].map(|values| vec![(1, unsafe { lend(values) })]);
+        let [sends, receives] = [mine, theirs].map(|bytes| vec![(1, unsafe { lend(bytes) })]);
         Meeting {
-            group,
+            group: &self.pair,
             rank: 0,
-            context,
+            context: self.context.leaders(),
             tag: self.tag,
         }
         .run(&Collective::Sparse { sends, receives })
     }
-
-    /// The leader's part: the context to use, and the remote group's members.
-    fn negotiate(&self, own: Meeting<'_>) -> Result<(Context, Vec<Process>)> {
-        ensure!(
-            !own.group.contains(self.other),
-            Rank,
-            "the remote leader is in the local group"
-        );
-        let me = own.group.process(own.rank);
-        let context = Context::fresh(me);
-        let (mut mine, mut theirs) = (
-            [Summary {
-                context,
-                size: own.group.size() as u64,
-            }],
-            [Summary::zeroed()],
-        );
-        self.swap(me, &mut mine, &mut theirs)?;
-        let mut remote = vec![0; theirs[0].size as usize];
-        self.swap(
-            me,
-            &mut own.group.processes().collect::<Vec<_>>(),
-            &mut remote,
-        )?;
-        Ok((context.min(theirs[0].context), remote))
-    }
 }
 
-/// Tells every member of a group what its leader learns. Only the leader calls `bridge`.
-fn join(
-    own: Meeting<'_>,
-    local: &Arc<Group>,
-    leader: i32,
-    bridge: impl FnOnce() -> Result<Bridge>,
-) -> Result<(Context, Members)> {
-    let leader = local.check_rank(leader)?;
-    let learnt = if own.rank == leader {
-        bridge().and_then(|bridge| bridge.negotiate(own))
-    } else {
-        Ok((Context::UNKNOWN, Vec::new()))
-    };
-    let mut summary = [match &learnt {
-        Ok((context, remote)) => Summary {
-            context: *context,
-            size: remote.len() as u64,
-        },
-        Err(_) => Summary::zeroed(),
-    }];
-    own.broadcast(&mut summary, leader)?;
-    let ((_, mut remote), [Summary { context, size }]) = (learnt?, summary);
-    ensure!(
-        size > 0,
-        Other,
-        "the local leader, rank {leader}, could not reach the remote one"
-    );
-    remote.resize(size as usize, 0);
-    own.broadcast(&mut remote, leader)?;
-    if let Some(shared) = remote.iter().find(|&&process| local.contains(process)) {
-        return Err(error!(
-            Comm,
-            "rank {shared} of MPI_COMM_WORLD is in both groups"
-        ));
+impl Bridge for Leaders {
+    fn swap(&mut self, mut mine: Vec<u8>) -> Result<Vec<u8>> {
+        let mut len = [0; 8];
+        self.exchange(&mut (mine.len() as u64).to_le_bytes(), &mut len)?;
+        let mut theirs = vec![0; u64::from_le_bytes(len) as usize];
+        self.exchange(&mut mine, &mut theirs)?;
+        Ok(theirs)
     }
-    let remote = Some(Arc::new(Group::new(remote)));
-    Ok((
-        context,
-        Members {
-            rank: own.rank,
-            local: local.clone(),
-            remote,
-        },
-    ))
 }
 
 /// Joins two groups, whose members all call this with the same `name`.
@@ -133,13 +72,10 @@ pub fn from_groups(
         context: context.subgroup(),
         tag,
     };
-    let (context, members) = join(own, local, local_leader, || {
+    let leader = local.check_rank(local_leader)?;
+    let (context, members) = cross(own, local, leader, ErrorClass::Other, || {
         let other = remote.process(remote.check_rank(remote_leader)?);
-        Ok(Bridge {
-            other,
-            context,
-            tag,
-        })
+        Leaders::new(own, other, context, tag)
     })?;
     Comm::new(context, members, errhandler).register().map(Some)
 }
@@ -154,31 +90,50 @@ impl Comm {
         remote_leader: i32,
         tag: i32,
     ) -> Result<Handle<Self>> {
-        ensure!(
-            !self.is_inter,
-            Comm,
-            "the local communicator is an intercommunicator"
-        );
-        let own = Meeting {
-            group: &self.group,
-            rank: self.rank,
-            context: self.context().collective(),
-            tag: self.next_tag(),
-        };
-        let (context, members) = join(own, &self.group, local_leader, || {
+        let (own, leader) = (self.meeting()?, self.group.check_rank(local_leader)?);
+        self.bridge_to(own, leader, ErrorClass::Other, || {
             ensure!(
                 tag >= 0,
                 Tag,
                 "the tag is {tag}, and tags cannot be negative"
             );
             let peer = peer()?;
-            Ok(Bridge {
-                other: peer.peers.process(peer.peers.check_rank(remote_leader)?),
-                context: peer.context(),
-                tag: tag as u32,
-            })
-        })?;
+            let other = peer.peers.process(peer.peers.check_rank(remote_leader)?);
+            Leaders::new(own, other, peer.context(), tag as u32)
+        })
+    }
+
+    /// Where the members meet for the call being made, which joins them to another group.
+    pub(crate) fn meeting(&self) -> Result<Meeting<'_>> {
+        ensure!(
+            !self.is_inter,
+            Comm,
+            "the local communicator is an intercommunicator"
+        );
+        Ok(Meeting {
+            group: &self.group,
+            rank: self.rank,
+            context: self.context().collective(),
+            tag: self.next_tag(),
+        })
+    }
+
+    /// Makes an intercommunicator with the group at the far end of the leader's `bridge`.
+    pub(crate) fn bridge_to<B: Bridge>(
+        &self,
+        own: Meeting<'_>,
+        leader: usize,
+        class: ErrorClass,
+        bridge: impl FnOnce() -> Result<B>,
+    ) -> Result<Handle<Self>> {
+        let (context, members) = cross(own, &self.group, leader, class, bridge)?;
         self.child(context, members).register()
+    }
+
+    /// Whether the local group comes before the remote one, in an order that both agree on.
+    pub(super) fn leads(&self) -> Result<bool> {
+        let job = job::running()?;
+        Ok(job.name_of(self.group.process(0)) < job.name_of(self.peers.process(0)))
     }
 
     /// Makes one group of an intercommunicator's two. The one that says `high` comes second.
@@ -199,13 +154,14 @@ impl Comm {
             "the members of one group gave different values of high"
         );
         let (mut groups, mut rank) = ([&self.group, &self.peers], self.rank);
-        if (own[0].key, self.group.process(0)) > (remote[0].key, self.peers.process(0)) {
+        if (own[0].key, !self.leads()?) > (remote[0].key, self.leads()?) {
             groups.reverse();
             rank += self.peers.size();
         }
-        let local = Arc::new(Group::new(
-            groups[0].processes().chain(groups[1].processes()),
-        ));
+        let local = Arc::new(
+            self.group
+                .sibling(groups[0].processes().chain(groups[1].processes())),
+        );
         self.child(
             context,
             Members {

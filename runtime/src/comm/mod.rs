@@ -1,5 +1,7 @@
 //! Communicators.
 
+mod bond;
+mod bridge;
 mod channel;
 mod collective;
 mod context;
@@ -12,6 +14,9 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+pub use bond::disconnect;
+pub(crate) use bond::is_bound_to;
+pub(crate) use bridge::Bridge;
 pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;
 pub use hardware::{SplitType, bindings};
@@ -23,6 +28,7 @@ use crate::group::{Group, Likeness, Process};
 use crate::info::Info;
 use crate::job::Job;
 use crate::p2p::SendBuffer;
+use crate::session::{ProcessSet, Session};
 use crate::state;
 use crate::topology::Topology;
 use crate::{ErrorClass, Handle, Object, Result, ensure};
@@ -43,6 +49,7 @@ pub struct Comm {
     is_inter: bool,
     handle: OnceLock<Handle<Comm>>,
     collectives: collective::History,
+    bond: bond::Bond,
     /// Its own buffer for buffered sends.
     pub send_buffer: SendBuffer,
     /// Set once, by the call that makes the communicator. Duplicates share it.
@@ -89,6 +96,7 @@ impl Comm {
         Arc::new(Self {
             context: AtomicU64::new(context.0),
             rank: members.rank,
+            bond: bond::Bond::with(&members),
             is_inter: members.remote.is_some(),
             peers: members.remote.unwrap_or_else(|| members.local.clone()),
             group: members.local,
@@ -167,6 +175,11 @@ impl Comm {
         &self.peers
     }
 
+    /// The session that it was made in, while that is open.
+    pub fn session(&self) -> Option<Arc<Session>> {
+        self.group.session()
+    }
+
     /// Whether it joins two groups.
     #[inline]
     pub fn is_inter(&self) -> bool {
@@ -179,24 +192,35 @@ impl Comm {
     }
 }
 
-pub(crate) fn define_world_and_self(job: &Job) -> Result<Arc<Comm>> {
-    let (me, size) = (job.rank as Process, job.size as Process);
-    for (handle, name, context, rank, processes) in [
-        (WORLD, "MPI_COMM_WORLD", Context::WORLD, job.rank, 0..size),
-        (SELF, "MPI_COMM_SELF", Context::SELF, 0, me..me + 1),
+fn of_set(set: ProcessSet, context: Context, rank: usize) -> Result<Arc<Comm>> {
+    let members = Members {
+        rank,
+        local: Arc::new(set.group()?),
+        remote: None,
+    };
+    Ok(Comm::new(context, members, errhandler::FATAL.get()?))
+}
+
+/// The job's ranks. It has no handle until `MPI_Init`.
+pub(crate) fn of_job(job: &Job) -> Result<Arc<Comm>> {
+    of_set(ProcessSet::World, Context::WORLD, job.rank)
+}
+
+/// This process alone, with no handle.
+pub(crate) fn of_process() -> Result<Arc<Comm>> {
+    of_set(ProcessSet::Own, Context::SELF, 0)
+}
+
+pub(crate) fn define_world_and_self(world: Arc<Comm>) -> Result<()> {
+    for (handle, name, comm) in [
+        (WORLD, "MPI_COMM_WORLD", world),
+        (SELF, "MPI_COMM_SELF", of_process()?),
     ] {
-        let local = Arc::new(Group::new(processes));
-        let members = Members {
-            rank,
-            local,
-            remote: None,
-        };
-        let comm = Comm::new(context, members, errhandler::FATAL.get()?);
         comm.handle.get_or_init(|| handle);
         *comm.name.lock() = name.into();
         handle.define(&comm);
     }
-    WORLD.get()
+    Ok(())
 }
 
 /// The ranks that are near this one, for the job's start.
@@ -209,10 +233,7 @@ pub(crate) fn of_host(job: &Job) -> Result<Arc<Comm>> {
     Ok(Comm::new(Context::HOST, members, errhandler::FATAL.get()?))
 }
 
-/// Ends a communicator's handle. Operations under way on it go on, and unreceived messages are harmless.
-pub fn free(handle: Handle<Comm>) -> Result<()> {
-    /// A pending transfer on a communicator freed longer ago reports to `MPI_COMM_SELF`'s handler.
-    const RETIRED: usize = 64;
+fn prepare_to_free(handle: Handle<Comm>) -> Result<Arc<Comm>> {
     let comm = handle.get()?;
     ensure!(
         !handle.is_predefined(),
@@ -221,6 +242,14 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
         comm.name.lock().escape_ascii()
     );
     comm.attributes.clear(handle)?;
+    Ok(comm)
+}
+
+/// Ends a communicator's handle. Operations under way on it go on, and unreceived messages are harmless.
+pub fn free(handle: Handle<Comm>) -> Result<()> {
+    /// A pending transfer on a communicator freed longer ago reports to `MPI_COMM_SELF`'s handler.
+    const RETIRED: usize = 64;
+    let comm = prepare_to_free(handle)?;
     handle.remove()?;
     if state::lock().engine()?.device.transfers() > 0 {
         // A stand-in keeps the error handler, and lets the board and the rest go now.

@@ -96,6 +96,10 @@ impl Directory for Roster {
         }
     }
 
+    fn has_parted(&self, peer: Peer) -> bool {
+        peer >= self.hosts.len() && !crate::comm::is_bound_to(peer as u32)
+    }
+
     fn is_near(&self, peer: Peer) -> bool {
         match self.hosts.get(peer) {
             Some(&host) => host == self.hosts[self.me],

@@ -1,0 +1,125 @@
+//! Sessions and their process sets.
+
+use oxmpi_runtime::errhandler::{self, Code, Errhandler};
+use oxmpi_runtime::info::Info;
+use oxmpi_runtime::session::{self, ProcessSet, Session};
+
+use super::info::non_negative;
+use crate::prelude::*;
+
+pub fn session_init<A: Abi>(
+    info: CInfo<A>,
+    errhandler: CErrhandler<A>,
+    session: Out<CSession<A>>,
+) -> Result<()> {
+    session.set(CHandle::null());
+    // As in MPICH, no handler means the default one.
+    let errhandler = errhandler
+        .optional()?
+        .map_or_else(|| errhandler::FATAL.get(), Ok)?;
+    session.set(session::init(info.optional()?.as_deref(), errhandler)?);
+    Ok(())
+}
+
+pub fn session_finalize<A: Abi>(session: Out<CSession<A>>) -> Result<()> {
+    session::finalize(session.get().handle()?)?;
+    session.set(CHandle::null());
+    Ok(())
+}
+
+pub fn session_get_info<A: Abi>(session: CSession<A>, info_used: Out<CInfo<A>>) -> Result<()> {
+    info_used.set(Handle::new(session.get()?.hints()?)?);
+    Ok(())
+}
+
+pub fn session_get_num_psets<A: Abi>(
+    session: CSession<A>,
+    info: CInfo<A>,
+    npset_names: Out<c_int>,
+) -> Result<()> {
+    session.get()?;
+    info.optional()?;
+    npset_names.set(ProcessSet::ALL.len());
+    Ok(())
+}
+
+/// `pset_len` gives the room in `pset_name`, and gets the room that the whole name needs.
+pub fn session_get_nth_pset<A: Abi>(
+    session: CSession<A>,
+    info: CInfo<A>,
+    n: c_int,
+    pset_len: Out<c_int>,
+    pset_name: OutText,
+) -> Result<()> {
+    session.get()?;
+    info.optional()?;
+    let count = ProcessSet::ALL.len();
+    let set = (ProcessSet::ALL.get(non_negative("n", n)?))
+        .ok_or_else(|| error!(Arg, "n is {n}, and the session has {count} process sets"))?;
+    pset_name.set(set.name(), non_negative("pset_len", pset_len.get())?)?;
+    pset_len.set(set.name().len() + 1);
+    Ok(())
+}
+
+pub fn session_get_pset_info<A: Abi>(
+    session: CSession<A>,
+    pset_name: Text,
+    info: Out<CInfo<A>>,
+) -> Result<()> {
+    let group = session.get()?.group(ProcessSet::named(pset_name.get()?)?)?;
+    let facts = Info::default();
+    facts.set("mpi_size", group.size().to_string())?;
+    info.set(Handle::new(facts)?);
+    Ok(())
+}
+
+pub fn group_from_session_pset<A: Abi>(
+    session: CSession<A>,
+    pset_name: Text,
+    newgroup: Out<CGroup<A>>,
+) -> Result<()> {
+    newgroup.set(CHandle::null());
+    let group = session.get()?.group(ProcessSet::named(pset_name.get()?)?)?;
+    newgroup.set(Handle::new(group)?);
+    Ok(())
+}
+
+pub fn session_create_errhandler<A: Abi>(
+    function: Option<SessionErrhandlerFunction<A>>,
+    errhandler: Out<CErrhandler<A>>,
+) -> Result<()> {
+    let function =
+        function.ok_or_else(|| error!(Arg, "session_errhandler_fn is a null pointer"))?;
+    errhandler.set(Errhandler::create::<Session>(move |session, mut code| {
+        // SAFETY: the program gave this function to be called so.
+        unsafe { function(&mut session.into_c(), &mut code) };
+        code
+    })?);
+    Ok(())
+}
+
+pub fn session_set_errhandler<A: Abi>(
+    session: CSession<A>,
+    errhandler: CErrhandler<A>,
+) -> Result<()> {
+    let session = session.get()?;
+    *session.errhandler.lock() = errhandler.get()?.suited_to::<Session>()?;
+    Ok(())
+}
+
+pub fn session_get_errhandler<A: Abi>(
+    session: CSession<A>,
+    errhandler: Out<CErrhandler<A>>,
+) -> Result<()> {
+    let handler = session.get()?.errhandler.lock().clone();
+    errhandler.set(handler.hold()?);
+    Ok(())
+}
+
+/// Succeeds if the handler returns, whatever the code.
+pub fn session_call_errhandler<A: Abi>(session: CSession<A>, errorcode: c_int) -> Result<()> {
+    let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
+    let message = errhandler::describe_code("MPI_Session_call_errhandler", errorcode, &string);
+    session.get()?.raise(errorcode, &message);
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! Starting other jobs, finding them and connecting to them (MPI 5.0, sections 11.8 to 11.10).
+
+mod line;
+pub mod port;
+mod port_name;
+mod spawn;
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::sys::socket::{SockType, getsockopt, sockopt};
+use oxmpi_env::settings;
+
+pub(crate) use line::Vigil;
+pub(crate) use spawn::meet_parent;
+pub use spawn::{Program, parent};
+
+use crate::comm::{self, Comm};
+use crate::info::Info;
+use crate::{Error, ErrorClass, Handle, Result, ensure, error, job};
+use line::Line;
+use port_name::PortName;
+
+/// MPICH's names for [`settings::CONNECT_TIMEOUT`].
+const MPICH_TIMEOUTS: [&str; 2] = [
+    "MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT",
+    "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT",
+];
+
+fn connect_timeout(hints: Option<&Info>) -> Result<Option<Duration>> {
+    let seconds = match port::hint::<f64>(hints, "timeout")? {
+        Some(seconds) => seconds,
+        None => {
+            let setting = settings::CONNECT_TIMEOUT;
+            let value = [setting.name]
+                .into_iter()
+                .chain(MPICH_TIMEOUTS)
+                .find_map(std::env::var_os);
+            setting
+                .parse(&value.unwrap_or_default())
+                .map_err(|cause| error!(Other, "{cause}"))? as f64
+        }
+    };
+    Ok(Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|limit| !limit.is_zero()))
+}
+
+impl Comm {
+    fn check_root(&self, root: i32) -> Result<usize> {
+        (self.group().check_rank(root)).map_err(|cause| Error::new(ErrorClass::Root, cause))
+    }
+
+    /// Waits for a group to connect. Only the root, which must have opened it, calls `port`.
+    pub fn accept<'a>(
+        &self,
+        root: i32,
+        port: impl FnOnce() -> Result<&'a [u8]>,
+    ) -> Result<Handle<Self>> {
+        self.bridge_to(
+            self.meeting()?,
+            self.check_root(root)?,
+            ErrorClass::Port,
+            || {
+                let socket = port::find(port()?)?.accept();
+                let socket = socket.map_err(|cause| error!(Port, "cannot accept: {cause}"))?;
+                Ok(Line(socket, ErrorClass::Port))
+            },
+        )
+    }
+
+    /// Connects to the group that accepts on a port. Only the root calls `port`, for a name and hints.
+    pub fn connect<'a>(
+        &self,
+        root: i32,
+        port: impl FnOnce() -> Result<(&'a [u8], Option<Arc<Info>>)>,
+    ) -> Result<Handle<Self>> {
+        self.bridge_to(
+            self.meeting()?,
+            self.check_root(root)?,
+            ErrorClass::Port,
+            || {
+                let (name, hints) = port()?;
+                let socket =
+                    port::call(&PortName::decode(name)?, connect_timeout(hints.as_deref())?);
+                let socket = socket.map_err(|cause| error!(Port, "cannot connect: {cause}"))?;
+                Ok(Line(socket, ErrorClass::Port))
+            },
+        )
+    }
+}
+
+/// Makes an intercommunicator with the process at the other end of `socket`, and leaves that quiet.
+pub fn join(socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
+    let is_stream = getsockopt(&socket, sockopt::SockType) == Ok(SockType::Stream);
+    ensure!(is_stream, Arg, "the descriptor is not a stream socket");
+    // With only sessions open there is no `MPI_COMM_SELF`.
+    let own = comm::SELF.get().or_else(|_| comm::of_process())?;
+    own.bridge_to(own.meeting()?, 0, ErrorClass::Other, || {
+        Ok(Line(socket, ErrorClass::Other))
+    })
+}
+
+/// Lets the jobs that share this one's launcher, or its name server, find `port` as `service`.
+pub fn publish(service: &[u8], port: &[u8]) -> Result<()> {
+    let published = job::running()?.launcher().publish(service, port);
+    published.map_err(|cause| {
+        error!(
+            Service,
+            "cannot publish \"{}\"; is the name taken? ({cause})",
+            service.escape_ascii()
+        )
+    })
+}
+
+/// Undoes [`publish`].
+pub fn unpublish(service: &[u8], port: &[u8]) -> Result<()> {
+    let name = service.escape_ascii();
+    let is_published = lookup(service).is_ok_and(|published| published == port);
+    ensure!(
+        is_published,
+        Service,
+        "\"{name}\" is not published for that port"
+    );
+    let withdrawn = job::running()?.launcher().unpublish(service);
+    withdrawn.map_err(|cause| error!(Service, "{cause}"))
+}
+
+/// The port that is published as `service`.
+pub fn lookup(service: &[u8]) -> Result<Vec<u8>> {
+    let found = job::running()?.launcher().lookup(service);
+    (found.map_err(|cause| error!(Name, "{cause}"))?)
+        .ok_or_else(|| error!(Name, "\"{}\" is not published", service.escape_ascii()))
+}

@@ -1,0 +1,160 @@
+//! Who is using MPI, which decides when the process joins its job and when it leaves.
+//!
+//! The first user joins, together with the job's other ranks. Sessions end at different times on
+//! different ranks, and more may follow, so after one the process stays joined until it exits.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::ThreadId;
+
+use parking_lot::Mutex;
+
+use super::{ThreadLevel, fail, join, leave, not_running, running};
+use crate::comm::{self, Comm};
+use crate::{Result, ensure, error, progress};
+
+const UNSTARTED: u8 = 0;
+const STARTING: u8 = 1;
+const RUNNING: u8 = 2;
+const FINALIZED: u8 = 3;
+
+/// Of [`init`] and [`finalize`], which sessions do not affect.
+static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+static MAIN_THREAD: OnceLock<(ThreadId, ThreadLevel)> = OnceLock::new();
+
+static USERS: Mutex<Users> = Mutex::new(Users {
+    world: None,
+    sessions: 0,
+    is_exiting: false,
+});
+
+struct Users {
+    /// The job's communicator, while the process is joined.
+    world: Option<Arc<Comm>>,
+    sessions: usize,
+    /// Whether our exit handler has run. The program's own may run after it.
+    is_exiting: bool,
+}
+
+impl Users {
+    fn join(&mut self, thread_level: ThreadLevel) -> Result<Arc<Comm>> {
+        let world = self.world.take().map_or_else(|| join(thread_level), Ok)?;
+        Ok(self.world.insert(world).clone())
+    }
+
+    fn is_idle(&self) -> bool {
+        self.sessions == 0 && PHASE.load(Ordering::Acquire) != RUNNING
+    }
+
+    fn leave(&mut self) -> Result<()> {
+        self.world.take().map_or(Ok(()), |_world| leave())
+    }
+}
+
+/// Whether [`init`] has succeeded. It stays true after finalize.
+pub fn is_initialized() -> bool {
+    PHASE.load(Ordering::Acquire) >= RUNNING
+}
+
+/// Whether [`finalize`] has finished.
+pub fn is_finalized() -> bool {
+    PHASE.load(Ordering::Acquire) == FINALIZED
+}
+
+/// The level given to [`init`]. Sessions alone allow any use of threads.
+pub fn thread_level() -> Result<ThreadLevel> {
+    running()?;
+    Ok(MAIN_THREAD
+        .get()
+        .map_or(ThreadLevel::Multiple, |&(_, level)| level))
+}
+
+/// Whether this thread called [`init`].
+pub fn is_main_thread() -> Result<bool> {
+    running()?;
+    Ok(MAIN_THREAD
+        .get()
+        .is_some_and(|&(main, _)| main == std::thread::current().id()))
+}
+
+/// Joins the job and defines `MPI_COMM_WORLD`. Returns the thread level provided, which is the one
+/// asked for.
+pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
+    let first = PHASE.compare_exchange(UNSTARTED, STARTING, Ordering::AcqRel, Ordering::Acquire);
+    ensure!(first.is_ok(), Other, "MPI can be initialized only once");
+    let mut users = USERS.lock();
+    comm::define_world_and_self(users.join(thread_level)?)?;
+    MAIN_THREAD.get_or_init(|| (std::thread::current().id(), thread_level));
+    PHASE.store(RUNNING, Ordering::Release);
+    Ok(thread_level)
+}
+
+/// Undoes [`init`], once every rank is ready to. It leaves the job unless a rank has a session open.
+pub fn finalize() -> Result<()> {
+    if PHASE.load(Ordering::Acquire) != RUNNING {
+        return Err(not_running());
+    }
+    let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
+    // This is a barrier too: peers may need us to move a message, or to answer a cancellation.
+    let mut open_sessions = [USERS.lock().sessions as u64];
+    comm::WORLD.get()?.bitwise_or(&mut open_sessions)?;
+    let mut users = USERS.lock();
+    if users.sessions == 0 && (open_sessions == [0] || users.is_exiting) {
+        users.leave()?;
+    } else {
+        leave_at_exit()?;
+    }
+    // While the handlers can still be found.
+    deleted.into_iter().collect::<Result<()>>()?;
+    PHASE.store(FINALIZED, Ordering::Release);
+    drop((users, comm::SELF.undefine(), comm::WORLD.undefine()));
+    Ok(())
+}
+
+pub fn open_session() -> Result<()> {
+    let mut users = USERS.lock();
+    // The next session may want more than this one does.
+    users.join(ThreadLevel::Multiple)?;
+    users.sessions += 1;
+    leave_at_exit()
+}
+
+/// After the last user, nothing moves messages, so those that others are waiting for go now.
+pub fn close_session() -> Result<()> {
+    let mut users = USERS.lock();
+    users.sessions -= 1;
+    if !users.is_idle() {
+        return Ok(());
+    }
+    progress::wait_until(None, |state| {
+        let device = &state.engine()?.device;
+        Ok((!device.has_queued() && !device.is_sending(|_, _| true)).then_some(()))
+    })?;
+    if users.is_exiting {
+        users.leave()
+    } else {
+        Ok(())
+    }
+}
+
+fn leave_at_exit() -> Result<()> {
+    /// A forked child inherits the handler, and must not speak for the rank.
+    static RANK_PID: OnceLock<u32> = OnceLock::new();
+
+    extern "C" fn handler() {
+        if RANK_PID.get() == Some(&std::process::id())
+            && let Some(mut users) = USERS.try_lock()
+        {
+            users.is_exiting = true;
+            if users.is_idle() {
+                users.leave().unwrap_or_else(|cause| fail(&cause));
+            }
+        }
+    }
+
+    // SAFETY: the handler takes no arguments, and the C library runs it before it unloads this code.
+    if RANK_PID.set(std::process::id()).is_ok() && unsafe { libc::atexit(handler) } != 0 {
+        return Err(error!(NoMem, "there is no room for an exit handler"));
+    }
+    Ok(())
+}
