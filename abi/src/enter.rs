@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use oxmpi_runtime::tools::event::{self, Element};
 use oxmpi_runtime::{Error, Result, errhandler};
 
 use crate::{Abi, CComm, CErrhandler, CSession, code_of};
@@ -37,6 +38,7 @@ pub fn enter<A: Abi>(
 fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
     let message = errhandler::describe(call, &error);
     let code = code_of::<A>(error.class(), error.callback_code(), &message);
+    event::raise(event::Kind::CallFailed, &[Element::Int(code)]);
     let comm = match context {
         Context::Handler(handler) if let Ok(handler) = handler.get() => {
             return handler.invoke::<()>(None, code, &message);

@@ -9,6 +9,7 @@ pub mod calls;
 mod code;
 mod enter;
 pub mod sentinel;
+mod tools;
 
 pub use abi::*;
 pub use args::*;
@@ -16,6 +17,7 @@ pub use callback::*;
 pub use code::*;
 pub use enter::{Context, abort_on_panic, enter};
 pub use sentinel::Sentinel;
+pub use tools::enter_tools;
 
 /// What bodies need: `use crate::prelude::*`.
 pub mod prelude {

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use common::output;
-use oxmpi_abi_table::{Flavor, Value, callbacks, constants, functions, header};
+use oxmpi_abi_table::{Flavor, Value, c_name, callbacks, constants, functions, header};
 use tempfile::TempDir;
 
 const TYPES: &str = "Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request \
@@ -36,14 +36,14 @@ fn survey(flavor: Flavor) -> String {
     let mut lines = Vec::new();
     for constant in constants() {
         // The plus makes an enumerator an int.
-        let name = constant.name;
+        let name = c_name(constant.name);
         match constant.value(flavor) {
             Value::Absent => continue,
-            Value::Number(_) => lines.push(format!("VALUE(MPI_{name})")),
+            Value::Number(_) => lines.push(format!("VALUE({name})")),
             Value::Function(_) | Value::Extern => {}
         }
         if !constant.ty.starts_with("enum ") {
-            lines.push(format!("TYPE(+MPI_{name})"));
+            lines.push(format!("TYPE(+{name})"));
         }
     }
     let mut types = TYPES.to_owned();
@@ -72,7 +72,8 @@ fn survey(flavor: Flavor) -> String {
     lines.extend(
         functions(flavor)
             .iter()
-            .map(|f| format!("TYPE(MPI_{0}) TYPE(PMPI_{0})", f.name)),
+            .filter(|f| f.is_declared(flavor))
+            .map(|f| format!("TYPE({0}) TYPE(P{0})", c_name(&f.name))),
     );
     include_str!("programs/survey.cc.in")
         .replace("@HEADER@", file_name(flavor))

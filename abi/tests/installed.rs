@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use common::output;
-use oxmpi_abi_table::{Flavor, functions};
+use oxmpi_abi_table::{Flavor, c_name, functions};
 use tempfile::TempDir;
 
 const WRAPPERS: [&str; 2] = ["mpicc", "mpicc_abi"];
@@ -44,7 +44,7 @@ fn each_function_of_the_table_is_exported_with_its_twin_and_nothing_else() {
         let expected: BTreeSet<_> = functions(flavor)
             .iter()
             .flat_map(|function| {
-                ["MPI", "PMPI"].map(|prefix| format!("{prefix}_{}", function.name))
+                ["", "P"].map(|prefix| format!("{prefix}{}", c_name(&function.name)))
             })
             .collect();
         let different: Vec<_> = exported.symmetric_difference(&expected).collect();

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod bulk;
+mod census;
 mod chains;
 mod connection;
 mod device;
@@ -11,6 +12,7 @@ mod spares;
 mod transfer;
 mod wire;
 
+pub use census::Census;
 pub use device::{Completion, Device, EarlyMessages, Limits};
 pub use endpoint::{Claim, Endpoint};
 pub use transfer::{Id, Outcome};

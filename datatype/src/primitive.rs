@@ -76,6 +76,7 @@ primitives! {
     Long "C's `long`: 64 bits, but 32 in external32." narrowed(8, 4, Encoding::Signed);
     UnsignedLong "C's `unsigned long`: 64 bits, but 32 in external32." narrowed(8, 4, Encoding::Plain);
     F16 "IEEE binary16." plain(2);
+    BF16 "bfloat16: the upper half of a binary32." plain(2);
     F32 "IEEE binary32." plain(4);
     F64 "IEEE binary64." plain(8);
     LongDouble "C's `long double`: x87 on x86-64, binary128 on aarch64." narrowed(16, 16, Encoding::LongDouble);

@@ -5,20 +5,44 @@
 //! # Ok::<(), oxmpi_env::Error>(())
 //! ```
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::sync::{Mutex, PoisonError};
 
 use crate::{Environment, Error, nearest};
 
 const PREFIX: &str = "OXMPI_";
 
+/// The values given to [`Declaration::overrule`], by name.
+static OVERRULED: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
+
+/// What a setting's values are like, for a tool that shows or changes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Whole numbers.
+    Number,
+    /// These words.
+    Words(&'static [&'static str]),
+    /// Anything else.
+    Text,
+}
+
 /// A type that a setting can have.
 pub trait Value: Sized {
+    /// What its values are like.
+    const FORM: Form = Form::Text;
+
     /// What the variable may hold, to follow "must be".
     fn expected() -> String;
 
     /// Reads a value that has no surrounding spaces.
     fn parse(text: &str) -> Option<Self>;
+
+    /// Its spelling, where the type can give one.
+    fn spell(&self) -> Option<String> {
+        None
+    }
 }
 
 /// A variable with a type and a default.
@@ -32,7 +56,20 @@ pub struct Setting<T> {
 impl<T: Value + Clone> Setting<T> {
     /// The value in this process's environment. Unset or empty means the default.
     pub fn get(&self) -> Result<T, Error> {
-        self.parse(&std::env::var_os(self.name).unwrap_or_default())
+        self.parse(&self.given())
+    }
+
+    fn given(&self) -> OsString {
+        let overruled = OVERRULED.lock().unwrap_or_else(PoisonError::into_inner);
+        let value = overruled.get(self.name).map(OsString::from);
+        value
+            .or_else(|| std::env::var_os(self.name))
+            .unwrap_or_default()
+    }
+
+    fn spell(&self) -> Result<String, Error> {
+        let spelling = self.get()?.spell();
+        Ok(spelling.unwrap_or_else(|| self.given().to_string_lossy().into_owned()))
     }
 
     /// What `value` means for this setting.
@@ -56,7 +93,25 @@ pub struct Declaration {
     pub name: &'static str,
     /// What it is for.
     pub about: &'static str,
+    /// What its values are like.
+    pub form: Form,
     check: fn(&OsStr) -> Result<(), Error>,
+    spell: fn() -> Result<String, Error>,
+}
+
+impl Declaration {
+    /// Its value in this process, as its form spells it.
+    pub fn current(&self) -> Result<String, Error> {
+        (self.spell)()
+    }
+
+    /// Makes [`Setting::get`] give `value` in this process. The environment stays as it is.
+    pub fn overrule(&self, value: String) -> Result<(), Error> {
+        (self.check)(value.as_ref())?;
+        let mut overruled = OVERRULED.lock().unwrap_or_else(PoisonError::into_inner);
+        overruled.insert(self.name, value);
+        Ok(())
+    }
 }
 
 macro_rules! settings {
@@ -71,7 +126,9 @@ macro_rules! settings {
         pub const ALL: &[Declaration] = &[$(Declaration {
             name: concat!("OXMPI_", stringify!($name)),
             about: concat!($($doc),+).trim_ascii(),
+            form: <$type>::FORM,
             check: |value| $name.parse(value).map(drop),
+            spell: || $name.spell(),
         }),+];
     };
 }
@@ -134,6 +191,13 @@ pub fn check(env: &Environment) -> Result<Vec<String>, Error> {
 macro_rules! words {
     ($type:ty { $($word:literal => $value:expr),+ $(,)? }) => {
         impl Value for $type {
+            const FORM: Form = Form::Words(&[$($word),+]);
+
+            fn spell(&self) -> Option<String> {
+                let word = [$(($word, $value)),+].into_iter().find(|(_, value)| value == self);
+                word.map(|(word, _)| word.to_owned())
+            }
+
             fn expected() -> String {
                 format!("one of {}", [$($word),+].join(", "))
             }
@@ -150,8 +214,14 @@ macro_rules! words {
 
 /// Implements [`Value`] through `FromStr`.
 macro_rules! parsed {
-    ($($type:ty => $expected:literal),+) => {$(
+    ($($type:ty => $form:ident $expected:literal),+) => {$(
         impl Value for $type {
+            const FORM: Form = Form::$form;
+
+            fn spell(&self) -> Option<String> {
+                Some(self.to_string())
+            }
+
             fn expected() -> String {
                 $expected.into()
             }
@@ -163,11 +233,15 @@ macro_rules! parsed {
     )+};
 }
 
-parsed!(u64 => "a whole number", NonZeroUsize => "a whole number above 0", String => "text");
+parsed!(
+    u64 => Number "a whole number",
+    NonZeroUsize => Number "a whole number above 0",
+    String => Text "text"
+);
 
 words!(bool {
-    "1" => true, "yes" => true, "on" => true, "true" => true,
-    "0" => false, "no" => false, "off" => false, "false" => false,
+    "0" => false, "1" => true, "no" => false, "yes" => true,
+    "off" => false, "on" => true, "false" => false, "true" => true,
 });
 
 impl<T: Value> Value for Option<T> {

@@ -22,6 +22,7 @@ pub mod progress;
 pub mod request;
 pub mod session;
 mod state;
+pub mod tools;
 pub mod topology;
 
 pub use error::{Error, ErrorClass, Result};

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use oxmpi_runtime::p2p::Data;
 use oxmpi_runtime::{Result, ensure};
 
-use crate::{Abi, CDatatype, Count};
+use crate::{Abi, CDatatype, Count, OutArray, Text};
 
 /// The address of a user's data, or a constant such as `MPI_IN_PLACE`.
 #[derive(Clone, Copy)]
@@ -32,6 +32,18 @@ impl<A: Abi> Buffer<A> {
     #[inline(always)]
     pub fn raw(self) -> *mut u8 {
         self.address.cast()
+    }
+
+    /// As plain bytes, in a call that has no datatype.
+    pub fn bytes(self) -> OutArray<u8> {
+        // SAFETY: `new`'s caller vouched for the memory.
+        unsafe { OutArray::new(self.raw(), self.name) }
+    }
+
+    /// As a string, in a call that has no datatype.
+    pub fn text(self) -> Text {
+        // SAFETY: `new`'s caller vouched for the memory.
+        unsafe { Text::new(self.address.cast(), self.name) }
     }
 
     /// Whether it is `MPI_IN_PLACE`.

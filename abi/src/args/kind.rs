@@ -143,6 +143,8 @@ by_variant! { datatypes, Named:
     Real16 = A::REAL16,
     Complex16 = A::COMPLEX16,
     Complex32 = A::COMPLEX32,
+    CFloat16 = or_null::<A>(A::X_C_FLOAT16),
+    Bfloat16 = or_null::<A>(A::X_BFLOAT16),
     Lb = or_null::<A>(A::LB),
     Ub = or_null::<A>(A::UB),
 }
@@ -156,7 +158,7 @@ const fn or_null<A: Abi>(datatype: Option<u32>) -> u32 {
 
 #[cfg(test)]
 mod tests {
-    use oxmpi_abi_table::{Flavor, Value, constants};
+    use oxmpi_abi_table::{Flavor, Value, c_name, constants};
     use oxmpi_runtime::Object;
     use oxmpi_runtime::handle::INDEX_LIMIT;
 
@@ -194,7 +196,7 @@ mod tests {
 
         let constants = constants();
         for named in Named::ALL {
-            let constant = constants.iter().find(|c| c.name == &named.name()[4..]);
+            let constant = constants.iter().find(|c| c_name(c.name) == named.name());
             if let Value::Number(value) = constant.unwrap().value(flavor) {
                 let handle = CDatatype::<A>::from_int(value as i32).handle();
                 assert_eq!(handle.unwrap(), named.handle(), "{named:?}");

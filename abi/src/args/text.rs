@@ -47,6 +47,11 @@ impl OutText {
         Self { pointer, name }
     }
 
+    /// Whether the caller gave no space.
+    pub fn is_null(self) -> bool {
+        self.pointer.is_null()
+    }
+
     /// Stores as much of `text` as fits, with a terminator, in `capacity` bytes, and gives the
     /// length stored. With no capacity it stores nothing.
     pub fn set(self, text: impl AsRef<[u8]>, capacity: usize) -> Result<usize> {

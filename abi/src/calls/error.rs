@@ -4,6 +4,7 @@ use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::errhandler::{self, Code, Errhandler};
 
 use crate::prelude::*;
+use crate::tools;
 
 pub fn comm_create_errhandler<A: Abi>(
     function: Option<CommErrhandlerFunction<A>>,
@@ -45,6 +46,10 @@ pub fn errhandler_free<A: Abi>(errhandler: Out<CErrhandler<A>>) -> Result<()> {
 }
 
 pub fn error_class<A: Abi>(errorcode: c_int, errorclass: Out<c_int>) -> Result<()> {
+    if tools::error_string::<A>(errorcode).is_some() {
+        errorclass.set(errorcode);
+        return Ok(());
+    }
     let class = decode_code::<A>(errorcode)?.class();
     errorclass.set(class.map_or(A::ERR_UNKNOWN, encode_code::<A>));
     Ok(())
@@ -55,7 +60,11 @@ pub fn error_string<A: Abi>(
     string: OutText,
     resultlen: Out<c_int>,
 ) -> Result<()> {
-    resultlen.set(string.set(decode_code::<A>(errorcode)?.string(), A::MAX_ERROR_STRING)?);
+    let text = match tools::error_string::<A>(errorcode) {
+        Some(text) => text.into(),
+        None => decode_code::<A>(errorcode)?.string(),
+    };
+    resultlen.set(string.set(text, A::MAX_ERROR_STRING)?);
     Ok(())
 }
 

@@ -13,6 +13,13 @@ fn level_value<A: Abi>(level: ThreadLevel) -> c_int {
     }
 }
 
+pub(super) fn level_of<A: Abi>(required: c_int) -> Result<ThreadLevel> {
+    use ThreadLevel::*;
+    let levels =
+        [Single, Funneled, Serialized, Multiple].map(|level| (level_value::<A>(level), level));
+    choose("required", required, &levels)
+}
+
 pub fn init<A: Abi>(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> Result<()> {
     job::init(ThreadLevel::Single).map(drop)
 }
@@ -23,10 +30,7 @@ pub fn init_thread<A: Abi>(
     required: c_int,
     provided: Out<c_int>,
 ) -> Result<()> {
-    use ThreadLevel::*;
-    let levels =
-        [Single, Funneled, Serialized, Multiple].map(|level| (level_value::<A>(level), level));
-    let required = choose("required", required, &levels)?;
+    let required = level_of::<A>(required)?;
     provided.set(level_value::<A>(job::init(required)?));
     Ok(())
 }

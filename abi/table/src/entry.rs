@@ -25,6 +25,8 @@ pub struct Param {
     pub direction: Direction,
     /// Whether it is an array of that kind.
     pub array: bool,
+    /// Whether the caller may pass null for a result that it does not want.
+    pub optional: bool,
 }
 
 impl Param {
@@ -40,12 +42,14 @@ impl Param {
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
             return Err(format!("`{name}` is not a parameter's name"));
         }
+        let (kind, optional) = (kind.trim_end_matches('?'), kind.ends_with('?'));
         let element = kind.strip_suffix("[]");
         Ok(Param {
             name: name.to_owned(),
             kind: Kind::parse(element.unwrap_or(kind))?,
             direction,
             array: element.is_some(),
+            optional,
         })
     }
 
@@ -84,6 +88,7 @@ pub(crate) struct Entry {
     pub hot: bool,
     pub variadic: bool,
     pub unconst: bool,
+    pub removed: bool,
 }
 
 /// Parses a file. An error starts with the number of the entry's first line.
@@ -129,6 +134,7 @@ fn parse_entry(text: &str) -> Result<Entry, String> {
             "hot" => entry.hot = true,
             "variadic" => entry.variadic = true,
             "unconst" => entry.unconst = true,
+            "removed" => entry.removed = true,
             _ => return Err(format!("`{word}` is not a flag")),
         }
     }

@@ -1,7 +1,7 @@
 //! Generates a shell's exported functions.
 
 use crate::kind::Shape;
-use crate::{Direction, Flavor, Function, Mode, Param, functions};
+use crate::{Direction, Flavor, Function, Mode, Param, c_name, functions};
 
 /// The Rust source of every `MPI_` and `PMPI_` function of one ABI.
 pub fn exports(flavor: Flavor) -> String {
@@ -34,9 +34,10 @@ fn export(function: &Function) -> String {
          unsafe {{ {} }}\n}}\n",
         call(function)
     );
-    for prefix in ["MPI", "PMPI"] {
+    let symbol = c_name(name);
+    for prefix in ["", "P"] {
         text += &format!(
-            "#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}_{name}({params}) -> {result} {{\n    \
+            "#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}{symbol}({params}) -> {result} {{\n    \
              unsafe {{ call_{name}({names}) }}\n}}\n"
         );
     }
@@ -59,8 +60,12 @@ fn call(function: &Function) -> String {
         return call;
     }
 
-    let (name, context) = (&function.name, context(own));
-    format!("enter::<A>(\"MPI_{name}\", {context}, #[inline(always)] move || {call})")
+    if function.name.starts_with("T_") {
+        return format!("enter_tools::<A>(move || {call})");
+    }
+
+    let (name, context) = (c_name(&function.name), context(own));
+    format!("enter::<A>(\"{name}\", {context}, #[inline(always)] move || {call})")
 }
 
 /// The variant of `Context` for an incoming object that has an error handler.
@@ -95,6 +100,7 @@ fn argument(param: &Param) -> String {
     let incoming = param.direction == Direction::In;
     let ignorable = param.kind.name == "status" && param.direction == Direction::Out;
     match (param.kind.shape, param.array) {
+        (_, false) if param.optional => format!("Out::new({named}).ok()"),
         (Shape::Buffer, _) => format!("Buffer::<A>::new({value} as *mut c_void, {:?})", param.name),
         (Shape::Text, _) if incoming => format!("Text::new({named})"),
         (Shape::Text, _) => format!("OutText::new({named})"),

@@ -101,6 +101,11 @@ impl Function {
         Some(self)
     }
 
+    /// Whether the ABI's header has it. The standard ABI only exports the calls that MPI 3.0 removed.
+    pub fn is_declared(&self, flavor: Flavor) -> bool {
+        flavor == Flavor::Mpich || !self.entry.removed
+    }
+
     /// The kind of the result, or `None` for `void`.
     pub fn result(&self) -> Option<Kind> {
         Kind::parse(self.entry.returns.as_deref().unwrap_or("int")).ok()

@@ -1,6 +1,6 @@
 //! Generates `mpi.h` and `mpi_abi.h`.
 
-use crate::{Constant, Flavor, Value, callbacks, constants, functions};
+use crate::{Constant, Flavor, Value, c_name, callbacks, constants, functions};
 
 /// The text of `mpi.h` or `mpi_abi.h`, valid from C89 to C23 and as C++.
 pub fn header(flavor: Flavor) -> String {
@@ -27,11 +27,14 @@ pub fn header(flavor: Flavor) -> String {
         let name = format!("(MPI_{})", callback.name);
         lines.push(format!("typedef {};", callback.declaration(&name)));
     }
-    for chapter in functions(flavor).chunk_by(|a, b| a.chapter == b.chapter) {
+    let mut functions = functions(flavor);
+    functions.retain(|function| function.is_declared(flavor));
+    for chapter in functions.chunk_by(|a, b| a.chapter == b.chapter) {
         lines.push(format!("\n/* {} */", chapter[0].chapter));
-        for prefix in ["MPI", "PMPI"] {
+        for prefix in ["", "P"] {
             for function in chapter {
-                lines.push(function.declaration(&format!("{prefix}_{}", function.name)) + ";");
+                let name = format!("{prefix}{}", c_name(&function.name));
+                lines.push(function.declaration(&name) + ";");
             }
         }
     }
@@ -39,18 +42,18 @@ pub fn header(flavor: Flavor) -> String {
 }
 
 fn definition(constant: &Constant, flavor: Flavor) -> Option<String> {
-    let Constant { name, ty, .. } = *constant;
+    let (name, ty) = (c_name(constant.name), constant.ty);
     let value = match constant.value(flavor) {
         Value::Absent => return None,
-        Value::Extern => return Some(format!("extern {ty} const MPI_{name};")),
+        Value::Extern => return Some(format!("extern {ty} const {name};")),
         Value::Function(symbol) => format!("(({ty})({symbol}))"),
         Value::Number(n) if ty.starts_with("enum ") => {
-            return Some(format!("    MPI_{name} = {n}"));
+            return Some(format!("    {name} = {n}"));
         }
         Value::Number(n) if ty == "int" && n >= 0 => n.to_string(),
         Value::Number(n) if ty == "int" => format!("({n})"),
         Value::Number(n) if n < 16 => format!("(({ty}){n})"),
         Value::Number(n) => format!("(({ty}){n:#x})"),
     };
-    Some(format!("#define MPI_{name} {value}"))
+    Some(format!("#define {name} {value}"))
 }

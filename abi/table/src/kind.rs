@@ -84,6 +84,12 @@ impl Kind {
             "file" => (Plain, ("MPI_File", "usize"), None),
             "event_instance" => (Plain, ("MPI_T_event_instance", "usize"), None),
             "event_registration" => (Plain, ("MPI_T_event_registration", "usize"), None),
+            "tool_enum" => (Plain, ("MPI_T_enum", "usize"), None),
+            "cvar_handle" => (Plain, ("MPI_T_cvar_handle", "usize"), None),
+            "pvar_handle" => (Plain, ("MPI_T_pvar_handle", "usize"), None),
+            "pvar_session" => (Plain, ("MPI_T_pvar_session", "usize"), None),
+            "source_order" => (Plain, ("MPI_T_source_order", "c_int"), None),
+            "tick" => (Plain, COUNT, None),
             "cb_safety" => (Plain, ("MPI_T_cb_safety", "c_int"), None),
             _ => {
                 let rust = name.contains("_function").then(|| callback_type(name));

@@ -30,3 +30,9 @@ impl Flavor {
     /// Both interfaces.
     pub const ALL: [Flavor; 2] = [Flavor::Mpich, Flavor::Standard];
 }
+
+/// The name in C of a function or constant of the table. `X_` marks one of MPICH's extensions.
+pub fn c_name(name: &str) -> String {
+    let separator = if name.starts_with("X_") { "" } else { "_" };
+    format!("MPI{separator}{name}")
+}

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::Operation;
 use super::loops::{Loops, loops};
@@ -73,6 +73,7 @@ const fn row(primitive: Primitive) -> Row {
         P::U64 | P::UnsignedLong => integer!(u64, u64),
         P::U128 => integer!(u128, u128),
         P::F16 => real::<f16>(),
+        P::BF16 => real::<bf16>(),
         P::F32 => real::<f32>(),
         P::F64 => real::<f64>(),
         P::LongDouble => real::<LongDouble>(),

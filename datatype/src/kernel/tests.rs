@@ -3,7 +3,7 @@
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::{Double, Half, Quad, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
 
 use super::*;
 use crate::primitive::Form;
@@ -27,6 +27,7 @@ fn is_unsigned(primitive: Primitive) -> bool {
 
 fn scalar(primitive: Primitive, value: i128, out: &mut [u8]) {
     let bits = match primitive {
+        Primitive::BF16 => BFloat::from_i128(value).value.to_bits(),
         Primitive::F16 => Half::from_i128(value).value.to_bits(),
         Primitive::F32 => Single::from_i128(value).value.to_bits(),
         Primitive::F64 => Double::from_i128(value).value.to_bits(),

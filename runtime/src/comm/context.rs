@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
+use oxmpi_ch3::Envelope;
 
 use crate::group::Process;
 
@@ -68,6 +69,16 @@ impl Context {
     /// For a collective among some of the members, under the user's tag.
     pub(super) fn subgroup(self) -> u64 {
         self.0 | 2
+    }
+
+    /// The envelope of the message that pairs a partitioned send with its receive. It shares the
+    /// leaders' space, under a source that no leader has.
+    pub fn partitioned(self, source: u32, tag: u32) -> Envelope {
+        Envelope {
+            context: self.leaders(),
+            source: source | 1 << 31,
+            tag,
+        }
     }
 
     /// For the two leaders of a new intercommunicator, under the user's tag.

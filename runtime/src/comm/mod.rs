@@ -30,6 +30,7 @@ use crate::job::Job;
 use crate::p2p::SendBuffer;
 use crate::session::{ProcessSet, Session};
 use crate::state;
+use crate::tools::event;
 use crate::topology::Topology;
 use crate::{ErrorClass, Handle, Object, Result, ensure};
 
@@ -114,7 +115,9 @@ impl Comm {
     /// Gives a new communicator its handle.
     fn register(self: Arc<Self>) -> Result<Handle<Self>> {
         let handle = Handle::new(self.clone())?;
-        Ok(*self.handle.get_or_init(|| handle))
+        self.handle.get_or_init(|| handle);
+        event::raise_for(event::Kind::CommCreated, &self, handle);
+        Ok(handle)
     }
 
     #[inline(always)]
@@ -125,6 +128,11 @@ impl Comm {
     #[inline(always)]
     fn own_process(&self) -> Process {
         self.group.process(self.rank)
+    }
+
+    /// A context that no other message of the job has.
+    pub(crate) fn fresh_context(&self) -> Context {
+        Context::fresh(self.own_process())
     }
 
     fn members(&self) -> Members {
@@ -242,6 +250,7 @@ fn prepare_to_free(handle: Handle<Comm>) -> Result<Arc<Comm>> {
         comm.name.lock().escape_ascii()
     );
     comm.attributes.clear(handle)?;
+    event::raise_for(event::Kind::CommFreed, &comm, handle);
     Ok(comm)
 }
 

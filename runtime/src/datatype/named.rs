@@ -108,6 +108,8 @@ named! {
     Real16 "MPI_REAL16" F128;
     Complex16 "MPI_COMPLEX16" ComplexF64;
     Complex32 "MPI_COMPLEX32" ComplexF128;
+    CFloat16 "MPIX_C_FLOAT16" F16;
+    Bfloat16 "MPIX_BFLOAT16" BF16;
     Lb "MPI_LB";
     Ub "MPI_UB";
 }

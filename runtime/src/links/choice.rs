@@ -31,6 +31,11 @@ fn names(components: &[Arc<dyn Component>]) -> Vec<&'static str> {
     std::iter::once(SHM).chain(networks).collect()
 }
 
+/// The name of every transport, open or not.
+pub fn transports() -> Vec<&'static str> {
+    names(&components())
+}
+
 /// Adds a transport to those that init chooses from. Every rank must add it.
 pub fn add_transport(component: Arc<dyn Component>) -> Result<()> {
     let name = component.name();

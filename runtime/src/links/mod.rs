@@ -13,8 +13,8 @@ use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch
 use oxmpi_transport_shm::{Segment, ShmLink};
 use parking_lot::Mutex;
 
-pub use choice::add_transport;
 use choice::{Choice, Narrator, SHM};
+pub use choice::{add_transport, transports};
 pub use oxmpi_transport::{Card, Name};
 pub(crate) use roster::Launcher;
 use roster::{CARD_KEY, Roster};
@@ -179,6 +179,7 @@ impl Links {
 
     /// Closes the networks, once what this rank has sent is safe.
     pub fn close(&self) -> Result<()> {
+        crate::tools::performance::note_traffic();
         let networks = state::lock().engine()?.device.link().replace_networks(None);
         HAS_NETWORKS.store(false, Ordering::Relaxed);
         self.lookout.lock().take();

@@ -67,7 +67,7 @@ impl Status {
 #[derive(Clone, Copy)]
 pub struct Data {
     base: *mut u8,
-    count: i64,
+    pub(super) count: i64,
     pub(super) datatype: Handle<Datatype>,
 }
 

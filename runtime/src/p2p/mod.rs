@@ -3,6 +3,7 @@
 mod arguments;
 mod buffered;
 mod exchange;
+pub mod partitioned;
 mod probe;
 mod step;
 

@@ -6,12 +6,15 @@ use oxmpi_datatype::Buffer;
 
 use super::{Operation, Request};
 use crate::p2p::Step;
+use crate::p2p::partitioned::Partitioned;
 use crate::{Result, ensure, error, state};
 
 /// What each start does.
 pub enum Plan {
     /// One send or receive, which starts under the lock.
     Transfer(Step, Buffer),
+    /// One round of a partitioned send or receive.
+    Partitioned(Partitioned),
     /// Anything else, which runs with no lock held.
     Call(Arc<dyn Fn() -> Result<Request> + Send + Sync>),
 }
@@ -45,6 +48,19 @@ impl Request {
         })
     }
 
+    /// The partitioned operation that it stands for, and whether that has been started.
+    pub(crate) fn partitioned(self) -> Result<(Partitioned, bool)> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        if let Some(Operation::Persistent(persistent)) = self.operation(engine)
+            && let Plan::Partitioned(partitioned) = &persistent.plan
+        {
+            return Ok((partitioned.clone(), persistent.active.is_some()));
+        }
+        self.readiness_in(engine)?;
+        Err(error!(Request, "request {} is not partitioned", self.0))
+    }
+
     /// Starts a persistent request that is inactive.
     pub fn start(self) -> Result<()> {
         let mut state = state::lock();
@@ -63,6 +79,13 @@ impl Request {
             Plan::Transfer(step, buffer) => {
                 let (step, buffer) = (*step, buffer.clone());
                 step.start(engine, buffer)?
+            }
+            Plan::Partitioned(partitioned) => {
+                let partitioned = partitioned.clone();
+                drop(state);
+                let active = partitioned.start()?;
+                state = state::lock();
+                active
             }
             Plan::Call(call) => {
                 let call = call.clone();

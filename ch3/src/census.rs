@@ -1,0 +1,37 @@
+//! Counting what is in the queues. It is done on demand, so that messages pay nothing for it.
+
+use crate::Device;
+use crate::transfer::{Role, Stage};
+
+/// What a device holds at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// Receives that have not matched.
+    pub posted: usize,
+    /// Messages that have not matched.
+    pub early: usize,
+    /// The bytes kept for those, and for claimed ones.
+    pub early_bytes: usize,
+    /// Sends that are not done.
+    pub sending: usize,
+    /// Those of them that wait for a grant.
+    pub awaiting_match: usize,
+}
+
+impl<L> Device<L> {
+    /// Counts the transfers and early messages, in time that grows with their number.
+    pub fn census(&self) -> Census {
+        let mut census = Census::default();
+        for (_, transfer) in &self.endpoint.transfers.slab {
+            let is_send = matches!(transfer.role, Role::Send { .. });
+            census.posted += usize::from(transfer.stage == Stage::Posted);
+            census.sending += usize::from(is_send && !transfer.is_over());
+            census.awaiting_match += usize::from(transfer.stage == Stage::AwaitingGrant);
+        }
+        for (_, early) in &self.endpoint.early {
+            census.early += usize::from(!early.claimed);
+            census.early_bytes += early.header.prefix as usize;
+        }
+        census
+    }
+}

@@ -1,0 +1,152 @@
+//! Partitioned sends and receives (MPI 5.0, chapter 4).
+//!
+//! Making a send request sends an [`Offer`], and making a receive request posts the receive for
+//! one, so the two pair in the order of those calls. The data then goes as ordinary messages, one
+//! for each batch of partitions, in a context of its own. Each round uses the same envelopes, which
+//! the order of messages keeps apart.
+
+mod offer;
+mod receive;
+mod send;
+
+use std::sync::Arc;
+
+use oxmpi_ch3::Completion;
+use oxmpi_datatype::Buffer;
+
+use offer::Offer;
+use receive::Receiver;
+use send::Sender;
+
+use super::{Data, Dest, Source, Step, Tag};
+use crate::comm::Comm;
+use crate::request::{Plan, Request};
+use crate::{Handle, Result, ensure, error};
+
+/// One end of a partitioned operation.
+#[derive(Clone)]
+pub(crate) enum Partitioned {
+    Send(Arc<Sender>),
+    Receive(Arc<Receiver>),
+}
+
+impl Partitioned {
+    /// Begins a round, and gives the request that ends with it.
+    pub(crate) fn start(self) -> Result<Request> {
+        match self {
+            Self::Send(sender) => sender.start(),
+            Self::Receive(receiver) => receiver.start(),
+        }
+    }
+}
+
+/// A user's buffer, cut into equal partitions.
+pub(crate) struct Partitions {
+    comm: Arc<Comm>,
+    buffer: Buffer,
+    count: usize,
+}
+
+impl Partitions {
+    /// `each` describes the first partition.
+    fn new(comm: Handle<Comm>, count: i32, mut each: Data) -> Result<Self> {
+        let comm = comm.get()?;
+        ensure!(count > 0, Arg, "partitions is {count}, and must be above 0");
+        let elements = each.count;
+        ensure!(elements >= 0, Count, "the count is {elements}");
+        each.count = elements.checked_mul(count.into()).ok_or_else(|| {
+            error!(
+                Count,
+                "{count} partitions of {elements} elements are too many"
+            )
+        })?;
+        Ok(Self {
+            comm,
+            buffer: each.buffer()?,
+            count: count as usize,
+        })
+    }
+
+    fn check(&self, partition: i32) -> Result<usize> {
+        let last = self.count - 1;
+        let index = usize::try_from(partition).ok().filter(|&at| at <= last);
+        index.ok_or_else(|| {
+            error!(
+                Arg,
+                "the partition is {partition}, and the request's are 0 to {last}"
+            )
+        })
+    }
+}
+
+/// Prepares to send `partitions` partitions, each like `data`.
+pub fn prepare_send(
+    comm: Handle<Comm>,
+    partitions: i32,
+    data: Data,
+    dest: Dest,
+    tag: i32,
+) -> Result<Request> {
+    let partitions = Partitions::new(comm, partitions, data)?;
+    let step = Step::send(&partitions.comm, dest, tag, Completion::Buffered)?;
+    Request::persistent(Plan::Partitioned(Partitioned::Send(Sender::new(
+        partitions, step,
+    )?)))
+}
+
+/// Prepares to receive `partitions` partitions, each like `data`.
+pub fn prepare_receive(
+    comm: Handle<Comm>,
+    partitions: i32,
+    data: Data,
+    source: Source,
+    tag: Tag,
+) -> Result<Request> {
+    let partitions = Partitions::new(comm, partitions, data)?;
+    ensure!(
+        source != Source::Any,
+        Rank,
+        "a partitioned receive cannot take MPI_ANY_SOURCE"
+    );
+    ensure!(
+        tag != Tag::Any,
+        Tag,
+        "a partitioned receive cannot take MPI_ANY_TAG"
+    );
+    let step = Step::receive(&partitions.comm, source, tag)?;
+    Request::persistent(Plan::Partitioned(Partitioned::Receive(Receiver::new(
+        partitions, step,
+    )?)))
+}
+
+/// Lets these partitions of a started send go. After a refusal, none has been marked.
+pub fn mark_ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) -> Result<()> {
+    let (Partitioned::Send(sender), is_active) = request.partitioned()? else {
+        return Err(error!(Request, "request {} is a receive", request.index()));
+    };
+    let marked = if is_active {
+        sender.mark_ready(partitions)
+    } else {
+        Err(error!(
+            Request,
+            "request {} has not been started",
+            request.index()
+        ))
+    };
+    marked.map_err(|error| error.on(sender.partitions.comm.clone()))
+}
+
+/// Whether a partition of a receive is complete, making progress if it is not.
+pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
+    let (Partitioned::Receive(receiver), is_active) = request.partitioned()? else {
+        return Err(error!(Request, "request {} is a send", request.index()));
+    };
+    let partitions = &receiver.partitions;
+    let partition =
+        (partitions.check(partition)).map_err(|error| error.on(partitions.comm.clone()))?;
+    if !is_active || receiver.has_arrived(partition)? {
+        return Ok(true);
+    }
+    crate::progress::poll()?;
+    receiver.has_arrived(partition)
+}

@@ -1,0 +1,142 @@
+//! The receiving end of a partitioned operation.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use oxmpi_ch3::{Envelope, Id};
+use oxmpi_datatype::Buffer;
+use parking_lot::Mutex;
+
+use super::{Offer, Partitions};
+use crate::p2p::step::status_of;
+use crate::p2p::{Status, Step};
+use crate::request::task::{self, Scope};
+use crate::request::{Conclusion, Request};
+use crate::{Result, error, state};
+
+pub struct Receiver {
+    pub(super) partitions: Partitions,
+    /// The source and tag that the program named. `None` for `MPI_PROC_NULL`.
+    from: Option<Envelope>,
+    /// Taken before the runtime's lock.
+    round: Mutex<Round>,
+}
+
+#[derive(Default)]
+struct Round {
+    offer: Option<Offer>,
+    /// The round's task, while it waits for the offer.
+    waker: Option<Waker>,
+    /// The receive of each batch, once they have been posted.
+    transfers: Vec<Id>,
+    /// How many of the first of those have been retired.
+    retired: usize,
+}
+
+impl Receiver {
+    pub(super) fn new(partitions: Partitions, step: Step) -> Result<Arc<Self>> {
+        let from = match step {
+            Step::Receive(from) => Some(from),
+            _ => None,
+        };
+        let this = Arc::new(Self {
+            partitions,
+            from,
+            round: Mutex::default(),
+        });
+        if let Some(from) = from {
+            // It outlives a request that is freed unused, whose offer no later request may take.
+            task::spawn(Scope::Local, this.clone().take_offer(from))?.free()?;
+        }
+        Ok(this)
+    }
+
+    async fn take_offer(self: Arc<Self>, from: Envelope) -> Conclusion {
+        let step = Step::Receive(
+            self.partitions
+                .comm
+                .context()
+                .partitioned(from.source, from.tag),
+        );
+        let mut bytes = vec![0; size_of::<Offer>()];
+        // SAFETY: the bytes are kept, and not looked at, until the receive is over.
+        let buffer = unsafe { Buffer::from_bytes(bytes.as_mut_ptr(), bytes.len()) };
+        let transfer = state::lock()
+            .engine()
+            .map(|engine| step.begin(engine, buffer));
+        if let Ok(Some(transfer)) = transfer {
+            task::finish(transfer).await;
+            let mut round = self.round.lock();
+            round.offer = Some(bytemuck::pod_read_unaligned(&bytes));
+            let waker = round.waker.take();
+            drop(round);
+            waker.into_iter().for_each(Waker::wake);
+        }
+        Conclusion::of(Status::EMPTY)
+    }
+
+    pub(super) fn start(self: Arc<Self>) -> Result<Request> {
+        let Some(from) = self.from else {
+            return Ok(Request::FROM_NOBODY);
+        };
+        let mut round = self.round.lock();
+        round.transfers.clear();
+        round.retired = 0;
+        drop(round);
+        let receiving = std::future::poll_fn(move |context| {
+            self.advance(context).map(|len| self.conclude(from, len))
+        });
+        task::spawn(Scope::Local, receiving)
+    }
+
+    /// Posts the receives once the offer has come, and gives its length once they are over.
+    fn advance(&self, context: &mut Context<'_>) -> Poll<usize> {
+        let round = &mut *self.round.lock();
+        let Some(offer) = round.offer else {
+            round.waker = Some(context.waker().clone());
+            return Poll::Pending;
+        };
+        if round.transfers.is_empty()
+            && let Ok(engine) = state::lock().engine()
+        {
+            round
+                .transfers
+                .extend((0..offer.batches).filter_map(|batch| {
+                    let into = offer.slice(&self.partitions.buffer, batch);
+                    Step::Receive(offer.envelope(batch)).begin(engine, into)
+                }));
+        }
+        while let Some(&transfer) = round.transfers.get(round.retired) {
+            std::task::ready!(std::pin::pin!(task::finish(transfer)).poll(context));
+            round.retired += 1;
+        }
+        Poll::Ready(offer.len)
+    }
+
+    fn conclude(&self, from: Envelope, len: usize) -> Conclusion {
+        let (Envelope { source, tag, .. }, room) = (from, self.partitions.buffer.len());
+        let error = (len > room).then(|| {
+            error!(
+                Truncate,
+                "the partitions from rank {source} with tag {tag} have {len} bytes, and the buffer holds {room}"
+            )
+            .on(self.partitions.comm.clone())
+        });
+        Conclusion {
+            error,
+            ..Conclusion::of(status_of(from, len.min(room)))
+        }
+    }
+
+    pub(super) fn has_arrived(&self, partition: usize) -> Result<bool> {
+        let round = self.round.lock();
+        let Some(offer) = round.offer.filter(|_| !round.transfers.is_empty()) else {
+            return Ok(self.from.is_none());
+        };
+        let each = self.partitions.buffer.len() / self.partitions.count;
+        let mut batches = offer.batches_of(partition * each..(partition + 1) * each);
+        let mut state = state::lock();
+        let device = &state.engine()?.device;
+        Ok(batches.all(|batch| batch < round.retired || device.is_done(round.transfers[batch])))
+    }
+}
