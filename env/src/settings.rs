@@ -160,6 +160,8 @@ settings! {
     LINK_TIMEOUT: NonZeroUsize = NonZeroUsize::new(30).unwrap();
     /// Seconds that MPI_Comm_connect waits to be accepted; 0 waits for ever.
     CONNECT_TIMEOUT: u64 = 180;
+    /// A folder in which separate jobs publish ports by name, in place of their launchers.
+    NAME_FOLDER: Option<String> = None;
     /// Whether ranks say which transports they tried and chose.
     VERBOSE: bool = false;
 }

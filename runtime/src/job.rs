@@ -155,7 +155,7 @@ fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Er
 /// Stops the engine. No other rank of the job may need this one any more, but other jobs' may.
 fn leave() -> Result<()> {
     let job = running()?;
-    dynamic::port::close_all();
+    dynamic::tidy_up();
     // The last frames of a barrier may still be waiting for room.
     progress::wait_until(None, |state| {
         let device = &mut state.engine()?.device;

@@ -149,6 +149,7 @@ impl<V: Vendor> Engine<V> {
     #[cold]
     pub fn lose(&mut self, id: RouteId, cause: impl Display) {
         let route = &mut self.routes[id];
+        route.heard_goodbye |= self.peers.has_parted(route.peer);
         if route.heard_goodbye && route.expecting == 0 {
             return;
         }

@@ -15,11 +15,11 @@ fn built() -> Option<Sandbox> {
 /// Runs two jobs by the given launch commands, and prints how each ends.
 fn meeting(server: &str, client: &str, how: &str) -> String {
     format!(
-        "rm -f port port.socket client-has-ended
+        "rm -rf names port.socket client-has-ended; export OXMPI_NAME_FOLDER=names
         {server} ./meet server port >server.out & server=$!
         {client} ./meet client port {how} || echo client $?
         touch client-has-ended
-        wait $server || echo server $?
+        wait $server && rmdir names || echo server $?
         cat server.out"
     )
 }
@@ -36,6 +36,7 @@ fn separate_jobs_meet_and_are_independent_only_once_they_disconnect() {
             "abort-after",
             "client 3\nok\n",
         ),
+        ("mpiexec -n 2", "", "abort-at-once", "client 3\nserver 1\n"),
         ("mpiexec -n 2", "", "abort-before", "client 3\nserver 1\n"),
     ] {
         assert_eq!(sandbox.output(&meeting(server, client, how)), ends);

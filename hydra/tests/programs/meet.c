@@ -1,5 +1,5 @@
-/* `meet server FILE` and `meet client FILE [HOW]` are two jobs that find each other through FILE.
- * The client ends by MPI_Abort if HOW is `abort-after` or `abort-before` disconnecting. */
+/* `meet server NAME` and `meet client NAME [HOW]` are two jobs that find each other by NAME. The client
+ * calls MPI_Abort if HOW is `abort-at-once`, or `abort-before` or `abort-after` disconnecting. */
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -10,11 +10,13 @@ static void await_file(const char *name) {
     while (access(name, F_OK)) usleep(2000);
 }
 
-static MPI_Comm by_port(int is_server, const char *file) {
+static MPI_Comm by_port(int is_server, const char *name) {
     char port[MPI_MAX_PORT_NAME] = "";
     MPI_Comm link;
-    if (rank == 0 && is_server) CHECK(!MPI_Open_port(MPI_INFO_NULL, port) && !symlink(port, file));
-    while (rank == 0 && !is_server && readlink(file, port, sizeof port - 1) < 0) usleep(2000);
+    if (rank == 0 && is_server) MPI_Open_port(MPI_INFO_NULL, port), MPI_Publish_name(name, MPI_INFO_NULL, port);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    while (rank == 0 && !is_server && MPI_Lookup_name(name, MPI_INFO_NULL, port)) usleep(2000);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
     (is_server ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link);
     return link;
 }
@@ -42,6 +44,10 @@ int main(int argc, char **argv) {
     const char *how = argc > 3 ? argv[3] : "";
     start();
     MPI_Comm link = by_port(is_server, argv[2]);
+    if (!strcmp(how, "abort-at-once")) MPI_Abort(MPI_COMM_WORLD, 3);
+    /* The server must notice a failure even if it has sent nothing. */
+    if (rank == 0 && is_server) MPI_Recv(&flag, 1, MPI_INT, 0, 0, link, MPI_STATUS_IGNORE);
+    else if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 0, 0, link);
     by_socket(is_server, argv[2], link);
     check_constructors(link);
     if (!strcmp(how, "abort-before")) MPI_Abort(MPI_COMM_WORLD, 3);

@@ -1,6 +1,7 @@
 //! Which other jobs this process depends on, and parting from them (MPI 5.0, section 11.10.4).
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use oxmpi_coll::Collective;
@@ -56,6 +57,17 @@ impl Bond {
 impl Drop for Bond {
     fn drop(&mut self) {
         self.undo();
+    }
+}
+
+impl Comm {
+    /// Has the groups of a new intercommunicator speak, if it spans jobs. Links are made on first
+    /// use, and without one the failure of a job would leave the other waiting.
+    pub(super) fn greet(self: Arc<Self>) -> Result<Arc<Self>> {
+        if !self.bond.0.lock().is_empty() {
+            self.run(&Collective::Barrier)?;
+        }
+        Ok(self)
     }
 }
 

@@ -77,7 +77,10 @@ pub fn from_groups(
         let other = remote.process(remote.check_rank(remote_leader)?);
         Leaders::new(own, other, context, tag)
     })?;
-    Comm::new(context, members, errhandler).register().map(Some)
+    Comm::new(context, members, errhandler)
+        .greet()?
+        .register()
+        .map(Some)
 }
 
 impl Comm {
@@ -127,7 +130,7 @@ impl Comm {
         bridge: impl FnOnce() -> Result<B>,
     ) -> Result<Handle<Self>> {
         let (context, members) = cross(own, &self.group, leader, class, bridge)?;
-        self.child(context, members).register()
+        self.child(context, members).greet()?.register()
     }
 
     /// Whether the local group comes before the remote one, in an order that both agree on.

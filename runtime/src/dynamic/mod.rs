@@ -1,6 +1,7 @@
 //! Starting other jobs, finding them and connecting to them (MPI 5.0, sections 11.8 to 11.10).
 
 mod line;
+mod names;
 pub mod port;
 mod port_name;
 mod spawn;
@@ -13,12 +14,13 @@ use nix::sys::socket::{SockType, getsockopt, sockopt};
 use oxmpi_env::settings;
 
 pub(crate) use line::Vigil;
+pub use names::{lookup, publish, unpublish};
 pub(crate) use spawn::meet_parent;
 pub use spawn::{Program, parent};
 
 use crate::comm::{self, Comm};
 use crate::info::Info;
-use crate::{Error, ErrorClass, Handle, Result, ensure, error, job};
+use crate::{Error, ErrorClass, Handle, Result, ensure, error};
 use line::Line;
 use port_name::PortName;
 
@@ -102,34 +104,8 @@ pub fn join(socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
     })
 }
 
-/// Lets the jobs that share this one's launcher, or its name server, find `port` as `service`.
-pub fn publish(service: &[u8], port: &[u8]) -> Result<()> {
-    let published = job::running()?.launcher().publish(service, port);
-    published.map_err(|cause| {
-        error!(
-            Service,
-            "cannot publish \"{}\"; is the name taken? ({cause})",
-            service.escape_ascii()
-        )
-    })
-}
-
-/// Undoes [`publish`].
-pub fn unpublish(service: &[u8], port: &[u8]) -> Result<()> {
-    let name = service.escape_ascii();
-    let is_published = lookup(service).is_ok_and(|published| published == port);
-    ensure!(
-        is_published,
-        Service,
-        "\"{name}\" is not published for that port"
-    );
-    let withdrawn = job::running()?.launcher().unpublish(service);
-    withdrawn.map_err(|cause| error!(Service, "{cause}"))
-}
-
-/// The port that is published as `service`.
-pub fn lookup(service: &[u8]) -> Result<Vec<u8>> {
-    let found = job::running()?.launcher().lookup(service);
-    (found.map_err(|cause| error!(Name, "{cause}"))?)
-        .ok_or_else(|| error!(Name, "\"{}\" is not published", service.escape_ascii()))
+/// Closes the ports and withdraws the names that the program has left.
+pub(crate) fn tidy_up() {
+    port::close_all();
+    names::withdraw_all();
 }

@@ -73,7 +73,7 @@ pub fn close(name: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn close_all() {
+pub(super) fn close_all() {
     OPEN.lock().clear();
 }
 
