@@ -2,24 +2,33 @@
 
 use oxmpi_datatype::Buffer;
 
+use crate::across::{self, Levels, barrier, bcast, reduce};
 use crate::exchange::{self, send_receive};
-use crate::movement::{barrier, bcast, collect, distribute, pairwise, sparse};
-use crate::reduction::{Vectors, reduce, scatter_shares};
-use crate::{Collective, Exchange, Root};
+use crate::movement::{collect, distribute, pairwise, sparse};
+use crate::reduction::{Vectors, scatter_shares};
+use crate::scratch::Scratch;
+use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS};
+use crate::{Blocks, Collective, Exchange, Hosts, Root};
 
 /// The rank that speaks for its group.
 const LEADER: usize = 0;
 
 /// Performs this rank's part of a collective between two groups.
 ///
-/// `local` reaches this rank's own group. `remote` reaches the other: its size is that group's,
-/// its rank is this rank's in its own, and its board is never used.
+/// `local` reaches this rank's own group, which is on `hosts`. `remote` reaches the other: its size
+/// is that group's, its rank is this rank's in its own, and its board is never used.
 ///
 /// # Panics
 /// On a scan or a form in place, which MPI does not define between groups.
-pub async fn run_between<X: Exchange>(local: &X, remote: &X, collective: &Collective) {
+pub async fn run_between<X: Exchange>(
+    local: &X,
+    hosts: &Hosts,
+    remote: &X,
+    collective: &Collective,
+) {
     let circle = local.size().max(remote.size());
     let leads = local.rank() == LEADER;
+    let local = &Levels::new(local, hosts);
     match collective {
         Collective::Barrier => {
             let nothing = Buffer::empty();
@@ -44,19 +53,52 @@ pub async fn run_between<X: Exchange>(local: &X, remote: &X, collective: &Collec
             receive,
             root,
         } => match *root {
-            Root::Here => collect(remote, None, |from| receive.get(from)).await,
+            Root::Here => match relayed(receive, remote.size()) {
+                Some(all) => exchange::receive(remote, LEADER, all).await,
+                None => collect(remote, None, |from| receive.get(from)).await,
+            },
             Root::Beside => {}
-            Root::Rank(root) => exchange::send(remote, root, given(send)).await,
+            Root::Rank(root) => match Parcel::of(local, receive, given(send)) {
+                Some(parcel) => {
+                    across::gather(local, send.as_ref(), &parcel.blocks(), LEADER).await;
+                    if leads {
+                        exchange::send(remote, root, parcel.scratch.all()).await;
+                    }
+                }
+                None => exchange::send(remote, root, given(send)).await,
+            },
         },
         Collective::Scatter {
             send,
             receive,
             root,
         } => match *root {
-            Root::Here => distribute(remote, None, |to| send.get(to)).await,
+            Root::Here => match relayed(send, remote.size()) {
+                Some(all) => exchange::send(remote, LEADER, all).await,
+                None => distribute(remote, None, |to| send.get(to)).await,
+            },
             Root::Beside => {}
-            Root::Rank(root) => exchange::receive(remote, root, given(receive)).await,
+            Root::Rank(root) => match Parcel::of(local, send, given(receive)) {
+                Some(parcel) => {
+                    if leads {
+                        exchange::receive(remote, root, parcel.scratch.all()).await;
+                    }
+                    across::scatter(local, &parcel.blocks(), receive.as_ref(), LEADER).await;
+                }
+                None => exchange::receive(remote, root, given(receive)).await,
+            },
         },
+        Collective::Allgather {
+            send: Some(send),
+            receive: Blocks::Even { all, block },
+        } if suits_relay(circle, send.len().max(*block)) => {
+            let parcel = Parcel::new(local, send.len());
+            across::gather(local, Some(send), &parcel.blocks(), LEADER).await;
+            if leads {
+                send_receive(remote, LEADER, parcel.scratch.all(), LEADER, all).await;
+            }
+            bcast(local, all, LEADER).await;
+        }
         Collective::Allgather { send, receive } => {
             pairwise(
                 remote,
@@ -95,7 +137,7 @@ pub async fn run_between<X: Exchange>(local: &X, remote: &X, collective: &Collec
             let spare = leads.then(|| vectors.spare());
             let total = spare.as_ref().map_or(vectors.output, |spare| spare.base);
             reduce_across(local, remote, vectors.writing(total), None).await;
-            scatter_shares(local, vectors.reading(total), shares.split()).await;
+            scatter_shares(&local.everyone, vectors.reading(total), shares.split()).await;
         }
         Collective::Sparse { sends, receives } => sparse(remote, sends, receives).await,
         Collective::Scan { .. } => panic!("there is no scan between groups"),
@@ -106,15 +148,62 @@ fn given<T>(data: &Option<T>) -> &T {
     data.as_ref().expect("nothing is in place between groups")
 }
 
+/// Whether blocks are small and many enough to go through their group's leader.
+fn suits_relay(ranks: usize, block: usize) -> bool {
+    ranks >= ROOTED_TREE_RANKS && block <= RELAY_MAX
+}
+
+/// At a root, all its blocks, if they go through the other group's leader.
+fn relayed(blocks: &Blocks, ranks: usize) -> Option<&Buffer> {
+    match blocks {
+        Blocks::Even { all, block } if suits_relay(ranks, *block) => Some(all),
+        _ => None,
+    }
+}
+
+/// Room, on a group's leader, for a block from each member.
+struct Parcel {
+    scratch: Scratch,
+    block: usize,
+}
+
+impl Parcel {
+    fn new(local: &Levels<'_, impl Exchange>, block: usize) -> Self {
+        let group = &local.everyone;
+        let ranks = if group.rank() == LEADER {
+            group.size()
+        } else {
+            0
+        };
+        Self {
+            scratch: Scratch::new(ranks * block),
+            block,
+        }
+    }
+
+    /// A parcel, if [`relayed`] tells the root to expect one.
+    fn of(local: &Levels<'_, impl Exchange>, at_root: &Blocks, own: &Buffer) -> Option<Self> {
+        let even = matches!(at_root, Blocks::Even { .. });
+        (even && suits_relay(local.everyone.size(), own.len())).then(|| Self::new(local, own.len()))
+    }
+
+    fn blocks(&self) -> Blocks {
+        Blocks::Even {
+            all: self.scratch.all().clone(),
+            block: self.block,
+        }
+    }
+}
+
 /// Reduces this group's inputs for a remote root. With none, the leaders trade their results,
 /// each into its output.
 async fn reduce_across<X: Exchange>(
-    local: &X,
+    local: &Levels<'_, X>,
     remote: &X,
     vectors: Vectors<'_>,
     root: Option<usize>,
 ) {
-    let spare = (local.rank() == LEADER).then(|| vectors.spare());
+    let spare = (local.everyone.rank() == LEADER).then(|| vectors.spare());
     let ours = spare
         .as_ref()
         .map_or(vectors, |spare| vectors.writing(spare.base));

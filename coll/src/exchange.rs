@@ -19,8 +19,14 @@ pub trait Exchange {
     fn rank(&self) -> usize;
     /// How many ranks the exchange reaches.
     fn size(&self) -> usize;
-    /// Whether ranks outnumber cores. Equal on all ranks.
+    /// Whether ranks outnumber cores. Equal on all ranks of a host.
     fn crowded(&self) -> bool;
+    /// Whether the ranks are on several hosts. Only the parts that [`run_across`](crate::run_across)
+    /// makes of an exchange say so.
+    #[inline(always)]
+    fn networked(&self) -> bool {
+        false
+    }
     /// Starts a send.
     fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
     /// Starts a receive.
@@ -32,7 +38,8 @@ pub trait Exchange {
     fn wait(&self, transfer: Self::Transfer) -> impl Future<Output = ()>;
     /// Records that data which came by another way than `receive` did not fit.
     fn truncated(&self, arrived: usize, room: usize);
-    /// The group's shared memory. Either all ranks have it for this call, or none.
+    /// The shared memory of the group's ranks on this host, with slots in their order. Either all
+    /// of them have it for this call, or none.
     fn board(&self) -> Option<&Self::Board>;
 }
 
@@ -74,7 +81,7 @@ impl Board for NoBoard {
 }
 
 /// Transfers in flight; a window's worth needs no allocation.
-pub(crate) type Pending<T> = SmallVec<[T; 2 * WINDOW]>;
+pub(crate) type Pending<T> = SmallVec<[T; 2 * WINDOW.memory]>;
 
 #[inline]
 pub(crate) async fn wait_all<X: Exchange>(x: &X, pending: &mut Pending<X::Transfer>) {

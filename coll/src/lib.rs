@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
+mod across;
 mod between;
 mod board;
 mod collective;
 mod exchange;
+mod hosts;
 mod movement;
 mod reduction;
 mod scratch;
@@ -12,12 +14,14 @@ mod shape;
 mod tests;
 mod tuning;
 
+pub use across::run_across;
 pub use between::run_between;
 pub use collective::{Blocks, Collective, Root, Shares};
 pub use exchange::{Board, Exchange, NoBoard};
+pub use hosts::Hosts;
 pub use reduction::{Operator, Reduction, UserFunction};
 
-/// Performs this rank's part of a collective within one group.
+/// Performs this rank's part of a collective within one group, on one host.
 ///
 /// Poll the future to its end: transfers in flight may point into memory that it owns.
 ///

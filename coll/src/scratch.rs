@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use oxmpi_datatype::Buffer;
+use oxmpi_datatype::{Buffer, Layout};
 
 use crate::tuning::{SCRATCH_KEPT, SCRATCH_KEPT_MAX};
 
@@ -57,6 +57,16 @@ impl Scratch {
 
     pub fn slice(&self, range: Range<usize>) -> Buffer {
         self.all.slice(range)
+    }
+
+    /// The bytes column by column, when they are `rows` rows of `columns` cells.
+    pub fn by_columns(&self, rows: usize, columns: usize, cell: usize) -> Buffer {
+        assert_eq!(rows * columns * cell, self.all.len());
+        let layout = Layout::hvector(rows, cell, (columns * cell) as isize, &Layout::bytes())
+            .and_then(|column| Layout::resized(0, cell as isize, &column))
+            .expect("what fits in memory has a layout");
+        // SAFETY: the columns cover exactly the bytes of `all`.
+        unsafe { Buffer::new(self.start(), columns, &layout) }
     }
 
     pub fn start(&self) -> *mut u8 {

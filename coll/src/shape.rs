@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Exchange;
-use crate::tuning::{CROWDED_RADIX, RADIX};
+use crate::tuning::{CROWDED_RADIX, NETWORK_RADIX_MAX, RADIX};
 
 /// `value % size` for a value below `2 * size`, without a division.
 #[inline]
@@ -13,7 +13,7 @@ pub fn wrap(value: usize, size: usize) -> usize {
 
 /// 1, 2, 4 and so on, below `limit`.
 #[inline]
-pub fn doublings(limit: usize) -> impl Iterator<Item = usize> {
+pub fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
     (0..limit.next_power_of_two().trailing_zeros()).map(|bit| 1 << bit)
 }
 
@@ -166,6 +166,16 @@ impl Tree {
     #[inline]
     pub fn new(x: &impl Exchange, root: usize) -> Self {
         Self::with_radix(x, root, if x.crowded() { CROWDED_RADIX } else { RADIX })
+    }
+
+    /// A tree along every edge of which `bytes` travel.
+    #[inline]
+    pub fn carrying(x: &impl Exchange, root: usize, bytes: usize) -> Self {
+        if x.networked() && bytes > NETWORK_RADIX_MAX {
+            Self::with_radix(x, root, 2)
+        } else {
+            Self::new(x, root)
+        }
     }
 
     #[inline]

@@ -1,14 +1,43 @@
 //! Every threshold that chooses or shapes an algorithm. Sizes are packed bytes.
+//!
+//! A message through a network takes about 7 us and several system calls. In that time, some
+//! 32 KiB could have been added to another message.
+
+use crate::Exchange;
 
 /// Unit tests shrink every size, so that little data reaches every algorithm.
 const KIB: usize = if cfg!(test) { 16 } else { 1024 };
+
+/// A value that depends on what the messages go through.
+#[derive(Clone, Copy)]
+pub struct ByMedium {
+    pub memory: usize,
+    pub network: usize,
+}
+
+impl ByMedium {
+    #[inline(always)]
+    pub fn on(self, x: &impl Exchange) -> usize {
+        if x.networked() {
+            self.network
+        } else {
+            self.memory
+        }
+    }
+}
+
+const fn memory_or_network(memory: usize, network: usize) -> ByMedium {
+    ByMedium { memory, network }
+}
 
 /// Children of a tree node on each level; a power of two.
 pub const RADIX: usize = 4;
 /// The same when ranks outnumber cores, where each level costs context switches.
 pub const CROWDED_RADIX: usize = 64;
+/// Across a network, a longer message takes a binomial tree, whose root moves the fewest copies.
+pub const NETWORK_RADIX_MAX: usize = 8 * KIB;
 /// Peers that a pairwise exchange has in flight at once.
-pub const WINDOW: usize = 8;
+pub const WINDOW: ByMedium = memory_or_network(8, 32);
 /// The same when ranks outnumber cores.
 pub const CROWDED_WINDOW: usize = 128;
 
@@ -34,28 +63,42 @@ pub const ROOTED_TREE_MAX: usize = KIB;
 /// The fewest ranks for that.
 pub const ROOTED_TREE_RANKS: usize = 17;
 /// Up to this many ranks send their blocks of an allgather straight to each other.
-pub const ALLGATHER_DIRECT_RANKS: usize = 4;
+pub const ALLGATHER_DIRECT_RANKS: ByMedium = memory_or_network(4, 3);
 /// The longest mean block for which an uneven allgather is packed, to take fewer rounds.
-pub const ALLGATHER_PACKED_MAX: usize = 2 * KIB;
+pub const ALLGATHER_PACKED_MAX: ByMedium = memory_or_network(2 * KIB, 32 * KIB);
 /// The longest block of an all-to-all by Bruck's algorithm.
-pub const BRUCK_MAX: usize = KIB / 4;
+pub const BRUCK_MAX: ByMedium = memory_or_network(KIB / 4, 2 * KIB);
 /// The fewest ranks for that.
-pub const BRUCK_RANKS: usize = 17;
+pub const BRUCK_RANKS: ByMedium = memory_or_network(17, 8);
 /// An all-to-all in place swaps blocks in pieces of this size.
-pub const SWAP_SEGMENT: usize = 64 * KIB;
+pub const SWAP_SEGMENT: ByMedium = memory_or_network(64 * KIB, 256 * KIB);
 
 /// A longer vector is reduced in slices, one for each rank.
-pub const WHOLE_VECTOR_MAX: usize = 16 * KIB;
+pub const WHOLE_VECTOR_MAX: ByMedium = memory_or_network(16 * KIB, 64 * KIB);
 /// The same for an allreduce between two ranks.
-pub const PAIR_WHOLE_VECTOR_MAX: usize = 16 * KIB;
+pub const PAIR_WHOLE_VECTOR_MAX: ByMedium = memory_or_network(16 * KIB, 256 * KIB);
 /// The longest slice that a rank reduces at a time.
-pub const SLICE: usize = 64 * KIB;
+pub const SLICE: ByMedium = memory_or_network(64 * KIB, 256 * KIB);
+/// The most that all those slices may come to. It fits in kept scratch.
+pub const SLICES_MAX: usize = SCRATCH_KEPT_MAX / 2;
 /// Algorithms that pass whole vectors work through them in pieces of this size.
-pub const SEGMENT: usize = 64 * KIB;
+pub const SEGMENT: ByMedium = memory_or_network(64 * KIB, 256 * KIB);
 /// A reduce-scatter is pairwise above this mean share.
-pub const SHARE_PAIRWISE_MIN: usize = 4 * KIB;
+pub const SHARE_PAIRWISE_MIN: ByMedium = memory_or_network(4 * KIB, 64 * KIB);
 /// A scan is a pipelined chain once the vector has this much for each rank.
-pub const SCAN_CHAIN_MIN: usize = 16 * KIB;
+pub const SCAN_CHAIN_MIN: ByMedium = memory_or_network(16 * KIB, 128 * KIB);
+
+/// The longest block of a gather or scatter that goes through its host's leader, and the longest
+/// mean parcel of a host that goes through other leaders.
+pub const RELAY_MAX: usize = 8 * KIB;
+/// The fewest ranks for that.
+pub const RELAY_RANKS: usize = 4;
+/// The longest block of an uneven gather or scatter that is relayed. Every rank takes this room.
+pub const UNEVEN_RELAY_MAX: usize = KIB / 2;
+/// The fewest ranks for that.
+pub const UNEVEN_RELAY_RANKS: usize = 17;
+/// An all-to-all goes through the leaders while a host has at most this for one rank.
+pub const ALLTOALL_RELAY_MAX: usize = 16 * KIB;
 
 /// Scratch areas that a thread keeps for reuse.
 pub const SCRATCH_KEPT: usize = 8;

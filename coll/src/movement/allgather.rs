@@ -33,11 +33,11 @@ pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Block
         <= if x.crowded() {
             CROWDED_WINDOW
         } else {
-            ALLGATHER_DIRECT_RANKS
+            ALLGATHER_DIRECT_RANKS.on(x)
         };
     match receive {
         Blocks::Even { all, block } if !few => circulate(x, all, Split::each(*block), None).await,
-        Blocks::Uneven(blocks) if !few && total(blocks) <= ALLGATHER_PACKED_MAX * size => {
+        Blocks::Uneven(blocks) if !few && total(blocks) <= ALLGATHER_PACKED_MAX.on(x) * size => {
             circulate_packed(x, blocks).await;
         }
         _ => pairwise(x, 1, size, |_| own.clone(), |from| receive.get(from)).await,

@@ -1,7 +1,7 @@
 use oxmpi_datatype::Buffer;
 
 use super::allgather::others;
-use super::pairwise;
+use super::direct::{pairwise, travels};
 use crate::board::{
     BODY, LENGTH, board_for, cell_size, note_start, published, read_length, room, write_length,
 };
@@ -26,7 +26,7 @@ pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks
             board.meet().await;
             return read_blocks(x, board, receive);
         }
-        if block <= BRUCK_MAX && size >= BRUCK_RANKS && !x.crowded() {
+        if suits_bruck(x, block) {
             return bruck(x, source, receive, block).await;
         }
     } else if size > 2
@@ -34,8 +34,14 @@ pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks
     {
         return uneven_on_board(x, board, send, receive).await;
     }
+    direct_alltoall(x, send, receive).await;
+}
+
+/// Sends every block but this rank's own straight to its destination.
+#[inline]
+pub async fn direct_alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks) {
     match send {
-        Some(send) => pairwise(x, 1, size, |to| send.get(to), |from| receive.get(from)).await,
+        Some(send) => pairwise(x, 1, x.size(), |to| send.get(to), |from| receive.get(from)).await,
         None => swap(x, receive).await,
     }
 }
@@ -101,8 +107,14 @@ async fn uneven_on_board(x: &impl Exchange, board: &impl Board, send: &Blocks, r
     wait_all(x, &mut pending).await;
 }
 
+#[inline]
+pub fn suits_bruck(x: &impl Exchange, block: usize) -> bool {
+    block <= BRUCK_MAX.on(x) && x.size() >= BRUCK_RANKS.on(x) && !x.crowded()
+}
+
 /// A block travels its distance as a sum of powers of two, in company with many others.
-async fn bruck(x: &impl Exchange, send: &Blocks, receive: &Blocks, block: usize) {
+/// Each is padded to `block` bytes. This rank's own is left out.
+pub async fn bruck(x: &impl Exchange, send: &Blocks, receive: &Blocks, block: usize) {
     let (rank, size) = (x.rank(), x.size());
     let scratch = Scratch::new(2 * size * block);
     let blocks = |first: usize, count: usize| -> Buffer {
@@ -136,25 +148,22 @@ async fn bruck(x: &impl Exchange, send: &Blocks, receive: &Blocks, block: usize)
         }
     }
     for distance in 1..size {
-        deliver(
-            x,
-            &blocks(distance, 1),
-            &receive.get(wrap(rank + size - distance, size)),
-        );
+        let from = wrap(rank + size - distance, size);
+        receive.get(from).copy_from(&blocks(distance, 1));
     }
 }
 
 /// In place: in round `r`, the ranks whose sum is `r` swap blocks.
 async fn swap(x: &impl Exchange, blocks: &Blocks) {
     let (rank, size) = (x.rank(), x.size());
-    let scratch = Scratch::new(SWAP_SEGMENT.min(blocks.longest()));
+    let scratch = Scratch::new(SWAP_SEGMENT.on(x).min(blocks.longest()));
     for round in 0..size {
         let peer = wrap(round + size - rank, size);
-        if peer == rank {
+        let block = blocks.get(peer);
+        if peer == rank || !travels(x, &block) {
             continue;
         }
-        let block = blocks.get(peer);
-        for piece in pieces(block.len(), SWAP_SEGMENT) {
+        for piece in pieces(block.len(), SWAP_SEGMENT.on(x)) {
             let (saved, piece) = (scratch.slice(0..piece.len()), block.slice(piece));
             saved.copy_from(&piece);
             send_receive(x, peer, &saved, peer, &piece).await;

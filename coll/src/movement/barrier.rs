@@ -1,8 +1,8 @@
 use oxmpi_datatype::Buffer;
 
-use super::bcast::down_tree;
+use super::{down_tree, toward_root};
 use crate::board::board_for;
-use crate::exchange::{receive, send, send_receive};
+use crate::exchange::send_receive;
 use crate::shape::{Tree, doublings, wrap};
 use crate::{Board, Exchange};
 
@@ -11,7 +11,8 @@ pub async fn barrier(x: &impl Exchange) {
     if let Some(board) = board_for(x, 0) {
         board.meet().await;
     } else if x.crowded() && x.size() > 2 {
-        up_and_down(x).await;
+        arrive(x).await;
+        down_tree(x, Tree::new(x, 0), |_| Buffer::empty()).await;
     } else {
         disseminate(x).await;
     }
@@ -28,13 +29,10 @@ async fn disseminate(x: &impl Exchange) {
     }
 }
 
-async fn up_and_down(x: &impl Exchange) {
-    let (tree, nothing) = (Tree::new(x, 0), Buffer::empty());
-    for (child, _) in tree.children() {
-        receive(x, child, &nothing).await;
+/// Ends on rank 0 once every rank has begun. The others need not wait.
+pub async fn arrive(x: &impl Exchange) {
+    match board_for(x, 0) {
+        Some(board) => board.meet().await,
+        None => toward_root(x, Tree::new(x, 0), |_| Buffer::empty()).await,
     }
-    if let Some(parent) = tree.parent() {
-        send(x, parent, &nothing).await;
-    }
-    down_tree(x, tree, |_| Buffer::empty()).await;
 }

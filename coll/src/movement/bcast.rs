@@ -1,10 +1,8 @@
-use std::ops::Range;
-
 use oxmpi_datatype::Buffer;
 
-use super::circulate;
+use super::{circulate, down_tree};
 use crate::board::{BODY, board_for, published, read_length, room, write_length};
-use crate::exchange::{Pending, receive, send, wait_all};
+use crate::exchange::{receive, send};
 use crate::shape::{Split, Tree, clip};
 use crate::tuning::{BCAST_SCATTER_MIN, BCAST_SCATTER_RANKS, BOARD_BCAST_MIN};
 use crate::{Board, Exchange};
@@ -27,21 +25,8 @@ pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {
         down_tree(x, tree, |places| data.slice(split.span(places))).await;
         circulate(x, data, split, Some(root)).await;
     } else {
-        down_tree(x, Tree::new(x, root), |_| data.clone()).await;
+        down_tree(x, Tree::carrying(x, root, len), |_| data.clone()).await;
     }
-}
-
-/// Receives what this subtree needs, then passes on what each child's needs, largest first.
-#[inline]
-pub async fn down_tree(x: &impl Exchange, tree: Tree, needed_by: impl Fn(Range<usize>) -> Buffer) {
-    if let Some(parent) = tree.parent() {
-        receive(x, parent, &needed_by(tree.subtree())).await;
-    }
-    let mut pending = Pending::new();
-    for (child, places) in tree.children().rev() {
-        pending.push(x.send(child, &needed_by(places)));
-    }
-    wait_all(x, &mut pending).await;
 }
 
 /// The root writes each piece while the others read the one before.

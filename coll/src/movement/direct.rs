@@ -18,22 +18,39 @@ pub async fn pairwise(
     incoming: impl Fn(usize) -> Buffer,
 ) {
     let mut pending = Pending::new();
-    let window = if x.crowded() { CROWDED_WINDOW } else { WINDOW };
+    let window = if x.crowded() {
+        CROWDED_WINDOW
+    } else {
+        WINDOW.on(x)
+    };
     for steps in pieces(circle - first, window) {
         for step in steps.clone() {
             let from = wrap(x.rank() + circle - (first + step), circle);
             if from < x.size() {
-                pending.push(x.receive(from, &incoming(from)));
+                let into = incoming(from);
+                if travels(x, &into) {
+                    pending.push(x.receive(from, &into));
+                }
             }
         }
         for step in steps {
             let to = wrap(x.rank() + first + step, circle);
             if to < x.size() {
-                pending.push(x.send(to, &outgoing(to)));
+                let data = outgoing(to);
+                if travels(x, &data) {
+                    pending.push(x.send(to, &data));
+                }
             }
         }
         wait_all(x, &mut pending).await;
     }
+}
+
+/// Whether a block makes a message. An empty one would show up a wrong count, but that is not
+/// worth a connection between every two ranks.
+#[inline(always)]
+pub fn travels(x: &impl Exchange, block: &Buffer) -> bool {
+    !(x.networked() && block.is_empty())
 }
 
 /// Receives a block from every rank but `except`.

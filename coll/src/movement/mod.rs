@@ -6,10 +6,12 @@ mod barrier;
 mod bcast;
 mod direct;
 mod rooted;
+mod tree;
 
 pub use allgather::{allgather, circulate};
-pub use alltoall::alltoall;
-pub use barrier::barrier;
+pub use alltoall::{alltoall, bruck, direct_alltoall, suits_bruck};
+pub use barrier::{arrive, barrier};
 pub use bcast::bcast;
 pub use direct::{collect, distribute, pairwise, sparse};
 pub use rooted::{gather, scatter};
+pub use tree::{down_tree, toward_root};

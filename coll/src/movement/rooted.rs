@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use oxmpi_datatype::Buffer;
 
-use super::bcast::down_tree;
-use super::{collect, distribute};
-use crate::exchange::{self, Pending, deliver, wait_all};
+use super::{collect, distribute, down_tree, toward_root};
+use crate::exchange::{self, deliver};
 use crate::scratch::Scratch;
 use crate::shape::Tree;
 use crate::tuning::{ROOTED_TREE_MAX, ROOTED_TREE_RANKS};
@@ -18,15 +17,11 @@ pub async fn gather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks, 
         deliver(x, send, &receive.get(root));
     }
     if let Some(relay) = Relay::choose(x, send, receive, root) {
-        let mut pending = Pending::new();
-        for (child, places) in relay.tree.children() {
-            pending.push(x.receive(child, &relay.blocks(places)));
-        }
-        wait_all(x, &mut pending).await;
-        if let (Some(parent), Some(send)) = (relay.tree.parent(), send) {
+        if !at_root && let Some(send) = send {
             relay.own().copy_from(send);
-            exchange::send(x, parent, relay.scratch.all()).await;
-        } else {
+        }
+        toward_root(x, relay.tree, |places| relay.blocks(places)).await;
+        if at_root {
             relay.with_others(receive, |relayed, block| block.copy_from(relayed));
         }
     } else if at_root {

@@ -4,9 +4,9 @@ use super::reduce_scatter::{reduce_slices, sliced_segments};
 use super::vectors::Side;
 use super::{Reduction, Vectors};
 use crate::Exchange;
-use crate::exchange::{receive, send};
+use crate::exchange::{receive, send, send_receive};
 use crate::movement::{bcast, circulate};
-use crate::shape::{Split, doublings};
+use crate::shape::{Circle, Split, doublings};
 use crate::tuning::{PAIR_WHOLE_VECTOR_MAX, SEGMENT, WHOLE_VECTOR_MAX};
 
 /// The one-round cases come first, and keep next to nothing in the future across their waits.
@@ -24,7 +24,7 @@ pub async fn allreduce(x: &impl Exchange, reduction: &Reduction) {
             table.reduce_sliced(x, vectors, split, Recipient::All).await;
         }
     } else if x.size() == 2
-        && vectors.bytes() <= PAIR_WHOLE_VECTOR_MAX.min(SEGMENT)
+        && vectors.bytes() <= PAIR_WHOLE_VECTOR_MAX.on(x).min(SEGMENT.on(x))
         && !vectors.in_place()
         && let Some(fold) = vectors.fold(Side::of(1 - x.rank(), x.rank()))
     {
@@ -34,41 +34,49 @@ pub async fn allreduce(x: &impl Exchange, reduction: &Reduction) {
         x.wait(sending).await;
         x.wait(receiving).await;
     } else {
-        by_messages(x, reduction).await;
+        allreduce_by_messages(x, reduction.vectors()).await;
     }
 }
 
-async fn by_messages(x: &impl Exchange, reduction: &Reduction) {
-    let (size, vectors) = (x.size(), reduction.vectors());
+/// An allreduce of some bytes among two or more ranks.
+pub async fn allreduce_by_messages(x: &impl Exchange, vectors: Vectors<'_>) {
+    let size = x.size();
     let whole_max = if size == 2 {
         PAIR_WHOLE_VECTOR_MAX
     } else {
         WHOLE_VECTOR_MAX
     };
-    if vectors.bytes() > whole_max && vectors.commutative() {
+    let long = vectors.bytes() > whole_max.on(x);
+    if long && vectors.commutative() {
         by_slices(x, vectors).await;
     } else if x.crowded() && size > 2 {
         up_tree(x, vectors, 0).await;
         bcast(x, &vectors.target(), 0).await;
+    } else if long && size > 3 {
+        for segment in sliced_segments(x, vectors) {
+            by_doubling::<true>(x, segment).await;
+        }
     } else {
-        for segment in vectors.segments(SEGMENT) {
-            by_doubling(x, segment).await;
+        for segment in vectors.segments(SEGMENT.on(x)) {
+            by_doubling::<false>(x, segment).await;
         }
     }
 }
 
 async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>) {
-    for segment in sliced_segments(vectors, x.size()) {
+    for segment in sliced_segments(x, vectors) {
         let split = Split::evenly(segment.count, x.size());
-        reduce_slices(x, segment, split).await;
+        reduce_slices(x, segment, split, Circle::new(x, 0)).await;
         let bytes = Split::in_units(segment.count, x.size(), segment.part(0..1).bytes());
         circulate(x, &segment.target(), bytes, None).await;
     }
 }
 
 /// Recursive doubling. Both partners compute the same expression, in rank order.
+///
+/// If `HALVING`, they take half of what is left each, and trade the results on the way back.
 #[inline]
-async fn by_doubling(x: &impl Exchange, mut vectors: Vectors<'_>) {
+async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vectors<'_>) {
     let (rank, players) = (x.rank(), 1 << x.size().ilog2());
     // The first ranks pair up, and the odd one plays for both, to leave a power of two.
     let pairs = x.size() - players;
@@ -82,19 +90,36 @@ async fn by_doubling(x: &impl Exchange, mut vectors: Vectors<'_>) {
         vectors = vectors.continued();
     }
     let player = if paired { rank / 2 } else { rank - pairs };
+    let partner = move |bit: usize| match player ^ bit {
+        other if other < pairs => 2 * other + 1,
+        other => other + pairs,
+    };
     for bit in doublings(players) {
-        let other = player ^ bit;
-        let peer = if other < pairs {
-            2 * other + 1
+        let (peer, mut given) = (partner(bit), vectors);
+        let arrival = if HALVING {
+            given = half(vectors, player ^ bit, bit);
+            half(vectors, player, bit).absorb(x, peer, Side::of(peer, rank))
         } else {
-            other + pairs
+            vectors.absorb_while_sending(x, peer, Side::of(peer, rank))
         };
-        let arrival = vectors.absorb_while_sending(x, peer, Side::of(peer, rank));
-        send(x, peer, &vectors.source()).await;
+        send(x, peer, &given.source()).await;
         arrival.finish(x).await;
         vectors = vectors.continued();
+    }
+    if HALVING {
+        for bit in doublings(players).rev() {
+            let [kept, given] = [player, player ^ bit].map(|of| half(vectors, of, bit).target());
+            send_receive(x, partner(bit), &kept, partner(bit), &given).await;
+        }
     }
     if paired {
         send(x, rank - 1, &vectors.target()).await;
     }
+}
+
+/// What `player` keeps of the vectors after the round for `last_bit`.
+fn half(vectors: Vectors<'_>, player: usize, last_bit: usize) -> Vectors<'_> {
+    doublings(2 * last_bit).fold(vectors, |kept, bit| {
+        kept.part(Split::evenly(kept.count, 2).part(usize::from(player & bit != 0)))
+    })
 }

@@ -7,8 +7,8 @@ mod reduce_scatter;
 mod scan;
 mod vectors;
 
-pub use allreduce::allreduce;
+pub use allreduce::{allreduce, allreduce_by_messages};
 pub use reduce::reduce;
 pub use reduce_scatter::{reduce_scatter, scatter_shares};
 pub use scan::scan;
-pub use vectors::{Operator, Reduction, UserFunction, Vectors};
+pub use vectors::{Operator, Reduction, Side, UserFunction, Vectors};

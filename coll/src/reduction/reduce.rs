@@ -4,8 +4,8 @@ use super::reduce_scatter::{reduce_slices, sliced_segments};
 use super::vectors::Side;
 use crate::Exchange;
 use crate::exchange::{receive, send};
-use crate::movement::collect;
-use crate::shape::{Split, Tree};
+use crate::movement::{collect, toward_root};
+use crate::shape::{Circle, Split, Tree};
 use crate::tuning::{BOARD_REDUCE_MIN, SEGMENT, WHOLE_VECTOR_MAX};
 
 pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
@@ -17,7 +17,7 @@ pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
         table
             .reduce_sliced(x, vectors, split, Recipient::Root(root))
             .await;
-    } else if bytes > WHOLE_VECTOR_MAX && size > 2 && vectors.commutative() && !x.crowded() {
+    } else if bytes > WHOLE_VECTOR_MAX.on(x) && size > 2 && vectors.commutative() && !x.crowded() {
         by_slices(x, vectors, root).await;
     } else {
         up_tree(x, vectors, root).await;
@@ -31,9 +31,9 @@ pub async fn up_tree(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     }
     // Only with rank 0 on top is every subtree a run of ranks.
     let top = if vectors.commutative() { root } else { 0 };
-    let (tree, at_root) = (Tree::new(x, top), x.rank() == root);
+    let (tree, at_root) = (Tree::carrying(x, top, vectors.bytes()), x.rank() == root);
     let next = tree.parent().or((!at_root).then_some(root));
-    for segment in vectors.segments(SEGMENT) {
+    for segment in vectors.segments(SEGMENT.on(x)) {
         let spare = (!at_root && tree.subtree().len() > 1).then(|| segment.spare());
         let mut partial = spare
             .as_ref()
@@ -53,18 +53,22 @@ pub async fn up_tree(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
 }
 
 async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
-    for segment in sliced_segments(vectors, x.size()) {
+    for segment in sliced_segments(x, vectors) {
         let split = Split::evenly(segment.count, x.size());
         let spare = (x.rank() != root).then(|| segment.spare());
         let segment = spare
             .as_ref()
             .map_or(segment, |spare| segment.writing(spare.base));
-        reduce_slices(x, segment, split).await;
-        let slice = |rank| segment.part(split.part(rank)).target();
-        if x.rank() == root {
-            collect(x, Some(root), slice).await;
+        let slices = |places| segment.part(split.span(places)).target();
+        // Only for a tree are the slices numbered from the root.
+        let first = if x.networked() { root } else { 0 };
+        reduce_slices(x, segment, split, Circle::new(x, first)).await;
+        if x.networked() {
+            toward_root(x, Tree::new(x, root), slices).await;
+        } else if x.rank() == root {
+            collect(x, Some(root), |from| slices(from..from + 1)).await;
         } else {
-            send(x, root, &slice(x.rank())).await;
+            send(x, root, &slices(x.rank()..x.rank() + 1)).await;
         }
     }
 }

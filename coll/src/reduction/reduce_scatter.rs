@@ -4,9 +4,9 @@ use super::reduce::up_tree;
 use super::vectors::{Address, Side};
 use crate::Exchange;
 use crate::exchange::{Pending, receive, wait_all};
-use crate::movement::distribute;
-use crate::shape::{Circle, Split, wrap};
-use crate::tuning::{SCRATCH_KEPT_MAX, SEGMENT, SHARE_PAIRWISE_MIN, SLICE};
+use crate::movement::{distribute, down_tree};
+use crate::shape::{Circle, Split, Tree, wrap};
+use crate::tuning::{SEGMENT, SHARE_PAIRWISE_MIN, SLICE, SLICES_MAX};
 
 pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>) {
     let (rank, size, bytes) = (x.rank(), x.size(), vectors.bytes());
@@ -17,7 +17,7 @@ pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
         table
             .reduce_sliced(x, vectors, split, Recipient::Owner)
             .await;
-    } else if bytes > SHARE_PAIRWISE_MIN * size || size == 2 {
+    } else if bytes > SHARE_PAIRWISE_MIN.on(x) * size || size == 2 {
         // In place, the share would overwrite operands that are still needed.
         let spare = vectors.in_place().then(|| share.spare());
         let result = spare.as_ref().map_or(share.output, |spare| spare.base);
@@ -32,7 +32,7 @@ pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
     } else if vectors.commutative() && !x.crowded() {
         let spare = vectors.spare();
         let work = vectors.writing(spare.base);
-        reduce_slices(x, work, split).await;
+        reduce_slices(x, work, split, Circle::new(x, 0)).await;
         share.reading(work.part(split.part(rank)).output).copy();
     } else {
         let spare = (rank == 0).then(|| vectors.spare());
@@ -45,7 +45,23 @@ pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
 /// Hands out the shares of rank 0's input.
 pub async fn scatter_shares(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>) {
     let share = vectors.part(0..split.part(x.rank()).len());
-    if x.rank() == 0 {
+    let mean = vectors.bytes() / x.size();
+    if x.networked() && mean <= SHARE_PAIRWISE_MIN.on(x) {
+        let tree = Tree::new(x, 0);
+        let span = split.span(tree.subtree());
+        let held = vectors.part(0..span.len());
+        let spare = (x.rank() != 0).then(|| held.spare());
+        let held = spare
+            .as_ref()
+            .map_or(held, |spare| held.reading(spare.base));
+        down_tree(x, tree, |ranks| {
+            let shares = split.span(ranks);
+            held.part(shares.start - span.start..shares.end - span.start)
+                .source()
+        })
+        .await;
+        share.reading(held.input).copy();
+    } else if x.rank() == 0 {
         distribute(x, Some(0), |to| vectors.part(split.part(to)).source()).await;
         share.copy();
     } else {
@@ -60,8 +76,8 @@ async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>, res
     let mut pending = Pending::new();
     for step in 1..size {
         let (to, from) = (wrap(rank + step, size), wrap(rank + size - step, size));
-        let mut outgoing = vectors.part(split.part(to)).segments(SEGMENT);
-        for segment in own.segments(SEGMENT) {
+        let mut outgoing = vectors.part(split.part(to)).segments(SEGMENT.on(x));
+        for segment in own.segments(SEGMENT.on(x)) {
             let arrival = segment.absorb(x, from, Side::Left);
             pending.extend(outgoing.next().map(|segment| x.send(to, &segment.source())));
             arrival.finish(x).await;
@@ -74,14 +90,21 @@ async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>, res
 }
 
 /// Parts of a long vector that give each rank a slice of a good size, and fit in kept scratch.
-pub fn sliced_segments(vectors: Vectors<'_>, ranks: usize) -> impl Iterator<Item = Vectors<'_>> {
-    vectors.segments((SLICE * ranks).min(SCRATCH_KEPT_MAX / 2))
+pub fn sliced_segments<'a, X: Exchange>(
+    x: &X,
+    vectors: Vectors<'a>,
+) -> impl Iterator<Item = Vectors<'a>> + use<'a, X> {
+    vectors.segments((SLICE.on(x) * x.size()).min(SLICES_MAX))
 }
 
-/// Leaves each rank's slice of the output fully reduced, and uses the rest as working space.
+/// Leaves each place's slice of the output fully reduced, and uses the rest as working space.
 /// It is a circulant allgather run backwards: the operation must commute.
-pub async fn reduce_slices(x: &impl Exchange, mut vectors: Vectors<'_>, split: Split<'_>) {
-    let circle = Circle::new(x, 0);
+pub async fn reduce_slices(
+    x: &impl Exchange,
+    mut vectors: Vectors<'_>,
+    split: Split<'_>,
+    circle: Circle,
+) {
     if circle.size % 2 == 1 {
         // The first round neither sends this slice nor receives an operand for it.
         vectors
@@ -95,12 +118,15 @@ pub async fn reduce_slices(x: &impl Exchange, mut vectors: Vectors<'_>, split: S
             wanted.then(|| {
                 vectors
                     .part(split.span(parts))
-                    .absorb(x, round.behind, Side::Left)
+                    .absorb(x, circle.rank_at(round.behind), Side::Left)
             })
         });
         for parts in round.far {
             if !parts.is_empty() {
-                pending.push(x.send(round.ahead, &vectors.part(split.span(parts)).source()));
+                pending.push(x.send(
+                    circle.rank_at(round.ahead),
+                    &vectors.part(split.span(parts)).source(),
+                ));
             }
         }
         if let Some(arrival) = first {

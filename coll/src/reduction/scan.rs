@@ -19,8 +19,8 @@ pub async fn scan(x: &impl Exchange, vectors: Vectors<'_>, exclusive: bool) {
         return table.reduce_whole(x, vectors, x.rank() + usize::from(!exclusive));
     }
     let first = usize::from(exclusive);
-    let chained = vectors.bytes() >= SCAN_CHAIN_MIN * x.size();
-    for mut segment in vectors.segments(SEGMENT) {
+    let chained = vectors.bytes() >= SCAN_CHAIN_MIN.on(x) * x.size();
+    for mut segment in vectors.segments(SEGMENT.on(x)) {
         // An exclusive scan is an inclusive one over inputs that have moved up a rank.
         if exclusive {
             shift(x, segment).await;

@@ -231,7 +231,7 @@ impl<'a> Vectors<'a> {
     }
 
     /// Sets the output to the input combined with `incoming`, which may be overwritten.
-    fn combine(self, incoming: Address, side: Side) {
+    pub fn combine(self, incoming: Address, side: Side) {
         match (&self.of.operator, side) {
             _ if self.count == 0 => {}
             (Operator::Kernel(kernel), Side::Left) => self.apply(*kernel, incoming, self.input),

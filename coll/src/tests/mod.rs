@@ -1,5 +1,7 @@
 //! Every collective against a serial model, on random sizes and types.
 
+mod growth;
+mod machine;
 mod movement;
 mod reduction;
 mod simulation;
@@ -8,44 +10,54 @@ use fastrand::Rng;
 use oxmpi_datatype::{Buffer, Layout};
 
 use crate::Root;
-use simulation::Machine;
+use machine::{Machine, Placement};
+use simulation::Outcome;
 
-/// Calls `test` for many single groups, with and without a board and crowding.
+/// Calls `test` for many single groups and placements, with and without a board and crowding.
 fn within_groups(test: impl Fn(Machine, &mut Rng)) {
-    for ranks in (1..=33).chain([70, 200]) {
-        on_machines([ranks, 0], (64 / ranks).max(1), &test);
+    for ranks in (1..=70).chain([200]) {
+        on_machines([ranks, 0], (48 / ranks).max(1), &test);
     }
 }
 
 /// The same, and for pairs of groups too.
 fn everywhere(test: impl Fn(Machine, &mut Rng)) {
     within_groups(&test);
-    for groups in [[1, 1], [1, 4], [3, 2], [4, 4], [5, 19], [20, 1]] {
-        on_machines(groups, 5, &test);
+    for groups in [[1, 1], [1, 4], [3, 2], [4, 4], [5, 19], [20, 1], [18, 17]] {
+        on_machines(groups, 4, &test);
     }
 }
 
 fn on_machines(groups: [usize; 2], trials: usize, test: &impl Fn(Machine, &mut Rng)) {
-    for (board, crowded) in [(false, false), (false, true), (true, false), (true, true)] {
-        let ranks = groups[0] + groups[1];
+    let ranks = groups[0] + groups[1];
+    let random = &mut Rng::with_seed(ranks as u64);
+    for _ in 0..trials {
+        let mut several = || 2 + any_size(random, ranks / 2);
+        let spread = [
+            Placement::Blocks(1),
+            Placement::Blocks(several()),
+            Placement::RoundRobin(several()),
+            Placement::Growing,
+            Placement::Scattered(several()),
+        ];
+        let spread = spread.map(|placement| (placement, random.bool(), random.bool()));
         // The plain machine has the most algorithms.
-        let repeats = if board || crowded || ranks > 64 { 1 } else { 3 };
-        for trial in 0..if board && ranks > 64 {
-            0
-        } else {
-            trials * repeats
-        } {
-            let seed =
-                (1000 * ranks + 4 * trial + 2 * usize::from(board) + usize::from(crowded)) as u64;
-            test(
-                Machine {
-                    groups,
-                    board,
-                    crowded,
-                    seed,
-                },
-                &mut Rng::with_seed(seed),
-            );
+        let one_host = [0, 0, 1, 2, 3].map(|kind| (Placement::OneHost, kind > 1, kind % 2 == 1));
+        for (placement, board, crowded) in one_host.into_iter().chain(spread) {
+            // Large groups are slow to simulate, and differ little from their neighbours.
+            if ranks > 24 && groups[1] == 0 && random.u8(..3) > 0 {
+                continue;
+            }
+            let seed = random.u64(..1 << 32);
+            let machine = Machine {
+                groups,
+                placement,
+                board,
+                crowded,
+                seed,
+                order: 0,
+            };
+            test(machine, &mut Rng::with_seed(seed));
         }
     }
 }

@@ -1,7 +1,9 @@
 use fastrand::Rng;
 use oxmpi_datatype::{Buffer, Layout};
 
-use super::{Machine, Memory, any_bytes, any_size, everywhere, root_for, within_groups};
+use super::{
+    Machine, Memory, Outcome, Placement, any_bytes, any_size, everywhere, root_for, within_groups,
+};
 use crate::{Blocks, Collective, Root};
 
 /// Ranks differ in layout, and agree only on packed bytes: multiples of four.
@@ -15,9 +17,10 @@ fn any_layout(random: &mut Rng) -> Layout {
 }
 
 /// Blocks that are all of one length, or not.
-struct Lengths {
-    even: bool,
-    longest: usize,
+pub struct Lengths {
+    pub even: bool,
+    /// In words of four bytes.
+    pub longest: usize,
 }
 
 impl Lengths {
@@ -98,44 +101,66 @@ impl Plan {
     }
 
     #[track_caller]
-    fn check(self, machine: Machine) {
-        assert_eq!(machine.run(&self.calls), [], "truncated: {machine:?}");
+    fn check(self, machine: Machine) -> Outcome {
+        let outcome = machine.run(&self.calls);
+        assert_eq!(outcome.truncated, [], "{machine:?}");
         for (memory, expected) in self.outcomes {
             memory.check(&expected, machine);
         }
+        outcome
     }
 }
 
 #[test]
 fn barrier() {
     everywhere(|machine, _| {
-        assert_eq!(machine.run(&vec![Collective::Barrier; machine.ranks()]), [])
+        assert_eq!(
+            machine
+                .run(&vec![Collective::Barrier; machine.ranks()])
+                .truncated,
+            []
+        )
     });
+}
+
+pub fn check_bcast(machine: Machine, random: &mut Rng, len: usize) -> Outcome {
+    let root = random.usize(..machine.ranks());
+    let (content, mut plan) = (any_bytes(random, len), Plan::default());
+    for rank in 0..machine.ranks() {
+        let named = root_for(machine, rank, root);
+        let content = if named == Root::Beside {
+            &[]
+        } else {
+            &content[..]
+        };
+        let data = plan.buffer(random, content, rank == root);
+        plan.calls.push(Collective::Bcast { data, root: named });
+    }
+    plan.check(machine)
 }
 
 #[test]
 fn bcast() {
     everywhere(|machine, random| {
-        for most in [2000, 8] {
-            let (root, words) = (random.usize(..machine.ranks()), random.usize(..most));
-            let (content, mut plan) = (any_bytes(random, 4 * words), Plan::default());
-            for rank in 0..machine.ranks() {
-                let named = root_for(machine, rank, root);
-                let content = if named == Root::Beside {
-                    &[]
-                } else {
-                    &content[..]
-                };
-                let data = plan.buffer(random, content, rank == root);
-                plan.calls.push(Collective::Bcast { data, root: named });
-            }
-            plan.check(machine);
+        for most in [3000, 8] {
+            let words = random.usize(..most);
+            check_bcast(machine, random, 4 * words);
         }
     });
 }
 
-fn rooted(machine: Machine, random: &mut Rng, gathering: bool) {
-    let (root, lengths) = (random.usize(..machine.ranks()), Lengths::any(random, 100));
+fn any_rooted(machine: Machine, random: &mut Rng, gathering: bool) {
+    let lengths = Lengths::any(random, 400);
+    check_rooted(machine, random, &lengths, gathering);
+}
+
+pub fn check_rooted(
+    machine: Machine,
+    random: &mut Rng,
+    lengths: &Lengths,
+    gathering: bool,
+) -> Outcome {
+    let root = random.usize(..machine.ranks());
     let in_place = !machine.between() && random.bool();
     let (contents, mut plan) = (lengths.blocks(random, machine.ranks()), Plan::default());
     for rank in 0..machine.ranks() {
@@ -162,23 +187,23 @@ fn rooted(machine: Machine, random: &mut Rng, gathering: bool) {
             },
         });
     }
-    plan.check(machine);
+    plan.check(machine)
 }
 
 #[test]
 fn gather() {
-    everywhere(|machine, random| rooted(machine, random, true));
+    everywhere(|machine, random| any_rooted(machine, random, true));
 }
 
 #[test]
 fn scatter() {
-    everywhere(|machine, random| rooted(machine, random, false));
+    everywhere(|machine, random| any_rooted(machine, random, false));
 }
 
 #[test]
 fn allgather() {
     everywhere(|machine, random| {
-        let lengths = Lengths::any(random, 12_000 / machine.ranks());
+        let lengths = Lengths::any(random, 30_000 / machine.ranks());
         let in_place = !machine.between() && random.bool();
         let (contents, mut plan) = (lengths.blocks(random, machine.ranks()), Plan::default());
         for rank in 0..machine.ranks() {
@@ -256,10 +281,8 @@ fn sparse_transfers_match_in_order() {
 fn a_short_buffer_is_reported_and_not_overrun() {
     for board in [false, true] {
         let machine = Machine {
-            groups: [3, 0],
             board,
-            crowded: false,
-            seed: 1,
+            ..Machine::plain(3, Placement::OneHost)
         };
         let (content, bytes) = (any_bytes(&mut Rng::with_seed(1), 3000), Layout::bytes());
         let memories = [
@@ -270,8 +293,38 @@ fn a_short_buffer_is_reported_and_not_overrun() {
         let calls = memories
             .each_ref()
             .map(|memory| Collective::bcast(memory.buffer.clone(), 0));
-        assert_eq!(machine.run(&calls), [2]);
+        assert_eq!(machine.run(&calls).truncated, [2]);
         memories[1].check(&content, machine);
         memories[2].check(&content[..500], machine);
+    }
+}
+
+/// Programs often give a scatterv the size of their buffer, and not of their block.
+#[test]
+fn uneven_blocks_go_by_the_senders_lengths() {
+    let (machine, bytes) = (
+        Machine::plain(20, Placement::RoundRobin(3)),
+        Layout::bytes(),
+    );
+    let content = any_bytes(&mut Rng::with_seed(1), 40);
+    let sent = Memory::holding(&bytes, &content);
+    let blocks = (0..20).map(|rank| sent.buffer.slice(0..rank)).collect();
+    let blocks = Blocks::Uneven(blocks);
+    let room = |rank| if rank == 4 || rank == 19 { 2 } else { 40 };
+    let memories: Vec<_> = (0..20)
+        .map(|rank| Memory::blank(&bytes, room(rank)))
+        .collect();
+    let call = |memory: &Memory| Collective::Scatter {
+        send: blocks.clone(),
+        receive: Some(memory.buffer.clone()),
+        root: Root::Rank(1),
+    };
+    let mut truncated = machine
+        .run(&memories.iter().map(call).collect::<Vec<_>>())
+        .truncated;
+    truncated.sort_unstable();
+    assert_eq!(truncated, [4, 19]);
+    for (rank, memory) in memories.iter().enumerate() {
+        memory.check(&content[..rank.min(room(rank))], machine);
     }
 }

@@ -4,16 +4,19 @@ use std::sync::Arc;
 use fastrand::Rng;
 use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 
-use super::{Machine, Memory, any_bytes, any_size, everywhere, root_for, within_groups};
+use super::{
+    Machine, Memory, Outcome, Placement, any_bytes, any_size, everywhere, root_for, within_groups,
+};
+use crate::tuning::BOARD_REDUCE_MIN;
 use crate::{Collective, Operator, Reduction, Root, Shares};
 
-struct Algebra {
+pub struct Algebra {
     layout: Layout,
     operator: Operator,
 }
 
 impl Algebra {
-    fn predefined(operation: Operation, primitive: Primitive) -> Self {
+    pub fn predefined(operation: Operation, primitive: Primitive) -> Self {
         let operator = Operator::Kernel(Kernel::find(operation, primitive).unwrap());
         Self {
             layout: Layout::primitive(primitive),
@@ -22,7 +25,7 @@ impl Algebra {
     }
 
     /// Composition of maps `x -> a x + b`, or their sum, with `a` below the element's base.
-    fn affine(commutative: bool) -> Self {
+    pub fn affine(commutative: bool) -> Self {
         let fields = Layout::hindexed([(4, -8), (4, 0)], &Layout::bytes()).unwrap();
         let function = Arc::new(move |input: *const u8, inout: *mut u8, count: usize| {
             for index in 0..count {
@@ -77,7 +80,7 @@ impl Algebra {
 }
 
 /// Random inputs for all ranks.
-struct Problem {
+pub struct Problem {
     machine: Machine,
     algebra: Algebra,
     count: usize,
@@ -88,8 +91,7 @@ struct Problem {
 }
 
 impl Problem {
-    fn new(machine: Machine, random: &mut Rng, count: usize) -> Self {
-        let algebra = Algebra::any(random);
+    pub fn new(machine: Machine, random: &mut Rng, algebra: Algebra, count: usize) -> Self {
         let len = count * algebra.layout.size();
         let inputs: Vec<_> = (0..machine.ranks())
             .map(|_| any_bytes(random, len))
@@ -110,8 +112,9 @@ impl Problem {
     }
 
     fn any(machine: Machine, random: &mut Rng) -> Self {
-        let count = any_size(random, (5000 / machine.ranks()).max(60));
-        Self::new(machine, random, count)
+        let count = any_size(random, (8000 / machine.ranks()).max(60));
+        let algebra = Algebra::any(random);
+        Self::new(machine, random, algebra, count)
     }
 
     /// Some elements of the reduction over the ranks that send to `rank`.
@@ -126,7 +129,7 @@ impl Problem {
         &self,
         call: impl Fn(usize, Reduction) -> Collective,
         expected: impl Fn(usize) -> Option<&'a [u8]>,
-    ) {
+    ) -> Outcome {
         let Algebra { layout, operator } = &self.algebra;
         let (mut calls, mut outcomes) = (Vec::new(), Vec::new());
         for (rank, content) in self.inputs.iter().enumerate() {
@@ -147,39 +150,71 @@ impl Problem {
                 Reduction::new(from, to, self.count, layout.clone(), operator.clone())
             }));
         }
-        assert_eq!(self.machine.run(&calls), []);
+        let outcome = self.machine.run(&calls);
+        assert_eq!(outcome.truncated, []);
         for (memory, expected) in outcomes {
             memory.check(expected, self.machine);
         }
+        outcome
+    }
+
+    pub fn reduce(&self, root: usize) -> Outcome {
+        let named = |rank| -> Root { root_for(self.machine, rank, root) };
+        self.check(
+            |rank, reduction| Collective::Reduce {
+                reduction,
+                root: named(rank),
+            },
+            |rank| (rank == root).then(|| self.total(rank, 0..self.count)),
+        )
+    }
+
+    pub fn allreduce(&self) -> Outcome {
+        self.check(
+            |_, reduction| Collective::allreduce(reduction),
+            |rank| Some(self.total(rank, 0..self.count)),
+        )
+    }
+
+    /// Takes the shares of each group.
+    pub fn reduce_scatter(&self, shares: &[Shares]) -> Outcome {
+        let shares_of = |rank| &shares[usize::from(rank >= self.machine.groups[0])];
+        let share = |rank| {
+            shares_of(rank)
+                .split()
+                .part(rank - self.machine.group(rank).start)
+        };
+        self.check(
+            |rank, reduction| Collective::ReduceScatter {
+                reduction,
+                shares: shares_of(rank).clone(),
+            },
+            |rank| Some(self.total(rank, share(rank))),
+        )
+    }
+
+    pub fn scan(&self, exclusive: bool) -> Outcome {
+        self.check(
+            |_, reduction| Collective::Scan {
+                reduction,
+                exclusive,
+            },
+            |rank| Some(&self.prefixes[rank.checked_sub(usize::from(exclusive))?]),
+        )
     }
 }
 
 #[test]
 fn reduce() {
     everywhere(|machine, random| {
-        let (problem, root) = (
-            Problem::any(machine, random),
-            random.usize(..machine.ranks()),
-        );
-        let named = |rank| -> Root { root_for(machine, rank, root) };
-        problem.check(
-            |rank, reduction| Collective::Reduce {
-                reduction,
-                root: named(rank),
-            },
-            |rank| (rank == root).then(|| problem.total(rank, 0..problem.count)),
-        );
+        Problem::any(machine, random).reduce(random.usize(..machine.ranks()));
     });
 }
 
 #[test]
 fn allreduce() {
     everywhere(|machine, random| {
-        let problem = Problem::any(machine, random);
-        problem.check(
-            |_, reduction| Collective::allreduce(reduction),
-            |rank| Some(problem.total(rank, 0..problem.count)),
-        );
+        Problem::any(machine, random).allreduce();
     });
 }
 
@@ -188,7 +223,7 @@ fn reduce_scatter() {
     everywhere(|machine, random| {
         let even = random.bool();
         let unit = machine.groups[0] * machine.groups[1].max(1);
-        let count = unit * any_size(random, (5000 / unit / machine.ranks()).max(1));
+        let count = unit * any_size(random, (12_000 / unit / machine.ranks()).max(1));
         let shares = machine.groups.map(|ranks| {
             let mut starts: Vec<_> = (1..ranks)
                 .map(|_| random.usize(..=count))
@@ -201,38 +236,15 @@ fn reduce_scatter() {
                 Shares::Uneven(starts)
             }
         });
-        let shares_of = |rank| &shares[usize::from(rank >= machine.groups[0])];
-        let problem = Problem::new(machine, random, count);
-        problem.check(
-            |rank, reduction| Collective::ReduceScatter {
-                reduction,
-                shares: shares_of(rank).clone(),
-            },
-            |rank| {
-                Some(
-                    problem.total(
-                        rank,
-                        shares_of(rank)
-                            .split()
-                            .part(rank - machine.group(rank).start),
-                    ),
-                )
-            },
-        );
+        let algebra = Algebra::any(random);
+        Problem::new(machine, random, algebra, count).reduce_scatter(&shares);
     });
 }
 
 #[test]
 fn scan() {
     within_groups(|machine, random| {
-        let (problem, exclusive) = (Problem::any(machine, random), random.bool());
-        problem.check(
-            |_, reduction| Collective::Scan {
-                reduction,
-                exclusive,
-            },
-            |rank| Some(&problem.prefixes[rank.checked_sub(usize::from(exclusive))?]),
-        );
+        Problem::any(machine, random).scan(random.bool());
     });
 }
 
@@ -247,7 +259,18 @@ fn rounding_is_the_same_on_every_rank_and_run() {
                 .collect()
         };
         let inputs: Vec<_> = (0..machine.ranks()).map(|_| vector()).collect();
-        let results = [0, 1].map(|seed| {
+        // Only blocking calls have a board. Between hosts, short vectors round alike without it.
+        let short = machine.hosts(0).count() > 1 && 8 * count < BOARD_REDUCE_MIN;
+        let board = machine.board && !short;
+        let results = [
+            machine,
+            Machine {
+                order: 1,
+                board,
+                ..machine
+            },
+        ]
+        .map(|machine| {
             let memories: Vec<_> = inputs
                 .iter()
                 .map(|input| Memory::holding(&layout, input))
@@ -262,7 +285,7 @@ fn rounding_is_the_same_on_every_rank_and_run() {
                     operator.clone(),
                 )
             };
-            Machine { seed, ..machine }.run(
+            machine.run(
                 &memories
                     .iter()
                     .map(of)
@@ -293,11 +316,9 @@ fn a_longer_vector_on_the_board_is_reported() {
         Collective::allreduce(reduction)
     });
     let machine = Machine {
-        groups: [3, 0],
         board: true,
-        crowded: false,
-        seed: 1,
+        ..Machine::plain(3, Placement::OneHost)
     };
-    assert_eq!(machine.run(&calls), [1, 1]);
+    assert_eq!(machine.run(&calls).truncated, [1, 1]);
     memories[1].check(&[], machine);
 }

@@ -1,79 +1,71 @@
 //! Ranks as futures in one thread. No send is buffered, and a seed decides what happens next.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use oxmpi_datatype::{Buffer, Fold};
+use rustc_hash::{FxHashMap, FxHashSet};
+use slab::Slab;
 
+use super::Machine;
 use crate::scratch::Scratch;
-use crate::{Board, Collective, Exchange, run, run_between};
+use crate::{Board, Collective, Exchange, Hosts, run, run_across, run_between};
 
-/// Where the ranks run.
-#[derive(Clone, Copy, Debug)]
-pub struct Machine {
-    /// Ranks in the first group, and in the second if there is one.
-    pub groups: [usize; 2],
-    pub board: bool,
-    pub crowded: bool,
-    pub seed: u64,
+/// The most ranks that a board is made for.
+const BOARD_RANKS: usize = 64;
+
+/// What a collective came to.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// The ranks that saw a truncation.
+    pub truncated: Vec<usize>,
+    /// The longest chain of messages and meetings, each of which waited for the one before.
+    pub rounds: usize,
+    /// The most messages between hosts in any such chain.
+    pub network_rounds: usize,
+    /// The most messages between hosts that one rank sent, or received.
+    pub network_messages: usize,
+    /// All that was sent, or written to boards.
+    pub bytes: usize,
+    pub network_bytes: usize,
+    /// The most that left one host, or entered it.
+    pub host_bytes: usize,
 }
 
 impl Machine {
-    pub fn ranks(self) -> usize {
-        self.groups[0] + self.groups[1]
-    }
-
-    pub fn between(self) -> bool {
-        self.groups[1] > 0
-    }
-
-    /// The ranks of `rank`'s own group.
-    pub fn group(self, rank: usize) -> std::ops::Range<usize> {
-        if rank < self.groups[0] {
-            0..self.groups[0]
-        } else {
-            self.groups[0]..self.ranks()
-        }
-    }
-
-    /// The ranks that `rank` exchanges data with.
-    pub fn peers(self, rank: usize) -> std::ops::Range<usize> {
-        let opposite = if rank < self.groups[0] {
-            self.groups[0]
-        } else {
-            0
-        };
-        self.group(if self.between() { opposite } else { rank })
-    }
-
     fn capacity(self) -> usize {
-        48 + 64 * self.ranks().max(16)
+        48 + 64 * self.ranks().clamp(16, BOARD_RANKS)
     }
 
-    /// Runs a collective on every rank, and returns the ranks that saw a truncation.
-    pub fn run(self, calls: &[Collective]) -> Vec<usize> {
+    /// Runs a collective on every rank.
+    pub fn run(self, calls: &[Collective]) -> Outcome {
         let world = World::new(self);
+        let hosts = [0, self.ranks() - 1].map(|rank| self.hosts(rank));
         let mut tasks: Vec<Option<Pin<Box<dyn Future<Output = ()> + Send + '_>>>> = Vec::new();
         for (me, call) in calls.iter().enumerate() {
+            let hosts = &hosts[usize::from(me >= self.groups[0])];
             let end = |reach| Endpoint {
                 world: &world,
+                hosts,
                 me,
                 reach,
             };
             let (local, remote) = (end(self.group(me)), end(self.peers(me)));
             tasks.push(Some(Box::pin(async move {
                 if self.between() {
-                    run_between(&local, &remote, call).await;
+                    run_between(&local, hosts, &remote, call).await;
+                } else if hosts.count() > 1 {
+                    run_across(&local, hosts, call).await;
                 } else {
                     run(&local, call).await;
                 }
             })));
         }
-        let mut random = fastrand::Rng::with_seed(self.seed);
-        let mut started = vec![false; calls.len()];
+        let mut random = fastrand::Rng::with_seed(self.seed + self.order);
+        let mut unstarted: FxHashSet<_> = (0..calls.len()).collect();
         loop {
             let mut state = world.state();
             if state.events.is_empty() {
@@ -81,27 +73,77 @@ impl Machine {
             }
             let index = random.usize(..state.events.len());
             match state.events.swap_remove(index) {
-                Event::Transfer(send, receive) => state.transfer(&send, &receive),
+                Event::Transfer(send, receive) => state.transfer(self, &send, &receive),
                 Event::Poll(rank) => {
                     drop(state);
-                    started[rank] = true;
+                    if !unstarted.is_empty() {
+                        unstarted.remove(&rank);
+                    }
                     let context = &mut Context::from_waker(Waker::noop());
                     let ended = tasks[rank].take_if(|task| task.as_mut().poll(context).is_ready());
                     if ended.is_some() && matches!(calls[rank], Collective::Barrier) {
-                        assert!(!started.contains(&false), "left a barrier early: {self:?}");
+                        assert!(unstarted.is_empty(), "left a barrier early: {self:?}");
                     }
                 }
             }
         }
         assert!(tasks.iter().all(Option::is_none), "deadlock: {self:?}");
         let state = world.state();
-        assert_eq!(state.unawaited, 0, "a transfer was abandoned: {self:?}");
-        state.truncated.clone()
+        assert!(
+            state.transfers.is_empty(),
+            "a transfer was abandoned: {self:?}"
+        );
+        let most = |of: fn(&Tally) -> usize| state.ranks.iter().map(of).max().unwrap();
+        Outcome {
+            rounds: most(|rank| rank.clock.rounds),
+            network_rounds: most(|rank| rank.clock.network_rounds),
+            network_messages: most(|rank| rank.network_messages[0].max(rank.network_messages[1])),
+            host_bytes: state
+                .host_bytes
+                .values()
+                .flatten()
+                .copied()
+                .max()
+                .unwrap_or(0),
+            ..state.outcome.clone()
+        }
     }
+}
+
+/// The longest chains that lead to an event.
+#[derive(Clone, Copy, Default)]
+struct Clock {
+    rounds: usize,
+    network_rounds: usize,
+}
+
+impl Clock {
+    fn next(self, crosses: bool) -> Self {
+        Self {
+            rounds: self.rounds + 1,
+            network_rounds: self.network_rounds + usize::from(crosses),
+        }
+    }
+
+    fn follow(&mut self, other: Self) {
+        self.rounds = self.rounds.max(other.rounds);
+        self.network_rounds = self.network_rounds.max(other.network_rounds);
+    }
+}
+
+#[derive(Clone, Default)]
+struct Tally {
+    clock: Clock,
+    /// Sent, and received.
+    network_messages: [usize; 2],
+    /// How many meetings it has come to, and its clock at the last two.
+    meetings: usize,
+    arrivals: [Clock; 2],
 }
 
 struct Half {
     rank: usize,
+    clock: Clock,
     transfer: usize,
     buffer: Buffer,
     fold: Option<Fold>,
@@ -116,20 +158,21 @@ enum Event {
 struct State {
     events: Vec<Event>,
     /// Sends and receives that wait for a match, by source and destination.
-    unmatched: HashMap<(usize, usize), [VecDeque<Half>; 2]>,
-    done: Vec<bool>,
-    unawaited: usize,
-    /// How many meetings each rank has come to.
-    meetings: Vec<usize>,
-    truncated: Vec<usize>,
+    unmatched: FxHashMap<(usize, usize), [VecDeque<Half>; 2]>,
+    /// For each transfer not yet awaited, what it follows once it is done.
+    transfers: Slab<Option<Clock>>,
+    ranks: Vec<Tally>,
+    /// What has left each host, and entered it.
+    host_bytes: FxHashMap<usize, [usize; 2]>,
+    outcome: Outcome,
 }
 
 impl State {
-    fn transfer(&mut self, send: &Half, receive: &Half) {
+    fn transfer(&mut self, machine: Machine, send: &Half, receive: &Half) {
         let mut bytes = vec![0; send.buffer.len().min(receive.buffer.len())];
         send.buffer.read(0, &mut bytes);
         if send.buffer.len() > bytes.len() {
-            self.truncated.push(receive.rank);
+            self.outcome.truncated.push(receive.rank);
         }
         if let Some(fold) = receive.fold {
             assert_eq!(send.buffer.len(), receive.buffer.len());
@@ -138,9 +181,17 @@ impl State {
         } else {
             receive.buffer.write(0, &bytes);
         }
-        for half in [send, receive] {
-            self.done[half.transfer] = true;
+        let crosses = machine.host(send.rank) != machine.host(receive.rank);
+        self.transfers[send.transfer] = Some(Clock::default());
+        self.transfers[receive.transfer] = Some(send.clock.next(crosses));
+        self.outcome.bytes += bytes.len();
+        self.outcome.network_bytes += if crosses { bytes.len() } else { 0 };
+        for (way, half) in [send, receive].into_iter().enumerate() {
             self.events.push(Event::Poll(half.rank));
+            if crosses {
+                self.ranks[half.rank].network_messages[way] += 1;
+                self.host_bytes.entry(machine.host(half.rank)).or_default()[way] += bytes.len();
+            }
         }
     }
 }
@@ -157,7 +208,7 @@ impl World {
         let events = (0..ranks).map(Event::Poll).collect();
         let state = Mutex::new(State {
             events,
-            meetings: vec![0; ranks],
+            ranks: vec![Tally::default(); ranks],
             ..State::default()
         });
         let slots = if machine.board { 2 * ranks } else { 0 };
@@ -180,6 +231,8 @@ impl World {
 
 struct Endpoint<'a> {
     world: &'a World,
+    /// Where this rank's own group is.
+    hosts: &'a Hosts,
     me: usize,
     reach: std::ops::Range<usize>,
 }
@@ -188,9 +241,7 @@ impl Endpoint<'_> {
     fn post(&self, peer: usize, receiving: bool, buffer: &Buffer, fold: Option<Fold>) -> usize {
         assert!(peer < self.reach.len());
         let (state, peer) = (&mut *self.world.state(), self.reach.start + peer);
-        let transfer = state.done.len();
-        state.done.push(false);
-        state.unawaited += 1;
+        let transfer = state.transfers.insert(None);
         let pair = if receiving {
             (peer, self.me)
         } else {
@@ -199,6 +250,7 @@ impl Endpoint<'_> {
         let queues = state.unmatched.entry(pair).or_default();
         let half = Half {
             rank: self.me,
+            clock: state.ranks[self.me].clock,
             transfer,
             buffer: buffer.clone(),
             fold,
@@ -207,6 +259,9 @@ impl Endpoint<'_> {
         if queues.iter().all(|queue| !queue.is_empty()) {
             let [send, receive] = queues.each_mut().map(|queue| queue.pop_front().unwrap());
             state.events.push(Event::Transfer(send, receive));
+            if queues.iter().all(VecDeque::is_empty) {
+                state.unmatched.remove(&pair);
+            }
         }
         transfer
     }
@@ -223,7 +278,12 @@ impl Endpoint<'_> {
     }
 
     fn round(&self) -> usize {
-        self.world.state().meetings[self.me]
+        self.world.state().ranks[self.me].meetings
+    }
+
+    /// The ranks of this group on this host.
+    fn near(&self) -> impl ExactSizeIterator<Item = usize> {
+        (self.hosts.around(self.rank())).map(|rank| self.reach.start + rank)
     }
 }
 
@@ -238,7 +298,7 @@ impl Exchange for Endpoint<'_> {
         self.reach.len()
     }
     fn crowded(&self) -> bool {
-        self.world.machine.crowded
+        self.world.machine.traits(self.me)[1]
     }
     fn send(&self, to: usize, data: &Buffer) -> usize {
         self.post(to, false, data, None)
@@ -250,15 +310,17 @@ impl Exchange for Endpoint<'_> {
         self.post(from, true, into, Some(fold))
     }
     async fn wait(&self, transfer: usize) {
-        self.until(|state| state.done[transfer]).await;
-        self.world.state().unawaited -= 1;
+        self.until(|state| state.transfers[transfer].is_some())
+            .await;
+        let state = &mut *self.world.state();
+        (state.ranks[self.me].clock).follow(state.transfers.remove(transfer).unwrap());
     }
     fn truncated(&self, arrived: usize, room: usize) {
         assert!(arrived > room);
-        self.world.state().truncated.push(self.me);
+        self.world.state().outcome.truncated.push(self.me);
     }
     fn board(&self) -> Option<&Self> {
-        self.world.machine.board.then_some(self)
+        (self.world.machine.traits(self.me)[0] && self.near().len() <= BOARD_RANKS).then_some(self)
     }
 }
 
@@ -271,6 +333,7 @@ impl Board for Endpoint<'_> {
     }
     fn fill(&self, at: usize, data: &Buffer) {
         assert!(at + data.len() <= self.capacity());
+        self.world.state().outcome.bytes += data.len();
         self.world
             .slot(self.me, self.round())
             .slice(at..at + data.len())
@@ -278,16 +341,14 @@ impl Board for Endpoint<'_> {
     }
     async fn meet(&self) {
         let round = self.round();
-        let met = |state: &State| {
-            state.meetings[self.reach.clone()]
-                .iter()
-                .all(|&n| n > round)
-        };
+        let met = |state: &State| self.near().all(|rank| state.ranks[rank].meetings > round);
         {
             let mut state = self.world.state();
-            state.meetings[self.me] += 1;
+            let tally = &mut state.ranks[self.me];
+            tally.arrivals[round % 2] = tally.clock;
+            tally.meetings += 1;
             if met(&state) {
-                state.events.extend(self.reach.clone().map(Event::Poll));
+                state.events.extend(self.near().map(Event::Poll));
             }
         }
         let mut waited = false;
@@ -301,13 +362,25 @@ impl Board for Endpoint<'_> {
         })
         .await;
         self.until(met).await;
+        let ranks = &mut self.world.state().ranks;
+        for rank in self.near() {
+            let arrival = ranks[rank].arrivals[round % 2];
+            ranks[self.me].clock.follow(arrival.next(false));
+        }
         self.world
             .slot(self.me, round + 1)
             .write(0, &vec![0xdd; self.capacity()]);
     }
     fn theirs(&self, rank: usize) -> *const u8 {
+        let first = self
+            .hosts
+            .positions_on(self.hosts.host_of(self.rank()))
+            .start;
         self.world
-            .slot(self.reach.start + rank, self.round() - 1)
+            .slot(
+                self.reach.start + self.hosts.rank_at(first + rank),
+                self.round() - 1,
+            )
             .contiguous()
             .unwrap()
     }

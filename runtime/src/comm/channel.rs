@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use bytemuck::Pod;
 use oxmpi_ch3::{Completion, Envelope, Id};
-use oxmpi_coll::Exchange;
+use oxmpi_coll::{Collective, Exchange, Hosts};
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_sys::copy;
 
@@ -65,6 +65,20 @@ pub unsafe fn lend<T: Pod>(values: &mut [T]) -> Buffer {
     unsafe { Buffer::from_bytes(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
+/// Where the members of `group` are. Processes of several jobs know nothing of each other's hosts,
+/// so each then counts as a host of its own.
+pub fn hosts_of(group: &Group) -> Hosts {
+    let job = or_fail(job::running());
+    let hosts: Option<Vec<_>> = (group.processes().map(|process| job.host_of(process))).collect();
+    hosts.map_or_else(|| Hosts::new(0..group.size() as u32), Hosts::new)
+}
+
+/// The same, unless they all share memory.
+pub fn spread_of(group: &Group) -> Option<Hosts> {
+    let job = or_fail(job::running());
+    (!group.processes().all(|process| job.is_near(process))).then(|| hosts_of(group))
+}
+
 /// The algorithms cannot stop halfway, and only another thread's finalize makes these calls fail.
 #[inline(always)]
 fn or_fail<T>(result: Result<T>) -> T {
@@ -93,6 +107,16 @@ fn receive(pattern: Envelope, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
 }
 
 impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
+    /// Performs this rank's part of a collective among the peers, which are on one host or `spread`.
+    #[inline(always)]
+    pub async fn run(&self, spread: Option<&Hosts>, collective: &Collective) {
+        match spread {
+            None => oxmpi_coll::run(self, collective).await,
+            // Boxed, so that its size does not weigh on the tasks of one host.
+            Some(hosts) => Box::pin(oxmpi_coll::run_across(self, hosts, collective)).await,
+        }
+    }
+
     #[inline(always)]
     fn pattern(&self, from: usize) -> Envelope {
         Envelope {
@@ -119,7 +143,6 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
     #[inline(always)]
     fn crowded(&self) -> bool {
         job::is_crowded()
-            && job::current().is_some_and(|job| job.is_all_near() && self.peers.is_within(job.size))
     }
 
     #[inline(always)]
@@ -161,7 +184,7 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
     }
 }
 
-/// A communicator's shared memory. Only blocking calls use it, which keeps its rounds in order.
+/// A communicator's shared memory on this host. Only blocking calls use it, which keeps its rounds in order.
 pub struct Board(pub oxmpi_transport_shm::Board);
 
 impl Board {

@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use oxmpi_ch3::Envelope;
-use oxmpi_coll::{Collective, Operator, Reduction};
+use oxmpi_coll::{Collective, Hosts, Operator, Reduction};
 use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 use oxmpi_transport_shm::Seat;
 
 use super::Comm;
-use super::channel::{Board, Channel, Truncation, block_on, lend};
+use super::channel::{Board, Channel, Truncation, block_on, hosts_of, lend, spread_of};
+use super::create::Meeting;
 use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
@@ -25,7 +26,8 @@ const BOARD_AFTER: u64 = 4;
 /// Persistent collectives keep their tags, so those come from a range of their own.
 const PERSISTENT_TAGS: u32 = 1 << 30;
 
-/// What a communicator remembers of its collectives. It is the same on all ranks.
+/// What a communicator remembers of its collectives. It is the same on all ranks of a host, and
+/// the tags are on all hosts.
 ///
 /// MPI has the program keep a communicator's collective calls in order, so no update races.
 #[derive(Default)]
@@ -36,6 +38,7 @@ pub struct History {
     /// Set by the first blocking reduction, so that the later ones round as it did.
     is_board_settled: AtomicBool,
     board: OnceLock<Board>,
+    spread: OnceLock<Option<Hosts>>,
 }
 
 #[inline(always)]
@@ -59,6 +62,16 @@ impl Comm {
         next_tag(&self.collectives.calls)
     }
 
+    /// Where the local group is. An intracommunicator on one host has no need to know.
+    #[inline(always)]
+    fn spread(&self) -> Option<&Hosts> {
+        let find = || match self.is_inter {
+            true => Some(hosts_of(&self.group)),
+            false => spread_of(&self.group),
+        };
+        self.collectives.spread.get_or_init(find).as_ref()
+    }
+
     /// Performs this rank's part of a collective.
     #[inline(always)]
     pub(super) async fn perform<const BLOCKING: bool>(
@@ -79,15 +92,19 @@ impl Comm {
             board: self.collectives.board.get(),
             truncation: &truncation,
         };
-        if self.is_inter && among == Among::All {
+        let spread = self.spread();
+        if let Some(hosts) = spread
+            && self.is_inter
+            && among == Among::All
+        {
             let remote = Channel {
                 peers: &self.peers,
                 ..local
             };
             // Boxed, so that its size does not weigh on every other task.
-            Box::pin(oxmpi_coll::run_between(&local, &remote, collective)).await;
+            Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective)).await;
         } else {
-            oxmpi_coll::run(&local, collective).await;
+            local.run(spread, collective).await;
         }
         truncation.check()
     }
@@ -154,10 +171,8 @@ impl Comm {
             collective,
             Allreduce { .. } | Reduce { .. } | ReduceScatter { .. } | Scan { .. }
         );
-        let job = job::running()?;
-        let suits = !self.is_inter
-            && BOARD_RANKS.contains(&self.size())
-            && self.group.processes().all(|process| job.is_near(process));
+        let near = (self.spread()).map_or(self.size(), |hosts| hosts.around(self.rank).len());
+        let suits = !self.is_inter && BOARD_RANKS.contains(&near);
         if suits && (reduces || calls >= BOARD_AFTER && calls.is_power_of_two()) {
             // A seat is free only once all its readers have left. The first attempt waits for the
             // members to get here, so the second does not depend on who was ahead.
@@ -172,20 +187,29 @@ impl Comm {
         Ok(())
     }
 
-    /// Makes a board if every member has a seat, and says whether it did.
+    /// Makes a board if every member on this host has a seat, and says whether it did.
     fn make_board(&self) -> Result<bool> {
         const NO_SEAT: Seat = Seat::MAX;
         let job = job::running()?;
         let seats = &job.seats;
-        let mine = seats.take(self.size());
-        let all = self.gather_from(&self.group, mine.unwrap_or(NO_SEAT), |gather| {
-            self.run_among(Among::All, gather)
-        })?;
-        if !all.contains(&NO_SEAT) {
-            let processes = self
-                .group
+        let near = &Group::new(
+            self.group
                 .processes()
-                .filter_map(|process| job.place_of(process));
+                .filter(|&process| job.is_near(process)),
+        );
+        // Hosts differ in how often they ask, so this shares the tag of the call that follows.
+        let meeting = Meeting {
+            group: near,
+            rank: near
+                .rank_of(self.own_process())
+                .expect("a process is near itself"),
+            context: self.context().collective(),
+            tag: self.collectives.calls.load(Ordering::Relaxed),
+        };
+        let mine = seats.take(near.size());
+        let all = self.gather_from(near, mine.unwrap_or(NO_SEAT), |gather| meeting.run(gather))?;
+        if !all.contains(&NO_SEAT) {
+            let processes = near.processes().filter_map(|process| job.place_of(process));
             self.collectives
                 .board
                 .get_or_init(|| Board(seats.board(processes.zip(all))));

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use oxmpi_ch3::Envelope;
 use oxmpi_coll::{Blocks, Collective, Root};
 
-use super::channel::{Channel, Truncation, block_on, lend};
+use super::channel::{Channel, Truncation, block_on, lend, spread_of};
 use super::collective::Among;
 use super::{Comm, Context, Members};
 use crate::errhandler::Errhandler;
@@ -62,7 +62,7 @@ impl Meeting<'_> {
             board: None,
             truncation: &truncation,
         };
-        block_on(oxmpi_coll::run(&channel, collective));
+        block_on(channel.run(spread_of(self.group).as_ref(), collective));
         truncation.check()
     }
 

@@ -1,0 +1,114 @@
+//! The teams that one rank belongs to.
+
+use std::ops::Range;
+
+use super::team::{Members, Team};
+use crate::shape::starts;
+use crate::tuning::{SLICE, SLICES_MAX};
+use crate::{Exchange, Hosts};
+
+pub struct Levels<'a, X> {
+    pub hosts: &'a Hosts,
+    /// The number of this rank's host.
+    pub here: usize,
+    pub everyone: Team<'a, X>,
+    /// The ranks of this host.
+    pub host: Team<'a, X>,
+}
+
+impl<'a, X: Exchange> Levels<'a, X> {
+    pub fn new(group: &'a X, hosts: &'a Hosts) -> Self {
+        assert_eq!(hosts.starts()[hosts.count()], group.size());
+        let here = hosts.host_of(group.rank());
+        let Range { start: first, end } = hosts.positions_on(here);
+        let host = Team {
+            group,
+            hosts,
+            members: Members::Host { first },
+            rank: hosts.position_of(group.rank()) - first,
+            size: end - first,
+        };
+        let everyone = Team {
+            members: if hosts.count() > 1 {
+                Members::Everyone
+            } else {
+                host.members
+            },
+            rank: group.rank(),
+            size: group.size(),
+            ..host
+        };
+        Self {
+            hosts,
+            here,
+            everyone,
+            host,
+        }
+    }
+
+    /// Whether one of the two levels is trivial on every host.
+    pub fn is_flat(&self) -> bool {
+        self.hosts.count() == 1 || self.hosts.most_ranks() == 1
+    }
+
+    /// This host's leader, as a rank of [`Self::host`]. A root leads its own host, which saves it
+    /// a hop. A collective that has no root gives 0.
+    pub fn leader(&self, root: usize) -> usize {
+        let (position, here) = (self.hosts.position_of(root), self.positions());
+        if here.contains(&position) {
+            position - here.start
+        } else {
+            0
+        }
+    }
+
+    /// The leaders, in the order of their hosts, if this rank is one.
+    pub fn leaders(&self, root: usize) -> Option<Team<'a, X>> {
+        (self.host.rank == self.leader(root)).then(|| Team {
+            members: Members::Leaders {
+                root,
+                root_host: self.hosts.host_of(root),
+            },
+            rank: self.here,
+            size: self.hosts.count(),
+            ..self.host
+        })
+    }
+
+    /// The positions of this host's ranks.
+    pub fn positions(&self) -> Range<usize> {
+        self.hosts.positions_on(self.here)
+    }
+
+    /// How many bytes go through both levels at a time. That bounds the scratch, keeps the data in
+    /// the caches, and lets the network carry one stage while the hosts work on another.
+    pub fn stage(&self) -> usize {
+        (SLICE.network * self.hosts.count()).min(SLICES_MAX)
+    }
+
+    /// Lays out something from each rank, host by host, given its length.
+    pub fn lineup(&self, len: impl Fn(usize) -> usize) -> Lineup {
+        let by_position: Vec<_> = starts(self.hosts.ranks().map(len)).collect();
+        let by_host = (self.hosts.starts().iter()).map(|&first| by_position[first]);
+        Lineup {
+            by_host: by_host.collect(),
+            by_position,
+        }
+    }
+}
+
+/// Where each part starts, then where the last one ends.
+pub struct Lineup {
+    pub by_position: Vec<usize>,
+    pub by_host: Vec<usize>,
+}
+
+impl Lineup {
+    pub fn total(&self) -> usize {
+        self.by_host[self.by_host.len() - 1]
+    }
+
+    pub fn at(&self, position: usize) -> Range<usize> {
+        self.by_position[position]..self.by_position[position + 1]
+    }
+}

@@ -1,0 +1,81 @@
+//! Some ranks of a group, as an exchange of their own.
+
+use oxmpi_datatype::{Buffer, Fold};
+
+use crate::{Exchange, Hosts};
+
+/// Who is in a team.
+#[derive(Clone, Copy)]
+pub enum Members {
+    /// The whole group, on several hosts.
+    Everyone,
+    /// The ranks of one host, from this position on.
+    Host { first: usize },
+    /// The lowest rank of each host, but `root` for its own.
+    Leaders { root: usize, root_host: usize },
+}
+
+pub struct Team<'a, X> {
+    pub group: &'a X,
+    pub hosts: &'a Hosts,
+    pub members: Members,
+    pub rank: usize,
+    pub size: usize,
+}
+
+impl<X> Team<'_, X> {
+    fn in_group(&self, member: usize) -> usize {
+        match self.members {
+            Members::Everyone => member,
+            Members::Host { first } => self.hosts.rank_at(first + member),
+            Members::Leaders { root, root_host } if member == root_host => root,
+            Members::Leaders { .. } => self.hosts.rank_at(self.hosts.starts()[member]),
+        }
+    }
+}
+
+impl<X: Exchange> Exchange for Team<'_, X> {
+    type Transfer = X::Transfer;
+    type Board = X::Board;
+
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Hosts may differ in this, so it counts only within one.
+    fn crowded(&self) -> bool {
+        !self.networked() && self.group.crowded()
+    }
+
+    fn networked(&self) -> bool {
+        !matches!(self.members, Members::Host { .. })
+    }
+
+    fn send(&self, to: usize, data: &Buffer) -> X::Transfer {
+        self.group.send(self.in_group(to), data)
+    }
+
+    fn receive(&self, from: usize, into: &Buffer) -> X::Transfer {
+        self.group.receive(self.in_group(from), into)
+    }
+
+    fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> X::Transfer {
+        self.group.receive_folded(self.in_group(from), into, fold)
+    }
+
+    fn wait(&self, transfer: X::Transfer) -> impl Future<Output = ()> {
+        self.group.wait(transfer)
+    }
+
+    fn truncated(&self, arrived: usize, room: usize) {
+        self.group.truncated(arrived, room);
+    }
+
+    fn board(&self) -> Option<&X::Board> {
+        self.group.board().filter(|_| !self.networked())
+    }
+}

@@ -1,0 +1,513 @@
+//! Rounds and bytes against theory, for 1 to 70 ranks and for 4,096. The data is checked too.
+//!
+//! Sizes are chosen for the thresholds of the unit tests, to reach one algorithm after another.
+
+use std::ops::RangeInclusive;
+
+use fastrand::Rng;
+use oxmpi_datatype::{Layout, Operation, Primitive};
+
+use super::movement::{Lengths, check_bcast, check_rooted};
+use super::reduction::{Algebra, Problem};
+use super::{Machine, Memory, Outcome, Placement, any_bytes};
+use crate::board::LENGTH;
+use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS, UNEVEN_RELAY_MAX, WINDOW};
+use crate::{Blocks, Collective, Shares};
+
+const MANY: usize = 4096;
+const UNBOUNDED: usize = usize::MAX / 2;
+
+/// A machine, and the numbers that theory speaks of.
+#[derive(Clone, Copy)]
+struct Shape {
+    machine: Machine,
+    ranks: usize,
+    hosts: usize,
+    /// Ranks on the fullest host.
+    near: usize,
+    in_order: bool,
+}
+
+/// The most that a collective may cost. [`Outcome`] describes the fields.
+struct Theory {
+    network_rounds: usize,
+    /// Rounds beyond those.
+    near_rounds: usize,
+    network_messages: usize,
+    network_bytes: RangeInclusive<usize>,
+    /// Bytes beyond those.
+    near_bytes: usize,
+    host_bytes: usize,
+}
+
+fn log(number: usize) -> usize {
+    number.next_power_of_two().ilog2() as usize
+}
+
+fn exactly(number: usize) -> RangeInclusive<usize> {
+    number..=number
+}
+
+impl Shape {
+    fn new(ranks: usize, placement: Placement) -> Self {
+        let machine = Machine::plain(ranks, placement);
+        let hosts = machine.hosts(0);
+        Self {
+            machine,
+            ranks,
+            hosts: hosts.count(),
+            near: hosts.most_ranks(),
+            in_order: hosts.in_rank_order(),
+        }
+    }
+
+    fn random(self) -> Rng {
+        Rng::with_seed(self.machine.seed)
+    }
+
+    /// Past every threshold for whole vectors, and with an equal slice for each rank and host.
+    fn long(self) -> usize {
+        let unit = if self.ranks == MANY {
+            MANY
+        } else {
+            self.ranks * self.hosts
+        };
+        2048usize.next_multiple_of(unit)
+    }
+
+    /// A sum of bytes.
+    fn sum(self, len: usize) -> Problem {
+        let algebra = Algebra::predefined(Operation::Sum, Primitive::U8);
+        Problem::new(self.machine, &mut self.random(), algebra, len)
+    }
+
+    /// A reduction that does not commute, of 8-byte elements.
+    fn ordered(self, len: usize) -> Problem {
+        Problem::new(
+            self.machine,
+            &mut self.random(),
+            Algebra::affine(false),
+            len / 8,
+        )
+    }
+
+    #[track_caller]
+    fn check(self, outcome: &Outcome, theory: &Theory) {
+        let holds = outcome.network_rounds <= theory.network_rounds
+            && outcome.rounds <= theory.network_rounds + theory.near_rounds
+            && outcome.network_messages <= theory.network_messages
+            && theory.network_bytes.contains(&outcome.network_bytes)
+            && outcome.bytes - outcome.network_bytes <= theory.near_bytes
+            && outcome.host_bytes <= theory.host_bytes;
+        assert!(holds, "{outcome:?} on {:?}", self.machine);
+    }
+}
+
+fn few() -> impl Iterator<Item = Shape> {
+    (1..=70).flat_map(|ranks| {
+        let mixed = [
+            Placement::Blocks(4),
+            Placement::RoundRobin(5),
+            Placement::Growing,
+        ];
+        [Placement::OneHost, Placement::Blocks(1), mixed[ranks % 3]]
+            .map(|placement| Shape::new(ranks, placement))
+    })
+}
+
+fn many() -> impl Iterator<Item = Shape> {
+    let placements = [
+        Placement::OneHost,
+        Placement::Blocks(1),
+        Placement::Blocks(128),
+        Placement::RoundRobin(100),
+    ];
+    placements
+        .into_iter()
+        .map(|placement| Shape::new(MANY, placement))
+}
+
+/// Makes two tests of each function: for few ranks, and a heavy one for many.
+macro_rules! growth_tests {
+    ($($name:ident),*) => {
+        mod of_few {
+            $(#[test] fn $name() { super::few().for_each(super::$name) })*
+        }
+        mod of_many {
+            $(#[test] #[ignore = "heavy"] fn $name() { super::many().for_each(super::$name) })*
+        }
+    };
+}
+
+growth_tests!(
+    barrier,
+    bcast,
+    gather_and_scatter,
+    allgather,
+    alltoall,
+    reduce,
+    allreduce,
+    reduce_scatter,
+    scan
+);
+
+fn barrier(shape: Shape) {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    for board in [false, true] {
+        let outcome = Machine {
+            board,
+            ..shape.machine
+        }
+        .run(&vec![Collective::Barrier; ranks]);
+        let theory = Theory {
+            network_rounds: log(hosts),
+            near_rounds: log(near) + 1,
+            network_messages: log(hosts),
+            network_bytes: exactly(0),
+            near_bytes: 0,
+            host_bytes: 0,
+        };
+        shape.check(&outcome, &theory);
+        assert!(outcome.network_rounds >= hosts.ilog2() as usize);
+    }
+}
+
+/// A tree of radix 4 that carries `len` bytes once along each edge.
+fn tree(shape: Shape, len: usize) -> Theory {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    let depth = log(hosts).div_ceil(2);
+    Theory {
+        network_rounds: depth,
+        near_rounds: log(near).div_ceil(2),
+        network_messages: 3 * depth,
+        network_bytes: exactly((hosts - 1) * len),
+        near_bytes: (ranks - hosts) * len,
+        host_bytes: 3 * depth * len,
+    }
+}
+
+/// Two passes over slices, in which no host moves more than `len` bytes each.
+fn slices(shape: Shape, len: usize) -> Theory {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    // Within a host, shorter pieces go one after another.
+    let pieces = len.div_ceil(1024 * if near < 8 { 1 } else { near });
+    Theory {
+        network_rounds: 2 * log(hosts),
+        near_rounds: 4 * log(near) * pieces,
+        network_messages: 4 * log(hosts),
+        network_bytes: (hosts - 1) * len..=(hosts - 1 + log(hosts)) * len,
+        near_bytes: 3 * (ranks - hosts) * len,
+        host_bytes: 2 * len,
+    }
+}
+
+fn bcast(shape: Shape) {
+    let run = |len| check_bcast(shape.machine, &mut shape.random(), len);
+    shape.check(&run(8), &tree(shape, 8));
+    let long = shape.long().next_multiple_of(4);
+    shape.check(&run(long), &slices(shape, long));
+}
+
+fn gather_and_scatter(shape: Shape) {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    for gathering in [false, true] {
+        let run = |even, len: usize| {
+            let lengths = Lengths {
+                even,
+                longest: len / 4,
+            };
+            check_rooted(shape.machine, &mut shape.random(), &lengths, gathering)
+        };
+        // A block goes up each level of a tree once, unless parcels are long enough to go straight.
+        let relayed = |len: usize| {
+            let depth = log(hosts).div_ceil(2);
+            let straight = len * ranks > RELAY_MAX * hosts;
+            Theory {
+                network_messages: if straight { hosts - 1 } else { 3 * depth },
+                network_bytes: 0..=ranks * len * if straight { 1 } else { depth },
+                near_bytes: ranks * len * log(near).div_ceil(2),
+                host_bytes: ranks * len,
+                ..tree(shape, len)
+            }
+        };
+        shape.check(&run(true, 4), &relayed(4));
+        if ranks >= ROOTED_TREE_RANKS {
+            shape.check(&run(false, 4), &relayed(LENGTH + UNEVEN_RELAY_MAX));
+        }
+        let long = 2 * RELAY_MAX;
+        let straight = Theory {
+            network_rounds: 1,
+            near_rounds: 0,
+            network_messages: ranks - 1,
+            network_bytes: (ranks - near) * long..=(ranks - 1) * long,
+            near_bytes: (near - 1) * long,
+            host_bytes: ranks * long,
+        };
+        shape.check(&run(true, long), &straight);
+    }
+}
+
+/// Runs a collective whose blocks are all windows on one pattern, so that many ranks fit in memory.
+/// The block from rank `f` to rank `t` is number `2 f + t`, or `2 f` in an allgather.
+fn check_all_to_all(shape: Shape, block: usize, gathering: bool) -> Outcome {
+    let (ranks, bytes) = (shape.ranks, Layout::bytes());
+    let pattern = any_bytes(&mut shape.random(), 3 * ranks * block);
+    let [even, odd]: [Vec<u8>; 2] = [0, 1].map(|first| {
+        pattern
+            .chunks(block)
+            .skip(first)
+            .step_by(2)
+            .flatten()
+            .copied()
+            .collect()
+    });
+    let source = Memory::holding(&bytes, &pattern);
+    let targets: Vec<_> = (0..ranks)
+        .map(|_| Memory::blank(&bytes, ranks * block))
+        .collect();
+    let call = |(rank, target): (usize, &Memory)| {
+        let all = source
+            .buffer
+            .slice(2 * rank * block..(2 * rank + ranks) * block);
+        match gathering {
+            true => Collective::allgather(all.slice(0..block), target.buffer.clone()),
+            false => Collective::Alltoall {
+                send: Some(Blocks::Even { all, block }),
+                receive: Blocks::Even {
+                    all: target.buffer.clone(),
+                    block,
+                },
+            },
+        }
+    };
+    let outcome = (shape.machine).run(&targets.iter().enumerate().map(call).collect::<Vec<_>>());
+    for (rank, target) in targets.iter().enumerate() {
+        let to = if gathering { 0 } else { rank };
+        let expected = &[&even, &odd][to % 2][to / 2 * block..];
+        target.check(&expected[..ranks * block], shape.machine);
+    }
+    outcome
+}
+
+fn allgather(shape: Shape) {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    let total = ranks;
+    let theory = Theory {
+        network_rounds: log(hosts),
+        near_rounds: 3 * log(near),
+        network_messages: 2 * log(hosts),
+        network_bytes: exactly((hosts - 1) * total),
+        near_bytes: (ranks - hosts) * 2 * total,
+        // A full host among emptier ones passes on more than it takes in.
+        host_bytes: if near * hosts == ranks {
+            total
+        } else {
+            2 * total
+        },
+    };
+    shape.check(&check_all_to_all(shape, 1, true), &theory);
+}
+
+fn alltoall(shape: Shape) {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    // Bruck's algorithm, or at least no more than a message for each two hosts.
+    let mut short = Theory {
+        network_rounds: log(hosts).max(hosts.div_ceil(WINDOW.network)),
+        near_rounds: 2 * log(near),
+        network_messages: hosts - 1,
+        network_bytes: 0..=(near * hosts).pow(2) * log(hosts).div_ceil(2).max(1),
+        near_bytes: ranks
+            * ranks
+            * if hosts == 1 {
+                log(ranks).div_ceil(2)
+            } else {
+                2 * log(near).div_ceil(2)
+            },
+        host_bytes: near * near * hosts * log(hosts).div_ceil(2).max(1),
+    };
+    if near <= 5 && hosts >= 8 {
+        (short.network_rounds, short.network_messages) = (log(hosts), log(hosts));
+    }
+    shape.check(&check_all_to_all(shape, 1, false), &short);
+
+    // The direct exchange takes a message for every two ranks, and so minutes to simulate for many.
+    if ranks < MANY {
+        let block = 260;
+        let direct = Theory {
+            network_rounds: ranks.div_ceil(WINDOW.network),
+            near_rounds: ranks.div_ceil(WINDOW.memory),
+            network_messages: ranks - 1,
+            network_bytes: ranks * (ranks - near) * block..=ranks * (ranks - 1) * block,
+            near_bytes: ranks * (near - 1) * block,
+            host_bytes: near * ranks * block,
+        };
+        shape.check(&check_all_to_all(shape, block, false), &direct);
+    }
+}
+
+/// What is left of a theory when the order of the ranks leaves only one level.
+fn flat(shape: Shape, theory: impl Fn(Shape) -> Theory) -> Theory {
+    if shape.in_order {
+        return theory(shape);
+    }
+    let apart = theory(Shape {
+        hosts: shape.ranks,
+        near: 1,
+        ..shape
+    });
+    Theory {
+        network_bytes: 0..=*apart.network_bytes.end(),
+        near_bytes: *apart.network_bytes.end(),
+        host_bytes: apart.host_bytes.saturating_mul(shape.near),
+        ..apart
+    }
+}
+
+fn reduce(shape: Shape) {
+    let (root, long) = (shape.ranks / 2, shape.long());
+    shape.check(&shape.sum(8).reduce(root), &tree(shape, 8));
+    shape.check(&shape.sum(long).reduce(root), &slices(shape, long));
+    shape.check(
+        &shape.ordered(8).reduce(0),
+        &flat(shape, |shape| tree(shape, 8)),
+    );
+}
+
+/// Recursive doubling, with a round before and after unless the players are a power of two.
+fn doubling(shape: Shape, len: usize) -> Theory {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    let (levels, extra) = (hosts.ilog2() as usize, hosts - (1 << hosts.ilog2()));
+    Theory {
+        network_rounds: levels + if extra > 0 { 2 } else { 0 },
+        near_rounds: log(near) + 1,
+        network_messages: log(hosts),
+        network_bytes: exactly(((levels << levels) + 2 * extra) * len),
+        near_bytes: len
+            * if hosts == 1 {
+                ranks * log(ranks)
+            } else {
+                2 * (ranks - hosts)
+            },
+        host_bytes: log(hosts) * len,
+    }
+}
+
+fn allreduce(shape: Shape) {
+    let long = shape.long();
+    shape.check(&shape.sum(8).allreduce(), &doubling(shape, 8));
+    shape.check(
+        &shape.ordered(8).allreduce(),
+        &flat(shape, |shape| doubling(shape, 8)),
+    );
+    let least = |shape: Shape, len| Theory {
+        network_bytes: exactly(2 * (shape.hosts - 1) * len),
+        ..slices(shape, len)
+    };
+    shape.check(&shape.sum(long).allreduce(), &least(shape, long));
+
+    // Halving moves as little in all. A host that plays for two moves a vector more.
+    let halving = |shape: Shape| Theory {
+        network_rounds: 2 * log(shape.hosts),
+        near_rounds: UNBOUNDED,
+        host_bytes: 3 * 2048,
+        ..least(shape, 2048)
+    };
+    shape.check(&shape.ordered(2048).allreduce(), &flat(shape, halving));
+}
+
+fn reduce_scatter(shape: Shape) {
+    let Shape {
+        ranks, hosts, near, ..
+    } = shape;
+    let theory = Theory {
+        network_rounds: log(hosts),
+        near_rounds: 3 * log(near),
+        network_messages: 2 * log(hosts),
+        network_bytes: exactly((hosts - 1) * ranks),
+        near_bytes: (ranks - hosts) * 2 * ranks,
+        host_bytes: if near * hosts == ranks {
+            ranks
+        } else {
+            2 * ranks
+        },
+    };
+    shape.check(
+        &shape.sum(ranks).reduce_scatter(&[Shares::Even(1)]),
+        &theory,
+    );
+
+    // In order: up a tree, and the shares down another. Many ranks have one element between them.
+    let count = ranks.min(64);
+    let shares = Shares::uneven((0..ranks).map(|rank| usize::from(rank < count)));
+    let trees = |shape: Shape| {
+        let up = tree(shape, 8 * count);
+        Theory {
+            network_rounds: 2 * up.network_rounds,
+            near_rounds: up.near_rounds + 1,
+            network_bytes: *up.network_bytes.start()..=2 * up.network_bytes.end(),
+            near_bytes: 2 * up.near_bytes,
+            ..up
+        }
+    };
+    let mut theory = flat(shape, trees);
+    // Longer vectors go up a binomial tree.
+    theory.network_rounds += theory.network_rounds / 2;
+    theory.host_bytes *= 2;
+    shape.check(&shape.ordered(8 * count).reduce_scatter(&[shares]), &theory);
+
+    // Long shares go straight to their owners, a host at a time.
+    if ranks <= 24 {
+        let share = 1100;
+        let pairwise = Theory {
+            network_rounds: UNBOUNDED,
+            near_rounds: UNBOUNDED,
+            network_messages: UNBOUNDED,
+            network_bytes: exactly((hosts - 1) * ranks * share),
+            near_bytes: 2 * (ranks - hosts) * ranks * share,
+            host_bytes: 2 * ranks * share,
+        };
+        shape.check(
+            &shape
+                .sum(ranks * share)
+                .reduce_scatter(&[Shares::Even(share)]),
+            &pairwise,
+        );
+    }
+}
+
+fn scan(shape: Shape) {
+    for exclusive in [false, true] {
+        let doubling = |Shape {
+                            ranks, hosts, near, ..
+                        }| Theory {
+            network_rounds: log(hosts) + 1,
+            near_rounds: 2 * log(near) + 2,
+            network_messages: log(hosts) + 1,
+            network_bytes: (hosts - 1) * 8..=hosts * (log(hosts) + 1) * 8,
+            near_bytes: ranks * (log(near) + 3) * 8,
+            host_bytes: (log(hosts) + 1) * 8,
+        };
+        shape.check(&shape.ordered(8).scan(exclusive), &flat(shape, doubling));
+    }
+    // A chain moves each byte into each host once.
+    if shape.ranks <= 12 && shape.near == 1 {
+        let len = 2048 * shape.ranks;
+        let outcome = shape.sum(len).scan(false);
+        assert_eq!(outcome.network_bytes, (shape.ranks - 1) * len);
+        assert_eq!(outcome.network_rounds, shape.ranks - 1);
+    }
+}
