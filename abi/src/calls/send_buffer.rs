@@ -68,3 +68,31 @@ pub fn comm_iflush_buffer<A: Abi>(comm: CComm<A>, request: Out<CRequest<A>>) -> 
     request.set(comm.get()?.send_buffer.start_flush()?);
     Ok(())
 }
+
+pub fn session_attach_buffer<A: Abi>(
+    session: CSession<A>,
+    buffer: Buffer<A>,
+    size: Count,
+) -> Result<()> {
+    attach(&session.get()?.send_buffer, buffer, size)
+}
+
+pub fn session_detach_buffer<A: Abi>(
+    session: CSession<A>,
+    buffer_addr: Out<*mut c_void>,
+    size: OutCount,
+) -> Result<()> {
+    detach::<A>(&session.get()?.send_buffer, buffer_addr, size)
+}
+
+pub fn session_flush_buffer<A: Abi>(session: CSession<A>) -> Result<()> {
+    session.get()?.send_buffer.start_flush()?.wait().map(drop)
+}
+
+pub fn session_iflush_buffer<A: Abi>(
+    session: CSession<A>,
+    request: Out<CRequest<A>>,
+) -> Result<()> {
+    request.set(session.get()?.send_buffer.start_flush()?);
+    Ok(())
+}

@@ -70,7 +70,7 @@ impl Ledger {
     }
 }
 
-/// The place for a buffer: the process has one, and so has each communicator.
+/// The place for a buffer: the process has one, and so has each communicator and session.
 #[derive(Clone, Default)]
 pub struct SendBuffer(Arc<Mutex<Ledger>>);
 
@@ -145,13 +145,15 @@ impl SendBuffer {
     }
 }
 
-/// Sends a copy of `data`, counted against the communicator's buffer or else the process's.
+/// Sends a copy of `data`, counted against the buffer of the communicator, its session or the process.
 pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
     if matches!(step, Step::ToNobody) {
         return Ok(Request::FINISHED);
     }
-    let own = Some(&comm.send_buffer).filter(|own| own.0.lock().attachment.is_some());
-    let place = own.unwrap_or_else(|| SendBuffer::of_process()).clone();
+    let of_session = comm.session().map(|session| session.send_buffer.clone());
+    let place = (std::iter::once(comm.send_buffer.clone()).chain(of_session))
+        .find(|place| place.0.lock().attachment.is_some())
+        .unwrap_or_else(|| SendBuffer::of_process().clone());
     let (copy, len) = (Packed::of(data)?, data.len());
     let serial = loop {
         // Earlier messages may be able to go by now.

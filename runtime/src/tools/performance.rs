@@ -79,12 +79,14 @@ fn queues() -> [Variable; 5] {
     ]
 }
 
-/// The bytes last seen for each transport. Tools read them after the links have closed, too.
+/// The bytes that each transport sent before it was closed. Tools read them after MPI has ended.
 static SENT: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
 
-/// Brings [`SENT`] up to date, if the links are open.
+/// Keeps the totals of links that are about to close.
 pub(crate) fn note_traffic() {
-    SENT.lock().extend(links::traffic().unwrap_or_default());
+    for (transport, bytes) in links::traffic().unwrap_or_default() {
+        *SENT.lock().entry(transport).or_default() += bytes;
+    }
 }
 
 fn traffic(transport: &'static str) -> Variable {
@@ -96,8 +98,11 @@ fn traffic(transport: &'static str) -> Variable {
         },
         class: Class::Aggregate,
         measure: Box::new(move || {
-            note_traffic();
-            SENT.lock().get(transport).copied().unwrap_or(0)
+            let open = links::traffic().unwrap_or_default().into_iter();
+            let open = open
+                .filter(|entry| entry.0 == transport)
+                .map(|entry| entry.1);
+            open.chain(SENT.lock().get(transport).copied()).sum()
         }),
     }
 }
