@@ -25,6 +25,8 @@ const CLOSELY: Duration = Duration::from_micros(5);
 const BATCH: usize = 32 << 10;
 /// A longer body is written from where it lies.
 const COPIED_UP_TO: usize = 8 << 10;
+/// While a line is being opened, the limit is higher, so that a first message need not wait for a poll.
+const COPIED_AT_FIRST: usize = 64 << 10;
 /// Up to this many connections are polled by reading each, which is quicker than asking epoll first.
 const READ_BLINDLY: usize = 2;
 const READS_PER_POLL: usize = 8;
@@ -43,6 +45,13 @@ pub struct TcpNetwork {
     watched: usize,
     epoll: Epoll,
     flushes: u64,
+}
+
+fn copied_up_to(connection: &Connection) -> usize {
+    match connection.line {
+        Line::Pending => COPIED_AT_FIRST,
+        _ => COPIED_UP_TO,
+    }
 }
 
 fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
@@ -145,10 +154,10 @@ impl TcpNetwork {
     fn accepts(&self, to: Peer, len: usize, state: &mut State) -> bool {
         let Some(connection) = state.connections.get(&to) else {
             self.call(to, state);
-            return len <= COPIED_UP_TO;
+            return len <= COPIED_AT_FIRST;
         };
-        let is_waiting = connection.is_blocked || matches!(connection.line, Line::Pending);
-        !is_waiting || len <= COPIED_UP_TO && connection.outbox.len() < BATCH
+        let can_write = !connection.is_blocked && !matches!(connection.line, Line::Pending);
+        can_write || len <= copied_up_to(connection) && connection.outbox.len() < BATCH
     }
 
     fn watch_all(&mut self, state: &State) -> nix::Result<()> {
@@ -273,7 +282,7 @@ impl Network for TcpNetwork {
         if matches!(connection.line, Line::Closed | Line::Unwritable(..)) {
             return Sent::Took(body.len());
         }
-        let (copied, direct) = body.split_at(if body.len() <= COPIED_UP_TO {
+        let (copied, direct) = body.split_at(if body.len() <= copied_up_to(connection) {
             body.len()
         } else {
             0

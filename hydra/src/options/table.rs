@@ -50,7 +50,7 @@ options! {
         Launcher ["launcher" | "bootstrap"] "NAME" or HYDRA_LAUNCHER | HYDRA_BOOTSTRAP => "ssh, rsh, fork, slurm, lsf, sge or manual";
         LauncherProgram ["launcher-exec" | "bootstrap-exec"] "PROGRAM" or HYDRA_LAUNCHER_EXEC | HYDRA_BOOTSTRAP_EXEC => "run this in the launcher's place";
         LauncherArgs ["launcher-extra-args"] "WORDS" or HYDRA_LAUNCHER_EXTRA_ARGS | HYDRA_LAUNCH_EXTRA_ARGS => "";
-        Interface ["iface"] "NAME" or HYDRA_IFACE => "network interface that proxies call back on";
+        Interface ["iface"] "NAME" or HYDRA_IFACE => "network interface that proxies and ranks use";
         LocalHost ["localhost"] "NAME" => "";
         Ports ["port-range"] "LOW:HIGH" or MPIEXEC_PORT_RANGE | MPICH_PORT_RANGE | MPIR_CVAR_CH3_PORT_RANGE => "";
         EnableX ["enable-x"] "" => "";

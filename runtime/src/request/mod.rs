@@ -359,6 +359,7 @@ fn survey(state: &mut State, requests: impl Iterator<Item = Listed>) -> Result<S
 pub fn test_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey> {
     let found = survey(&mut state::lock(), requests.clone())?;
     if found != Survey::Pending {
+        crate::links::flush();
         return Ok(found);
     }
     progress::poll()?;
@@ -385,5 +386,6 @@ pub fn test_all(requests: impl Iterator<Item = Listed>) -> Result<bool> {
             progress::poll()?;
         }
     }
+    crate::links::flush();
     Ok(true)
 }
