@@ -70,7 +70,7 @@ impl Outbox {
         self.gone += of_kept;
         if !left.is_empty() {
             self.keep([left, &[], &[]], spares);
-        } else if self.len() == 0 {
+        } else if self.gone == self.bytes.len() {
             self.clear(spares);
         }
         Ok(())
