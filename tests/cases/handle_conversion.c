@@ -1,7 +1,13 @@
 /* ranks: 1. Handles and statuses survive the trip through Fortran's integers; bad handles are refused. */
 #include "check.h"
 
-#define ROUND_TRIP(Kind, handle) CHECK(MPI_##Kind##_fromint(MPI_##Kind##_toint(handle)) == (handle))
+#ifdef MPI_ABI_VERSION
+#define FORTRAN_TRIP(Kind, handle) (handle)
+#else
+#define FORTRAN_TRIP(Kind, handle) MPI_##Kind##_f2c(MPI_##Kind##_c2f(handle))
+#endif
+#define ROUND_TRIP(Kind, handle) \
+    CHECK(MPI_##Kind##_fromint(MPI_##Kind##_toint(handle)) == (handle) && FORTRAN_TRIP(Kind, handle) == (handle))
 
 #ifndef MPI_ABI_VERSION
 static void check_fortran(MPI_Comm comm) {
