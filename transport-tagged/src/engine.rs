@@ -149,7 +149,6 @@ impl<V: Vendor> Engine<V> {
     #[cold]
     pub fn lose(&mut self, id: RouteId, cause: impl Display) {
         let route = &mut self.routes[id];
-        route.heard_goodbye |= self.peers.has_parted(route.peer);
         if route.heard_goodbye && route.expecting == 0 {
             return;
         }
@@ -163,7 +162,9 @@ impl<V: Vendor> Engine<V> {
 
     #[cold]
     pub fn give_up(&mut self, id: RouteId, cause: impl Display) {
-        if self.fault.is_none() {
+        if self.peers.has_parted(self.routes[id].peer) {
+            self.routes[id].heard_goodbye = true;
+        } else if self.fault.is_none() {
             self.fault = Some(self.peers.lost(self.routes[id].peer, cause).to_string());
         }
     }
