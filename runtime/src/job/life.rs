@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{ThreadLevel, fail, join, leave, not_running, running};
 use crate::comm::{self, Comm};
@@ -137,14 +137,18 @@ pub fn close_session() -> Result<()> {
     }
 }
 
-fn leave_at_exit() -> Result<()> {
-    /// A forked child inherits the handler, and must not speak for the rank.
-    static RANK_PID: OnceLock<u32> = OnceLock::new();
+/// A forked child inherits the exit handlers, and must not speak for the rank.
+static RANK_PID: OnceLock<u32> = OnceLock::new();
 
+fn users_at_exit() -> Option<MutexGuard<'static, Users>> {
+    RANK_PID.get().filter(|&&pid| pid == std::process::id())?;
+    USERS.try_lock()
+}
+
+/// The handler runs before the destructors of the transports' libraries, which leaving needs.
+fn leave_at_exit() -> Result<()> {
     extern "C" fn handler() {
-        if RANK_PID.get() == Some(&std::process::id())
-            && let Some(mut users) = USERS.try_lock()
-        {
+        if let Some(mut users) = users_at_exit() {
             users.is_exiting = true;
             if users.is_idle() {
                 users.leave().unwrap_or_else(|cause| fail(&cause));
@@ -158,3 +162,18 @@ fn leave_at_exit() -> Result<()> {
     }
     Ok(())
 }
+
+/// Runs after every exit handler. A program that has called `MPI_Finalize` has not failed, even if
+/// one of its libraries never ends its session.
+extern "C" fn forgive_open_sessions() {
+    if let Some(_users) = users_at_exit()
+        && is_finalized()
+        && let Ok(job) = running()
+    {
+        let _ = job.launcher().finalize();
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_UNLOAD: extern "C" fn() = forgive_open_sessions;
