@@ -20,6 +20,7 @@ static ADDED: Mutex<Vec<Arc<dyn Component>>> = Mutex::new(Vec::new());
 fn components() -> Vec<Arc<dyn Component>> {
     let mut all: Vec<Arc<dyn Component>> = Vec::new();
     all.push(Arc::new(oxmpi_transport_tcp::Tcp));
+    all.push(Arc::new(oxmpi_transport_udp::Udp));
     all.push(Arc::new(oxmpi_transport_ucx::Ucx));
     all.push(Arc::new(oxmpi_transport_ofi::Ofi));
     all.extend(ADDED.lock().iter().cloned());

@@ -1,0 +1,200 @@
+//! An endpoint's links: shared memory on its host, and UDP if the job reaches further.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use oxmpi_bootstrap::Bootstrap;
+use oxmpi_sys::doorbell::{Armed, Doorbell};
+use oxmpi_sys::lookout::Lookout;
+use oxmpi_transport::{
+    Card, Directory, Fault, Name, Networks, Observer, Opened, Peer, Peers, Setup, Switch, Threads,
+    Wake,
+};
+use oxmpi_transport_shm::{Segment, ShmLink};
+
+use super::Options;
+use crate::keeper::Shared;
+use crate::network::{NAME, UdpNetwork};
+use crate::statistics::Statistics;
+
+/// Each rank publishes a random number, its segment's length, its use of shared memory, and its card.
+const INTRODUCTION_KEY: &str = "am-hello";
+type Introduction = (u64, usize, bool, Vec<u8>);
+
+/// The kernel's timers could hold nothing much shorter or longer.
+const TIMEOUTS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(24 * 60 * 60));
+
+struct Roster {
+    me: Peer,
+    hosts: Vec<u32>,
+    /// Rank 0's random number, and each rank's card.
+    known: OnceLock<(u64, Vec<Arc<Card>>)>,
+}
+
+impl Directory for Roster {
+    fn card(&self, peer: Peer) -> Result<Arc<Card>, Fault> {
+        Ok(self.known.get().ok_or("no card has been read yet")?.1[peer].clone())
+    }
+
+    fn name(&self, peer: Peer) -> Name {
+        Name {
+            job: self.known.get().map_or(0, |(job, _)| *job),
+            rank: peer as u32,
+        }
+    }
+
+    fn find(&self, name: Name) -> Option<Peer> {
+        Some(name.rank as Peer).filter(|&peer| peer < self.hosts.len() && self.name(peer) == name)
+    }
+
+    fn is_near(&self, peer: Peer) -> bool {
+        self.hosts[peer] == self.hosts[self.me]
+    }
+}
+
+/// Only one thread uses an endpoint, so no other need be told anything.
+struct Unobserved;
+
+impl Observer for Unobserved {
+    fn chose(&self, _peer: &str, _transport: &str) {}
+
+    fn moved(&self) {}
+}
+
+/// What wakes this rank.
+#[derive(Clone)]
+pub struct Bell(Arc<Segment>, Peer);
+
+impl Bell {
+    pub fn doorbell(&self) -> &Doorbell {
+        self.0.doorbell(self.1)
+    }
+}
+
+pub struct Links {
+    pub switch: Switch<ShmLink>,
+    pub bell: Bell,
+    /// A job that shared memory covers has none.
+    udp: Option<(Arc<Shared>, Lookout)>,
+}
+
+impl Links {
+    /// Meets the other ranks. Also gives the ranks that are near, and the length of each rank's segment.
+    pub fn connect(
+        launcher: &mut dyn Bootstrap,
+        options: &Options,
+    ) -> Result<(Self, Vec<Peer>, Vec<usize>), Fault> {
+        let (me, ranks) = (launcher.rank(), launcher.size());
+        let roster = Arc::new(Roster {
+            me,
+            hosts: launcher.hosts()?,
+            known: OnceLock::new(),
+        });
+        let is_near = |&rank: &Peer| rank == me || options.shared_memory && roster.is_near(rank);
+        let near: Vec<_> = (0..ranks).filter(is_near).collect();
+        let mut card = Card {
+            host: nix::unistd::gethostname()?.to_string_lossy().into(),
+            addresses: Vec::new(),
+        };
+        let mut udp = None;
+        if near.len() < ranks {
+            let network = Box::new(UdpNetwork::open(&Setup {
+                peers: Peers::new(roster.clone(), NAME, me),
+                ranks,
+                threads: Threads {
+                    of_program: true,
+                    of_library: false,
+                },
+                is_named: true,
+                is_confined: (0..ranks).all(|rank| roster.is_near(rank)),
+                interface: options.interface.clone(),
+                timeout: options.timeout.clamp(TIMEOUTS.0, TIMEOUTS.1),
+            })?);
+            let (shared, opened) = (
+                network.shared(),
+                Opened {
+                    transport: NAME,
+                    network,
+                },
+            );
+            card.addresses.push(opened.address());
+            udp = Some((shared, opened));
+        }
+        let mine: Introduction = (
+            getrandom::u64()?,
+            options.segment,
+            options.shared_memory,
+            card.encode(),
+        );
+        launcher.put(INTRODUCTION_KEY, &postcard::to_stdvec(&mine)?)?;
+        launcher.barrier()?;
+
+        let (mut job, mut segments, mut cards) = (None, Vec::new(), Vec::new());
+        for rank in 0..ranks {
+            let (number, segment, shared_memory, card): Introduction =
+                postcard::from_bytes(&launcher.get(rank, INTRODUCTION_KEY)?)?;
+            if shared_memory != options.shared_memory {
+                return Err(
+                    format!("only one of ranks {me} and {rank} may use shared memory").into(),
+                );
+            }
+            job.get_or_insert(number);
+            segments.push(segment);
+            cards.push(Arc::new(Card::decode(&card)?));
+        }
+        roster
+            .known
+            .get_or_init(|| (job.unwrap_or_default(), cards));
+
+        let shm = ShmLink::connect(launcher, &near)?;
+        let bell = Bell(
+            shm.segment().clone(),
+            near.partition_point(|&rank| rank < me),
+        );
+        let mut links = Self {
+            switch: Switch::new(shm, &near),
+            bell: bell.clone(),
+            udp: None,
+        };
+        if let Some((shared, opened)) = udp {
+            links.switch.replace_networks(Some(Networks::start(
+                vec![opened],
+                roster,
+                me,
+                Box::new(Unobserved),
+            )?));
+            links.udp = Some((shared, Lookout::start(move || bell.doorbell().ring())?));
+        }
+        Ok((links, near, segments))
+    }
+
+    /// Sleeps until the bell rings or the network has news.
+    pub fn sleep(&mut self, armed: Armed<'_>) -> Result<(), Fault> {
+        if let Some((networks, (_, lookout))) = self.switch.networks().zip(self.udp.as_ref()) {
+            for wake in networks.arm() {
+                match wake? {
+                    Wake::When {
+                        readable: Some(descriptor),
+                        ..
+                    } => lookout.watch(descriptor)?,
+                    _ => return Ok(()),
+                }
+            }
+        }
+        armed.sleep();
+        Ok(())
+    }
+
+    pub fn add_counts(&self, statistics: &mut Statistics) {
+        if let Some((shared, _)) = &self.udp {
+            (statistics.calls, statistics.traffic) =
+                shared.call(|state| state.station.statistics());
+        }
+    }
+
+    pub fn close(mut self) -> Result<(), Fault> {
+        self.switch
+            .replace_networks(None)
+            .map_or(Ok(()), Networks::close)
+    }
+}

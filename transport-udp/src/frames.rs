@@ -1,0 +1,189 @@
+//! Frames in a stream of bytes. Each is a prefix with its two lengths, its head, and its body.
+
+use oxmpi_transport::{CUT_UNIT, Flow, MAX_HEAD, Peer, Sink, UNCUT};
+
+pub const PREFIX: usize = 4;
+
+/// The longest body of a frame.
+pub const MAX_BODY: usize = 1 << 20;
+
+pub fn prefix(head: usize, body: usize) -> [u8; PREFIX] {
+    ((body as u32) << 8 | head as u32).to_le_bytes()
+}
+
+/// A prefix had a length that no sender writes.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Damaged;
+
+/// The lengths of the head and body of the frame that starts `bytes`, once its prefix is there.
+fn lengths(bytes: &[u8]) -> Result<Option<(usize, usize)>, Damaged> {
+    let Some(&prefix) = bytes.first_chunk() else {
+        return Ok(None);
+    };
+    let (head, body) = (
+        usize::from(prefix[0]),
+        u32::from_le_bytes(prefix) as usize >> 8,
+    );
+    if head > MAX_HEAD || body > MAX_BODY {
+        return Err(Damaged);
+    }
+    Ok(Some((head, body)))
+}
+
+/// Finds the frames in one peer's stream, however that is cut up.
+#[derive(Default)]
+pub struct Deframer {
+    /// How much of a body the sink has yet to be given.
+    missing: usize,
+    /// Bytes that were too few to give to the sink.
+    carry: Vec<u8>,
+}
+
+impl Deframer {
+    /// Gives `sink` all that it can of `bytes`, and says if that asked for a pause.
+    pub fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        from: Peer,
+        sink: &mut dyn Sink,
+    ) -> Result<bool, Damaged> {
+        let mut is_paused = false;
+        while !bytes.is_empty() {
+            let (used, flow) =
+                if self.carry.is_empty() && bytes.len() >= needed(self.missing, bytes)? {
+                    give(&mut self.missing, bytes, from, sink)?
+                } else {
+                    let lacking = needed(self.missing, &self.carry)? - self.carry.len();
+                    let used = lacking.min(bytes.len());
+                    self.carry.extend(&bytes[..used]);
+                    let mut flow = Flow::Continue;
+                    if self.carry.len() == needed(self.missing, &self.carry)? {
+                        (_, flow) = give(&mut self.missing, &self.carry, from, sink)?;
+                        self.carry.clear();
+                    }
+                    (used, flow)
+                };
+            bytes = &bytes[used..];
+            is_paused |= flow == Flow::Pause;
+        }
+        Ok(is_paused)
+    }
+}
+
+/// The fewest bytes that the sink can be given something from, as far as their `start` tells.
+fn needed(missing: usize, start: &[u8]) -> Result<usize, Damaged> {
+    if missing > 0 {
+        return Ok(missing.min(CUT_UNIT));
+    }
+    Ok(match lengths(start)? {
+        None => PREFIX,
+        Some((head, body)) => PREFIX + head + if body <= UNCUT { body } else { 0 },
+    })
+}
+
+/// Makes one call to the sink, from at least the [`needed`] bytes. Returns how many it used.
+fn give(
+    missing: &mut usize,
+    bytes: &[u8],
+    from: Peer,
+    sink: &mut dyn Sink,
+) -> Result<(usize, Flow), Damaged> {
+    let part = |wanted: usize, at_hand: usize| {
+        let len = if wanted <= at_hand {
+            wanted
+        } else {
+            at_hand - at_hand % CUT_UNIT
+        };
+        (len, wanted - len)
+    };
+    let len;
+    if *missing > 0 {
+        (len, *missing) = part(*missing, bytes.len());
+        return Ok((len, sink.extend(from, &bytes[..len])));
+    }
+    let (head, body) = lengths(bytes)?.ok_or(Damaged)?;
+    let (head, rest) = bytes[PREFIX..].split_at(head);
+    (len, *missing) = part(body, rest.len());
+    Ok((
+        PREFIX + head.len() + len,
+        sink.deliver(from, head, &rest[..len]),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Each frame's head, and the parts of its body.
+    #[derive(Default)]
+    struct Keep(Vec<(Vec<u8>, Vec<Vec<u8>>)>);
+
+    impl Sink for Keep {
+        fn deliver(&mut self, _: Peer, head: &[u8], body: &[u8]) -> Flow {
+            self.0.push((head.into(), vec![body.into()]));
+            Flow::Continue
+        }
+
+        fn extend(&mut self, _: Peer, part: &[u8]) -> Flow {
+            self.0.last_mut().unwrap().1.push(part.into());
+            Flow::Continue
+        }
+    }
+
+    fn feed(mut stream: &[u8], cuts: &[usize]) -> Result<Keep, Damaged> {
+        let (mut deframer, mut kept) = (Deframer::default(), Keep::default());
+        for &cut in cuts.iter().cycle() {
+            let Some(piece) = stream
+                .split_off(..cut.min(stream.len()))
+                .filter(|it| !it.is_empty())
+            else {
+                break;
+            };
+            deframer.feed(piece, 0, &mut kept)?;
+            assert!(deframer.carry.len() < PREFIX + MAX_HEAD + UNCUT);
+        }
+        Ok(kept)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(100))]
+
+        #[test]
+        fn frames_come_out_whole_however_the_stream_is_cut(
+            sizes in vec((0..=MAX_HEAD, prop_oneof![0..3usize, UNCUT - 1..UNCUT + 2, 0..5000usize]), 1..8),
+            cuts in vec(prop_oneof![1..70usize, 1..3000usize], 1..6),
+        ) {
+            let mut chance = fastrand::Rng::with_seed(1);
+            let mut random = |len| (0..len).map(|_| chance.u8(..)).collect::<Vec<_>>();
+            let frames: Vec<_> = sizes.iter().map(|&(head, body)| (random(head), random(body))).collect();
+            let encode = |(head, body): &(Vec<u8>, Vec<u8>)| [&prefix(head.len(), body.len())[..], head, body].concat();
+            let kept = feed(&frames.iter().flat_map(encode).collect::<Vec<_>>(), &cuts).unwrap();
+            prop_assert_eq!(kept.0.len(), frames.len());
+            for ((head, parts), frame) in kept.0.into_iter().zip(frames) {
+                prop_assert!(parts.len() == 1 || frame.1.len() > UNCUT);
+                prop_assert!(parts.iter().rev().skip(1).all(|part| part.len().is_multiple_of(CUT_UNIT)));
+                prop_assert_eq!((head, parts.concat()), frame);
+            }
+        }
+
+        #[test]
+        fn any_bytes_give_bounded_frames_or_a_refusal(
+            stream in vec(prop_oneof![8 => Just(0), 4 => 0..40u8, 1 => any::<u8>()], 0..2000),
+            cuts in vec(1..200usize, 1..6),
+        ) {
+            let heads = |kept: Keep| kept.0.into_iter().map(|(head, _)| head).collect::<Vec<_>>();
+            let whole = feed(&stream, &[usize::MAX]).map(heads);
+            prop_assert!(whole.iter().flatten().all(|head| head.len() <= MAX_HEAD));
+            prop_assert_eq!(feed(&stream, &cuts).map(heads), whole);
+        }
+    }
+
+    #[test]
+    fn lengths_past_the_limits_are_refused() {
+        assert!(feed(&prefix(MAX_HEAD + 1, 0), &[1]).is_err());
+        assert!(feed(&prefix(0, MAX_BODY + 1), &[4]).is_err());
+    }
+}

@@ -1,0 +1,201 @@
+//! The thread that keeps the channels going while the program computes or sleeps.
+//!
+//! Waking it for each datagram would slow a program that is polling. So while the program sends or
+//! receives, it looks in once a tick, and else it sleeps on the socket with no timer of its own.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use oxmpi_transport::Sink;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::socket::{self, Socket};
+use crate::station::Station;
+
+/// About how long a held frame can wait, if the program makes no further call.
+const TICK: Duration = Duration::from_millis(1);
+
+/// What the keeper does between two looks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    Tick,
+    /// It waits for a datagram, or until this time.
+    Watch(Option<Instant>),
+    Stop,
+}
+
+pub struct State {
+    pub station: Station,
+    rest: Rest,
+    /// Whether the program has polled since the keeper's last look.
+    has_polled: bool,
+    /// Whether it has sent or received anything since then.
+    was_busy: bool,
+    /// Whether it wants the alarm for the next news.
+    is_armed: bool,
+    is_alarm_raised: bool,
+}
+
+/// A station that the program and the background threads share.
+pub struct Shared {
+    state: Mutex<State>,
+    socket: Arc<Socket>,
+    /// Makes the keeper look.
+    nudge: EventFd,
+    /// Wakes the program.
+    alarm: EventFd,
+}
+
+impl Shared {
+    pub fn new(station: Station, socket: Arc<Socket>) -> io::Result<Self> {
+        let event = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        Ok(Self {
+            state: Mutex::new(State {
+                station,
+                rest: Rest::Tick,
+                has_polled: false,
+                was_busy: false,
+                is_armed: false,
+                is_alarm_raised: false,
+            }),
+            socket,
+            nudge: event()?,
+            alarm: event()?,
+        })
+    }
+
+    /// Lets the program send, or poll by [`State::poll`].
+    pub fn call<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = work(&mut state);
+        self.release(state);
+        result
+    }
+
+    /// Lets a background thread at the station, once that has dealt with what has arrived.
+    pub fn visit<T>(&self, work: impl FnOnce(&mut Station) -> T) -> T {
+        self.call(|state| {
+            state.station.serve(None);
+            let result = work(&mut state.station);
+            self.announce(state);
+            result
+        })
+    }
+
+    /// Unlocks, and wakes the keeper if it would sleep through work.
+    fn release(&self, mut state: MutexGuard<'_, State>) {
+        let Rest::Watch(until) = state.rest else {
+            return;
+        };
+        let is_sooner = |due| until.is_none_or(|until| due < until);
+        if state.station.is_holding() || state.station.deadline().is_some_and(is_sooner) {
+            state.rest = Rest::Tick;
+            drop(state);
+            self.nudge();
+        }
+    }
+
+    fn nudge(&self) {
+        // Only a counter that is full refuses, and that is readable.
+        let _ = self.nudge.write(1);
+    }
+
+    fn announce(&self, state: &mut State) {
+        if state.is_armed && state.station.take_news() {
+            (state.is_armed, state.is_alarm_raised) = (false, true);
+            let _ = self.alarm.write(1);
+        }
+    }
+
+    /// Hands the socket to the keeper, and returns the descriptor that will announce news. With
+    /// `None`, there is news already.
+    pub fn arm(&self) -> Option<RawFd> {
+        let mut state = self.state.lock();
+        state.station.flush();
+        if state.station.take_news() {
+            self.release(state);
+            return None;
+        }
+        if std::mem::take(&mut state.is_alarm_raised) {
+            let _ = self.alarm.read();
+        }
+        (state.is_armed, state.has_polled, state.was_busy) = (true, false, false);
+        if state.rest == Rest::Tick {
+            drop(state);
+            self.nudge();
+        } else {
+            self.release(state);
+        }
+        Some(self.alarm.as_raw_fd())
+    }
+
+    /// The body of the thread.
+    pub fn keep(&self) {
+        loop {
+            // Whoever has the lock is at work, and waiting for it would slow them.
+            let rest = self
+                .state
+                .try_lock()
+                .map_or(Rest::Tick, |mut state| self.look(&mut state));
+            let is_nudged = match rest {
+                Rest::Tick => socket::wait([self.nudge.as_fd()], Some(TICK)),
+                Rest::Watch(until) => {
+                    let limit = until.map(|until| until - Instant::now());
+                    socket::wait([self.nudge.as_fd(), self.socket.as_fd()], limit)
+                }
+                Rest::Stop => return,
+            };
+            if is_nudged {
+                let _ = self.nudge.read();
+            }
+        }
+    }
+
+    fn look(&self, state: &mut State) -> Rest {
+        if state.rest == Rest::Stop {
+            return Rest::Stop;
+        }
+        if std::mem::take(&mut state.has_polled) {
+            state.station.flush();
+        } else {
+            state.station.serve(None);
+        }
+        self.announce(state);
+        state.rest = if std::mem::take(&mut state.was_busy) {
+            Rest::Tick
+        } else {
+            Rest::Watch(state.station.deadline())
+        };
+        state.rest
+    }
+
+    /// Makes [`Self::keep`] return.
+    pub fn stop(&self) {
+        self.state.lock().rest = Rest::Stop;
+        self.nudge();
+    }
+
+    /// Waits for a datagram, in place of a keeper that has stopped.
+    pub fn wait(&self, limit: Duration) {
+        socket::wait([self.socket.as_fd()], Some(limit));
+    }
+}
+
+impl State {
+    /// The station, for a program that is about to send.
+    pub fn sending(&mut self) -> &mut Station {
+        self.was_busy = true;
+        &mut self.station
+    }
+
+    /// Gives `sink` what has arrived, and says if anything did, be it only an acknowledgement.
+    pub fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        let any = self.station.serve(Some(sink));
+        self.has_polled = true;
+        self.was_busy |= any;
+        any
+    }
+}

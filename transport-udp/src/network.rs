@@ -1,0 +1,308 @@
+//! The transport that carries MPI's frames.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use mio::net::TcpListener;
+use oxmpi_sys::interfaces::{self, Interface};
+use oxmpi_sys::thread;
+use oxmpi_transport::{
+    Component, Fault, Flow, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink, Wake,
+};
+use socket2::Type;
+
+use crate::keeper::Shared;
+use crate::sentry::{Order, Orders, Sentry};
+use crate::socket::{self, Socket};
+use crate::station::{Loss, Station};
+
+pub const NAME: &str = "udp";
+
+/// The most IP addresses that a card gives.
+const MAX_ADDRESSES: usize = 16;
+
+/// How many port numbers are tried for one that is free for both TCP and UDP.
+const PORT_TRIES: usize = 100;
+
+/// While closing, how long a verdict of the sentry can go unnoticed.
+const CLOSING_NAP: Duration = Duration::from_millis(50);
+
+/// The component named `udp`. It declines unless it was asked for by name.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Udp;
+
+impl Component for Udp {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn priority(&self) -> u32 {
+        10
+    }
+
+    fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+        if !setup.is_named {
+            return Err("it is used only when asked for by name".into());
+        }
+        Ok(vec![Box::new(UdpNetwork::open(setup)?)])
+    }
+}
+
+/// What goes on a card: the secret, the port, and the IP addresses.
+type Address = (u64, u16, Vec<IpAddr>);
+
+/// Looks up where a peer may be reached.
+#[derive(Clone)]
+pub struct Finder {
+    peers: Peers,
+    interfaces: Vec<Interface>,
+    bound: IpAddr,
+}
+
+impl Finder {
+    /// The secret of `peer`, and those of its addresses that there is a route to, best first.
+    pub fn find(&self, peer: Peer) -> Result<(u64, Vec<SocketAddr>), Fault> {
+        let address = postcard::from_bytes::<Address>(&self.peers.address(peer, "")?);
+        let (key, port, mut ips) =
+            address.map_err(|_| self.peers.lost(peer, "its address is damaged"))?;
+        ips.truncate(MAX_ADDRESSES);
+        let addresses =
+            (interfaces::worth_trying(&self.interfaces, &ips, self.peers.is_near(peer))
+                .into_iter())
+            .filter(|ip| {
+                ip.is_ipv4() == self.bound.is_ipv4() || self.bound == Ipv6Addr::UNSPECIFIED
+            })
+            .map(|ip| SocketAddr::new(ip, port))
+            .filter(|&address| socket::longest_datagram(address).is_some());
+        let addresses: Vec<_> = addresses.collect();
+        if addresses.is_empty() {
+            return Err(self
+                .peers
+                .lost(peer, format!("there is no route to any of {ips:?}")));
+        }
+        Ok((key, addresses))
+    }
+}
+
+/// Binds a listener for sentinels and the socket for datagrams, to the same port number.
+fn bind(ip: IpAddr) -> io::Result<(TcpListener, Socket)> {
+    let both = || {
+        let listener = socket::bind(SocketAddr::new(ip, 0), Type::STREAM)?;
+        listener.listen(i32::MAX)?;
+        let listener = TcpListener::from_std(listener.into());
+        let socket = Socket::bind(listener.local_addr()?)?;
+        Ok((listener, socket))
+    };
+    let is_taken = |result: &io::Result<_>| {
+        result
+            .as_ref()
+            .is_err_and(|it| it.kind() == ErrorKind::AddrInUse)
+    };
+    let mut tries = std::iter::repeat_with(both).take(PORT_TRIES);
+    tries
+        .find(|result| !is_taken(result))
+        .unwrap_or_else(|| Err(ErrorKind::AddrInUse.into()))
+}
+
+/// The interfaces to use, and the address to bind to.
+fn choose_interfaces(setup: &Setup) -> io::Result<(Vec<Interface>, IpAddr)> {
+    let named = setup.interface.as_deref().filter(|_| !setup.is_confined);
+    let mut all = interfaces::list(named)?;
+    all.retain(|it| !setup.is_confined || it.address.is_loopback());
+    let best = all
+        .first()
+        .ok_or_else(|| io::Error::other("the loopback interface is down"))?;
+    let bound = if setup.is_confined || named.is_some() {
+        best.address
+    } else if all
+        .iter()
+        .any(|it| it.address.is_ipv6() && !it.address.is_loopback())
+    {
+        return Ok((all, Ipv6Addr::UNSPECIFIED.into()));
+    } else {
+        Ipv4Addr::UNSPECIFIED.into()
+    };
+    all.retain(|it| it.address == bound || bound.is_unspecified() && it.address.is_ipv4());
+    Ok((all, bound))
+}
+
+pub struct UdpNetwork {
+    shared: Arc<Shared>,
+    finder: Finder,
+    address: Address,
+    orders: Orders,
+    /// Until its thread starts.
+    sentry: Option<Sentry>,
+    threads: Vec<JoinHandle<()>>,
+    /// A failure to look a peer up.
+    fault: Option<Fault>,
+}
+
+impl UdpNetwork {
+    pub fn open(setup: &Setup) -> Result<Self, Fault> {
+        let (interfaces, bound) = choose_interfaces(setup)?;
+        let (listener, socket) =
+            bind(bound).map_err(|error| format!("cannot bind to {bound}: {error}"))?;
+        let ips = interfaces.iter().take(MAX_ADDRESSES).map(|it| it.address);
+        let address = (
+            getrandom::u64()?,
+            listener.local_addr()?.port(),
+            ips.collect(),
+        );
+        let finder = Finder {
+            peers: setup.peers.clone(),
+            interfaces,
+            bound,
+        };
+        let (sentry, orders) = Sentry::new(listener, finder.clone(), setup.timeout)?;
+        // The kernel charges about twice a datagram's length to the buffer.
+        let (window, socket) = (socket.buffer()? / 2, Arc::new(socket));
+        let station = Station::new(
+            socket.clone(),
+            setup.peers.clone(),
+            address.0,
+            window,
+            orders.clone(),
+        );
+        Ok(Self {
+            shared: Arc::new(Shared::new(station, socket)?),
+            finder,
+            address,
+            orders,
+            sentry: Some(sentry),
+            threads: Vec::new(),
+            fault: None,
+        })
+    }
+
+    pub fn shared(&self) -> Arc<Shared> {
+        self.shared.clone()
+    }
+
+    /// Reading a card may wait for the launcher, so it is done without the lock.
+    #[cold]
+    fn meet(&self, peer: Peer) -> Result<(), Fault> {
+        let (key, addresses) = self.finder.find(peer)?;
+        self.shared
+            .call(|state| state.station.meet(peer, key, addresses[0]));
+        Ok(())
+    }
+
+    fn report(&mut self, loss: Option<Loss>) -> Result<(), Fault> {
+        let lost = || loss.map(|(peer, cause)| self.finder.peers.lost(peer, cause));
+        self.fault.take().or_else(lost).map_or(Ok(()), Err)
+    }
+
+    fn stop_threads(&mut self) {
+        self.shared.stop();
+        self.orders.give(Order::Stop);
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
+    }
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+
+    fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+}
+
+impl Network for UdpNetwork {
+    fn address(&self) -> Vec<u8> {
+        postcard::to_stdvec(&self.address).expect("any address can be encoded")
+    }
+
+    fn start(&mut self) -> Result<(), Fault> {
+        let sentry = self
+            .sentry
+            .take()
+            .ok_or("the udp link has been started already")?;
+        self.shared.call(|state| state.station.start());
+        let failed = |error| format!("cannot start a thread for the udp link: {error}");
+        let shared = self.shared();
+        self.threads
+            .push(thread::spawn("oxmpi-udp", move || shared.keep()).map_err(failed)?);
+        let shared = self.shared();
+        self.threads
+            .push(thread::spawn("oxmpi-sentry", move || sentry.run(&shared)).map_err(failed)?);
+        Ok(())
+    }
+
+    fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        assert!(head.len() <= MAX_HEAD);
+        while self.fault.is_none() {
+            match self
+                .shared
+                .call(|state| state.sending().send(to, head, body))
+            {
+                Some(sent) => return sent,
+                None => self.fault = self.meet(to).err(),
+            }
+        }
+        Sent::Busy
+    }
+
+    fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        self.fault.is_none() && self.shared.call(|state| state.station.has_room(to, len))
+    }
+
+    fn flush(&mut self) {
+        self.shared.call(|state| state.station.flush());
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault> {
+        let (any, loss) = self
+            .shared
+            .call(|state| (state.poll(sink), state.station.loss().cloned()));
+        self.report(loss).map(|()| any)
+    }
+
+    fn arm(&mut self) -> Result<Wake, Fault> {
+        Ok(match self.shared.arm().filter(|_| self.fault.is_none()) {
+            None => Wake::Now,
+            readable => Wake::When {
+                readable,
+                within: None,
+            },
+        })
+    }
+
+    fn close(&mut self) -> Result<(), Fault> {
+        self.shared.stop();
+        self.shared.call(|state| state.station.close());
+        let loss = loop {
+            let (is_closed, loss, deadline) = self.shared.call(|state| {
+                state.poll(&mut Discard);
+                let station = &state.station;
+                (
+                    station.is_closed(),
+                    station.loss().cloned(),
+                    station.deadline(),
+                )
+            });
+            if is_closed || loss.is_some() {
+                break loss;
+            }
+            let limit = deadline.map_or(CLOSING_NAP, |due| due - Instant::now());
+            self.shared.wait(limit.min(CLOSING_NAP));
+        };
+        self.stop_threads();
+        self.report(loss)
+    }
+}
+
+impl Drop for UdpNetwork {
+    fn drop(&mut self) {
+        self.stop_threads();
+    }
+}

@@ -1,0 +1,227 @@
+//! A reliable stream of bytes each way between two processes, as a state machine without I/O.
+//!
+//! Time and datagrams are passed in, and datagrams are passed out. Data is sent again only when an
+//! acknowledgement shows that it is missing. Silence prompts nothing but empty probes, and is never
+//! taken for death.
+
+mod congestion;
+mod receiver;
+mod round_trip;
+mod sender;
+#[cfg(test)]
+mod simulation;
+mod width;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use self::receiver::Receiver;
+use self::sender::Sender;
+use crate::statistics::Traffic;
+use crate::wire::{DISMISSAL, Datagram, FAREWELL, Header, ISLANDS, URGENT};
+
+/// Every receiver has room for this much, so it may be sent before any word from there.
+pub const MIN_WINDOW: usize = 128 << 10;
+
+/// The most bytes that one end keeps for the other, each way.
+pub const MAX_WINDOW: usize = 1 << 20;
+
+/// How long an acknowledgement waits for data to ride on.
+const ACK_DELAY: Duration = Duration::from_micros(500);
+
+/// Takes the datagrams of one channel.
+pub trait Output {
+    /// Takes one, whose payload is the two parts together. Its key and name are still to be set.
+    fn put(&mut self, header: Header, payload: [&[u8]; 2]);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Open,
+    /// This end will bid farewell once its data is acknowledged.
+    Draining,
+    /// This end has bidden farewell.
+    Leaving,
+    /// The peer needs nothing more.
+    Over,
+}
+
+/// One end of the two streams.
+pub struct Channel {
+    sender: Sender,
+    receiver: Receiver,
+    stage: Stage,
+    has_peer_left: bool,
+}
+
+impl Channel {
+    /// `window` bounds the bytes that have arrived unread, and `datagram` what the path carries.
+    pub fn new(window: usize, datagram: usize) -> Self {
+        Self {
+            sender: Sender::new(datagram),
+            receiver: Receiver::new(window.clamp(MIN_WINDOW, MAX_WINDOW)),
+            stage: Stage::Open,
+            has_peer_left: false,
+        }
+    }
+
+    /// How many more bytes may be written.
+    pub fn room(&self) -> usize {
+        MAX_WINDOW.saturating_sub(self.sender.queued())
+    }
+
+    /// Adds to the stream. What is written to a peer that has left is dropped.
+    pub fn write(&mut self, bytes: &[u8]) {
+        if self.stage != Stage::Over {
+            self.sender.write(bytes);
+        }
+    }
+
+    /// How many bytes have been written and never sent.
+    pub fn unsent(&self) -> usize {
+        self.sender.unsent()
+    }
+
+    /// The most data in one datagram.
+    pub fn payload(&self) -> usize {
+        self.sender.payload()
+    }
+
+    /// Takes a datagram from the peer. If the caller `is_reading` and the data is the next to be
+    /// read, that is returned, and counts as read. Otherwise it is kept for [`Self::read`].
+    pub fn receive<'a>(
+        &mut self,
+        now: Instant,
+        datagram: &Datagram<'a>,
+        is_reading: bool,
+        traffic: &mut Traffic,
+    ) -> &'a [u8] {
+        self.has_peer_left |= datagram.header.has(FAREWELL);
+        if self.has_peer_left || self.stage == Stage::Leaving && datagram.header.has(DISMISSAL) {
+            self.abandon();
+        }
+        if self.stage != Stage::Over {
+            self.sender.acknowledge(now, datagram, traffic);
+        }
+        self.receiver.accept(now, datagram, is_reading, traffic)
+    }
+
+    /// Whether [`Self::read`] has anything.
+    pub fn is_readable(&self) -> bool {
+        self.receiver.unread() > 0
+    }
+
+    /// Lends `reader` all that can be read, in two parts.
+    pub fn read<T>(&mut self, reader: impl FnOnce([&[u8]; 2]) -> T) -> T {
+        self.receiver.read(reader)
+    }
+
+    /// Puts out all that is due and allowed.
+    pub fn transmit(&mut self, now: Instant, output: &mut impl Output, traffic: &mut Traffic) {
+        let mut header = self.receiver.report(now);
+        if self.has_peer_left {
+            header.flags |= DISMISSAL;
+        }
+        let mut has_reported = self.sender.transmit(now, header, output, traffic);
+        let is_farewell_new = self.stage == Stage::Draining && self.is_drained();
+        if is_farewell_new {
+            self.stage = Stage::Leaving;
+        }
+        if is_farewell_new || self.sender.probe_at().is_some_and(|due| due <= now) {
+            let farewell = if self.stage == Stage::Leaving {
+                FAREWELL
+            } else {
+                0
+            };
+            let flags = header.flags | URGENT | farewell;
+            output.put(
+                Header {
+                    number: self.sender.probe(now),
+                    flags,
+                    ..header
+                },
+                [&[]; 2],
+            );
+            traffic.probes_sent += 1;
+            has_reported = true;
+        }
+        self.sender.keep_probing(now, self.stage == Stage::Leaving);
+
+        let is_due =
+            self.receiver.is_urgent() || self.receiver.ack_at().is_some_and(|due| due <= now);
+        if is_due && (!has_reported || self.receiver.has_islands()) {
+            header.flags |= ISLANDS;
+            let islands = self.receiver.list_islands(&mut header);
+            output.put(header, [bytemuck::cast_slice(&islands), &[]]);
+            traffic.acknowledgements_sent += 1;
+            has_reported = true;
+        }
+        if has_reported {
+            self.receiver.reported();
+        }
+    }
+
+    /// When [`Self::transmit`] must next be called, if nothing else happens first.
+    pub fn deadline(&self) -> Option<Instant> {
+        earlier(self.sender.probe_at(), self.receiver.ack_at())
+    }
+
+    /// Since when probes have had no answer.
+    pub fn silent_since(&self) -> Option<Instant> {
+        self.sender.silent_since()
+    }
+
+    /// Starts to close. Nothing may be written afterwards.
+    pub fn close(&mut self) {
+        if self.stage == Stage::Open {
+            self.stage = Stage::Draining;
+        }
+    }
+
+    /// Stops sending, to a peer that is gone.
+    pub fn abandon(&mut self) {
+        self.stage = Stage::Over;
+        self.sender.abandon();
+    }
+
+    /// Whether all that was written has been acknowledged, or is no longer wanted.
+    pub fn is_drained(&self) -> bool {
+        self.sender.queued() == 0
+    }
+
+    /// Whether either end has heard the other's farewell.
+    pub fn is_over(&self) -> bool {
+        self.stage == Stage::Over
+    }
+
+    /// Bytes of memory in its buffers.
+    pub fn footprint(&self) -> usize {
+        self.sender.footprint() + self.receiver.footprint()
+    }
+
+    /// Frees the buffers that are empty.
+    pub fn shrink(&mut self) {
+        self.sender.shrink();
+        self.receiver.shrink();
+    }
+}
+
+/// The earlier of two deadlines.
+pub fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
+    one.into_iter().chain(other).min()
+}
+
+/// Where `range` of a queue lies in its two slices, the first of which is `front` long.
+fn split(front: usize, range: Range<usize>) -> [Range<usize>; 2] {
+    [
+        range.start.min(front)..range.end.min(front),
+        range.start.saturating_sub(front)..range.end.saturating_sub(front),
+    ]
+}
+
+fn slices(queue: &VecDeque<u8>, range: Range<usize>) -> [&[u8]; 2] {
+    let (front, back) = queue.as_slices();
+    let [first, second] = split(front.len(), range);
+    [&front[first], &back[second]]
+}

@@ -1,0 +1,186 @@
+//! Puts the incoming stream in order, and says what has arrived.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Instant;
+
+use super::{ACK_DELAY, slices, split};
+use crate::statistics::Traffic;
+use crate::wire::{Datagram, Header, Island, MAX_ISLANDS, UNLISTED, URGENT, WINDOW_UNIT};
+
+/// An honest sender has too few datagrams in flight to make more islands than this.
+const KEPT_ISLANDS: usize = 1024;
+
+pub struct Receiver {
+    window: usize,
+    /// How much has been read.
+    read: u64,
+    /// How much has arrived without a gap.
+    received: u64,
+    /// The stream from `read` on, with zeros in the gaps.
+    kept: VecDeque<u8>,
+    /// What has arrived beyond `received`, in order, with no two touching.
+    islands: Vec<Range<u64>>,
+    /// The highest number that has arrived, and when it did.
+    seen: Option<(u32, Instant)>,
+    /// `read`, when the peer was last told.
+    reported_read: u64,
+    ack_at: Option<Instant>,
+    is_urgent: bool,
+}
+
+impl Receiver {
+    pub fn new(window: usize) -> Self {
+        Self {
+            window,
+            read: 0,
+            received: 0,
+            kept: VecDeque::new(),
+            islands: Vec::new(),
+            seen: None,
+            reported_read: 0,
+            ack_at: None,
+            is_urgent: false,
+        }
+    }
+
+    pub fn accept<'a>(
+        &mut self,
+        now: Instant,
+        datagram: &Datagram<'a>,
+        is_reading: bool,
+        traffic: &mut Traffic,
+    ) -> &'a [u8] {
+        let Datagram { header, data, .. } = datagram;
+        if data.is_empty() && !header.has(URGENT) {
+            return &[];
+        }
+        if self
+            .seen
+            .is_none_or(|(seen, _)| header.number.wrapping_sub(seen).cast_signed() > 0)
+        {
+            self.seen = Some((header.number, now));
+        }
+        self.ack_at.get_or_insert_with(|| now + ACK_DELAY);
+        self.is_urgent |= header.has(URGENT) || self.has_islands();
+        let end = header.offset + data.len() as u64;
+        if data.is_empty() || end > self.read + self.window as u64 {
+            return &[];
+        }
+        if is_reading && header.offset == self.read && self.kept.is_empty() {
+            (self.read, self.received) = (end, end);
+            return data;
+        }
+        self.is_urgent |= header.offset != self.received;
+        let start = header.offset.max(self.received);
+        if end > start && self.mark(start..end) {
+            traffic.out_of_order += u64::from(end > self.received);
+            self.keep(start, &data[(start - header.offset) as usize..]);
+        } else {
+            traffic.duplicates += 1;
+        }
+        &[]
+    }
+
+    /// Notes that `range` has arrived, and says if any of it is to be kept.
+    fn mark(&mut self, range: Range<u64>) -> bool {
+        let first = self.islands.partition_point(|it| it.end < range.start);
+        let last = self.islands.partition_point(|it| it.start <= range.end);
+        let merged = match &self.islands[first..last] {
+            [only] if only.start <= range.start && range.end <= only.end => return false,
+            [] if self.islands.len() >= KEPT_ISLANDS && range.start > self.received => {
+                return false;
+            }
+            touched => (touched.iter()).fold(range, |all, it| {
+                all.start.min(it.start)..all.end.max(it.end)
+            }),
+        };
+        if merged.start == self.received {
+            self.received = merged.end;
+            self.islands.drain(first..last);
+        } else {
+            self.islands.splice(first..last, [merged]);
+        }
+        true
+    }
+
+    fn keep(&mut self, offset: u64, data: &[u8]) {
+        let start = (offset - self.read) as usize;
+        if self.kept.len() < start {
+            self.kept.resize(start, 0);
+        }
+        let (inside, beyond) = data.split_at(data.len().min(self.kept.len() - start));
+        let (front, back) = self.kept.as_mut_slices();
+        let [first, second] = split(front.len(), start..start + inside.len());
+        back[second].copy_from_slice(&inside[first.len()..]);
+        front[first.clone()].copy_from_slice(&inside[..first.len()]);
+        self.kept.extend(beyond);
+    }
+
+    pub fn unread(&self) -> usize {
+        (self.received - self.read) as usize
+    }
+
+    pub fn read<T>(&mut self, reader: impl FnOnce([&[u8]; 2]) -> T) -> T {
+        let result = reader(slices(&self.kept, 0..self.unread()));
+        self.kept.drain(..self.unread());
+        self.read = self.received;
+        // The peer may be waiting for this room.
+        self.is_urgent |= self.read - self.reported_read >= self.window as u64 / 2;
+        result
+    }
+
+    /// A header that says what has arrived, but lists no islands.
+    pub fn report(&self, now: Instant) -> Header {
+        let (seen, since) = self.seen.unwrap_or((0, now));
+        Header {
+            received: self.received,
+            seen,
+            delay: (now - since).as_micros().try_into().unwrap_or(u16::MAX),
+            window: ((self.window - self.unread()) / WINDOW_UNIT) as u8,
+            flags: if self.has_islands() { UNLISTED } else { 0 },
+            ..Header::default()
+        }
+    }
+
+    /// The first islands, to go with `report`.
+    pub fn list_islands(&self, report: &mut Header) -> Vec<Island> {
+        if self.islands.len() <= MAX_ISLANDS {
+            report.flags &= !UNLISTED;
+        }
+        let relative = |it: &Range<u64>| [it.start, it.end].map(|at| (at - self.received) as u32);
+        self.islands
+            .iter()
+            .take(MAX_ISLANDS)
+            .map(relative)
+            .collect()
+    }
+
+    pub fn reported(&mut self) {
+        self.reported_read = self.read;
+        self.is_urgent = false;
+        self.ack_at = None;
+    }
+
+    pub fn has_islands(&self) -> bool {
+        !self.islands.is_empty()
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent
+    }
+
+    pub fn ack_at(&self) -> Option<Instant> {
+        self.ack_at
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.kept.capacity()
+    }
+
+    pub fn shrink(&mut self) {
+        if self.kept.is_empty() {
+            self.kept = VecDeque::new();
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! The thread that tells a dead peer or a cut link from a peer that is only stopped.
+//!
+//! Each process listens for TCP on the number of its UDP port. Its kernel answers there whatever the
+//! process is doing, so a [sentinel](oxmpi_sys::sentinel) fails only if the process has gone or the
+//! link is cut. A process that is running also greets each connection with one byte. Repeated
+//! greetings from a peer that answers no datagram show that something on the way drops those.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::SocketAddr;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use mio::net::{TcpListener, TcpStream};
+use mio::{Events, Interest, Poll, Token, Waker};
+use oxmpi_sys::sentinel;
+use oxmpi_transport::Peer;
+use rustc_hash::FxHashMap;
+
+use crate::keeper::Shared;
+use crate::network::Finder;
+
+/// How long a sentinel is put off, so that a short job opens none and a broken one is not opened
+/// again and again.
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// How many connections are kept beyond one for each peer. The oldest is closed, and if that was a
+/// peer's, the peer opens another.
+const SPARE_GUESTS: usize = 32;
+
+/// This many greetings, over a third of the time-out, show that datagrams are being dropped.
+const GREETINGS: u32 = 4;
+
+/// Other tokens are twice a peer's number, plus one for its knock.
+const OWN: Token = Token(usize::MAX);
+
+pub enum Order {
+    /// Datagrams now go to this peer, at this address.
+    Watch(Peer, SocketAddr),
+    /// Find out whether this silent peer is running.
+    Knock(Peer),
+    Stop,
+}
+
+#[derive(Clone)]
+pub struct Orders {
+    queue: mpsc::Sender<Order>,
+    waker: Arc<Waker>,
+    timeout: Duration,
+}
+
+impl Orders {
+    pub fn give(&self, order: Order) {
+        // A sentry that has stopped needs none.
+        if self.queue.send(order).is_ok() {
+            let _ = self.waker.wake();
+        }
+    }
+
+    pub fn report_silence(&self, peer: Peer, since: Instant, now: Instant) {
+        if now - since >= sentinel::look_interval(self.timeout) {
+            self.give(Order::Knock(peer));
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// There is no sentinel yet.
+    Pausing,
+    /// One is connecting to the address in use.
+    Trying,
+    /// They are connecting to all of the peer's addresses.
+    TryingAll,
+    Connected,
+}
+
+struct Watch {
+    address: SocketAddr,
+    stage: Stage,
+    /// When the stage ends.
+    due: Option<Instant>,
+    sentinels: Vec<(SocketAddr, TcpStream)>,
+    first_failure: Option<io::Error>,
+    knock: Option<TcpStream>,
+    /// When the first knock of this silence was greeted, and how many have been.
+    greetings: Option<(Instant, u32)>,
+}
+
+pub struct Sentry {
+    poll: Poll,
+    listener: TcpListener,
+    guests: VecDeque<TcpStream>,
+    orders: mpsc::Receiver<Order>,
+    watches: FxHashMap<Peer, Watch>,
+    timers: BinaryHeap<Reverse<(Instant, Peer)>>,
+    finder: Finder,
+    timeout: Duration,
+}
+
+/// What has become of a connection.
+enum Sign {
+    Connecting,
+    Connected {
+        is_greeted: bool,
+    },
+    /// The other kernel ended it, as it does when the process closes it or exits.
+    Ended,
+    Failed(io::Error),
+}
+
+fn examine(mut stream: &TcpStream) -> Sign {
+    let mut is_greeted = false;
+    // The greeting, and perhaps the end.
+    for _ in 0..2 {
+        match stream.read(&mut [0]) {
+            Ok(0) => return Sign::Ended,
+            Ok(_) => is_greeted = true,
+            Err(error) if error.kind() == ErrorKind::ConnectionReset => return Sign::Ended,
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Sign::Failed(error),
+            Err(_) => break,
+        }
+    }
+    match stream.peer_addr() {
+        Ok(_) => Sign::Connected { is_greeted },
+        Err(_) => Sign::Connecting,
+    }
+}
+
+/// Whether a failure lies with this host, and so says nothing of the peer.
+fn is_shortage(error: &io::Error) -> bool {
+    use libc::{EADDRNOTAVAIL, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC};
+    matches!(
+        error.raw_os_error(),
+        Some(EADDRNOTAVAIL | EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC)
+    )
+}
+
+impl Sentry {
+    pub fn new(
+        mut listener: TcpListener,
+        finder: Finder,
+        timeout: Duration,
+    ) -> io::Result<(Self, Orders)> {
+        let poll = Poll::new()?;
+        poll.registry()
+            .register(&mut listener, OWN, Interest::READABLE)?;
+        let waker = Arc::new(Waker::new(poll.registry(), OWN)?);
+        let (queue, orders) = mpsc::channel();
+        let sentry = Self {
+            poll,
+            listener,
+            guests: VecDeque::new(),
+            orders,
+            watches: FxHashMap::default(),
+            timers: BinaryHeap::new(),
+            finder,
+            timeout,
+        };
+        Ok((
+            sentry,
+            Orders {
+                queue,
+                waker,
+                timeout,
+            },
+        ))
+    }
+
+    /// The body of the thread.
+    pub fn run(mut self, shared: &Shared) {
+        let mut events = Events::with_capacity(64);
+        loop {
+            let limit = self
+                .timers
+                .peek()
+                .map(|Reverse((due, _))| *due - Instant::now());
+            // A stop and a continue interrupt the wait, which then gives no events.
+            let _ = self.poll.poll(&mut events, limit);
+            while let Ok(order) = self.orders.try_recv() {
+                match order {
+                    Order::Watch(peer, address) => self.watch(peer, address),
+                    Order::Knock(peer) => self.knock(peer),
+                    Order::Stop => return,
+                }
+            }
+            for event in &events {
+                match event.token() {
+                    OWN => self.greet(shared),
+                    Token(token) if token % 2 == 0 => self.examine_sentinels(token / 2, shared),
+                    Token(token) => self.examine_knock(token / 2, shared),
+                }
+            }
+            while let Some(&Reverse((due, peer))) = self.timers.peek()
+                && due <= Instant::now()
+            {
+                self.timers.pop();
+                if self
+                    .watches
+                    .get(&peer)
+                    .is_some_and(|it| it.due == Some(due))
+                {
+                    self.advance(peer, shared);
+                }
+            }
+        }
+    }
+
+    fn greet(&mut self, shared: &Shared) {
+        while let Ok((mut guest, _)) = self.listener.accept() {
+            // A greeting says that the datagrams which got here have been answered.
+            shared.visit(|_| {});
+            let _ = guest.write(&[1]);
+            self.guests.push_back(guest);
+            if self.guests.len() > self.watches.len() + SPARE_GUESTS {
+                // Those that their other ends have closed go first.
+                self.guests
+                    .retain(|it| matches!(examine(it), Sign::Connected { .. }));
+                let excess =
+                    (self.guests.len()).saturating_sub(self.watches.len() + SPARE_GUESTS / 2);
+                self.guests.drain(..excess);
+            }
+        }
+    }
+
+    fn watch(&mut self, peer: Peer, address: SocketAddr) {
+        let watch = Watch {
+            address,
+            stage: Stage::Pausing,
+            due: None,
+            sentinels: Vec::new(),
+            first_failure: None,
+            knock: None,
+            greetings: None,
+        };
+        self.watches.insert(peer, watch);
+        self.enter(peer, Stage::Pausing);
+    }
+
+    fn enter(&mut self, peer: Peer, stage: Stage) {
+        let lasts = match stage {
+            Stage::Pausing => Some(PAUSE.min(sentinel::look_interval(self.timeout))),
+            Stage::Trying => Some(self.timeout / 6),
+            Stage::TryingAll | Stage::Connected => None,
+        };
+        if let Some(watch) = self.watches.get_mut(&peer) {
+            (watch.stage, watch.due) = (stage, lasts.map(|lasts| Instant::now() + lasts));
+            self.timers
+                .extend(watch.due.map(|due| Reverse((due, peer))));
+        }
+    }
+
+    fn connect(&self, address: SocketAddr, token: usize) -> io::Result<TcpStream> {
+        let mut stream = TcpStream::from_std(sentinel::open(address, self.timeout)?);
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        self.poll
+            .registry()
+            .register(&mut stream, Token(token), interest)?;
+        Ok(stream)
+    }
+
+    /// Goes on from a stage whose time is up, or whose sentinels have all failed.
+    fn advance(&mut self, peer: Peer, shared: &Shared) {
+        let Some(mut watch) = self.watches.remove(&peer) else {
+            return;
+        };
+        if !shared.visit(|station| station.needs(peer)) {
+            return;
+        }
+        let (stage, addresses) = match watch.stage {
+            Stage::Pausing => (Stage::Trying, vec![watch.address]),
+            Stage::Trying => {
+                let (_, mut others) = self.finder.find(peer).unwrap_or_default();
+                others.retain(|&other| other != watch.address);
+                (Stage::TryingAll, others)
+            }
+            Stage::TryingAll | Stage::Connected => {
+                let cause = match watch.first_failure {
+                    Some(error) if error.kind() != ErrorKind::ConnectionRefused => {
+                        format!("no answer from {}: {error}", watch.address.ip())
+                    }
+                    _ => format!(
+                        "the process has gone ({} refuses connections)",
+                        watch.address
+                    ),
+                };
+                return shared.visit(|station| station.lose(peer, cause));
+            }
+        };
+        for address in addresses {
+            match self.connect(address, 2 * peer) {
+                Ok(stream) => watch.sentinels.push((address, stream)),
+                Err(error) if is_shortage(&error) && stage == Stage::Trying => {
+                    return self.watch(peer, address);
+                }
+                Err(error) => _ = watch.first_failure.get_or_insert(error),
+            }
+        }
+        let have_all_failed = watch.sentinels.is_empty();
+        self.watches.insert(peer, watch);
+        self.enter(peer, stage);
+        if have_all_failed {
+            self.advance(peer, shared);
+        }
+    }
+
+    fn examine_sentinels(&mut self, peer: Peer, shared: &Shared) {
+        let Some(watch) = self
+            .watches
+            .get_mut(&peer)
+            .filter(|it| !it.sentinels.is_empty())
+        else {
+            return;
+        };
+        for (address, stream) in std::mem::take(&mut watch.sentinels) {
+            match examine(&stream) {
+                Sign::Connecting => watch.sentinels.push((address, stream)),
+                Sign::Failed(error) => _ = watch.first_failure.get_or_insert(error),
+                Sign::Ended => return self.watch(peer, address),
+                Sign::Connected { .. } => {
+                    if std::mem::replace(&mut watch.address, address) != address {
+                        shared.visit(|station| station.redirect(peer, address));
+                        watch.knock = None;
+                    }
+                    (watch.sentinels, watch.first_failure) = (vec![(address, stream)], None);
+                    return self.enter(peer, Stage::Connected);
+                }
+            }
+        }
+        if watch.sentinels.is_empty() {
+            self.advance(peer, shared);
+        }
+    }
+
+    fn knock(&mut self, peer: Peer) {
+        if let Some(watch) = self.watches.get(&peer).filter(|it| it.knock.is_none()) {
+            let knock = self.connect(watch.address, 2 * peer + 1).ok();
+            self.watches.entry(peer).and_modify(|it| it.knock = knock);
+        }
+    }
+
+    fn examine_knock(&mut self, peer: Peer, shared: &Shared) {
+        let Some(watch) = self.watches.get_mut(&peer) else {
+            return;
+        };
+        match watch.knock.take().map(|knock| (examine(&knock), knock)) {
+            Some((Sign::Connected { is_greeted: true }, _)) => {}
+            Some((Sign::Connecting | Sign::Connected { .. }, knock)) => {
+                return watch.knock = Some(knock);
+            }
+            _ => return,
+        }
+        shared.visit(|station| {
+            let Some(since) = station.silent_since(peer) else {
+                return;
+            };
+            watch.greetings.take_if(|(first, _)| *first < since);
+            let (first, count) = watch.greetings.get_or_insert((Instant::now(), 0));
+            *count += 1;
+            if *count >= GREETINGS && first.elapsed() >= self.timeout / 3 {
+                let cause = format!(
+                    "{} answers by TCP but not by UDP, which a firewall may be dropping",
+                    watch.address
+                );
+                station.lose(peer, cause);
+            }
+        });
+    }
+}

@@ -1,0 +1,495 @@
+//! Joins the socket to the channels of the peers that this process has dealt with.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use oxmpi_transport::{CUT_UNIT, MAX_HEAD, Name, Peer, Peers, Sent, Sink};
+use rustc_hash::FxHashMap;
+use socket2::SockAddr;
+
+use crate::frames::{self, Damaged, Deframer, MAX_BODY, PREFIX};
+use crate::outbox::Outbox;
+use crate::reliable::{Channel, Output, earlier};
+use crate::sentry::{Order, Orders};
+use crate::socket::{self, Socket};
+use crate::statistics::{Calls, Traffic};
+use crate::wire::{Datagram, Header};
+
+/// A frame that follows another to the same peer within this time, with no poll between, is held.
+const BURST_GAP: Duration = Duration::from_micros(10);
+/// Held frames go out when they come to this many bytes.
+const MOST_HELD: usize = 24 << 10;
+/// A body waits for more room, rather than be cut shorter than this.
+const SHORTEST_CUT: usize = 64 << 10;
+/// One poll takes at most this many trains from the socket.
+const TRAINS_PER_POLL: usize = 32;
+/// When the channels' buffers come to more than this, each is freed as soon as it is empty.
+const KEPT_BUFFERS: usize = 32 << 20;
+
+/// The room that a frame with a body of `len` bytes waits for.
+fn room_for(len: usize) -> usize {
+    PREFIX + MAX_HEAD + len.min(SHORTEST_CUT)
+}
+
+/// A peer that this process has dealt with.
+struct Remote {
+    peer: Peer,
+    /// The secret of the end that spoke first, so the other can answer without reading a card.
+    key: u64,
+    target: SockAddr,
+    channel: Channel,
+    deframer: Deframer,
+    /// The number of the burst that its last frame was in, and when that was taken.
+    last_frame: Option<(u64, Instant)>,
+    /// Its part of [`Station::footprint`].
+    footprint: usize,
+    /// Why it was lost, if that was no fault at the time.
+    excuse: Option<String>,
+    /// Whether the caller waits for room.
+    is_blocked: bool,
+    is_held: bool,
+    is_timed: bool,
+    is_unread: bool,
+}
+
+/// Completes and addresses the datagrams of one channel.
+struct Envelope<'a> {
+    outbox: &'a mut Outbox,
+    to: &'a SockAddr,
+    key: u64,
+    from: Name,
+}
+
+impl Output for Envelope<'_> {
+    fn put(&mut self, mut header: Header, payload: [&[u8]; 2]) {
+        (header.key, header.job, header.rank) = (self.key, self.from.job, self.from.rank);
+        self.outbox.put(self.to, &header, payload);
+    }
+}
+
+/// Adds `index` to `list`, unless `is_listed` says that it is there.
+fn enlist(is_listed: &mut bool, list: &mut impl Extend<usize>, index: usize) {
+    if !std::mem::replace(is_listed, true) {
+        list.extend([index]);
+    }
+}
+
+/// The peer that was lost, and why.
+pub type Loss = (Peer, String);
+
+pub struct Station {
+    socket: Arc<Socket>,
+    peers: Peers,
+    /// Not known before the start.
+    name: Name,
+    key: u64,
+    window: usize,
+    orders: Orders,
+    remotes: Vec<Remote>,
+    by_peer: FxHashMap<Peer, usize>,
+    by_name: FxHashMap<Name, usize>,
+    /// The remotes with frames held back.
+    held: Vec<usize>,
+    /// The remotes that may have a deadline.
+    timed: Vec<usize>,
+    /// The remotes with bytes that arrived while nobody was polling.
+    unread: VecDeque<usize>,
+    /// No remote has an earlier one.
+    deadline: Option<Instant>,
+    /// Counts the flushes, each of which ends a burst.
+    burst: u64,
+    inbox: Box<[u8]>,
+    outbox: Outbox,
+    footprint: usize,
+    traffic: Traffic,
+    /// Whether a blocked remote has got room since [`Self::take_news`].
+    has_room: bool,
+    is_closing: bool,
+    loss: Option<Loss>,
+}
+
+impl Station {
+    pub fn new(socket: Arc<Socket>, peers: Peers, key: u64, window: usize, orders: Orders) -> Self {
+        Self {
+            outbox: Outbox::new(socket.clone()),
+            socket,
+            name: Name { job: 0, rank: 0 },
+            peers,
+            key,
+            window,
+            orders,
+            remotes: Vec::new(),
+            by_peer: FxHashMap::default(),
+            by_name: FxHashMap::default(),
+            held: Vec::new(),
+            timed: Vec::new(),
+            unread: VecDeque::new(),
+            deadline: None,
+            burst: 0,
+            inbox: vec![0; 64 << 10].into(),
+            footprint: 0,
+            traffic: Traffic::default(),
+            has_room: false,
+            is_closing: false,
+            loss: None,
+        }
+    }
+
+    pub fn start(&mut self) {
+        self.name = self.peers.name(self.peers.me());
+    }
+
+    /// Makes a channel to `peer`, unless there is one, and returns its index.
+    pub fn meet(&mut self, peer: Peer, key: u64, address: SocketAddr) -> usize {
+        if let Some(&index) = self.by_peer.get(&peer) {
+            return index;
+        }
+        let index = self.remotes.len();
+        let mut channel = Channel::new(
+            self.window,
+            socket::longest_datagram(address).unwrap_or(socket::SAFE_DATAGRAM),
+        );
+        if self.is_closing {
+            channel.close();
+        }
+        self.remotes.push(Remote {
+            peer,
+            key,
+            target: self.socket.target(address),
+            channel,
+            deframer: Deframer::default(),
+            last_frame: None,
+            footprint: 0,
+            excuse: None,
+            is_blocked: false,
+            is_held: false,
+            is_timed: false,
+            is_unread: false,
+        });
+        self.by_peer.insert(peer, index);
+        self.by_name.insert(self.peers.name(peer), index);
+        self.orders.give(Order::Watch(peer, address));
+        index
+    }
+
+    pub fn has_room(&mut self, to: Peer, len: usize) -> bool {
+        let index = self.by_peer.get(&to).copied();
+        self.loss.is_none() && index.is_none_or(|index| self.fits(index, len))
+    }
+
+    fn fits(&mut self, index: usize, len: usize) -> bool {
+        let remote = &mut self.remotes[index];
+        let fits = remote.channel.room() >= room_for(len);
+        remote.is_blocked |= !fits;
+        fits
+    }
+
+    /// Takes a frame if there is room, or gives `None` for a peer that has not been met.
+    pub fn send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Option<Sent> {
+        let index = *self.by_peer.get(&to)?;
+        if let Some(cause) = self.remotes[index].excuse.take() {
+            self.blame(index, cause);
+        }
+        if self.loss.is_some() || !self.fits(index, body.len()) {
+            return Some(Sent::Busy);
+        }
+        let mut now = Instant::now();
+        let remote = &mut self.remotes[index];
+        let room = (remote.channel.room() - PREFIX - head.len()).min(MAX_BODY);
+        let len = if body.len() <= room {
+            body.len()
+        } else {
+            room - room % CUT_UNIT
+        };
+        remote.channel.write(&frames::prefix(head.len(), len));
+        remote.channel.write(head);
+        let is_burst = (remote.last_frame)
+            .is_some_and(|(burst, at)| burst == self.burst && now - at < BURST_GAP);
+        if is_burst && remote.channel.unsent() + len < MOST_HELD {
+            remote.channel.write(&body[..len]);
+            enlist(&mut remote.is_held, &mut self.held, index);
+        } else {
+            self.stream(index, &body[..len], now);
+            now = Instant::now();
+        }
+        self.remotes[index].last_frame = Some((self.burst, now));
+        Some(Sent::Took(len))
+    }
+
+    /// Sends `body` a train at a time, while each is still in the cache.
+    fn stream(&mut self, index: usize, mut body: &[u8], now: Instant) {
+        loop {
+            let channel = &mut self.remotes[index].channel;
+            let load = Outbox::trainload(channel.payload());
+            let (piece, rest) = body.split_at(body.len().min(load - channel.unsent() % load));
+            channel.write(piece);
+            self.transmit(index, now);
+            self.outbox.send();
+            if rest.is_empty() {
+                return;
+            }
+            body = rest;
+        }
+    }
+
+    /// Gathers what one channel has to send, and notes what it then waits for.
+    fn transmit(&mut self, index: usize, now: Instant) {
+        let remote = &mut self.remotes[index];
+        self.outbox.turn();
+        let mut envelope = Envelope {
+            outbox: &mut self.outbox,
+            to: &remote.target,
+            key: remote.key,
+            from: self.name,
+        };
+        remote
+            .channel
+            .transmit(now, &mut envelope, &mut self.traffic);
+        if let Some(deadline) = remote.channel.deadline() {
+            self.deadline = earlier(self.deadline, Some(deadline));
+            enlist(&mut remote.is_timed, &mut self.timed, index);
+        }
+        if remote.is_blocked && remote.channel.room() >= room_for(usize::MAX) {
+            (remote.is_blocked, self.has_room) = (false, true);
+        }
+        if self.footprint > KEPT_BUFFERS {
+            remote.channel.shrink();
+        }
+        self.footprint -= std::mem::replace(&mut remote.footprint, remote.channel.footprint());
+        self.footprint += remote.footprint;
+    }
+
+    /// Sends the frames that were held back.
+    pub fn flush(&mut self) {
+        self.burst += 1;
+        if self.held.is_empty() {
+            return;
+        }
+        let now = Instant::now();
+        while let Some(index) = self.held.pop() {
+            self.remotes[index].is_held = false;
+            self.transmit(index, now);
+        }
+        self.outbox.send();
+    }
+
+    /// Does all that is due, and says if anything came. Without a `sink`, frames are kept for one.
+    pub fn serve<'a>(&mut self, mut sink: Option<&mut (dyn Sink + 'a)>) -> bool {
+        self.flush();
+        let mut any = sink
+            .as_deref_mut()
+            .is_some_and(|sink| self.deliver_unread(sink));
+        let mut inbox = std::mem::take(&mut self.inbox);
+        for _ in 0..TRAINS_PER_POLL {
+            let Some(arrival) = self.socket.receive(&mut inbox) else {
+                break;
+            };
+            let datagrams = inbox[..arrival.len].chunks(arrival.segment);
+            let (is_ours, is_paused) =
+                self.take_train(datagrams, &arrival.from, sink.as_deref_mut());
+            any |= is_ours;
+            if is_paused {
+                break;
+            }
+        }
+        self.inbox = inbox;
+        if let Some(deadline) = self.deadline
+            && let now = Instant::now()
+            && deadline <= now
+        {
+            self.run_timers(now);
+        }
+        any
+    }
+
+    /// Says if the train was from a peer, and if the sink asked for a pause.
+    fn take_train<'a, 'b>(
+        &mut self,
+        datagrams: impl Iterator<Item = &'a [u8]>,
+        from: &SockAddr,
+        mut sink: Option<&mut (dyn Sink + 'b)>,
+    ) -> (bool, bool) {
+        let now = Instant::now();
+        let (mut sender, mut is_paused) = (None, false);
+        for bytes in datagrams {
+            let datagram = Datagram::decode(bytes);
+            let index = datagram.and_then(|it| self.identify(&it.header, from));
+            // A train comes from one socket, so it has one sender.
+            let (Some(datagram), Some(index)) = (
+                datagram,
+                index.filter(|&it| it == *sender.get_or_insert(it)),
+            ) else {
+                self.traffic.rejected += 1;
+                continue;
+            };
+            self.traffic.datagrams_received += 1;
+            self.traffic.bytes_received += bytes.len() as u64;
+            let channel = &mut self.remotes[index].channel;
+            let data = channel.receive(now, &datagram, sink.is_some(), &mut self.traffic);
+            if let Some(sink) = sink.as_deref_mut() {
+                let remote = &mut self.remotes[index];
+                let outcome = remote.deframer.feed(data, remote.peer, sink);
+                is_paused |= self.check(index, outcome);
+            }
+        }
+        if let Some(index) = sender {
+            let remote = &mut self.remotes[index];
+            if remote.channel.is_readable() {
+                match sink {
+                    Some(sink) => is_paused |= self.deliver(index, sink),
+                    None => enlist(&mut remote.is_unread, &mut self.unread, index),
+                }
+            }
+            self.transmit(index, now);
+            self.outbox.send();
+        }
+        (sender.is_some(), is_paused)
+    }
+
+    /// The remote that sent a datagram, if it knows a secret.
+    fn identify(&mut self, header: &Header, from: &SockAddr) -> Option<usize> {
+        if let Some(&index) = self.by_name.get(&header.sender()) {
+            return [self.key, self.remotes[index].key]
+                .contains(&header.key)
+                .then_some(index);
+        }
+        if header.key != self.key || header.sender() == self.name {
+            return None;
+        }
+        let (peer, mut address) = (self.peers.find(header.sender())?, from.as_socket()?);
+        address.set_ip(address.ip().to_canonical());
+        Some(self.meet(peer, self.key, address))
+    }
+
+    fn deliver_unread(&mut self, sink: &mut dyn Sink) -> bool {
+        let any = !self.unread.is_empty();
+        while let Some(index) = self.unread.pop_front() {
+            self.remotes[index].is_unread = false;
+            let is_paused = self.deliver(index, sink);
+            self.transmit(index, Instant::now());
+            if is_paused {
+                break;
+            }
+        }
+        self.outbox.send();
+        any
+    }
+
+    /// Gives `sink` what a channel has kept, and says if that asked for a pause.
+    fn deliver(&mut self, index: usize, sink: &mut dyn Sink) -> bool {
+        let Remote {
+            channel,
+            deframer,
+            peer,
+            ..
+        } = &mut self.remotes[index];
+        let outcome = channel.read(|[front, back]| {
+            Ok(deframer.feed(front, *peer, sink)? | deframer.feed(back, *peer, sink)?)
+        });
+        self.check(index, outcome)
+    }
+
+    fn check(&mut self, index: usize, outcome: Result<bool, Damaged>) -> bool {
+        outcome.unwrap_or_else(|Damaged| {
+            let peer = self.remotes[index].peer;
+            self.loss
+                .get_or_insert((peer, "it sent a damaged frame".into()));
+            true
+        })
+    }
+
+    fn run_timers(&mut self, now: Instant) {
+        self.deadline = None;
+        for index in std::mem::take(&mut self.timed) {
+            let remote = &mut self.remotes[index];
+            remote.is_timed = false;
+            let is_due = remote.channel.deadline().is_some_and(|due| due <= now);
+            if let Some(since) = remote.channel.silent_since().filter(|_| is_due) {
+                self.orders.report_silence(remote.peer, since, now);
+            }
+            self.transmit(index, now);
+        }
+        self.outbox.send();
+    }
+
+    /// When [`Self::serve`] must next be called, if no datagram comes first.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    pub fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Whether a poll would now give a frame or a fault, or a blocked send would succeed. The last
+    /// is said only once.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_room) || !self.unread.is_empty() || self.loss.is_some()
+    }
+
+    /// The first failure, once all that arrived before it has been delivered.
+    pub fn loss(&self) -> Option<&Loss> {
+        self.loss.as_ref().filter(|_| self.unread.is_empty())
+    }
+
+    /// Whether it still matters if `peer` is alive.
+    pub fn needs(&self, peer: Peer) -> bool {
+        !self.channel(peer).is_over()
+    }
+
+    /// Since when `peer` has answered no probe.
+    pub fn silent_since(&self, peer: Peer) -> Option<Instant> {
+        self.channel(peer).silent_since()
+    }
+
+    fn channel(&self, peer: Peer) -> &Channel {
+        &self.remotes[self.by_peer[&peer]].channel
+    }
+
+    /// Sends to `peer` by another of its addresses from now on.
+    pub fn redirect(&mut self, peer: Peer, address: SocketAddr) {
+        self.remotes[self.by_peer[&peer]].target = self.socket.target(address);
+    }
+
+    /// Gives up on `peer`. That is no failure if it has left, or lacks only our farewell.
+    pub fn lose(&mut self, peer: Peer, cause: String) {
+        let index = self.by_peer[&peer];
+        let channel = &self.remotes[index].channel;
+        if !(channel.is_over() || self.is_closing && channel.is_drained()) {
+            self.blame(index, cause);
+        }
+        self.remotes[index].channel.abandon();
+        self.transmit(index, Instant::now());
+        self.outbox.send();
+    }
+
+    fn blame(&mut self, index: usize, cause: String) {
+        let remote = &mut self.remotes[index];
+        if self.peers.has_parted(remote.peer) {
+            remote.excuse = Some(cause);
+        } else {
+            self.loss.get_or_insert((remote.peer, cause));
+        }
+    }
+
+    /// Starts to close every channel.
+    pub fn close(&mut self) {
+        self.is_closing = true;
+        let now = Instant::now();
+        for index in 0..self.remotes.len() {
+            self.remotes[index].channel.close();
+            self.transmit(index, now);
+        }
+        self.outbox.send();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.remotes.iter().all(|remote| remote.channel.is_over())
+    }
+
+    pub fn statistics(&self) -> (Calls, Traffic) {
+        (self.outbox.calls, self.traffic)
+    }
+}
