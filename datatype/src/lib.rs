@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod buffer;
+mod comb;
 mod copy;
 mod error;
 mod external;
@@ -13,6 +14,7 @@ mod walk;
 mod width;
 
 pub use buffer::Buffer;
+pub use comb::Comb;
 pub use error::Error;
 pub use kernel::{Fold, Kernel, Operation};
 pub use layout::{Distribution, Layout, MAX_DEPTH, Order, Slab, Spread};

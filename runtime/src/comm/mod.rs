@@ -8,6 +8,7 @@ mod context;
 mod create;
 mod hardware;
 mod inter;
+mod steps;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -21,6 +22,7 @@ pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;
 pub use hardware::{SplitType, bindings};
 pub use inter::from_groups;
+pub use steps::Steps;
 
 use crate::attribute::Attributes;
 use crate::errhandler::{self, Errhandler};

@@ -142,6 +142,15 @@ impl Contents {
         self.parts.iter().map(handle).collect()
     }
 
+    /// What the constructor makes of other layouts in place of the old datatypes'.
+    pub fn layout_over(&self, layouts: impl Iterator<Item = Layout>) -> Result<Layout> {
+        let parts = self.parts.iter().zip(layouts).map(|(part, layout)| Part {
+            layout,
+            origin: part.origin.clone(),
+        });
+        Self::new(self.recipe.clone(), parts.collect(), self.is_large).layout()
+    }
+
     pub(super) fn layout(&self) -> Result<Layout> {
         let parts = self.parts.len();
         let wanted = match &self.recipe {

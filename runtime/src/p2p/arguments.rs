@@ -84,6 +84,11 @@ impl Data {
         }
     }
 
+    /// The three, unchecked.
+    pub fn parts(self) -> (*mut u8, i64, Handle<Datatype>) {
+        (self.base, self.count, self.datatype)
+    }
+
     /// Checks the three and gives the bytes that they describe.
     #[inline]
     pub fn buffer(self) -> Result<Buffer> {

@@ -1,0 +1,60 @@
+//! Calls that are made of several collectives, written once for their blocking and nonblocking forms.
+
+use std::sync::Arc;
+
+use oxmpi_coll::Collective;
+
+use super::Comm;
+use super::channel::block_on;
+use super::collective::Among;
+use crate::Result;
+use crate::p2p::Status;
+use crate::request::task::{self, Scope};
+use crate::request::{Conclusion, Request};
+
+/// One call's turn on a communicator. All members run the same collectives in it, in order.
+pub struct Steps<const BLOCKING: bool> {
+    comm: Arc<Comm>,
+    tag: u32,
+}
+
+impl<const BLOCKING: bool> Steps<BLOCKING> {
+    fn new(comm: &Arc<Comm>) -> Self {
+        Self {
+            comm: comm.clone(),
+            tag: comm.next_tag(),
+        }
+    }
+
+    /// The communicator.
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// Performs the next collective. Poll the future to its end.
+    pub async fn run(&self, collective: &Collective) -> Result<()> {
+        // Boxed, so that each step does not add the size of every algorithm to its caller.
+        Box::pin((self.comm).perform::<BLOCKING>(Among::All, self.tag, collective)).await
+    }
+}
+
+impl Comm {
+    /// Makes a blocking call. Its future may await nothing but its steps.
+    pub fn run_steps<T>(self: &Arc<Self>, call: impl AsyncFnOnce(Steps<true>) -> T) -> T {
+        block_on(call(Steps::new(self)))
+    }
+
+    /// Starts a nonblocking call, whose failure goes to this communicator's handler.
+    pub fn start_steps<F>(self: &Arc<Self>, call: impl FnOnce(Steps<false>) -> F) -> Result<Request>
+    where
+        F: Future<Output = Result<Status>> + Send + 'static,
+    {
+        let (comm, work) = (self.clone(), call(Steps::new(self)));
+        task::spawn(Scope::Collective, async move {
+            match work.await {
+                Ok(status) => Conclusion::of(status),
+                Err(error) => comm.conclusion(Err(error)),
+            }
+        })
+    }
+}
