@@ -171,7 +171,7 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
     for seed in 0..300 {
         let mut chance = Rng::with_seed(seed);
         let mut job = Job::new(2, seed);
-        let len = 100_000 >> chance.u32(..18);
+        let len = 200_000 >> chance.u32(..20).saturating_sub(2);
         let [mut first, mut data] = [0, 1].map(|serial| Memory::new(len, 1, len, serial));
         let mut into = Memory::new(len, 1, 0, 0);
         job.send(1, &mut first, Completion::Buffered);
@@ -193,11 +193,12 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
 
 #[test]
 fn a_fold_gets_whole_elements_whatever_the_credit() {
+    // The link has bulk, which a fold must not use.
     let limits = Limits {
         early_bytes: 300_007,
         ..Limits::default()
     };
-    let link = AwkwardLink::connect(1, 0).remove(0);
+    let link = AwkwardLink::connect(1, 1).remove(0);
     let mut job = Job(vec![Device::new(link, 1, limits)]);
     let mut theirs: Vec<u64> = (0..20_000).collect();
     let mut sums = theirs.clone();
@@ -211,4 +212,48 @@ fn a_fold_gets_whole_elements_whatever_the_credit() {
     let receive = job.0[0].receive(envelope(0, 0), into, Some(fold));
     job.complete(0, receive);
     assert!(sums.into_iter().eq((0..40_000).step_by(2)));
+}
+
+#[test]
+fn long_messages_go_by_bulk_where_both_buffers_allow() {
+    let mut by_bulk = 0;
+    for seed in (1..120).step_by(2) {
+        let mut chance = Rng::with_seed(seed);
+        let mut job = Job::new(2, seed);
+        let mut eligible = 0;
+        // Several at once, so that the credit runs out and some have no prefix.
+        let messages: Vec<_> = (0..6)
+            .map(|serial| {
+                let len = chance.usize(128 << 10..160 << 10);
+                let [step, their_step, share] = [(); 3].map(|()| 1 + chance.usize(..6) / 5);
+                eligible += usize::from(step * their_step * share == 1);
+                let mut data = Memory::new(len, step, len, serial);
+                let send = job.send(0, &mut data, Completion::Buffered).unwrap();
+                (len, send, data, Memory::new(len / share, their_step, 0, 0))
+            })
+            .collect();
+        (0..chance.u32(..3) * 20).for_each(|_| job.step());
+        let receives: Vec<_> = (messages.into_iter())
+            .map(|mut it| (job.0[1].receive(envelope(0, 0), it.3.buffer(), None), it))
+            .collect();
+        for (serial, (receive, (len, send, mut data, into))) in receives.into_iter().enumerate() {
+            job.complete(0, send);
+            data.bytes.fill(0);
+            let outcome = job.complete(1, receive);
+            assert_eq!(outcome.len, len);
+            assert!(
+                into == Memory::new(outcome.room, into.step, len, serial),
+                "seed {seed}"
+            );
+        }
+        let moved = job.0[0].link().bodies_moved();
+        assert!(moved <= eligible, "seed {seed}");
+        by_bulk += moved;
+        assert!(
+            job.0
+                .iter()
+                .all(|it| it.transfers() == 0 && !it.has_queued())
+        );
+    }
+    assert!(by_bulk > 120, "{by_bulk}");
 }

@@ -136,7 +136,14 @@ impl Endpoint {
         // SAFETY: the objects are open, and `name` has the room that `len` says.
         unsafe {
             let ops = &*(*ep).ops;
-            api.check("fi_ep_bind", (ops.bind)(ep, self.av.cast(), 0))?;
+            let bind_table = || api.check("fi_ep_bind", (ops.bind)(ep, self.av.cast(), 0));
+            if let Err(error) = bind_table() {
+                // libfabric 1.17 crashes in closing an endpoint that has no address table.
+                if bind_table().is_err() {
+                    self.opened.clear();
+                }
+                return Err(error);
+            }
             api.check(
                 "fi_ep_bind",
                 (ops.bind)(ep, self.cq.cast(), FI_TRANSMIT | FI_RECV),

@@ -8,7 +8,7 @@ use std::sync::Once;
 
 use oxmpi_env::{process, settings};
 use oxmpi_transport::{Component, Fault, Network, Setup};
-use oxmpi_transport_tagged::{Library, Tagged, adapters};
+use oxmpi_transport_tagged::{Family, Library, Tagged, adapters, is_any_open};
 
 use crate::api::Api;
 use crate::endpoint::Endpoint;
@@ -41,6 +41,10 @@ impl Component for Ofi {
         let adapters = adapters(setup.interface.as_deref());
         if adapters.is_empty() && !setup.is_named {
             return Err("this host has no fabric adapter whose link is up".into());
+        }
+        if !setup.is_named && is_any_open() && adapters.iter().all(|it| it.family == Family::Verbs)
+        {
+            return Err("a better transport has opened this host's adapters".into());
         }
         set_defaults();
         let chosen = settings::OFI_LIBRARY.get()?;

@@ -17,5 +17,5 @@ mod vendor;
 pub use adapters::{Adapter, Family, adapters};
 pub use declarations::Declarations;
 pub use library::{Library, Shape};
-pub use network::Tagged;
+pub use network::{Tagged, is_any_open};
 pub use vendor::{CallError, Event, Limits, Message, Posted, Tag, Token, Vendor};

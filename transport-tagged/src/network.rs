@@ -1,6 +1,7 @@
 //! The [`Network`] that a [`Vendor`] becomes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use oxmpi_transport::{Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Ticket, Wake};
@@ -9,6 +10,13 @@ use crate::Vendor;
 use crate::closing::LINGER;
 use crate::engine::Engine;
 use crate::minder::{Minder, Shared};
+
+static OPEN: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether this process has a [`Tagged`] network already.
+pub fn is_any_open() -> bool {
+    OPEN.load(Ordering::Relaxed) > 0
+}
 
 /// A network over a tag-matching library. Its label is empty.
 pub struct Tagged<V: Vendor> {
@@ -20,9 +28,11 @@ pub struct Tagged<V: Vendor> {
 impl<V: Vendor> Tagged<V> {
     /// What [`Component::open`](oxmpi_transport::Component::open) returns for an open endpoint.
     pub fn open(vendor: V, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+        let shared = Shared::new(Engine::new(vendor, setup))?;
+        OPEN.fetch_add(1, Ordering::Relaxed);
         Ok(vec![Box::new(Self {
             minder: None,
-            shared: Shared::new(Engine::new(vendor, setup))?,
+            shared,
             timeout: setup.timeout,
         })])
     }
@@ -56,6 +66,12 @@ impl<V: Vendor> Tagged<V> {
             // The minder must still get to notice a silent peer.
             parking_lot::MutexGuard::unlock_fair(state);
         }
+    }
+}
+
+impl<V: Vendor> Drop for Tagged<V> {
+    fn drop(&mut self) {
+        OPEN.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -170,7 +170,8 @@ impl<V: Vendor> Engine<V> {
             Ok(Posted::Busy) => return false,
             Ok(Posted::Pending) => {}
             Ok(Posted::Done) => self.end(message.token, Ok(message.len)),
-            Err(error) => self.end(message.token, Err(error)),
+            // No peer may have gone yet: it waits for our goodbye, which is our last send.
+            Err(error) => self.give_up(id, error),
         }
         true
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crossbeam::queue::ArrayQueue;
 use fastrand::Rng;
-use oxmpi_transport::{CUT_UNIT, Fault, Link, Peer, Sent, Sink, UNCUT};
+use oxmpi_transport::{Bulk, CUT_UNIT, Fault, Link, Peer, Sent, Sink, UNCUT};
+
+use crate::bulk::Bodies;
 
 const FRAMES_IN_FLIGHT: usize = 4;
 
@@ -13,18 +15,21 @@ type Frame = [Vec<u8>; 2];
 
 /// One rank's end of an in-memory network.
 pub struct AwkwardLink {
-    me: Peer,
+    pub(crate) me: Peer,
     /// By receiver, then by sender.
     queues: Arc<Vec<Vec<ArrayQueue<Frame>>>>,
     /// By sender: a frame that the sink said could wait.
     held: Vec<Option<Frame>>,
     /// By sender: the rest of a body that is being delivered in parts.
     rests: Vec<Vec<u8>>,
-    chance: Rng,
+    pub(crate) bodies: Arc<Bodies>,
+    has_bulk: bool,
+    pub(crate) chance: Rng,
 }
 
 impl AwkwardLink {
-    /// Makes the links of `ranks` ranks. The same seed gives the same behaviour.
+    /// Makes the links of `ranks` ranks. The same seed gives the same behaviour, and an odd one
+    /// gives [`Bulk`].
     pub fn connect(ranks: usize, seed: u64) -> Vec<Self> {
         let inbound = |_| {
             (0..ranks)
@@ -32,6 +37,7 @@ impl AwkwardLink {
                 .collect()
         };
         let queues = Arc::new((0..ranks).map(inbound).collect::<Vec<_>>());
+        let bodies = Arc::new(Bodies::default());
         let mut chance = Rng::with_seed(seed);
         (0..ranks)
             .map(|me| Self {
@@ -39,6 +45,8 @@ impl AwkwardLink {
                 queues: queues.clone(),
                 held: vec![None; ranks],
                 rests: vec![Vec::new(); ranks],
+                bodies: bodies.clone(),
+                has_bulk: seed % 2 == 1,
                 chance: chance.fork(),
             })
             .collect()
@@ -80,7 +88,7 @@ impl<S: Sink> Link<S> for AwkwardLink {
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
         let queues = self.queues.clone();
         let inbound = &queues[self.me];
-        let mut any = false;
+        let mut any = self.bodies.advance(self.me, &mut self.chance, sink);
         for _ in 0..self.chance.usize(..2 * inbound.len()) {
             let from = self.chance.usize(..inbound.len());
             if !self.rests[from].is_empty() {
@@ -100,5 +108,9 @@ impl<S: Sink> Link<S> for AwkwardLink {
             }
         }
         Ok(any)
+    }
+
+    fn bulk(&mut self, _peer: Peer) -> Option<&mut dyn Bulk> {
+        self.has_bulk.then_some(self)
     }
 }

@@ -9,6 +9,7 @@ use oxmpi_transport::{
     Threads, Wake,
 };
 
+use crate::bulk::conform_bulk;
 use crate::conformance::{Checker, Subject, run};
 
 /// A wake-up that takes longer than this has been lost.
@@ -85,11 +86,15 @@ pub fn open_ranks(
 
 /// Runs `ranks` ranks of `component`, each on a thread, with frames of every size between all pairs.
 /// A rank with nothing to do sleeps until its network wakes it, and one that is done closes at once.
+/// A network that has [`Bulk`](oxmpi_transport::Bulk) moves bodies first.
 ///
 /// # Panics
 /// If the component declines, or a network breaks a rule or loses a frame or a wake-up.
 pub fn conform_component(component: &dyn Component, ranks: usize, seed: u64) {
-    let networks = open_ranks(component, ranks, |_| {}).expect("the component opens");
+    let mut networks = open_ranks(component, ranks, |_| {}).expect("the component opens");
+    if ranks > 1 && networks[0].bulk().is_some() {
+        conform_bulk(&mut networks, seed);
+    }
     let sleeper = |network| {
         let (alarm, alarms) = mpsc::channel();
         let lookout = Lookout::start(move || _ = alarm.send(())).expect("a thread starts");

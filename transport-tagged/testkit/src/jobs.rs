@@ -1,0 +1,49 @@
+//! Whole MPI jobs, across two test hosts.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::require;
+
+/// Runs `programs/jobs.sh` for `transport`, with the installation in `OXMPI_TEST_PREFIX`.
+///
+/// # Panics
+/// If a job goes wrong.
+pub fn run_jobs(transport: &str) {
+    let prefix = std::env::var_os("OXMPI_TEST_PREFIX").unwrap_or_default();
+    let probe = "[ $UID = 0 ] && unshare -n -m -p -f true && hash ip";
+    let can_make_hosts = Command::new("bash")
+        .args(["-c", probe])
+        .status()
+        .unwrap()
+        .success();
+    if !require(
+        !prefix.is_empty(),
+        "OXMPI_TEST_PREFIX to name an installation",
+    ) || !require(can_make_hosts, "root and ip")
+    {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs/jobs.sh");
+    let mut command = Command::new(script);
+    let output = command
+        .arg(transport)
+        .arg(prefix)
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    let expected = format!(
+        "{transport} is loaded\nstarted\ndeclined: cannot load libabsent.so\n{}\
+         the data crossed the network\n\
+         the {transport} link from rank 0 on host1 to rank 1 on host2 is down\n",
+        "ok\n".repeat(5)
+    );
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        expected,
+        "{errors}"
+    );
+    assert!(output.status.success(), "{errors}");
+}
