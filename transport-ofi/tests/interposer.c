@@ -72,11 +72,13 @@ static int on_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct
 
 static ssize_t on_read(struct fid_cq *cq, void *entries, size_t count) {
     struct fi_cq_tagged_entry *entry = entries;
+    /* The library reads nothing from its own queue in order to make progress. */
+    if (!count) return OWN(cq).cq.read(cq, entries, 0);
     if (fails("fi_cq_readerr")) {
         SHADOW(cq)->failed = cq;
         return -FI_EAVAIL;
     }
-    ssize_t result = UNLESS("fi_cq_read", OWN(cq).cq.read(cq, entry, count > 0));
+    ssize_t result = UNLESS("fi_cq_read", OWN(cq).cq.read(cq, entry, 1));
     if (result != 1 || !fails(entry->flags & FI_RECV ? "fi_trecv!" : "fi_tsend!")) return result;
     SHADOW(cq)->failed = entry->op_context;
     return -FI_EAVAIL;
