@@ -45,7 +45,7 @@ pub struct Alarm {
     bell: EventFd,
     has_library: bool,
     is_ringing: bool,
-    /// Whether the program may be asleep.
+    /// Whether the program may be asleep. A poll does not clear it: that may be another thread's.
     pub is_set: bool,
     /// Whether the minder has moved something since the program last polled.
     pub has_missed_events: bool,

@@ -109,7 +109,6 @@ impl<V: Vendor> Network for Tagged<V> {
             return Ok(false);
         }
         engine.polls += 1;
-        state.alarm.is_set = false;
         let mut any = std::mem::take(&mut state.alarm.has_missed_events);
         any |= !engine.arrivals.is_empty() || engine.drive();
         engine.check()?;

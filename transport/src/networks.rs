@@ -24,6 +24,8 @@ struct Lane {
     bytes_sent: u64,
     /// Whether it has taken a frame since it was last polled or flushed.
     may_hold: bool,
+    /// Whether it has carried anything. A spare one is seldom polled, so as not to slow the best.
+    is_used: bool,
 }
 
 /// Counts the bytes, for a network that has [`Bulk`].
@@ -67,6 +69,8 @@ pub struct Networks {
     fault: Option<Fault>,
     fruitless: u32,
     polls_to_skip: u32,
+    /// Looks since the last that took in the unused lanes.
+    narrow_looks: u32,
 }
 
 impl Networks {
@@ -83,6 +87,7 @@ impl Networks {
                 opened,
                 bytes_sent: 0,
                 may_hold: false,
+                is_used: false,
             })
         };
         let usable = opened.into_iter().take(u8::MAX.into());
@@ -95,6 +100,7 @@ impl Networks {
             fault: None,
             fruitless: 0,
             polls_to_skip: 0,
+            narrow_looks: 0,
         })
     }
 
@@ -134,6 +140,7 @@ impl Networks {
             )
         })?;
         (self.observer).chose(&peers.describe(to), self.lanes[route].opened.transport);
+        self.lanes[route].is_used = true;
         self.routes.resize(self.routes.len().max(to + 1), None);
         Ok(*self.routes[to].insert(route as u8))
     }
@@ -171,9 +178,15 @@ impl Networks {
         }
         self.fault.take().map_or(Ok(()), Err)?;
         let mut any = false;
-        for lane in &mut self.lanes {
-            lane.may_hold = false;
-            any |= lane.opened.network.poll(sink)?;
+        let is_wide = self.narrow_looks == 0;
+        self.narrow_looks = (self.narrow_looks + 1) % POLLS_PER_LOOK;
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            if index == 0 || lane.is_used || is_wide {
+                lane.may_hold = false;
+                let moved = lane.opened.network.poll(sink)?;
+                lane.is_used |= moved;
+                any |= moved;
+            }
         }
         if any {
             self.fruitless = 0;
@@ -204,6 +217,7 @@ impl Networks {
     /// Arms each network before a sleep.
     pub fn arm(&mut self) -> impl Iterator<Item = Result<Wake, Fault>> {
         self.hurry();
+        self.narrow_looks = 0;
         let fault = self.fault.take().map(Err);
         (fault.into_iter()).chain(self.lanes.iter_mut().map(|lane| lane.opened.network.arm()))
     }
