@@ -146,6 +146,16 @@ settings! {
     UCX_LIBRARY: Option<String> = None;
     /// The file name or path of libfabric.
     OFI_LIBRARY: Option<String> = None;
+    /// The file name or path of the GASNet shim, liboxmpi_gasnet.
+    GASNET_LIBRARY: Option<String> = None;
+    /// Whether GASNet, and not PMI, gives a rank its place in the job. Unset, that is detected.
+    GASNET_LAUNCH: Option<bool> = None;
+    /// The file name or path of MX's libmyriexpress.
+    MX_LIBRARY: Option<String> = None;
+    /// The file name or path of libmxm.
+    MXM_LIBRARY: Option<String> = None;
+    /// Whether MXM may allocate huge pages.
+    MXM_HUGE_PAGES: bool = false;
     /// Seconds that mpiexec waits for a host to start its proxy; 0 waits for ever.
     LAUNCH_TIMEOUT: u64 = 120;
     /// How many proxies mpiexec, and each proxy, starts itself.

@@ -128,7 +128,7 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
 }
 
 fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error> {
-    let mut launcher = oxmpi_pmi::connect()?;
+    let mut launcher = oxmpi_transport_gasnet::launcher()?.map_or_else(oxmpi_pmi::connect, Ok)?;
     let (rank, size) = (launcher.rank(), launcher.size());
     if size > comm::MAX_PROCESSES {
         return Err(format!(

@@ -6,6 +6,7 @@ mod closing;
 mod declarations;
 mod engine;
 mod inbound;
+pub mod installed;
 mod library;
 mod minder;
 mod network;

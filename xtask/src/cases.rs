@@ -1,5 +1,6 @@
 //! Builds and runs the self-checking C programs, on both ABIs.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,6 +11,9 @@ use tempfile::TempDir;
 
 use crate::process::Run;
 use crate::workspace::Workspace;
+
+/// A variable of the environment, and its value.
+pub type Variable = (&'static str, OsString);
 
 const TIME_LIMIT: &str = "120s";
 
@@ -28,11 +32,21 @@ pub fn run(workspace: &Workspace, prefix: &Path, mut files: Vec<PathBuf>) -> Res
     if files.is_empty() {
         files = workspace.sources(&workspace.root.join("tests/cases"), "c")?;
     }
+    run_with(prefix, &files, &["mpicc", "mpicc_abi"], &[])
+}
+
+/// Runs each of `files` as built by each of `wrappers`, with `variables` set.
+pub fn run_with(
+    prefix: &Path,
+    files: &[PathBuf],
+    wrappers: &[&str],
+    variables: &[Variable],
+) -> Result<()> {
     let (mut passed, mut failed) = (0, 0);
-    for file in &files {
-        for wrapper in ["mpicc", "mpicc_abi"] {
+    for file in files {
+        for wrapper in wrappers {
             let start = Instant::now();
-            let outcome = run_one(prefix, wrapper, file);
+            let outcome = run_one(prefix, wrapper, file, variables);
             let name = file.file_stem().unwrap_or_default().display();
             let label = format!("{name} ({wrapper}, {:.1?})", start.elapsed());
             if let Err(error) = outcome {
@@ -49,7 +63,7 @@ pub fn run(workspace: &Workspace, prefix: &Path, mut files: Vec<PathBuf>) -> Res
     Ok(())
 }
 
-fn run_one(prefix: &Path, wrapper: &str, file: &Path) -> Result<()> {
+fn run_one(prefix: &Path, wrapper: &str, file: &Path, variables: &[Variable]) -> Result<()> {
     let source = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let ranks = ranks(&String::from_utf8_lossy(&source))
         .context("the first line must be like `/* ranks: 2. What it shows. */`")?;
@@ -66,6 +80,7 @@ fn run_one(prefix: &Path, wrapper: &str, file: &Path) -> Result<()> {
         .arg(prefix.join("bin/mpiexec"))
         .args(["-n", &ranks.to_string()])
         .arg(program)
+        .envs(variables.iter().cloned())
         .current_dir(&folder)
         .stdin(Stdio::null())
         .output()

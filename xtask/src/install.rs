@@ -60,11 +60,11 @@ pub fn install(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result
         fs::create_dir_all(&folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
     }
-    let artifacts = build(workspace, profile)?;
+    let artifacts = build(workspace, &PACKAGES, profile)?;
     for (place, name) in BUILT {
         let artifact = artifacts.iter().find(|path| path.ends_with(name));
-        let bytes = fs::read(artifact.with_context(|| format!("cargo built no {name}"))?)?;
-        replace(&prefix.join(place), |folder| file(folder, &bytes, 0o755))?;
+        let artifact = artifact.with_context(|| format!("cargo built no {name}"))?;
+        copy_program(artifact, &prefix.join(place))?;
     }
     for (place, flavor) in HEADERS {
         let text = header(flavor);
@@ -92,10 +92,10 @@ pub fn fresh(workspace: &Workspace, profile: Profile) -> Result<TempDir> {
 }
 
 /// Returns the files that cargo built or found fresh.
-fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
+pub fn build(workspace: &Workspace, packages: &[&str], profile: Profile) -> Result<Vec<PathBuf>> {
     let messages = workspace
         .cargo("build --message-format=json-render-diagnostics")
-        .args(PACKAGES.map(|name| format!("--package={name}")))
+        .args(packages.iter().map(|name| format!("--package={name}")))
         .args((!profile.debug).then_some("--release"))
         .read()?;
     let mut artifacts = Vec::new();
@@ -105,6 +105,12 @@ fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
         artifacts.extend(names.filter_map(Value::as_str).map(PathBuf::from));
     }
     Ok(artifacts)
+}
+
+/// Puts a program or a shared library in its place.
+pub fn copy_program(source: &Path, place: &Path) -> Result<()> {
+    let bytes = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
+    replace(place, |folder| file(folder, &bytes, 0o755))
 }
 
 /// Has `make` create a file in the folder of `path`, then renames it to `path`.

@@ -3,11 +3,14 @@
 
 mod cases;
 mod ci;
+mod extras;
 mod install;
 mod layers;
 mod process;
 mod run;
+mod sdk;
 mod tools;
+mod transports;
 mod workspace;
 
 use std::path::PathBuf;
@@ -16,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use install::{Profile, install};
+use install::Profile;
 use workspace::Workspace;
 
 /// Builds, installs and tests oxmpi.
@@ -30,6 +33,8 @@ enum Task {
         prefix: PathBuf,
         #[command(flatten)]
         profile: Profile,
+        #[command(flatten)]
+        extras: extras::Extras,
     },
     /// Build oxmpi, then compile a C or C++ program and run it
     Run(run::Program),
@@ -40,6 +45,14 @@ enum Task {
         /// The cases to run [default: all of tests/cases]
         files: Vec<PathBuf>,
     },
+    /// Show which vendors' network libraries and headers are here
+    Sdk {
+        /// Look only here [default: the usual places]
+        #[arg(value_name = "DIR")]
+        root: Option<PathBuf>,
+    },
+    /// Build oxmpi, then test a vendor's transport against its SDK or its mock
+    Test(transports::Trial),
     /// Run the project's checks
     Ci {
         /// Also run the heavy tests and the outside suites, and let no test skip
@@ -61,8 +74,12 @@ fn main() -> ExitCode {
 fn perform(task: Task) -> Result<()> {
     let workspace = Workspace::load()?;
     match task {
-        Task::Install { prefix, profile } => {
-            install(&workspace, &prefix, profile)?;
+        Task::Install {
+            prefix,
+            profile,
+            extras,
+        } => {
+            extras.install(&workspace, &prefix, profile)?;
             eprintln!("Installed oxmpi in {}", prefix.display());
             Ok(())
         }
@@ -71,6 +88,11 @@ fn perform(task: Task) -> Result<()> {
             let prefix = install::fresh(&workspace, profile)?;
             cases::run(&workspace, prefix.path(), files)
         }
+        Task::Sdk { root } => {
+            print!("{}", sdk::report(root.as_deref()));
+            Ok(())
+        }
+        Task::Test(trial) => trial.run(&workspace),
         Task::Ci { full, steps } => ci::run(&workspace, full, steps),
     }
 }

@@ -23,6 +23,9 @@ fn components() -> Vec<Arc<dyn Component>> {
     all.push(Arc::new(oxmpi_transport_udp::Udp));
     all.push(Arc::new(oxmpi_transport_ucx::Ucx));
     all.push(Arc::new(oxmpi_transport_ofi::Ofi));
+    all.push(Arc::new(oxmpi_transport_gasnet::Gasnet));
+    all.push(Arc::new(oxmpi_transport_mx::Mx));
+    all.push(Arc::new(oxmpi_transport_mxm::Mxm));
     all.extend(ADDED.lock().iter().cloned());
     all
 }

@@ -38,6 +38,21 @@ impl Directory for Roster {
     }
 }
 
+fn setup(roster: &Arc<Roster>, transport: &'static str, me: Peer) -> Setup {
+    Setup {
+        peers: Peers::new(roster.clone(), transport, me),
+        ranks: roster.0.len(),
+        threads: Threads {
+            of_program: true,
+            of_library: true,
+        },
+        is_named: true,
+        is_confined: true,
+        interface: None,
+        timeout: Duration::from_secs(30),
+    }
+}
+
 /// Opens and starts the first network of `component` once for each of `ranks` ranks, confined to this
 /// host. `adjust` may change what each is told.
 pub fn open_ranks(
@@ -48,18 +63,7 @@ pub fn open_ranks(
     let roster = Arc::new(Roster(vec![OnceLock::new(); ranks]));
     let transport = component.name();
     let open = |me: Peer| {
-        let mut setup = Setup {
-            peers: Peers::new(roster.clone(), transport, me),
-            ranks,
-            threads: Threads {
-                of_program: true,
-                of_library: true,
-            },
-            is_named: true,
-            is_confined: true,
-            interface: None,
-            timeout: Duration::from_secs(30),
-        };
+        let mut setup = setup(&roster, transport, me);
         adjust(&mut setup);
         let network = component.open(&setup)?.into_iter().next();
         let network = network.ok_or("the component gave no network")?;
@@ -95,16 +99,34 @@ pub fn conform_component(component: &dyn Component, ranks: usize, seed: u64) {
     if ranks > 1 && networks[0].bulk().is_some() {
         conform_bulk(&mut networks, seed);
     }
-    let sleeper = |network| {
-        let (alarm, alarms) = mpsc::channel();
-        let lookout = Lookout::start(move || _ = alarm.send(())).expect("a thread starts");
-        Sleeper {
-            network,
-            lookout,
-            alarms,
-        }
-    };
-    run(networks.into_iter().map(sleeper).collect(), seed);
+    run(ranks, networks.into_iter().map(sleeper).enumerate(), seed);
+}
+
+/// One rank of [`conform_component`], for a library that allows only one in a process and needs no
+/// cards. `barrier` returns once every rank has called it.
+pub fn conform_rank(
+    component: &dyn Component,
+    me: Peer,
+    ranks: usize,
+    seed: u64,
+    barrier: impl FnOnce(),
+) {
+    let roster = Arc::new(Roster(vec![OnceLock::new(); ranks]));
+    let opened = component.open(&setup(&roster, component.name(), me));
+    let mut network = opened.expect("the component opens").remove(0);
+    barrier();
+    network.start().expect("the network starts");
+    run(ranks, std::iter::once((me, sleeper(network))), seed);
+}
+
+fn sleeper(network: Box<dyn Network>) -> Sleeper {
+    let (alarm, alarms) = mpsc::channel();
+    let lookout = Lookout::start(move || _ = alarm.send(())).expect("a thread starts");
+    Sleeper {
+        network,
+        lookout,
+        alarms,
+    }
 }
 
 struct Sleeper {

@@ -107,7 +107,7 @@ impl Sink for Checker {
 /// # Panics
 /// If a link breaks a rule. If it loses a frame, this does not return.
 pub fn conform<L: Link<Checker>>(links: Vec<L>, seed: u64) {
-    run(links.into_iter().map(Polled).collect(), seed);
+    run(links.len(), links.into_iter().map(Polled).enumerate(), seed);
 }
 
 /// A link under test.
@@ -144,13 +144,13 @@ impl<L: Link<Checker>> Subject for Polled<L> {
     }
 }
 
-pub(crate) fn run(links: Vec<impl Subject>, seed: u64) {
+/// `links` are those of the job's `ranks` that are in this process.
+pub(crate) fn run(ranks: usize, links: impl Iterator<Item = (Peer, impl Subject)>, seed: u64) {
     let mut chance = Rng::with_seed(seed);
     let period: Vec<u8> = (0..PERIOD).map(|_| chance.u8(..)).collect();
     let pattern = period.repeat(2 + LONGEST_BODY / PERIOD);
-    let ranks = links.len();
     std::thread::scope(|scope| {
-        for (me, link) in links.into_iter().enumerate() {
+        for (me, link) in links {
             let checker = Checker {
                 pattern: pattern.clone(),
                 received: vec![Position::default(); ranks],

@@ -7,5 +7,5 @@ mod component;
 mod conformance;
 
 pub use awkward::AwkwardLink;
-pub use component::{Roster, conform_component, open_ranks};
+pub use component::{Roster, conform_component, conform_rank, open_ranks};
 pub use conformance::{Checker, conform};

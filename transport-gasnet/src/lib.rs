@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+
+mod channel;
+mod exchange;
+mod launcher;
+mod network;
+mod node;
+mod packet;
+mod shim;
+
+pub use launcher::launcher;
+pub use network::Gasnet;

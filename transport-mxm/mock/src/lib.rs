@@ -1,0 +1,6 @@
+#![doc = include_str!("../README.md")]
+
+mod codes;
+mod context;
+mod objects;
+mod requests;

@@ -1,0 +1,52 @@
+//! MPI programs over the transport.
+
+use std::process::Command;
+
+use oxmpi_transport_mock::trial::{Program, built, finish, has_sdk};
+
+const SOURCE: &str = "../tests/cases/any_source_from_near_and_far.c";
+
+/// Two ranks on each of two hosts, which are both this one.
+fn across_hosts(program: &Program) -> Command {
+    let mut job = program.launch("-launcher fork -hosts one,two -ppn 2 -n 4");
+    job.env("OXMPI_TRANSPORT_INCLUDE", "shm,mxm");
+    job.envs((!has_sdk()).then(|| ("OXMPI_MXM_LIBRARY", built("libmxm.so"))));
+    job
+}
+
+#[test]
+fn any_source_probes_and_communicators_work_across_shared_memory_and_mxm() {
+    let Some(program) = Program::build(SOURCE, &[]) else {
+        return;
+    };
+    let (status, text) = finish(across_hosts(&program).env("OXMPI_VERBOSE", "1"));
+    assert!(
+        status == 0 && text.lines().any(|line| line == "ok"),
+        "{text}"
+    );
+    assert!(
+        text.contains("rank 0: shm is chosen for the 2 rank(s)"),
+        "{text}"
+    );
+    assert!(text.contains("rank 0: mxm is chosen for rank 2"), "{text}");
+}
+
+#[test]
+fn a_failure_ends_the_job_and_a_missing_library_is_named() {
+    let Some(program) = Program::build(SOURCE, &[]) else {
+        return;
+    };
+    let mut job = across_hosts(&program);
+    job.env("OXMPI_MXM_LIBRARY", built("libmxm.so"));
+    let (status, text) = finish(job.env("OXMPI_TEST_MOCK_FAIL", "mxm_req_send:20"));
+    assert!(
+        status == 1 && text.contains("mxm_req_send failed: MXM_ERR_IO_ERROR"),
+        "{text}"
+    );
+
+    let (status, text) = finish(job.env("OXMPI_MXM_LIBRARY", "libnone.so"));
+    assert!(
+        status != 0 && text.contains("cannot load libnone.so"),
+        "{text}"
+    );
+}
