@@ -2,10 +2,11 @@
 
 use std::ffi::c_int;
 
+use oxmpi_rma::Window;
 use oxmpi_runtime::tools::event::{self, Element};
 use oxmpi_runtime::{Error, Result, errhandler};
 
-use crate::{Abi, CComm, CErrhandler, CSession, code_of};
+use crate::{Abi, CComm, CErrhandler, CSession, CWin, code_of};
 
 /// The argument that decides where a call's errors go.
 #[derive(Clone, Copy)]
@@ -14,6 +15,8 @@ pub enum Context<A: Abi> {
     Comm(CComm<A>),
     /// Its session.
     Session(CSession<A>),
+    /// Its window.
+    Win(CWin<A>),
     /// The handler for the object that it makes, in a call without a communicator.
     Handler(CErrhandler<A>),
     /// It has neither.
@@ -45,6 +48,11 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
         }
         Context::Session(session) if let Ok(session) = session.get() => {
             return session.raise(code, &message);
+        }
+        Context::Win(win)
+            if let Ok(code) = (win.handle()).and_then(|win| Window::raise(win, code, &message)) =>
+        {
+            return code;
         }
         Context::Comm(comm) => comm.get().ok(),
         _ => None,

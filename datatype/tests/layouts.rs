@@ -118,6 +118,21 @@ proptest! {
     }
 
     #[test]
+    fn a_described_layout_names_the_same_bytes(recipe in recipes(), count in 0..12usize) {
+        let (memory, words) = (Memory::new(&recipe, count, 0), recipe.layout().describe());
+        let low = recipe.map().contiguous(count).bytes().into_iter().min().unwrap_or(0) - 70;
+        let mut packed = vec![0; memory.buffer.len()];
+        // SAFETY: the words are a description, of elements that lie in the memory, which is only read.
+        unsafe {
+            prop_assert!(Layout::from_description(&words[..words.len() - 1]).is_none());
+            let layout = Layout::from_description(&words).unwrap();
+            let base = memory.bytes.as_ptr().cast_mut().wrapping_offset(-low);
+            Buffer::new(base, count, &layout).read(0, &mut packed);
+        }
+        prop_assert_eq!(packed, memory.packed());
+    }
+
+    #[test]
     fn any_two_layouts_copy(from in recipes(), to in recipes(), count in 1..12usize) {
         let (from, to) = (Memory::new(&from, count, 1 << 40), Memory::new(&to, count, 0));
         if !to.overlaps() {

@@ -1,12 +1,15 @@
 //! Handles: small numbers that stand for shared objects.
 
+use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::state::{self, Tables};
+use crate::state;
+#[doc(hidden)]
+pub use crate::state::Tables;
 use crate::{Error, ErrorClass, Result, ensure};
 
 /// Every index is below this, so that it fits in an `int` handle beside its kind.
@@ -27,10 +30,45 @@ pub trait Object: Stored + Send + Sync + 'static {
     }
 }
 
-/// Says which table holds a kind. The list is in `state.rs`.
+/// Says which table holds a kind. The list is in `state.rs`; other crates use
+/// [`stored_outside`](crate::stored_outside).
 pub trait Stored: Sized {
     #[doc(hidden)]
     fn table(tables: &mut Tables) -> &mut Table<Self>;
+}
+
+/// Gives a table to a kind of object that another crate defines.
+#[macro_export]
+macro_rules! stored_outside {
+    ($kind:ty) => {
+        impl $crate::handle::Stored for $kind {
+            #[inline(always)]
+            fn table(tables: &mut $crate::handle::Tables) -> &mut $crate::handle::Table<Self> {
+                static TABLE: $crate::handle::Annex<$kind> = $crate::handle::Annex::new();
+                TABLE.open(tables)
+            }
+        }
+    };
+}
+
+/// A table that lies outside the runtime's state, under the same lock.
+#[doc(hidden)]
+pub struct Annex<T>(UnsafeCell<Table<T>>);
+
+// SAFETY: `open` lends the table to one thread at a time.
+unsafe impl<T: Object> Sync for Annex<T> {}
+
+impl<T: Object> Annex<T> {
+    #[expect(clippy::new_without_default, reason = "it is only for statics")]
+    pub const fn new() -> Self {
+        Self(UnsafeCell::new(Table::new()))
+    }
+
+    #[inline(always)]
+    pub fn open<'a>(&'a self, _: &'a mut Tables) -> &'a mut Table<T> {
+        // SAFETY: there is one `Tables`, and the result keeps it borrowed.
+        unsafe { &mut *self.0.get() }
+    }
 }
 
 /// Stands for a `T`. It may be stale or made up: every use checks it.

@@ -194,7 +194,7 @@ pub fn abort(code: i32, message: &str) -> ! {
 
 /// Ends the job over a failure that no caller can recover from.
 #[cold]
-pub(crate) fn fail(cause: &dyn Display) -> ! {
+pub fn fail(cause: &dyn Display) -> ! {
     let rank = current().map_or(0, |job| job.rank);
     abort(1, &format!("oxmpi: rank {rank}: {cause}"))
 }

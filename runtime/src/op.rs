@@ -191,8 +191,12 @@ fn derived_operator(operation: Operation, layout: &Layout) -> Result<Operator> {
     })
 }
 
-/// Gathers both operands into arrays of `primitive`, a piece at a time.
-fn reduce_staged(kernel: Kernel, primitive: Primitive, input: &Buffer, inout: &Buffer) {
+/// Sets `inout = input op inout` by gathering both into arrays of `primitive`, a piece at a time.
+///
+/// # Panics
+/// If `input` is the shorter, or the kernel is for elements of another size.
+pub fn reduce_staged(kernel: Kernel, primitive: Primitive, input: &Buffer, inout: &Buffer) {
+    assert_eq!(kernel.stride(), primitive.stride());
     let mut stages = [[MaybeUninit::<u8>::uninit(); STAGE]; 2];
     let [left, right] = stages
         .each_mut()

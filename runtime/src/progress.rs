@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use oxmpi_ch3::{EarlyMessages, Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
 
-use crate::request::{Request, task};
+use crate::request::{Request, service, task};
 use crate::state::{self, State};
 use crate::{Result, job};
 
@@ -56,6 +56,9 @@ impl Idleness {
         if !self.is_sleepy {
             std::thread::yield_now();
             self.yields += 1;
+            if self.yields.is_multiple_of(2) {
+                service::idle();
+            }
             if self.yields.is_multiple_of(YIELDS_PER_READING) {
                 let since = self.yielding_since.get_or_insert_with(Instant::now);
                 self.is_sleepy = since.elapsed() > YIELDING_TIME;
@@ -179,6 +182,7 @@ pub(crate) fn poll() -> Result<()> {
     };
     FRUITLESS.store(fruitless, Ordering::Relaxed);
     if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_crowded() {
+        service::idle();
         std::thread::yield_now();
     }
     Ok(())

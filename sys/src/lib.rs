@@ -10,6 +10,7 @@ pub mod lookout;
 pub mod mapping;
 pub mod quota;
 pub mod sentinel;
+pub mod shared_lock;
 pub mod thread;
 pub mod topology;
 

@@ -1,5 +1,6 @@
 //! The kinds of handle, and which runtime object each predefined handle names.
 
+use oxmpi_rma::Window;
 use oxmpi_runtime::ErrorClass;
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::datatype::{Datatype, Named};
@@ -46,6 +47,7 @@ kinds! {
     CRequest: Requests, "MPI_Request", Request, 0xac00_0000, REQUEST_NULL, [];
     CMessage: Messages, "MPI_Message", Request, 0xb000_0000, MESSAGE_NULL, [A::MESSAGE_NO_PROC];
     CSession: Session, "MPI_Session", Session, 0xb800_0000, SESSION_NULL, [];
+    CWin: Window, "MPI_Win", Win, 0xa000_0000, WIN_NULL, [];
 }
 
 /// Defines a function that gives the value for each variant, in the order of their discriminants.
@@ -191,6 +193,7 @@ mod tests {
         round_trip::<A, Op>(<Op as Object>::PREDEFINED);
         round_trip::<A, Info>(<Info as Object>::PREDEFINED);
         round_trip::<A, Session>(0);
+        round_trip::<A, Window>(0);
         round_trip::<A, Requests>(0);
         round_trip::<A, Messages>(1);
 

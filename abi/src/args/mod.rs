@@ -17,7 +17,9 @@ mod text;
 pub use buffer::Buffer;
 pub use count::{Count, Counts, OutCount, OutCounts, Width};
 pub use handle::{CHandle, Kind};
-pub use kind::{CComm, CDatatype, CErrhandler, CGroup, CInfo, CMessage, COp, CRequest, CSession};
+pub use kind::{
+    CComm, CDatatype, CErrhandler, CGroup, CInfo, CMessage, COp, CRequest, CSession, CWin,
+};
 pub use pointer::{Array, IntoC, Out, OutArray};
 pub use rank::{CRank, CTag, Root};
 pub use status::{CStatus, OutStatus, OutStatuses};

@@ -14,7 +14,8 @@ use crate::prelude::*;
 /// A key is this plus its index, which keeps clear of the predefined keys of both ABIs.
 const KEY_TAG: u32 = 0x1000_0000;
 
-type DeleteAttr<H> = unsafe extern "C-unwind" fn(H, c_int, *mut c_void, *mut c_void) -> c_int;
+pub(super) type DeleteAttr<H> =
+    unsafe extern "C-unwind" fn(H, c_int, *mut c_void, *mut c_void) -> c_int;
 
 pub fn comm_create_keyval<A: Abi>(
     copy: Option<CommCopyAttrFunction<A>>,
@@ -91,7 +92,7 @@ pub fn type_delete_attr<A: Abi>(datatype: CDatatype<A>, keyval: c_int) -> Result
 }
 
 /// A null function stands for `MPI_COMM_NULL_COPY_FN`, `MPI_COMM_NULL_DELETE_FN` and their like.
-fn create_keyval<A: Abi, T: Object + Kind<A>>(
+pub(super) fn create_keyval<A: Abi, T: Object + Kind<A>>(
     copy: Option<CopyAttr<CHandle<A, T>>>,
     delete: Option<DeleteAttr<CHandle<A, T>>>,
     keyval: Out<c_int>,
@@ -136,13 +137,13 @@ fn outcome<A: Abi>(callback: &str, code: c_int) -> Result<()> {
     }
 }
 
-fn free_keyval<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
+pub(super) fn free_keyval<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
     Keyval::free::<T>(decode_key::<A>(keyval.get())?)?;
     keyval.set(A::KEYVAL_INVALID);
     Ok(())
 }
 
-fn deliver(found: Option<Value>, value: Out<*mut c_void>, flag: Out<c_int>) {
+pub(super) fn deliver(found: Option<Value>, value: Out<*mut c_void>, flag: Out<c_int>) {
     flag.set(found.is_some());
     if let Some(found) = found {
         value.set(pointer::<c_void>(found));
@@ -154,7 +155,7 @@ fn encode_key(key: Handle<Keyval>) -> c_int {
 }
 
 /// Accepts only keys that the program made.
-fn decode_key<A: Abi>(keyval: c_int) -> Result<Handle<Keyval>> {
+pub(super) fn decode_key<A: Abi>(keyval: c_int) -> Result<Handle<Keyval>> {
     let index = keyval as u32 ^ KEY_TAG;
     if index < INDEX_LIMIT {
         return Ok(Handle::from_index(index));

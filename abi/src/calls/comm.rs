@@ -74,15 +74,18 @@ pub fn comm_compare<A: Abi>(comm1: CComm<A>, comm2: CComm<A>, result: Out<c_int>
 }
 
 pub fn comm_set_name<A: Abi>(comm: CComm<A>, name: Text) -> Result<()> {
-    let comm = comm.get()?;
-    // MPI 5.0, section 7.8: trailing spaces are not part of a name.
+    *comm.get()?.name.lock() = object_name::<A>(name)?;
+    Ok(())
+}
+
+/// MPI 5.0, section 7.8: trailing spaces are not part of a name.
+pub(super) fn object_name<A: Abi>(name: Text) -> Result<Vec<u8>> {
     let name = name.truncated(A::MAX_OBJECT_NAME)?;
     let end = name
         .iter()
         .rposition(|byte| *byte != b' ')
         .map_or(0, |last| last + 1);
-    *comm.name.lock() = name[..end].to_vec();
-    Ok(())
+    Ok(name[..end].to_vec())
 }
 
 pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText, resultlen: Out<c_int>) -> Result<()> {

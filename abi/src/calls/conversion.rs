@@ -24,6 +24,7 @@ conversions! {
     CRequest: request_toint, request_fromint;
     CSession: session_toint, session_fromint;
     CDatatype: type_toint, type_fromint;
+    CWin: win_toint, win_fromint;
 }
 
 pub fn status_c2f<A: Abi>(status: CStatus<A>, f_status: OutArray<c_int>) -> Result<()> {

@@ -80,7 +80,7 @@ pub fn alloc_mem<A: Abi>(size: Count, info: CInfo<A>, baseptr: Out<*mut c_void>)
     Ok(())
 }
 
-fn alignment<A: Abi>(info: CInfo<A>) -> Result<usize> {
+pub(super) fn alignment<A: Abi>(info: CInfo<A>) -> Result<usize> {
     const KEY: &str = "mpi_minimum_memory_alignment";
     let Some(value) = info.optional()?.and_then(|info| info.get(KEY)) else {
         return Ok(DEFAULT_ALIGNMENT);

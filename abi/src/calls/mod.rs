@@ -32,3 +32,6 @@ pub mod tool_catalog;
 pub mod tool_event;
 pub mod tool_variable;
 pub mod topology;
+pub mod window;
+pub mod window_access;
+pub mod window_epoch;

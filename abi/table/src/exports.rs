@@ -74,6 +74,7 @@ fn owner_variant(param: &Param) -> Option<&'static str> {
         _ if param.direction == Direction::Out => None,
         "comm" => Some("Comm"),
         "session" => Some("Session"),
+        "win" => Some("Win"),
         _ => None,
     }
 }

@@ -79,7 +79,7 @@ impl Kind {
             "message" => (Plain, ("MPI_Message", "CMessage<A>"), None),
             "op" => (Plain, ("MPI_Op", "COp<A>"), None),
             "request" => (Plain, ("MPI_Request", "CRequest<A>"), None),
-            "win" => (Plain, ("MPI_Win", "<A as Abi>::Word"), None),
+            "win" => (Plain, ("MPI_Win", "CWin<A>"), None),
             "session" => (Plain, ("MPI_Session", "CSession<A>"), None),
             "file" => (Plain, ("MPI_File", "usize"), None),
             "event_instance" => (Plain, ("MPI_T_event_instance", "usize"), None),

@@ -3,6 +3,7 @@
 mod array;
 mod bounds;
 mod build;
+mod description;
 mod shape;
 
 pub use array::{Distribution, Order, Slab, Spread};

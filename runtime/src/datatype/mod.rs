@@ -125,6 +125,11 @@ impl Datatype {
         Ok(())
     }
 
+    /// Whether it is named, or stands for a Fortran kind.
+    pub fn is_predefined(&self) -> bool {
+        !matches!(self.origin, Origin::Derived(_))
+    }
+
     /// Where its bytes lie.
     #[inline(always)]
     pub fn layout(&self) -> &Layout {

@@ -3,6 +3,7 @@
 mod finished;
 mod generalized;
 mod persistent;
+pub mod service;
 pub(crate) mod task;
 
 use oxmpi_ch3::Id;

@@ -18,6 +18,8 @@ type Work = Pin<Box<dyn Future<Output = Conclusion> + Send>>;
 pub enum Scope {
     Local,
     Collective,
+    /// Local, and safe to run on a thread of the library.
+    Service,
 }
 
 enum Phase {
@@ -47,13 +49,26 @@ impl Task {
         conclusion.clone()
     }
 
+    /// Gives its work to the caller to poll, unless it is done or another thread has that.
+    #[inline]
+    fn resume(&mut self) -> Option<Work> {
+        if self.is_done() {
+            return None;
+        }
+        let woken = matches!(self.phase, Phase::Running { .. });
+        match std::mem::replace(&mut self.phase, Phase::Running { woken }) {
+            Phase::Waiting(work) => Some(work),
+            _ => None,
+        }
+    }
+
     pub(super) fn abandon(&mut self) {
         self.is_abandoned = true;
     }
 
     pub(super) fn check_not_collective(&self, fate: &str) -> Result<()> {
         ensure!(
-            self.scope == Scope::Local,
+            self.scope != Scope::Collective,
             Request,
             "a collective cannot be {fate}"
         );
@@ -139,15 +154,38 @@ pub fn run_from(first: u32) {
             return;
         };
         if let Some(Operation::Task(task)) = engine.operations.get_mut(key as usize)
-            && !task.is_done()
+            && let Some(work) = task.resume()
         {
-            let woken = matches!(task.phase, Phase::Running { .. });
-            if let Phase::Waiting(work) =
-                std::mem::replace(&mut task.phase, Phase::Running { woken })
-            {
-                drop(state);
-                advance(key as usize, work);
+            drop(state);
+            advance(key as usize, work);
+        }
+    }
+}
+
+/// Runs the services that can go on, and says whether there were any. Other tasks stay woken.
+pub(super) fn run_services() -> bool {
+    let (mut any, mut others) = (false, Vec::new());
+    loop {
+        let mut state = state::lock();
+        let Some(engine) = &mut state.engine else {
+            return any;
+        };
+        let Some(key) = engine.next_task() else {
+            if !others.is_empty() {
+                engine.woken.append(&mut others);
+                progress::wake_other_threads();
             }
+            return any;
+        };
+        match engine.operations.get_mut(key as usize) {
+            Some(Operation::Task(task)) if task.scope == Scope::Service => {
+                if let Some(work) = task.resume() {
+                    drop(state);
+                    advance(key as usize, work);
+                    any = true;
+                }
+            }
+            _ => others.push(key),
         }
     }
 }

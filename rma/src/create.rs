@@ -1,0 +1,258 @@
+//! Making and freeing windows.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use oxmpi_runtime::coll::Collective;
+use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::info::Info;
+use oxmpi_runtime::request::service;
+use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job};
+use parking_lot::Mutex;
+
+use crate::helper::Address;
+use crate::memory::{self, Control, Floor, Memory, Part};
+use crate::window::{Flavor, Member, View, Window};
+use crate::{hints, idle, server};
+
+/// Up to this many members, a message to each is quicker than replies and a barrier.
+const MARKING_RANKS: usize = 8;
+
+/// What each member tells the others.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Offer {
+    size: usize,
+    unit: usize,
+    alignment: usize,
+    helper: Address,
+    /// How many members share its host's memory, itself included.
+    neighbours: u32,
+    allows_gaps: u32,
+}
+
+/// A window whose members have met, but which has no memory yet.
+struct Draft {
+    comm: Arc<Comm>,
+    flavor: Flavor,
+    offers: Vec<Offer>,
+    /// The ranks that share this host's memory.
+    near: Vec<usize>,
+    members: Box<[Member]>,
+    hints: Info,
+}
+
+impl Draft {
+    fn new(parent: &Arc<Comm>, flavor: Flavor, part: Part, info: Option<&Info>) -> Result<Self> {
+        let Part { size, unit, .. } = part;
+        ensure!(
+            !parent.is_inter(),
+            Comm,
+            "the communicator is an intercommunicator"
+        );
+        ensure!(size >= 0, Size, "the size is {size}, which is negative");
+        ensure!(
+            unit > 0,
+            Disp,
+            "the displacement unit is {unit}, which is not positive"
+        );
+        let hints = hints::initial(info)?;
+        // Unlike a duplicate, this runs none of the program's attribute callbacks.
+        let comm = parent.create(parent.group())?;
+        let comm = comm.expect("a rank is in its own group").remove()?;
+        let is_near = |&rank: &usize| {
+            job::current().is_some_and(|job| job.is_near(comm.group().process(rank)))
+        };
+        let near: Vec<_> = (0..comm.size()).filter(is_near).collect();
+        let mine = Offer {
+            size: size as usize,
+            unit: unit as usize,
+            alignment: part.alignment,
+            helper: Address::own()?,
+            neighbours: near.len() as u32,
+            allows_gaps: hints::is_true(&hints, hints::NONCONTIGUOUS).into(),
+        };
+        let offers = service::allgather(&comm, mine)?;
+        let member = |(rank, offer): (usize, &Offer)| Member {
+            view: View {
+                base: null_mut(),
+                size: offer.size as isize,
+                unit: offer.unit as isize,
+            },
+            control: None,
+            pass: Default::default(),
+            helper: is_near(&rank).then_some(offer.helper),
+            outbox: Default::default(),
+        };
+        Ok(Self {
+            members: offers.iter().enumerate().map(member).collect(),
+            comm,
+            flavor,
+            offers,
+            near,
+            hints,
+        })
+    }
+
+    /// Lets this process alone reach its part directly.
+    fn keep_private(&mut self, base: *mut u8) -> Memory {
+        let control = Box::<Control>::default();
+        let own = &mut self.members[self.comm.rank()];
+        own.view.base = base;
+        // SAFETY: the window keeps the box, and lends its members' locks to nothing that outlives it.
+        own.control = Some(unsafe { &*(&raw const *control) });
+        Memory::Private(control)
+    }
+
+    /// Allocates the parts of this host's members, who then reach each other directly.
+    fn allocate(&mut self) -> Result<Memory> {
+        const FAILED: usize = usize::MAX;
+        let (comm, near, offers) = (&self.comm, &self.near, &self.offers);
+        let is_contiguous =
+            self.flavor == Flavor::Shared && offers.iter().any(|offer| offer.allows_gaps == 0);
+        let part = |&rank: &usize| (offers[rank].size, offers[rank].alignment);
+        let mapped = match Floor::new(&Vec::from_iter(near.iter().map(part)), is_contiguous) {
+            Some(floor) => (memory::share(comm, near, floor.len)?).map(|mapping| (floor, mapping)),
+            None => Err(std::io::ErrorKind::OutOfMemory.into()),
+        };
+        let (size, alignment) = part(&comm.rank());
+        let shift = mapped.as_ref().map_or(FAILED, |(floor, mapping)| {
+            let start = floor.starts[near.partition_point(|&rank| rank < comm.rank())];
+            mapping.base().wrapping_add(start).align_offset(alignment)
+        });
+        let shifts = service::allgather(comm, shift)?;
+        let (floor, mapping) = mapped.map_err(|cause| {
+            error!(
+                NoMem,
+                "cannot allocate {size} bytes beside the host's other parts: {cause}"
+            )
+        })?;
+        if let Some(rank) = shifts.iter().position(|&shift| shift == FAILED) {
+            return Err(error!(NoMem, "rank {rank} cannot allocate its part"));
+        }
+        // Only the first of contiguous parts can be aligned.
+        let first = (near.iter().find(|&&rank| offers[rank].size > 0)).unwrap_or(&near[0]);
+        for (place, (&rank, start)) in near.iter().zip(floor.starts).enumerate() {
+            let shift = shifts[if is_contiguous { *first } else { rank }];
+            let member = &mut self.members[rank];
+            member.view.base = mapping.base().wrapping_add(start + shift);
+            // SAFETY: the mapping starts with a zeroed control for each near rank. The window keeps
+            // it, and lends its members' locks to nothing that outlives it.
+            member.control = Some(unsafe { &*mapping.base().cast::<Control>().add(place) });
+        }
+        Ok(Memory::Shared(mapping))
+    }
+
+    fn open(self, memory: Memory) -> Result<Handle<Window>> {
+        let is_served = self.members.iter().any(|member| member.control.is_none());
+        let all_apart = matches!(memory, Memory::Private(_))
+            || self.offers.iter().all(|offer| offer.neighbours == 1);
+        let own_unit = self.members[self.comm.rank()].view.unit;
+        let window = Arc::new(Window {
+            is_served,
+            marks_fences: is_served && all_apart && self.members.len() <= MARKING_RANKS,
+            narrow_unit: own_unit.try_into().unwrap_or(i32::MAX),
+            comm: self.comm,
+            flavor: self.flavor,
+            members: self.members,
+            hints: self.hints,
+            errhandler: Mutex::new(errhandler::FATAL.get()?),
+            epoch: Default::default(),
+            locks: Default::default(),
+            partners: Default::default(),
+            fences: Default::default(),
+            calls_since_progress: Default::default(),
+            busy: Default::default(),
+            tally: Default::default(),
+            server: Default::default(),
+            helper: Default::default(),
+            regions: Default::default(),
+            name: Default::default(),
+            attributes: Default::default(),
+            _memory: memory,
+        });
+        if is_served {
+            window.engage_helper()?;
+            idle::watch(&window);
+            *window.server.lock() = Some(server::start(window.clone())?);
+        }
+        Handle::new(window)
+    }
+}
+
+impl Window {
+    /// Makes a window of memory that the program has. Every rank of `comm` calls this.
+    ///
+    /// # Safety
+    /// The part at `base` must stay readable and writable until the window is freed.
+    pub unsafe fn create(
+        comm: &Arc<Comm>,
+        base: *mut u8,
+        part: Part,
+        info: Option<&Info>,
+    ) -> Result<Handle<Self>> {
+        let mut draft = Draft::new(comm, Flavor::Created, part, info)?;
+        let memory = draft.keep_private(base);
+        draft.open(memory)
+    }
+
+    /// Makes a window with no memory yet, whose displacements are addresses.
+    pub fn create_dynamic(comm: &Arc<Comm>, info: Option<&Info>) -> Result<Handle<Self>> {
+        let part = Part {
+            size: 0,
+            unit: 1,
+            alignment: 1,
+        };
+        let mut draft = Draft::new(comm, Flavor::Dynamic, part, info)?;
+        let memory = draft.keep_private(null_mut());
+        draft.open(memory)
+    }
+
+    /// Makes a window of zeroed memory, which is [`Flavor::Allocated`] or [`Flavor::Shared`].
+    pub fn allocate(
+        comm: &Arc<Comm>,
+        flavor: Flavor,
+        part: Part,
+        info: Option<&Info>,
+    ) -> Result<Handle<Self>> {
+        ensure!(
+            matches!(flavor, Flavor::Allocated | Flavor::Shared),
+            RmaFlavor,
+            "the memory of a {flavor:?} window is the program's"
+        );
+        let alignment = part.alignment;
+        ensure!(
+            alignment.is_power_of_two(),
+            Arg,
+            "the alignment is {alignment}, which is not a power of two"
+        );
+        let mut draft = Draft::new(comm, flavor, part, info)?;
+        let (near, all) = (draft.near.len(), draft.members.len());
+        ensure!(
+            flavor != Flavor::Shared || near == all,
+            RmaShared,
+            "only {near} of the communicator's {all} ranks share memory with this one"
+        );
+        let memory = draft.allocate()?;
+        draft.open(memory)
+    }
+
+    /// Ends a window, once every member has finished with it.
+    pub fn free(handle: Handle<Self>) -> Result<()> {
+        let window = handle.get()?;
+        window.check_no_epoch()?;
+        window.check_not_exposed()?;
+        window.attributes.clear(handle)?;
+        // A program that left out its last fence still gets its accesses.
+        let flushed = window.confirm_all();
+        window.comm.run(&Collective::Barrier)?;
+        let server = window.server.lock().take();
+        if let Some(server) = server {
+            server::stop(&window, server)?;
+        }
+        window.helper.lock().take();
+        flushed?;
+        handle.remove().map(drop)
+    }
+}

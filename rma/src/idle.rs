@@ -1,0 +1,47 @@
+//! What an origin does when any MPI call finds itself waiting.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use oxmpi_runtime::request::service;
+use parking_lot::Mutex;
+
+use crate::Window;
+
+/// A target that is inside an MPI call answers well within this.
+const PATIENCE: Duration = Duration::from_micros(100);
+
+struct Watched {
+    windows: Vec<Weak<Window>>,
+    last_chased: Option<Instant>,
+}
+
+static WATCHED: Mutex<Watched> = Mutex::new(Watched {
+    windows: Vec::new(),
+    last_chased: None,
+});
+
+/// Has the window's targets chased for as long as it lives.
+pub(crate) fn watch(window: &Arc<Window>) {
+    service::on_idle(chase);
+    let windows = &mut WATCHED.lock().windows;
+    if windows.len() == windows.capacity() {
+        windows.retain(|window| window.strong_count() > 0);
+    }
+    windows.push(Arc::downgrade(window));
+}
+
+fn chase() {
+    let Some(mut watched) = WATCHED.try_lock() else {
+        return;
+    };
+    if watched
+        .last_chased
+        .is_some_and(|last| last.elapsed() < PATIENCE)
+    {
+        return;
+    }
+    // It fails only once MPI has ended, which the interrupted call finds out too.
+    (watched.windows).retain(|window| window.upgrade().is_some_and(|it| it.chase().is_ok()));
+    watched.last_chased = Some(Instant::now());
+}

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod access;
+mod active;
+mod batch;
+mod create;
+mod helper;
+mod hints;
+mod idle;
+mod ledger;
+mod memory;
+mod outbox;
+mod passive;
+mod place;
+mod regions;
+mod server;
+mod update;
+mod window;
+mod wire;
+
+pub use access::Issued;
+pub use memory::Part;
+pub use outbox::Reach;
+pub use oxmpi_sys::shared_lock::Hold;
+pub use place::Place;
+pub use window::{Flavor, View, Window};

@@ -1,0 +1,132 @@
+//! The atomic accesses, as whoever can reach the memory carries them out.
+
+use oxmpi_runtime::layout::{Buffer, Kernel, Layout, Operation, Primitive};
+use oxmpi_runtime::{Error, Result, error, op};
+
+use crate::memory::Control;
+
+/// The bytes in the largest primitive.
+const LONGEST_ELEMENT: usize = 32;
+
+/// A predefined operation on one kind of element.
+#[derive(Clone, Copy)]
+pub(crate) struct Update {
+    pub operation: Operation,
+    pub primitive: Primitive,
+    kernel: Kernel,
+}
+
+impl Update {
+    #[inline(always)]
+    pub fn new(operation: Operation, primitive: Primitive) -> Option<Self> {
+        Some(Self {
+            operation,
+            primitive,
+            kernel: Kernel::find(operation, primitive)?,
+        })
+    }
+
+    /// The update of a layout that has data.
+    #[inline(always)]
+    pub fn of(operation: Operation, layout: &Layout) -> Result<Self> {
+        let only_copies = matches!(operation, Operation::Replace | Operation::NoOp);
+        let primitive = layout.uniform().or(only_copies.then_some(Primitive::Byte));
+        let update = primitive.and_then(|primitive| Self::new(operation, primitive));
+        update.ok_or_else(|| refusal(operation, primitive))
+    }
+
+    /// Whether it takes an operand.
+    #[inline(always)]
+    pub fn writes(&self) -> bool {
+        self.operation != Operation::NoOp
+    }
+
+    /// Copies the old bytes to `result`, and combines `operand`, which may be shorter, into `target`.
+    #[inline(always)]
+    pub fn apply(
+        &self,
+        control: &Control,
+        target: &Buffer,
+        operand: &Buffer,
+        result: Option<&Buffer>,
+    ) {
+        if let Some(result) = result
+            && result.contiguous().is_some()
+            && result.contiguous() == operand.contiguous()
+        {
+            return self.exchange(control, target, operand, result);
+        }
+        let _held = control.updating.lock();
+        if let Some(result) = result {
+            result.copy_from(target);
+        }
+        self.combine(target, operand);
+    }
+
+    /// MPI forbids one buffer for operand and result, but programs written for other MPIs use one.
+    #[cold]
+    fn exchange(&self, control: &Control, target: &Buffer, operand: &Buffer, result: &Buffer) {
+        let mut kept = vec![0; operand.len()];
+        operand.read(0, &mut kept);
+        let _held = control.updating.lock();
+        result.copy_from(target);
+        // SAFETY: the vector outlives the call, which only reads it.
+        self.combine(target, &unsafe { crate::wire::bytes_of(&kept) });
+    }
+
+    #[inline(always)]
+    fn combine(&self, target: &Buffer, operand: &Buffer) {
+        let stride = self.kernel.stride();
+        match (self.operation, operand.contiguous(), target.contiguous()) {
+            (Operation::NoOp, ..) => {}
+            (Operation::Replace, ..) => target.copy_from(operand),
+            (_, Some(from), Some(to)) if self.primitive.size() == stride => {
+                let count = operand.len() >> stride.trailing_zeros();
+                // SAFETY: both runs are arrays of the kernel's elements, and the target's is no shorter.
+                unsafe { self.kernel.apply(from, to, to, count) }
+            }
+            _ => {
+                let target = target.slice(0..operand.len());
+                op::reduce_staged(self.kernel, self.primitive, operand, &target);
+            }
+        }
+    }
+}
+
+#[cold]
+fn refusal(operation: Operation, primitive: Option<Primitive>) -> Error {
+    let name = op::name(operation);
+    match primitive {
+        Some(primitive) => error!(Op, "{name} cannot update elements of type {primitive:?}"),
+        None => error!(
+            Type,
+            "{name} cannot update a datatype that mixes basic types"
+        ),
+    }
+}
+
+/// Whether MPI 5.0 section 12.3.4 lets elements of this kind be compared and swapped.
+pub(crate) fn can_swap(primitive: Primitive) -> bool {
+    let has = |operation| Kernel::find(operation, primitive).is_some();
+    has(Operation::BitAnd) || has(Operation::LogicalAnd)
+}
+
+/// Replaces the element in `target` by `new` if it equals `expected`, and copies the old one to `result`.
+#[inline]
+pub(crate) fn swap(
+    control: &Control,
+    target: &Buffer,
+    [new, expected]: [&Buffer; 2],
+    result: &Buffer,
+) {
+    let len = target.len();
+    let (mut old, mut wanted) = ([0; LONGEST_ELEMENT], [0; LONGEST_ELEMENT]);
+    expected.read(0, &mut wanted[..len]);
+    let held = control.updating.lock();
+    target.read(0, &mut old[..len]);
+    if old[..len] == wanted[..len] {
+        target.copy_from(new);
+    }
+    drop(held);
+    result.write(0, &old[..len]);
+}

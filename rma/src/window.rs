@@ -1,0 +1,255 @@
+//! A window, and what it knows of its members.
+
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use oxmpi_runtime::attribute::Attributes;
+use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::errhandler::Errhandler;
+use oxmpi_runtime::group::Group;
+use oxmpi_runtime::info::Info;
+use oxmpi_runtime::p2p::Dest;
+use oxmpi_runtime::request::Request;
+use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
+use parking_lot::Mutex;
+
+use crate::active::Partners;
+use crate::helper::{Address, Engagement};
+use crate::memory::{Control, Memory};
+use crate::outbox::Outbox;
+use crate::regions::Regions;
+use crate::server::Tally;
+
+/// Where a window's memory comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// The program brought it.
+    Created,
+    /// The library allocated it.
+    Allocated,
+    /// The program attaches it piece by piece.
+    Dynamic,
+    /// The library allocated it, and every member can load and store all of it.
+    Shared,
+}
+
+/// One member's part of a window, as this process can address it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct View {
+    /// Its first byte.
+    pub base: *mut u8,
+    /// Its length in bytes.
+    pub size: isize,
+    /// The bytes in a unit of displacement.
+    pub unit: isize,
+}
+
+// SAFETY: a view is only an address, and MPI's epochs order the accesses through it.
+unsafe impl Send for View {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for View {}
+
+/// Defines an enum, and an atomic cell for it. The program orders the calls that change one.
+macro_rules! state {
+    ($(#[$doc:meta])* $name:ident in $cell:ident { $($(#[$variant_doc:meta])* $variant:ident,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum $name {
+            $($(#[$variant_doc])* $variant,)+
+        }
+
+        /// Starts as the first variant.
+        #[derive(Default)]
+        pub(crate) struct $cell(AtomicU8);
+
+        impl $cell {
+            #[inline(always)]
+            pub fn get(&self) -> $name {
+                let value = self.0.load(Relaxed);
+                $(if value == $name::$variant as u8 {
+                    return $name::$variant;
+                })+
+                unreachable!("only variants are stored")
+            }
+
+            #[inline(always)]
+            pub fn set(&self, value: $name) {
+                self.0.store(value as u8, Relaxed);
+            }
+        }
+    };
+}
+
+state! {
+    /// The access epoch that this process has open on the window as a whole.
+    Epoch in EpochCell {
+        Closed,
+        Fence,
+        Started,
+        /// A member that is reached by messages is locked when it is first accessed.
+        AllLocked,
+    }
+}
+
+state! {
+    /// What lets this process access one member.
+    Pass in PassCell {
+        None,
+        Started,
+        Shared,
+        Exclusive,
+        /// A lock that the program has said it need not take.
+        Unchecked,
+    }
+}
+
+pub(crate) struct Member {
+    /// Its base is null unless the member is reached directly.
+    pub view: View,
+    /// The member's locks, if it is reached directly. They lie in the window's memory.
+    pub control: Option<&'static Control>,
+    pub pass: PassCell,
+    /// Where to summon its helper, if it is on this host.
+    pub helper: Option<Address>,
+    pub outbox: OnceLock<Arc<Outbox>>,
+}
+
+/// Memory that a group of processes access in one another.
+pub struct Window {
+    /// A private communicator.
+    pub(crate) comm: Arc<Comm>,
+    pub(crate) flavor: Flavor,
+    pub(crate) members: Box<[Member]>,
+    pub(crate) epoch: EpochCell,
+    /// How many members this process has locked one by one.
+    pub(crate) locks: AtomicUsize,
+    pub(crate) partners: Mutex<Partners>,
+    /// Whether some member is reached by messages, and so reaches this process by them.
+    pub(crate) is_served: bool,
+    /// Whether a fence is one message to each member, in place of replies and a barrier.
+    pub(crate) marks_fences: bool,
+    /// How many such fences this process has finished.
+    pub(crate) fences: AtomicU32,
+    pub(crate) calls_since_progress: AtomicU32,
+    /// The outboxes that may have unfinished work.
+    pub(crate) busy: Mutex<Vec<Arc<Outbox>>>,
+    pub(crate) tally: Tally,
+    pub(crate) server: Mutex<Option<Request>>,
+    pub(crate) helper: Mutex<Option<Engagement>>,
+    pub(crate) regions: Regions,
+    pub(crate) hints: Info,
+    pub(crate) narrow_unit: i32,
+    /// What its errors go to.
+    pub errhandler: Mutex<Arc<Errhandler>>,
+    /// The user's name for it.
+    pub name: Mutex<Vec<u8>>,
+    /// The user's cached values.
+    pub attributes: Attributes,
+    pub(crate) _memory: Memory,
+}
+
+impl Object for Window {
+    const KIND: &'static str = "window";
+    const CLASS: ErrorClass = ErrorClass::Win;
+}
+
+oxmpi_runtime::stored_outside!(Window);
+
+impl Window {
+    /// Gives an error to a window's handler, and gives the code for the call to return.
+    pub fn raise(handle: Handle<Self>, code: i32, message: &str) -> Result<i32> {
+        let handler = handle.get()?.errhandler.lock().clone();
+        Ok(handler.invoke(Some(handle), code, message))
+    }
+
+    /// Where its memory comes from.
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    /// The processes that share it.
+    pub fn group(&self) -> &Arc<Group> {
+        self.comm.group()
+    }
+
+    /// This process's part. It stays at one address for as long as the window lives.
+    pub fn own_view(&self) -> &View {
+        &self.own().view
+    }
+
+    /// This process's displacement unit as an `int`, at a lasting address too.
+    pub fn narrow_unit(&self) -> &i32 {
+        &self.narrow_unit
+    }
+
+    /// A member's part, or for [`Dest::Null`] the first that is not empty. A part that this process
+    /// cannot address is empty.
+    pub fn view(&self, rank: Dest) -> Result<View> {
+        ensure!(
+            self.flavor != Flavor::Dynamic,
+            RmaFlavor,
+            "a dynamic window has no parts to query"
+        );
+        let seen = |member: &Member| View {
+            size: member.control.map_or(0, |_| member.view.size),
+            ..member.view
+        };
+        Ok(match self.member(rank)? {
+            Some((_, member)) => seen(member),
+            None => (self.members.iter().map(seen))
+                .find(|view| view.size > 0)
+                .unwrap_or(seen(&self.members[0])),
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn own(&self) -> &Member {
+        &self.members[self.comm.rank()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn member(&self, rank: Dest) -> Result<Option<(usize, &Member)>> {
+        let Dest::Rank(rank) = rank else {
+            return Ok(None);
+        };
+        match self.members.get(rank as usize) {
+            Some(member) => Ok(Some((rank as usize, member))),
+            None => Err(self.bad_rank(rank)),
+        }
+    }
+
+    #[cold]
+    fn bad_rank(&self, rank: i32) -> oxmpi_runtime::Error {
+        let last = self.members.len() - 1;
+        error!(
+            Rank,
+            "the target is {rank}, and the window's ranks are 0 to {last}"
+        )
+    }
+
+    /// Refuses a call that needs every access epoch closed. A fence's ends when another begins.
+    pub(crate) fn check_no_epoch(&self) -> Result<()> {
+        self.check_no_general_epoch()?;
+        ensure!(
+            self.locks.load(Relaxed) == 0,
+            RmaSync,
+            "a lock on the window has not been unlocked"
+        );
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn check_no_general_epoch(&self) -> Result<()> {
+        match self.epoch.get() {
+            Epoch::Closed | Epoch::Fence => Ok(()),
+            Epoch::Started => Err(error!(
+                RmaSync,
+                "the epoch of MPI_Win_start has not been completed"
+            )),
+            Epoch::AllLocked => Err(error!(
+                RmaSync,
+                "the epoch of MPI_Win_lock_all has not been ended"
+            )),
+        }
+    }
+}
