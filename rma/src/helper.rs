@@ -1,7 +1,8 @@
 //! The thread that runs the servers while the program computes.
 //!
-//! Taking the runtime's lock makes it dearer for the program's thread, so the helper sleeps until an
-//! origin on this host summons it. Only for origins elsewhere, which cannot, does it keep looking.
+//! Taking the runtime's lock makes it dearer for the program's thread until the helper next rests.
+//! So it sleeps until an origin on this host summons it. Only for origins elsewhere, which cannot,
+//! does it keep looking.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -16,6 +17,7 @@ use bytemuck::{Pod, Zeroable};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use oxmpi_runtime::request::service::{self, Served};
 use oxmpi_runtime::{Result, error};
+use oxmpi_sys::biased::Favourite;
 use parking_lot::Mutex;
 
 use crate::{Window, hints};
@@ -69,14 +71,18 @@ impl Post {
     }
 
     /// Ends with an error if MPI does.
-    fn work(&self) -> Result<()> {
+    fn work(&self, favourite: Favourite) -> Result<()> {
         let (mut nap, mut last_service) = (LONGEST_NAP, None);
         loop {
             let keeps_looking = nap < LONGEST_NAP || self.distant.load(Relaxed) > 0;
+            if !keeps_looking {
+                service::favour_again(favourite);
+            }
             if self.sleep(keeps_looking.then_some(nap)) {
                 nap = SHORTEST_NAP;
             }
             if self.is_dismissed.load(Relaxed) {
+                service::favour_again(favourite);
                 return Ok(());
             }
             nap = LONGEST_NAP.min(nap * 2);
@@ -116,9 +122,9 @@ impl Helper {
             distant: 0.into(),
             is_dismissed: false.into(),
         });
-        let own = post.clone();
+        let (own, favourite) = (post.clone(), service::favourite());
         Ok(Self {
-            thread: oxmpi_sys::thread::spawn("oxmpi-windows", move || own.work())?,
+            thread: oxmpi_sys::thread::spawn("oxmpi-windows", move || own.work(favourite))?,
             post,
             engagements: 0,
         })

@@ -2,7 +2,7 @@
 //!
 //! The lock is never held while waiting, across an `.await`, or around a user's callback.
 
-use oxmpi_sys::biased::{BiasedMutex, Guard};
+use oxmpi_sys::biased::{BiasedMutex, Favourite, Guard};
 
 use crate::engine::Engine;
 use crate::handle::{Stored, Table};
@@ -67,4 +67,14 @@ pub(crate) fn lock() -> Guard<'static, State> {
 /// Makes the lock free for this thread, until another thread takes it.
 pub(crate) fn favour_this_thread() {
     STATE.favour_this_thread();
+}
+
+/// The thread for which the lock is free now.
+pub fn favourite() -> Favourite {
+    STATE.favourite()
+}
+
+/// Makes the lock free again for the thread that a thread of the library took that from.
+pub fn favour_again(favourite: Favourite) {
+    STATE.favour_again(favourite);
 }

@@ -1,7 +1,7 @@
 //! A mutex biased towards one thread, which takes it with plain loads and stores.
 //!
-//! The first time that any other thread wants it, the bias ends for good and it becomes an
-//! ordinary mutex.
+//! The first time that any other thread wants it, the bias ends and it becomes an ordinary mutex.
+//! A thread that comes only rarely can put the bias back.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -49,7 +49,7 @@ impl Bias {
         );
         self.inside.store(true, Ordering::Relaxed);
         fence::light();
-        let kept = self.favoured.load(Ordering::Relaxed) == thread;
+        let kept = self.favoured.load(Ordering::Acquire) == thread;
         if !kept {
             self.leave();
         }
@@ -59,6 +59,11 @@ impl Bias {
     #[inline(always)]
     fn leave(&self) {
         self.inside.store(false, Ordering::Release);
+    }
+
+    /// The caller holds the mutex and has finished with its value.
+    fn restore(&self, thread: usize) {
+        self.favoured.store(thread, Ordering::Release);
     }
 
     fn revoke(&self, mut pause: impl FnMut()) {
@@ -72,6 +77,10 @@ impl Bias {
         }
     }
 }
+
+/// The thread that a mutex favoured at some time, if it favoured any.
+#[derive(Clone, Copy)]
+pub struct Favourite(usize);
 
 /// A mutex that costs its favoured thread no atomic read-modify-write.
 pub struct BiasedMutex<T> {
@@ -115,6 +124,19 @@ impl<T> BiasedMutex<T> {
         }
     }
 
+    /// Whom it favours now.
+    pub fn favourite(&self) -> Favourite {
+        Favourite(self.bias.favoured.load(Ordering::Relaxed))
+    }
+
+    /// Favours a thread again. It must be this mutex's own [`Self::favourite`].
+    pub fn favour_again(&self, favourite: Favourite) {
+        if favourite.0 != NOBODY && self.favourite().0 == NOBODY {
+            let _guard = self.lock();
+            self.bias.restore(favourite.0);
+        }
+    }
+
     /// Takes the mutex. It is not re-entrant.
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
@@ -133,7 +155,10 @@ impl<T> BiasedMutex<T> {
     #[inline(never)]
     fn lock_shared(&self) {
         self.shared.lock();
-        self.bias.revoke(std::thread::yield_now);
+        // The favoured thread gets here if its bias came back while it queued.
+        if self.favourite().0 != this_thread() {
+            self.bias.revoke(std::thread::yield_now);
+        }
     }
 }
 
@@ -177,10 +202,16 @@ mod tests {
         for _ in 0..50 {
             let count = BiasedMutex::new(0_u64);
             count.favour_this_thread();
+            let favourite = count.favourite();
             let add = || (0..20_000).for_each(|_| *count.lock() += 1);
             std::thread::scope(|scope| {
                 scope.spawn(add);
-                scope.spawn(add);
+                scope.spawn(|| {
+                    for _ in 0..20 {
+                        (0..1000).for_each(|_| *count.lock() += 1);
+                        count.favour_again(favourite);
+                    }
+                });
                 add();
             });
             assert_eq!(*count.lock(), 60_000);
@@ -207,6 +238,7 @@ mod models {
                 move || {
                     bias.revoke(loom::thread::yield_now);
                     value.with_mut(|_| ());
+                    bias.restore(1);
                 }
             });
             for _ in 0..2 {

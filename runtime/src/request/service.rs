@@ -13,6 +13,7 @@ use super::{Conclusion, Kind, Request};
 use crate::comm::Comm;
 use crate::group::Process;
 use crate::p2p::{self, Dest, Source, Status, Step, Tag};
+pub use crate::state::{favour_again, favourite};
 use crate::{Result, job, progress, state};
 
 /// The request of an operation that was over at once.
