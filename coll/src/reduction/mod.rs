@@ -12,3 +12,5 @@ pub use reduce::reduce;
 pub use reduce_scatter::{reduce_scatter, scatter_shares};
 pub use scan::scan;
 pub use vectors::{Operator, Reduction, Side, UserFunction, Vectors};
+#[cfg(test)]
+pub use {reduce_scatter::pairwise, scan::by_chain};

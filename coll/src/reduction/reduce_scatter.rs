@@ -70,7 +70,7 @@ pub async fn scatter_shares(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
 }
 
 /// Every operand goes straight to the rank that owns its share.
-async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>, result: Address) {
+pub async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>, result: Address) {
     let (rank, size) = (x.rank(), x.size());
     let mut own = vectors.part(split.part(rank)).writing(result);
     let mut pending = Pending::new();

@@ -60,7 +60,7 @@ async fn shift(x: &impl Exchange, vectors: Vectors<'_>) {
 }
 
 /// An inclusive scan over the ranks from `first` on, which moves each element once a rank.
-async fn by_chain(x: &impl Exchange, vectors: Vectors<'_>, first: usize) {
+pub async fn by_chain(x: &impl Exchange, vectors: Vectors<'_>, first: usize) {
     let rank = x.rank();
     if rank > first {
         vectors.absorb(x, rank - 1, Side::Left).finish(x).await;

@@ -65,20 +65,22 @@ impl Shape {
         Rng::with_seed(self.machine.seed)
     }
 
-    /// Past every threshold for whole vectors, and with an equal slice for each rank and host.
+    /// Past every threshold for whole vectors, and with an equal slice for each host.
     fn long(self) -> usize {
-        let unit = if self.ranks == MANY {
-            MANY
-        } else {
-            self.ranks * self.hosts
-        };
-        2048usize.next_multiple_of(unit)
+        2048usize.next_multiple_of((8 * self.hosts).min(MANY))
     }
 
-    /// A sum of bytes.
+    /// A sum of words, which is quick, or of bytes if the hosts need those for equal slices.
     fn sum(self, len: usize) -> Problem {
-        let algebra = Algebra::predefined(Operation::Sum, Primitive::U8);
-        Problem::new(self.machine, &mut self.random(), algebra, len)
+        match len % (8 * self.hosts) {
+            0 => self.sum_of(Primitive::U64, len / 8),
+            _ => self.sum_of(Primitive::U8, len),
+        }
+    }
+
+    fn sum_of(self, primitive: Primitive, count: usize) -> Problem {
+        let algebra = Algebra::predefined(Operation::Sum, primitive);
+        Problem::new(self.machine, &mut self.random(), algebra, count)
     }
 
     /// A reduction that does not commute, of 8-byte elements.
@@ -210,7 +212,7 @@ fn slices(shape: Shape, len: usize) -> Theory {
 fn bcast(shape: Shape) {
     let run = |len| check_bcast(shape.machine, &mut shape.random(), len);
     shape.check(&run(8), &tree(shape, 8));
-    let long = shape.long().next_multiple_of(4);
+    let long = shape.long();
     shape.check(&run(long), &slices(shape, long));
 }
 
@@ -342,7 +344,7 @@ fn alltoall(shape: Shape) {
     }
     shape.check(&check_all_to_all(shape, 1, false), &short);
 
-    // The direct exchange takes a message for every two ranks, and so minutes to simulate for many.
+    // For many ranks, see `every_peer`.
     if ranks < MANY {
         let block = 260;
         let direct = Theory {
@@ -446,7 +448,9 @@ fn reduce_scatter(shape: Shape) {
         },
     };
     shape.check(
-        &shape.sum(ranks).reduce_scatter(&[Shares::Even(1)]),
+        &shape
+            .sum_of(Primitive::U8, ranks)
+            .reduce_scatter(&[Shares::Even(1)]),
         &theory,
     );
 
@@ -471,7 +475,7 @@ fn reduce_scatter(shape: Shape) {
 
     // Long shares go straight to their owners, a host at a time.
     if ranks <= 24 {
-        let share = 1100;
+        let share = 8 * 140;
         let pairwise = Theory {
             network_rounds: UNBOUNDED,
             near_rounds: UNBOUNDED,
@@ -482,8 +486,8 @@ fn reduce_scatter(shape: Shape) {
         };
         shape.check(
             &shape
-                .sum(ranks * share)
-                .reduce_scatter(&[Shares::Even(share)]),
+                .sum_of(Primitive::U64, ranks * share / 8)
+                .reduce_scatter(&[Shares::Even(share / 8)]),
             &pairwise,
         );
     }
@@ -510,4 +514,37 @@ fn scan(shape: Shape) {
         assert_eq!(outcome.network_bytes, (shape.ranks - 1) * len);
         assert_eq!(outcome.network_rounds, shape.ranks - 1);
     }
+}
+
+/// The algorithms that take a step for every peer. Their thresholds would need gigabytes here, so
+/// they are called by name. Only an optimised build gets through the messages of 4,096 ranks.
+#[test]
+#[ignore = "heavy"]
+fn every_peer() {
+    let ranks = if cfg!(debug_assertions) { 200 } else { MANY };
+    let mut shape = Shape::new(ranks, Placement::Blocks(1));
+    shape.machine.stepwise = true;
+    let pairs = ranks * (ranks - 1);
+    let steps = |network_rounds| Theory {
+        network_rounds,
+        near_rounds: 0,
+        network_messages: ranks - 1,
+        network_bytes: exactly(pairs),
+        near_bytes: 0,
+        host_bytes: ranks - 1,
+    };
+    let windows = steps(ranks.div_ceil(WINDOW.memory));
+    shape.check(&check_all_to_all(shape, 1, false), &windows);
+    let shares = shape.sum_of(Primitive::U8, ranks);
+    shape.check(
+        &shares.reduce_scatter(&[Shares::Even(1)]),
+        &steps(ranks - 1),
+    );
+    let chain = Theory {
+        network_messages: 1,
+        network_bytes: exactly(ranks - 1),
+        host_bytes: 1,
+        ..steps(ranks - 1)
+    };
+    shape.check(&shape.sum_of(Primitive::U8, 1).scan(false), &chain);
 }

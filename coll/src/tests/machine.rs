@@ -28,6 +28,8 @@ pub struct Machine {
     pub seed: u64,
     /// Changes the order of events, and nothing else.
     pub order: u64,
+    /// Whether to use the algorithms for long data, whatever its length.
+    pub stepwise: bool,
 }
 
 impl Machine {
@@ -40,6 +42,7 @@ impl Machine {
             crowded: false,
             seed: ranks as u64,
             order: 0,
+            stepwise: false,
         }
     }
 

@@ -55,7 +55,7 @@ fn on_machines(groups: [usize; 2], trials: usize, test: &impl Fn(Machine, &mut R
                 board,
                 crowded,
                 seed,
-                order: 0,
+                ..Machine::plain(ranks, placement)
             };
             test(machine, &mut Rng::with_seed(seed));
         }

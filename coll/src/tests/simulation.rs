@@ -12,7 +12,9 @@ use slab::Slab;
 
 use super::Machine;
 use crate::scratch::Scratch;
-use crate::{Board, Collective, Exchange, Hosts, run, run_across, run_between};
+use crate::{
+    Board, Collective, Exchange, Hosts, movement, reduction, run, run_across, run_between,
+};
 
 /// The most ranks that a board is made for.
 const BOARD_RANKS: usize = 64;
@@ -57,6 +59,8 @@ impl Machine {
             tasks.push(Some(Box::pin(async move {
                 if self.between() {
                     run_between(&local, hosts, &remote, call).await;
+                } else if self.stepwise {
+                    run_stepwise(&local, call).await;
                 } else if hosts.count() > 1 {
                     run_across(&local, hosts, call).await;
                 } else {
@@ -107,6 +111,27 @@ impl Machine {
                 .unwrap_or(0),
             ..state.outcome.clone()
         }
+    }
+}
+
+async fn run_stepwise(x: &Endpoint<'_>, call: &Collective) {
+    match call {
+        Collective::Alltoall {
+            send: Some(send),
+            receive,
+        } => {
+            receive.get(x.rank()).copy_from(&send.get(x.rank()));
+            movement::direct_alltoall(x, Some(send), receive).await;
+        }
+        Collective::ReduceScatter { reduction, shares } => {
+            let vectors = reduction.vectors();
+            let share = vectors.part(0..shares.split().part(x.rank()).len());
+            let result = share.spare();
+            reduction::pairwise(x, vectors, shares.split(), result.base).await;
+            share.reading(result.base).copy();
+        }
+        Collective::Scan { reduction, .. } => reduction::by_chain(x, reduction.vectors(), 0).await,
+        _ => unreachable!("only those have a stepwise algorithm"),
     }
 }
 

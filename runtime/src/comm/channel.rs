@@ -112,9 +112,15 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
     pub async fn run(&self, spread: Option<&Hosts>, collective: &Collective) {
         match spread {
             None => oxmpi_coll::run(self, collective).await,
+            Some(hosts) if BLOCKING => self.run_across(hosts, collective),
             // Boxed, so that its size does not weigh on the tasks of one host.
             Some(hosts) => Box::pin(oxmpi_coll::run_across(self, hosts, collective)).await,
         }
+    }
+
+    #[inline(never)]
+    fn run_across(&self, hosts: &Hosts, collective: &Collective) {
+        block_on(oxmpi_coll::run_across(self, hosts, collective));
     }
 
     #[inline(always)]
