@@ -124,9 +124,9 @@ fn many() -> impl Iterator<Item = Shape> {
         Placement::Blocks(128),
         Placement::RoundRobin(100),
     ];
-    placements
-        .into_iter()
-        .map(|placement| Shape::new(MANY, placement))
+    // One host adds little to the next, and an unoptimised build is slow.
+    let skipped = usize::from(cfg!(debug_assertions));
+    (placements.into_iter().skip(skipped)).map(|placement| Shape::new(MANY, placement))
 }
 
 /// Makes two tests of each function: for few ranks, and a heavy one for many.
@@ -421,6 +421,10 @@ fn allreduce(shape: Shape) {
     };
     shape.check(&shape.sum(long).allreduce(), &least(shape, long));
 
+    if shape.ranks == MANY && !shape.in_order {
+        // What follows would be the same as with a host for each rank.
+        return;
+    }
     // Halving moves as little in all. A host that plays for two moves a vector more.
     let halving = |shape: Shape| Theory {
         network_rounds: 2 * log(shape.hosts),

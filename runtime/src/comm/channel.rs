@@ -13,7 +13,7 @@ use oxmpi_sys::copy;
 use crate::engine::Device;
 use crate::group::{Group, Process};
 use crate::request::task;
-use crate::{Result, error, job, progress, state};
+use crate::{Result, error, job, links, progress, state};
 
 /// One collective call's way to the members of one group.
 ///
@@ -121,6 +121,8 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
     #[inline(never)]
     fn run_across(&self, hosts: &Hosts, collective: &Collective) {
         block_on(oxmpi_coll::run_across(self, hosts, collective));
+        // Other ranks wait for the last sends, and the caller may now compute for long.
+        links::flush();
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Plan, Request};
-use crate::{Result, job};
+use crate::{Result, job, links};
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const BOARD_RANKS: std::ops::RangeInclusive<usize> = 2..=64;
@@ -103,6 +103,9 @@ impl Comm {
             };
             // Boxed, so that its size does not weigh on every other task.
             Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective)).await;
+            if BLOCKING {
+                links::flush();
+            }
         } else {
             local.run(spread, collective).await;
         }
