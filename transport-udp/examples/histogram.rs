@@ -95,3 +95,8 @@ fn main() {
         std::process::exit(1);
     }
 }
+
+#[test]
+fn it_runs_as_a_job_of_one() {
+    run().unwrap();
+}

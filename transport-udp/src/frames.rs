@@ -37,11 +37,20 @@ pub struct Deframer {
     missing: usize,
     /// Bytes that were too few to give to the sink.
     carry: Vec<u8>,
+    /// Nothing after a bad prefix can be trusted.
+    is_damaged: bool,
 }
 
 impl Deframer {
     /// Gives `sink` all that it can of `bytes`, and says if that asked for a pause.
-    pub fn feed(
+    pub fn feed(&mut self, bytes: &[u8], from: Peer, sink: &mut dyn Sink) -> Result<bool, Damaged> {
+        if self.is_damaged {
+            return Err(Damaged);
+        }
+        self.parse(bytes, from, sink).inspect_err(|_| self.is_damaged = true)
+    }
+
+    fn parse(
         &mut self,
         mut bytes: &[u8],
         from: Peer,

@@ -14,6 +14,7 @@ const SEGMENT: usize = 3 << 20;
 
 struct Job {
     size: usize,
+ way: Way,
     barrier: Barrier,
     values: Mutex<HashMap<(usize, String), Vec<u8>>>,
 }
@@ -38,7 +39,8 @@ impl Bootstrap for Launcher {
     }
 
     fn hosts(&mut self) -> Result<Vec<u32>, LauncherError> {
-        Ok(vec![0; self.size()])
+        let hosts = if self.1.way == Way::Both { 2 } else { 1 };
+Ok((0..self.size() as u32).map(|rank| rank % hosts).collect())
     }
 
     fn put(&mut self, key: &str, value: &[u8]) -> Result<(), LauncherError> {
@@ -76,28 +78,39 @@ impl Bootstrap for Launcher {
     }
 }
 
-/// Runs `body` as each of `size` ranks, once over shared memory and once over UDP, as it is told.
+/// How the ranks reach each other.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Memory,
+    Udp,
+    /// Even and odd ranks pass for those of two hosts.
+    Both,
+}
+
+/// Runs `body` as each of `size` ranks, once in each way.
 fn run<S: Default>(
     size: usize,
     handlers: impl Fn() -> Handlers<S> + Sync,
-    body: impl Fn(Endpoint<S>, bool) + Sync,
+    body: impl Fn(Endpoint<S>, Way) + Sync,
 ) {
-    for shared_memory in [true, false] {
+    for way in [Way::Memory, Way::Udp, Way::Both] {
         let job = Arc::new(Job {
             size,
+ way,
             barrier: Barrier::new(size),
             values: Mutex::default(),
         });
         let options = Options {
             segment: SEGMENT,
-            shared_memory,
+ shared_memory: way != Way::Udp,
+ interface: Some("lo".into()),
             ..Options::default()
         };
         let rank = |rank| {
             let launcher = Box::new(Launcher(rank, job.clone()));
             body(
                 Endpoint::join(launcher, handlers(), S::default(), &options).unwrap(),
-                shared_memory,
+way,
             );
         };
         std::thread::scope(|scope| {
@@ -157,7 +170,7 @@ fn echoes() -> Handlers<Counts> {
 fn every_kind_of_message_is_handled_once_and_in_order_and_counted() {
     const ROUNDS: u32 = 45;
     const SLOT: usize = SEGMENT / 6;
-    run(3, echoes, |mut endpoint, shared_memory| {
+    run(3, echoes, |mut endpoint, way| {
         let me = endpoint.rank();
         let mut chance = fastrand::Rng::with_seed(me as u64);
         for (round, to) in (0..ROUNDS).flat_map(|round| (0..3).map(move |to| (round, to))) {
@@ -194,12 +207,12 @@ fn every_kind_of_message_is_handled_once_and_in_order_and_counted() {
                 ([3 * u64::from(ROUNDS); 4], it.bytes_received)
             );
         }
-        let near_pairs = if shared_memory { 9 } else { 3 };
+        let near_pairs = match way { Way::Memory => 9, Way::Udp => 3, Way::Both => 5 };
         assert_eq!(
             (sum.endpoints, sum.sent_within_host),
             (3, near_pairs * 2 * u64::from(ROUNDS))
         );
-        assert_eq!(sum.calls.datagrams_sent == 0, shared_memory);
+        assert_eq!(sum.calls.datagrams_sent == 0, way == Way::Memory);
         assert_eq!(endpoint.finish().unwrap(), None);
     });
 }
