@@ -1,6 +1,7 @@
 //! The choice of transports, and jobs over TCP between test hosts.
 
 mod common;
+mod udp;
 
 use std::process::Command;
 

@@ -8,6 +8,7 @@ use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 
 /// The kernel's limit on the two times of a keep-alive, in seconds.
@@ -17,6 +18,16 @@ const LONGEST: u64 = 32_767;
 /// on the second look reports within `timeout`.
 pub fn look_interval(timeout: Duration) -> Duration {
     timeout / 15
+}
+
+/// A large job may need more descriptors than the usual soft limit of 1024.
+pub fn allow_descriptors(ranks: usize) -> nix::Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let wanted = 3 * ranks as u64;
+    if wanted > soft / 2 {
+        setrlimit(Resource::RLIMIT_NOFILE, hard.min(soft + wanted), hard)?;
+    }
+    Ok(())
 }
 
 /// Makes an idle connection fail after half of `timeout` without an answer, which leaves the job

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use oxmpi_sys::{interfaces, sentinel, thread};
 use oxmpi_transport::{Fault, Flow, MAX_HEAD, Network, Peer, Sent, Setup, Sink, Wake};
 use socket2::{Domain, Socket, Type};
@@ -74,16 +73,6 @@ fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
     Ok(socket.into())
 }
 
-/// A large job may need more descriptors than the usual soft limit of 1024.
-fn allow_descriptors(ranks: usize) -> nix::Result<()> {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    let wanted = 3 * ranks as u64;
-    if wanted > soft / 2 {
-        setrlimit(Resource::RLIMIT_NOFILE, hard.min(soft + wanted), hard)?;
-    }
-    Ok(())
-}
-
 impl TcpNetwork {
     pub fn open(setup: &Setup) -> Result<Self, Fault> {
         let named = if setup.is_confined {
@@ -100,7 +89,7 @@ impl TcpNetwork {
         ips.retain(|ip| !ip.is_loopback());
         ips.truncate(MOST_IPS);
         ips.extend(loopback);
-        allow_descriptors(setup.ranks)?;
+        sentinel::allow_descriptors(setup.ranks)?;
         let listener = listen(&ips).map_err(|cause| format!("cannot listen: {cause}"))?;
         let mut secrets = [[0; 16]; 2];
         getrandom::fill(secrets.as_flattened_mut())?;

@@ -47,7 +47,8 @@ impl Deframer {
         if self.is_damaged {
             return Err(Damaged);
         }
-        self.parse(bytes, from, sink).inspect_err(|_| self.is_damaged = true)
+        self.parse(bytes, from, sink)
+            .inspect_err(|_| self.is_damaged = true)
     }
 
     fn parse(

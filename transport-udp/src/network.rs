@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use mio::net::TcpListener;
 use oxmpi_sys::interfaces::{self, Interface};
-use oxmpi_sys::thread;
+use oxmpi_sys::{sentinel, thread};
 use oxmpi_transport::{
     Component, Fault, Flow, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink, Wake,
 };
@@ -143,6 +143,7 @@ pub struct UdpNetwork {
 
 impl UdpNetwork {
     pub fn open(setup: &Setup) -> Result<Self, Fault> {
+        sentinel::allow_descriptors(setup.ranks)?;
         let (interfaces, bound) = choose_interfaces(setup)?;
         let (listener, socket) =
             bind(bound).map_err(|error| format!("cannot bind to {bound}: {error}"))?;

@@ -13,7 +13,7 @@ use crate::frames::{self, Damaged, Deframer, MAX_BODY, PREFIX};
 use crate::outbox::Outbox;
 use crate::reliable::{Channel, Output, earlier};
 use crate::sentry::{Order, Orders};
-use crate::socket::{self, Socket};
+use crate::socket::{self, Arrival, Socket};
 use crate::statistics::{Calls, Traffic};
 use crate::wire::{Datagram, Header};
 
@@ -286,9 +286,8 @@ impl Station {
             let Some(arrival) = self.socket.receive(&mut inbox) else {
                 break;
             };
-            let datagrams = inbox[..arrival.len].chunks(arrival.segment);
             let (is_ours, is_paused) =
-                self.take_train(datagrams, &arrival.from, sink.as_deref_mut());
+                self.take_train(&mut inbox[..arrival.len], &arrival, sink.as_deref_mut());
             any |= is_ours;
             if is_paused {
                 break;
@@ -305,27 +304,29 @@ impl Station {
     }
 
     /// Says if the train was from a peer, and if the sink asked for a pause.
-    fn take_train<'a, 'b>(
+    fn take_train<'a>(
         &mut self,
-        datagrams: impl Iterator<Item = &'a [u8]>,
-        from: &SockAddr,
-        mut sink: Option<&mut (dyn Sink + 'b)>,
+        mut train: &mut [u8],
+        arrival: &Arrival,
+        mut sink: Option<&mut (dyn Sink + 'a)>,
     ) -> (bool, bool) {
         let now = Instant::now();
         let (mut sender, mut is_paused) = (None, false);
-        for bytes in datagrams {
-            let datagram = Datagram::decode(bytes);
-            let index = datagram.and_then(|it| self.identify(&it.header, from));
+        while !train.is_empty() {
+            let before = train.len();
+            let datagram = Datagram::take(&mut train, arrival.segment);
+            let count = datagram.map_or(1, |it| it.count);
+            let index = datagram.and_then(|it| self.identify(&it.header, &arrival.from));
             // A train comes from one socket, so it has one sender.
             let (Some(datagram), Some(index)) = (
                 datagram,
                 index.filter(|&it| it == *sender.get_or_insert(it)),
             ) else {
-                self.traffic.rejected += 1;
+                self.traffic.rejected += count;
                 continue;
             };
-            self.traffic.datagrams_received += 1;
-            self.traffic.bytes_received += bytes.len() as u64;
+            self.traffic.datagrams_received += count;
+            self.traffic.bytes_received += (before - train.len()) as u64;
             let channel = &mut self.remotes[index].channel;
             let data = channel.receive(now, &datagram, sink.is_some(), &mut self.traffic);
             if let Some(sink) = sink.as_deref_mut() {

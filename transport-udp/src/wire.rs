@@ -55,6 +55,17 @@ impl Header {
         self.flags & flag != 0
     }
 
+    /// Whether this is what follows `last`, with its `len` bytes of data, in one burst.
+    fn continues(&self, last: &Self, len: usize) -> bool {
+        *self
+            == Self {
+                offset: last.offset + len as u64,
+                number: last.number.wrapping_add(1),
+                flags: last.flags & !URGENT | self.flags & URGENT,
+                ..*last
+            }
+    }
+
     pub fn sender(&self) -> Name {
         Name {
             job: self.job,
@@ -66,11 +77,13 @@ impl Header {
 /// The start and end of bytes that arrived after a gap, counted from [`Header::received`].
 pub type Island = [u32; 2];
 
-/// A datagram whose lengths have been checked.
+/// A datagram whose lengths have been checked, or several that have been joined.
 #[derive(Clone, Copy, Debug)]
 pub struct Datagram<'a> {
     pub header: Header,
     pub data: &'a [u8],
+    /// How many datagrams it stands for.
+    pub count: u64,
     islands: &'a [u8],
 }
 
@@ -91,8 +104,39 @@ impl<'a> Datagram<'a> {
         is_sound.then_some(Self {
             header,
             data,
+            count: 1,
             islands,
         })
+    }
+
+    /// Takes the first datagram off a train whose segments have this length. The data of those that
+    /// only continue it is moved up to its own, which is quicker than dealing with each.
+    pub fn take(train: &mut &'a mut [u8], segment: usize) -> Option<Self> {
+        let bytes = std::mem::take(train);
+        let (mut taken, mut count) = (segment.min(bytes.len()), 1);
+        let first = Datagram::decode(&bytes[..taken]).map(|it| (it.header, it.data.len()));
+        let mut joined = taken;
+        if let Some((mut last, mut len)) = first.filter(|&(_, len)| len > 0) {
+            let mut flags = last.flags;
+            let offset = last.offset;
+            while let Some(next) = Datagram::decode(&bytes[taken..bytes.len().min(taken + segment)])
+                && !next.data.is_empty()
+                && next.header.continues(&last, len)
+            {
+                (last, len) = (next.header, next.data.len());
+                flags |= last.flags;
+                bytes.copy_within(taken + Header::LEN..taken + Header::LEN + len, joined);
+                (taken, joined, count) = (taken + Header::LEN + len, joined + len, count + 1);
+            }
+            bytes[..Header::LEN].copy_from_slice(bytemuck::bytes_of(&Header {
+                offset,
+                flags,
+                ..last
+            }));
+        }
+        let (used, rest) = bytes.split_at_mut(taken);
+        *train = rest;
+        Self::decode(&used[..joined]).map(|it| Self { count, ..it })
     }
 
     pub fn islands(&self) -> impl Iterator<Item = Range<u64>> {
@@ -112,6 +156,38 @@ mod tests {
     use super::*;
 
     proptest! {
+        #[test]
+        fn joining_a_train_keeps_each_byte_with_its_key_and_offset(
+            // A datagram may have another key, follow a gap, be urgent, or be malformed.
+            oddities in vec(0..12u8, 1..20),
+            cut in 0..Header::LEN + 5,
+        ) {
+            let (mut train, mut header) = (Vec::new(), Header::default());
+            for (index, oddity) in oddities.into_iter().enumerate() {
+                header.key = (oddity == 0).into();
+                header.offset += 5 + u64::from(oddity == 1);
+                header.number += 1;
+                header.flags = match oddity { 2 => URGENT, 3 => !KNOWN_FLAGS, _ => 0 };
+                train.extend([bytemuck::bytes_of(&header), &[0, 1, 2, 3, index as u8]].concat());
+            }
+            train.truncate(train.len() - cut);
+            let facts = |datagrams: &[Datagram<'_>]| {
+                let bytes = datagrams.iter().flat_map(|it| {
+                    (it.header.offset..).zip(it.data).map(|(at, &byte)| (it.header.key, at, byte))
+                });
+                let count: u64 = datagrams.iter().map(|it| it.count).sum();
+                let number = datagrams.last().map(|it| it.header.number);
+                (bytes.collect::<Vec<_>>(), count, number, datagrams.iter().any(|it| it.header.has(URGENT)))
+            };
+            let singly: Vec<_> = train.chunks(Header::LEN + 5).filter_map(Datagram::decode).collect();
+            let expected = facts(&singly);
+            let (mut rest, mut joined) = (&mut train[..], Vec::new());
+            while !rest.is_empty() {
+                joined.extend(Datagram::take(&mut rest, Header::LEN + 5));
+            }
+            prop_assert_eq!(facts(&joined), expected);
+        }
+
         #[test]
         fn any_bytes_are_refused_or_wholly_accounted_for(
             mut bytes in vec(any::<u8>(), 0..700),

@@ -14,7 +14,7 @@ const SEGMENT: usize = 3 << 20;
 
 struct Job {
     size: usize,
- way: Way,
+    way: Way,
     barrier: Barrier,
     values: Mutex<HashMap<(usize, String), Vec<u8>>>,
 }
@@ -40,7 +40,7 @@ impl Bootstrap for Launcher {
 
     fn hosts(&mut self) -> Result<Vec<u32>, LauncherError> {
         let hosts = if self.1.way == Way::Both { 2 } else { 1 };
-Ok((0..self.size() as u32).map(|rank| rank % hosts).collect())
+        Ok((0..self.size() as u32).map(|rank| rank % hosts).collect())
     }
 
     fn put(&mut self, key: &str, value: &[u8]) -> Result<(), LauncherError> {
@@ -96,21 +96,21 @@ fn run<S: Default>(
     for way in [Way::Memory, Way::Udp, Way::Both] {
         let job = Arc::new(Job {
             size,
- way,
+            way,
             barrier: Barrier::new(size),
             values: Mutex::default(),
         });
         let options = Options {
             segment: SEGMENT,
- shared_memory: way != Way::Udp,
- interface: Some("lo".into()),
+            shared_memory: way != Way::Udp,
+            interface: Some("lo".into()),
             ..Options::default()
         };
         let rank = |rank| {
             let launcher = Box::new(Launcher(rank, job.clone()));
             body(
                 Endpoint::join(launcher, handlers(), S::default(), &options).unwrap(),
-way,
+                way,
             );
         };
         std::thread::scope(|scope| {
@@ -207,7 +207,11 @@ fn every_kind_of_message_is_handled_once_and_in_order_and_counted() {
                 ([3 * u64::from(ROUNDS); 4], it.bytes_received)
             );
         }
-        let near_pairs = match way { Way::Memory => 9, Way::Udp => 3, Way::Both => 5 };
+        let near_pairs = match way {
+            Way::Memory => 9,
+            Way::Udp => 3,
+            Way::Both => 5,
+        };
         assert_eq!(
             (sum.endpoints, sum.sent_within_host),
             (3, near_pairs * 2 * u64::from(ROUNDS))

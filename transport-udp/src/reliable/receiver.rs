@@ -74,10 +74,10 @@ impl Receiver {
         self.is_urgent |= header.offset != self.received;
         let start = header.offset.max(self.received);
         if end > start && self.mark(start..end) {
-            traffic.out_of_order += u64::from(end > self.received);
+            traffic.out_of_order += datagram.count * u64::from(end > self.received);
             self.keep(start, &data[(start - header.offset) as usize..]);
         } else {
-            traffic.duplicates += 1;
+            traffic.duplicates += datagram.count;
         }
         &[]
     }
