@@ -205,7 +205,7 @@ impl<V: Vendor> Engine<V> {
         }
         for event in events.drain(..) {
             match event {
-                Event::Done { .. } => {}
+                Event::Done { .. } | Event::Working => {}
                 Event::Failed { token, error } => self.end(token, Err(error)),
                 Event::Lost { peer, error } => {
                     let id = self.route_to(peer);

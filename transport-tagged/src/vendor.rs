@@ -87,6 +87,8 @@ pub enum Event {
         /// Why.
         error: CallError,
     },
+    /// Nothing has ended, but the library is at work, so it is too soon to rest. It need not say so.
+    Working,
     /// A connection has broken. It is no fault if the peer has said goodbye.
     Lost {
         /// As given to [`Vendor::connect`].

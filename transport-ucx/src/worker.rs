@@ -308,16 +308,12 @@ impl Vendor for Worker {
     }
 
     fn progress(&mut self, events: &mut Vec<Event>) -> Result<(), CallError> {
-        // A long message comes in many fragments, none of which is an event.
-        const ROUNDS: usize = 16;
-        for _ in 0..ROUNDS {
-            let has_reports = !self.reports().borrow().is_empty();
-            // SAFETY: the worker is open.
-            if has_reports || unsafe { (self.api.ucp_worker_progress)(self.worker) } == 0 {
-                break;
-            }
+        let has_reports = |this: &Self| !this.reports().borrow().is_empty();
+        // SAFETY: the worker is open.
+        if !has_reports(self) && unsafe { (self.api.ucp_worker_progress)(self.worker) } > 0 {
+            events.push(Event::Working);
         }
-        if !self.reports().borrow().is_empty() {
+        if has_reports(self) {
             self.collect(events);
         }
         Ok(())
@@ -367,6 +363,7 @@ impl Vendor for Worker {
         }
         let since = Instant::now();
         while !self.requests.is_empty() && since.elapsed() < PATIENCE {
+            ignored.clear();
             self.progress(&mut ignored)?;
             std::thread::yield_now();
         }
