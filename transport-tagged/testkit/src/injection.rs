@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use oxmpi_transport::{Component, Fault, Network, Sent};
+use oxmpi_transport::{Component, Fault, Network, Sent, Wake};
 use oxmpi_transport_testkit::open_ranks;
 
 use crate::require;
@@ -16,24 +16,38 @@ fn live(component: &dyn Component) -> Vec<String> {
     let body = vec![7; 1 << 20];
     let mut into = vec![0; body.len()];
     // These go before the memory above does.
-    let mut ranks = match open_ranks(component, 2, |it| it.timeout = Duration::from_secs(3)) {
+    let mut ranks = match open_ranks(component, 2, |it| it.timeout = Duration::from_secs(2)) {
         Ok(ranks) => ranks,
         Err(fault) => return vec![fault.to_string()],
     };
     let mut talk = |ranks: &mut [Box<dyn Network>]| -> Result<(), Fault> {
-        for len in [1, 10_000] {
-            let sent = ranks[0].try_send(1, &[], &body[..len]);
-            poll_until(ranks, |inbox| {
-                sent != Sent::Busy && inbox.bytes.len() == len
-            })?;
+        // Twice, so that there is a second of every call.
+        for (from, to) in [(0, 1), (1, 0)] {
+            for len in [1, 10_000] {
+                let sent = ranks[from].try_send(to, &[], &body[..len]);
+                poll_until(ranks, |it| sent != Sent::Busy && it.bytes.len() == len)?;
+            }
+            // SAFETY: both vectors outlive the networks.
+            unsafe {
+                let bulk = ranks[to].bulk().expect("it has bulk");
+                let cookie = bulk.expect(from, into.as_mut_ptr(), body.len(), 0);
+                let bulk = ranks[from].bulk().expect("it has bulk");
+                bulk.supply(
+                    to,
+                    cookie.expect("there is room"),
+                    body.as_ptr(),
+                    body.len(),
+                    0,
+                );
+            }
+            poll_until(ranks, |inbox| inbox.tickets == 2)?;
+            for network in &mut *ranks {
+                while network.arm()? == Wake::Now {
+                    network.poll(&mut Inbox::default())?;
+                }
+            }
         }
-        // SAFETY: both vectors outlive the networks.
-        unsafe {
-            let bulk = ranks[1].bulk().expect("it has bulk");
-            let cookie = (bulk.expect(0, into.as_mut_ptr(), body.len(), 0)).expect("there is room");
-            (ranks[0].bulk().expect("it has bulk")).supply(1, cookie, body.as_ptr(), body.len(), 0);
-        }
-        poll_until(ranks, |inbox| inbox.tickets == 2).map(drop)
+        Ok(())
     };
     if let Err(fault) = talk(&mut ranks) {
         // The first to notice may be the peer of the rank that failed.
