@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::{Abi, CComm, CDatatype, CSession, CStatus, CWin};
+use crate::{Abi, CComm, CDatatype, CFile, CSession, CStatus, CWin};
 
 include!(concat!(env!("OUT_DIR"), "/callbacks.rs"));
 

@@ -6,13 +6,15 @@ use oxmpi_rma::Window;
 use oxmpi_runtime::tools::event::{self, Element};
 use oxmpi_runtime::{Error, Result, errhandler};
 
-use crate::{Abi, CComm, CErrhandler, CSession, CWin, code_of};
+use crate::{Abi, CComm, CErrhandler, CFile, CSession, CWin, code_of};
 
 /// The argument that decides where a call's errors go.
 #[derive(Clone, Copy)]
 pub enum Context<A: Abi> {
     /// Its first communicator.
     Comm(CComm<A>),
+    /// Its file, or `MPI_FILE_NULL` in a call about files that has none.
+    File(CFile<A>),
     /// Its session.
     Session(CSession<A>),
     /// Its window.
@@ -53,6 +55,10 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
             if let Ok(code) = (win.handle()).and_then(|win| Window::raise(win, code, &message)) =>
         {
             return code;
+        }
+        // A file whose closing failed has no handle now, and its error names a stand-in.
+        Context::File(file) if error.comm().is_none() => {
+            return oxmpi_io::raise(file.get().ok().as_deref(), code, &message);
         }
         Context::Comm(comm) => comm.get().ok(),
         _ => None,

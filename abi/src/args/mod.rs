@@ -6,6 +6,7 @@
 
 mod buffer;
 mod count;
+mod file;
 mod handle;
 mod kind;
 mod pointer;
@@ -16,6 +17,7 @@ mod text;
 
 pub use buffer::Buffer;
 pub use count::{Count, Counts, OutCount, OutCounts, Width};
+pub use file::CFile;
 pub use handle::{CHandle, Kind};
 pub use kind::{
     CComm, CDatatype, CErrhandler, CGroup, CInfo, CMessage, COp, CRequest, CSession, CWin,

@@ -64,7 +64,11 @@ fn call(function: &Function) -> String {
         return format!("enter_tools::<A>(move || {call})");
     }
 
-    let (name, context) = (c_name(&function.name), context(own));
+    let context = match function.name.trim_end_matches("_c") {
+        "File_open" | "File_delete" | "Register_datarep" => "Context::File(CFile::null())".into(),
+        _ => context(own),
+    };
+    let name = c_name(&function.name);
     format!("enter::<A>(\"{name}\", {context}, #[inline(always)] move || {call})")
 }
 
@@ -73,6 +77,7 @@ fn owner_variant(param: &Param) -> Option<&'static str> {
     match param.kind.name.as_str() {
         _ if param.direction == Direction::Out => None,
         "comm" => Some("Comm"),
+        "file" => Some("File"),
         "session" => Some("Session"),
         "win" => Some("Win"),
         _ => None,

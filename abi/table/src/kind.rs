@@ -81,7 +81,7 @@ impl Kind {
             "request" => (Plain, ("MPI_Request", "CRequest<A>"), None),
             "win" => (Plain, ("MPI_Win", "CWin<A>"), None),
             "session" => (Plain, ("MPI_Session", "CSession<A>"), None),
-            "file" => (Plain, ("MPI_File", "usize"), None),
+            "file" => (Plain, ("MPI_File", "CFile<A>"), None),
             "event_instance" => (Plain, ("MPI_T_event_instance", "usize"), None),
             "event_registration" => (Plain, ("MPI_T_event_registration", "usize"), None),
             "tool_enum" => (Plain, ("MPI_T_enum", "usize"), None),

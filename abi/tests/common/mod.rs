@@ -25,7 +25,7 @@ pub fn prefix() -> Option<PathBuf> {
     required(prefix, "OXMPI_TEST_PREFIX does not name an installation")
 }
 
-fn required(path: Option<PathBuf>, missing: &str) -> Option<PathBuf> {
+pub fn required(path: Option<PathBuf>, missing: &str) -> Option<PathBuf> {
     if path.is_none() {
         let is_full = env::var_os("OXMPI_TEST_FULL").is_some_and(|full| full == "1");
         assert!(!is_full, "{missing}");

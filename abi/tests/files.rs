@@ -1,0 +1,72 @@
+//! The cases for files, on file systems that an ordinary folder cannot stand for. Each test mounts
+//! its own, in namespaces that end with it.
+
+mod common;
+
+use std::process::Command;
+
+use common::hosts::root;
+use common::{output, prefix, required};
+
+/// Runs a script in an empty folder, where `build CASE` compiles a case, unless `probe` fails there.
+fn expect(probe: &str, needs: &str, script: &str, expected: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let isolated = |script: &str| {
+        let mut command = Command::new("timeout");
+        command.args([
+            "280",
+            "unshare",
+            "--mount",
+            "--net",
+            "--pid",
+            "--mount-proc",
+        ]);
+        command.args(["--fork", "--kill-child", "bash", "-e", "-c", script]);
+        command.current_dir(&folder);
+        command
+    };
+    let Some(prefix) = prefix() else { return };
+    let is_able = isolated(probe).status().unwrap().success();
+    let Some(prefix) = required(is_able.then_some(prefix), needs) else {
+        return;
+    };
+    let script = format!(
+        r#"PATH=$BIN:$PATH
+        build() {{ mpicc -O1 -pthread "$ROOT/tests/cases/$1.c" -o "$1"; }}
+        {script}"#
+    );
+    let mut command = isolated(&script);
+    command.env("BIN", prefix.join("bin")).env("ROOT", root());
+    assert_eq!(output(&mut command), expected);
+}
+
+#[test]
+fn a_disk_that_fills_is_an_error_and_no_signal() {
+    let script = "
+        build file_failed_writes
+        mkdir small
+        mount -t tmpfs -o size=1m tmpfs small
+        mpiexec -n 3 ./file_failed_writes small/full
+        ls -A small";
+    expect("true", "this needs root", script, "ok\n");
+}
+
+/// Two FUSE mounts of one folder have a page cache each, as two clients of a server do.
+#[test]
+fn hosts_that_cache_apart_see_and_keep_each_others_bytes() {
+    let script = r#"
+        ip link set lo up
+        export OXMPI_TRANSPORT_INCLUDE=tcp OXMPI_IFACE=lo
+        mkdir server one two
+        for client in one two; do
+            bindfs --multithreaded --enable-lock-forwarding -o kernel_cache,attr_timeout=100,entry_timeout=0 server $client
+        done
+        for case in file_random_views:4 file_shared_and_atomic:3; do
+            build ${case%:*}
+            mpiexec -n 1 -wdir one "$PWD/${case%:*}" : -n ${case#*:} -wdir two "$PWD/${case%:*}"
+        done
+        umount one two
+        ls -A server"#;
+    let needs = "this needs root, iproute2, bindfs and /dev/fuse";
+    expect("hash ip bindfs; : </dev/fuse", needs, script, "ok\nok\n");
+}

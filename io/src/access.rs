@@ -1,0 +1,374 @@
+//! Reading and writing, in every form, and the file pointers (MPI 5.0, section 15.4).
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use oxmpi_runtime::p2p::{Data, Status};
+use oxmpi_runtime::request::Request;
+use oxmpi_runtime::{Result, ensure, error};
+
+use crate::File;
+use crate::hints::Hints;
+use crate::independent::Share;
+use crate::representation::Image;
+use crate::team::Team;
+use crate::tiling::Reach;
+use crate::two_phase::{Call, Demand, Partition};
+use crate::view::{View, not_negative};
+
+/// Which way data moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From the file.
+    Read,
+    /// To the file.
+    Write,
+}
+
+/// Where in the view an access starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    /// At this many etypes. No pointer moves.
+    At(i64),
+    /// At this rank's own pointer.
+    Individual,
+    /// At the shared pointer. In a collective call, the ranks follow each other in order.
+    Shared,
+}
+
+/// What a seek counts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whence {
+    /// The start of the view.
+    Start,
+    /// The pointer.
+    Current,
+    /// The end of the file.
+    End,
+}
+
+/// One rank's access, checked and placed, with the file's settings as they were at the call.
+struct Access {
+    direction: Direction,
+    view: Arc<View>,
+    image: Image,
+    stream: Range<usize>,
+    reach: Reach,
+    hints: Hints,
+    is_atomic: bool,
+}
+
+impl Access {
+    fn etypes(&self) -> u64 {
+        (self.image.bytes().len() / self.view.unit) as u64
+    }
+
+    fn placed(mut self, offset: u64) -> Result<Self> {
+        self.stream = self.view.stream(offset, self.image.bytes().len())?;
+        self.reach = self.view.tiling.reach(self.stream.clone())?;
+        Ok(self)
+    }
+
+    fn share(&self) -> Share<'_> {
+        Share {
+            direction: self.direction,
+            tiling: &self.view.tiling,
+            stream: self.stream.clone(),
+            bytes: self.image.bytes(),
+        }
+    }
+
+    fn finish(self, moved: usize) -> Result<Status> {
+        Ok(Status {
+            bytes: self.image.finish(moved)?,
+            ..Status::EMPTY
+        })
+    }
+}
+
+impl File {
+    /// An access of no bytes.
+    fn nothing(&self, direction: Direction) -> Access {
+        Access {
+            direction,
+            view: self.view(),
+            image: Image::default(),
+            stream: 0..0,
+            reach: Reach::NOWHERE,
+            hints: *self.hints.lock(),
+            is_atomic: self.is_atomic(),
+        }
+    }
+
+    /// An access that has yet to be placed.
+    fn checked(&self, direction: Direction, data: Data) -> Result<Access> {
+        self.mode.permit(direction)?;
+        let mut access = self.nothing(direction);
+        let view = &access.view;
+        let image = Image::new(&view.representation, direction, data)?;
+        let (len, unit) = (image.bytes().len(), view.unit);
+        // The class is MPICH's.
+        ensure!(
+            len.is_multiple_of(unit),
+            Io,
+            "the data has {len} bytes, which are not whole etypes of {unit}"
+        );
+        // A view that shows nothing is at its end.
+        if direction == Direction::Write || !view.tiling.is_empty() {
+            access.image = image;
+        }
+        Ok(access)
+    }
+
+    /// Checks and places an access, and moves its pointer past it.
+    fn prepare(&self, direction: Direction, position: Position, data: Data) -> Result<Access> {
+        self.check_open()?;
+        if position != Position::Shared {
+            self.mode.permit_random_access()?;
+            self.shared.attend()?;
+        }
+        let access = self.checked(direction, data)?;
+        let offset = match position {
+            Position::At(offset) => not_negative("offset", offset)?,
+            Position::Individual => self.pointer.fetch_add(access.etypes(), Relaxed),
+            Position::Shared if access.etypes() == 0 => 0,
+            Position::Shared => self.shared.advance(access.etypes())?,
+        };
+        access.placed(offset)
+    }
+
+    /// As [`Self::prepare`], for the ranks in order at the shared pointer.
+    async fn prepare_ordered(
+        &self,
+        team: &Team<true>,
+        direction: Direction,
+        data: Result<Data>,
+    ) -> Result<Access> {
+        let access = data.and_then(|data| self.checked(direction, data));
+        let lengths = team
+            .gather(access.as_ref().map_or(0, Access::etypes))
+            .await?;
+        let sum = |lengths: &[u64]| lengths.iter().copied().fold(0, u64::saturating_add);
+        let start = team.on_leader(|| self.shared.advance(sum(&lengths)))?;
+        let start = team.leaders(start).await?;
+        access?.placed(start.saturating_add(sum(&lengths[..team.rank()])))
+    }
+
+    /// As in MPICH, the individual pointer stops where the data did.
+    fn conclude(&self, access: Access, position: Position, moved: Result<usize>) -> Result<Status> {
+        let (stream, unit) = (&access.stream, access.view.unit);
+        let reached = stream.start + *moved.as_ref().unwrap_or(&0);
+        if position == Position::Individual && reached < stream.end {
+            let [passed, reached] = [stream.end, reached].map(|byte| byte.div_ceil(unit) as u64);
+            // If another thread has moved it since, that stands.
+            let _ = (self.pointer).compare_exchange(passed, reached, Relaxed, Relaxed);
+        }
+        access.finish(moved?)
+    }
+
+    /// Moves this rank's bytes with no help, and gives how many.
+    fn alone(&self, access: &Access) -> Result<usize> {
+        let work = || access.share().access(&self.disk, access.hints.sieving);
+        if access.is_atomic && self.mode.may_write() {
+            (self.disk).atomically(access.direction, access.reach.span.clone(), work)
+        } else {
+            work()
+        }
+    }
+
+    /// Moves this rank's bytes in a collective call, and gives how many.
+    async fn jointly<const BLOCKING: bool>(
+        &self,
+        team: &Team<BLOCKING>,
+        access: &Access,
+    ) -> Result<usize> {
+        // An aggregator would divide a rank's access, which in atomic mode must stay whole.
+        if access.is_atomic || team.size() == 1 {
+            return self.alone(access);
+        }
+        let (mut share, reach, hints) = (access.share(), &access.reach, &access.hints);
+        if !reach.ascends {
+            share.stream = 0..0;
+        }
+        let demand = Demand {
+            start: reach.span.start,
+            end: reach.span.end,
+            bytes: share.stream.len() as u64,
+            runs: (share.stream.len()).div_ceil(share.tiling.mean_run().max(1)) as u64,
+        };
+        let demands = team.gather(demand).await?;
+        let is_each_call_dear = !self.spread.is_local;
+        let partition = Partition::new(
+            demands,
+            share.direction,
+            &hints.aggregation,
+            is_each_call_dear,
+        );
+        let Some(partition) = partition else {
+            return self.alone(access);
+        };
+        let mut outcome = Ok(());
+        if share.direction == Direction::Read && !share.stream.is_empty() {
+            let size = self.disk.size();
+            let held = *size.as_ref().unwrap_or(&0);
+            share.stream.end = share.tiling.cut(share.stream.clone(), held);
+            outcome = size.map(drop);
+        }
+        let moved = share.stream.len();
+        let call = Call {
+            team,
+            disk: &self.disk,
+            partition,
+            aggregators: &self.spread.candidates[..hints.aggregation.aggregators],
+            share,
+            may_map: hints.sieving.writes,
+        };
+        if access.direction == Direction::Write {
+            self.has_aggregated.store(true, Relaxed);
+        }
+        call.run(outcome).await?;
+        if reach.ascends {
+            Ok(moved)
+        } else {
+            self.alone(access)
+        }
+    }
+
+    /// Reads or writes. The status counts fewer bytes than `data` only at the end of the file.
+    pub fn access(&self, direction: Direction, position: Position, data: Data) -> Result<Status> {
+        let access = self.prepare(direction, position, data)?;
+        let moved = self.alone(&access);
+        self.conclude(access, position, moved)
+    }
+
+    /// As [`Self::access`], with a request. The data has moved by the time that it returns.
+    pub fn start(&self, direction: Direction, position: Position, data: Data) -> Result<Request> {
+        Request::finished(self.access(direction, position, data)?)
+    }
+
+    /// Reads or writes on all ranks together.
+    pub fn access_all(
+        &self,
+        direction: Direction,
+        position: Position,
+        data: Result<Data>,
+    ) -> Result<Status> {
+        self.together(async |team| {
+            let prepared = match position {
+                Position::Shared => self.prepare_ordered(team, direction, data).await,
+                _ => data.and_then(|data| self.prepare(direction, position, data)),
+            };
+            let moved = match &prepared {
+                Ok(access) => self.jointly(team, access).await,
+                Err(_) => self.jointly(team, &self.nothing(direction)).await,
+            };
+            self.conclude(prepared?, position, moved)
+        })
+    }
+
+    /// Starts an [`Self::access_all`]. MPI has no such call for the shared pointer.
+    pub fn start_all(
+        self: &Arc<Self>,
+        direction: Direction,
+        position: Position,
+        data: Result<Data>,
+    ) -> Result<Request> {
+        self.check_open()?;
+        ensure!(
+            position != Position::Shared,
+            UnsupportedOperation,
+            "an ordered access cannot be nonblocking"
+        );
+        // The user's functions are given the datatype's handle, which may be freed after this call.
+        if self.view().representation.is_users() {
+            return self.start(direction, position, data?);
+        }
+        let prepared = data.and_then(|data| self.prepare(direction, position, data));
+        let refusal = prepared.as_ref().err().cloned();
+        let (file, access) = (
+            self.clone(),
+            prepared.unwrap_or_else(|_| self.nothing(direction)),
+        );
+        let request = self.comm.start_steps(|steps| async move {
+            let moved = file.jointly(&Team(steps), &access).await?;
+            access.finish(moved)
+        })?;
+        match refusal {
+            Some(refusal) => request.free().and(Err(refusal)),
+            None => Ok(request),
+        }
+    }
+
+    /// Begins a split collective, and does all of its work.
+    pub fn begin_all(
+        &self,
+        direction: Direction,
+        position: Position,
+        data: Result<Data>,
+    ) -> Result<()> {
+        let data = match *self.split.lock() {
+            Some(_) => Err(error!(Io, "the last split collective has not ended")),
+            None => data,
+        };
+        let status = self.access_all(direction, position, data)?;
+        *self.split.lock() = Some((direction, status));
+        Ok(())
+    }
+
+    /// Ends a split collective.
+    pub fn end_all(&self, direction: Direction) -> Result<Status> {
+        let begun = self.split.lock().take_if(|(begun, _)| *begun == direction);
+        let status = begun.map(|(_, status)| status);
+        status.ok_or_else(|| error!(Io, "no split collective of this kind has begun"))
+    }
+
+    /// The individual pointer, in etypes.
+    pub fn position(&self) -> Result<u64> {
+        self.mode.permit_random_access()?;
+        Ok(self.pointer.load(Relaxed))
+    }
+
+    /// The shared pointer, in etypes.
+    pub fn shared_position(&self) -> Result<u64> {
+        self.check_open()?;
+        self.mode.permit_random_access()?;
+        self.shared.advance(0)
+    }
+
+    /// Moves the individual pointer.
+    pub fn seek(&self, offset: i64, whence: Whence) -> Result<()> {
+        let target = self.target(self.position()?, offset, whence)?;
+        self.pointer.store(target, Relaxed);
+        Ok(())
+    }
+
+    /// Moves the shared pointer. It is collective.
+    pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result<()> {
+        self.together(async |team| {
+            let whence = self.mode.permit_random_access().and(whence);
+            let whence = team.agree_on("the offset", offset as u64, whence).await?;
+            let moved = team.on_leader(|| {
+                let target = self.target(self.shared.advance(0)?, offset, whence)?;
+                self.shared.set(target);
+                Ok(())
+            });
+            team.agree(moved).await
+        })
+    }
+
+    fn target(&self, current: u64, offset: i64, whence: Whence) -> Result<u64> {
+        let from = match whence {
+            Whence::Start => 0,
+            Whence::Current => current,
+            Whence::End => self.view().end(self.size()?),
+        };
+        let target = i128::from(from) + i128::from(offset);
+        ensure!(
+            (0..=i64::MAX.into()).contains(&target),
+            Arg,
+            "the pointer would be at {target}, which is outside any view"
+        );
+        Ok(target as u64)
+    }
+}
