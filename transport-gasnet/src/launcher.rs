@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::exchange::gather;
 use crate::node::Node;
+use crate::shim;
 
 /// What the udp conduit's launcher and the ssh launcher of other conduits give their workers.
 const OF_GASNET: [&str; 2] = ["AMUDP_WORKER_ARGS", "GASNET_SPAWN_ARGS"];
@@ -13,10 +14,12 @@ const OF_GASNET: [&str; 2] = ["AMUDP_WORKER_ARGS", "GASNET_SPAWN_ARGS"];
 /// GASNet can have `mpiexec` start its workers, and MPI then belongs to that.
 const OF_PMI: [&str; 3] = ["PMI_RANK", "PMI_ID", "PMIX_RANK"];
 
-/// Starts or joins GASNet if it launched this process. Otherwise it only reads the environment.
+/// Starts or joins GASNet if it launched this process. Otherwise it loads nothing.
 pub fn launcher() -> Result<Option<Box<dyn Bootstrap>>, Error> {
     let has_any = |names: &[&str]| names.iter().any(|name| std::env::var_os(name).is_some());
-    let is_launched = || (Node::started().is_some() || has_any(&OF_GASNET)) && !has_any(&OF_PMI);
+    // GASNet removes its variable when it starts, whether we or the application start it.
+    let has_signs = || has_any(&OF_GASNET) || Node::started().is_some() || shim::is_linked();
+    let is_launched = || !has_any(&OF_PMI) && has_signs();
     if !settings::GASNET_LAUNCH.get()?.unwrap_or_else(is_launched) {
         return Ok(None);
     }

@@ -80,6 +80,12 @@ functions! {
     }
 }
 
+/// Whether the application is linked with the shim, in order to use GASNet itself.
+pub fn is_linked() -> bool {
+    // SAFETY: the name is a C string, and the address is not used.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"oxmpi_gasnet_interface".as_ptr()) }.is_null()
+}
+
 /// A loaded shim. Its unsafe methods must be called from a thread that may call GASNet, outside any
 /// handler, and all but [`Self::start`] only after that has succeeded.
 pub struct Shim {

@@ -151,7 +151,7 @@ fn spawning_is_refused_clearly() {
 fn guest(shim: &Shim) -> Option<Program> {
     let include = headers(env!("CARGO_MANIFEST_DIR"));
     let (conduit, mock) = (include.join("udp-conduit"), built("libgasnet_mock.so"));
-    let mut flags = ["-DGASNET_SEQ", "-D_GNU_SOURCE", "-I"]
+    let mut flags = ["-fPIC", "-DGASNET_SEQ", "-D_GNU_SOURCE", "-I"]
         .map(OsStr::new)
         .to_vec();
     flags.extend([
