@@ -92,6 +92,7 @@ fn jobs_spawn_and_meet_across_hosts() {
     assert_eq!(cluster.output(&script), "ok\nok\n");
     for case in [
         "spawn_three_jobs",
+        "spawn_from_session",
         "session_around_init",
         "session_after_finalize",
     ] {
