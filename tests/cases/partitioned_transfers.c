@@ -21,6 +21,9 @@ static void ring(int sent_parts, int received_parts, int ints) {
         memset(in, 0xff, 2 * ints * sizeof(int));
         for (int i = 0; i < ints; i++) out[i] = i + round + rank;
         MPI_Startall(2, requests);
+        MPI_Parrived(requests[0], 0, &flag);
+        CHECK(!flag);
+        MPI_Barrier(WORLD);
         if (round == 0) MPI_Pready_range(0, sent_parts - 1, requests[1]);
         for (int part = sent_parts - 1; round > 0 && part >= 0; part--)
             if (round == 1) MPI_Pready(part, requests[1]);

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
+use oxmpi_runtime::datatype::Named;
 use oxmpi_runtime::p2p::Data;
 use oxmpi_runtime::{Result, ensure};
 
@@ -69,10 +70,15 @@ impl<A: Abi> Buffer<A> {
         Ok(self.raw())
     }
 
-    /// `count` elements of `datatype` here. `MPI_IN_PLACE` is refused.
+    /// `count` elements of `datatype` here. `MPI_IN_PLACE` is refused. As in MPICH, no elements
+    /// need no datatype.
     #[inline(always)]
     pub fn data(self, count: Count, datatype: CDatatype<A>) -> Result<Data> {
-        let (address, datatype) = (self.address()?, datatype.handle()?);
+        let address = self.address()?;
+        let datatype = match datatype.handle() {
+            Err(_) if count.raw() == 0 && datatype.is_null() => Named::Byte.handle(),
+            handle => handle?,
+        };
         // SAFETY: `new`'s caller vouched for the memory.
         Ok(unsafe { Data::new(address, count.raw(), datatype) })
     }

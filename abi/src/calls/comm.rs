@@ -89,7 +89,10 @@ pub(super) fn object_name<A: Abi>(name: Text) -> Result<Vec<u8>> {
 }
 
 pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText, resultlen: Out<c_int>) -> Result<()> {
-    resultlen.set(name.set(&*comm.get()?.name.lock(), A::MAX_OBJECT_NAME)?);
+    let text = comm
+        .optional()?
+        .map_or("MPI_COMM_NULL".into(), |comm| comm.name.lock().clone());
+    resultlen.set(name.set(text, A::MAX_OBJECT_NAME)?);
     Ok(())
 }
 

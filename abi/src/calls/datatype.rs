@@ -59,7 +59,10 @@ pub fn type_ub<A: Abi>(datatype: CDatatype<A>, ub: OutCount) -> Result<()> {
 }
 
 pub fn type_get_name<A: Abi>(datatype: CDatatype<A>, name: OutText, len: Out<c_int>) -> Result<()> {
-    len.set(name.set(datatype.get()?.name(), A::MAX_OBJECT_NAME)?);
+    let text = datatype
+        .optional()?
+        .map_or("MPI_DATATYPE_NULL".into(), |datatype| datatype.name());
+    len.set(name.set(text, A::MAX_OBJECT_NAME)?);
     Ok(())
 }
 

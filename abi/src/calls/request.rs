@@ -64,7 +64,8 @@ pub(super) fn report<A: Abi>(conclusion: Conclusion, status: OutStatus<A>) -> Re
     conclusion.error.map_or(Ok(()), Err)
 }
 
-/// Fills the statuses of a call that completes several. Their errors are set only if one fails.
+/// Fills the statuses of a call that completes several. Each gets its error even if none fails, as
+/// programs written for MPICH or Open MPI expect.
 struct Reports<'a, A: Abi> {
     call: &'static str,
     statuses: Option<&'a mut [CStatus<A>]>,
@@ -87,9 +88,7 @@ impl<'a, A: Abi> Reports<'a, A> {
     fn add(&mut self, at: usize, conclusion: Conclusion) {
         if let Some(statuses) = &mut self.statuses {
             statuses[self.count].set(conclusion.status);
-            if self.first_failure.is_some() || conclusion.fate == Fate::WasInactive {
-                *statuses[self.count].error() = A::SUCCESS;
-            }
+            *statuses[self.count].error() = A::SUCCESS;
         }
         if let Some(error) = conclusion.error {
             self.add_failure(at, &error);
@@ -100,11 +99,6 @@ impl<'a, A: Abi> Reports<'a, A> {
     #[cold]
     fn add_failure(&mut self, at: usize, error: &Error) {
         if let Some(statuses) = &mut self.statuses {
-            if self.first_failure.is_none() {
-                statuses[..self.count]
-                    .iter_mut()
-                    .for_each(|earlier| *earlier.error() = A::SUCCESS);
-            }
             *statuses[self.count].error() = error_code::<A>(self.call, error);
         }
         self.first_failure.get_or_insert_with(|| {

@@ -25,6 +25,9 @@ const BOARD_AFTER: u64 = 4;
 
 /// Persistent collectives keep their tags, so those come from a range of their own.
 const PERSISTENT_TAGS: u32 = 1 << 30;
+/// So do those of nonblocking ones: programs written for MPICH start one before a barrier on some
+/// ranks and after it on others.
+const NONBLOCKING_TAGS: u32 = 2 << 30;
 
 /// What a communicator remembers of its collectives. It is the same on all ranks of a host, and
 /// the tags are on all hosts.
@@ -33,6 +36,7 @@ const PERSISTENT_TAGS: u32 = 1 << 30;
 #[derive(Default)]
 pub struct History {
     calls: AtomicU32,
+    started: AtomicU32,
     prepared: AtomicU32,
     blocking_calls: AtomicU64,
     /// Set by the first blocking reduction, so that the later ones round as it did.
@@ -128,7 +132,10 @@ impl Comm {
 
     /// Starts a nonblocking collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        self.spawn(self.next_tag(), collective)
+        self.spawn(
+            NONBLOCKING_TAGS + next_tag(&self.collectives.started),
+            collective,
+        )
     }
 
     /// Prepares a persistent collective.

@@ -56,8 +56,11 @@ impl Offer {
         buffer.slice(start(batch)..start(batch + 1))
     }
 
-    /// The batches that hold any of these bytes.
+    /// The batches that hold any of these bytes. With no bytes, all must have come.
     pub fn batches_of(&self, bytes: Range<usize>) -> Range<usize> {
+        if bytes.is_empty() {
+            return 0..self.batches;
+        }
         let end = bytes.end.div_ceil(self.batch_len).min(self.batches);
         (bytes.start / self.batch_len).min(end)..end
     }
