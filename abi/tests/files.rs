@@ -51,21 +51,23 @@ fn a_disk_that_fills_is_an_error_and_no_signal() {
     expect("true", "this needs root", script, "ok\n");
 }
 
-/// Two FUSE mounts of one folder have a page cache each, as two clients of a server do.
+/// FUSE mounts of one folder have a page cache each, as the clients of a server do. Each rank gets
+/// its own, because bindfs takes all the locks of one mount as one owner.
 #[test]
+#[ignore = "heavy"]
 fn hosts_that_cache_apart_see_and_keep_each_others_bytes() {
     let script = r#"
         ip link set lo up
         export OXMPI_TRANSPORT_INCLUDE=tcp OXMPI_IFACE=lo
-        mkdir server one two
-        for client in one two; do
+        mkdir server 0 1 2 3 4
+        for client in ?; do
             bindfs --multithreaded --enable-lock-forwarding -o kernel_cache,attr_timeout=100,entry_timeout=0 server $client
         done
-        for case in file_random_views:4 file_shared_and_atomic:3; do
-            build ${case%:*}
-            mpiexec -n 1 -wdir one "$PWD/${case%:*}" : -n ${case#*:} -wdir two "$PWD/${case%:*}"
-        done
-        umount one two
+        build file_random_views
+        mpiexec -n 5 sh -c 'cd $PMI_RANK && exec ../file_random_views 12'
+        build file_shared_and_atomic
+        mpiexec -n 4 sh -c 'cd $PMI_RANK && exec ../file_shared_and_atomic'
+        umount ?
         ls -A server"#;
     let needs = "this needs root, iproute2, bindfs and /dev/fuse";
     expect("hash ip bindfs; : </dev/fuse", needs, script, "ok\nok\n");

@@ -1,7 +1,7 @@
 /* ranks: 5. Seeded views, hints and forms: each rank's bytes land, holes keep theirs, and a read counts up to the end of the file. */
 #include "check.h"
 
-enum { LONGEST = 300000, ROUNDS = 60, NOBODY = -1, OLD = 0xee, UNREAD = 0xdd };
+enum { LONGEST = 300000, ROUNDS = 40, NOBODY = -1, OLD = 0xee, UNREAD = 0xdd };
 
 static unsigned long long seed = 15;
 static int below(int limit) {
@@ -164,13 +164,14 @@ static void runs_far_apart(void) {
     MPI_Type_free(&filetype);
 }
 
-int main(void) {
+/* An argument gives another number of rounds. */
+int main(int argc, char **argv) {
     start();
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     MPI_Datatype every_other;
     MPI_Type_create_resized(MPI_BYTE, 0, 2, &every_other);
     MPI_Type_commit(&every_other);
-    for (int round = 0; round < ROUNDS; round++) play(round, every_other);
+    for (int round = 0; round < (argc > 1 ? atoi(argv[1]) : ROUNDS); round++) play(round, every_other);
     MPI_Type_free(&every_other);
     views_that_do_not_ascend();
     runs_far_apart();

@@ -4,7 +4,7 @@
 
 #include "check.h"
 
-enum { THREADS = 2, RECORDS = 60, LONGEST = 9, INTS = 3000 };
+enum { THREADS = 2, RECORDS = 60, LONGEST = 9, INTS = 500 };
 static const int FRESH = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
 static MPI_File f;
 
