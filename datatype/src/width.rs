@@ -1,5 +1,7 @@
 //! The vector instructions that this CPU has.
 
+use std::sync::LazyLock;
+
 /// An instruction set for which loops are compiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
@@ -14,9 +16,14 @@ pub(crate) enum Width {
 impl Width {
     pub(crate) const ALL: [Width; 3] = [Width::Baseline, Width::Avx2, Width::Avx512];
 
-    /// The widest set that this CPU runs. The standard library caches the detection.
-    #[inline]
+    /// The widest set that this CPU runs.
+    #[inline(always)]
     pub(crate) fn best() -> Width {
+        static BEST: LazyLock<Width> = LazyLock::new(Width::detect);
+        *BEST
+    }
+
+    fn detect() -> Width {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") {
             let avx512 = is_x86_feature_detected!("avx512f")

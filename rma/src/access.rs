@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxmpi_runtime::layout::{Buffer, Operation};
+use oxmpi_runtime::layout::{Buffer, Layout, Operation};
 use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Result, ensure};
 
@@ -19,7 +19,8 @@ pub struct Issued {
 }
 
 impl Issued {
-    const DONE: Self = Self { pending_at: None };
+    /// An access that was over at once.
+    pub const DONE: Self = Self { pending_at: None };
 
     fn pending(rank: usize) -> Self {
         Self {
@@ -89,7 +90,7 @@ impl Window {
         let update = Update::of(operation, spot.layout)?;
         let (given, element) = (data.len(), update.primitive);
         ensure!(
-            given == spot.len() || given.is_multiple_of(element.size()),
+            given == spot.len() || given.is_multiple_of(update.element_size()),
             Type,
             "the origin's {given} bytes are not whole elements of the target's type, {element:?}"
         );
@@ -138,7 +139,8 @@ impl Window {
         place: &Place,
     ) -> Result<Issued> {
         let len = place.layout.size();
-        let is_one = |primitive| update::can_swap(primitive) && primitive.size() == len;
+        let is_one =
+            |primitive| update::can_swap(primitive) && Layout::primitive(primitive).size() == len;
         ensure!(
             place.layout.uniform().is_some_and(is_one)
                 && place.count == 1

@@ -136,7 +136,10 @@ impl Draft {
         for (place, (&rank, start)) in near.iter().zip(floor.starts).enumerate() {
             let shift = shifts[if is_contiguous { *first } else { rank }];
             let member = &mut self.members[rank];
-            member.view.base = mapping.base().wrapping_add(start + shift);
+            // Programs expect MPICH's null for an empty part, unless it has a place among the others.
+            if is_contiguous || member.view.size > 0 {
+                member.view.base = mapping.base().wrapping_add(start + shift);
+            }
             // SAFETY: the mapping starts with a zeroed control for each near rank. The window keeps
             // it, and lends its members' locks to nothing that outlives it.
             member.control = Some(unsafe { &*mapping.base().cast::<Control>().add(place) });

@@ -188,7 +188,7 @@ impl Window {
     ) -> Result<()> {
         let outbox = self.outbox(spot.rank);
         let action = result.map_or(Action::Update, |_| Action::FetchAndUpdate);
-        let longest = LONGEST_INLINE - LONGEST_INLINE % update.primitive.size();
+        let longest = LONGEST_INLINE - LONGEST_INLINE % update.element_size();
         for piece in pieces(result.map_or(operand.len(), |_| spot.len()), longest) {
             let mut record = Record::new(action, piece.len());
             record.operation = update.operation as u8;

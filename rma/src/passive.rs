@@ -185,7 +185,7 @@ impl Window {
         let Some((rank, member)) = self.member(rank)? else {
             return Ok(());
         };
-        if !member.pass.get().is_lock() && self.epoch.get() != Epoch::AllLocked {
+        if !self.epoch.is(Epoch::AllLocked) && !member.pass.get().is_lock() {
             return Err(not_locked(rank));
         }
         if member.control.is_none() {
@@ -233,7 +233,7 @@ impl Window {
         let calls = (self.calls_since_progress.load(Ordering::Relaxed) + 1) % CALLS_PER_PROGRESS;
         self.calls_since_progress.store(calls, Ordering::Relaxed);
         if calls == 0 || self.is_served && looks_at_own_part {
-            service::poll()?;
+            service::keep_up()?;
         }
         Ok(())
     }

@@ -96,7 +96,7 @@ impl Window {
         let Some((rank, member)) = self.member(place.rank)? else {
             return Ok(None);
         };
-        if member.pass.get() == Pass::None && self.epoch.get() != Epoch::Fence {
+        if member.pass.is(Pass::None) && !self.epoch.is(Epoch::Fence) {
             self.gain_pass(rank)?;
         }
         let (count, layout) = (place.count, &place.layout);

@@ -5,9 +5,6 @@ use oxmpi_runtime::{Error, Result, error, op};
 
 use crate::memory::Control;
 
-/// The bytes in the largest primitive.
-const LONGEST_ELEMENT: usize = 32;
-
 /// A predefined operation on one kind of element.
 #[derive(Clone, Copy)]
 pub(crate) struct Update {
@@ -33,6 +30,12 @@ impl Update {
         let primitive = layout.uniform().or(only_copies.then_some(Primitive::Byte));
         let update = primitive.and_then(|primitive| Self::new(operation, primitive));
         update.ok_or_else(|| refusal(operation, primitive))
+    }
+
+    /// The bytes of data in an element.
+    #[inline(always)]
+    pub fn element_size(&self) -> usize {
+        Layout::primitive(self.primitive).size()
     }
 
     /// Whether it takes an operand.
@@ -80,7 +83,7 @@ impl Update {
         match (self.operation, operand.contiguous(), target.contiguous()) {
             (Operation::NoOp, ..) => {}
             (Operation::Replace, ..) => target.copy_from(operand),
-            (_, Some(from), Some(to)) if self.primitive.size() == stride => {
+            (_, Some(from), Some(to)) if self.element_size() == stride => {
                 let count = operand.len() >> stride.trailing_zeros();
                 // SAFETY: both runs are arrays of the kernel's elements, and the target's is no shorter.
                 unsafe { self.kernel.apply(from, to, to, count) }
@@ -106,27 +109,41 @@ fn refusal(operation: Operation, primitive: Option<Primitive>) -> Error {
 }
 
 /// Whether MPI 5.0 section 12.3.4 lets elements of this kind be compared and swapped.
+#[inline]
 pub(crate) fn can_swap(primitive: Primitive) -> bool {
     let has = |operation| Kernel::find(operation, primitive).is_some();
     has(Operation::BitAnd) || has(Operation::LogicalAnd)
 }
 
-/// Replaces the element in `target` by `new` if it equals `expected`, and copies the old one to `result`.
+/// Replaces the element in `target` by the first operand if it equals the second, and copies the old one to `result`.
 #[inline]
-pub(crate) fn swap(
-    control: &Control,
-    target: &Buffer,
-    [new, expected]: [&Buffer; 2],
-    result: &Buffer,
-) {
-    let len = target.len();
-    let (mut old, mut wanted) = ([0; LONGEST_ELEMENT], [0; LONGEST_ELEMENT]);
-    expected.read(0, &mut wanted[..len]);
-    let held = control.updating.lock();
-    target.read(0, &mut old[..len]);
-    if old[..len] == wanted[..len] {
-        target.copy_from(new);
+pub(crate) fn swap(control: &Control, target: &Buffer, operands: [&Buffer; 2], result: &Buffer) {
+    fn of<const N: usize>(
+        control: &Control,
+        target: &Buffer,
+        [new, expected]: [&Buffer; 2],
+        result: &Buffer,
+    ) {
+        let element = |buffer: &Buffer| {
+            let mut bytes = [0; N];
+            buffer.read(0, &mut bytes);
+            bytes
+        };
+        let (new, expected) = (element(new), element(expected));
+        let held = control.updating.lock();
+        let old = element(target);
+        if old == expected {
+            target.write(0, &new);
+        }
+        drop(held);
+        result.write(0, &old);
     }
-    drop(held);
-    result.write(0, &old[..len]);
+    let swap = match target.len() {
+        1 => of::<1>,
+        2 => of::<2>,
+        4 => of::<4>,
+        8 => of::<8>,
+        _ => of::<16>,
+    };
+    swap(control, target, operands, result);
 }

@@ -73,6 +73,11 @@ macro_rules! state {
             }
 
             #[inline(always)]
+            pub fn is(&self, value: $name) -> bool {
+                self.0.load(Relaxed) == value as u8
+            }
+
+            #[inline(always)]
             pub fn set(&self, value: $name) {
                 self.0.store(value as u8, Relaxed);
             }

@@ -81,6 +81,7 @@ static void shared_parts(MPI_Comm host, const char *allow_gaps) {
     MPI_Info_set(info, "mpi_minimum_memory_alignment", "65536");
     MPI_Win_allocate_shared_c(me * sizeof(int), sizeof(int), info, host, &mine, &win);
     int has_gaps = *allow_gaps == 't';
+    CHECK(me > 0 || (mine == NULL) == has_gaps);
     CHECK((!has_gaps && me != 1) || (uintptr_t)mine % 65536 == 0);
     for (int i = 0; i < me; i++) mine[i] = me;
     MPI_Win_fence(0, win);

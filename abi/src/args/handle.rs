@@ -72,16 +72,21 @@ impl<A: Abi, K: Kind<A>> CHandle<A, K> {
         Self::from_int(predefined.copied().unwrap_or(K::TAG | index) as c_int)
     }
 
+    /// Its index, if it is a predefined handle.
+    #[inline(always)]
+    pub fn predefined_index(self) -> Option<u32> {
+        let value: u64 = self.0.into();
+        let (predefined, index) = Self::SLOTS[slot(value as u32)];
+        (!K::PREDEFINED.is_empty() && value == predefined.into()).then_some(index)
+    }
+
     /// The index of its object, which may have been freed. Null and other kinds are refused.
     #[inline(always)]
     pub fn index(self) -> Result<u32> {
-        let value: u64 = self.0.into();
-        if !K::PREDEFINED.is_empty() {
-            let (predefined, index) = Self::SLOTS[slot(value as u32)];
-            if value == predefined.into() {
-                return Ok(index);
-            }
+        if let Some(index) = self.predefined_index() {
+            return Ok(index);
         }
+        let value: u64 = self.0.into();
         let index = value ^ u64::from(K::TAG);
         if (K::PREDEFINED.len() as u64..INDEX_LIMIT.into()).contains(&index) {
             Ok(index as u32)

@@ -65,9 +65,21 @@ pub fn wait_until(mut holds: impl FnMut() -> bool) -> Result<()> {
     progress::wait_until(None, |_| Ok(holds().then_some(())))
 }
 
-/// Makes progress for a call that programs repeat in a loop, and lets other ranks run.
+/// Makes progress for a test whose answer is "not yet".
 pub fn poll() -> Result<()> {
     progress::poll()
+}
+
+/// Makes progress for a call whose loop may well be doing useful work. It yields only in a crowd.
+#[inline(never)]
+pub fn keep_up() -> Result<()> {
+    if !progress::catch_up()? {
+        idle();
+        if job::is_crowded() {
+            std::thread::yield_now();
+        }
+    }
+    Ok(())
 }
 
 /// Sends what the networks have held back for batching, for a call that may not go on to wait.
