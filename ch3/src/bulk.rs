@@ -78,7 +78,8 @@ impl Endpoint {
 }
 
 impl<L: Link<Endpoint>> Device<L> {
-    /// Whether to offer a send that must wait for its receive anyway.
+    /// Whether to offer a send, which must then wait for its receive.
+    #[inline(always)]
     pub(crate) fn should_offer(&mut self, peer: Peer, send: u32) -> bool {
         let transfer = &self.endpoint.transfers[send];
         transfer.len >= SHORTEST

@@ -119,6 +119,7 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn send_header(&mut self, peer: Peer, send: u32) -> bool {
+        let is_offered = self.should_offer(peer, send);
         let transfer = &self.endpoint.transfers[send];
         let (envelope, len) = (transfer.envelope, transfer.len);
         let allowed = self.prefix_len(peer, len);
@@ -129,10 +130,10 @@ impl<L: Link<Endpoint>> Device<L> {
                 ..
             }
         );
-        let needs_grant = synchronous || allowed != Some(len);
+        let needs_grant = synchronous || is_offered || allowed != Some(len);
         let mut prefix = allowed.unwrap_or(0);
         let mut sender = if needs_grant { send } else { Header::NO_GRANT };
-        if prefix < len && self.should_offer(peer, send) {
+        if is_offered {
             prefix = prefix.min(bulk::PREFIX);
             sender |= Header::OFFER;
         }

@@ -48,6 +48,8 @@ pub struct Engine<V: Vendor> {
     by_name: FxHashMap<Name, RouteId>,
     /// The routes that have something to do.
     pub listed: Vec<RouteId>,
+    /// Those whose receipts can wait until the library is next driven or armed.
+    pub deferred: Vec<RouteId>,
     pub operations: Slab<Operation>,
     /// Receives that the library was too busy for.
     pub unposted: VecDeque<Message>,
@@ -83,6 +85,7 @@ impl<V: Vendor> Engine<V> {
             by_peer: FxHashMap::default(),
             by_name: FxHashMap::default(),
             listed: Vec::new(),
+            deferred: Vec::new(),
             operations: Slab::new(),
             unposted: VecDeque::new(),
             listening: 0,
@@ -183,10 +186,18 @@ impl<V: Vendor> Engine<V> {
         }
     }
 
+    /// Gives the library all that is waiting for it.
+    pub fn catch_up(&mut self) {
+        self.listen();
+        while let Some(id) = self.deferred.pop() {
+            self.list(id);
+        }
+        self.attend();
+    }
+
     /// Drives the library once, and says whether anything happened.
     pub fn drive(&mut self) -> bool {
-        self.listen();
-        self.attend();
+        self.catch_up();
         if self.has_failed() {
             return false;
         }

@@ -150,7 +150,12 @@ impl<V: Vendor> Engine<V> {
         route.consumed = (route.consumed).wrapping_add(packet::cost(arrival.packet.len()));
         if arrival.wants_receipt {
             route.owes_receipt = true;
-            self.list(arrival.route);
+            // While the sender has room, a reply may come first and carry the receipt for nothing.
+            if route.consumed.wrapping_sub(route.reported) < self.window / 2 {
+                self.deferred.push(arrival.route);
+            } else {
+                self.list(arrival.route);
+            }
         }
         self.recycle_in(arrival.packet);
     }

@@ -99,8 +99,7 @@ impl<V: Vendor> State<V> {
     pub fn arm(&mut self) -> Wake {
         let Self { engine, alarm } = self;
         alarm.silence();
-        engine.listen();
-        engine.attend();
+        engine.catch_up();
         if engine.has_failed() {
             return Wake::Now;
         }

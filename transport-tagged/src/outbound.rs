@@ -132,7 +132,7 @@ impl<V: Vendor> Engine<V> {
         if kind <= kind::GOODBYE {
             route.next_out = route.next_out.wrapping_add(1);
         }
-        route.owes_receipt = false;
+        (route.owes_receipt, route.reported) = (false, route.consumed);
         packet[..HEADER].copy_from_slice(bytes_of(&header));
         let (start, len) = (packet.as_mut_ptr(), packet.len());
         let message = Message {

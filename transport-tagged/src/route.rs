@@ -35,6 +35,8 @@ pub struct Route<C> {
     pub ahead: FxHashMap<u32, Vec<u8>>,
     /// The cost of the peer's packets that have been consumed. It wraps.
     pub consumed: u32,
+    /// What the peer was last told of that.
+    pub reported: u32,
     pub owes_receipt: bool,
     pub owes_probe: bool,
 
@@ -74,6 +76,7 @@ impl<C> Route<C> {
             next_in: 0,
             ahead: FxHashMap::default(),
             consumed: 0,
+            reported: 0,
             owes_receipt: false,
             owes_probe: false,
             is_listed: false,
