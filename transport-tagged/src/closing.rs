@@ -31,7 +31,7 @@ impl<V: Vendor> Engine<V> {
             && route.heard_goodbye
             && route.sending == 0
             && let Some(connection) = route.connection.take()
-            && let Err(error) = self.vendor.disconnect(connection, true)
+            && let Err(error) = self.vendor.disconnect(connection, !route.is_abandoned)
         {
             self.fail(error);
         }

@@ -166,7 +166,9 @@ impl<V: Vendor> Engine<V> {
     #[cold]
     pub fn give_up(&mut self, id: RouteId, cause: impl Display) {
         if self.peers.has_parted(self.routes[id].peer) {
-            self.routes[id].heard_goodbye = true;
+            let route = &mut self.routes[id];
+            (route.heard_goodbye, route.is_abandoned) = (true, true);
+            self.list(id);
         } else if self.fault.is_none() {
             self.fault = Some(self.peers.lost(self.routes[id].peer, cause).to_string());
         }

@@ -158,29 +158,31 @@ impl<V: Vendor> Engine<V> {
 
     /// Says whether the message is off our hands.
     fn post(&mut self, id: RouteId, message: Message) -> bool {
-        if self.routes[id].connection.is_none() {
+        if self.routes[id].connection.is_none() && !self.is_futile(id) {
             self.connect(id);
         }
-        let has_failed = self.has_failed();
-        let (false, Some(connection)) = (has_failed, &mut self.routes[id].connection) else {
-            return true;
-        };
-        // SAFETY: the operation owns a packet's memory, and a body's was vouched for.
-        match unsafe { self.vendor.send(connection, message) } {
-            Ok(Posted::Busy) => return false,
-            Ok(Posted::Pending) => {}
-            Ok(Posted::Done) => self.end(message.token, Ok(message.len)),
-            // No peer may have gone yet: it waits for our goodbye, which is our last send.
-            Err(error) => self.give_up(id, error),
+        if !self.is_futile(id)
+            && let Some(connection) = &mut self.routes[id].connection
+        {
+            // SAFETY: the operation owns a packet's memory, and a body's was vouched for.
+            match unsafe { self.vendor.send(connection, message) } {
+                Ok(Posted::Busy) => return false,
+                Ok(Posted::Pending) => return true,
+                Ok(Posted::Done) => {}
+                // No peer may have gone yet: it waits for our goodbye, which is our last send.
+                Err(error) => self.give_up(id, error),
+            }
         }
+        self.end(message.token, Ok(message.len));
         true
+    }
+
+    fn is_futile(&self, id: RouteId) -> bool {
+        self.has_failed() || self.routes[id].is_abandoned
     }
 
     #[cold]
     fn connect(&mut self, id: RouteId) {
-        if self.has_failed() {
-            return;
-        }
         let peer = self.routes[id].peer;
         let connection = (self.peers.address(peer, ""))
             .and_then(|address| Ok(self.vendor.connect(peer, &address)?));

@@ -47,6 +47,8 @@ pub struct Route<C> {
     pub has_spoken: bool,
     pub said_goodbye: bool,
     pub heard_goodbye: bool,
+    /// The peer died after its job had disconnected, which is no fault. Sends to it are dropped.
+    pub is_abandoned: bool,
     /// A failure after our goodbye, which the peer's goodbye would excuse, and when it came.
     pub trouble: Option<(Instant, String)>,
 }
@@ -84,6 +86,7 @@ impl<C> Route<C> {
             has_spoken: false,
             said_goodbye: false,
             heard_goodbye: false,
+            is_abandoned: false,
             trouble: None,
         }
     }
