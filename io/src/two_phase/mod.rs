@@ -12,8 +12,8 @@ mod window;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use oxmpi_runtime::Result;
 use oxmpi_runtime::layout::Buffer;
+use oxmpi_runtime::{Result, job};
 
 pub use partition::{Demand, Partition, candidates};
 use round::Round;
@@ -62,11 +62,8 @@ impl<const BLOCKING: bool> Call<'_, BLOCKING> {
         let (team, share) = (self.team, &self.share);
         let own = self.aggregators.iter().position(|&a| a == team.rank());
         let len = own.map_or(0, |_| self.partition.window());
-        let mut image = match Scratch::new(len) {
-            Ok(image) => image,
-            // The others would wait for ever for an aggregator that left.
-            Err(error) => oxmpi_runtime::job::abort(1, &format!("oxmpi: {error}")),
-        };
+        // The others would wait for ever for an aggregator that left.
+        let mut image = Scratch::new(len).unwrap_or_else(|error| job::fail(&error));
         let mut rest = share.stream.clone();
         let mut byte = self.partition.first;
         while byte != NOTHING_LEFT {

@@ -9,6 +9,8 @@ use crate::hints::{Aggregation, When};
 
 /// A shorter window is not worth a system call of its own.
 const SHORTEST_WINDOW: u64 = 64 << 10;
+/// Reads from a local disk share no lock, so they gain only while runs are shorter than a page.
+const LONG_LOCAL_READ: usize = 4 << 10;
 
 /// What one rank asks for. A rank with no bytes takes no part.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -59,8 +61,12 @@ impl Partition {
         demands.retain(|demand| demand.bytes > 0);
         let first = demands.iter().map(|demand| demand.start).min()?;
         let end = demands.iter().map(|demand| demand.end).max()?;
+        let long_run = match direction {
+            Direction::Read if !is_each_call_dear => LONG_LOCAL_READ,
+            _ => hints.long_run,
+        };
         let aggregates = match hints.when(direction) {
-            When::WORTHWHILE => is_worthwhile(&mut demands, hints.long_run, is_each_call_dear),
+            When::WORTHWHILE => is_worthwhile(&mut demands, long_run, is_each_call_dear),
             when => when == When::ALWAYS,
         };
         let (longest, aggregators) = (hints.window as u64, hints.aggregators as u64);
