@@ -1,7 +1,7 @@
 use oxmpi_datatype::Buffer;
 
 use super::allgather::others;
-use super::direct::{pairwise, travels};
+use super::pairwise;
 use crate::board::{
     BODY, LENGTH, board_for, cell_size, note_start, published, read_length, room, write_length,
 };
@@ -41,9 +41,23 @@ pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks
 #[inline]
 pub async fn direct_alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks) {
     match send {
-        Some(send) => pairwise(x, 1, x.size(), |to| send.get(to), |from| receive.get(from)).await,
+        Some(send) => {
+            let outgoing = |to| travelling(x, send, to);
+            pairwise(x, 1, x.size(), outgoing, |from| {
+                travelling(x, receive, from)
+            })
+            .await;
+        }
         None => swap(x, receive).await,
     }
+}
+
+/// The block for `peer`, if it makes a message. Uneven blocks are often nearly all empty, and those
+/// are not worth a connection between every two ranks.
+#[inline(always)]
+fn travelling(x: &impl Exchange, blocks: &Blocks, peer: usize) -> Option<Buffer> {
+    let is_sparse = x.networked() && matches!(blocks, Blocks::Uneven(_));
+    Some(blocks.get(peer)).filter(|block| !(is_sparse && block.is_empty()))
 }
 
 /// Writes the block length, then the blocks for the ranks after this one, around the circle.
@@ -159,10 +173,9 @@ async fn swap(x: &impl Exchange, blocks: &Blocks) {
     let scratch = Scratch::new(SWAP_SEGMENT.on(x).min(blocks.longest()));
     for round in 0..size {
         let peer = wrap(round + size - rank, size);
-        let block = blocks.get(peer);
-        if peer == rank || !travels(x, &block) {
+        let Some(block) = travelling(x, blocks, peer).filter(|_| peer != rank) else {
             continue;
-        }
+        };
         for piece in pieces(block.len(), SWAP_SEGMENT.on(x)) {
             let (saved, piece) = (scratch.slice(0..piece.len()), block.slice(piece));
             saved.copy_from(&piece);

@@ -8,14 +8,14 @@ use crate::shape::{pieces, wrap};
 use crate::tuning::{CROWDED_WINDOW, WINDOW};
 
 /// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window at a time.
-/// Between groups of different sizes, `circle` is the larger size.
+/// Between groups of different sizes, `circle` is the larger size. `None` makes no message.
 #[inline]
-pub async fn pairwise(
+pub async fn pairwise<B: Into<Option<Buffer>>>(
     x: &impl Exchange,
     first: usize,
     circle: usize,
-    outgoing: impl Fn(usize) -> Buffer,
-    incoming: impl Fn(usize) -> Buffer,
+    outgoing: impl Fn(usize) -> B,
+    incoming: impl Fn(usize) -> B,
 ) {
     let mut pending = Pending::new();
     let window = if x.crowded() {
@@ -26,31 +26,22 @@ pub async fn pairwise(
     for steps in pieces(circle - first, window) {
         for step in steps.clone() {
             let from = wrap(x.rank() + circle - (first + step), circle);
-            if from < x.size() {
-                let into = incoming(from);
-                if travels(x, &into) {
-                    pending.push(x.receive(from, &into));
-                }
+            if from < x.size()
+                && let Some(into) = incoming(from).into()
+            {
+                pending.push(x.receive(from, &into));
             }
         }
         for step in steps {
             let to = wrap(x.rank() + first + step, circle);
-            if to < x.size() {
-                let data = outgoing(to);
-                if travels(x, &data) {
-                    pending.push(x.send(to, &data));
-                }
+            if to < x.size()
+                && let Some(data) = outgoing(to).into()
+            {
+                pending.push(x.send(to, &data));
             }
         }
         wait_all(x, &mut pending).await;
     }
-}
-
-/// Whether a block makes a message. An empty one would show up a wrong count, but that is not
-/// worth a connection between every two ranks.
-#[inline(always)]
-pub fn travels(x: &impl Exchange, block: &Buffer) -> bool {
-    !(x.networked() && block.is_empty())
 }
 
 /// Receives a block from every rank but `except`.

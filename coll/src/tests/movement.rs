@@ -328,3 +328,25 @@ fn uneven_blocks_go_by_the_senders_lengths() {
         memory.check(&content[..rank.min(room(rank))], machine);
     }
 }
+
+#[test]
+fn empty_uneven_blocks_do_not_cross_the_network() {
+    let (ranks, bytes) = (12, Layout::bytes());
+    let machine = Machine::plain(ranks, Placement::RoundRobin(4));
+    let only = |peer: usize, memory: &Memory| {
+        let block = |rank| memory.buffer.slice(0..usize::from(rank == peer % ranks));
+        Blocks::Uneven((0..ranks).map(block).collect())
+    };
+    let memories: Vec<_> = (0..ranks as u8)
+        .map(|rank| [Memory::holding(&bytes, &[rank]), Memory::blank(&bytes, 1)])
+        .collect();
+    let call = |(rank, [source, target]): (usize, &[Memory; 2])| Collective::Alltoall {
+        send: Some(only(rank + 1, source)),
+        receive: only(rank + ranks - 1, target),
+    };
+    let outcome = machine.run(&memories.iter().enumerate().map(call).collect::<Vec<_>>());
+    assert_eq!(outcome.network_messages, 1);
+    for (rank, [_, target]) in memories.iter().enumerate() {
+        target.check(&[((rank + ranks - 1) % ranks) as u8], machine);
+    }
+}
