@@ -6,7 +6,7 @@
 //! greetings from a peer that answers no datagram show that something on the way drops those.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
@@ -32,7 +32,9 @@ const SPARE_GUESTS: usize = 32;
 /// This many greetings, over a third of the time-out, show that datagrams are being dropped.
 const GREETINGS: u32 = 4;
 
-/// Other tokens are twice a peer's number, plus one for its knock.
+/// Lower tokens are twice a peer's number, plus one for its knock.
+const FIRST_GUEST: usize = usize::MAX / 2;
+/// The token of the listener and of the orders.
 const OWN: Token = Token(usize::MAX);
 
 pub enum Order {
@@ -91,7 +93,9 @@ struct Watch {
 pub struct Sentry {
     poll: Poll,
     listener: TcpListener,
-    guests: VecDeque<TcpStream>,
+    /// The connections that it has accepted, by token.
+    guests: BTreeMap<usize, TcpStream>,
+    visits: usize,
     orders: mpsc::Receiver<Order>,
     watches: FxHashMap<Peer, Watch>,
     timers: BinaryHeap<Reverse<(Instant, Peer)>>,
@@ -151,7 +155,8 @@ impl Sentry {
         let sentry = Self {
             poll,
             listener,
-            guests: VecDeque::new(),
+            guests: BTreeMap::new(),
+            visits: 0,
             orders,
             watches: FxHashMap::default(),
             timers: BinaryHeap::new(),
@@ -188,6 +193,8 @@ impl Sentry {
             for event in &events {
                 match event.token() {
                     OWN => self.greet(shared),
+                    // A guest has nothing to say, so it has gone or is a stranger.
+                    Token(token @ FIRST_GUEST..) => drop(self.guests.remove(&token)),
                     Token(token) if token % 2 == 0 => self.examine_sentinels(token / 2, shared),
                     Token(token) => self.examine_knock(token / 2, shared),
                 }
@@ -212,14 +219,16 @@ impl Sentry {
             // A greeting says that the datagrams which got here have been answered.
             shared.visit(|_| {});
             let _ = guest.write(&[1]);
-            self.guests.push_back(guest);
+            let token = FIRST_GUEST + self.visits;
+            self.visits += 1;
+            if (self.poll.registry())
+                .register(&mut guest, Token(token), Interest::READABLE)
+                .is_ok()
+            {
+                self.guests.insert(token, guest);
+            }
             if self.guests.len() > self.watches.len() + SPARE_GUESTS {
-                // Those that their other ends have closed go first.
-                self.guests
-                    .retain(|it| matches!(examine(it), Sign::Connected { .. }));
-                let excess =
-                    (self.guests.len()).saturating_sub(self.watches.len() + SPARE_GUESTS / 2);
-                self.guests.drain(..excess);
+                self.guests.pop_first();
             }
         }
     }

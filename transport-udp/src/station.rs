@@ -254,7 +254,7 @@ impl Station {
         if remote.is_blocked && remote.channel.room() >= room_for(usize::MAX) {
             (remote.is_blocked, self.has_room) = (false, true);
         }
-        if self.footprint > KEPT_BUFFERS {
+        if self.footprint > KEPT_BUFFERS || remote.channel.is_over() {
             remote.channel.shrink();
         }
         self.footprint -= std::mem::replace(&mut remote.footprint, remote.channel.footprint());
