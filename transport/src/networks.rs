@@ -227,6 +227,14 @@ impl Networks {
         (self.lanes.iter()).map(|lane| (lane.opened.transport, lane.bytes_sent))
     }
 
+    /// Takes out the networks of other transports than these, and never calls them again.
+    pub fn abandon_all_but(&mut self, transports: &[&str]) {
+        let is_other = |lane: &mut Lane| !transports.contains(&lane.opened.transport);
+        self.lanes
+            .extract_if(.., is_other)
+            .for_each(std::mem::forget);
+    }
+
     /// Closes each network.
     pub fn close(self) -> Result<(), Fault> {
         (self.lanes.into_iter()).try_for_each(|mut lane| lane.opened.network.close())

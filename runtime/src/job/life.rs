@@ -170,6 +170,8 @@ extern "C" fn forgive_open_sessions() {
         && is_finalized()
         && let Ok(job) = running()
     {
+        // Peers would take a network that just vanishes for a dead rank's, and might miss frames.
+        let _ = job.links.close_at_unload();
         let _ = job.launcher().finalize();
     }
 }

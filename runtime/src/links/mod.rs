@@ -177,6 +177,16 @@ impl Links {
         armed.sleep_within(limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault))));
     }
 
+    /// Closes the networks that need no library, which may have been finalized by now.
+    pub fn close_at_unload(&self) -> Result<()> {
+        let networks = state::lock().engine()?.device.link().replace_networks(None);
+        let Some(mut networks) = networks else {
+            return Ok(());
+        };
+        networks.abandon_all_but(&["tcp", "udp"]);
+        networks.close().map_err(|fault| error!(Other, "{fault}"))
+    }
+
     /// Closes the networks, once what this rank has sent is safe.
     pub fn close(&self) -> Result<()> {
         crate::tools::performance::note_traffic();
