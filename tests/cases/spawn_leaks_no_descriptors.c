@@ -38,8 +38,8 @@ int main(int argc, char **argv) {
     CHECK_ERROR(MPI_ERR_ROOT, MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 2, MPI_COMM_WORLD, &link, NULL));
     CHECK_ERROR(MPI_ERR_ARG, MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, -argc, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link, NULL));
     spawn(argv[0]);
-    /* The first long wait takes two more. */
-    int allowed = descriptors() + 2;
+    /* The first long wait takes two more, and so does UDP's watch on the other rank. */
+    int allowed = descriptors() + 4;
     for (int round = 0; round < 10; round++) spawn(argv[0]);
     /* A child's connection goes once the child has ended. */
     for (double start = MPI_Wtime(); descriptors() > allowed && MPI_Wtime() < start + 30; usleep(1000))
