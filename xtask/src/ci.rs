@@ -12,16 +12,14 @@ use crate::install::{self, Profile};
 use crate::process::Run;
 use crate::tools::{HAKARI, NEXTEST, python_linters};
 use crate::workspace::Workspace;
-use crate::{cases, layers};
+use crate::{cases, layers, transports};
 
 /// The outside suites: each recipe in `tests/apps`, and what it is to run.
-const APPS: [(&str, &str); 3] = [
+const APPS: [(&str, &str); 4] = [
     ("run-netpipe.sh", ""),
-    ("run-imb.sh", "IMB-MPI1 IMB-NBC"),
-    (
-        "run-mpich-suite.sh",
-        "attr group info topo datatype comm pt2pt coll",
-    ),
+    ("run-imb.sh", ""),
+    ("run-mpi4py.sh", ""),
+    ("run-mpich-suite.sh", "all"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -46,6 +44,8 @@ pub enum Step {
     Loom,
     /// tests/cases, on both ABIs
     Cases,
+    /// Cases over each transport but shared memory
+    Transports,
     /// The programs in examples
     Examples,
     /// The outside suites (only with --full, or when named)
@@ -119,6 +119,7 @@ impl Checks<'_> {
                 .env("CARGO_TARGET_DIR", workspace.target.join("loom"))
                 .run(),
             Step::Cases => self.cases(),
+            Step::Transports => self.transports(),
             Step::Examples => self.examples(),
             Step::Apps => self.apps(),
         }
@@ -182,6 +183,22 @@ impl Checks<'_> {
         Ok(())
     }
 
+    fn transports(&mut self) -> Result<()> {
+        let prefix = self.prefix()?;
+        let files = transports::cases(self.workspace, !self.full)?;
+        let mut outcome = Ok(());
+        for name in ["tcp", "udp"] {
+            println!("==> {name}");
+            let variables = [("OXMPI_TRANSPORT_INCLUDE", name.into())];
+            outcome = outcome.and(cases::run_with(&prefix, &files, &["mpicc"], &variables));
+        }
+        // The step `tests` has run UCX and libfabric, or has said that they are missing.
+        let mut mocked = self
+            .workspace
+            .cargo("xtask test --quick --transport gasnet,mx,mxm");
+        outcome.and(mocked.run())
+    }
+
     /// Each example checks its own answer. The counts give one rank, a prime, and a full grid.
     fn examples(&self) -> Result<()> {
         let folder = self.workspace.root.join("examples");
@@ -202,7 +219,6 @@ impl Checks<'_> {
             let result = Command::new(root.join("tests/apps").join(recipe))
                 .args([&prefix, &target.join("apps")])
                 .args(arguments.split_whitespace())
-                .env("MPI_NO_RMA", "yes")
                 .run();
             outcome = outcome.and(result);
         }

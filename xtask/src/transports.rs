@@ -96,15 +96,25 @@ impl Trial {
         if !self.files.is_empty() {
             return Ok(self.files.clone());
         }
-        let mut files = workspace.sources(&workspace.root.join("tests/cases"), "c")?;
-        files.retain(|file| {
-            let name = file.file_stem().unwrap_or_default().to_string_lossy();
-            let is_beyond =
-                vendor == Vendor::Gasnet && ACROSS_JOBS.iter().any(|it| name.starts_with(it));
-            !is_beyond && (!self.quick || QUICK.contains(&&*name))
-        });
+        let mut files = cases(workspace, self.quick)?;
+        if vendor == Vendor::Gasnet {
+            files.retain(|file| !ACROSS_JOBS.iter().any(|it| stem(file).starts_with(it)));
+        }
         Ok(files)
     }
+}
+
+fn stem(file: &Path) -> &str {
+    file.file_stem()
+        .and_then(|stem| stem.to_str())
+        .unwrap_or_default()
+}
+
+/// The cases that test a transport: a few if `quick`, else all.
+pub fn cases(workspace: &Workspace, quick: bool) -> Result<Vec<PathBuf>> {
+    let mut files = workspace.sources(&workspace.root.join("tests/cases"), "c")?;
+    files.retain(|file| !quick || QUICK.contains(&stem(file)));
+    Ok(files)
 }
 
 /// Fits the installation to an SDK, and returns the variables that make tests use that.

@@ -18,14 +18,15 @@ pub(super) const SHM: &str = "shm";
 static ADDED: Mutex<Vec<Arc<dyn Component>>> = Mutex::new(Vec::new());
 
 fn components() -> Vec<Arc<dyn Component>> {
-    let mut all: Vec<Arc<dyn Component>> = Vec::new();
-    all.push(Arc::new(oxmpi_transport_tcp::Tcp));
-    all.push(Arc::new(oxmpi_transport_udp::Udp));
-    all.push(Arc::new(oxmpi_transport_ucx::Ucx));
-    all.push(Arc::new(oxmpi_transport_ofi::Ofi));
-    all.push(Arc::new(oxmpi_transport_gasnet::Gasnet));
-    all.push(Arc::new(oxmpi_transport_mx::Mx));
-    all.push(Arc::new(oxmpi_transport_mxm::Mxm));
+    let mut all: Vec<Arc<dyn Component>> = vec![
+        Arc::new(oxmpi_transport_tcp::Tcp),
+        Arc::new(oxmpi_transport_udp::Udp),
+        Arc::new(oxmpi_transport_ucx::Ucx),
+        Arc::new(oxmpi_transport_ofi::Ofi),
+        Arc::new(oxmpi_transport_gasnet::Gasnet),
+        Arc::new(oxmpi_transport_mx::Mx),
+        Arc::new(oxmpi_transport_mxm::Mxm),
+    ];
     all.extend(ADDED.lock().iter().cloned());
     all
 }
