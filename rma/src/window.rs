@@ -201,9 +201,10 @@ impl Window {
         };
         Ok(match self.member(rank)? {
             Some((_, member)) => seen(member),
-            None => (self.members.iter().map(seen))
-                .find(|view| view.size > 0)
-                .unwrap_or(seen(&self.members[0])),
+            None => {
+                let first = self.members.iter().find(|member| member.view.size > 0);
+                seen(first.unwrap_or(&self.members[0]))
+            }
         })
     }
 

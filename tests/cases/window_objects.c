@@ -95,6 +95,12 @@ static void shared_parts(MPI_Comm host, const char *allow_gaps) {
     CHECK(large_unit == 4 && (ranks == 1 ? bytes == 0 : bytes == 4 && *theirs == 1));
     MPI_Win_free(&win);
     MPI_Info_free(&info);
+
+    /* The first part of a created window is rank 0's, which no other rank can address. */
+    MPI_Win_create(&unit, sizeof unit, 1, MPI_INFO_NULL, host, &win);
+    MPI_Win_shared_query_c(win, MPI_PROC_NULL, &bytes, &large_unit, &theirs);
+    CHECK(me ? bytes == 0 : bytes == sizeof unit && theirs == &unit);
+    MPI_Win_free(&win);
 }
 
 static int helpers(void) {
