@@ -12,12 +12,13 @@ use crate::sdk::{Sdk, Vendor};
 use crate::workspace::Workspace;
 
 /// Between them: every size and mode of message, cancelling, threads, and a second start of MPI.
-const QUICK: [&str; 8] = [
+const QUICK: [&str; 9] = [
     "any_source_from_near_and_far",
     "cancel_unmatched_ssend_returns",
     "collective_movement",
     "p2p_modes_and_sizes",
     "session_after_finalize",
+    "session_left_open",
     "small_sends_before_any_receive",
     "spawn_merge_disconnect_repeatedly",
     "threads_share_the_engine",
