@@ -97,11 +97,11 @@ impl Draft {
 
     /// Lets this process alone reach its part directly.
     fn keep_private(&mut self, base: *mut u8) -> Memory {
-        let control = Box::<Control>::default();
+        let control = Arc::<Control>::default();
         let own = &mut self.members[self.comm.rank()];
         own.view.base = base;
-        // SAFETY: the window keeps the box, and lends its members' locks to nothing that outlives it.
-        own.control = Some(unsafe { &*(&raw const *control) });
+        // SAFETY: the window keeps the control, and lends its members' locks to nothing that outlives it.
+        own.control = Some(unsafe { &*Arc::as_ptr(&control) });
         Memory::Private(control)
     }
 

@@ -100,7 +100,7 @@ mod tests {
             order in Just(Vec::from_iter(0..20_u64)).prop_shuffle(),
         ) {
             let ledger = Ledger::default();
-            order.iter().for_each(|_| drop(ledger.start()));
+            prop_assert!((0..20).all(|number| ledger.start() == number));
             for (done, &number) in order.iter().enumerate() {
                 ledger.end(number);
                 let first = order[done + 1..].iter().min().copied();

@@ -4,6 +4,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use oxmpi_runtime::comm::Comm;
@@ -47,7 +48,7 @@ pub(crate) struct Control {
 /// Keeps a window's locks and allocated parts alive.
 #[expect(dead_code, reason = "members hold pointers into it")]
 pub(crate) enum Memory {
-    Private(Box<Control>),
+    Private(Arc<Control>),
     Shared(Mapping),
 }
 
