@@ -177,10 +177,7 @@ impl Sentry {
     pub fn run(mut self, shared: &Shared) {
         let mut events = Events::with_capacity(64);
         loop {
-            let limit = self
-                .timers
-                .peek()
-                .map(|Reverse((due, _))| *due - Instant::now());
+            let limit = self.next_timer().map(|(due, _)| due - Instant::now());
             // A stop and a continue interrupt the wait, which then gives no events.
             let _ = self.poll.poll(&mut events, limit);
             while let Ok(order) = self.orders.try_recv() {
@@ -199,18 +196,27 @@ impl Sentry {
                     Token(token) => self.examine_knock(token / 2, shared),
                 }
             }
-            while let Some(&Reverse((due, peer))) = self.timers.peek()
+            while let Some((due, peer)) = self.next_timer()
                 && due <= Instant::now()
             {
                 self.timers.pop();
-                if self
-                    .watches
-                    .get(&peer)
-                    .is_some_and(|it| it.due == Some(due))
-                {
-                    self.advance(peer, shared);
-                }
+                self.advance(peer, shared);
             }
+        }
+    }
+
+    /// The first timer, once those of stages that ended early are gone.
+    fn next_timer(&mut self) -> Option<(Instant, Peer)> {
+        loop {
+            let &Reverse((due, peer)) = self.timers.peek()?;
+            if self
+                .watches
+                .get(&peer)
+                .is_some_and(|it| it.due == Some(due))
+            {
+                return Some((due, peer));
+            }
+            self.timers.pop();
         }
     }
 

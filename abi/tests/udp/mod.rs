@@ -5,7 +5,7 @@
 const PRELUDE: &str = r#"export OXMPI_TRANSPORT_INCLUDE=shm,udp
     drop() {
         echo "table inet lose { chain input { type filter hook input priority 0; iifname eth0 $* counter drop; }; }" >rules
-        for host in host1 host2; do ssh $host nft -f $PWD/rules; done
+        for host in host1 host2; do ssh $host $(command -v nft) -f $PWD/rules; done
     }
     dropped() { nft list ruleset | grep -q 'packets [1-9]' && echo dropped; }
     ports() { for host in host1 host2; do ssh $host ss -Hlunp; done | awk '{ sub(/.*:/, "", $4); print $4 }' | paste -sd,; }"#;
@@ -61,9 +61,9 @@ fn an_idle_rank_never_wakes() {
 }
 
 /// Drops the ranks' packets of `protocols`, runs `after`, and expects the job to end with `cause`.
-fn cut(protocols: &str, after: &str, cause: &str) {
+fn cut(mode: &str, protocols: &str, after: &str, cause: &str) {
     let script = format!(
-        r#"OXMPI_LINK_TIMEOUT=6 start -hosts host1,host2 ./ring 8 flood
+        r#"OXMPI_LINK_TIMEOUT=6 start -hosts host1,host2 ./ring 8 {mode}
         sleep 1; drop "meta l4proto {{ {protocols} }} th dport {{ $(ports) }}"
         {after}
         if wait $job; then echo the job passed; fi
@@ -75,19 +75,19 @@ fn cut(protocols: &str, after: &str, cause: &str) {
 #[test]
 #[ignore = "heavy"]
 fn a_cut_link_is_reported_when_it_is_idle() {
-    cut("tcp, udp", "", "no answer from 10.77.0");
+    cut("pause", "tcp, udp", "", "no answer from 10.77.0");
 }
 
 #[test]
 #[ignore = "heavy"]
 fn a_cut_link_is_reported_when_data_is_on_its_way() {
-    cut("tcp, udp", "touch go", "no answer from 10.77.0");
+    cut("flood", "tcp, udp", "touch go", "no answer from 10.77.0");
 }
 
 #[test]
 #[ignore = "heavy"]
 fn a_firewall_that_drops_only_udp_is_reported() {
-    cut("udp", "touch go", "answers by TCP but not by UDP");
+    cut("flood", "udp", "touch go", "answers by TCP but not by UDP");
 }
 
 #[test]

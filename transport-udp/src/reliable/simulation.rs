@@ -61,14 +61,16 @@ struct End {
     datagrams: u64,
 }
 
+/// When a datagram arrives, its place in the order of sending, the end that it goes to, and its bytes.
+type UnderWay = (Instant, u64, usize, Vec<u8>);
+
 struct World {
     start: Instant,
     now: Instant,
     path: Path,
     chance: Rng,
     ends: [End; 2],
-    /// When each arrives, its place in the order of sending, and at which end.
-    under_way: BinaryHeap<Reverse<(Instant, u64, usize, Vec<u8>)>>,
+    under_way: BinaryHeap<Reverse<UnderWay>>,
 }
 
 impl World {
