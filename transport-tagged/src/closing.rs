@@ -1,6 +1,6 @@
 //! How routes end: by goodbyes, or by silence.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::Vendor;
 use crate::engine::{Engine, RouteId};
@@ -54,6 +54,9 @@ impl<V: Vendor> Engine<V> {
             let route = &mut self.routes[id];
             if route.is_used() && !route.heard_goodbye {
                 has_heard_all = false;
+                if route.may_vanish {
+                    (route.trouble).get_or_insert_with(|| (Instant::now(), String::new()));
+                }
                 if let Some((_, cause)) = route.trouble.take_if(|it| it.0.elapsed() > LINGER) {
                     self.give_up(id, cause);
                 }
@@ -62,11 +65,28 @@ impl<V: Vendor> Engine<V> {
         has_heard_all
     }
 
+    /// Tells the peers that this process is exiting, and says whether there are any.
+    pub fn give_notice(&mut self) -> bool {
+        self.attend();
+        for id in 0..self.routes.len() {
+            let route = &mut self.routes[id];
+            if route.is_used() && !route.is_ending() {
+                route.awaits_note = true;
+                self.send_bare(id, kind::NOTICE);
+            }
+        }
+        self.awaits_notes()
+    }
+
+    pub fn awaits_notes(&self) -> bool {
+        !self.has_failed() && (self.routes.iter()).any(|it| it.awaits_note && !it.heard_goodbye)
+    }
+
     /// Counting checks, not time, spares a job that was suspended as a whole.
     pub fn check_signs_of_life(&mut self, timeout: Duration) {
         for id in 0..self.routes.len() {
             let route = &mut self.routes[id];
-            if !route.is_used() || route.heard_goodbye && route.expecting == 0 {
+            if !route.is_used() || route.may_vanish || route.heard_goodbye && route.expecting == 0 {
                 continue;
             }
             route.silences += 1;

@@ -165,7 +165,7 @@ impl<V: Vendor> Engine<V> {
 
     #[cold]
     pub fn give_up(&mut self, id: RouteId, cause: impl Display) {
-        if self.peers.has_parted(self.routes[id].peer) {
+        if self.routes[id].may_vanish || self.peers.has_parted(self.routes[id].peer) {
             let route = &mut self.routes[id];
             (route.heard_goodbye, route.is_abandoned) = (true, true);
             self.list(id);

@@ -82,6 +82,10 @@ impl<V: Vendor> Engine<V> {
         route.repay(header.consumed);
         match header.kind {
             kind::RECEIPT => self.recycle_in(packet),
+            kind::NOTED => {
+                route.awaits_note = false;
+                self.recycle_in(packet);
+            }
             kind::PROBE => {
                 route.owes_receipt = true;
                 self.list(id);
@@ -110,6 +114,13 @@ impl<V: Vendor> Engine<V> {
                 Some(kind::GOODBYE) => {
                     self.routes[id].heard_goodbye = true;
                     self.list(id);
+                }
+                Some(kind::NOTICE) => {
+                    self.routes[id].may_vanish = true;
+                    // Our goodbye, if we have said it, does as well.
+                    if !self.routes[id].is_ending() {
+                        self.send_bare(id, kind::NOTED);
+                    }
                 }
                 _ => self.lose(id, "it sent a packet of an unknown kind"),
             }

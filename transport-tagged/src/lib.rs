@@ -5,6 +5,7 @@ mod bodies;
 mod closing;
 mod declarations;
 mod engine;
+mod exit;
 mod inbound;
 pub mod installed;
 mod library;
@@ -17,6 +18,7 @@ mod vendor;
 
 pub use adapters::{Adapter, Family, adapters};
 pub use declarations::Declarations;
+pub use exit::is_any_open;
 pub use library::{Library, Shape};
-pub use network::{Tagged, is_any_open};
+pub use network::Tagged;
 pub use vendor::{CallError, Event, Limits, Message, Posted, Tag, Token, Vendor};

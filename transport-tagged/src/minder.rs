@@ -86,12 +86,6 @@ impl Alarm {
             self.bell.read().expect("the count is 1");
         }
     }
-
-    /// Sleeps until the library has work, for at most [`SHORTEST_REST`].
-    pub fn nap(&self) {
-        // An interruption only shortens the nap.
-        let _ = (self.both).wait(&mut [EpollEvent::empty()], SHORTEST_REST.as_millis() as u8);
-    }
 }
 
 impl<V: Vendor> State<V> {
@@ -121,6 +115,15 @@ impl<V: Vendor> State<V> {
         Wake::When {
             readable: Some(alarm.both.0.as_raw_fd()),
             within: within.into_iter().chain(retry).min(),
+        }
+    }
+
+    /// Sleeps until the library has work, for at most [`SHORTEST_REST`].
+    pub fn nap(&mut self) {
+        if self.arm() != Wake::Now {
+            let limit = SHORTEST_REST.as_millis() as u8;
+            // An interruption only shortens the nap.
+            let _ = self.alarm.both.wait(&mut [EpollEvent::empty()], limit);
         }
     }
 
@@ -156,13 +159,22 @@ impl<V: Vendor> Shared<V> {
         }))
     }
 
+    /// Once the lock has been taken after this, the thread makes no more calls.
+    pub fn stop_minder(&self) {
+        self.must_stop.store(true, Relaxed);
+    }
+
+    pub fn is_unminded(&self) -> bool {
+        self.must_stop.load(Relaxed)
+    }
+
     fn mind(&self, timeout: Duration) {
         let between_checks = timeout / CHECKS;
         let longest_rest = LONGEST_REST.min(between_checks / 2).max(SHORTEST_REST);
         let mut last_check = Instant::now();
         let mut rest = SHORTEST_REST;
         let mut polls = 0;
-        while !self.must_stop.load(Relaxed) {
+        while !self.is_unminded() {
             std::thread::park_timeout(rest);
             let is_check_due = !timeout.is_zero() && last_check.elapsed() >= between_checks;
             let was_roused = !self.is_dozing.swap(false, Relaxed) && rest > SHORTEST_REST;
@@ -172,6 +184,9 @@ impl<V: Vendor> Shared<V> {
                 rest = rest.clamp(SHORTEST_REST, 4 * SHORTEST_REST);
                 continue;
             };
+            if self.is_unminded() {
+                return;
+            }
             let is_away = std::mem::replace(&mut polls, state.engine.polls) == polls;
             let moved = (is_away || is_check_due) && state.stand_in();
             if is_check_due {
@@ -226,7 +241,7 @@ impl<V: Vendor> Minder<V> {
 
 impl<V: Vendor> Drop for Minder<V> {
     fn drop(&mut self) {
-        self.shared.must_stop.store(true, Relaxed);
+        self.shared.stop_minder();
         if let Some(thread) = self.thread.take() {
             thread.thread().unpark();
             // A panic there has been reported already.

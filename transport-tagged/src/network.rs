@@ -1,22 +1,14 @@
 //! The [`Network`] that a [`Vendor`] becomes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use oxmpi_transport::{Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Ticket, Wake};
 
-use crate::Vendor;
-use crate::closing::LINGER;
+use crate::closing::{CHECKS, LINGER};
 use crate::engine::Engine;
 use crate::minder::{Minder, Shared};
-
-static OPEN: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether this process has a [`Tagged`] network already.
-pub fn is_any_open() -> bool {
-    OPEN.load(Ordering::Relaxed) > 0
-}
+use crate::{Vendor, exit};
 
 /// A network over a tag-matching library. Its label is empty.
 pub struct Tagged<V: Vendor> {
@@ -29,7 +21,7 @@ impl<V: Vendor> Tagged<V> {
     /// What [`Component::open`](oxmpi_transport::Component::open) returns for an open endpoint.
     pub fn open(vendor: V, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
         let shared = Shared::new(Engine::new(vendor, setup))?;
-        OPEN.fetch_add(1, Ordering::Relaxed);
+        exit::register(&shared)?;
         Ok(vec![Box::new(Self {
             minder: None,
             shared,
@@ -52,26 +44,25 @@ impl<V: Vendor> Tagged<V> {
 
     /// Drives the library, and drops what arrives, until `is_done` or a fault.
     fn drain_until(&mut self, is_done: impl Fn(&mut Engine<V>) -> bool) {
+        let mut last_check = Instant::now();
         loop {
             let mut state = self.shared.state.lock();
+            if self.shared.is_unminded() && last_check.elapsed() >= self.timeout / CHECKS {
+                last_check = Instant::now();
+                state.engine.check_signs_of_life(self.timeout);
+            }
             state.engine.polls += 1;
             let moved = state.engine.drive();
             state.engine.arrivals.clear();
             if is_done(&mut state.engine) || state.engine.has_failed() {
                 return;
             }
-            if !moved && state.arm() != Wake::Now {
-                state.alarm.nap();
+            if !moved {
+                state.nap();
             }
             // The minder must still get to notice a silent peer.
             parking_lot::MutexGuard::unlock_fair(state);
         }
-    }
-}
-
-impl<V: Vendor> Drop for Tagged<V> {
-    fn drop(&mut self) {
-        OPEN.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -129,7 +129,7 @@ impl<V: Vendor> Engine<V> {
             number: route.next_out,
             consumed: route.consumed,
         };
-        if kind <= kind::GOODBYE {
+        if kind <= kind::NOTICE {
             route.next_out = route.next_out.wrapping_add(1);
         }
         (route.owes_receipt, route.reported) = (false, route.consumed);

@@ -15,17 +15,21 @@ pub fn cost(len: usize) -> u32 {
     (len + BOOKKEEPING) as u32
 }
 
-/// The values of [`Header::kind`]. The first three are numbered, and are handled in that order.
+/// The values of [`Header::kind`]. The first four are numbered, and are handled in that order.
 pub mod kind {
     pub const FRAMES: u32 = 1;
     /// Frames whose sender wants a receipt when they have been consumed.
     pub const FRAMES_FOR_RECEIPT: u32 = 2;
     /// The sender will send nothing more, and has no use for anything but a goodbye.
     pub const GOODBYE: u32 = 3;
+    /// The sender is exiting, and may vanish with no goodbye.
+    pub const NOTICE: u32 = 4;
     /// Just the header.
-    pub const RECEIPT: u32 = 4;
+    pub const RECEIPT: u32 = 5;
     /// Asks for a receipt at once, as a sign of life.
-    pub const PROBE: u32 = 5;
+    pub const PROBE: u32 = 6;
+    /// The notice has arrived, and so has all before it.
+    pub const NOTED: u32 = 7;
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

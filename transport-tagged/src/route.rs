@@ -47,7 +47,11 @@ pub struct Route<C> {
     pub has_spoken: bool,
     pub said_goodbye: bool,
     pub heard_goodbye: bool,
-    /// The peer died after its job had disconnected, which is no fault. Sends to it are dropped.
+    /// Whether the peer has yet to answer our notice, and whether it has given notice itself.
+    pub awaits_note: bool,
+    pub may_vanish: bool,
+    /// The peer went after its notice, or after its job had disconnected, which is no fault.
+    /// Sends to it are dropped.
     pub is_abandoned: bool,
     /// A failure after our goodbye, which the peer's goodbye would excuse, and when it came.
     pub trouble: Option<(Instant, String)>,
@@ -86,6 +90,8 @@ impl<C> Route<C> {
             has_spoken: false,
             said_goodbye: false,
             heard_goodbye: false,
+            awaits_note: false,
+            may_vanish: false,
             is_abandoned: false,
             trouble: None,
         }

@@ -37,7 +37,7 @@ pub fn run_jobs(transport: &str) {
         "{transport} is loaded\nstarted\ndeclined: cannot load libabsent.so\n{}\
          the data crossed the network\n\
          the {transport} link from rank 0 on host1 to rank 1 on host2 is down\n",
-        "ok\n".repeat(5)
+        "ok\n".repeat(6)
     );
     let errors = String::from_utf8_lossy(&output.stderr);
     assert_eq!(
