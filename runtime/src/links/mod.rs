@@ -183,7 +183,8 @@ impl Links {
         let Some(mut networks) = networks else {
             return Ok(());
         };
-        networks.abandon_all_but(&["tcp", "udp"]);
+        // A thread of ours calls the last three libraries until the process ends in any case.
+        networks.abandon_all_but(&["tcp", "udp", "gasnet", "mx", "mxm"]);
         networks.close().map_err(|fault| error!(Other, "{fault}"))
     }
 
