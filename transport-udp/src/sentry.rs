@@ -1,7 +1,7 @@
 //! The thread that tells a dead peer or a cut link from a peer that is only stopped.
 //!
 //! Each process listens for TCP on the number of its UDP port. Its kernel answers there whatever the
-//! process is doing, so a [sentinel](oxmpi_sys::sentinel) fails only if the process has gone or the
+//! process is doing, so a [`sentinel`] fails only if the process has gone or the
 //! link is cut. A process that is running also greets each connection with one byte. Repeated
 //! greetings from a peer that answers no datagram show that something on the way drops those.
 
