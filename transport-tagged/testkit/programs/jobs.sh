@@ -11,9 +11,9 @@ trap '"$hosts" down' EXIT
 launch() { timeout -k 5 120 "$hosts" exec host1 "$prefix/bin/mpiexec" -hosts host1,host2 "$@"; }
 
 "$prefix/bin/mpicc" "$here/guest.c" -o guest
-# A host with a fabric adapter rightly loads a library unasked.
+# A host with a fabric adapter rightly loads a library unasked. Cargo's library path has mocks in it.
 if ! compgen -G '/sys/class/infiniband/*/device' >/dev/null && [ ! -d /sys/class/cxi ]; then
-    [ "$(launch -n 2 ./guest)" = started ]
+    [ "$(launch -genv LD_LIBRARY_PATH '' -n 2 ./guest)" = started ]
 fi
 export OXMPI_TRANSPORT_INCLUDE=$transport
 launch -n 2 ./guest
