@@ -183,6 +183,18 @@ fn a_cut_link_is_reported_when_the_window_is_full() {
 
 #[test]
 #[ignore = "heavy"]
+fn nothing_outlives_a_job_whose_host_is_cut_off() {
+    // The far rank's report is then data that its proxy cannot deliver.
+    let script = "OXMPI_LINK_TIMEOUT=6 start -hosts host1,host2 ./ring 8 pause
+        ssh switch ip link set port2 nomaster
+        if wait $job; then echo the job passed; fi
+        timeout 60 sh -c 'while grep -qsx -e ring -e mpiexec /proc/[0-9]*/comm; do sleep 0.2; done'
+        grep -c host2 errors | grep -cv '^0$'";
+    expect(2, script, "1\n");
+}
+
+#[test]
+#[ignore = "heavy"]
 fn a_rank_that_is_stopped_for_a_minute_is_not_dead() {
     let script = "start -hosts host1,host2 ./ring 8 flood
         kill -STOP $(cat pid.1); touch go go-1; sleep 60; kill -CONT $(cat pid.1)
@@ -198,8 +210,11 @@ fn the_cases_pass_across_two_hosts() {
     for entry in root().join("tests/cases").read_dir().unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
-        // Those take gigabytes, and the step `cases` runs them over TCP.
-        if path.extension().is_some_and(|it| it == "c") && !name.ends_with("2gib") {
+        // The first kind take gigabytes, and the step `transports` runs them. The others use loopback.
+        let is_left_out = ["2gib", "_over_tcp", "port_connect"]
+            .iter()
+            .any(|end| name.ends_with(end));
+        if path.extension().is_some_and(|it| it == "c") && !is_left_out {
             hosts.build(&format!("tests/cases/{name}.c"));
             script += &format!("run {name}\n");
         }

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use crate::{Environment, Error, nearest};
 
@@ -174,6 +175,12 @@ settings! {
     NAME_FOLDER: Option<String> = None;
     /// Whether ranks say which transports they tried and chose.
     VERBOSE: bool = false;
+}
+
+/// [`LINK_TIMEOUT`], cut to a day. That is as good as for ever, and the kernel's timers can hold it.
+pub fn link_timeout() -> Result<Duration, Error> {
+    let seconds = LINK_TIMEOUT.get()?.get().min(24 * 60 * 60);
+    Ok(Duration::from_secs(seconds as u64))
 }
 
 /// Checks the value of each setting in `env`, and returns a warning for each `OXMPI_*` name that is

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::net::TcpStream;
-use std::time::Duration;
+use std::net::{Shutdown, TcpStream};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use oxmpi_sys::sentinel;
 use serde::de::DeserializeOwned;
-use socket2::{SockRef, TcpKeepalive};
+use serde::{Deserialize, Serialize};
+use socket2::SockRef;
 
 /// How many bytes are read from any one descriptor before the others get a turn.
 pub const CHUNK: usize = 64 << 10;
@@ -16,15 +17,34 @@ pub const CHUNK: usize = 64 << 10;
 /// How much output may wait to be written before no more is read.
 pub const MAX_BACKLOG: usize = 1 << 20;
 
-/// Readies a connection between nodes. A host that goes silent is noticed within 20 seconds.
-pub fn tune(stream: &TcpStream) -> io::Result<()> {
-    let keepalive = TcpKeepalive::new()
-        .with_time(Duration::from_secs(5))
-        .with_interval(Duration::from_secs(3))
-        .with_retries(5);
-    SockRef::from(stream).set_tcp_keepalive(&keepalive)?;
-    stream.set_nodelay(true)?;
-    stream.set_nonblocking(true)
+/// How long a node bears with another that has gone silent. It is a little longer than the ranks do,
+/// since their message says more.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Patience(Duration);
+
+impl Patience {
+    pub fn within(link_timeout: Duration) -> Self {
+        Self(link_timeout * 3 / 5)
+    }
+
+    /// Readies a connection between nodes. The kernel ends it if it is idle and the other host is silent.
+    pub fn tune(self, stream: &TcpStream) -> io::Result<()> {
+        sentinel::keep_alive(SockRef::from(stream), 2 * self.0)?;
+        stream.set_nodelay(true)?;
+        stream.set_nonblocking(true)
+    }
+
+    /// When to call [`Self::cut_if_silent`] next.
+    pub fn next_check(self) -> Instant {
+        Instant::now() + self.0 / 10
+    }
+
+    /// Does the same for a connection with data on its way, which the kernel would retry for minutes.
+    pub fn cut_if_silent(self, stream: &TcpStream) {
+        if sentinel::is_silent(stream, self.0).unwrap_or(false) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
 }
 
 /// The result of a call that would have blocked is `None`.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::binding::{Binding, Memory, Parts};
 use crate::hosts::Host;
 use crate::launcher::Launcher;
+use crate::link::Patience;
 
 /// A host's place in the root's list.
 pub type HostId = u32;
@@ -53,6 +54,7 @@ pub struct Config {
     /// How many proxies a node starts itself.
     pub width: usize,
     pub interface: Option<String>,
+    pub patience: Patience,
     pub ports: Option<RangeInclusive<u16>>,
     pub pmi_port: bool,
     pub binding: Binding,

@@ -88,8 +88,9 @@ fn serve(stream: &TcpStream, ticket: &Ticket) -> Result<()> {
     let Some(Down::Configure(config, host)) = orders.pop_front() else {
         bail!("the first message was not the configuration");
     };
+    let patience = config.patience;
     let mut node = Node::new(*config, ticket.secret, host, Some(ticket.host))?;
-    link::tune(stream)?;
+    patience.tune(stream)?;
     node.poller.watch(stream, Source::Owner, 0)?;
     // The poller takes a descriptor once, so writing has its own.
     let writer = stream.try_clone()?;
@@ -109,9 +110,10 @@ fn serve(stream: &TcpStream, ticket: &Ticket) -> Result<()> {
             Err(_) => return Ok(()),
         }
         node.poller.pause(backlog.len() > MAX_BACKLOG)?;
-        for signal in node.turn(None)? {
+        for signal in node.turn(Some(patience.next_check()))? {
             node.signal_ranks(signal);
         }
+        patience.cut_if_silent(stream);
         match inbox.receive::<Down>(stream) {
             Ok(more) => orders.extend(more),
             // The job is over, or whoever is left above will say what happened.

@@ -67,3 +67,17 @@ pub fn unacknowledged(socket: &impl std::os::fd::AsRawFd) -> io::Result<usize> {
     })?;
     Ok(bytes as usize)
 }
+
+/// Whether data, or probes of a full window, have gone unanswered, with no answer for `limit`.
+pub fn is_silent(socket: &impl std::os::fd::AsRawFd, limit: Duration) -> io::Result<bool> {
+    // SAFETY: it is all integers.
+    let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
+    let mut len = size_of_val(&info) as libc::socklen_t;
+    let (socket, into) = (socket.as_raw_fd(), (&raw mut info).cast());
+    // SAFETY: the kernel writes at most `len` bytes.
+    let result =
+        unsafe { libc::getsockopt(socket, libc::IPPROTO_TCP, libc::TCP_INFO, into, &mut len) };
+    nix::errno::Errno::result(result)?;
+    let is_retrying = info.tcpi_retransmits.max(info.tcpi_probes) >= 3;
+    Ok(is_retrying && Duration::from_millis(info.tcpi_last_ack_recv.into()) >= limit)
+}

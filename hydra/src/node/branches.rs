@@ -5,6 +5,7 @@ use std::io::{Write, stderr};
 use std::net::{IpAddr, Ipv4Addr, TcpStream};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{ExitStatus, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::{Signal, kill};
@@ -13,7 +14,7 @@ use nix::unistd::Pid;
 use super::gate::Gate;
 use crate::hosts::{self, Host};
 use crate::launcher::Kind;
-use crate::link::{self, Backlog, Inbox};
+use crate::link::{self, Backlog, Inbox, Patience};
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, HostId, Up};
@@ -45,16 +46,33 @@ pub struct Branches {
     secret: Secret,
     /// The name by which other hosts reach this one.
     own_name: String,
+    patience: Patience,
+    /// When to look for silent branches, once there are any branches.
+    pub next_check: Option<Instant>,
 }
 
 impl Branches {
-    pub fn new(secret: Secret, own_name: String) -> Self {
+    pub fn new(secret: Secret, own_name: String, patience: Patience) -> Self {
         Self {
             all: Vec::new(),
             routes: HashMap::new(),
             gate: None,
             secret,
             own_name,
+            patience,
+            next_check: None,
+        }
+    }
+
+    /// Cuts off the branches that have gone silent, if it is time to look. Reading then finds them lost.
+    pub fn check(&mut self, now: Instant) {
+        if self.next_check.is_some_and(|at| at <= now) {
+            self.next_check = Some(self.patience.next_check());
+            for branch in &self.all {
+                if let State::Connected(stream) = &branch.state {
+                    self.patience.cut_if_silent(stream);
+                }
+            }
         }
     }
 
@@ -159,7 +177,8 @@ impl Branches {
                 } = &mut self.all[index]
                 && branch.host == host
             {
-                link::tune(&stream)?;
+                self.patience.tune(&stream)?;
+                self.next_check.get_or_insert(self.patience.next_check());
                 poller.watch(&stream, Source::Branch, index)?;
                 branch.state = State::Connected(stream);
                 self.flush(index, poller)?;
@@ -209,7 +228,8 @@ impl Branches {
         if received.as_mut().map_or(true, is_done) {
             branch.state = State::Closed;
         }
-        received.with_context(|| format!("lost the proxy on {}", branch.name))
+        received
+            .with_context(|| format!("lost the proxy on {}, from {}", branch.name, self.own_name))
     }
 
     /// Notes that `pid` was reaped. It is an error if that leaves a proxy unstarted.

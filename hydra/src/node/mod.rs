@@ -103,7 +103,7 @@ impl Node {
             poller,
             outbox: VecDeque::new(),
             host: proxy,
-            branches: Branches::new(secret, details.name.clone()),
+            branches: Branches::new(secret, details.name.clone(), config.patience),
             details,
             shares_stdin: false,
             guest: None,
@@ -207,6 +207,7 @@ impl Node {
         let timers = [
             deadline,
             self.linger_until,
+            self.branches.next_check,
             self.prompts.values().min().copied(),
         ];
         let mut signals = Vec::new();
@@ -232,6 +233,7 @@ impl Node {
     }
 
     fn run_timers(&mut self, now: Instant) {
+        self.branches.check(now);
         // While output is paused, nobody's silence or slowness is their own doing.
         let patient = self.poller.is_paused();
         let due: Vec<_> = self.prompts.extract_if(|_, at| *at <= now).collect();

@@ -18,6 +18,7 @@ use crate::binding::Parts;
 use crate::hosts::allocation::{SCHEDULERS, Scheduler};
 use crate::hosts::{self, Entry, Host};
 use crate::launcher::{KINDS, Kind, Launcher};
+use crate::link::Patience;
 use crate::pattern::Pattern;
 use crate::protocol::{Config, Section};
 use crate::text;
@@ -218,6 +219,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         },
         launcher,
         interface,
+        patience: Patience::within(settings::link_timeout()?),
         ports: values.get(Key::Ports, ports)?.flatten(),
         pmi_port: values.has(Key::PmiPort),
         binding: values.get(Key::BindTo, str::parse)?.unwrap_or_default(),

@@ -89,9 +89,6 @@ impl Choice {
         let components = components();
         let (include, exclude) = (settings::TRANSPORT_INCLUDE, settings::TRANSPORT_EXCLUDE);
         let is_verbose = settings::VERBOSE.get()?;
-        // Longer is as good as for ever, and the kernel's timers could not hold it.
-        const LONGEST_TIMEOUT: usize = 24 * 60 * 60;
-        let seconds = settings::LINK_TIMEOUT.get()?.get().min(LONGEST_TIMEOUT);
         Ok(Self {
             selection: Selection::new(&names(&components), &include.get()?, &exclude.get()?)?,
             components,
@@ -101,7 +98,7 @@ impl Choice {
                 of_library: true,
             },
             interface: settings::IFACE.get()?,
-            timeout: Duration::from_secs(seconds as u64),
+            timeout: settings::link_timeout()?,
         })
     }
 
