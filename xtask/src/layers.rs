@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::workspace::Workspace;
 
 const TRANSPORTS: &str = "transport-*";
+const KIT: &str = "transport/testkit";
 
 /// Crates linked into libmpi must not inherit the programs' dependencies through this one.
 const HACK: &str = "workspace-hack";
@@ -19,6 +20,8 @@ const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 fn named_by(folder: &str) -> Option<&'static [&'static str]> {
     Some(match folder {
         "bootstrap" | "datatype" | "env" | "sys" | "transport" | HACK => &[],
+        // It sleeps on a network's descriptor, as the runtime does.
+        KIT => &["transport", "sys"],
         "pmi" => &["bootstrap", "env", "sys"],
         "transport-udp" => &["transport-shm"],
         "transport-tagged" => &["transport", "bootstrap", "env", "sys"],
@@ -66,7 +69,11 @@ pub fn check(workspace: &Workspace) -> Result<()> {
         let name = &package["name"];
         let manifest = relative(&package["manifest_path"])
             .with_context(|| format!("{name} is outside the workspace's folder"))?;
-        let folder = top(&manifest);
+        let folder = if manifest.starts_with(KIT) {
+            KIT
+        } else {
+            top(&manifest)
+        };
         if named_by(folder).is_none() {
             faults.push(format!("the folder {folder} has no rule"));
         }

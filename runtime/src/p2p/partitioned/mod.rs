@@ -1,6 +1,6 @@
 //! Partitioned sends and receives (MPI 5.0, chapter 4).
 //!
-//! Making a send request sends an [`Offer`], and making a receive request posts the receive for
+//! Making a send request sends an `Offer`, and making a receive request posts the receive for
 //! one, so the two pair in the order of those calls. The data then goes as ordinary messages, one
 //! for each batch of partitions, in a context of its own. Each round uses the same envelopes, which
 //! the order of messages keeps apart.
