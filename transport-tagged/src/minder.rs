@@ -25,6 +25,9 @@ const LONGEST_REST: Duration = Duration::from_millis(100);
 const IDLE_CALLS: u32 = 4;
 const MOST_CALLS: u32 = 64;
 
+/// After this many polls with no sleep, the library's descriptor is no longer watched.
+const BUSY_POLLS: u32 = 4096;
+
 /// What the program's threads and the minder share.
 pub struct Shared<V: Vendor> {
     pub state: Mutex<State<V>>,
@@ -43,9 +46,10 @@ pub struct State<V: Vendor> {
 pub struct Alarm {
     both: Epoll,
     bell: EventFd,
-    has_library: bool,
+    library: Option<RawFd>,
+    polls_since_set: u32,
     is_ringing: bool,
-    /// Whether the program may be asleep. A poll does not clear it: that may be another thread's.
+    /// Whether a thread of the program may be asleep, even while another polls.
     pub is_set: bool,
     /// Whether the minder has moved something since the program last polled.
     pub has_missed_events: bool,
@@ -59,7 +63,8 @@ impl Alarm {
         Ok(Self {
             both,
             bell,
-            has_library: false,
+            library: None,
+            polls_since_set: 0,
             is_ringing: false,
             is_set: false,
             has_missed_events: false,
@@ -67,12 +72,33 @@ impl Alarm {
     }
 
     fn watch(&mut self, library: RawFd) -> nix::Result<()> {
-        if !std::mem::replace(&mut self.has_library, true) {
+        if self.library.replace(library).is_none() {
             // SAFETY: the library keeps its descriptor open until it is closed.
             let library = unsafe { BorrowedFd::borrow_raw(library) };
             (self.both).add(library, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
         }
         Ok(())
+    }
+
+    /// Says that the program is about to sleep.
+    pub fn set(&mut self) {
+        (self.is_set, self.polls_since_set) = (true, 0);
+    }
+
+    /// Each descriptor that watches a socket slows its every message, so a busy program does without.
+    #[inline]
+    pub fn count_poll(&mut self) {
+        self.polls_since_set += u32::from(self.is_set);
+        if self.is_set && self.polls_since_set == BUSY_POLLS {
+            self.is_set = false;
+            if let Some(library) = self.library {
+                // SAFETY: the library keeps its descriptor open until it is closed.
+                let library = unsafe { BorrowedFd::borrow_raw(library) };
+                self.library.take_if(|_| self.both.delete(library).is_ok());
+            }
+            // Another thread may be asleep, and must arm again.
+            self.ring();
+        }
     }
 
     fn ring(&mut self) {

@@ -100,6 +100,7 @@ impl<V: Vendor> Network for Tagged<V> {
             return Ok(false);
         }
         engine.polls += 1;
+        state.alarm.count_poll();
         let mut any = std::mem::take(&mut state.alarm.has_missed_events);
         any |= !engine.arrivals.is_empty() || engine.drive();
         engine.check()?;
@@ -129,7 +130,7 @@ impl<V: Vendor> Network for Tagged<V> {
             return Ok(Wake::Now);
         }
         let wake = state.arm();
-        state.alarm.is_set = true;
+        state.alarm.set();
         Ok(if state.engine.has_news() {
             Wake::Now
         } else {
