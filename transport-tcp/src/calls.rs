@@ -108,16 +108,7 @@ fn is_hang_up(error: &io::Error) -> bool {
 }
 
 fn prepare_for_frames(stream: &TcpStream) -> io::Result<()> {
-    let socket = SockRef::from(stream);
-    socket.set_tcp_user_timeout(None)?;
-    if socket
-        .tcp_congestion()
-        .is_ok_and(|name| name.starts_with(b"bbr"))
-    {
-        // CUBIC may be kept for root, and Reno never is.
-        let _ =
-            (socket.set_tcp_congestion(b"cubic")).or_else(|_| socket.set_tcp_congestion(b"reno"));
-    }
+    SockRef::from(stream).set_tcp_user_timeout(None)?;
     stream.set_nodelay(true)
 }
 

@@ -26,6 +26,8 @@ const BATCH: usize = 32 << 10;
 const COPIED_UP_TO: usize = 8 << 10;
 /// While a line is being opened, the limit is higher, so that a first message need not wait for a poll.
 const COPIED_AT_FIRST: usize = 64 << 10;
+/// More than the kernel sends as one packet.
+const LONG_BURST: usize = 64 << 10;
 /// Up to this many connections are polled by reading each, which is quicker than asking epoll first.
 const READ_BLINDLY: usize = 2;
 const READS_PER_POLL: usize = 8;
@@ -281,6 +283,14 @@ impl Network for TcpNetwork {
             .outbox
             .keep([&mark, head, copied], &mut state.spares);
 
+        if !connection.is_unpaced {
+            let goes_on =
+                (connection.last_send).is_some_and(|(_, flushes)| flushes == self.flushes);
+            connection.burst = body.len() + if goes_on { connection.burst } else { 0 };
+            if connection.burst > LONG_BURST {
+                connection.expect_long_bursts();
+            }
+        }
         let may_hold = direct.is_empty() && connection.outbox.len() < BATCH;
         let close_behind = (connection.last_send)
             .filter(|&(_, flushes)| may_hold && flushes == self.flushes)

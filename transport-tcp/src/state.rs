@@ -8,6 +8,7 @@ use nix::sys::eventfd::EventFd;
 use oxmpi_transport::{Fault, Peer, Peers};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use socket2::SockRef;
 
 use crate::outbox::{Outbox, Spares};
 use crate::reader::Reader;
@@ -47,9 +48,31 @@ pub struct Connection {
     /// Whether the last write left bytes behind.
     pub is_blocked: bool,
     pub has_said_goodbye: bool,
+    /// The bytes taken since a flush, until [`Self::expect_long_bursts`] has done its work.
+    pub burst: usize,
+    pub is_unpaced: bool,
 }
 
 impl Connection {
+    /// Replaces BBR, whose pacing halves the speed of long bursts. It is kept until there is one,
+    /// because it opens the window at once where the others keep splitting shorter writes.
+    #[cold]
+    pub fn expect_long_bursts(&mut self) {
+        let Line::Open(stream) = &self.line else {
+            return;
+        };
+        let socket = SockRef::from(stream);
+        if socket
+            .tcp_congestion()
+            .is_ok_and(|name| name.starts_with(b"bbr"))
+        {
+            // CUBIC may be kept for root, and Reno never is.
+            let _ = (socket.set_tcp_congestion(b"cubic"))
+                .or_else(|_| socket.set_tcp_congestion(b"reno"));
+        }
+        self.is_unpaced = true;
+    }
+
     /// Writes the outbox and `body`, if the line is open.
     pub fn write(&mut self, body: &[u8], spares: &mut Spares) {
         let Line::Open(stream) = &self.line else {
