@@ -4,7 +4,7 @@ use oxmpi_transport_mock::trial::Mock;
 use oxmpi_transport_mx::Mx;
 use oxmpi_transport_testkit::{conform_component, open_ranks};
 
-const FILE: &str = "libmyriexpress.so";
+const FILE: &str = "libmx_mock.so";
 const VARIABLE: &str = "OXMPI_MX_LIBRARY";
 
 #[test]

@@ -174,7 +174,7 @@ mod tests {
     /// Only a broken job closes with a send pending, so the trials of whole networks miss this.
     #[test]
     fn closing_cancels_a_send_that_nobody_takes() {
-        let mock = Mock::load("libmxm.so", "OXMPI_MXM_LIBRARY");
+        let mock = Mock::load("libmxm_mock.so", "OXMPI_MXM_LIBRARY");
         let close_early = || {
             let mut endpoint = Endpoint::new(Context::open(false).unwrap());
             let mut connection = endpoint.connect(0, &endpoint.address()).unwrap();

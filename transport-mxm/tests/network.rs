@@ -4,7 +4,7 @@ use oxmpi_transport_mock::trial::Mock;
 use oxmpi_transport_mxm::Mxm;
 use oxmpi_transport_testkit::{conform_component, open_ranks};
 
-const FILE: &str = "libmxm.so";
+const FILE: &str = "libmxm_mock.so";
 const VARIABLE: &str = "OXMPI_MXM_LIBRARY";
 
 #[test]

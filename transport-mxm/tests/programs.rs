@@ -10,7 +10,7 @@ const SOURCE: &str = "../tests/cases/any_source_from_near_and_far.c";
 fn across_hosts(program: &Program) -> Command {
     let mut job = program.launch("-launcher fork -hosts one,two -ppn 2 -n 4");
     job.env("OXMPI_TRANSPORT_INCLUDE", "shm,mxm");
-    job.envs((!has_sdk()).then(|| ("OXMPI_MXM_LIBRARY", built("libmxm.so"))));
+    job.envs((!has_sdk()).then(|| ("OXMPI_MXM_LIBRARY", built("libmxm_mock.so"))));
     job
 }
 
@@ -37,7 +37,7 @@ fn a_failure_ends_the_job_and_a_missing_library_is_named() {
         return;
     };
     let mut job = across_hosts(&program);
-    job.env("OXMPI_MXM_LIBRARY", built("libmxm.so"));
+    job.env("OXMPI_MXM_LIBRARY", built("libmxm_mock.so"));
     let (status, text) = finish(job.env("OXMPI_TEST_MOCK_FAIL", "mxm_req_send:20"));
     assert!(
         status == 1 && text.contains("mxm_req_send failed: MXM_ERR_IO_ERROR"),

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
-use nix::sys::signal::{SigSet, SigmaskHow};
 use oxmpi_transport::{Fault, Wake};
 use parking_lot::Mutex;
 
@@ -242,11 +241,7 @@ pub struct Minder<V: Vendor> {
 impl<V: Vendor> Minder<V> {
     pub fn start(shared: &Arc<Shared<V>>, timeout: Duration) -> Result<Self, Fault> {
         let theirs = Arc::clone(shared);
-        // The thread inherits the mask, and so takes none of the program's signals.
-        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-        let builder = std::thread::Builder::new().name("oxmpi-fabric".into());
-        let thread = builder.spawn(move || theirs.mind(timeout));
-        mask.thread_set_mask()?;
+        let thread = oxmpi_sys::thread::spawn("oxmpi-fabric", move || theirs.mind(timeout));
         Ok(Self {
             shared: Arc::clone(shared),
             thread: Some(thread.map_err(|error| format!("cannot start a thread: {error}"))?),

@@ -35,6 +35,7 @@ oxmpi_transport_tagged::constants! {
     UCP_OP_ATTR_FIELD_USER_DATA: u32 = 1 << 2;
     UCP_OP_ATTR_FIELD_FLAGS: u32 = 1 << 4;
     UCP_OP_ATTR_FLAG_NO_IMM_CMPL: u32 = 1 << 16;
+    UCP_OP_ATTR_FLAG_FAST_CMPL: u32 = 1 << 17;
 }
 
 #[repr(C)]

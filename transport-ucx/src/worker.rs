@@ -14,6 +14,9 @@ use crate::api::*;
 
 const PACKET: usize = 64 << 10;
 
+/// UCX is asked to copy a send of up to this length, which is quicker than its zero-copy path.
+const SHORT: usize = 4 << 10;
+
 /// How long closing waits for UCX to finish with endpoints and requests.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -84,7 +87,8 @@ pub struct Worker {
     /// The call that made each request that has not ended, and its token.
     requests: FxHashMap<Handle, (&'static str, Token)>,
     peers: FxHashMap<Handle, Peer>,
-    /// The parameters of every send and of every receive.
+    /// The parameters of every short send, other send, and receive.
+    sending_short: Padded<RequestParam>,
     sending: Padded<RequestParam>,
     receiving: Padded<RequestParam>,
     api: Api,
@@ -128,6 +132,7 @@ impl Worker {
             reports,
             requests: FxHashMap::default(),
             peers: FxHashMap::default(),
+            sending_short: request_param(on_end as _, reports, UCP_OP_ATTR_FLAG_FAST_CMPL),
             sending: request_param(on_end as _, reports, 0),
             // A receive then always ends through its callback, which gives the length.
             receiving: request_param(on_receive as _, reports, UCP_OP_ATTR_FLAG_NO_IMM_CMPL),
@@ -290,9 +295,13 @@ impl Vendor for Worker {
         let Message {
             start, len, tag, ..
         } = message;
+        let param = if len <= SHORT {
+            &self.sending_short
+        } else {
+            &self.sending
+        };
         // SAFETY: the endpoint is open, and the caller vouches for the memory.
-        let result =
-            unsafe { (self.api.ucp_tag_send_nbx)(to.0, start, len, tag.into(), &self.sending) };
+        let result = unsafe { (self.api.ucp_tag_send_nbx)(to.0, start, len, tag.into(), param) };
         self.note(SEND, result, message.token)
     }
 

@@ -13,11 +13,20 @@ use crate::process::Run;
 use crate::sdk::{Sdk, Vendor};
 use crate::workspace::Workspace;
 
-/// Each mock's package and file.
-const MOCKS: [(&str, &str); 3] = [
-    ("oxmpi-transport-gasnet-mock", "libgasnet_mock.so"),
-    ("oxmpi-transport-mx-mock", "libmyriexpress.so"),
-    ("oxmpi-transport-mxm-mock", "libmxm.so"),
+/// Each mock's package, its file as built, and as installed. Cargo puts what it builds on every test's
+/// library path, where a vendor's file name would make jobs choose the mock.
+const MOCKS: [(&str, &str, &str); 3] = [
+    (
+        "oxmpi-transport-gasnet-mock",
+        "libgasnet_mock.so",
+        "libgasnet_mock.so",
+    ),
+    (
+        "oxmpi-transport-mx-mock",
+        "libmx_mock.so",
+        "libmyriexpress.so",
+    ),
+    ("oxmpi-transport-mxm-mock", "libmxm_mock.so", "libmxm.so"),
 ];
 
 /// Not `lib` itself, where the dynamic linker could take a mock for the real thing.
@@ -56,11 +65,11 @@ impl Extras {
 pub fn add_mocks(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result<()> {
     let folder = prefix.join(MOCK_FOLDER);
     fs::create_dir_all(&folder)?;
-    let artifacts = install::build(workspace, &MOCKS.map(|(package, _)| package), profile)?;
-    for (_, name) in MOCKS {
+    let artifacts = install::build(workspace, &MOCKS.map(|(package, ..)| package), profile)?;
+    for (_, name, installed) in MOCKS {
         let artifact = artifacts.iter().find(|path| path.ends_with(name));
         let artifact = artifact.with_context(|| format!("cargo built no {name}"))?;
-        install::copy_program(artifact, &folder.join(name))?;
+        install::copy_program(artifact, &folder.join(installed))?;
     }
     let mut shim = compiler(workspace);
     shim.args([

@@ -11,9 +11,9 @@ trap '"$hosts" down' EXIT
 launch() { timeout -k 5 120 "$hosts" exec host1 "$prefix/bin/mpiexec" -hosts host1,host2 "$@"; }
 
 "$prefix/bin/mpicc" "$here/guest.c" -o guest
-# A host with a fabric adapter rightly loads a library unasked. Cargo's library path has mocks in it.
+# A host with a fabric adapter rightly loads a library unasked.
 if ! compgen -G '/sys/class/infiniband/*/device' >/dev/null && [ ! -d /sys/class/cxi ]; then
-    [ "$(launch -genv LD_LIBRARY_PATH '' -n 2 ./guest)" = started ]
+    [ "$(launch -n 2 ./guest)" = started ]
 fi
 export OXMPI_TRANSPORT_INCLUDE=$transport
 launch -n 2 ./guest
@@ -28,7 +28,8 @@ for name in p2p_modes_and_sizes collective_reductions cancel_unmatched_ssend_ret
 done
 [ "$("$hosts" rx host2)" -gt 10000000 ] && echo "the data crossed the network"
 
-OXMPI_LINK_TIMEOUT=3 launch -n 2 ./guest for-ever >out 2>errors &
+# Only the ranks get the short time-out, so that they report before mpiexec does.
+launch -genv OXMPI_LINK_TIMEOUT 3 -n 2 ./guest for-ever >out 2>errors &
 until grep -qs started out; do kill -0 $!; sleep 0.1; done
 "$hosts" exec switch ip link set port2 down
 wait $! || grep -om1 "the $transport link from rank 0 on host1 to rank 1 on host2 is down" errors
