@@ -347,6 +347,7 @@ impl<S: Sink> Link<S> for ShmLink {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use oxmpi_transport::Discard;
     use oxmpi_transport_testkit::conform;
 
     use super::*;
@@ -361,18 +362,6 @@ mod tests {
     #[test]
     fn conforms_with_more_peers_than_pair_rings() {
         conform(ShmLink::in_process(PAIR_RINGS + 2).unwrap(), 7);
-    }
-
-    struct Discard;
-
-    impl Sink for Discard {
-        fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
-            Flow::Continue
-        }
-
-        fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
-            Flow::Continue
-        }
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use oxmpi_sys::{interfaces, sentinel, thread};
-use oxmpi_transport::{Fault, Flow, MAX_HEAD, Network, Peer, Sent, Setup, Sink, Wake};
+use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, Wake};
 use socket2::{Domain, Socket, Type};
 
 use crate::keeper::{self, Keeper};
@@ -231,18 +231,6 @@ impl TcpNetwork {
         }
         state.flush();
         is_done
-    }
-}
-
-struct Discard;
-
-impl Sink for Discard {
-    fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
-        Flow::Continue
-    }
-
-    fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
-        Flow::Continue
     }
 }
 

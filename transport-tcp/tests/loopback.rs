@@ -2,48 +2,14 @@
 
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpStream};
-use std::time::{Duration, Instant};
 
-use oxmpi_transport::{Fault, Flow, Network, Peer, Sent, Sink};
+use oxmpi_transport::{Network, Sent};
 use oxmpi_transport_tcp::Tcp;
-use oxmpi_transport_testkit::{conform_component, open_ranks};
-
-#[derive(Default)]
-struct Inbox(Vec<u8>);
-
-impl Sink for Inbox {
-    fn deliver(&mut self, from: Peer, _: &[u8], body: &[u8]) -> Flow {
-        self.extend(from, body)
-    }
-
-    fn extend(&mut self, _: Peer, part: &[u8]) -> Flow {
-        self.0.extend(part);
-        Flow::Continue
-    }
-}
+use oxmpi_transport_testkit::{conform_component, open_ranks, receive, send};
 
 fn pair() -> [Box<dyn Network>; 2] {
     let ranks = open_ranks(&Tcp, 2, |_| {}).unwrap();
     ranks.try_into().ok().unwrap()
-}
-
-fn receive(network: &mut dyn Network, len: usize) -> Result<Vec<u8>, Fault> {
-    let (mut inbox, start) = (Inbox::default(), Instant::now());
-    while inbox.0.len() < len {
-        assert!(
-            start.elapsed() < Duration::from_secs(60),
-            "{} of {len} bytes came",
-            inbox.0.len()
-        );
-        if !network.poll(&mut inbox)? {
-            std::thread::sleep(Duration::from_micros(100));
-        }
-    }
-    Ok(inbox.0)
-}
-
-fn send(network: &mut dyn Network, to: Peer, body: &[u8]) {
-    assert_eq!(network.try_send(to, &[], body), Sent::Took(body.len()));
 }
 
 #[test]

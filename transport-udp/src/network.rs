@@ -10,7 +10,7 @@ use mio::net::TcpListener;
 use oxmpi_sys::interfaces::{self, Interface};
 use oxmpi_sys::{sentinel, thread};
 use oxmpi_transport::{
-    Component, Fault, Flow, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink, Wake,
+    Component, Discard, Fault, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink, Wake,
 };
 use socket2::Type;
 
@@ -203,18 +203,6 @@ impl UdpNetwork {
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }
-    }
-}
-
-struct Discard;
-
-impl Sink for Discard {
-    fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
-        Flow::Continue
-    }
-
-    fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
-        Flow::Continue
     }
 }
 

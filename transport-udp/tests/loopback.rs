@@ -4,48 +4,15 @@ use std::io::Write;
 use std::net::{Ipv4Addr, TcpStream, UdpSocket};
 use std::time::{Duration, Instant};
 
-use oxmpi_transport::{Fault, Flow, Network, Peer, Sent, Sink};
-use oxmpi_transport_testkit::{conform_component, open_ranks};
+use oxmpi_transport::{Discard, Network, Peer, Sent};
+use oxmpi_transport_testkit::{conform_component, open_ranks, receive, send};
 use oxmpi_transport_udp::Udp;
-
-#[derive(Default)]
-struct Inbox(Vec<u8>);
-
-impl Sink for Inbox {
-    fn deliver(&mut self, from: Peer, _: &[u8], body: &[u8]) -> Flow {
-        self.extend(from, body)
-    }
-
-    fn extend(&mut self, _: Peer, part: &[u8]) -> Flow {
-        self.0.extend(part);
-        Flow::Continue
-    }
-}
 
 fn pair(timeout: u64) -> [Box<dyn Network>; 2] {
     let ranks = open_ranks(&Udp, 2, |setup| {
         setup.timeout = Duration::from_secs(timeout)
     });
     ranks.unwrap().try_into().ok().unwrap()
-}
-
-fn receive(network: &mut dyn Network, len: usize) -> Result<Vec<u8>, Fault> {
-    let (mut inbox, start) = (Inbox::default(), Instant::now());
-    while inbox.0.len() < len {
-        assert!(
-            start.elapsed().as_secs() < 60,
-            "{} of {len} bytes came",
-            inbox.0.len()
-        );
-        if !network.poll(&mut inbox)? {
-            std::thread::sleep(Duration::from_micros(100));
-        }
-    }
-    Ok(inbox.0)
-}
-
-fn send(network: &mut dyn Network, to: Peer, body: &[u8]) {
-    assert_eq!(network.try_send(to, &[], body), Sent::Took(body.len()));
 }
 
 /// Sends until there is no room, and returns how many bytes that was.
@@ -110,7 +77,7 @@ fn a_peer_that_reads_nothing_for_longer_than_the_time_out_is_not_dead() {
     let (mut taken, start) = (0, Instant::now());
     while start.elapsed().as_secs() < 3 {
         taken += fill(&mut *a, 1);
-        a.poll(&mut Inbox::default()).unwrap();
+        a.poll(&mut Discard).unwrap();
         std::thread::sleep(Duration::from_millis(20));
     }
     assert_eq!(receive(&mut *b, taken).unwrap().len(), taken);

@@ -11,7 +11,7 @@ mod switch;
 
 pub use bulk::{Bulk, Cookie, Ticket};
 pub use directory::{Address, Card, Directory, Name, Peers};
-pub use link::{CUT_UNIT, Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
+pub use link::{CUT_UNIT, Discard, Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 pub use network::{Component, Network, Setup, Threads, Wake};
 pub use networks::{Networks, Observer};
 pub use selection::{Opened, Selection};

@@ -68,6 +68,19 @@ pub trait Sink {
     }
 }
 
+/// The sink that drops every frame.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn deliver(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+
+    fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
+        Flow::Continue
+    }
+}
+
 /// Carries frames reliably, and in order for each pair of ranks. No method blocks.
 pub trait Link<S: Sink>: Send {
     /// Sends one frame with all of `head` and a prefix of `body`.

@@ -5,7 +5,9 @@ mod awkward;
 mod bulk;
 mod component;
 mod conformance;
+mod plain;
 
 pub use awkward::AwkwardLink;
 pub use component::{Roster, conform_component, conform_rank, open_ranks};
 pub use conformance::{Checker, conform};
+pub use plain::{receive, send};
