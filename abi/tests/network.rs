@@ -222,7 +222,7 @@ fn the_cases_pass_across_two_hosts() {
     let run = r#"run() {
         ranks=$(sed -n '1s/.*ranks: \([0-9]*\)\..*/\1/p' "$ROOT/tests/cases/$1.c")
         mkdir $1.d
-        (cd $1.d; mpiexec -hosts host1:$(((ranks + 1) / 2)),host2:$ranks -n $ranks ../$1) | grep -qx ok || echo $1
+        (program=$PWD/$1; cd $1.d; mpiexec -hosts host1:$(((ranks + 1) / 2)),host2:$ranks -n $ranks $program) | grep -qx ok || echo $1
     }"#;
     assert_eq!(hosts.run(&format!("{run}\n{script}")), "");
 }

@@ -12,6 +12,7 @@ pub const LINGER: Duration = Duration::from_secs(1);
 /// [`Engine::check_signs_of_life`] is called this many times in a time-out.
 pub const CHECKS: u32 = 10;
 const SILENCES_BEFORE_PROBE: u32 = 2;
+const SILENCES_BEFORE_INQUIRY: u32 = 4;
 const SILENCES_BEFORE_FAULT: u32 = 8;
 
 impl<V: Vendor> Engine<V> {
@@ -90,6 +91,11 @@ impl<V: Vendor> Engine<V> {
                 continue;
             }
             route.silences += 1;
+            if route.silences >= SILENCES_BEFORE_INQUIRY
+                && self.peers.is_stopped(route.peer, timeout)
+            {
+                route.silences = SILENCES_BEFORE_INQUIRY;
+            }
             if route.silences > SILENCES_BEFORE_FAULT {
                 let silence = (timeout / CHECKS * SILENCES_BEFORE_FAULT).as_secs_f64();
                 self.give_up(id, format_args!("it has not answered for {silence:.1} s"));

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod calls;
+mod inquiry;
 mod keeper;
 mod network;
 mod outbox;
@@ -10,6 +11,8 @@ mod state;
 mod wire;
 
 use oxmpi_transport::{Component, Fault, Network, Setup};
+
+pub use inquiry::Inquiry;
 
 /// The component named `tcp`.
 pub struct Tcp;

@@ -1,6 +1,7 @@
 //! Who the peers are, and where they can be reached.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::{Fault, Peer};
 
@@ -66,7 +67,8 @@ impl Card {
         names.join(", ")
     }
 
-    pub(crate) fn address(&self, transport: &str, label: &str) -> Option<&Address> {
+    /// Its entry for one network.
+    pub fn address(&self, transport: &str, label: &str) -> Option<&Address> {
         (self.addresses.iter()).find(|it| it.transport == transport && it.label == label)
     }
 }
@@ -87,6 +89,12 @@ pub trait Directory: Send + Sync {
 
     /// Whether `peer` is of a job that this process has parted from, so that its loss is no fault.
     fn has_parted(&self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// Whether `peer` is known to be stopped, as in a debugger, so that its silence is no fault. It does not
+    /// block: the first requests start to find out, so ask a few times, well within `timeout`.
+    fn is_stopped(&self, _peer: Peer, _timeout: Duration) -> bool {
         false
     }
 }
@@ -137,6 +145,11 @@ impl Peers {
     /// See [`Directory::has_parted`].
     pub fn has_parted(&self, peer: Peer) -> bool {
         self.directory.has_parted(peer)
+    }
+
+    /// See [`Directory::is_stopped`].
+    pub fn is_stopped(&self, peer: Peer, timeout: Duration) -> bool {
+        self.directory.is_stopped(peer, timeout)
     }
 
     /// See [`Directory::is_near`].

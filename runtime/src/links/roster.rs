@@ -1,9 +1,11 @@
 //! The processes that this one knows: the ranks of its job, then any that it has been introduced to.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use oxmpi_bootstrap::Bootstrap;
-use oxmpi_transport::{Card, Directory, Fault, Name, Peer};
+use oxmpi_transport::{Card, Component, Directory, Fault, Name, Peer};
+use oxmpi_transport_tcp::{Inquiry, Tcp};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
@@ -28,6 +30,7 @@ pub struct Roster {
     /// Set once rank 0 has made it known.
     pub(super) job: std::sync::OnceLock<u64>,
     known: RwLock<Known>,
+    inquiries: Mutex<FxHashMap<Peer, Inquiry>>,
 }
 
 impl Roster {
@@ -38,6 +41,7 @@ impl Roster {
             hosts,
             job: Default::default(),
             known: RwLock::default(),
+            inquiries: Mutex::default(),
         }
     }
 
@@ -98,6 +102,27 @@ impl Directory for Roster {
 
     fn has_parted(&self, peer: Peer) -> bool {
         peer >= self.hosts.len() && !crate::comm::is_bound_to(peer as u32)
+    }
+
+    fn is_stopped(&self, peer: Peer, timeout: Duration) -> bool {
+        let start = || {
+            let card = self.filed(peer)?;
+            Inquiry::start(
+                &card.address(Tcp.name(), "")?.bytes,
+                self.is_near(peer),
+                timeout,
+            )
+            .ok()
+        };
+        let mut inquiries = self.inquiries.lock();
+        let Some(mut inquiry) = inquiries.remove(&peer).or_else(start) else {
+            return false;
+        };
+        let is_stopped = inquiry.look();
+        if !inquiry.is_over() {
+            inquiries.insert(peer, inquiry);
+        }
+        is_stopped
     }
 
     fn is_near(&self, peer: Peer) -> bool {

@@ -29,7 +29,10 @@ done
 [ "$("$hosts" rx host2)" -gt 10000000 ] && echo "the data crossed the network"
 
 # Only the ranks get the short time-out, so that they report before mpiexec does.
-launch -genv OXMPI_LINK_TIMEOUT 3 -n 2 ./guest for-ever >out 2>errors &
+OXMPI_TRANSPORT_INCLUDE=$transport,tcp launch -genv OXMPI_LINK_TIMEOUT 3 -n 2 ./guest for-ever >out 2>errors &
 until grep -qs started out; do kill -0 $!; sleep 0.1; done
+"$hosts" exec host2 bash -ec 'rank=$(grep -lsxz PMI_RANK=1 /proc/[0-9]*/environ | cut -d/ -f3; true)
+    kill -STOP $rank; sleep 7; kill -CONT $rank; sleep 1; kill -0 $rank'
+echo "a stopped rank is not dead"
 "$hosts" exec switch ip link set port2 down
 wait $! || grep -om1 "the $transport link from rank 0 on host1 to rank 1 on host2 is down" errors

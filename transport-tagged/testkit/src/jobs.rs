@@ -36,6 +36,7 @@ pub fn run_jobs(transport: &str) {
     let expected = format!(
         "{transport} is loaded\nstarted\ndeclined: cannot load libabsent.so\n{}\
          the data crossed the network\n\
+         a stopped rank is not dead\n\
          the {transport} link from rank 0 on host1 to rank 1 on host2 is down\n",
         "ok\n".repeat(6)
     );
