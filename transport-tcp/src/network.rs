@@ -30,6 +30,9 @@ const COPIED_AT_FIRST: usize = 64 << 10;
 const LONG_BURST: usize = 64 << 10;
 /// Up to this many connections are polled by reading each, which is quicker than asking epoll first.
 const READ_BLINDLY: usize = 2;
+/// But not after a read of more than a segment. The kernel acknowledges that much at once, and leaves
+/// the work to a reader that holds the socket.
+const SEGMENT: usize = 1400;
 const READS_PER_POLL: usize = 8;
 /// An address lists the best few of a host's addresses, and its loopback.
 const MOST_IPS: usize = 8;
@@ -46,6 +49,7 @@ pub struct TcpNetwork {
     watched: usize,
     epoll: Epoll,
     flushes: u64,
+    last_read: usize,
 }
 
 fn copied_up_to(connection: &Connection) -> usize {
@@ -123,6 +127,7 @@ impl TcpNetwork {
             watched: 0,
             epoll,
             flushes: 0,
+            last_read: 0,
         })
     }
 
@@ -177,7 +182,10 @@ impl TcpNetwork {
             {
                 Ok(Outcome::Nothing) => return Ok(reads > 0),
                 Ok(Outcome::Again) if reads < READS_PER_POLL => reads += 1,
-                Ok(Outcome::Again | Outcome::Enough) => return Ok(true),
+                Ok(Outcome::Again | Outcome::Enough) => {
+                    self.last_read = connection.reader.last_len;
+                    return Ok(true);
+                }
                 Ok(Outcome::Goodbye) => break Ok(true),
                 // A peer that has had our goodbye just closes.
                 Err(_) if connection.has_said_goodbye && connection.outbox.is_empty() => {
@@ -323,7 +331,7 @@ impl Network for TcpNetwork {
         self.flushes += 1;
         let mut any = !state.opened.is_empty() | state.flush();
         self.open.append(&mut state.opened);
-        if self.open.len() <= READ_BLINDLY {
+        if self.open.len() <= READ_BLINDLY && self.last_read <= SEGMENT {
             for at in (0..self.open.len()).rev() {
                 any |= self.read(self.open[at], state, sink)?;
             }

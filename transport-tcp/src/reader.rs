@@ -31,6 +31,8 @@ pub struct Reader {
     carry: Vec<u8>,
     /// How much of the last frame's body has not been delivered.
     missing: usize,
+    /// How many bytes the last read that got any did.
+    pub last_len: usize,
 }
 
 fn some(read: io::Result<usize>) -> io::Result<Option<usize>> {
@@ -71,6 +73,7 @@ impl Reader {
             let Some(len) = some(stream.read_vectored(&mut parts))? else {
                 return Ok(Outcome::Nothing);
             };
+            self.last_len = len;
             start.copy_from_slice(&self.carry);
             let landed = len.min(wanted);
             self.missing -= carried + landed;
@@ -80,6 +83,7 @@ impl Reader {
             let Some(len) = some(stream.read(&mut staging[carried..]))? else {
                 return Ok(Outcome::Nothing);
             };
+            self.last_len = len;
             staging[..carried].copy_from_slice(&self.carry);
             (carried + len, carried + len == staging.len())
         };

@@ -160,7 +160,7 @@ impl Checks<'_> {
         for (tool, arguments) in [
             ("ruff", ["format", "--check"]),
             ("ruff", ["check", "--no-fix"]),
-            ("mypy", ["--check-untyped-defs", "--explicit-package-bases"]),
+            ("mypy", ["--check-untyped-defs", "--scripts-are-modules"]),
         ] {
             Command::new(bin.join(tool))
                 .args(arguments)
