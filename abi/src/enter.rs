@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use oxmpi_rma::Window;
+use oxmpi_runtime::call::{self, Call};
 use oxmpi_runtime::tools::event::{self, Element};
 use oxmpi_runtime::{Error, Result, errhandler};
 
@@ -28,13 +29,13 @@ pub enum Context<A: Abi> {
 /// Runs a body, and turns its failure into a code by way of the right error handler.
 #[inline(always)]
 pub fn enter<A: Abi>(
-    call: &'static str,
+    call: &'static Call,
     context: Context<A>,
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
-    match body() {
+    match call::run(call, body) {
         Ok(()) => A::SUCCESS,
-        Err(error) => fail(call, context, error),
+        Err(error) => fail(call.name, context, error),
     }
 }
 

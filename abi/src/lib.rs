@@ -16,6 +16,7 @@ pub use args::*;
 pub use callback::*;
 pub use code::*;
 pub use enter::{Context, abort_on_panic, enter};
+pub use oxmpi_runtime::call::Call;
 pub use sentinel::Sentinel;
 pub use tools::enter_tools;
 

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod attribute;
+pub mod call;
 pub mod comm;
 pub mod datatype;
 pub mod dynamic;

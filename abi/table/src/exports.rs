@@ -69,7 +69,10 @@ fn call(function: &Function) -> String {
         _ => context(own),
     };
     let name = c_name(&function.name);
-    format!("enter::<A>(\"{name}\", {context}, #[inline(always)] move || {call})")
+    format!(
+        "static CALL: Call = Call {{ name: \"{name}\" }}; \
+         enter::<A>(&CALL, {context}, #[inline(always)] move || {call})"
+    )
 }
 
 /// The variant of `Context` for an incoming object that has an error handler.
