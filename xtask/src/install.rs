@@ -23,7 +23,8 @@ const PACKAGES: [&str; 5] = [
 
 /// Where each file goes, and cargo's name for it. The wrappers are copies, because each tells
 /// its job from its name with links resolved.
-const BUILT: [(&str, &str); 7] = [
+const BUILT: [(&str, &str); 8] = [
+    ("bin/oxmpi", "oxmpi"),
     ("bin/mpiexec", "mpiexec"),
     ("bin/mpicc", "mpicc"),
     ("bin/mpicxx", "mpicc"),

@@ -1,34 +1,27 @@
-#![doc = include_str!("../README.md")]
-#![forbid(unsafe_code)]
+//! The compiler wrappers.
 
 mod arguments;
-mod wrapper;
+mod flags;
 
 use std::env;
 use std::ffi::OsString;
 use std::io::{Write, stdout};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::installation::Installation;
 use arguments::{Arguments, Query};
-use wrapper::Wrapper;
+use flags::Wrapper;
 
 /// Set for the compiler, so that a wrapper named as its own compiler stops instead of looping.
 const RUNNING: &str = "OXMPI_IN_WRAPPER";
 
-fn main() -> ExitCode {
-    let Err(error) = run() else {
-        return ExitCode::SUCCESS;
-    };
-    eprintln!("oxmpi: {error:#}");
-    ExitCode::FAILURE
-}
-
-fn run() -> Result<()> {
+/// Runs the wrapper that this executable is named after.
+pub fn run() -> Result<()> {
     let path = env::current_exe().context("cannot find the compiler wrapper's own path")?;
-    let mut wrapper = Wrapper::installed_at(&path)?;
+    let mut wrapper = Wrapper::new(&path, Installation::find()?);
     let language = wrapper.language;
     let arguments = Arguments::parse(env::args_os().skip(1), language.flag);
     wrapper.standard_abi |= arguments.standard_abi;

@@ -2,9 +2,11 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+
+use crate::installation::Installation;
 
 /// How a language's compiler is chosen.
 pub struct Language {
@@ -45,25 +47,24 @@ pub struct Wrapper {
     pub name: String,
     pub language: &'static Language,
     pub standard_abi: bool,
-    prefix: PathBuf,
+    installation: Installation,
 }
 
 impl Wrapper {
-    /// `path` is `PREFIX/bin/NAME` with links resolved, so a user's link may have any name.
-    pub fn installed_at(path: &Path) -> Result<Self> {
-        let (name, prefix) = (path.file_name().zip(path.ancestors().nth(2)))
-            .with_context(|| format!("{} is not in an installation", path.display()))?;
+    /// `path` is the wrapper's own with links resolved, so a user's link may have any name.
+    pub fn new(path: &Path, installation: Installation) -> Self {
+        let name = path.file_name().unwrap_or_default();
         let name = name.to_string_lossy().into_owned();
-        Ok(Self {
+        Self {
             language: if name == "mpicxx" { &CXX } else { &C },
             standard_abi: name == "mpicc_abi",
-            prefix: prefix.to_owned(),
+            installation,
             name,
-        })
+        }
     }
 
     pub fn compile_flags(&self) -> Vec<OsString> {
-        let mut flags = vec![joined("-I", &self.prefix.join("include"))];
+        let mut flags = vec![joined("-I", &self.installation.include())];
         if self.standard_abi {
             flags.push("-DMPI_ABI".into());
         }
@@ -71,7 +72,7 @@ impl Wrapper {
     }
 
     pub fn link_flags(&self) -> Result<Vec<OsString>> {
-        let folder = self.prefix.join("lib");
+        let folder = self.installation.lib();
         let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
         ensure!(
             !has(b':'),

@@ -1,0 +1,7 @@
+//! The compiler wrappers, which are copies of this program.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    oxmpi_cli::conclude(oxmpi_cli::wrapper::run().map(|()| ExitCode::SUCCESS))
+}

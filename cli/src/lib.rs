@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+pub mod command;
+pub mod installation;
+pub mod wrapper;
+
+use std::process::ExitCode;
+
+/// The exit status for a program's outcome. An error is printed first.
+pub fn conclude(outcome: anyhow::Result<ExitCode>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        eprintln!("oxmpi: {error:#}");
+        ExitCode::FAILURE
+    })
+}
