@@ -8,6 +8,10 @@ pub struct Call {
 
 /// Runs the body of `call`.
 #[inline(always)]
-pub fn run<R>(_call: &'static Call, body: impl FnOnce() -> R) -> R {
+pub fn run<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
+    if crate::observer::is_on() {
+        // The wrapping keeps the stores that pass the body's arguments on this side of the branch.
+        return crate::observer::run(call, Some(body));
+    }
     body()
 }

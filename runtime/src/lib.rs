@@ -14,6 +14,7 @@ pub mod host;
 pub mod info;
 pub mod job;
 pub mod links;
+mod observer;
 pub mod op;
 mod ordered;
 pub mod p2p;

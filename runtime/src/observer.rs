@@ -1,0 +1,37 @@
+//! The detour that calls take while something, such as a profile, looks at each of them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::call::Call;
+
+/// Set until the first call has found out whether anything is observing.
+static IS_ON: AtomicBool = AtomicBool::new(true);
+
+/// Whether calls are observed.
+#[inline(always)]
+pub(crate) fn is_on() -> bool {
+    IS_ON.load(Ordering::Relaxed)
+}
+
+/// Runs the body of `call` in sight of the observers, away from the caller's own code.
+#[cold]
+#[inline(never)]
+pub(crate) fn run<R>(call: &'static Call, body: Option<impl FnOnce() -> R>) -> R {
+    let _visit = Visit::begin(call);
+    body.expect("there is a body")()
+}
+
+/// What the observers keep during one call. Each has a field, whose drop is the call's end, so a
+/// C++ exception ends it too.
+struct Visit {}
+
+impl Visit {
+    #[inline(never)]
+    fn begin(_call: &'static Call) -> Self {
+        let is_wanted = false;
+        if !is_wanted {
+            IS_ON.store(false, Ordering::Relaxed);
+        }
+        Self {}
+    }
+}
