@@ -67,8 +67,7 @@ pub fn add_mocks(workspace: &Workspace, prefix: &Path, profile: Profile) -> Resu
     fs::create_dir_all(&folder)?;
     let artifacts = install::build(workspace, &MOCKS.map(|(package, ..)| package), profile)?;
     for (_, name, installed) in MOCKS {
-        let artifact = artifacts.iter().find(|path| path.ends_with(name));
-        let artifact = artifact.with_context(|| format!("cargo built no {name}"))?;
+        let artifact = install::artifact(&artifacts, name)?;
         install::copy_program(artifact, &folder.join(installed))?;
     }
     let mut shim = compiler(workspace);

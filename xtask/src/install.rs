@@ -4,49 +4,18 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
-use oxmpi_abi_table::{Flavor, header};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::layout::{Content, LAYOUT};
 use crate::process::Run;
 use crate::workspace::Workspace;
 
-const PACKAGES: [&str; 5] = [
-    "oxmpi-abi-mpich",
-    "oxmpi-abi-standard",
-    "oxmpi-cli",
-    "oxmpi-hydra",
-    "oxmpi-pmi-capi",
-];
-
-/// Where each file goes, and cargo's name for it. The wrappers are copies, because each tells
-/// its job from its name with links resolved.
-const BUILT: [(&str, &str); 8] = [
-    ("bin/oxmpi", "oxmpi"),
-    ("bin/mpiexec", "mpiexec"),
-    ("bin/mpicc", "mpicc"),
-    ("bin/mpicxx", "mpicc"),
-    ("bin/mpicc_abi", "mpicc"),
-    ("lib/libmpi.so.12", "libmpi.so"),
-    ("lib/libmpi_abi.so.1", "libmpi_abi.so"),
-    ("lib/libpmi.so.0", "libpmi.so"),
-];
-
-const HEADERS: [(&str, Flavor); 2] = [
-    ("include/mpi.h", Flavor::Mpich),
-    ("include/mpi_abi.h", Flavor::Standard),
-];
-
-const LINKS: [(&str, &str); 6] = [
-    ("bin/mpirun", "mpiexec"),
-    ("bin/mpic++", "mpicxx"),
-    ("lib/libmpi.so", "libmpi.so.12"),
-    ("lib/libmpich.so.12", "libmpi.so.12"),
-    ("lib/libmpi_abi.so", "libmpi_abi.so.1"),
-    ("lib/libpmi.so", "libpmi.so.0"),
-];
+pub const READABLE: u32 = 0o644;
+pub const RUNNABLE: u32 = 0o755;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Profile {
@@ -57,30 +26,35 @@ pub struct Profile {
 
 /// Each file is replaced by a rename, so jobs that run from `prefix` keep the files they opened.
 pub fn install(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result<()> {
-    for folder in ["bin", "include", "lib"].map(|name| prefix.join(name)) {
-        fs::create_dir_all(&folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
-    }
-    let artifacts = build(workspace, &PACKAGES, profile)?;
-    for (place, name) in BUILT {
-        let artifact = artifacts.iter().find(|path| path.ends_with(name));
-        let artifact = artifact.with_context(|| format!("cargo built no {name}"))?;
-        copy_program(artifact, &prefix.join(place))?;
-    }
-    for (place, flavor) in HEADERS {
-        let text = header(flavor);
-        replace(&prefix.join(place), |folder| {
-            file(folder, text.as_bytes(), 0o644)
-        })?;
-    }
-    let pmi_header = fs::read(workspace.root.join("pmi/capi/include/pmi.h"))?;
-    replace(&prefix.join("include/pmi.h"), |folder| {
-        file(folder, &pmi_header, 0o644)
-    })?;
-    for (place, target) in LINKS {
-        replace(&prefix.join(place), |folder| {
-            tempfile::Builder::new().make_in(folder, |path| symlink(target, path))
-        })?;
+    create_folder(prefix)?;
+    let packages = LAYOUT.iter().filter_map(|(_, content)| match content {
+        Content::Built(package, _) => Some(*package),
+        _ => None,
+    });
+    let artifacts = build(workspace, &Vec::from_iter(packages), profile)?;
+    for (place, content) in LAYOUT {
+        let place = prefix.join(place);
+        match *content {
+            Content::Built(_, name) => copy_program(artifact(&artifacts, name)?, &place)?,
+            Content::Source(path) => copy(&workspace.root.join(path), &place, READABLE)?,
+            Content::Generated(text) => write(&place, text().as_bytes(), READABLE)?,
+            Content::Printed(program, arguments) => {
+                let text = Command::new(prefix.join(program)).args(arguments).read()?;
+                write(&place, text.as_bytes(), READABLE)?;
+            }
+            Content::Written(program, arguments) => {
+                let folder = TempDir::new()?;
+                let mut writer = Command::new(prefix.join(program));
+                writer.args(arguments).arg(folder.path()).run()?;
+                for entry in fs::read_dir(&folder)? {
+                    let entry = entry?;
+                    copy(&entry.path(), &place.join(entry.file_name()), READABLE)?;
+                }
+            }
+            Content::Link(target) => replace(&place, |folder| {
+                tempfile::Builder::new().make_in(folder, |path| symlink(target, path))
+            })?,
+        }
     }
     Ok(())
 }
@@ -108,15 +82,34 @@ pub fn build(workspace: &Workspace, packages: &[&str], profile: Profile) -> Resu
     Ok(artifacts)
 }
 
+/// The file called `name` among those that [`build`] returned.
+pub fn artifact<'a>(artifacts: &'a [PathBuf], name: &str) -> Result<&'a PathBuf> {
+    let found = artifacts.iter().find(|path| path.ends_with(name));
+    found.with_context(|| format!("cargo built no {name}"))
+}
+
 /// Puts a program or a shared library in its place.
 pub fn copy_program(source: &Path, place: &Path) -> Result<()> {
+    copy(source, place, RUNNABLE)
+}
+
+fn copy(source: &Path, place: &Path, mode: u32) -> Result<()> {
     let bytes = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
-    replace(place, |folder| file(folder, &bytes, 0o755))
+    write(place, &bytes, mode)
+}
+
+fn write(place: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    replace(place, |folder| file(folder, bytes, mode))
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
 }
 
 /// Has `make` create a file in the folder of `path`, then renames it to `path`.
 fn replace<F>(path: &Path, make: impl FnOnce(&Path) -> io::Result<NamedTempFile<F>>) -> Result<()> {
     let folder = path.parent().context("an installed file has a folder")?;
+    create_folder(folder)?;
     make(folder)
         // Closed first: Linux will not run a program that is open for writing.
         .and_then(|file| Ok(file.into_temp_path().persist(path)?))

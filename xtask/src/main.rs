@@ -6,6 +6,7 @@ mod ci;
 mod extras;
 mod install;
 mod layers;
+mod layout;
 mod process;
 mod run;
 mod sdk;

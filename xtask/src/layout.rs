@@ -1,0 +1,55 @@
+//! What an installation holds. Every way of installing starts from this one list.
+
+use oxmpi_abi_table::{Flavor, header};
+
+use Content::*;
+
+/// Where a file of an installation comes from. None may hold the installation's own path.
+#[allow(dead_code)]
+pub enum Content {
+    /// A program or library: its package, and cargo's name for the file.
+    Built(&'static str, &'static str),
+    /// A file of the checkout.
+    Source(&'static str),
+    /// What this function returns.
+    Generated(fn() -> String),
+    /// What a program earlier in the list prints when given these arguments.
+    Printed(&'static str, &'static [&'static str]),
+    /// A folder: the files that such a program writes in the folder given after these arguments.
+    Written(&'static str, &'static [&'static str]),
+    /// Another name for a file of the same folder.
+    Link(&'static str),
+}
+
+/// The wrappers are copies, because each tells its job from its name with links resolved.
+const WRAPPER: Content = Built("oxmpi-commands", "mpicc");
+
+/// Each path from the installation's root, and its content.
+#[rustfmt::skip]
+pub const LAYOUT: &[(&str, Content)] = &[
+    ("bin/oxmpi", Built("oxmpi-commands", "oxmpi")),
+
+    ("bin/mpiexec", Built("oxmpi-hydra", "mpiexec")),
+    ("bin/mpirun", Link("mpiexec")),
+
+    ("bin/mpicc", WRAPPER),
+    ("bin/mpicc_abi", WRAPPER),
+    ("bin/mpicxx", WRAPPER),
+    ("bin/mpic++", Link("mpicxx")),
+
+    ("include/mpi.h", Generated(|| header(Flavor::Mpich))),
+    ("lib/libmpi.so.12", Built("oxmpi-abi-mpich", "libmpi.so")),
+    ("lib/libmpi.so", Link("libmpi.so.12")),
+    ("lib/libmpich.so.12", Link("libmpi.so.12")),
+
+    ("include/mpi_abi.h", Generated(|| header(Flavor::Standard))),
+    ("lib/libmpi_abi.so.1", Built("oxmpi-abi-standard", "libmpi_abi.so")),
+    ("lib/libmpi_abi.so", Link("libmpi_abi.so.1")),
+
+    ("include/pmi.h", Source("pmi/capi/include/pmi.h")),
+    ("lib/libpmi.so.0", Built("oxmpi-pmi-capi", "libpmi.so")),
+    ("lib/libpmi.so", Link("libpmi.so.0")),
+
+    ("share/doc/oxmpi/LICENSE-APACHE", Source("LICENSE-APACHE")),
+    ("share/doc/oxmpi/LICENSE-MIT", Source("LICENSE-MIT")),
+];
