@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 mod binding;
+pub mod embedded;
 mod hosts;
 mod launcher;
 mod link;
@@ -34,7 +35,11 @@ const LAUNCH_FAILED: u8 = 255;
 /// This takes over the process's signals and children, and starts proxies by running the current
 /// executable again. Call it from `main`, before any thread is started.
 pub fn main(args: Vec<OsString>) -> u8 {
-    run(args).unwrap_or_else(|error| {
+    status_of(run(args))
+}
+
+fn status_of(outcome: Result<u8>) -> u8 {
+    outcome.unwrap_or_else(|error| {
         let _ = writeln!(stderr(), "mpiexec: {error:#}");
         LAUNCH_FAILED
     })

@@ -12,7 +12,7 @@ use oxmpi_env::Environment;
 use socket2::Socket;
 
 use crate::hosts::{self, Host};
-use crate::options::{self, Request};
+use crate::options::{self, Options, Request};
 use crate::root;
 
 /// A rank that the launcher did not start.
@@ -27,7 +27,12 @@ pub fn run(name: OsString) -> Result<u8> {
         pmi: stdin().as_fd().try_clone_to_owned()?.into(),
     };
     guest.pmi.take_error().context("stdin is not a socket")?;
-    let words = ["-n".into(), "1".into(), "--".into(), name];
+    root::run(on_this_host("1".into(), name)?, Some(guest))
+}
+
+/// The options of a job that stays here, whatever hosts the variables name.
+pub fn on_this_host(ranks: OsString, program: OsString) -> Result<Options> {
+    let words = ["-genvall".into(), "-n".into(), ranks, "--".into(), program];
     let Request::Run(mut options) = options::parse(words.into(), Environment::current())? else {
         bail!("there is nothing to run");
     };
@@ -38,5 +43,5 @@ pub fn run(name: OsString) -> Result<u8> {
     };
     options.layout.entries = vec![(here, 1)];
     (options.layout.rank_map, options.layout.skip_own_host) = (None, false);
-    root::run(*options, Some(guest))
+    Ok(*options)
 }

@@ -16,11 +16,7 @@ const OF_PMI: [&str; 3] = ["PMI_RANK", "PMI_ID", "PMIX_RANK"];
 
 /// Starts or joins GASNet if it launched this process. Otherwise it loads nothing.
 pub fn launcher() -> Result<Option<Box<dyn Bootstrap>>, Error> {
-    let has_any = |names: &[&str]| names.iter().any(|name| std::env::var_os(name).is_some());
-    // GASNet removes its variable when it starts, whether we or the application start it.
-    let has_signs = || has_any(&OF_GASNET) || Node::started().is_some() || shim::is_linked();
-    let is_launched = || !has_any(&OF_PMI) && has_signs();
-    if !settings::GASNET_LAUNCH.get()?.unwrap_or_else(is_launched) {
+    if !has_launcher()? {
         return Ok(None);
     }
     let node = Node::start().map_err(|cause| format!("cannot join the GASNet job: {cause}"))?;
@@ -30,6 +26,15 @@ pub fn launcher() -> Result<Option<Box<dyn Bootstrap>>, Error> {
         unpublished: Vec::new(),
         published: FxHashMap::default(),
     })))
+}
+
+/// Whether GASNet's spawner started this process.
+pub fn has_launcher() -> Result<bool, Error> {
+    let has_any = |names: &[&str]| names.iter().any(|name| std::env::var_os(name).is_some());
+    // GASNet removes its variable when it starts, whether we or the application start it.
+    let has_signs = || has_any(&OF_GASNET) || Node::started().is_some() || shim::is_linked();
+    let is_launched = || !has_any(&OF_PMI) && has_signs();
+    Ok(settings::GASNET_LAUNCH.get()?.unwrap_or_else(is_launched))
 }
 
 type Pairs = Vec<(String, Vec<u8>)>;

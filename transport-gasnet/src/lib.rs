@@ -8,5 +8,5 @@ mod node;
 mod packet;
 mod shim;
 
-pub use launcher::launcher;
+pub use launcher::{has_launcher, launcher};
 pub use network::Gasnet;

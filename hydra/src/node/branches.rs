@@ -118,7 +118,7 @@ impl Branches {
         };
         let port = self.gate.insert(gate).port;
         let parent = address.map_or(self.own_name.clone(), |address| address.to_string());
-        let program = std::env::current_exe().context("cannot find mpiexec's own path")?;
+        let program = crate::embedded::proxy_program()?;
         let mut notes = Vec::new();
         for subtree in hosts.chunks(hosts.len().div_ceil(config.width).max(1)) {
             let ((id, host), below) = (&subtree[0], &subtree[1..]);

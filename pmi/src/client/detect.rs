@@ -36,6 +36,14 @@ pub fn connect_built_in() -> Result<Box<dyn Client>> {
     checked(choose(settings::PMI.get()?)?)
 }
 
+/// Whether a launcher started this process as a rank, so that [`connect`] makes no world of one.
+pub fn has_launcher() -> bool {
+    let is_one_of_many = |(name, _)| matches!(variable::<usize>(name), Ok(2..));
+    let offers = ["PMI_FD", "PMI_PORT", "PMIX_RANK", "PMIX_NAMESPACE"];
+    !matches!(settings::PMI.get(), Ok(Protocol::Singleton))
+        && (offers.into_iter().any(is_set) || JOB_SIZES.into_iter().any(is_one_of_many))
+}
+
 fn checked(client: Box<dyn Client>) -> Result<Box<dyn Client>> {
     let (rank, size) = (client.rank(), client.size());
     if rank >= size || size > MAX_RANKS {

@@ -11,8 +11,8 @@ mod pmix;
 mod singleton;
 
 pub(crate) use channel::{escape, unescape};
-pub use detect::{connect, connect_built_in};
-pub use own_launcher::SINGLETON_FLAG;
+pub use detect::{connect, connect_built_in, has_launcher};
+pub use own_launcher::{EMBEDDED_NAME, SINGLETON_FLAG, use_embedded_launcher};
 pub use singleton::Singleton;
 
 use crate::server::KEY_AT;

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::channel::Channel;
 use super::ffi::own_file;
@@ -16,6 +17,16 @@ use crate::{Error, Result};
 
 /// Has `mpiexec` serve its parent as rank 0 of 1, over its stdin. The parent's name follows.
 pub const SINGLETON_FLAG: &str = "--singleton";
+
+/// The name under which a program that holds the launcher is started to act as one.
+pub const EMBEDDED_NAME: &str = "oxmpi-mpiexec";
+
+static IS_EMBEDDED: AtomicBool = AtomicBool::new(false);
+
+/// Says that this program holds the launcher, so that it can spawn with no `mpiexec` installed.
+pub fn use_embedded_launcher() {
+    IS_EMBEDDED.store(true, Relaxed);
+}
 
 /// The `mpiexec` that was installed with this library, or else the one in `PATH`.
 fn mpiexec() -> PathBuf {
@@ -30,9 +41,14 @@ fn mpiexec() -> PathBuf {
 
 /// The launcher ends by itself, once the connection is closed and the jobs that it started are over.
 pub(super) fn start() -> Result<Pmi1> {
-    let (program, (ours, theirs)) = (mpiexec(), UnixStream::pair()?);
+    let (program, name) = match IS_EMBEDDED.load(Relaxed) {
+        true => (std::env::current_exe()?, EMBEDDED_NAME),
+        false => (mpiexec(), "mpiexec"),
+    };
+    let (ours, theirs) = UnixStream::pair()?;
     let failed = |cause: &str| Error::Unreachable(format!("{}: {cause}", program.display()));
     Command::new(&program)
+        .arg0(name)
         .arg(SINGLETON_FLAG)
         .arg(std::env::args_os().next().unwrap_or("program".into()))
         .stdin(OwnedFd::from(theirs))
