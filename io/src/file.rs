@@ -11,6 +11,7 @@ use oxmpi_runtime::errhandler::Errhandler;
 use oxmpi_runtime::group::Group;
 use oxmpi_runtime::info::{self, Info};
 use oxmpi_runtime::p2p::Status;
+use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
 use parking_lot::Mutex;
 
@@ -200,6 +201,24 @@ impl File {
             deleted => deleted,
         };
         outcome.and(team.agree(deleted).await)
+    }
+
+    /// Starts to close it, without waiting. The request ends once every rank has called this in
+    /// place of [`Self::close`].
+    pub fn begin_close(&self) -> Result<Request> {
+        self.is_closed.store(true, Relaxed);
+        let checked = self.disk.check_close();
+        self.comm.start_steps(|steps| async move {
+            Team(steps).agree(checked).await?;
+            Ok(Status::EMPTY)
+        })
+    }
+
+    /// Ends a file, after the request of [`Self::begin_close`] has.
+    pub fn end_close(handle: Handle<Self>) -> Result<()> {
+        let file = handle.remove()?;
+        file.shared.close()?;
+        file.doomed.as_deref().map_or(Ok(()), delete)
     }
 
     /// The mode that it was opened with.

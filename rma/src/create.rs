@@ -7,7 +7,8 @@ use bytemuck::{Pod, Zeroable};
 use oxmpi_runtime::coll::Collective;
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::info::Info;
-use oxmpi_runtime::request::service;
+use oxmpi_runtime::p2p::Status;
+use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job};
 use parking_lot::Mutex;
 
@@ -250,12 +251,32 @@ impl Window {
         // A program that left out its last fence still gets its accesses.
         let flushed = window.confirm_all();
         window.comm.run(&Collective::Barrier)?;
-        let server = window.server.lock().take();
-        if let Some(server) = server {
-            server::stop(&window, server)?;
-        }
-        window.helper.lock().take();
+        window.stop_serving()?;
         flushed?;
         handle.remove().map(drop)
+    }
+
+    /// Says, without waiting, that this process has finished with the window, which it goes on
+    /// serving. The request ends once every member has called this in place of [`Self::free`].
+    pub fn begin_free(&self) -> Result<Request> {
+        self.comm.start_steps(|steps| async move {
+            steps.run(&Collective::Barrier).await?;
+            Ok(Status::EMPTY)
+        })
+    }
+
+    /// Ends a window, after the request of [`Self::begin_free`] has.
+    pub fn end_free(handle: Handle<Self>) -> Result<()> {
+        handle.get()?.stop_serving()?;
+        handle.remove().map(drop)
+    }
+
+    fn stop_serving(&self) -> Result<()> {
+        let server = self.server.lock().take();
+        if let Some(server) = server {
+            server::stop(self, server)?;
+        }
+        self.helper.lock().take();
+        Ok(())
     }
 }
