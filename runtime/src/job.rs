@@ -1,6 +1,7 @@
 //! Joining the job, and leaving it.
 
 mod life;
+pub mod rival;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -91,6 +92,8 @@ pub(crate) fn is_crowded() -> bool {
 pub(crate) fn not_running() -> Error {
     if is_finalized() || current().is_some() && !IS_JOINED.load(Ordering::Acquire) {
         error!(Other, "MPI has been finalized")
+    } else if let Some(conflict) = rival::find() {
+        error!(Other, "MPI has not been initialized here: {conflict}")
     } else {
         error!(Other, "MPI has not been initialized")
     }
@@ -104,6 +107,9 @@ pub(crate) fn running() -> Result<&'static Job> {
 
 /// Starts the engine with the job's other ranks, and returns their communicator.
 fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
+    if let Some(conflict) = rival::find() {
+        return Err(error!(Other, "{conflict}"));
+    }
     let (job, link) = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
     let (is_first, job) = (current().is_none(), &*Box::leak(Box::new(job)));
     JOB.store(std::ptr::from_ref(job).cast_mut(), Ordering::Release);
@@ -125,6 +131,12 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
         dynamic::meet_parent(&world)?;
     }
     Ok(world)
+}
+
+/// Whether a launcher started this process as a rank.
+pub fn has_launcher() -> bool {
+    // Joining reports a bad setting.
+    oxmpi_pmi::client::has_launcher() || oxmpi_transport_gasnet::has_launcher().unwrap_or(true)
 }
 
 fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error> {

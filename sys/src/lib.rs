@@ -6,6 +6,7 @@ pub mod doorbell;
 pub mod fence;
 pub mod handoff;
 pub mod interfaces;
+pub mod loaded;
 pub mod lookout;
 pub mod mapping;
 pub mod quota;

@@ -30,7 +30,7 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         "coll" => &["datatype"],
         "runtime" => &["pmi", "ch3", "coll", TRANSPORTS],
         "rma" | "io" => &["runtime"],
-        "mpi" => &["runtime", "rma", "io", "hydra"],
+        "mpi" => &["runtime", "rma", "io", "hydra", "abi"],
         "abi" => &["runtime", "rma", "io"],
         "hydra" => &["pmi"],
         "cli" => &["hydra", "runtime"],

@@ -124,6 +124,11 @@ fn invalid(class: ErrorClass, name: &str, value: u64, null: u32) -> Error {
     if value == null.into() {
         let null = name.to_uppercase();
         Error::new(class, format_args!("the {name} is {null}_NULL"))
+    } else if let Some(conflict) = oxmpi_runtime::job::rival::find() {
+        Error::new(
+            class,
+            format_args!("{value:#x} is not an {name}: {conflict}"),
+        )
     } else {
         Error::new(class, format_args!("{value:#x} is not an {name}"))
     }

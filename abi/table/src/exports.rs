@@ -5,11 +5,14 @@ use crate::{Direction, Flavor, Function, Mode, Param, c_name, functions};
 
 /// The Rust source of every `MPI_` and `PMPI_` function of one ABI.
 pub fn exports(flavor: Flavor) -> String {
-    let head = format!(
-        "use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n\n\
-         #[used]\n#[unsafe(link_section = \".init_array\")]\n\
-         static ON_LOAD: extern \"C\" fn() = abort_on_panic;\n"
-    );
+    embedded_exports(flavor)
+        + "\n#[used]\n#[unsafe(link_section = \".init_array\")]\n\
+           static ON_LOAD: extern \"C\" fn() = abort_on_panic;\n"
+}
+
+/// As [`exports`], for a Rust program, whose panics stay its own.
+pub fn embedded_exports(flavor: Flavor) -> String {
+    let head = format!("use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n");
     head + &functions(flavor).iter().map(export).collect::<String>()
 }
 

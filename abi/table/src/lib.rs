@@ -11,7 +11,7 @@ mod rust;
 
 pub use constant::{Constant, Value, constants};
 pub use entry::{Direction, Param};
-pub use exports::exports;
+pub use exports::{embedded_exports, exports};
 pub use function::{Function, Mode, callbacks, functions};
 pub use header::header;
 pub use kind::Kind;

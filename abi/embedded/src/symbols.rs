@@ -1,0 +1,1 @@
+../../mpich/src/symbols.rs
