@@ -3,6 +3,7 @@
 
 pub mod command;
 pub mod installation;
+mod reference;
 pub mod wrapper;
 
 use std::process::ExitCode;

@@ -51,7 +51,7 @@ fn is_embedded() -> bool {
 
 fn run(args: Vec<OsString>) -> Result<u8> {
     let [flag, parent, ranks, program, program_args @ ..] = &args[..] else {
-        return crate::run(args);
+        return crate::run(args, |_| Ok(()));
     };
     if flag != FLAG {
         bail!("{} is not {FLAG}", flag.display());

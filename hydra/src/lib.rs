@@ -12,6 +12,7 @@ mod options;
 mod os;
 mod pattern;
 mod poller;
+mod preview;
 mod protocol;
 mod proxy;
 mod root;
@@ -26,6 +27,9 @@ use anyhow::Result;
 use oxmpi_env::Environment;
 
 use options::Request;
+pub use options::table::{GROUPS, Spec};
+pub use preview::Preview;
+pub use proxy::FLAG as PROXY_FLAG;
 
 /// The status when the launcher, not a rank, is what failed.
 const LAUNCH_FAILED: u8 = 255;
@@ -35,7 +39,12 @@ const LAUNCH_FAILED: u8 = 255;
 /// This takes over the process's signals and children, and starts proxies by running the current
 /// executable again. Call it from `main`, before any thread is started.
 pub fn main(args: Vec<OsString>) -> u8 {
-    status_of(run(args))
+    main_with(args, |_| Ok(()))
+}
+
+/// As [`main`], but `prepare` first sees each section of the job, and may refuse it or add variables.
+pub fn main_with(args: Vec<OsString>, prepare: impl FnMut(&mut Preview) -> Result<()>) -> u8 {
+    status_of(run(args, prepare))
 }
 
 fn status_of(outcome: Result<u8>) -> u8 {
@@ -45,7 +54,7 @@ fn status_of(outcome: Result<u8>) -> u8 {
     })
 }
 
-fn run(args: Vec<OsString>) -> Result<u8> {
+fn run(args: Vec<OsString>, prepare: impl FnMut(&mut Preview) -> Result<()>) -> Result<u8> {
     if args == [proxy::FLAG] {
         return proxy::run().map(|()| 0);
     }
@@ -56,6 +65,9 @@ fn run(args: Vec<OsString>) -> Result<u8> {
     }
     match options::parse(args, Environment::current())? {
         Request::Print(text) => Ok(stdout().write_all(text.as_bytes()).map(|()| 0)?),
-        Request::Run(options) => root::run(*options, None),
+        Request::Run(mut options) => {
+            preview::each(&mut options, prepare)?;
+            root::run(*options, None)
+        }
     }
 }

@@ -2,21 +2,19 @@
 
 use std::ffi::OsString;
 
-/// What to print instead of running the compiler.
-#[derive(Clone, Copy)]
-pub enum Query {
-    Command,
-    CompileCommand,
-    LinkCommand,
-    CompileFlags,
-    LinkFlags,
-}
+use anyhow::{Result, bail, ensure};
+
+use super::table::{self, Effect, Query};
 
 #[derive(Default)]
 pub struct Arguments {
     pub query: Option<Query>,
     pub compiler: Option<String>,
     pub standard_abi: bool,
+    pub echoes: bool,
+    /// The library of a PMPI tool.
+    pub tool: Option<String>,
+    pub omits_library: bool,
     /// The compiler's arguments, in their order.
     pub forwarded: Vec<OsString>,
     pub has_input: bool,
@@ -27,16 +25,29 @@ pub struct Arguments {
 
 impl Arguments {
     /// `compiler_flag` is the start of the flag that names the compiler, such as `-cc=`.
-    pub fn parse(mut arguments: impl Iterator<Item = OsString>, compiler_flag: &str) -> Self {
+    pub fn parse(
+        mut arguments: impl Iterator<Item = OsString>,
+        compiler_flag: &str,
+    ) -> Result<Self> {
         let mut parsed = Self::default();
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy();
-            if let Some(query) = query(&text) {
-                parsed.query = Some(query);
+            if let Some((flag, value)) = table::find(&text) {
+                ensure!(
+                    flag.value.is_empty() == value.is_empty(),
+                    "{text} needs a {}",
+                    flag.value
+                );
+                match flag.effect {
+                    Effect::Print(query) => parsed.query = Some(query),
+                    Effect::Echo => parsed.echoes = true,
+                    Effect::StandardAbi => parsed.standard_abi = true,
+                    Effect::Tool => parsed.tool = Some(value.into()),
+                    Effect::NoLibrary => parsed.omits_library = true,
+                    Effect::Refused(reason) => bail!("{text} is not supported: {reason}"),
+                }
             } else if let Some(compiler) = text.strip_prefix(compiler_flag) {
                 parsed.compiler = Some(compiler.to_owned());
-            } else if text == "-mpi-abi" {
-                parsed.standard_abi = true;
             } else {
                 parsed.verbose |= text == "-v";
                 parsed.has_input |= is_input(&text);
@@ -47,19 +58,8 @@ impl Arguments {
                 parsed.forwarded.extend(value);
             }
         }
-        parsed
+        Ok(parsed)
     }
-}
-
-fn query(argument: &str) -> Option<Query> {
-    Some(match argument {
-        "-show" => Query::Command,
-        "-compile-info" | "-compile_info" => Query::CompileCommand,
-        "-link-info" | "-link_info" => Query::LinkCommand,
-        "-show-compile-info" => Query::CompileFlags,
-        "-show-link-info" => Query::LinkFlags,
-        _ => return None,
-    })
 }
 
 /// Libraries and linker arguments count, since `main` may come from an archive.

@@ -28,6 +28,11 @@ const CXX: Language = Language {
 };
 
 impl Language {
+    /// The language of the wrapper that is installed as `name`.
+    pub fn of(name: &str) -> &'static Self {
+        if name.starts_with("mpicxx") { &CXX } else { &C }
+    }
+
     /// The words of the compiler's command: at least one. A blank choice counts as none.
     pub fn compiler(&self, from_flag: Option<String>) -> Result<Vec<OsString>> {
         let from_variables = self.variables.map(|name| (name, env::var(name).ok()));
@@ -56,8 +61,8 @@ impl Wrapper {
         let name = path.file_name().unwrap_or_default();
         let name = name.to_string_lossy().into_owned();
         Self {
-            language: if name == "mpicxx" { &CXX } else { &C },
-            standard_abi: name == "mpicc_abi",
+            language: Language::of(&name),
+            standard_abi: name.ends_with("_abi"),
             installation,
             name,
         }

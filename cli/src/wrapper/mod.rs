@@ -2,6 +2,8 @@
 
 mod arguments;
 mod flags;
+mod reference;
+mod table;
 
 use std::env;
 use std::ffi::OsString;
@@ -12,8 +14,10 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::installation::Installation;
-use arguments::{Arguments, Query};
+use arguments::Arguments;
 use flags::Wrapper;
+pub(crate) use reference::reference;
+use table::Query;
 
 /// Set for the compiler, so that a wrapper named as its own compiler stops instead of looping.
 const RUNNING: &str = "OXMPI_IN_WRAPPER";
@@ -23,12 +27,25 @@ pub fn run() -> Result<()> {
     let path = env::current_exe().context("cannot find the compiler wrapper's own path")?;
     let mut wrapper = Wrapper::new(&path, Installation::find()?);
     let language = wrapper.language;
-    let arguments = Arguments::parse(env::args_os().skip(1), language.flag);
+    let arguments = Arguments::parse(env::args_os().skip(1), language.flag)?;
     wrapper.standard_abi |= arguments.standard_abi;
 
+    let version = env!("CARGO_PKG_VERSION");
+    let version = format!("{} for oxmpi version {version}", wrapper.name);
+    let link_flags = || match arguments.omits_library {
+        true => Ok(Vec::new()),
+        false => {
+            anyhow::Ok([tool_flags(&wrapper, &arguments.tool), wrapper.link_flags()?].concat())
+        }
+    };
     let (compiles, links) = match arguments.query {
         Some(Query::CompileFlags) => return print(&wrapper.compile_flags()),
-        Some(Query::LinkFlags) => return print(&wrapper.link_flags()?),
+        Some(Query::LinkFlags) => return print(&link_flags()?),
+        Some(Query::IncludeFolders) => return print(&values("-I", &wrapper.compile_flags())),
+        Some(Query::LibraryFolders) => return print(&values("-L", &link_flags()?)),
+        Some(Query::Libraries) => return print(&values("-l", &link_flags()?)),
+        Some(Query::Version) => return Ok(writeln!(stdout(), "{version}")?),
+        Some(Query::Help) => return Ok(writeln!(stdout(), "{}", reference(&wrapper.name).help())?),
         Some(Query::CompileCommand) => (true, false),
         Some(Query::LinkCommand) => (true, true),
         Some(Query::Command) => (true, !arguments.stops_early),
@@ -44,7 +61,7 @@ pub fn run() -> Result<()> {
         command.extend(wrapper.compile_flags());
     }
     if links {
-        command.extend(wrapper.link_flags()?);
+        command.extend(link_flags()?);
     }
     if arguments.query.is_some() {
         return print(&command);
@@ -57,8 +74,10 @@ pub fn run() -> Result<()> {
         wrapper.name
     );
     if arguments.verbose && !arguments.has_input {
-        let version = env!("CARGO_PKG_VERSION");
-        writeln!(stdout(), "{} for oxmpi version {version}", wrapper.name)?;
+        writeln!(stdout(), "{version}")?;
+    }
+    if arguments.echoes {
+        eprintln!("{}", line(&command));
     }
     let error = Command::new(&command[0])
         .args(&command[1..])
@@ -70,7 +89,31 @@ pub fn run() -> Result<()> {
     })
 }
 
+/// The flags that link a PMPI tool, which `-profile=` names, or else `MPICC_PROFILE` or its kin.
+fn tool_flags(wrapper: &Wrapper, from_flag: &Option<String>) -> Vec<OsString> {
+    let variable = wrapper.name.trim_end_matches("_abi").to_uppercase() + "_PROFILE";
+    let tool = from_flag.clone().or_else(|| env::var(variable).ok());
+    let Some(tool) = tool.filter(|tool| !tool.is_empty()) else {
+        return Vec::new();
+    };
+    // Only another library may call what the tool defines, and the linker would then drop it.
+    vec![
+        "-Wl,--push-state,--no-as-needed".into(),
+        format!("-l{tool}").into(),
+        "-Wl,--pop-state".into(),
+    ]
+}
+
+/// What follows `start` in each flag that has it.
+fn values(start: &str, flags: &[OsString]) -> Vec<OsString> {
+    let value = |flag: &OsString| Some(flag.to_string_lossy().strip_prefix(start)?.into());
+    flags.iter().filter_map(value).collect()
+}
+
+fn line(words: &[OsString]) -> String {
+    shell_words::join(words.iter().map(|word| word.to_string_lossy()))
+}
+
 fn print(words: &[OsString]) -> Result<()> {
-    let line = shell_words::join(words.iter().map(|word| word.to_string_lossy()));
-    Ok(writeln!(stdout(), "{line}")?)
+    Ok(writeln!(stdout(), "{}", line(words))?)
 }

@@ -8,7 +8,7 @@ mod feed;
 mod fence;
 mod gate;
 mod lines;
-mod program;
+pub mod program;
 mod ranks;
 mod serve;
 mod start;

@@ -91,7 +91,7 @@ fn c_string(text: impl AsRef<OsStr>) -> Result<CString> {
     CString::new(text.as_bytes()).with_context(|| format!("{text:?} holds a zero byte"))
 }
 
-fn find(section: &Section, env: &Environment) -> Result<PathBuf> {
+pub fn find(section: &Section, env: &Environment) -> Result<PathBuf> {
     let name = &section.argv[0];
     let directory = Path::new(&section.directory);
     let here = directory.join(name);

@@ -1,6 +1,6 @@
 //! What the user asked for: options first, then variables, then the default config file.
 
-mod table;
+pub mod table;
 mod words;
 
 use std::collections::HashSet;

@@ -4,28 +4,32 @@ use std::fmt::Write;
 
 /// One option.
 pub struct Spec {
-    pub key: Key,
+    pub(crate) key: Key,
     /// Without dashes; one or two may be typed. The first is the one shown.
     pub names: &'static [&'static str],
     /// What its value is called, or nothing if it takes none.
     pub value: &'static str,
     /// Variables that stand in for it, the first that is set.
     pub variables: &'static [&'static str],
-    /// Empty for an option that `--help` leaves out.
-    help: &'static str,
+    /// What it does.
+    pub help: &'static str,
+    /// Whether `--help` leaves it to the manual page.
+    is_rare: bool,
 }
 
 macro_rules! options {
-    ($($group:literal { $($key:ident [$($name:literal)|+] $value:literal $(or $($variable:ident)|+)? => $help:literal;)+ })+) => {
+    ($($group:literal { $($(#[$rare:ident])? $key:ident [$($name:literal)|+] $value:literal $(or $($variable:ident)|+)? => $help:literal;)+ })+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Key { $($($key),+),+ }
 
-        const GROUPS: &[(&str, &[Spec])] = &[$(($group, &[$(Spec {
+        /// The options of `mpiexec`, under their headings.
+        pub const GROUPS: &[(&str, &[Spec])] = &[$(($group, &[$(Spec {
             key: Key::$key,
             names: &[$($name),+],
             value: $value,
             variables: &[$($(stringify!($variable)),+)?],
             help: $help,
+            is_rare: !stringify!($($rare)?).is_empty(),
         }),+])),+];
     };
 }
@@ -34,63 +38,63 @@ options! {
     "For one section" {
         Count ["n" | "np" | "c"] "N" => "number of ranks (default: one for each slot)";
         Directory ["wdir" | "wd"] "DIR" => "working directory";
-        Path ["path"] "DIRS" => "";
+        #[rare] Path ["path"] "DIRS" => "folders to search for the program before PATH";
         Env ["env"] "NAME=VALUE" => "set a variable; also -envlist A,B, -envnone, -envall";
-        EnvList ["envlist"] "A,B" => "";
-        EnvNone ["envnone"] "" => "";
-        EnvAll ["envall"] "" => "";
+        #[rare] EnvList ["envlist"] "A,B" => "inherit only these variables";
+        #[rare] EnvNone ["envnone"] "" => "inherit no variable";
+        #[rare] EnvAll ["envall"] "" => "inherit every variable";
     }
     "Hosts" {
         Hosts ["hosts" | "host" | "hostlist" | "H"] "A:2,B" => "hosts and their slots";
         HostFile ["f" | "hostfile" | "machinefile" | "machine"] "FILE" or HYDRA_HOST_FILE => "host file";
         PerHost ["ppn" | "N" | "npernode" | "perhost"] "N" => "ranks for each host";
-        RankMap ["rankmap"] "MAP" => "";
-        SkipLaunchHost ["skip-launch-node" | "nolocal"] "" => "";
-        Scheduler ["rmk"] "NAME" or HYDRA_RMK => "";
+        #[rare] RankMap ["rankmap"] "MAP" => "the host of each rank, as in (vector,1,0,1)";
+        #[rare] SkipLaunchHost ["skip-launch-node" | "nolocal"] "" => "put no rank on this host";
+        #[rare] Scheduler ["rmk"] "NAME" or HYDRA_RMK => "the scheduler to ask for hosts, or user for none";
         Launcher ["launcher" | "bootstrap"] "NAME" or HYDRA_LAUNCHER | HYDRA_BOOTSTRAP => "ssh, rsh, fork, slurm, lsf, sge or manual";
         LauncherProgram ["launcher-exec" | "bootstrap-exec"] "PROGRAM" or HYDRA_LAUNCHER_EXEC | HYDRA_BOOTSTRAP_EXEC => "run this in the launcher's place";
-        LauncherArgs ["launcher-extra-args"] "WORDS" or HYDRA_LAUNCHER_EXTRA_ARGS | HYDRA_LAUNCH_EXTRA_ARGS => "";
+        #[rare] LauncherArgs ["launcher-extra-args"] "WORDS" or HYDRA_LAUNCHER_EXTRA_ARGS | HYDRA_LAUNCH_EXTRA_ARGS => "more options for the launcher";
         Interface ["iface"] "NAME" or HYDRA_IFACE => "network interface that proxies and ranks use";
-        LocalHost ["localhost"] "NAME" => "";
-        Ports ["port-range"] "LOW:HIGH" or MPIEXEC_PORT_RANGE | MPICH_PORT_RANGE | MPIR_CVAR_CH3_PORT_RANGE => "";
-        EnableX ["enable-x"] "" => "";
-        DisableX ["disable-x"] "" => "";
+        #[rare] LocalHost ["localhost"] "NAME" => "the name by which other hosts reach this one";
+        #[rare] Ports ["port-range"] "LOW:HIGH" or MPIEXEC_PORT_RANGE | MPICH_PORT_RANGE | MPIR_CVAR_CH3_PORT_RANGE => "ports that mpiexec and its proxies listen on";
+        #[rare] EnableX ["enable-x"] "" => "have ssh forward X";
+        #[rare] DisableX ["disable-x"] "" => "have ssh not forward X (default)";
     }
     "Variables" {
         GlobalEnv ["genv"] "NAME=VALUE" => "set a variable for every section";
-        Export ["x"] "NAME[=VALUE]" => "";
+        #[rare] Export ["x"] "NAME[=VALUE]" => "set a variable for every section, or pass it on";
         EnvFile ["genvfile"] "FILE" => "set those in a file of NAME=VALUE lines";
         GlobalEnvList ["genvlist"] "A,B" => "inherit only these; also -genvnone, -genvall";
-        GlobalEnvNone ["genvnone"] "" => "";
-        GlobalEnvAll ["genvall"] "" => "";
+        #[rare] GlobalEnvNone ["genvnone"] "" => "inherit no variable";
+        #[rare] GlobalEnvAll ["genvall"] "" => "inherit every variable (default)";
     }
     "Binding" {
         BindTo ["bind-to" | "binding"] "PART[:N]" or HYDRA_BINDING => "none (default), hwthread, core, l3cache, numa, socket";
         MapBy ["map-by"] "PART[:N]" or HYDRA_MAPPING => "step between the ranks of a host";
-        Memory ["membind"] "POLICY" or HYDRA_MEMBIND => "";
-        Gpus ["gpus-per-proc"] "N" => "";
+        #[rare] Memory ["membind"] "POLICY" or HYDRA_MEMBIND => "none, firsttouch, bind:NODES or interleave:NODES";
+        #[rare] Gpus ["gpus-per-proc"] "N" => "deal out CUDA_VISIBLE_DEVICES, N to each rank of a host";
         ReportBindings ["report-bindings"] "" => "print each rank's processors";
     }
     "Output" {
         Label ["l" | "prepend-rank" | "tag-output"] "" => "start each line with [RANK]";
-        Output ["output"] "tag" => "";
+        #[rare] Output ["output"] "tag" => "the same as -l";
         Prefix ["prepend-pattern"] "PATTERN" => "start each line so: %r is the rank, %h the host";
         OutFile ["outfile-pattern" | "outfile"] "PATTERN" => "write stdout to files; also -errfile-pattern";
-        ErrFile ["errfile-pattern" | "errfile"] "PATTERN" => "";
-        OutputFrom ["output-from"] "RANKS" => "";
-        ExitCodes ["print-all-exitcodes"] "" => "";
+        #[rare] ErrFile ["errfile-pattern" | "errfile"] "PATTERN" => "write stderr to files";
+        #[rare] OutputFrom ["output-from"] "RANKS" => "keep only these ranks' output, as in 0,2-3";
+        #[rare] ExitCodes ["print-all-exitcodes"] "" => "print each rank's wait status";
         Verbose ["verbose" | "v"] "" or HYDRA_DEBUG => "describe the launch";
     }
     "Job" {
         ConfigFile ["configfile" | "app"] "FILE" => "read sections from a file, one a line";
         Timeout ["timeout"] "SECONDS" or MPIEXEC_TIMEOUT => "kill the job after this long";
         KeepSurvivors ["disable-auto-cleanup"] "" => "let the other ranks live when one fails";
-        Universe ["usize"] "N" => "";
-        NameServer ["nameserver"] "HOST[:PORT]" => "";
-        PmiPort ["pmi-port"] "" => "";
-        Ignored ["oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "enable-auto-cleanup"] "" => "";
-        Tuning ["mca" | "gmca" | "omca" | "prtemca" | "pmixmca"] "NAME VALUE" => "";
-        Info ["info"] "" => "";
+        #[rare] Universe ["usize"] "N" => "the universe size; also SYSTEM or INFINITE (default)";
+        #[rare] NameServer ["nameserver"] "HOST[:PORT]" => "keep published names in that hydra_nameserver";
+        #[rare] PmiPort ["pmi-port"] "" => "serve PMI on a loopback port";
+        #[rare] Ignored ["oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "enable-auto-cleanup"] "" => "accepted and ignored";
+        #[rare] Tuning ["mca" | "gmca" | "omca" | "prtemca" | "pmixmca"] "NAME VALUE" => "accepted and ignored";
+        #[rare] Info ["info"] "" => "print the launchers and schedulers";
         Version ["version" | "V"] "" => "print the version";
         Help ["help" | "h"] "" => "print this";
     }
@@ -106,7 +110,7 @@ pub fn help() -> String {
         .to_owned();
     for (group, specs) in GROUPS {
         let _ = writeln!(text, "\n{group}:");
-        for spec in specs.iter().filter(|spec| !spec.help.is_empty()) {
+        for spec in specs.iter().filter(|spec| !spec.is_rare) {
             let form = format!("-{} {}", spec.names[0], spec.value);
             let _ = writeln!(text, "  {form:<26}{}", spec.help);
         }
