@@ -161,6 +161,10 @@ settings! {
     LAUNCH_TIMEOUT: u64 = 120;
     /// How many proxies mpiexec, and each proxy, starts itself.
     LAUNCH_WIDTH: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+    /// The path of mpiexec on other hosts. Unset, it is the same as here.
+    PROXY: Option<String> = None;
+    /// Where the programs from `cargo install` unpack the libraries and headers.
+    UNPACK_DIR: Option<String> = None;
     /// The only transports to use, separated by commas.
     TRANSPORT_INCLUDE: String = String::new();
     /// Transports not to use, separated by commas. It counts only if no include list is given.

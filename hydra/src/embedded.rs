@@ -73,5 +73,8 @@ pub(crate) fn proxy_program() -> Result<PathBuf> {
         !is_embedded(),
         "a job that its program launched stays on one host; start the program with mpiexec"
     );
-    current_exe().context("cannot find mpiexec's own path")
+    match oxmpi_env::settings::PROXY.get()? {
+        Some(path) => Ok(path.into()),
+        None => current_exe().context("cannot find mpiexec's own path"),
+    }
 }

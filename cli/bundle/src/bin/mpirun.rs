@@ -1,0 +1,5 @@
+//! Starts the installation's `mpirun`.
+
+fn main() -> std::process::ExitCode {
+    oxmpi_cli::forward("mpirun")
+}
