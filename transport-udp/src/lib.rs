@@ -17,3 +17,5 @@ pub use active::{
     Message, Options, Token,
 };
 pub use network::Udp;
+#[cfg(feature = "pmi")]
+pub use oxmpi_pmi::connect as launcher;
