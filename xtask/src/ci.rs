@@ -12,7 +12,7 @@ use crate::install::{self, Profile};
 use crate::process::Run;
 use crate::tools::{HAKARI, NEXTEST, python_linters};
 use crate::workspace::Workspace;
-use crate::{cases, layers, transports};
+use crate::{cases, layers, outside, transports};
 
 /// The outside suites: each recipe in `tests/apps`, and what it is to run.
 const APPS: [(&str, &str); 4] = [
@@ -21,6 +21,11 @@ const APPS: [(&str, &str); 4] = [
     ("run-mpi4py.sh", ""),
     ("run-mpich-suite.sh", "all"),
 ];
+
+const HEAVY: [Step; 3] = [Step::Apps, Step::Installations, Step::Packages];
+
+/// The main workspace, and the package that stands outside it.
+const MANIFESTS: [&str; 2] = ["Cargo.toml", "cli/bundle/Cargo.toml"];
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Step {
@@ -50,13 +55,17 @@ pub enum Step {
     Examples,
     /// The outside suites (only with --full, or when named)
     Apps,
+    /// Jobs from the tarball, the wheel and cargo install (likewise)
+    Installations,
+    /// The crates' packages, and projects that use them (likewise)
+    Packages,
 }
 
 /// Runs `steps`, or all if there are none. A failed step does not stop the later ones.
 pub fn run(workspace: &Workspace, full: bool, mut steps: Vec<Step>) -> Result<()> {
     if steps.is_empty() {
         let all = Step::value_variants().iter();
-        steps.extend(all.filter(|&&step| full || step != Step::Apps));
+        steps.extend(all.filter(|&&step| full || !HEAVY.contains(&step)));
     }
     let mut checks = Checks {
         workspace,
@@ -75,7 +84,7 @@ pub fn run(workspace: &Workspace, full: bool, mut steps: Vec<Step>) -> Result<()
             verdict = "FAILED";
             failed.push(name.clone());
         }
-        summary += &format!("{name:<9}{:>5} s  {verdict}\n", start.elapsed().as_secs());
+        summary += &format!("{name:<14}{:>5} s  {verdict}\n", start.elapsed().as_secs());
     }
     print!("\n{summary}");
     ensure!(failed.is_empty(), "failed steps: {}", failed.join(" "));
@@ -92,11 +101,18 @@ impl Checks<'_> {
     fn run(&mut self, step: Step) -> Result<()> {
         let workspace = self.workspace;
         match step {
-            Step::Format => workspace.cargo("fmt --all --check").run(),
+            Step::Format => MANIFESTS.iter().try_for_each(|manifest| {
+                workspace
+                    .cargo(&format!("fmt --all --check --manifest-path {manifest}"))
+                    .run()
+            }),
             Step::Layers => layers::check(workspace),
-            Step::Clippy => workspace
-                .cargo("clippy --workspace --all-targets --all-features -- --deny warnings")
-                .run(),
+            Step::Clippy => MANIFESTS.iter().try_for_each(|manifest| {
+                workspace
+                    .cargo("clippy --workspace --all-targets --all-features --manifest-path")
+                    .args([manifest, "--", "--deny", "warnings"])
+                    .run()
+            }),
             Step::Docs => workspace
                 .cargo("doc --workspace --no-deps --document-private-items")
                 .env("RUSTDOCFLAGS", "--deny warnings")
@@ -122,6 +138,8 @@ impl Checks<'_> {
             Step::Transports => self.transports(),
             Step::Examples => self.examples(),
             Step::Apps => self.apps(),
+            Step::Installations => outside::installations(workspace, &self.prefix()?),
+            Step::Packages => outside::packages(workspace),
         }
     }
 

@@ -15,7 +15,7 @@ use crate::process::Run;
 use crate::workspace::Workspace;
 
 pub const READABLE: u32 = 0o644;
-pub const RUNNABLE: u32 = 0o755;
+const RUNNABLE: u32 = 0o755;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Profile {
@@ -98,7 +98,7 @@ fn copy(source: &Path, place: &Path, mode: u32) -> Result<()> {
     write(place, &bytes, mode)
 }
 
-fn write(place: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+pub fn write(place: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     replace(place, |folder| file(folder, bytes, mode))
 }
 

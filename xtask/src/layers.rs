@@ -23,7 +23,8 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         // It sleeps on a network's descriptor, as the runtime does.
         KIT => &["transport", "sys"],
         "pmi" => &["bootstrap", "env", "sys"],
-        "transport-udp" => &["transport-shm"],
+        // `pmi` is optional, for the active-message library.
+        "transport-udp" => &["transport-shm", "pmi"],
         "transport-tagged" => &["transport", "bootstrap", "env", "sys"],
         _ if is_transport(folder) => &["transport-tagged"],
         "ch3" => &["transport", "datatype", "sys"],

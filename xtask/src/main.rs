@@ -3,11 +3,14 @@
 
 mod cases;
 mod ci;
+mod dist;
 mod extras;
 mod install;
 mod layers;
 mod layout;
+mod outside;
 mod process;
+mod publish;
 mod run;
 mod sdk;
 mod tools;
@@ -37,6 +40,10 @@ enum Task {
         #[command(flatten)]
         extras: extras::Extras,
     },
+    /// Build oxmpi and pack it as a relocatable tarball, or as a wheel
+    Dist(dist::Dist),
+    /// Publish crates and tag them, each after those that it needs
+    Publish(publish::Publish),
     /// Build oxmpi, then compile a C or C++ program and run it
     Run(run::Program),
     /// Build oxmpi, then run C cases on both ABIs
@@ -84,6 +91,11 @@ fn perform(task: Task) -> Result<()> {
             eprintln!("Installed oxmpi in {}", prefix.display());
             Ok(())
         }
+        Task::Dist(dist) => {
+            println!("{}", dist.run(&workspace)?.display());
+            Ok(())
+        }
+        Task::Publish(publish) => publish.run(&workspace),
         Task::Run(program) => program.run(&workspace),
         Task::Cases { profile, files } => {
             let prefix = install::fresh(&workspace, profile)?;

@@ -9,6 +9,8 @@ pub trait Run {
     fn run(&mut self) -> Result<()>;
     /// Runs to the end and returns the standard output.
     fn read(&mut self) -> Result<String>;
+    /// The same, for output that is not text.
+    fn read_bytes(&mut self) -> Result<Vec<u8>>;
     /// Whether the program exists and succeeds. Its output is dropped.
     fn succeeds(&mut self) -> bool;
 }
@@ -20,13 +22,17 @@ impl Run for Command {
     }
 
     fn read(&mut self) -> Result<String> {
+        Ok(String::from_utf8(self.read_bytes()?)?)
+    }
+
+    fn read_bytes(&mut self) -> Result<Vec<u8>> {
         let mut text = Vec::new();
         let status = self.stderr(Stdio::inherit()).output().map(|output| {
             text = output.stdout;
             output.status
         });
         check(self, status)?;
-        Ok(String::from_utf8(text)?)
+        Ok(text)
     }
 
     fn succeeds(&mut self) -> bool {

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::process::Run;
@@ -47,6 +48,45 @@ impl Workspace {
             }
         }
         command
+    }
+
+    /// Git, in the root, with `arguments` split at spaces.
+    pub fn git(&self, arguments: &str) -> Command {
+        let mut command = Command::new("git");
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(&self.root);
+        command
+    }
+
+    pub fn package(&self, name: &str) -> Result<&Value> {
+        let found = self.packages.iter().find(|package| package["name"] == name);
+        found.with_context(|| format!("the workspace has no {name}"))
+    }
+
+    /// A text from the manifest of the package `name`.
+    pub fn field(&self, name: &str, field: &str) -> Result<&str> {
+        let text = self.package(name)?[field].as_str();
+        text.with_context(|| format!("the manifest of {name} has no {field}"))
+    }
+
+    /// A temporary copy of the working tree, without what git ignores.
+    pub fn copy(&self) -> Result<TempDir> {
+        let copy = TempDir::new()?;
+        let files = self
+            .git("ls-files -z --cached --others --exclude-standard")
+            .read()?;
+        // Git also lists the files that have been deleted since the last commit.
+        let files = files
+            .split_terminator('\0')
+            .filter(|file| self.root.join(file).exists());
+        Command::new("cp")
+            .args(["--parents", "--no-dereference", "--preserve=mode", "--"])
+            .args(files)
+            .arg(copy.path())
+            .current_dir(&self.root)
+            .run()?;
+        Ok(copy)
     }
 
     /// The source files under `folder` with this extension, sorted. Hidden folders and build

@@ -1,0 +1,60 @@
+//! Packs an installation into one file, for machines that have no Rust.
+
+mod platform;
+mod wheel;
+
+use std::env::consts::ARCH;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::install::{self, Profile};
+use crate::process::Run;
+use crate::workspace::Workspace;
+
+pub use wheel::wheel;
+
+#[derive(clap::Args)]
+pub struct Dist {
+    /// Make a Python wheel, not a tarball
+    #[arg(long)]
+    wheel: bool,
+    /// Where the file goes [default: target/dist]
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    profile: Profile,
+}
+
+impl Dist {
+    /// Returns the file's path.
+    pub fn run(self, workspace: &Workspace) -> Result<PathBuf> {
+        let output = self.output.unwrap_or(workspace.target.join("dist"));
+        install::create_folder(&output)?;
+        let prefix = install::fresh(workspace, self.profile)?;
+        let pack = if self.wheel { wheel } else { tarball };
+        pack(workspace, prefix.path(), &output)
+    }
+}
+
+/// Packs `prefix` into a file in `output`. It unpacks as one folder, named as the file is.
+pub fn tarball(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<PathBuf> {
+    let name = format!("oxmpi-{}-{ARCH}-linux", version(workspace)?);
+    let path = output.join(format!("{name}.tar.gz"));
+    let archive = Command::new("tar")
+        .args(["--create", "--gzip", "--sort=name", "--mode=u+rw,go=rX"])
+        .args(["--owner=0", "--group=0", "--numeric-owner"])
+        // `S` leaves the targets of links alone.
+        .arg(format!(r"--transform=s/^\./{name}/S"))
+        .arg("--directory")
+        .args([prefix, Path::new(".")])
+        .read_bytes()?;
+    install::write(&path, &archive, install::READABLE)?;
+    Ok(path)
+}
+
+/// What `oxmpi --version` prints.
+fn version(workspace: &Workspace) -> Result<&str> {
+    workspace.field("oxmpi-commands", "version")
+}
