@@ -139,6 +139,10 @@ settings! {
     CC: Option<String> = None;
     /// The C++ compiler that mpicxx runs.
     CXX: Option<String> = None;
+    /// The Fortran compiler that mpifort runs.
+    FC: Option<String> = None;
+    /// The Fortran compiler that mpif77 runs.
+    F77: Option<String> = None;
     /// The protocol that a rank speaks to its launcher.
     PMI: Protocol = Protocol::Auto;
     /// The file name or path of libpmix.

@@ -5,15 +5,44 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 
 use parking_lot::Mutex;
 
 use crate::ordered::OrderedMap;
 use crate::{ErrorClass, Handle, Object, Result, ensure};
 
-/// What a user caches: an address or an integer.
-pub type Value = usize;
+/// What a user caches. Each language can read what the other stored (MPI 5.0, section 19.3.7).
+#[derive(Clone)]
+pub enum Value {
+    /// As C stores it.
+    Address(usize),
+    /// As Fortran stores it. C is given its address, which lasts as long as the attribute.
+    Integer(Arc<AtomicIsize>),
+}
+
+impl Value {
+    /// An integer with an address of its own.
+    pub fn of_integer(integer: isize) -> Self {
+        Self::Integer(Arc::new(integer.into()))
+    }
+
+    /// What C gets.
+    pub fn address(&self) -> usize {
+        match self {
+            Self::Address(address) => *address,
+            Self::Integer(cell) => cell.as_ptr().expose_provenance(),
+        }
+    }
+
+    /// What Fortran gets.
+    pub fn integer(&self) -> isize {
+        match self {
+            Self::Address(address) => *address as isize,
+            Self::Integer(cell) => cell.load(Relaxed),
+        }
+    }
+}
 
 /// Takes the index of the owner's handle, the key and the value.
 type Callback<R> = Box<dyn Fn(u32, Handle<Keyval>, Value) -> Result<R> + Send + Sync>;
@@ -178,7 +207,9 @@ impl Attributes {
 
     /// The callback can still read the attribute.
     fn run_delete(&self, owner: u32, key: &Key) -> Result<()> {
-        let found = self.with(key, |a| (a.value, std::mem::replace(&mut a.deleting, true)));
+        let found = self.with(key, |a| {
+            (a.value.clone(), std::mem::replace(&mut a.deleting, true))
+        });
         if let Some((value, false)) = found {
             (key.keyval.delete)(owner, key.handle, value).inspect_err(|_| {
                 self.with(key, |attribute| attribute.deleting = false);
@@ -193,7 +224,7 @@ impl Attributes {
     }
 
     fn value(&self, key: &Key) -> Option<Value> {
-        self.with(key, |attribute| attribute.value)
+        self.with(key, |attribute| attribute.value.clone())
     }
 
     fn newest(&self) -> Option<Key> {
@@ -225,7 +256,7 @@ mod tests {
 
     const OWNER: Handle<Info> = Handle::from_index(7);
 
-    type Log = Arc<Mutex<Vec<Value>>>;
+    type Log = Arc<Mutex<Vec<isize>>>;
 
     /// A key that copies by adding 100, logs deletions, and fails both for the value 13.
     fn key(log: &Log) -> Handle<Keyval> {
@@ -235,20 +266,24 @@ mod tests {
             _ => Ok(()),
         };
         Keyval::create(
-            move |_, _, value| unless_13(value).map(|()| Some(value + 100)),
+            move |_, _, value| {
+                unless_13(value.integer()).map(|()| Some(Value::of_integer(value.integer() + 100)))
+            },
             move |owner, _, value| {
                 assert_eq!(owner, OWNER);
-                log.lock().push(value);
-                unless_13(value)
+                log.lock().push(value.integer());
+                unless_13(value.integer())
             },
         )
         .unwrap()
     }
 
-    fn filled(log: &Log, values: &[Value]) -> Attributes {
+    fn filled(log: &Log, values: &[usize]) -> Attributes {
         let attributes = Attributes::default();
         for &value in values {
-            attributes.set(OWNER, key(log), value).unwrap();
+            attributes
+                .set(OWNER, key(log), Value::Address(value))
+                .unwrap();
         }
         attributes
     }
@@ -276,11 +311,11 @@ mod tests {
     fn a_freed_key_lasts_as_long_as_its_attributes() {
         let (key, attributes) = (key(&Log::default()), Attributes::default());
         let keyval = Arc::downgrade(&key.get().unwrap());
-        attributes.set(OWNER, key, 1).unwrap();
+        attributes.set(OWNER, key, Value::Address(1)).unwrap();
         assert!(Keyval::free::<Group>(key).is_err());
         Keyval::free::<Info>(key).unwrap();
         Keyval::free::<Info>(key).unwrap();
-        assert_eq!(attributes.get::<Info>(key).unwrap(), Some(1));
+        assert_eq!(attributes.get::<Info>(key).unwrap().unwrap().address(), 1);
         attributes.delete(OWNER, key).unwrap();
         assert!(keyval.upgrade().is_none());
     }

@@ -1,6 +1,6 @@
 //! What an installation holds. Every way of installing starts from this one list.
 
-use oxmpi_abi_table::{Flavor, header};
+use oxmpi_abi_table::{Flavor, fortran, header};
 
 use Content::*;
 
@@ -36,11 +36,25 @@ pub const LAYOUT: &[(&str, Content)] = &[
     ("bin/mpicc_abi", WRAPPER),
     ("bin/mpicxx", WRAPPER),
     ("bin/mpic++", Link("mpicxx")),
+    ("bin/mpifort", WRAPPER),
+    ("bin/mpif90", Link("mpifort")),
+    ("bin/mpif77", WRAPPER),
 
     ("include/mpi.h", Generated(|| header(Flavor::Mpich))),
     ("lib/libmpi.so.12", Built("oxmpi-abi-mpich", "libmpi.so")),
     ("lib/libmpi.so", Link("libmpi.so.12")),
     ("lib/libmpich.so.12", Link("libmpi.so.12")),
+
+    ("include/mpif.h", Generated(fortran::include_file)),
+    ("include/mpi.F90", Generated(fortran::mpi_module)),
+    ("include/mpi_f08.F90", Generated(fortran::mpi_f08_module)),
+    ("include/mpi_f08_types.F90", Generated(fortran::types_module)),
+    ("lib/libmpifort.so.12", Built("oxmpi-abi-fortran", "libmpifort.so")),
+    ("lib/libmpifort.so", Link("libmpifort.so.12")),
+    ("lib/libmpichfort.so.12", Link("libmpifort.so.12")),
+
+    ("lib/libmpicxx.so.12", Built("oxmpi-abi-cxx", "libmpicxx.so")),
+    ("lib/libmpichcxx.so.12", Link("libmpicxx.so.12")),
 
     ("include/mpi_abi.h", Generated(|| header(Flavor::Standard))),
     ("lib/libmpi_abi.so.1", Built("oxmpi-abi-standard", "libmpi_abi.so")),

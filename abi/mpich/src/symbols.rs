@@ -4,10 +4,11 @@ use std::ffi::{c_int, c_void};
 
 use oxmpi_abi::{Abi, Mpich, Sentinel, dup_fn};
 
+/// They are writable, as libmpifort points those for Fortran at its own constants.
 macro_rules! pointers {
     ($($name:ident = $sentinel:ident,)+) => {
         $(#[unsafe(no_mangle)]
-        static $name: &Sentinel = &oxmpi_abi::sentinel::$sentinel;)+
+        static mut $name: &Sentinel = &oxmpi_abi::sentinel::$sentinel;)+
     };
 }
 

@@ -31,7 +31,7 @@ pub fn comm_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
 }
 
 pub fn comm_set_attr<A: Abi>(comm: CComm<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
-    let value = value.expose_provenance();
+    let value = Value::Address(value.expose_provenance());
     (comm.get()?.attributes).set(comm.handle()?, decode_key::<A>(keyval)?, value)
 }
 
@@ -72,7 +72,10 @@ pub fn type_set_attr<A: Abi>(
     keyval: c_int,
     value: *mut c_void,
 ) -> Result<()> {
-    let (owner, value) = (datatype.handle()?, value.expose_provenance());
+    let (owner, value) = (
+        datatype.handle()?,
+        Value::Address(value.expose_provenance()),
+    );
     (owner.get()?.attributes()).set(owner, decode_key::<A>(keyval)?, value)
 }
 
@@ -100,7 +103,7 @@ pub(super) fn create_keyval<A: Abi, T: Object + Kind<A>>(
 ) -> Result<()> {
     let state = extra_state.expose_provenance();
     let copy = copy.map(callable_copy::<A, _>);
-    let run_copy = move |owner: Handle<T>, key, value| {
+    let run_copy = move |owner: Handle<T>, key, value: Value| {
         let (mut out, mut keep) = (ptr::null_mut(), 0);
         if let Some(copy) = copy {
             let (owner, key) = (CHandle::from_index(owner.index()), encode_key(key));
@@ -110,27 +113,33 @@ pub(super) fn create_keyval<A: Abi, T: Object + Kind<A>>(
                     owner,
                     key,
                     pointer(state),
-                    pointer(value),
+                    pointer(value.address()),
                     &mut out,
                     &mut keep,
                 )
             };
             outcome::<A>("attribute copy", code)?;
         }
-        Ok((keep != 0).then_some(out.expose_provenance()))
+        // The address of Fortran's integer would not outlast the original.
+        Ok((keep != 0).then(|| match value {
+            Value::Integer(_) if out.addr() == value.address() => {
+                Value::of_integer(value.integer())
+            }
+            _ => Value::Address(out.expose_provenance()),
+        }))
     };
-    let run_delete = move |owner: Handle<T>, key, value| {
+    let run_delete = move |owner: Handle<T>, key, value: Value| {
         let Some(delete) = delete else { return Ok(()) };
         let (owner, key) = (CHandle::from_index(owner.index()), encode_key(key));
         // SAFETY: the program gave this function for this use.
-        let code = unsafe { delete(owner, key, pointer(value), pointer(state)) };
+        let code = unsafe { delete(owner, key, pointer(value.address()), pointer(state)) };
         outcome::<A>("attribute delete", code)
     };
     keyval.set(encode_key(Keyval::create(run_copy, run_delete)?));
     Ok(())
 }
 
-fn outcome<A: Abi>(callback: &str, code: c_int) -> Result<()> {
+pub(super) fn outcome<A: Abi>(callback: &str, code: c_int) -> Result<()> {
     match code == A::SUCCESS {
         true => Ok(()),
         false => Err(Error::from_callback(callback, code)),
@@ -146,11 +155,11 @@ pub(super) fn free_keyval<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
 pub(super) fn deliver(found: Option<Value>, value: Out<*mut c_void>, flag: Out<c_int>) {
     flag.set(found.is_some());
     if let Some(found) = found {
-        value.set(pointer::<c_void>(found));
+        value.set(pointer::<c_void>(found.address()));
     }
 }
 
-fn encode_key(key: Handle<Keyval>) -> c_int {
+pub(super) fn encode_key(key: Handle<Keyval>) -> c_int {
     (KEY_TAG | key.index()) as c_int
 }
 
@@ -185,7 +194,7 @@ impl Predefined {
         if self.cell.load(Ordering::Acquire) != value {
             self.cell.store(value, Ordering::Release);
         }
-        Some(self.cell.as_ptr().expose_provenance())
+        Some(Value::Address(self.cell.as_ptr().expose_provenance()))
     }
 }
 

@@ -18,6 +18,8 @@ pub mod extension;
 pub mod file;
 pub mod file_access;
 pub mod fortran;
+pub mod fortran_attribute;
+pub mod fortran_section;
 pub mod generalized;
 pub mod group;
 pub mod info;

@@ -1,6 +1,7 @@
 //! Making and freeing windows, and what can be asked of one and set on it.
 
 use oxmpi_rma::{Flavor, Part, Window};
+use oxmpi_runtime::attribute::Value;
 use oxmpi_runtime::errhandler::{self, Code, Errhandler};
 
 use super::attribute::{create_keyval, decode_key, deliver, free_keyval};
@@ -134,7 +135,7 @@ pub fn win_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
 }
 
 pub fn win_set_attr<A: Abi>(win: CWin<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
-    let value = value.expose_provenance();
+    let value = Value::Address(value.expose_provenance());
     (win.get()?.attributes).set(win.handle()?, decode_key::<A>(keyval)?, value)
 }
 
@@ -167,7 +168,7 @@ pub fn win_get_attr<A: Abi>(
     let window = win.get()?;
     let found = match predefined::<A>(&window, keyval) {
         None => window.attributes.get::<Window>(decode_key::<A>(keyval)?)?,
-        found => found,
+        Some(address) => Some(Value::Address(address)),
     };
     deliver(found, value, flag);
     Ok(())

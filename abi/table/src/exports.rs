@@ -1,5 +1,6 @@
 //! Generates a shell's exported functions.
 
+use crate::function::hooks;
 use crate::kind::Shape;
 use crate::{Direction, Flavor, Function, Mode, Param, c_name, functions};
 
@@ -13,12 +14,14 @@ pub fn exports(flavor: Flavor) -> String {
 /// As [`exports`], for a Rust program, whose panics stay its own.
 pub fn embedded_exports(flavor: Flavor) -> String {
     let head = format!("use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n");
-    head + &functions(flavor).iter().map(export).collect::<String>()
+    let all = [functions(flavor), hooks(flavor)].concat();
+    head + &all.iter().map(export).collect::<String>()
 }
 
 /// Two strong symbols that call one private function: stable Rust cannot export a weak alias.
 fn export(function: &Function) -> String {
-    let name = &function.name;
+    let symbols = function.symbols();
+    let name = &symbols[0];
     let list = |item: fn(&Param) -> String| {
         let items: Vec<_> = function.params.iter().map(item).collect();
         items.join(", ")
@@ -37,10 +40,9 @@ fn export(function: &Function) -> String {
          unsafe {{ {} }}\n}}\n",
         call(function)
     );
-    let symbol = c_name(name);
-    for prefix in ["", "P"] {
+    for symbol in &symbols {
         text += &format!(
-            "#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}{symbol}({params}) -> {result} {{\n    \
+            "#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {symbol}({params}) -> {result} {{\n    \
              unsafe {{ call_{name}({names}) }}\n}}\n"
         );
     }

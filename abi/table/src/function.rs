@@ -2,7 +2,7 @@
 
 use crate::entry::{self, Direction, Entry, Param};
 use crate::kind::Shape;
-use crate::{Flavor, Kind};
+use crate::{Flavor, Kind, c_name};
 
 const CHAPTERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/chapters.rs"));
 
@@ -48,6 +48,22 @@ pub fn functions(flavor: Flavor) -> Vec<Function> {
 /// If `callbacks.txt` is malformed.
 pub fn callbacks(flavor: Flavor) -> Vec<Function> {
     read("callbacks", include_str!("../callbacks.txt"), flavor)
+}
+
+/// What libmpi exports for libmpifort alone.
+pub(crate) fn hooks(flavor: Flavor) -> Vec<Function> {
+    let chapters = [
+        (
+            "fortran_attribute",
+            include_str!("../hooks/fortran_attribute.txt"),
+        ),
+        (
+            "fortran_section",
+            include_str!("../hooks/fortran_section.txt"),
+        ),
+    ];
+    let chapters = chapters.into_iter().filter(|_| flavor == Flavor::Mpich);
+    (chapters.flat_map(|(chapter, text)| read(chapter, text, flavor))).collect()
 }
 
 fn read(chapter: &'static str, text: &str, flavor: Flavor) -> Vec<Function> {
@@ -99,6 +115,15 @@ impl Function {
             param.kind = param.kind.widened();
         }
         Some(self)
+    }
+
+    /// The names under which libmpi exports it.
+    pub(crate) fn symbols(&self) -> Vec<String> {
+        let name = c_name(&self.name);
+        match self.chapter.starts_with("fortran_") {
+            true => vec![format!("MPII_F_{}", self.name)],
+            false => vec![name.clone(), format!("P{name}")],
+        }
     }
 
     /// Whether the ABI's header has it. The standard ABI only exports the calls that MPI 3.0 removed.

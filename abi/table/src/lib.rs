@@ -4,6 +4,7 @@
 mod constant;
 mod entry;
 mod exports;
+pub mod fortran;
 mod function;
 mod header;
 mod kind;

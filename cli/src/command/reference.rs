@@ -17,6 +17,7 @@ const PROGRAMS: &[&[&str]] = &[
     &["mpiexec", "mpirun"],
     &["mpicc", "mpicc_abi"],
     &["mpicxx", "mpic++", "mpicxx_abi"],
+    &["mpifort", "mpif90", "mpif77"],
 ];
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -24,10 +24,10 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// `compiler_flag` is the start of the flag that names the compiler, such as `-cc=`.
+    /// `compiler_flags` are the starts of the flags that name the compiler, such as `-cc=`.
     pub fn parse(
         mut arguments: impl Iterator<Item = OsString>,
-        compiler_flag: &str,
+        compiler_flags: &[&str],
     ) -> Result<Self> {
         let mut parsed = Self::default();
         while let Some(argument) = arguments.next() {
@@ -46,7 +46,9 @@ impl Arguments {
                     Effect::NoLibrary => parsed.omits_library = true,
                     Effect::Refused(reason) => bail!("{text} is not supported: {reason}"),
                 }
-            } else if let Some(compiler) = text.strip_prefix(compiler_flag) {
+            } else if let Some(compiler) =
+                compiler_flags.iter().find_map(|it| text.strip_prefix(it))
+            {
                 parsed.compiler = Some(compiler.to_owned());
             } else {
                 parsed.verbose |= text == "-v";

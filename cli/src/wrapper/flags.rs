@@ -6,36 +6,69 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::fortran;
 use crate::installation::Installation;
 
 /// How a language's compiler is chosen.
 pub struct Language {
     pub flag: &'static str,
-    pub variables: [&'static str; 2],
+    pub variables: &'static [&'static str],
     default: &'static str,
 }
 
 const C: Language = Language {
     flag: "-cc=",
-    variables: ["OXMPI_CC", "MPICH_CC"],
+    variables: &["OXMPI_CC", "MPICH_CC"],
     default: "cc",
 };
 
 const CXX: Language = Language {
     flag: "-cxx=",
-    variables: ["OXMPI_CXX", "MPICH_CXX"],
+    variables: &["OXMPI_CXX", "MPICH_CXX"],
     default: "c++",
+};
+
+const FORTRAN: Language = Language {
+    flag: "-fc=",
+    variables: &["OXMPI_FC", "MPICH_FC", "MPICH_F90"],
+    default: "gfortran",
+};
+
+const FORTRAN_77: Language = Language {
+    flag: "-f77=",
+    variables: &["OXMPI_F77", "MPICH_F77", "OXMPI_FC", "MPICH_FC"],
+    default: "gfortran",
 };
 
 impl Language {
     /// The language of the wrapper that is installed as `name`.
     pub fn of(name: &str) -> &'static Self {
-        if name.starts_with("mpicxx") { &CXX } else { &C }
+        match name {
+            "mpif77" => &FORTRAN_77,
+            "mpifort" | "mpif90" => &FORTRAN,
+            _ if name.starts_with("mpicxx") => &CXX,
+            _ => &C,
+        }
+    }
+
+    /// The starts of the flags that name the compiler. Each Fortran wrapper takes all of MPICH's.
+    pub fn flags(&self) -> &[&'static str] {
+        match self.is_fortran() {
+            true => &["-fc=", "-f77=", "-f90="],
+            false => std::slice::from_ref(&self.flag),
+        }
+    }
+
+    pub fn is_fortran(&self) -> bool {
+        self.default == FORTRAN.default
     }
 
     /// The words of the compiler's command: at least one. A blank choice counts as none.
     pub fn compiler(&self, from_flag: Option<String>) -> Result<Vec<OsString>> {
-        let from_variables = self.variables.map(|name| (name, env::var(name).ok()));
+        let from_variables = self
+            .variables
+            .iter()
+            .map(|&name| (name, env::var(name).ok()));
         for (source, choice) in [(self.flag, from_flag)].into_iter().chain(from_variables) {
             let choice = choice.unwrap_or_default();
             let words = shell_words::split(&choice)
@@ -53,6 +86,7 @@ pub struct Wrapper {
     pub language: &'static Language,
     pub standard_abi: bool,
     installation: Installation,
+    fortran: fortran::Flags,
 }
 
 impl Wrapper {
@@ -64,8 +98,18 @@ impl Wrapper {
             language: Language::of(&name),
             standard_abi: name.ends_with("_abi"),
             installation,
+            fortran: fortran::Flags::default(),
             name,
         }
+    }
+
+    /// Adds the flags that depend on the compiler, which only Fortran has.
+    pub fn adapt_to(&mut self, compiler: &[OsString]) -> Result<()> {
+        if self.language.is_fortran() {
+            ensure!(!self.standard_abi, "Fortran has only MPICH's ABI");
+            self.fortran = fortran::flags(&self.installation, compiler);
+        }
+        Ok(())
     }
 
     pub fn compile_flags(&self) -> Vec<OsString> {
@@ -73,6 +117,7 @@ impl Wrapper {
         if self.standard_abi {
             flags.push("-DMPI_ABI".into());
         }
+        flags.extend_from_slice(&self.fortran.compile);
         flags
     }
 
@@ -94,6 +139,10 @@ impl Wrapper {
         }
         // DT_RUNPATH, unlike DT_RPATH, lets LD_LIBRARY_PATH choose another MPI.
         flags.push("-Wl,--enable-new-dtags".into());
+        if self.language.is_fortran() {
+            flags.extend_from_slice(&self.fortran.link);
+            flags.push("-lmpifort".into());
+        }
         let library = if self.standard_abi {
             "-lmpi_abi"
         } else {
@@ -104,7 +153,7 @@ impl Wrapper {
     }
 }
 
-fn joined(flag: &str, path: &Path) -> OsString {
+pub fn joined(flag: &str, path: &Path) -> OsString {
     let mut word = OsString::from(flag);
     word.push(path);
     word

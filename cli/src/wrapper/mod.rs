@@ -2,6 +2,7 @@
 
 mod arguments;
 mod flags;
+mod fortran;
 mod reference;
 mod table;
 
@@ -27,8 +28,16 @@ pub fn run() -> Result<()> {
     let path = env::current_exe().context("cannot find the compiler wrapper's own path")?;
     let mut wrapper = Wrapper::new(&path, Installation::find()?);
     let language = wrapper.language;
-    let arguments = Arguments::parse(env::args_os().skip(1), language.flag)?;
+    let arguments = Arguments::parse(env::args_os().skip(1), language.flags())?;
     wrapper.standard_abi |= arguments.standard_abi;
+    let mut command = language.compiler(arguments.compiler)?;
+    let needs_flags = match arguments.query {
+        Some(query) => !matches!(query, Query::Version | Query::Help),
+        None => arguments.has_input && env::var_os(RUNNING).is_none(),
+    };
+    if needs_flags {
+        wrapper.adapt_to(&command)?;
+    }
 
     let version = env!("CARGO_PKG_VERSION");
     let version = format!("{} for oxmpi version {version}", wrapper.name);
@@ -55,7 +64,6 @@ pub fn run() -> Result<()> {
             arguments.has_input && !arguments.stops_early,
         ),
     };
-    let mut command = language.compiler(arguments.compiler)?;
     command.extend(arguments.forwarded);
     if compiles {
         command.extend(wrapper.compile_flags());

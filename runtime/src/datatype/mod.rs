@@ -3,6 +3,7 @@
 mod fortran;
 mod named;
 mod recipe;
+mod section;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use fortran::{Kind, TypeClass};
 pub use named::Named;
 pub use recipe::{Contents, Recipe, Unit};
 use recipe::{Origin, Part};
+pub use section::{Axis, Section, Stage};
 
 use crate::attribute::Attributes;
 use crate::{ErrorClass, Handle, Object, Result, ensure};

@@ -1,5 +1,6 @@
 //! Requests: operations that finish after the call that starts them.
 
+mod around;
 mod finished;
 mod generalized;
 mod persistent;

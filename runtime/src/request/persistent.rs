@@ -20,7 +20,7 @@ pub enum Plan {
 }
 
 pub struct Persistent {
-    plan: Plan,
+    pub(super) plan: Plan,
     /// The request of the current start.
     pub(super) active: Option<Request>,
 }

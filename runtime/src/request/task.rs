@@ -62,6 +62,20 @@ impl Task {
         }
     }
 
+    /// Has `last` run when its work ends. It fails unless the task is waiting.
+    pub(super) fn append(&mut self, last: impl FnOnce() + Send + 'static) -> bool {
+        let Phase::Waiting(work) = &mut self.phase else {
+            return false;
+        };
+        let first = std::mem::replace(work, Box::pin(std::future::pending()));
+        *work = Box::pin(async move {
+            let conclusion = first.await;
+            last();
+            conclusion
+        });
+        true
+    }
+
     pub(super) fn abandon(&mut self) {
         self.is_abandoned = true;
     }

@@ -1,0 +1,127 @@
+//! Spawning, whose lists of arguments end at a blank string.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::null_mut;
+
+use crate::procedures::c;
+use crate::text::{Input, Length};
+use crate::{Int, SUCCESS, finish, sentinel};
+
+/// Strings as C lists them.
+#[derive(Default)]
+struct List {
+    _strings: Vec<Input>,
+    pointers: Vec<*mut c_char>,
+}
+
+impl List {
+    fn new(strings: impl Iterator<Item = Input>) -> Self {
+        let strings = Vec::from_iter(strings);
+        let pointers = strings.iter().map(Input::pointer).chain([null_mut()]);
+        Self {
+            pointers: pointers.collect(),
+            _strings: strings,
+        }
+    }
+
+    /// The arguments in one row of an array that has `rows`.
+    unsafe fn arguments(array: *mut c_char, len: Length, row: usize, rows: usize) -> Self {
+        // SAFETY: the row goes on until its blank string.
+        let string = |place| unsafe { Input::trimmed(array.add(place * len as usize), len) };
+        let strings = (row..).step_by(rows).map(string);
+        let is_given = !sentinel::is_no_arguments(array);
+        Self::new(
+            strings
+                .take(if is_given { usize::MAX } else { 0 })
+                .take_while(|it| !it.is_blank()),
+        )
+    }
+
+    fn pointer(&self) -> *mut c_void {
+        match self.pointers.is_empty() {
+            true => null_mut(),
+            false => self.pointers.as_ptr().cast_mut().cast(),
+        }
+    }
+}
+
+/// Only the root's lists may be read: another rank's need not end. Errors are left to the spawn.
+unsafe fn is_root(comm: c_int, root: c_int) -> bool {
+    let mut rank = 0;
+    // SAFETY: `rank` is writable.
+    unsafe { c::PMPI_Comm_rank(comm, &mut rank) == SUCCESS && rank == root }
+}
+
+pub unsafe extern "C-unwind" fn comm_spawn(
+    command: *mut c_char,
+    argv: *mut c_char,
+    maxprocs: Int,
+    info: Int,
+    root: Int,
+    comm: Int,
+    intercomm: Int,
+    errcodes: Int,
+    ierror: Int,
+    command_length: Length,
+    argv_length: Length,
+) {
+    // SAFETY: the program's arguments.
+    unsafe {
+        let command = Input::trimmed(command, command_length);
+        let argv = match is_root(*comm, *root) {
+            true => List::arguments(argv, argv_length, 0, 1),
+            false => List::default(),
+        };
+        let (command, argv, errcodes) = (
+            command.pointer(),
+            argv.pointer(),
+            sentinel::errcodes(errcodes),
+        );
+        let code = c::MPI_Comm_spawn(
+            command, argv, *maxprocs, *info, *root, *comm, intercomm, errcodes,
+        );
+        finish(ierror, code);
+    }
+}
+
+pub unsafe extern "C-unwind" fn comm_spawn_multiple(
+    count: Int,
+    commands: *mut c_char,
+    argvs: *mut c_char,
+    maxprocs: Int,
+    infos: Int,
+    root: Int,
+    comm: Int,
+    intercomm: Int,
+    errcodes: Int,
+    ierror: Int,
+    command_length: Length,
+    argv_length: Length,
+) {
+    // SAFETY: the program's arguments, of which the root's have `count` rows.
+    unsafe {
+        let rows = if is_root(*comm, *root) {
+            (*count).max(0) as usize
+        } else {
+            0
+        };
+        let command =
+            |row| Input::trimmed(commands.add(row * command_length as usize), command_length);
+        let commands = List::new((0..rows).map(command));
+        let lists =
+            Vec::from_iter((0..rows).map(|row| List::arguments(argvs, argv_length, row, rows)));
+        let mut argvs = Vec::from_iter(lists.iter().map(List::pointer));
+        let code = c::MPI_Comm_spawn_multiple(
+            *count,
+            commands.pointer(),
+            argvs.as_mut_ptr().cast(),
+            maxprocs,
+            infos,
+            *root,
+            *comm,
+            intercomm,
+            sentinel::errcodes(errcodes),
+        );
+        finish(ierror, code);
+    }
+}
