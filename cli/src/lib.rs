@@ -3,6 +3,9 @@
 
 pub mod command;
 pub mod installation;
+#[allow(unsafe_code)]
+mod library;
+mod program;
 mod reference;
 pub mod wrapper;
 

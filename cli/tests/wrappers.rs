@@ -119,3 +119,26 @@ fn programs_build_and_run_from_an_awkward_prefix() {
     );
     assert_eq!(printed, "42\n42");
 }
+
+#[test]
+fn open_mpis_queries_and_mpichs_rarer_flags_are_answered() {
+    let printed = Installation::named("plain").shell(
+        "exec 2>&1; bin/mpicc --showme:version; bin/mpicc --showme:compile; bin/mpicc_abi -showme:libs
+         bin/mpicc -showme:incdirs; bin/mpicc -showme:libdirs; bin/mpicc -showme -nativelinking a.o
+         MPICXX_PROFILE=tracer bin/mpicxx -showme:libs; bin/mpicc -echo -cc=true -mpi_abi -c a.c
+         bin/mpicc -static-mpi a.c; bin/mpicc -profile= a.c; bin/mpicc -show -c -showy",
+    );
+    assert_snapshot!(printed.replace(env!("CARGO_PKG_VERSION"), "V"), @r"
+    mpicc for oxmpi version V
+    -IP/include
+    mpi_abi
+    P/include
+    P/lib
+    cc a.o -IP/include
+    tracer mpi
+    true -c a.c -IP/include -DMPI_ABI
+    oxmpi: -static-mpi is not supported: oxmpi has only shared libraries
+    oxmpi: -profile= needs a NAME
+    cc -c -showy -IP/include
+    ");
+}

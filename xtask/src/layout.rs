@@ -28,6 +28,11 @@ const WRAPPER: Content = Built("oxmpi-commands", "mpicc");
 #[rustfmt::skip]
 pub const LAYOUT: &[(&str, Content)] = &[
     ("bin/oxmpi", Built("oxmpi-commands", "oxmpi")),
+    ("lib/liboxmpi_swap.so", Built("oxmpi-swap", "liboxmpi_swap.so")),
+    ("share/man/man1", Written("bin/oxmpi", &["manual"])),
+    ("share/bash-completion/completions", Written("bin/oxmpi", &["completions", "bash"])),
+    ("share/zsh/site-functions", Written("bin/oxmpi", &["completions", "zsh"])),
+    ("share/fish/vendor_completions.d", Written("bin/oxmpi", &["completions", "fish"])),
 
     ("bin/mpiexec", Built("oxmpi-hydra", "mpiexec")),
     ("bin/mpirun", Link("mpiexec")),
@@ -35,6 +40,7 @@ pub const LAYOUT: &[(&str, Content)] = &[
     ("bin/mpicc", WRAPPER),
     ("bin/mpicc_abi", WRAPPER),
     ("bin/mpicxx", WRAPPER),
+    ("bin/mpicxx_abi", WRAPPER),
     ("bin/mpic++", Link("mpicxx")),
     ("bin/mpifort", WRAPPER),
     ("bin/mpif90", Link("mpifort")),
@@ -59,6 +65,13 @@ pub const LAYOUT: &[(&str, Content)] = &[
     ("include/mpi_abi.h", Generated(|| header(Flavor::Standard))),
     ("lib/libmpi_abi.so.1", Built("oxmpi-abi-standard", "libmpi_abi.so")),
     ("lib/libmpi_abi.so", Link("libmpi_abi.so.1")),
+
+    ("lib/pkgconfig/oxmpi.pc", Source("cli/pkgconfig/oxmpi.pc")),
+    ("lib/pkgconfig/oxmpi-abi.pc", Source("cli/pkgconfig/oxmpi-abi.pc")),
+    ("lib/pkgconfig/mpich.pc", Source("cli/pkgconfig/mpich.pc")),
+    ("lib/pkgconfig/mpi.pc", Source("cli/pkgconfig/mpich.pc")),
+    ("lib/pkgconfig/mpi-c.pc", Source("cli/pkgconfig/mpich.pc")),
+    ("lib/pkgconfig/mpi-cxx.pc", Source("cli/pkgconfig/mpich.pc")),
 
     ("include/pmi.h", Source("pmi/capi/include/pmi.h")),
     ("lib/libpmi.so.0", Built("oxmpi-pmi-capi", "libpmi.so")),

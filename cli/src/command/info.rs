@@ -1,21 +1,262 @@
-//! `oxmpi info`.
+//! `oxmpi info`: the installation, this host, and the settings.
 
-use std::process::ExitCode;
+use std::env;
+use std::fmt::{self, Display, Formatter};
+use std::io::{Write, stdin, stdout};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::Result;
-use oxmpi_env::settings;
+use anyhow::{Context, Result};
+use oxmpi_env::{Environment, settings};
+use oxmpi_sys::topology::{self, Level};
+use oxmpi_sys::{interfaces, quota};
+use serde::Serialize;
 
 use crate::installation::Installation;
+use crate::library::Mpi;
+
+/// The only argument of a process that tries the transports.
+pub const PROBE_FLAG: &str = "--probe-transports";
+
+/// How the library starts to say that a transport works.
+const OPEN: &str = "is open";
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print only the folder that holds bin, include and lib
+    #[arg(long, conflicts_with = "json")]
+    prefix: bool,
+}
 
-pub fn run(Arguments {}: Arguments) -> Result<ExitCode> {
+#[derive(Serialize)]
+struct Info {
+    format: u32,
+    version: &'static str,
+    prefix: String,
+    transports: Vec<Transport>,
+    topology: Topology,
+    settings: Vec<Setting>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Transport {
+    name: String,
+    available: bool,
+    /// What the library says about it.
+    detail: String,
+}
+
+/// What this process may use. A count is absent where the kernel does not tell.
+#[derive(Serialize)]
+struct Topology {
+    sockets: Option<usize>,
+    numa_nodes: Option<usize>,
+    l3_caches: Option<usize>,
+    cores: Option<usize>,
+    threads: usize,
+    /// The processors' worth of time that the cgroup allows.
+    cpu_quota: Option<usize>,
+    interfaces: Vec<Interface>,
+}
+
+#[derive(Serialize)]
+struct Interface {
+    name: String,
+    address: String,
+    speed_mbit_s: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Setting {
+    name: &'static str,
+    value: String,
+    /// Whether the value is the environment's, and not the default.
+    set: bool,
+    about: &'static str,
+}
+
+pub fn run(
+    Arguments {
+        json,
+        prefix: only_prefix,
+    }: Arguments,
+) -> Result<ExitCode> {
     let prefix = Installation::find()?.prefix;
-    let version = env!("CARGO_PKG_VERSION");
-    println!("oxmpi {version} in {}", prefix.display());
-    for setting in settings::ALL {
-        println!("{}={}", setting.name, setting.current()?);
+    if only_prefix {
+        stdout().write_all(&[prefix.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    // A mistake in a setting is what the user may be looking for, so it must not end the report.
+    let mut warnings = Vec::new();
+    let info = Info {
+        format: 1,
+        version: env!("CARGO_PKG_VERSION"),
+        prefix: prefix.to_string_lossy().into(),
+        settings: all_settings(&mut warnings),
+        transports: transports(&mut warnings)?,
+        topology: topology()?,
+        warnings,
+    };
+    match json {
+        true => writeln!(stdout(), "{}", serde_json::to_string_pretty(&info)?)?,
+        false => stdout().write_all(info.to_string().as_bytes())?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn all_settings(warnings: &mut Vec<String>) -> Vec<Setting> {
+    let mut variables = Environment::current();
+    let read = |declared: &settings::Declaration| {
+        let given = variables
+            .get(declared.name)
+            .unwrap_or_default()
+            .to_string_lossy();
+        Setting {
+            name: declared.name,
+            set: !given.trim().is_empty(),
+            value: declared.current().unwrap_or_else(|error| {
+                warnings.push(error.to_string());
+                given.into()
+            }),
+            about: declared.about,
+        }
+    };
+    let all: Vec<_> = settings::ALL.iter().map(read).collect();
+    variables.retain(|name| all.iter().all(|setting| setting.name != name));
+    warnings.extend(settings::check(&variables).unwrap_or_default());
+    all
+}
+
+/// Lists the transports on stdout, and meets another probe at stdin. For that the library opens its
+/// networks, which it narrates on stderr.
+pub fn probe() -> Result<ExitCode> {
+    let mpi = Mpi::init()?;
+    for (transport, _) in mpi.traffic()? {
+        println!("{transport}");
+    }
+    mpi.visit(stdin().as_raw_fd())?;
+    mpi.finalize().map(|()| ExitCode::SUCCESS)
+}
+
+/// Other processes try them, because a vendor's library may end the one that opens it.
+fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
+    let start = |end: UnixStream, output: fn() -> Stdio| {
+        Command::new(env::current_exe()?)
+            .arg(PROBE_FLAG)
+            .env(settings::VERBOSE.name, "1")
+            .env(settings::PMI.name, "singleton")
+            .stdin(OwnedFd::from(end))
+            .stdout(output())
+            .stderr(output())
+            .spawn()
+    };
+    let try_both = || {
+        let (near, far) = UnixStream::pair()?;
+        let mut partner = start(far, Stdio::null)?;
+        let probe = start(near, Stdio::piped)?.wait_with_output();
+        partner.wait().and(probe)
+    };
+    let probe = try_both().context("cannot try the transports")?;
+    let story = String::from_utf8_lossy(&probe.stderr);
+    if !probe.status.success() {
+        let last = story.lines().last().unwrap_or_default();
+        warnings.push(format!(
+            "trying the transports failed ({}): {last}",
+            probe.status
+        ));
+    }
+    let transport = |name: &str| {
+        let start = format!("oxmpi: rank 0: {name} ");
+        let said = story.lines().filter_map(|line| line.strip_prefix(&start));
+        let (chosen, said): (Vec<_>, Vec<_>) = said.partition(|it| it.starts_with("is chosen"));
+        // Shared memory is only ever said to be chosen.
+        let said = if said.is_empty() && !chosen.is_empty() {
+            vec![OPEN]
+        } else {
+            said
+        };
+        Transport {
+            name: name.into(),
+            available: said.iter().any(|it| it.starts_with(OPEN)),
+            detail: said.join("; "),
+        }
+    };
+    Ok(String::from_utf8_lossy(&probe.stdout)
+        .lines()
+        .map(transport)
+        .collect())
+}
+
+fn topology() -> Result<Topology> {
+    let cpus = topology::affinity().context("cannot read the processors")?;
+    let count = |level| Some(topology::parts(&cpus, level)?.len());
+    let interface = |found: interfaces::Interface| Interface {
+        address: format!("{}/{}", found.address, found.prefix),
+        speed_mbit_s: Some(found.speed).filter(|&speed| speed > 0),
+        name: found.name,
+    };
+    Ok(Topology {
+        sockets: count(Level::Socket),
+        numa_nodes: count(Level::Numa),
+        l3_caches: count(Level::Cache(3)),
+        cores: count(Level::Core),
+        threads: cpus.len(),
+        cpu_quota: quota::cpus(),
+        interfaces: (interfaces::list(None)
+            .unwrap_or_default()
+            .into_iter()
+            .map(interface))
+        .collect(),
+    })
+}
+
+impl Display for Info {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        writeln!(
+            out,
+            "oxmpi {}, in {}\n\nTransports",
+            self.version, self.prefix
+        )?;
+        for Transport { name, detail, .. } in &self.transports {
+            writeln!(out, "  {name:8}{detail}")?;
+        }
+        writeln!(out, "\nTopology")?;
+        let topology = &self.topology;
+        for (name, count) in [
+            ("sockets", topology.sockets),
+            ("NUMA nodes", topology.numa_nodes),
+            ("L3 caches", topology.l3_caches),
+            ("cores", topology.cores),
+            ("threads", Some(topology.threads)),
+            ("CPU quota", topology.cpu_quota),
+        ] {
+            count.map_or(Ok(()), |count| writeln!(out, "  {name:16}{count}"))?;
+        }
+        for Interface {
+            name,
+            address,
+            speed_mbit_s,
+        } in &topology.interfaces
+        {
+            let speed = speed_mbit_s.map(|speed| format!(", {speed} Mbit/s"));
+            writeln!(out, "  {name:16}{address}{}", speed.unwrap_or_default())?;
+        }
+        writeln!(out, "\nSettings (* marks one that the environment sets)")?;
+        for Setting {
+            name,
+            value,
+            set,
+            about,
+        } in &self.settings
+        {
+            let mark = if *set { '*' } else { ' ' };
+            writeln!(out, "{mark} {name}={value}\n        {about}")?;
+        }
+        (self.warnings.iter()).try_for_each(|warning| writeln!(out, "\nWarning: {warning}"))
+    }
 }

@@ -1,0 +1,125 @@
+//! `oxmpi run` and `oxmpi exec`, which put our libraries under a program.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{Write, stderr};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueHint;
+use oxmpi_env::Environment;
+
+use crate::installation::Installation;
+use crate::program::Program;
+
+/// An audit library makes glibc lay out threads before it has seen the program's libraries. Those that
+/// need their storage at a fixed place, such as jemalloc and the sanitizers, must then fit in this.
+const THREAD_STORAGE: &str = "glibc.rtld.optional_static_tls";
+
+/// For the libraries that we cannot foresee. It comes out of each thread's stack, which may be 16 KiB.
+const SPARE_THREAD_STORAGE: u64 = 4096;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Any options of mpiexec, then the program and its arguments, as in: -n 4 ./program input
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(value_name = "ARGUMENT", value_hint = ValueHint::CommandWithArguments)]
+    words: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Exec {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
+    let installation = Installation::find()?;
+    let status = oxmpi_hydra::main_with(words, |section| {
+        let (program, variables) = (section.program(), section.variables());
+        let added = swap(
+            &installation,
+            program.as_deref(),
+            &variables,
+            section.directory(),
+        )?;
+        (added.iter()).try_for_each(|(name, value)| section.set(name, value))
+    });
+    Ok(status.into())
+}
+
+pub fn exec(Exec { command }: Exec) -> Result<ExitCode> {
+    let installation = Installation::find()?;
+    let mut variables = Environment::current();
+    let path = list(installation.bin().as_os_str(), variables.get("PATH"));
+    variables.set("PATH", &path)?;
+    let directory = env::current_dir().context("cannot find the current directory")?;
+    let program = which::which_in(&command[0], Some(&path), &directory).ok();
+    let error = Command::new(&command[0])
+        .args(&command[1..])
+        .envs(swap(
+            &installation,
+            program.as_deref(),
+            &variables,
+            &directory,
+        )?)
+        .env("PATH", path)
+        .exec();
+    Err(error).with_context(|| format!("cannot run {}", command[0].display()))
+}
+
+/// The variables that put oxmpi under `program`, and under whatever that starts.
+fn swap(
+    installation: &Installation,
+    program: Option<&Path>,
+    variables: &Environment,
+    directory: &Path,
+) -> Result<[(&'static str, OsString); 2]> {
+    let library = installation.lib().join(oxmpi_swap::FILE);
+    // Without it the loader would only grumble, and run the program on its old MPI.
+    ensure!(
+        library.is_file(),
+        "{} is missing; install oxmpi again",
+        library.display()
+    );
+    ensure!(
+        !library.as_os_str().as_encoded_bytes().contains(&b':'),
+        "the loader cannot take a path with a colon, as {} has; move the installation",
+        library.display()
+    );
+
+    let mut thread_storage = SPARE_THREAD_STORAGE;
+    // What this host cannot find or read may still run on another, where the loader checks it.
+    if let Some(Ok(program)) = program.map(|path| Program::inspect(path, variables, directory)) {
+        if let Some(objection) = program.objection() {
+            bail!(objection);
+        }
+        if let Some(warning) = program.warning(installation)? {
+            writeln!(stderr(), "oxmpi: warning: {warning}")?;
+        }
+        thread_storage = thread_storage.saturating_add(program.thread_storage());
+    }
+
+    // An outer `oxmpi run` may have named its own.
+    let others = variables
+        .get("LD_AUDIT")
+        .into_iter()
+        .flat_map(env::split_paths);
+    let others = others.filter(|path| !path.ends_with(oxmpi_swap::FILE));
+    let auditors = env::join_paths([library].into_iter().chain(others))?;
+    // The last value of a tunable counts, so the user's own still wins.
+    let tunable = format!("{THREAD_STORAGE}={thread_storage}");
+    let tunables = list(tunable.as_ref(), variables.get("GLIBC_TUNABLES"));
+    Ok([("LD_AUDIT", auditors), ("GLIBC_TUNABLES", tunables)])
+}
+
+/// `first`, before a list that is separated by colons.
+fn list(first: &OsStr, rest: Option<&OsStr>) -> OsString {
+    let parts = [first]
+        .into_iter()
+        .chain(rest.filter(|rest| !rest.is_empty()));
+    Vec::from_iter(parts).join(OsStr::new(":"))
+}

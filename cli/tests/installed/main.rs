@@ -1,0 +1,8 @@
+//! The programs of an installation, as users run them.
+
+#[path = "../../../abi/tests/common/mod.rs"]
+mod common;
+mod reference;
+mod reports;
+mod sandbox;
+mod swap;
