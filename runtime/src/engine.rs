@@ -8,6 +8,7 @@ use oxmpi_ch3::{EarlyMessages, Id};
 use crate::comm::Comm;
 use crate::links::{self, Link};
 use crate::request::Operations;
+use crate::request::follow::Followers;
 
 pub type Device = oxmpi_ch3::Device<Link>;
 
@@ -19,6 +20,8 @@ pub struct Engine {
     pub woken: Vec<u32>,
     /// Communicators freed while transfers were pending, which may yet need their error handlers.
     pub retired: VecDeque<Arc<Comm>>,
+    /// What waits for requests without a call that does.
+    pub followers: Followers,
 }
 
 impl Engine {
@@ -28,6 +31,7 @@ impl Engine {
             operations: Operations::default(),
             woken: Vec::new(),
             retired: VecDeque::new(),
+            followers: Followers::default(),
         }
     }
 

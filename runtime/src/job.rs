@@ -99,7 +99,9 @@ pub(crate) fn not_running() -> Error {
     }
 }
 
-pub(crate) fn running() -> Result<&'static Job> {
+/// The job, unless MPI has not started or has ended.
+#[inline]
+pub fn running() -> Result<&'static Job> {
     current()
         .filter(|_| IS_JOINED.load(Ordering::Acquire))
         .ok_or_else(not_running)
@@ -167,6 +169,7 @@ fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Er
 /// Stops the engine. No other rank of the job may need this one any more, but other jobs' may.
 fn leave() -> Result<()> {
     let job = running()?;
+    crate::request::follow::stop();
     dynamic::tidy_up();
     // The last frames of a barrier may still be waiting for room.
     progress::wait_until(None, |state| {

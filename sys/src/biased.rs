@@ -62,6 +62,7 @@ impl Bias {
     }
 
     /// The caller holds the mutex and has finished with its value.
+    #[inline]
     fn restore(&self, thread: usize) {
         self.favoured.store(thread, Ordering::Release);
     }
@@ -113,6 +114,16 @@ impl<T> BiasedMutex<T> {
             shared: parking_lot::RawMutex::INIT,
             value: UnsafeCell::new(value),
         }
+    }
+
+    /// A mutex that favours the calling thread from the start.
+    #[cfg(not(all(test, loom)))]
+    #[inline]
+    pub fn favouring_this_thread(value: T) -> Self {
+        let mutex = Self::new(value);
+        mutex.was_biased.store(true, Ordering::Relaxed);
+        mutex.bias.restore(this_thread());
+        mutex
     }
 
     /// Favours the calling thread, unless one has been favoured before.

@@ -2,6 +2,7 @@
 
 mod around;
 mod finished;
+pub(crate) mod follow;
 mod generalized;
 mod persistent;
 pub mod service;

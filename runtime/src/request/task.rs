@@ -8,7 +8,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use oxmpi_ch3::{Id, Outcome};
 
-use super::{Conclusion, Operation, Request};
+use super::{Conclusion, Operation, Request, follow};
 use crate::{Result, ensure, progress, state};
 
 type Work = Pin<Box<dyn Future<Output = Conclusion> + Send>>;
@@ -35,6 +35,8 @@ pub struct Task {
     phase: Phase,
     scope: Scope,
     is_abandoned: bool,
+    /// The token to report once it is done.
+    pub(super) follower: Option<u32>,
 }
 
 impl Task {
@@ -119,6 +121,7 @@ fn spawn_boxed(scope: Scope, work: Work) -> Result<Request> {
             phase: Phase::Running { woken: false },
             scope,
             is_abandoned: false,
+            follower: None,
         }))
     };
     advance(key, work);
@@ -132,9 +135,10 @@ fn advance(key: usize, mut work: Work) {
     loop {
         let poll = work.as_mut().poll(&mut Context::from_waker(&waker));
         let mut state = state::lock();
-        let Some(operations) = state.engine.as_mut().map(|engine| &mut engine.operations) else {
+        let Some(engine) = &mut state.engine else {
             return;
         };
+        let operations = &mut engine.operations;
         let Operation::Task(task) = &mut operations[key] else {
             unreachable!("a running task keeps its key");
         };
@@ -149,6 +153,7 @@ fn advance(key: usize, mut work: Work) {
             (Poll::Ready(_), _) if task.is_abandoned => return drop(operations.remove(key)),
             (Poll::Ready(conclusion), phase) => {
                 *phase = Phase::Done(conclusion);
+                engine.woken.extend(task.follower);
                 return progress::wake_other_threads();
             }
         }
@@ -167,7 +172,10 @@ pub fn run_from(first: u32) {
         let Some(key) = next.take().or_else(|| engine.next_task()) else {
             return;
         };
-        if let Some(Operation::Task(task)) = engine.operations.get_mut(key as usize)
+        if let Some(request) = follow::named_by(key) {
+            drop(state);
+            follow::notify(request);
+        } else if let Some(Operation::Task(task)) = engine.operations.get_mut(key as usize)
             && let Some(work) = task.resume()
         {
             drop(state);

@@ -1,0 +1,35 @@
+#![doc = include_str!("../README.md")]
+
+#[macro_use]
+mod error;
+
+mod buffer;
+mod comm;
+mod element;
+mod group;
+mod level;
+pub mod op;
+mod p2p;
+mod peer;
+mod request;
+mod selection;
+mod world;
+
+pub use buffer::{Buffer, BufferMut, Contiguous, Hold, HoldMut};
+pub use comm::{Comm, Comparison};
+pub use element::{Element, Single};
+pub use error::{Error, ErrorClass, Result};
+pub use group::{Group, Likeness};
+pub use level::{Funneled, Level, Multiple};
+pub use oxmpi_derive::Element;
+pub use p2p::Message;
+pub use peer::{Any, Dest, Source, Status, Tag};
+pub use request::{Ending, Persistent, Request, Scope, test_any, wait_all, wait_any, wait_some};
+pub use selection::{Selection, View};
+pub use world::{World, init, init_multiple, processor_name};
+
+/// What `#[derive(Element)]` expands to. It is not part of the API.
+#[doc(hidden)]
+pub mod __derive {
+    pub use crate::element::{Datatype, cached, field, structure};
+}

@@ -1,0 +1,248 @@
+//! The operations of reductions.
+//!
+//! Besides those here, any associative closure `Fn(T, T) -> T` is one. Its operands come in rank
+//! order, unless it is wrapped in [`Commutative`].
+//!
+//! ```
+//! # let world = oxmpi::init()?;
+//! use oxmpi::op::{MaxLoc, Sum};
+//!
+//! let ranks = world.allreduce_one(1, Sum)?;
+//! let (_hottest, _whose) = world.allreduce_one((21.5, world.rank()), MaxLoc)?;
+//! let hypotenuse = world.allreduce_one(3.0, |a: f64, b: f64| a.hypot(b))?;
+//! # assert_eq!((ranks, hypotenuse), (1, 3.0));
+//! # Ok::<(), oxmpi::Error>(())
+//! ```
+//!
+//! A closure runs on whichever thread is making progress. If it panics, the job ends with status 101
+//! and the panic's message, since the other ranks would otherwise go on with a wrong result.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use oxmpi_runtime::datatype::Datatype;
+use oxmpi_runtime::layout::Operation;
+use oxmpi_runtime::op::{self, UserFunction};
+use oxmpi_runtime::{self as runtime, Handle, job};
+
+use crate::Element;
+
+/// An associative operation on `T`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a reduction of `{T}`",
+    note = "use an operation of `oxmpi::op` that suits the type, or a `Send + Sync` closure `|a: {T}, b: {T}| ...`"
+)]
+pub trait Op<T: Element>: Sealed<T> {}
+
+/// An operation that is built in, and so runs on SIMD. One-sided calls take only these.
+pub trait Predefined<T: Element>: Op<T> {
+    #[doc(hidden)]
+    const OPERATION: Operation;
+}
+
+pub(crate) use sealed::{Registered, Sealed};
+
+mod sealed {
+    use oxmpi_runtime::{Handle, Result, op};
+
+    pub trait Sealed<T> {
+        /// # Safety
+        /// If `Self` borrows anything, what is made from the handle must be dropped while it may.
+        unsafe fn register(self) -> Result<Registered>;
+    }
+
+    /// An operation's handle. A collective that was described with it outlives it.
+    pub struct Registered(pub Handle<op::Op>);
+
+    impl Drop for Registered {
+        #[inline(always)]
+        fn drop(&mut self) {
+            if !self.0.is_predefined() {
+                drop(self.0.remove());
+            }
+        }
+    }
+}
+
+macro_rules! predefined {
+    ($($(#[$doc:meta])+ $name:ident = $operation:ident for $types:tt;)+) => {$(
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl<T: Element> Sealed<T> for $name {
+            #[inline(always)]
+            unsafe fn register(self) -> runtime::Result<Registered> {
+                Ok(Registered(op::Op::handle(Operation::$operation)))
+            }
+        }
+
+        impl<T: Element> Predefined<T> for $name where Self: Op<T> {
+            const OPERATION: Operation = Operation::$operation;
+        }
+
+        impl<T: $types> Op<T> for $name {}
+    )+};
+}
+
+predefined! {
+    /// The sum. Integers wrap around.
+    Sum = Sum for Number;
+    /// The product. Integers wrap around.
+    Product = Prod for Number;
+    /// The least.
+    Min = Min for Ordered;
+    /// The greatest.
+    Max = Max for Ordered;
+    /// Bitwise and.
+    BitAnd = BitAnd for Integer;
+    /// Bitwise or.
+    BitOr = BitOr for Integer;
+    /// Bitwise exclusive or.
+    BitXor = BitXor for Integer;
+}
+
+macro_rules! families {
+    ($($(#[$doc:meta])+ $family:ident: $($member:ty)+;)+) => {$(
+        $(#[$doc])+
+        pub trait $family: Element {}
+
+        $(impl $family for $member {})+
+        impl<T: $family, const N: usize> $family for [T; N] {}
+    )+};
+}
+
+families! {
+    /// What [`Sum`] and [`Product`] take. A derived struct whose fields are all of one numeric type may
+    /// implement it too, and is reduced field by field; so are arrays.
+    Number: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
+    /// What [`Min`] and [`Max`] take, in the manner of [`Number`]. For `u128`, give `u128::min` instead.
+    Ordered: u8 u16 u32 u64 usize i8 i16 i32 i64 i128 isize f32 f64;
+    /// What the bitwise operations take, in the manner of [`Number`].
+    Integer: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
+}
+
+macro_rules! locations {
+    ($($(#[$doc:meta])+ $name:ident: $beats:tt;)+) => {$(
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl<V: Element + PartialOrd, I: Element + Ord> Op<(V, I)> for $name {}
+
+        impl<V: Element + PartialOrd, I: Element + Ord> Sealed<(V, I)> for $name {
+            unsafe fn register(self) -> runtime::Result<Registered> {
+                // A NaN loses to any number and ties with another, so that all ranks agree.
+                let is_nan = |value: &V| value.partial_cmp(value).is_none();
+                let choose = move |a: (V, I), b: (V, I)| match (is_nan(&a.0), is_nan(&b.0)) {
+                    (false, true) => a,
+                    (true, false) => b,
+                    _ if a.0 $beats b.0 => a,
+                    _ if b.0 $beats a.0 => b,
+                    _ => std::cmp::min_by_key(a, b, |pair| pair.1),
+                };
+                // SAFETY: the closure borrows nothing.
+                unsafe { register(choose, true) }
+            }
+        }
+    )+};
+}
+
+locations! {
+    /// Of pairs `(value, index)`, the one with the least value; on a tie, with the least index.
+    MinLoc: <;
+    /// Of pairs `(value, index)`, the one with the greatest value; on a tie, with the least index.
+    MaxLoc: >;
+}
+
+/// A closure whose operands may be swapped, which allows faster algorithms.
+#[derive(Clone, Copy, Debug)]
+pub struct Commutative<F>(pub F);
+
+impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Op<T> for F {}
+impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Op<T> for Commutative<F> {}
+
+impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Sealed<T> for F {
+    unsafe fn register(self) -> runtime::Result<Registered> {
+        // SAFETY: the contracts are the same.
+        unsafe { register(self, false) }
+    }
+}
+
+impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Sealed<T> for Commutative<F> {
+    unsafe fn register(self) -> runtime::Result<Registered> {
+        // SAFETY: the contracts are the same.
+        unsafe { register(self.0, true) }
+    }
+}
+
+/// # Safety
+/// As for [`Sealed::register`]. The operation must be used only on elements of `T`.
+unsafe fn register<T: Element>(
+    combine: impl Fn(T, T) -> T + Send + Sync,
+    commutative: bool,
+) -> runtime::Result<Registered> {
+    // Scratch vectors leave a cache line for the padding after their last field.
+    const {
+        assert!(
+            align_of::<T>() <= 64,
+            "a reduced type may be aligned to 64 bytes at most"
+        )
+    };
+    let combine = Contained(Some(combine));
+    let function = move |input: *const u8, inout: *mut u8, count: usize, _: Handle<Datatype>| {
+        let (input, inout) = (input.cast::<T>(), inout.cast::<T>());
+        let combine = combine.get();
+        contain(|| {
+            for at in 0..count {
+                // SAFETY: an operation is given `count` elements at each address, and any bytes are
+                // valid for them.
+                unsafe {
+                    let (left, right) = (input.add(at), inout.add(at));
+                    right.write_unaligned(combine(left.read_unaligned(), right.read_unaligned()));
+                }
+            }
+        });
+    };
+    let function: Arc<dyn Fn(*const u8, *mut u8, usize, _) + Send + Sync + '_> = Arc::new(function);
+    // SAFETY: only the lifetime changes, for which the caller answers.
+    let function: Arc<UserFunction> = unsafe { std::mem::transmute(function) };
+    let op = op::Op::User {
+        function,
+        most: usize::MAX,
+        commutative,
+    };
+    Handle::new(op).map(Registered)
+}
+
+/// A closure of the program's. The runtime drops it, so a panic there is contained too.
+struct Contained<F>(Option<F>);
+
+impl<F> Contained<F> {
+    fn get(&self) -> &F {
+        self.0.as_ref().expect("it is there until it is dropped")
+    }
+}
+
+impl<F> Drop for Contained<F> {
+    fn drop(&mut self) {
+        contain(|| self.0 = None);
+    }
+}
+
+/// Ends the job if `body` panics.
+fn contain(body: impl FnOnce()) {
+    /// What a Rust program exits with after a panic.
+    const PANICKED: i32 = 101;
+    let Err(panic) = catch_unwind(AssertUnwindSafe(body)) else {
+        return;
+    };
+    let text = (panic.downcast_ref::<&str>().copied())
+        .or_else(|| panic.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("no message");
+    let rank = job::current().map_or(0, |job| job.rank);
+    job::abort(
+        PANICKED,
+        &format!("oxmpi: rank {rank}: a reduction's closure panicked: {text}"),
+    )
+}

@@ -1,0 +1,192 @@
+//! Operations that end after the call that starts them.
+//!
+//! A request owns whatever keeps its buffers in place, and gives that up only once the operation is
+//! over. So forgetting a request leaks its buffers, which is harmless if they are owned. Borrowed ones
+//! need a [`Scope`], which knows every operation started in it and outlasts them all.
+
+mod persistent;
+mod scope;
+mod several;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use oxmpi_runtime::request::{self as raw, Conclusion, service};
+use oxmpi_runtime::{self as runtime, error, p2p};
+
+pub use persistent::Persistent;
+pub use scope::Scope;
+pub use several::{test_any, wait_all, wait_any, wait_some};
+
+use crate::{Funneled, Level, Result};
+use scope::Ticket;
+
+/// Records a receive's status in what its request gives.
+pub(crate) type Note<T> = fn(&mut T, p2p::Status) -> runtime::Result<()>;
+
+/// An operation under way. It holds the buffers, and gives them back as a `T` once it is over:
+/// [`wait`](Self::wait) for it, or `.await` it on any executor.
+///
+/// Dropping one never blocks. In a [`scope`](crate::Comm::scope), the scope waits for it. Otherwise a
+/// receive is cancelled, as nobody could read its data, and anything else runs on and then frees its
+/// buffers.
+pub struct Request<'scope, T, L: Level = Funneled> {
+    /// `None` once `held` has been given up.
+    raw: Option<raw::Request>,
+    /// The wrapper tells the compiler that a `Box` or a `&mut` in here is not the only way in.
+    held: MaybeUninit<T>,
+    /// Receives have one.
+    note: Option<Note<T>>,
+    ticket: Option<Ticket<'scope>>,
+    level: PhantomData<L>,
+}
+
+/// How a request ended that was asked to cancel.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Ending<T> {
+    /// Nothing was sent or received. A receive's status means nothing.
+    Cancelled(T),
+    /// It was too late, and the operation has happened.
+    Completed(T),
+}
+
+/// The status of an operation that succeeded.
+#[inline(always)]
+pub(crate) fn success(conclusion: Conclusion) -> runtime::Result<p2p::Status> {
+    conclusion.error.map_or(Ok(conclusion.status), Err)
+}
+
+impl<T, L: Level> Request<'_, T, L> {
+    /// Waits until the operation is over.
+    ///
+    /// # Errors
+    /// If it failed, as when the message was longer than the buffer. The buffers are then dropped.
+    #[inline]
+    pub fn wait(mut self) -> Result<T> {
+        call!("MPI_Wait", Ok(self.conclude()?.0))
+    }
+
+    /// Makes some progress, and says whether [`wait`](Self::wait) would return at once.
+    pub fn test(&self) -> Result<bool> {
+        call!("MPI_Test", self.is_done())
+    }
+
+    /// Cancels a send or a receive unless it has been matched, and waits until it is over.
+    ///
+    /// # Errors
+    /// A collective cannot be cancelled. It is dropped, and so runs on.
+    pub fn cancel(mut self) -> Result<Ending<T>> {
+        call!("MPI_Cancel", {
+            self.raw()?.cancel()?;
+            Ok(match self.conclude()? {
+                (held, status) if status.cancelled => Ending::Cancelled(held),
+                (held, _) => Ending::Completed(held),
+            })
+        })
+    }
+
+    #[inline(always)]
+    fn raw(&self) -> runtime::Result<raw::Request> {
+        (self.raw).ok_or_else(|| error!(Request, "the request has been awaited already"))
+    }
+
+    fn is_done(&self) -> runtime::Result<bool> {
+        raw::test_all(std::iter::once(self.raw().map(Some)))
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self) -> runtime::Result<(T, p2p::Status)> {
+        let raw = self.raw()?;
+        self.raw = None;
+        if let Some(ticket) = self.ticket {
+            ticket.redeem();
+        }
+        // If the wait itself fails, MPI has ended under it, and the buffers are leaked.
+        let conclusion = raw.wait()?;
+        // SAFETY: it is initialised while `raw` is there, and the operation is over.
+        let mut held = unsafe { self.held.assume_init_read() };
+        let status = success(conclusion)?;
+        if let Some(note) = self.note {
+            note(&mut held, status)?;
+        }
+        Ok((held, status))
+    }
+
+    /// Moves the buffers to the heap, for something else to drop.
+    ///
+    /// # Safety
+    /// `held` must be initialised, and not used again. The result must be dropped before `'scope`
+    /// ends, and not before the operation does.
+    unsafe fn keepsake(&mut self) -> Box<dyn Send> {
+        struct Keepsake<T>(MaybeUninit<T>);
+        // SAFETY: whoever makes a request vouches that any thread may drop its `T`.
+        unsafe impl<T> Send for Keepsake<T> {}
+        impl<T> Drop for Keepsake<T> {
+            fn drop(&mut self) {
+                // SAFETY: it was initialised when it came here.
+                unsafe { self.0.assume_init_drop() }
+            }
+        }
+        let held = std::mem::replace(&mut self.held, MaybeUninit::uninit());
+        let keepsake: Box<dyn Send + '_> = Box::new(Keepsake(held));
+        // SAFETY: only the lifetime changes, for which the caller answers.
+        unsafe { std::mem::transmute(keepsake) }
+    }
+
+    /// Lets an operation outside any scope end by itself.
+    #[inline(never)]
+    fn detach(raw: raw::Request, is_receive: bool, keepsake: Box<dyn Send>) {
+        // These fail only once MPI has ended, and the operation with it.
+        let _ = call!("MPI_Request_free", {
+            let cancelled = if is_receive { raw.cancel() } else { Ok(()) };
+            raw.free_with(keepsake).and(cancelled)
+        });
+    }
+}
+
+impl<T, L: Level> Drop for Request<'_, T, L> {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(raw) = self.raw else { return };
+        // SAFETY: `held` is initialised while `raw` is there. A scope drops its keepsakes when it has
+        // waited for its operations. Without one, `T` is `'static`, and the runtime waits.
+        unsafe {
+            match self.ticket {
+                Some(_) if raw == service::FINISHED => self.held.assume_init_drop(),
+                Some(ticket) if std::mem::needs_drop::<T>() => ticket.keep(self.keepsake()),
+                Some(_) => {}
+                None => Self::detach(raw, self.note.is_some(), self.keepsake()),
+            }
+        }
+    }
+}
+
+// The buffers lie elsewhere, so a request may move.
+impl<T, L: Level> Unpin for Request<'_, T, L> {}
+
+/// While any request is pending as a future, one thread of the library makes progress, and sleeps
+/// when there is none to make.
+impl<T, L: Level> Future for Request<'_, T, L> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        if self.test()? {
+            return Poll::Ready(call!("MPI_Wait", Ok(self.conclude()?.0)));
+        }
+        // Outside any call, since cloning a waker runs the executor's code.
+        let followed = self
+            .raw()
+            .and_then(|raw| raw.wake_when_done(context.waker()));
+        followed.map_err(|cause| crate::Error::new("MPI_Test", cause))?;
+        Poll::Pending
+    }
+}
+
+impl<T, L: Level> fmt::Debug for Request<'_, T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").finish_non_exhaustive()
+    }
+}

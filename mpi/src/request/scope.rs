@@ -1,0 +1,232 @@
+//! Where nonblocking operations start, and how long their buffers must live.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use oxmpi_runtime::request::{self as raw, service};
+use oxmpi_runtime::{self as runtime, Handle, comm};
+use oxmpi_sys::biased::BiasedMutex;
+use slab::Slab;
+
+use super::{Note, Request, success};
+use crate::comm::Core;
+use crate::{Comm, Funneled, Level, Result};
+
+/// Starts nonblocking and persistent operations whose buffers last for `'scope`.
+///
+/// [`Comm::scope`] gives one that can borrow. A [`Comm`] is itself a `Scope<'static, 'static>`.
+pub struct Scope<'scope, 'env: 'scope, L: Level = Funneled> {
+    core: Arc<Core>,
+    /// There is none only if `'scope` is `'static`.
+    ledger: Option<&'scope Ledger>,
+    /// Neither lifetime may be exchanged for a shorter one.
+    invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+    level: PhantomData<L>,
+}
+
+/// The operations of one scope that nobody has waited for.
+pub(super) struct Ledger(BiasedMutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    pending: Slab<raw::Request>,
+    /// The owned buffers of requests that were dropped.
+    keepsakes: Vec<Box<dyn Send>>,
+}
+
+/// A request's entry in a ledger.
+#[derive(Clone, Copy)]
+pub(super) struct Ticket<'scope> {
+    ledger: &'scope Ledger,
+    key: u32,
+}
+
+/// An operation that was over at once needs no entry.
+const NO_ENTRY: u32 = u32::MAX;
+
+impl Ticket<'_> {
+    /// Takes over the duty to wait.
+    #[inline]
+    pub fn redeem(self) {
+        if self.key != NO_ENTRY {
+            self.ledger.0.lock().pending.remove(self.key as usize);
+        }
+    }
+
+    /// Has `keepsake` dropped at the end of the scope.
+    pub fn keep(self, keepsake: Box<dyn Send>) {
+        self.ledger.0.lock().keepsakes.push(keepsake);
+    }
+}
+
+impl Ledger {
+    #[inline]
+    fn new() -> Self {
+        Self(BiasedMutex::favouring_this_thread(Entries::default()))
+    }
+
+    #[inline]
+    fn enter(&self, raw: raw::Request) -> Ticket<'_> {
+        /// Enough for most halo exchanges, in one allocation.
+        const FIRST_ROOM: usize = 64;
+        let key = if raw == service::FINISHED {
+            NO_ENTRY
+        } else {
+            let pending = &mut self.0.lock().pending;
+            if pending.capacity() == 0 {
+                pending.reserve(FIRST_ROOM);
+            }
+            pending.insert(raw) as u32
+        };
+        Ticket { ledger: self, key }
+    }
+
+    /// Waits for every operation, even after one has failed.
+    fn settle(&self, cancel: bool) -> Result<()> {
+        let Entries { pending, keepsakes } = std::mem::take(&mut *self.0.lock());
+        let requests = || pending.iter().map(|(_, &raw)| raw);
+        let settled = call!("MPI_Waitall", {
+            // Collectives refuse, and are waited for.
+            (requests().filter(|_| cancel)).for_each(|raw| drop(raw.cancel()));
+            let mut result = Ok(());
+            // Waiting for the last sends what a network has held back.
+            for raw in requests().chain([service::FINISHED]) {
+                if let Err(error) = raw.wait().and_then(success) {
+                    result = result.and(Err(error));
+                }
+            }
+            result
+        });
+        drop(keepsakes);
+        settled
+    }
+}
+
+/// Settles a ledger whose scope did not end well.
+struct Unless<'a>(&'a Ledger);
+
+impl Drop for Unless<'_> {
+    fn drop(&mut self) {
+        // The failure that is on its way out is the one to report.
+        let _ = self.0.settle(true);
+    }
+}
+
+impl<L: Level> Comm<L> {
+    /// Lets nonblocking operations borrow their buffers. The scope waits for each operation that
+    /// `body` does not, so its requests may simply be dropped.
+    ///
+    /// ```
+    /// # let world = oxmpi::init()?;
+    /// let (next, last) = ((world.rank() + 1) % world.size(), (world.rank() + world.size() - 1) % world.size());
+    /// let mut row = [0.0, 1.0, 2.0, 3.0];
+    /// let (halo, own) = row.split_at_mut(1);
+    /// world.scope(|scope| {
+    ///     scope.irecv(halo, last, 0)?;
+    ///     scope.isend(&own[2], next, 0)?;
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(row[0], 3.0);
+    /// # Ok::<(), oxmpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// That of `body`, or else of the first operation that the scope waited for and that failed. If
+    /// `body` fails or panics, the sends and receives that have not been matched are cancelled first.
+    #[inline]
+    pub fn scope<'env, R>(
+        &self,
+        body: impl for<'scope> FnOnce(&Scope<'scope, 'env, L>) -> Result<R>,
+    ) -> Result<R> {
+        let ledger = Ledger::new();
+        let unless = Unless(&ledger);
+        let result = body(&Scope::new(self.core.clone(), Some(&ledger)))?;
+        std::mem::forget(unless);
+        ledger.settle(false).map(|()| result)
+    }
+}
+
+impl<L: Level> Scope<'static, 'static, L> {
+    pub(crate) fn endless(core: Arc<Core>) -> Self {
+        Self::new(core, None)
+    }
+}
+
+impl<'scope, 'env, L: Level> Scope<'scope, 'env, L> {
+    #[inline(always)]
+    fn new(core: Arc<Core>, ledger: Option<&'scope Ledger>) -> Self {
+        Self {
+            core,
+            ledger,
+            invariant: PhantomData,
+            level: PhantomData,
+        }
+    }
+
+    /// The same scope, for operations on another communicator.
+    pub fn on(&self, comm: &Comm<L>) -> Self {
+        Self::new(comm.core.clone(), self.ledger)
+    }
+
+    #[inline(always)]
+    pub(crate) fn handle(&self) -> Handle<comm::Comm> {
+        self.core.handle
+    }
+
+    #[inline(always)]
+    pub(crate) fn object(&self) -> &Arc<comm::Comm> {
+        &self.core.object
+    }
+
+    /// Runs a call that is collective over the communicator.
+    #[inline(always)]
+    pub(crate) fn collectively<T>(
+        &self,
+        body: impl FnOnce(&Arc<comm::Comm>) -> runtime::Result<T>,
+    ) -> runtime::Result<T> {
+        self.core.collectively::<L, T>(body)
+    }
+
+    #[inline(always)]
+    pub(super) fn ledger(&self) -> Option<&'scope Ledger> {
+        self.ledger
+    }
+
+    /// The request of an operation that has just started. One with a `note` is a receive, and is
+    /// cancelled if it is dropped outside a scope.
+    ///
+    /// # Safety
+    /// `held` must keep all the operation's memory in place and out of reach, wherever it is moved.
+    /// Any thread may drop it, and that must not panic.
+    #[inline(always)]
+    pub(crate) unsafe fn request<T: 'scope>(
+        &self,
+        raw: raw::Request,
+        held: T,
+        note: Option<Note<T>>,
+    ) -> Request<'scope, T, L> {
+        // SAFETY: the caller vouches for `held`, which lasts as long as our ledger does.
+        unsafe { Request::new(self.ledger, raw, held, note) }
+    }
+}
+
+impl<'scope, T, L: Level> Request<'scope, T, L> {
+    /// # Safety
+    /// As for [`Scope::request`]. `T` must outlive the ledger's scope, or be `'static` if there is none.
+    #[inline(always)]
+    pub(super) unsafe fn new(
+        ledger: Option<&'scope Ledger>,
+        raw: raw::Request,
+        held: T,
+        note: Option<Note<T>>,
+    ) -> Self {
+        Self {
+            raw: Some(raw),
+            held: MaybeUninit::new(held),
+            note,
+            ticket: ledger.map(|ledger| ledger.enter(raw)),
+            level: PhantomData,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Starting and ending MPI.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use oxmpi_runtime::{self as runtime, comm, host, job};
+
+use crate::{Comm, Funneled, Level, Multiple, Result};
+
+/// The communicator of all the job's ranks, and the right to end MPI.
+///
+/// Dropping it does nothing. MPI ends at [`finalize`](Self::finalize), or else when the process exits
+/// with status 0. A rank that exits with any other, as after a panic or an `Err` from `main`, waits
+/// for nobody, and the launcher ends the job.
+pub struct World<L: Level = Funneled> {
+    all: Comm<L>,
+    alone: Comm<L>,
+    /// MPI ends on the thread that started it.
+    stays_on_thread: PhantomData<std::sync::MutexGuard<'static, ()>>,
+}
+
+/// Starts MPI for use from this thread alone. With no launcher, the process is a world of one.
+///
+/// # Errors
+/// If MPI has been started before, or the other ranks cannot be reached.
+pub fn init() -> Result<World> {
+    World::start()
+}
+
+/// Starts MPI for use from any thread. Otherwise as [`init`].
+pub fn init_multiple() -> Result<World<Multiple>> {
+    World::start()
+}
+
+/// The name of this rank's host.
+pub fn processor_name() -> Result<String> {
+    let name = call!("MPI_Get_processor_name", host::name())?;
+    Ok(String::from_utf8_lossy(&name).into_owned())
+}
+
+impl<L: Level> World<L> {
+    pub(crate) fn start() -> Result<Self> {
+        call!("MPI_Init_thread", {
+            job::init(L::LEVEL)?;
+            at_exit::register()?;
+            Self::of_running_job()
+        })
+    }
+
+    /// The world of an MPI that has been started. There must be only one.
+    pub(crate) fn of_running_job() -> runtime::Result<Self> {
+        Ok(Self {
+            all: Comm::borrowed(comm::WORLD)?,
+            alone: Comm::borrowed(comm::SELF)?,
+            stays_on_thread: PhantomData,
+        })
+    }
+
+    /// The communicator of this rank alone, `MPI_COMM_SELF`.
+    pub fn alone(&self) -> &Comm<L> {
+        &self.alone
+    }
+
+    /// Ends MPI now, once every rank is ready to. Handles that remain may be dropped at any time;
+    /// calls on them fail.
+    pub fn finalize(self) -> Result<()> {
+        finalize()
+    }
+}
+
+fn finalize() -> Result<()> {
+    call!("MPI_Finalize", job::finalize())
+}
+
+impl<L: Level> Deref for World<L> {
+    type Target = Comm<L>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Comm<L> {
+        &self.all
+    }
+}
+
+mod at_exit {
+    use std::ffi::{c_int, c_void};
+
+    use oxmpi_runtime::{Result, ensure, job};
+
+    unsafe extern "C" {
+        /// glibc's `atexit`, whose handlers learn the exit status.
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+
+    pub fn register() -> Result<()> {
+        let pid = std::ptr::without_provenance_mut(std::process::id() as usize);
+        // SAFETY: the handler has the right type, and treats its argument as a number.
+        let failed = unsafe { on_exit(handler, pid) } != 0;
+        ensure!(!failed, NoMem, "there is no room for an exit handler");
+        Ok(())
+    }
+
+    extern "C" fn handler(status: c_int, pid: *mut c_void) {
+        // A forked child inherits the handler, and must not speak for the rank.
+        let is_rank = pid.addr() == std::process::id() as usize;
+        if status == 0 && is_rank && !job::is_finalized() {
+            super::finalize().unwrap_or_else(|error| job::abort(1, &format!("oxmpi: {error}")));
+        }
+    }
+}

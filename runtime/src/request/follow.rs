@@ -1,0 +1,208 @@
+//! Following a request that no call waits for: on behalf of a future, or to free its buffer.
+//!
+//! While any future is pending, a thread of the library, the *watcher*, makes progress and sleeps on
+//! the doorbell. That sleep is not a wait of the program's, which may yet do anything, so it stays
+//! apart from the wait loop and from the diagnosis of deadlocks. Only the watcher calls wakers: they
+//! are the program's code, and must not run in the middle of one of its calls.
+
+use std::collections::hash_map::Entry;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::{Kind, Operation, Readiness, Request, service};
+use crate::engine::Engine;
+use crate::job::Job;
+use crate::{Result, error, job, progress, state};
+
+/// Marks a token as a followed request's index, where the others are tasks' keys.
+const FOLLOWED: u32 = 1 << 31;
+/// The pieces of a long message come faster than a sleep ends, so the watcher yields this often first.
+const YIELDS: u32 = 16;
+/// How long the watcher waits for the next future before it gives the lock's bias back.
+const LINGERING: Duration = Duration::from_millis(10);
+
+static WATCHER: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// What is to happen when requests are done, by their indexes. An entry may outlast its request,
+/// until the token is seen; that costs one needless wake-up.
+#[derive(Default)]
+pub struct Followers {
+    wakers: FxHashMap<u32, Waker>,
+    /// The wakers that the watcher is to call next.
+    due: Vec<Waker>,
+    keepsakes: FxHashMap<u32, Box<dyn Send>>,
+}
+
+impl Drop for Followers {
+    /// The futures that are still pending must learn that MPI has ended.
+    fn drop(&mut self) {
+        let pending = self.wakers.drain().map(|(_, waker)| waker);
+        pending.chain(self.due.drain(..)).for_each(wake);
+    }
+}
+
+impl Request {
+    /// Has `waker` woken once the request is not pending, in place of any that was given before.
+    pub fn wake_when_done(self, waker: &Waker) -> Result<()> {
+        let waker = waker.clone();
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        self.report_end(engine, self)?;
+        let replaced = engine.followers.wakers.insert(self.0, waker);
+        drop(state);
+        drop(replaced);
+        rouse_watcher()
+    }
+
+    /// Gives up the request, and drops `keepsake` once the operation is over or MPI has ended.
+    pub fn free_with(self, keepsake: Box<dyn Send>) -> Result<()> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        if self.readiness_in(engine)? != Readiness::Pending {
+            drop(state);
+            return self.wait().map(drop);
+        }
+        self.report_end(engine, self)?;
+        engine.followers.keepsakes.insert(self.0, keepsake);
+        let waker = engine.followers.wakers.remove(&self.0);
+        engine.flush();
+        drop(state);
+        drop(waker);
+        Ok(())
+    }
+
+    /// Has the engine give the token of `followed` once this request is not pending.
+    fn report_end(self, engine: &mut Engine, followed: Self) -> Result<()> {
+        let token = FOLLOWED | followed.0;
+        if self.readiness_in(engine)? != Readiness::Pending {
+            engine.woken.push(token);
+            return Ok(());
+        }
+        match (self.kind(), self.operation(engine)) {
+            (Kind::Transfer(id), _) => engine.device.watch(id, token),
+            (_, Some(Operation::Task(task))) => task.follower = Some(token),
+            (_, Some(Operation::Persistent(persistent))) if let Some(run) = persistent.active => {
+                return run.report_end(engine, followed);
+            }
+            _ => return Err(error!(Request, "request {} cannot be awaited", self.0)),
+        }
+        Ok(())
+    }
+}
+
+/// The followed request that a token stands for, unless it is a task's key.
+#[inline]
+pub(super) fn named_by(token: u32) -> Option<Request> {
+    (token & FOLLOWED != 0).then_some(Request(token & !FOLLOWED))
+}
+
+/// Acts on a request's token, which may be that of an earlier request with the same index.
+#[cold]
+pub(super) fn notify(request: Request) {
+    let mut state = state::lock();
+    let Some(engine) = &mut state.engine else {
+        return;
+    };
+    if let Ok(Readiness::Pending) = request.readiness_in(engine) {
+        return;
+    }
+    let followers = &mut engine.followers;
+    if let Entry::Occupied(waker) = followers.wakers.entry(request.0) {
+        followers.due.push(waker.remove());
+        progress::wake_other_threads();
+    }
+    let keepsake = followers.keepsakes.remove(&request.0);
+    drop(state);
+    if keepsake.is_some() {
+        // Nobody is left to hear how it ended.
+        let _ = request.wait();
+    }
+}
+
+fn wake(waker: Waker) {
+    // The hook has reported the panic, and the other futures still need waking.
+    let _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
+}
+
+fn rouse_watcher() -> Result<()> {
+    let job = job::running()?;
+    let mut watcher = WATCHER.lock();
+    if let Some(watcher) = &*watcher {
+        watcher.thread().unpark();
+        job.doorbell().ring();
+    } else if !IS_STOPPED.load(Ordering::Acquire) {
+        let started = oxmpi_sys::thread::spawn("oxmpi-watcher", || watch(job));
+        *watcher = Some(started.map_err(|cause| error!(Other, "no thread for futures: {cause}"))?);
+    }
+    Ok(())
+}
+
+fn watch(job: &'static Job) {
+    let mut favourite = state::favourite();
+    while !IS_STOPPED.load(Ordering::Acquire) && serve_futures(job).is_ok() {
+        thread::park_timeout(LINGERING);
+        if !has_futures() {
+            state::favour_again(favourite);
+            thread::park();
+            favourite = state::favourite();
+        }
+    }
+}
+
+fn has_futures() -> bool {
+    let is_busy = |followers: &Followers| !followers.wakers.is_empty() || !followers.due.is_empty();
+    IS_STOPPED.load(Ordering::Acquire)
+        || (state::lock().engine.as_ref()).is_some_and(|engine| is_busy(&engine.followers))
+}
+
+/// Makes progress and calls wakers, until no future is pending.
+fn serve_futures(job: &'static Job) -> Result<()> {
+    let (mut yields, mut armed) = (0, None);
+    while !IS_STOPPED.load(Ordering::Acquire) {
+        let moved = progress::catch_up()?;
+        let (due, is_last) = {
+            let mut state = state::lock();
+            let engine = state.engine()?;
+            engine.flush();
+            let Followers { wakers, due, .. } = &mut engine.followers;
+            (std::mem::take(due), wakers.is_empty())
+        };
+        let is_idle = !moved && due.is_empty();
+        due.into_iter().for_each(wake);
+        if is_last {
+            break;
+        } else if !is_idle {
+            (yields, armed) = (0, None);
+        } else if yields < YIELDS {
+            yields += 1;
+            thread::yield_now();
+        } else if let Some(armed) = armed.take() {
+            job.links.sleep(armed);
+        } else {
+            service::idle();
+            armed = Some(job.doorbell().arm());
+        }
+    }
+    Ok(())
+}
+
+/// Ends the watcher for good, before the links close.
+pub fn stop() {
+    IS_STOPPED.store(true, Ordering::Release);
+    let Some(watcher) = WATCHER.lock().take() else {
+        return;
+    };
+    watcher.thread().unpark();
+    progress::wake_other_threads();
+    // A waker may have called `exit`.
+    if watcher.thread().id() != thread::current().id() {
+        let _ = watcher.join();
+    }
+}
