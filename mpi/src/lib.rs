@@ -4,6 +4,7 @@
 mod error;
 
 mod buffer;
+mod collective;
 mod comm;
 mod element;
 mod group;
@@ -11,21 +12,26 @@ mod level;
 pub mod op;
 mod p2p;
 mod peer;
+mod probe;
 mod request;
 mod selection;
+mod topology;
+mod value;
 mod world;
 
 pub use buffer::{Buffer, BufferMut, Contiguous, Hold, HoldMut};
+pub use collective::{Part, Root};
 pub use comm::{Comm, Comparison};
 pub use element::{Element, Single};
 pub use error::{Error, ErrorClass, Result};
 pub use group::{Group, Likeness};
 pub use level::{Funneled, Level, Multiple};
 pub use oxmpi_derive::Element;
-pub use p2p::Message;
 pub use peer::{Any, Dest, Source, Status, Tag};
+pub use probe::Message;
 pub use request::{Ending, Persistent, Request, Scope, test_any, wait_all, wait_any, wait_some};
 pub use selection::{Selection, View};
+pub use topology::{Cartesian, Graph, Neighbor};
 pub use world::{World, init, init_multiple, processor_name};
 
 /// What `#[derive(Element)]` expands to. It is not part of the API.

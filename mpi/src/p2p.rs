@@ -1,17 +1,15 @@
 //! Point-to-point communication.
 
-use std::marker::PhantomData;
-
-use oxmpi_runtime::p2p::{self, Attachment, Exchange, Mode, Patience};
-use oxmpi_runtime::{self as runtime, ensure};
+use oxmpi_runtime as runtime;
+use oxmpi_runtime::p2p::{self, Attachment, Exchange, Mode};
 
 use crate::buffer::Region;
-use crate::element::{count_in, room_for, zero};
+use crate::element::zero;
 use crate::peer::{destination, no_status, status_of};
 use crate::request::success;
 use crate::{
-    Buffer, BufferMut, Comm, Contiguous, Dest, Element, Funneled, Hold, HoldMut, Level, Persistent,
-    Request, Result, Scope, Selection, Source, Status, Tag,
+    Buffer, BufferMut, Comm, Contiguous, Dest, Element, Hold, HoldMut, Level, Persistent, Request,
+    Result, Scope, Selection, Source, Status, Tag,
 };
 
 /// Defines the blocking, nonblocking and persistent calls of each mode.
@@ -129,28 +127,10 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
             Ok(self.persistent(raw, into, Some(status_of::<H::Item, Option<usize>>)))
         }
     }
-
-    /// Starts to receive a message that [`Comm::claim`] set aside.
-    pub fn irecv_claimed<H: HoldMut + 'scope>(
-        &self,
-        mut into: H,
-        message: Message<H::Item, L>,
-    ) -> Result<Request<'scope, (H, Status), L>> {
-        // SAFETY: the request keeps `into`.
-        unsafe {
-            let data = Region::of_mut(into.buffer_mut()).data();
-            let raw = call!("MPI_Imrecv", message.take().start_receive(data))?;
-            Ok(self.request(
-                raw,
-                (into, no_status::<usize>()),
-                Some(note::<H, H::Item, usize>),
-            ))
-        }
-    }
 }
 
 #[inline]
-fn note<H, T: Element, S: Source>(
+pub(crate) fn note<H, T: Element, S: Source>(
     held: &mut (H, Status<S::Rank>),
     status: p2p::Status,
 ) -> runtime::Result<()> {
@@ -271,140 +251,5 @@ impl<L: Level> Comm<L> {
             receive_tag: tag.pattern(),
         };
         status_of::<T, S>(success(p2p::send_receive(self.handle(), exchange)?)?)
-    }
-
-    /// Waits for a message of `T`s, and describes it without receiving it. Where another thread might
-    /// receive it first, use [`claim`](Self::claim).
-    pub fn probe<T: Element>(
-        &self,
-        source: impl Source<Rank = usize>,
-        tag: impl Tag,
-    ) -> Result<Status> {
-        call!("MPI_Probe", {
-            let found = p2p::probe(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Wait,
-            )?;
-            status_of::<T, usize>(found.expect("a patient probe finds a message"))
-        })
-    }
-
-    /// As [`probe`](Self::probe), but does not wait.
-    pub fn try_probe<T: Element>(
-        &self,
-        source: impl Source<Rank = usize>,
-        tag: impl Tag,
-    ) -> Result<Option<Status>> {
-        call!("MPI_Iprobe", {
-            let found = p2p::probe(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Test,
-            )?;
-            found.map(status_of::<T, usize>).transpose()
-        })
-    }
-
-    /// Waits for a message of `T`s, and sets it aside so that no other receive can get it.
-    pub fn claim<T: Element>(
-        &self,
-        source: impl Source<Rank = usize>,
-        tag: impl Tag,
-    ) -> Result<Message<T, L>> {
-        call!("MPI_Mprobe", {
-            let found = p2p::claim(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Wait,
-            )?;
-            Message::new(found.expect("a patient probe finds a message"))
-        })
-    }
-
-    /// As [`claim`](Self::claim), but does not wait.
-    pub fn try_claim<T: Element>(
-        &self,
-        source: impl Source<Rank = usize>,
-        tag: impl Tag,
-    ) -> Result<Option<Message<T, L>>> {
-        call!("MPI_Improbe", {
-            let found = p2p::claim(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Test,
-            )?;
-            found.map(Message::new).transpose()
-        })
-    }
-}
-
-/// A message of `T`s that has been set aside. Dropping it discards the message.
-#[derive(Debug)]
-#[must_use = "dropping it discards the message"]
-pub struct Message<T, L: Level = Funneled> {
-    claim: Claim,
-    status: Status,
-    types: PhantomData<(T, L)>,
-}
-
-#[derive(Debug)]
-struct Claim(p2p::Message);
-
-impl Drop for Claim {
-    /// Receives nothing of the message, which lets its sender go on.
-    fn drop(&mut self) {
-        // SAFETY: there are no elements.
-        let nothing = unsafe { Region::of::<[u8]>(&[]) }.data();
-        // It fails only once MPI has ended.
-        let _ = self.0.start_receive(nothing).and_then(|raw| raw.free());
-    }
-}
-
-impl<T: Element, L: Level> Message<T, L> {
-    fn new((message, status): (p2p::Message, p2p::Status)) -> runtime::Result<Self> {
-        Ok(Self {
-            claim: Claim(message),
-            status: status_of::<T, usize>(status)?,
-            types: PhantomData,
-        })
-    }
-
-    fn take(self) -> p2p::Message {
-        std::mem::ManuallyDrop::new(self.claim).0
-    }
-
-    /// Its sender, tag and length.
-    pub fn status(&self) -> Status {
-        self.status
-    }
-
-    /// Receives it into the start of `into`.
-    pub fn recv<B: BufferMut<Item = T> + ?Sized>(self, into: &mut B) -> Result<Status> {
-        // SAFETY: the call blocks.
-        let data = unsafe { Region::of_mut(into) }.data();
-        call!("MPI_Mrecv", {
-            status_of::<T, usize>(success(self.take().start_receive(data)?.wait()?)?)
-        })
-    }
-
-    /// Receives it into a new vector.
-    pub fn recv_vec(self) -> Result<(Vec<T>, Status)> {
-        let status = self.status;
-        call!("MPI_Mrecv", {
-            let (mut room, len) = (room_for(status.len)?, status.len);
-            // SAFETY: the vector has that capacity, and the call blocks.
-            let data = unsafe { Region::of_room(&mut room, len) }.data();
-            let received = success(self.take().start_receive(data)?.wait()?)?;
-            let count = count_in::<T>(received.bytes)?;
-            ensure!(count == len, Intern, "{count} elements came, of {len}");
-            // SAFETY: every field of those elements has been written.
-            unsafe { room.set_len(len) };
-            Ok((room, status))
-        })
     }
 }

@@ -5,20 +5,23 @@
 //! apart from the wait loop and from the diagnosis of deadlocks. Only the watcher calls wakers: they
 //! are the program's code, and must not run in the middle of one of its calls.
 
-use std::collections::hash_map::Entry;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use oxmpi_ch3::Envelope;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use slab::Slab;
 
 use super::{Kind, Operation, Readiness, Request, service};
+use crate::comm::Comm;
 use crate::engine::Engine;
 use crate::job::Job;
-use crate::{Result, error, job, progress, state};
+use crate::p2p::{Source, Step, Tag};
+use crate::{Handle, Result, error, job, progress, state};
 
 /// Marks a token as a followed request's index, where the others are tasks' keys.
 const FOLLOWED: u32 = 1 << 31;
@@ -35,16 +38,28 @@ static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 #[derive(Default)]
 pub struct Followers {
     wakers: FxHashMap<u32, Waker>,
+    /// The futures that wait for a message with no receive. A waker is taken once its message is there.
+    arrivals: Slab<(Envelope, Option<Waker>)>,
     /// The wakers that the watcher is to call next.
     due: Vec<Waker>,
     keepsakes: FxHashMap<u32, Box<dyn Send>>,
+}
+
+impl Followers {
+    fn has_futures(&self) -> bool {
+        !(self.wakers.is_empty() && self.arrivals.is_empty() && self.due.is_empty())
+    }
 }
 
 impl Drop for Followers {
     /// The futures that are still pending must learn that MPI has ended.
     fn drop(&mut self) {
         let pending = self.wakers.drain().map(|(_, waker)| waker);
-        pending.chain(self.due.drain(..)).for_each(wake);
+        let arrivals = self.arrivals.drain().filter_map(|(_, waker)| waker);
+        pending
+            .chain(arrivals)
+            .chain(self.due.drain(..))
+            .for_each(wake);
     }
 }
 
@@ -97,6 +112,31 @@ impl Request {
     }
 }
 
+/// A wish to be woken when a message is there, until this is dropped.
+pub struct Arrival(usize);
+
+impl Arrival {
+    /// Has `waker` woken once a probe with these arguments would find something.
+    pub fn wake(comm: Handle<Comm>, source: Source, tag: Tag, waker: &Waker) -> Result<Self> {
+        let Step::Receive(pattern) = comm.with(|comm| Step::receive(comm, source, tag))?? else {
+            return Err(error!(Rank, "nothing arrives from MPI_PROC_NULL"));
+        };
+        let wish = (pattern, Some(waker.clone()));
+        let arrival = Self(state::lock().engine()?.followers.arrivals.insert(wish));
+        rouse_watcher().map(|()| arrival)
+    }
+}
+
+impl Drop for Arrival {
+    fn drop(&mut self) {
+        let mut state = state::lock();
+        let engine = state.engine.as_mut();
+        let wish = engine.and_then(|engine| engine.followers.arrivals.try_remove(self.0));
+        drop(state);
+        drop(wish);
+    }
+}
+
 /// The followed request that a token stands for, unless it is a task's key.
 #[inline]
 pub(super) fn named_by(token: u32) -> Option<Request> {
@@ -114,8 +154,8 @@ pub(super) fn notify(request: Request) {
         return;
     }
     let followers = &mut engine.followers;
-    if let Entry::Occupied(waker) = followers.wakers.entry(request.0) {
-        followers.due.push(waker.remove());
+    if let Some(waker) = followers.wakers.remove(&request.0) {
+        followers.due.push(waker);
         progress::wake_other_threads();
     }
     let keepsake = followers.keepsakes.remove(&request.0);
@@ -157,9 +197,8 @@ fn watch(job: &'static Job) {
 }
 
 fn has_futures() -> bool {
-    let is_busy = |followers: &Followers| !followers.wakers.is_empty() || !followers.due.is_empty();
     IS_STOPPED.load(Ordering::Acquire)
-        || (state::lock().engine.as_ref()).is_some_and(|engine| is_busy(&engine.followers))
+        || (state::lock().engine.as_ref()).is_some_and(|engine| engine.followers.has_futures())
 }
 
 /// Makes progress and calls wakers, until no future is pending.
@@ -171,8 +210,12 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             let mut state = state::lock();
             let engine = state.engine()?;
             engine.flush();
-            let Followers { wakers, due, .. } = &mut engine.followers;
-            (std::mem::take(due), wakers.is_empty())
+            let (device, followers) = (&mut engine.device, &mut engine.followers);
+            let mut due = std::mem::take(&mut followers.due);
+            for (_, (pattern, waker)) in &mut followers.arrivals {
+                due.extend(waker.take_if(|_| device.probe(*pattern).is_some()));
+            }
+            (due, !followers.has_futures())
         };
         let is_idle = !moved && due.is_empty();
         due.into_iter().for_each(wake);

@@ -11,6 +11,7 @@ pub(crate) mod task;
 use oxmpi_ch3::Id;
 use slab::Slab;
 
+pub use follow::Arrival;
 pub use generalized::Callbacks;
 pub(crate) use persistent::Plan;
 
