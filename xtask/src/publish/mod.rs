@@ -46,8 +46,9 @@ impl Publish {
             println!("{name} {}", crates[name].version);
         }
 
-        // An upload cannot be taken back, so all must compile before the first one.
+        let commit = workspace.git("rev-parse HEAD").read()?;
         let copy = copy_without_hack(workspace)?;
+        // An upload cannot be taken back, so all must compile before the first one.
         let packages = rehearse(workspace, copy.path(), &crates, &release)?;
         if self.dry_run {
             let packages = packages.display();
@@ -60,7 +61,10 @@ impl Publish {
                 .arg(name)
                 .run()?;
             let tag = format!("{}{}", history::tag_start(name), crates[name].version);
-            workspace.git("tag").args(["--message", &tag, &tag]).run()?;
+            workspace
+                .git("tag")
+                .args(["--message", &tag, &tag, commit.trim()])
+                .run()?;
         }
         eprintln!("Published. Share the tags with `git push --follow-tags`.");
         Ok(())
