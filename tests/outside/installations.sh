@@ -34,7 +34,7 @@ works() ( # bin prefix: with only this bin added to the path, programs build, an
     prints ok mpirun -n 2 ./ring_abi 8
     mpicxx sum.cc -o sum
     prints "sum 3" mpiexec -n 3 ./sum
-    mpifort sum.f90 -o sum
+    mpif90 sum.f90 -o sum
     prints "sum 6" mpiexec -n 4 ./sum
 
     # As Debian's programs do, this asks for the library by another name, and has no run path.

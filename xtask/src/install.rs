@@ -38,10 +38,6 @@ pub fn install(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result
             Content::Built(_, name) => copy_program(artifact(&artifacts, name)?, &place)?,
             Content::Source(path) => copy(&workspace.root.join(path), &place, READABLE)?,
             Content::Generated(text) => write(&place, text().as_bytes(), READABLE)?,
-            Content::Printed(program, arguments) => {
-                let text = Command::new(prefix.join(program)).args(arguments).read()?;
-                write(&place, text.as_bytes(), READABLE)?;
-            }
             Content::Written(program, arguments) => {
                 let folder = TempDir::new()?;
                 let mut writer = Command::new(prefix.join(program));

@@ -5,7 +5,6 @@ use oxmpi_abi_table::{Flavor, fortran, header};
 use Content::*;
 
 /// Where a file of an installation comes from. None may hold the installation's own path.
-#[allow(dead_code)]
 pub enum Content {
     /// A program or library: its package, and cargo's name for the file.
     Built(&'static str, &'static str),
@@ -13,9 +12,7 @@ pub enum Content {
     Source(&'static str),
     /// What this function returns.
     Generated(fn() -> String),
-    /// What a program earlier in the list prints when given these arguments.
-    Printed(&'static str, &'static [&'static str]),
-    /// A folder: the files that such a program writes in the folder given after these arguments.
+    /// A folder: what a program earlier in the list writes in one given after these arguments.
     Written(&'static str, &'static [&'static str]),
     /// Another name for a file of the same folder.
     Link(&'static str),

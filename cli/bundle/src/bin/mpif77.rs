@@ -1,0 +1,5 @@
+//! Starts the installation's `mpif77`.
+
+fn main() -> std::process::ExitCode {
+    oxmpi_cli::forward("mpif77")
+}
