@@ -95,3 +95,13 @@ pub(crate) fn int(value: usize, class: ErrorClass, what: &str) -> runtime::Resul
     }
     i32::try_from(value).map_err(|_| too_large(value, class, what))
 }
+
+/// What a Rust program exits with after a panic.
+pub(crate) const PANICKED: i32 = 101;
+
+/// The message of a panic that was caught.
+pub(crate) fn panic_text(panic: &dyn std::any::Any) -> &str {
+    (panic.downcast_ref::<&str>().copied())
+        .or_else(|| panic.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("no message")
+}

@@ -26,6 +26,7 @@ use oxmpi_runtime::op::{self, UserFunction};
 use oxmpi_runtime::{self as runtime, Handle, job};
 
 use crate::Element;
+use crate::error::{PANICKED, panic_text};
 
 /// An associative operation on `T`.
 #[diagnostic::on_unimplemented(
@@ -232,14 +233,10 @@ impl<F> Drop for Contained<F> {
 
 /// Ends the job if `body` panics.
 fn contain(body: impl FnOnce()) {
-    /// What a Rust program exits with after a panic.
-    const PANICKED: i32 = 101;
     let Err(panic) = catch_unwind(AssertUnwindSafe(body)) else {
         return;
     };
-    let text = (panic.downcast_ref::<&str>().copied())
-        .or_else(|| panic.downcast_ref::<String>().map(String::as_str))
-        .unwrap_or("no message");
+    let text = panic_text(&*panic);
     let rank = job::current().map_or(0, |job| job.rank);
     job::abort(
         PANICKED,

@@ -15,6 +15,7 @@ use crate::{Comm, Funneled, Level, Multiple, Result};
 pub struct World<L: Level = Funneled> {
     all: Comm<L>,
     alone: Comm<L>,
+    pub(crate) parent: Option<Comm<L>>,
     /// MPI ends on the thread that started it.
     stays_on_thread: PhantomData<std::sync::MutexGuard<'static, ()>>,
 }
@@ -52,6 +53,9 @@ impl<L: Level> World<L> {
         Ok(Self {
             all: Comm::borrowed(comm::WORLD)?,
             alone: Comm::borrowed(comm::SELF)?,
+            parent: runtime::dynamic::parent()?
+                .map(Comm::borrowed)
+                .transpose()?,
             stays_on_thread: PhantomData,
         })
     }

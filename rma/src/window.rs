@@ -234,7 +234,7 @@ impl Window {
     }
 
     /// Refuses a call that needs every access epoch closed. A fence's ends when another begins.
-    pub(crate) fn check_no_epoch(&self) -> Result<()> {
+    pub fn check_no_epoch(&self) -> Result<()> {
         self.check_no_general_epoch()?;
         ensure!(
             self.locks.load(Relaxed) == 0,

@@ -74,19 +74,26 @@ impl Comm {
 /// Frees a communicator, once every member has called this and its sends on it are over. Jobs that
 /// share no other communicator then outlive each other's failures.
 pub fn disconnect(handle: Handle<Comm>) -> Result<()> {
-    let comm = prepare_to_free(handle)?;
-    let context = comm.context().point_to_point();
-    progress::wait_until(None, |state| {
-        let device = &state.engine()?.device;
-        Ok((!device.is_sending(|_, sent_on| sent_on == context)).then_some(()))
-    })?;
-    comm.run(&Collective::Barrier)?;
-    if comm.bond.undo() {
-        // A member may fail as soon as it returns, so it waits until the others no longer mind.
-        let parted = comm.start(Collective::Barrier)?;
-        let mut vigil = Vigil::lasting(Some(PARTING_TIME));
-        while parted.readiness()? == Readiness::Pending && vigil.wait(&mut []).is_ok() {}
-        parted.free()?;
-    }
+    prepare_to_free(handle)?.disconnect()?;
     handle.remove().map(drop)
+}
+
+impl Comm {
+    /// Does all of [`disconnect`] but freeing the handle.
+    pub fn disconnect(self: &Arc<Self>) -> Result<()> {
+        let context = self.context().point_to_point();
+        progress::wait_until(None, |state| {
+            let device = &state.engine()?.device;
+            Ok((!device.is_sending(|_, sent_on| sent_on == context)).then_some(()))
+        })?;
+        self.run(&Collective::Barrier)?;
+        if self.bond.undo() {
+            // A member may fail as soon as it returns, so it waits until the others no longer mind.
+            let parted = self.start(Collective::Barrier)?;
+            let mut vigil = Vigil::lasting(Some(PARTING_TIME));
+            while parted.readiness()? == Readiness::Pending && vigil.wait(&mut []).is_ok() {}
+            parted.free()?;
+        }
+        Ok(())
+    }
 }

@@ -1,0 +1,250 @@
+use std::error::Error;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use oxmpi::{Comm, launch, launch_multiple, try_launch};
+
+use crate::support::{outcome, output, repository, required, tests, under_mpiexec};
+
+/// Passes `value` round the ring, and gives the last rank's.
+fn shift(world: &Comm, value: usize) -> oxmpi::Result<usize> {
+    let (rank, size, mut got) = (world.rank(), world.size(), 0);
+    world.sendrecv(
+        &value,
+        (rank + 1) % size,
+        &mut got,
+        (rank + size - 1) % size,
+        0,
+    )?;
+    Ok(got)
+}
+
+/// Waits for a message that never comes.
+fn hang(world: &Comm) -> Result<(), Box<dyn Error>> {
+    Ok(world.recv_one::<u8>(oxmpi::Any, 99).map(drop)?)
+}
+
+fn failure(ranks: usize, body: impl FnOnce(&oxmpi::World) -> Result<(), Box<dyn Error>>) -> String {
+    try_launch(ranks, body).unwrap_err().to_string()
+}
+
+fn is_alive(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[test]
+fn ranks_are_processes_that_capture_values() {
+    let (offset, mut ran_here) = (100, false);
+    println!("before the launch");
+    launch(4, |world| {
+        ran_here = true;
+        let last = (world.rank() + world.size() - 1) % world.size();
+        assert_eq!(shift(world, offset + world.rank())?, offset + last);
+        let pid = std::process::id() as usize;
+        assert_ne!(shift(world, pid)?, pid);
+        println!("rank {} of {}", world.rank(), world.size());
+        Ok(())
+    });
+    println!("after the launch, which ran here: {ran_here}");
+}
+
+const RING: &str = "launch::ranks_are_processes_that_capture_values";
+
+#[test]
+fn output_is_captured_and_not_repeated() {
+    assert!(!output(&mut tests(&[RING])).contains("rank 0"));
+    let text = output(tests(&[RING]).arg("--show-output"));
+    for once in [
+        "running 1 test",
+        "before the",
+        "rank 0 of 4",
+        "rank 3 of 4",
+        "ran here: false",
+    ] {
+        assert_eq!(text.matches(once).count(), 1, "{once} in {text}");
+    }
+}
+
+#[test]
+fn each_launch_of_a_loop_gets_its_own_values() {
+    for size in 1..=3 {
+        let message = failure(size, |world| {
+            Err(format!("{size} is {}", world.size()).into())
+        });
+        assert!(
+            message.contains(&format!("failed: {size} is {size}")),
+            "{message}"
+        );
+        launch(size, |world| Ok(assert_eq!(world.size(), size)));
+    }
+}
+
+#[test]
+#[should_panic(expected = "rank 2 panicked: the cat is out")]
+fn a_panic_fails_the_test() {
+    launch(3, |world| match world.rank() {
+        2 => panic!("the {} is out", String::from("cat")),
+        _ => hang(world),
+    });
+}
+
+#[test]
+#[should_panic(expected = "rank 1 failed: invalid digit")]
+fn an_error_fails_the_test() {
+    launch(2, |world| match world.rank() {
+        1 => Ok("x".parse::<u8>().map(drop)?),
+        _ => hang(world),
+    });
+}
+
+#[test]
+fn a_death_is_named_and_leaves_no_process() {
+    let message = failure(3, |world| {
+        let child = Command::new("sleep").arg("600").spawn()?.id();
+        eprintln!("pid {child}\npid {}", std::process::id());
+        shift(world, shift(world, 0)?)?;
+        match world.rank() {
+            1 => std::process::abort(),
+            _ => hang(world),
+        }
+    });
+    assert!(
+        message.contains("rank 1 (") && message.contains("SIGABRT"),
+        "{message}"
+    );
+    let pids: Vec<_> = message
+        .lines()
+        .filter_map(|line| Some(line.split_once("pid ")?.1))
+        .collect();
+    assert_eq!(pids.len(), 6, "{message}");
+    await_deaths(&pids);
+}
+
+fn await_deaths(pids: &[impl AsRef<str>]) {
+    let start = Instant::now();
+    while pids.iter().any(|pid| is_alive(pid.as_ref())) {
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "a process is left"
+        );
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn the_job_dies_with_the_first_process() {
+    const IS_VICTIM: &str = "OXMPI_TEST_VICTIM";
+    if std::env::var_os(IS_VICTIM).is_some() {
+        return launch(2, |_| {
+            println!(
+                "\npid {}\npid {}",
+                std::process::id(),
+                std::os::unix::process::parent_id()
+            );
+            std::thread::sleep(Duration::from_secs(600));
+            Ok(())
+        });
+    }
+    let mut command = tests(&["launch::the_job_dies_with_the_first_process"]);
+    command
+        .arg("--nocapture")
+        .env(IS_VICTIM, "1")
+        .stdout(Stdio::piped());
+    let mut victim = command.spawn().unwrap();
+    let lines = BufReader::new(victim.stdout.take().unwrap()).lines();
+    let pids = lines.filter_map(|line| Some(line.ok()?.strip_prefix("pid ")?.to_owned()));
+    let pids: Vec<_> = pids.take(4).collect();
+    assert!(pids.len() == 4 && pids.iter().all(|pid| is_alive(pid)));
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+    await_deaths(&pids);
+}
+
+fn is_rank() -> bool {
+    std::env::var_os("PMI_RANK").is_some()
+}
+
+#[test]
+#[should_panic(expected = "ended before it got there")]
+fn ranks_that_miss_the_launch_fail_it() {
+    if !is_rank() {
+        launch(2, |_| Ok(()));
+    }
+}
+
+#[test]
+#[should_panic(expected = "came to the one at")]
+fn ranks_that_come_to_another_launch_fail_it() {
+    if is_rank() {
+        launch(2, |_| Ok(()));
+    }
+    launch(2, |_| Ok(()));
+}
+
+#[test]
+fn misuse_is_refused() {
+    let nested = failure(1, |_| Ok(launch(1, |_| Ok(()))));
+    assert!(nested.contains("began during another"), "{nested}");
+    let empty = failure(0, |_| Ok(()));
+    assert!(
+        empty.contains("cannot start: a job needs a rank"),
+        "{empty}"
+    );
+    let elsewhere = std::thread::spawn(|| failure(1, |_| Ok(())))
+        .join()
+        .unwrap();
+    assert!(elsewhere.contains("on the main thread"), "{elsewhere}");
+}
+
+#[test]
+fn threads_may_call_under_launch_multiple() {
+    launch_multiple(2, |world| {
+        let (rank, size) = (world.rank(), world.size());
+        let comm: &Comm<_> = world;
+        std::thread::scope(|scope| {
+            scope.spawn(|| comm.send(&7_u8, (rank + 1) % size, 0).unwrap());
+            assert_eq!(comm.recv_one::<u8>(oxmpi::Any, 0)?.0, 7);
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn under_a_launcher_every_rank_runs_every_launch() {
+    let both = [RING, "launch::threads_may_call_under_launch_multiple"];
+    let text = output(under_mpiexec(3, &both).arg("--nocapture"));
+    for (line, count) in [
+        ("rank 2 of 3", 1),
+        ("ran here: true", 3),
+        ("ok. 2 passed", 3),
+    ] {
+        assert_eq!(text.matches(line).count(), count, "{line} in {text}");
+    }
+    let (succeeded, text) = outcome(&mut under_mpiexec(3, &["launch::a_panic_fails_the_test"]));
+    assert!(
+        !succeeded && text.contains("rank 2 panicked: the cat"),
+        "{text}"
+    );
+}
+
+#[test]
+#[ignore = "heavy"]
+fn it_runs_under_slurm() {
+    let probe = "[ $UID = 0 ] && unshare -n -m -p -f true && hash ip slurmctld slurmd munged srun";
+    let (has_all, _) = outcome(Command::new("bash").args(["-c", probe]));
+    if required(has_all.then_some(()), "it needs root and Slurm").is_none() {
+        return;
+    }
+    let script = r#"srun --mpi=pmi2 -n 3 "$@"; srun --mpi=pmix -n 2 "$@"; salloc -Q -n 2 "$@""#;
+    let ring = tests(&[RING]);
+    let mut slurm = Command::new(repository().join("tests/scripts/slurm.sh"));
+    slurm
+        .args(["bash", "-ec", script, "-"])
+        .arg(ring.get_program())
+        .args(ring.get_args());
+    let text = output(slurm.arg("--nocapture"));
+    for line in ["rank 2 of 3", "rank 1 of 2", "rank 3 of 4"] {
+        assert_eq!(text.matches(line).count(), 1, "{line} in {text}");
+    }
+}
