@@ -403,9 +403,9 @@ def summary(ratios: dict[str, float]) -> str:
     return f"geomean {mean:.2f} worst {ratios[worst]:.2f} ({worst})"
 
 
-def main() -> None:
+def main(description: str | None) -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=" ".join(SUITES))
     parser.add_argument("--ours", type=Path, metavar="PREFIX")
@@ -494,4 +494,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__)
