@@ -6,11 +6,19 @@ use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 
+use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap, munmap};
+use nix::sys::resource::{Resource, getrlimit};
 
 /// Makes `len` zero bytes of shareable memory. A page is paid for when it is first touched.
 pub fn create(label: &str, len: usize) -> io::Result<OwnedFd> {
+    // The kernel counts this memory as a file, and would answer with a signal.
+    let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
+    if len as u64 > limit {
+        let cause = format!("its {len} bytes are more than the limit on file size (ulimit -f)");
+        return Err(io::Error::other(cause));
+    }
     let file = File::from(memfd_create(label, MFdFlags::MFD_CLOEXEC)?);
     file.set_len(len as u64)?;
     Ok(file.into())
@@ -36,11 +44,17 @@ impl Mapping {
             .ok_or_else(|| io::Error::other(format!("it has {found} bytes, not {len}")))?;
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel picks the address, so nothing is overwritten.
-        let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, memory, 0) }?;
-        let mapping = Self { base, len };
+        let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, memory, 0) };
+        let base = base.map_err(|errno| match errno {
+            Errno::ENOMEM => io::Error::new(
+                io::ErrorKind::OutOfMemory,
+                format!("its {len} bytes do not fit the address space (see ulimit -v)"),
+            ),
+            errno => errno.into(),
+        })?;
         // SAFETY: this advice changes no contents. Without it a core dump touches every page.
-        unsafe { madvise(base, len, MmapAdvise::MADV_DONTDUMP) }?;
-        Ok(mapping)
+        let _ = unsafe { madvise(base, len, MmapAdvise::MADV_DONTDUMP) };
+        Ok(Self { base, len })
     }
 
     /// The first byte, which is page-aligned.

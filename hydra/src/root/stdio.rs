@@ -63,7 +63,7 @@ impl Writer {
         if self.queue.is_none() {
             let (sender, receiver) = channel();
             let (progress, wake) = (self.progress.clone(), self.wake.clone());
-            thread::Builder::new().spawn(move || write_queue(receiver, &progress, &wake))?;
+            start_thread(move || write_queue(receiver, &progress, &wake))?;
             self.queue = Some(sender);
         }
         self.progress
@@ -164,7 +164,7 @@ impl Reader {
     /// `wake` is signalled when a piece is ready.
     pub fn start(wake: Arc<EventFd>) -> io::Result<Self> {
         let ((piece_sender, pieces), (permits, permit_receiver)) = (channel(), channel());
-        thread::Builder::new().spawn(move || {
+        start_thread(move || {
             let mut buffer = vec![0; INPUT_PIECE];
             while piece_sender.send(read_piece(&mut buffer).to_vec()).is_ok()
                 && wake.write(1).is_ok()
@@ -194,4 +194,12 @@ fn read_piece(buffer: &mut [u8]) -> &[u8] {
             result => return &buffer[..result.unwrap_or(0)],
         }
     }
+}
+
+fn start_thread(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let refused = |cause| format!("cannot start a thread (see ulimit -u): {cause}");
+    let started = thread::Builder::new().spawn(body);
+    started
+        .map(drop)
+        .map_err(|cause| io::Error::other(refused(cause)))
 }
