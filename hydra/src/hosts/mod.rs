@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, ensure};
-use nix::ifaddrs::{InterfaceAddress, getifaddrs};
+use oxmpi_sys::interfaces;
 use serde::{Deserialize, Serialize};
 
 use crate::binding::Binding;
@@ -48,18 +48,12 @@ pub fn own_name() -> Result<String> {
     Ok(nix::unistd::gethostname()?.to_string_lossy().into())
 }
 
-fn address(interface: &InterfaceAddress) -> Option<IpAddr> {
-    let address = interface.address.as_ref()?;
-    let v4 = address.as_sockaddr_in().map(|v4| v4.ip().into());
-    v4.or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
-}
-
 /// An address of the network interface `name`, IPv4 if it has one.
 pub fn interface_address(name: &str) -> Result<IpAddr> {
-    let interfaces = getifaddrs()?.filter(|interface| interface.interface_name == name);
-    let addresses = interfaces.filter_map(|interface| address(&interface));
-    (addresses.min_by_key(IpAddr::is_ipv6))
-        .with_context(|| format!("there is no interface {name:?} with an address"))
+    let best = interfaces::list(Some(name))
+        .ok()
+        .and_then(|all| Some(all.first()?.address));
+    best.with_context(|| format!("there is no interface {name:?} with an address"))
 }
 
 /// The hosts of a job. Every mention of one host gives the same id, so its ranks share memory.
@@ -112,8 +106,9 @@ impl Hosts {
     /// Decides without a name server, which may be slow or absent.
     pub fn is_own(&self, name: &str) -> bool {
         if let Ok(ip) = name.parse::<IpAddr>() {
-            let has = |interface| address(&interface) == Some(ip);
-            return ip.is_loopback() || getifaddrs().is_ok_and(|mut all| all.any(has));
+            let is_listed =
+                || interfaces::list(None).is_ok_and(|all| all.iter().any(|it| it.address == ip));
+            return ip.is_loopback() || is_listed();
         }
         let shortens = |full: &str, short: &str| {
             (full.split_once('.')).is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
