@@ -33,6 +33,10 @@ impl Component for Ofi {
         "ofi"
     }
 
+    fn outlives_exit_handlers(&self) -> bool {
+        false
+    }
+
     fn priority(&self) -> u32 {
         50
     }

@@ -27,30 +27,66 @@ fn map(memory: OwnedFd, ranks: usize) -> Result<Arc<Segment>, Fault> {
     Ok(Arc::new(segment))
 }
 
+/// [`ShmLink::connect`] in two halves, for a caller that holds the barrier between them itself.
+pub struct Invitation {
+    me: usize,
+    ranks: usize,
+    source: Source,
+}
+
+/// Where a rank gets the memory.
+enum Source {
+    Own(OwnedFd, Option<Offer>),
+    Rank(usize),
+}
+
+const PASSING: &str = "pass shared memory to the other ranks";
+
+impl Invitation {
+    /// The first of the `members` makes the memory, and says where the others can ask for it.
+    pub fn new(launcher: &mut dyn Bootstrap, members: &[usize]) -> Result<Self, Fault> {
+        let me = members.iter().position(|&rank| rank == launcher.rank());
+        let (me, ranks) = (me.ok_or("this rank is not a member")?, members.len());
+        let source = if me == 0 {
+            let offer = (ranks > 1)
+                .then(Offer::new)
+                .transpose()
+                .map_err(failed(PASSING))?;
+            if let Some(offer) = &offer {
+                launcher.put(TICKET_KEY, offer.ticket())?;
+            }
+            Source::Own(create(ranks)?, offer)
+        } else {
+            Source::Rank(members[0])
+        };
+        Ok(Self { me, ranks, source })
+    }
+
+    /// Every member calls this after the barrier.
+    pub fn accept(self, launcher: &mut dyn Bootstrap) -> Result<ShmLink, Fault> {
+        let memory = match self.source {
+            Source::Own(memory, None) => memory,
+            Source::Own(memory, Some(offer)) => {
+                (offer.serve(memory.as_fd(), self.ranks - 1)).map_err(failed(PASSING))?;
+                memory
+            }
+            Source::Rank(first) => {
+                let ticket = launcher.get(first, TICKET_KEY)?;
+                let step = format!("get shared memory from rank {first}");
+                handoff::claim(&ticket).map_err(failed(&step))?
+            }
+        };
+        Ok(ShmLink::new(map(memory, self.ranks)?, self.me))
+    }
+}
+
 impl ShmLink {
     /// Joins the `members`: the ranks of this host, this one included, in an order that they share.
     /// The link numbers them from 0. Every rank of the job must call this, as it holds one barrier.
     pub fn connect(launcher: &mut dyn Bootstrap, members: &[usize]) -> Result<Self, Fault> {
-        let me = members.iter().position(|&rank| rank == launcher.rank());
-        let (me, ranks) = (me.ok_or("this rank is not a member")?, members.len());
-        let memory = if ranks == 1 {
-            launcher.barrier()?;
-            create(ranks)?
-        } else if me == 0 {
-            let memory = create(ranks)?;
-            let failed = failed("pass shared memory to the other ranks");
-            let offer = Offer::new().map_err(&failed)?;
-            launcher.put(TICKET_KEY, offer.ticket())?;
-            launcher.barrier()?;
-            offer.serve(memory.as_fd(), ranks - 1).map_err(&failed)?;
-            memory
-        } else {
-            launcher.barrier()?;
-            let ticket = launcher.get(members[0], TICKET_KEY)?;
-            let step = format!("get shared memory from rank {}", members[0]);
-            handoff::claim(&ticket).map_err(failed(&step))?
-        };
-        Ok(Self::new(map(memory, ranks)?, me))
+        let invitation = Invitation::new(launcher, members)?;
+        launcher.barrier()?;
+        invitation.accept(launcher)
     }
 
     /// Makes the links of `ranks` ranks that are all in this process.

@@ -10,6 +10,7 @@ mod ring;
 mod segment;
 
 pub use board::{Board, Seat, Seats};
+pub use connect::Invitation;
 pub use link::ShmLink;
 pub use segment::Segment;
 

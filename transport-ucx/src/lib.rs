@@ -32,6 +32,10 @@ impl Component for Ucx {
         "ucx"
     }
 
+    fn outlives_exit_handlers(&self) -> bool {
+        false
+    }
+
     fn priority(&self) -> u32 {
         60
     }

@@ -44,6 +44,12 @@ pub trait Component: Send + Sync {
     /// Opens a network for each interface that is to be used, best first. An error declines, and
     /// says why; the component then holds nothing, and has unloaded any library.
     fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault>;
+
+    /// Whether its networks can still be closed after the process's exit handlers have run. Those
+    /// of a library that has ended by then cannot.
+    fn outlives_exit_handlers(&self) -> bool {
+        true
+    }
 }
 
 /// When a sleeping process must poll again.

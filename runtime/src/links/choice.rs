@@ -50,7 +50,7 @@ pub fn add_transport(component: Arc<dyn Component>) -> Result<()> {
         "the transport {name} must be added before MPI is initialized"
     );
     ensure!(
-        !names(&components()).contains(&name),
+        !transports().contains(&name),
         Arg,
         "there is a transport named {name} already"
     );
@@ -100,6 +100,12 @@ impl Choice {
             interface: settings::IFACE.get()?,
             timeout: settings::link_timeout()?,
         })
+    }
+
+    /// The transports that can be closed while the process is being unloaded.
+    pub fn lasting(&self) -> Vec<&'static str> {
+        let lasting = (self.components.iter()).filter(|it| it.outlives_exit_handlers());
+        lasting.map(|component| component.name()).collect()
     }
 
     /// Opens the networks, and files this process's card.

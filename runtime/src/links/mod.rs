@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use oxmpi_bootstrap::Bootstrap;
 use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::lookout::Lookout;
 use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch, Wake};
-use oxmpi_transport_shm::{Segment, ShmLink};
+use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
 use parking_lot::Mutex;
 
 use choice::{Choice, Narrator, SHM};
@@ -68,6 +69,32 @@ impl Observer for Herald {
     }
 }
 
+/// Joins the host's shared memory, and learns the job's random number.
+fn meet(
+    launcher: &mut dyn Bootstrap,
+    near: &[Peer],
+    uses_shm: bool,
+) -> Result<(ShmLink, u64), Fault> {
+    let rank = launcher.rank();
+    if rank == 0 {
+        let number = getrandom::u64()?.to_le_bytes();
+        launcher.put(JOB_KEY, &[&number[..], &[uses_shm.into()]].concat())?;
+    }
+    let invitation = Invitation::new(launcher, near)?;
+    launcher.barrier()?;
+    // Before the hand-off, which would wait for ever for a rank that disagrees.
+    match launcher.get(0, JOB_KEY)?.split_first_chunk() {
+        Some((&number, rest)) if rest == [uses_shm.into()] => {
+            Ok((invitation.accept(launcher)?, u64::from_le_bytes(number)))
+        }
+        _ => Err(format!(
+            "only one of ranks 0 and {rank} may use {SHM}; give every rank the same \
+             OXMPI_TRANSPORT_INCLUDE and OXMPI_TRANSPORT_EXCLUDE"
+        )
+        .into()),
+    }
+}
+
 impl Links {
     /// Opens the links that the job needs, and meets its other ranks at the launcher.
     pub fn connect(launcher: &Launcher, thread_level: ThreadLevel) -> Result<(Self, Link), Fault> {
@@ -101,20 +128,8 @@ impl Links {
                 .narrator
                 .say("no network is tried: the job is on one host");
         }
-        let mut launcher = launcher.lock();
-        if rank == 0 {
-            let number = getrandom::u64()?.to_le_bytes();
-            launcher.put(JOB_KEY, &[&number[..], &[uses_shm.into()]].concat())?;
-        }
-        let shm = ShmLink::connect(&mut **launcher, &near)?;
-        let published = launcher.get(0, JOB_KEY)?;
-        drop(launcher);
-        match published.split_first_chunk() {
-            Some((&number, rest)) if rest == [uses_shm.into()] => {
-                roster.job.get_or_init(|| u64::from_le_bytes(number));
-            }
-            _ => return Err(format!("only one of ranks 0 and {rank} may use {SHM}; give every rank the same OXMPI_TRANSPORT_INCLUDE and OXMPI_TRANSPORT_EXCLUDE").into()),
-        }
+        let (shm, number) = meet(&mut **launcher.lock(), &near, uses_shm)?;
+        roster.job.get_or_init(|| number);
 
         let bell = Bell {
             segment: shm.segment().clone(),
@@ -177,14 +192,13 @@ impl Links {
         armed.sleep_within(limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault))));
     }
 
-    /// Closes the networks that need no library, which may have been finalized by now.
+    /// Closes the networks whose libraries have not ended by now.
     pub fn close_at_unload(&self) -> Result<()> {
         let networks = state::lock().engine()?.device.link().replace_networks(None);
         let Some(mut networks) = networks else {
             return Ok(());
         };
-        // A thread of ours calls the last three libraries until the process ends in any case.
-        networks.abandon_all_but(&["tcp", "udp", "gasnet", "mx", "mxm"]);
+        networks.abandon_all_but(&self.choice.lasting());
         networks.close().map_err(|fault| error!(Other, "{fault}"))
     }
 
