@@ -1,8 +1,9 @@
 //! Ordered sets of processes (MPI 5.0, section 7.3). Every operation takes linear time at most.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, Weak};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::session::Session;
 use crate::{ErrorClass, Handle, Object, Result, ensure, job};
@@ -24,7 +25,7 @@ pub struct Group {
     /// Every member if they are not evenly spaced, and otherwise empty.
     list: Box<[Process]>,
     /// The inverse of `list`, made on first use.
-    ranks: OnceLock<FxHashMap<Process, u32>>,
+    ranks: OnceLock<BTreeMap<Process, u32>>,
     session: Weak<Session>,
 }
 

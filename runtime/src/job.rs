@@ -1,5 +1,6 @@
 //! Joining the job, and leaving it.
 
+pub(crate) mod fork;
 mod life;
 pub mod rival;
 
@@ -50,6 +51,8 @@ pub struct Job {
     pub(crate) links: Links,
     universe_size: Option<usize>,
     launcher: Launcher,
+    /// The job that this process had joined before, kept in reach for leak checkers.
+    _earlier: Option<&'static Job>,
 }
 
 impl Job {
@@ -90,7 +93,12 @@ pub(crate) fn is_crowded() -> bool {
 
 #[cold]
 pub(crate) fn not_running() -> Error {
-    if is_finalized() || current().is_some() && !IS_JOINED.load(Ordering::Acquire) {
+    if fork::is_child() && !is_finalized() {
+        error!(
+            Other,
+            "this process was forked from the rank, and only the rank can communicate"
+        )
+    } else if is_finalized() || current().is_some() && !IS_JOINED.load(Ordering::Acquire) {
         error!(Other, "MPI has been finalized")
     } else if let Some(conflict) = rival::find() {
         error!(Other, "MPI has not been initialized here: {conflict}")
@@ -121,6 +129,7 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     if let Some(cache) = cpus.first().and_then(|&cpu| topology::last_cache_size(cpu)) {
         limits.cached_bytes = cache / 2;
     }
+    fork::watch_for_children();
     state::favour_this_thread();
     state::lock().engine = Some(Engine::new(Device::new(link, job.size, limits)));
     Handle::<Datatype>::make_all_predefined();
@@ -162,6 +171,7 @@ fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Er
         seats: Seats::new(links.bell.segment.clone(), links.bell.place),
         links,
         launcher,
+        _earlier: current(),
     };
     Ok((job, link))
 }

@@ -13,6 +13,11 @@ pub(crate) fn is_on() -> bool {
     IS_ON.load(Ordering::Relaxed)
 }
 
+/// Sends the next call on the detour.
+pub(crate) fn turn_on() {
+    IS_ON.store(true, Ordering::Relaxed);
+}
+
 /// Runs the body of `call` in sight of the observers, away from the caller's own code.
 #[cold]
 #[inline(never)]
@@ -28,6 +33,7 @@ struct Visit {}
 impl Visit {
     #[inline(never)]
     fn begin(_call: &'static Call) -> Self {
+        crate::job::fork::disown_if_child();
         let is_wanted = false;
         if !is_wanted {
             IS_ON.store(false, Ordering::Relaxed);

@@ -1,17 +1,15 @@
 //! A map that remembers the order of insertion.
 
 use std::borrow::Borrow;
-use std::collections::VecDeque;
-use std::hash::Hash;
+use std::collections::{BTreeMap, VecDeque};
 
-use rustc_hash::FxHashMap;
-
-/// Look-up by key or by position takes constant time, and removal near either end logarithmic
-/// time. (`indexmap` rehashes or renumbers every later entry on removal, so emptying one from the
-/// front is quadratic.)
+/// Look-up, and removal near either end, take logarithmic time. (`indexmap` rehashes or renumbers
+/// every later entry on removal, so emptying one from the front is quadratic.)
+///
+/// Like all that may outlive `MPI_Finalize`, it has no hash table, which valgrind takes for a leak.
 #[derive(Clone)]
 pub(crate) struct OrderedMap<K, V> {
-    values: FxHashMap<K, (u64, V)>,
+    values: BTreeMap<K, (u64, V)>,
     /// Sorted by the serial number, which `values` holds too.
     order: VecDeque<(u64, K)>,
 }
@@ -19,18 +17,18 @@ pub(crate) struct OrderedMap<K, V> {
 impl<K, V> Default for OrderedMap<K, V> {
     fn default() -> Self {
         Self {
-            values: FxHashMap::default(),
+            values: BTreeMap::default(),
             order: VecDeque::new(),
         }
     }
 }
 
-impl<K: Clone + Eq + Hash, V> OrderedMap<K, V> {
+impl<K: Clone + Ord, V> OrderedMap<K, V> {
     pub fn len(&self) -> usize {
         self.order.len()
     }
 
-    pub fn get_mut<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
+    pub fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
     where
         K: Borrow<Q>,
     {
@@ -57,7 +55,7 @@ impl<K: Clone + Eq + Hash, V> OrderedMap<K, V> {
         None
     }
 
-    pub fn remove<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<V>
+    pub fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,
     {

@@ -9,6 +9,7 @@ pub mod interfaces;
 pub mod loaded;
 pub mod lookout;
 pub mod mapping;
+pub mod memcheck;
 pub mod quota;
 pub mod sentinel;
 pub mod shared_lock;

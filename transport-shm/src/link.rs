@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxmpi_sys::copy;
+use oxmpi_sys::{copy, memcheck};
 use oxmpi_transport::{Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
 
 use crate::atomic::Ordering;
@@ -52,6 +52,7 @@ pub struct ShmLink {
     turn: usize,
     /// Records sent, wrapping.
     sent: u32,
+    is_under_valgrind: bool,
 }
 
 impl ShmLink {
@@ -67,6 +68,7 @@ impl ShmLink {
             incoming: Vec::with_capacity(PAIR_RINGS),
             turn: 0,
             sent: 0,
+            is_under_valgrind: memcheck::is_running(),
         }
     }
 
@@ -100,6 +102,9 @@ impl ShmLink {
         let body = body(segment, &mut self.pool);
         // SAFETY: these lines were just reserved or claimed.
         unsafe { record::write(ring.record(position), kind, head, &body.as_ref()[..len]) };
+        if self.is_under_valgrind {
+            memcheck::mark_defined(ring.record(position), lines as usize * LINE);
+        }
         match route {
             Route::Pair { producer, .. } => {
                 producer.publish(ring, lines);
@@ -166,13 +171,16 @@ impl ShmLink {
             Some(Kind::Loaned) => {}
             Some(_) => return self.send_inline(to, head, &body[..body.len().min(MAX_INLINE)]),
         }
-        let len = body.len().min(CHUNK);
+        let (len, is_under_valgrind) = (body.len().min(CHUNK), self.is_under_valgrind);
         let fill = |segment: &Segment, pool: &mut Pool| -> [u8; size_of::<Loan>()] {
             let (chunk, ticket) = pool.lend(to, len);
             let offset = body.as_ptr().addr() % LINE;
             let start = segment.chunk(chunk).wrapping_add(offset);
             // SAFETY: we own the chunk until the record is published, and it has a line to spare.
             unsafe { copy::bytes(body.as_ptr(), start, len) };
+            if is_under_valgrind {
+                memcheck::mark_defined(start, len);
+            }
             bytemuck::cast(Loan {
                 chunk,
                 len: len as u16,

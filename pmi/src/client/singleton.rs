@@ -1,6 +1,6 @@
 //! The world of a process that has no launcher.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::pmi1::Pmi1;
 use super::{Client, own_launcher};
@@ -12,7 +12,7 @@ use crate::{Error, Result, Spawn};
 #[derive(Default)]
 pub struct Singleton {
     values: Store,
-    names: HashMap<Vec<u8>, Vec<u8>>,
+    names: BTreeMap<Vec<u8>, Vec<u8>>,
     /// Started by the first spawn. From then on it keeps the names, so that the children see them.
     launcher: Option<Pmi1>,
 }
@@ -20,7 +20,7 @@ pub struct Singleton {
 impl Singleton {
     fn launcher(&mut self) -> Result<&mut Pmi1> {
         let mut launcher = self.launcher.take().map_or_else(own_launcher::start, Ok)?;
-        for (service, port) in self.names.drain() {
+        for (service, port) in std::mem::take(&mut self.names) {
             launcher.publish(&service, &port)?;
         }
         Ok(self.launcher.insert(launcher))

@@ -3,13 +3,13 @@
 //! The first user joins, together with the job's other ranks. Sessions end at different times on
 //! different ranks, and more may follow, so after one the process stays joined until it exits.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread::ThreadId;
 
+use nix::sys::pthread::{Pthread, pthread_self};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{ThreadLevel, fail, join, leave, not_running, running};
+use super::{ThreadLevel, fail, fork, join, leave, not_running, running};
 use crate::comm::{self, Comm};
 use crate::{Result, ensure, error, progress};
 
@@ -20,7 +20,8 @@ const FINALIZED: u8 = 3;
 
 /// Of [`init`] and [`finalize`], which sessions do not affect.
 static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
-static MAIN_THREAD: OnceLock<(ThreadId, ThreadLevel)> = OnceLock::new();
+/// Not Rust's handle, whose memory the main thread never frees.
+static MAIN_THREAD: OnceLock<(Pthread, ThreadLevel)> = OnceLock::new();
 
 static USERS: Mutex<Users> = Mutex::new(Users {
     world: None,
@@ -74,7 +75,7 @@ pub fn is_main_thread() -> Result<bool> {
     running()?;
     Ok(MAIN_THREAD
         .get()
-        .is_some_and(|&(main, _)| main == std::thread::current().id()))
+        .is_some_and(|&(main, _)| main == pthread_self()))
 }
 
 /// Joins the job and defines `MPI_COMM_WORLD`. Returns the thread level provided, which is the one
@@ -84,7 +85,7 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
     ensure!(first.is_ok(), Other, "MPI can be initialized only once");
     let mut users = USERS.lock();
     comm::define_world_and_self(users.join(thread_level)?)?;
-    MAIN_THREAD.get_or_init(|| (std::thread::current().id(), thread_level));
+    MAIN_THREAD.get_or_init(|| (pthread_self(), thread_level));
     PHASE.store(RUNNING, Ordering::Release);
     Ok(thread_level)
 }
@@ -93,6 +94,11 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
 pub fn finalize() -> Result<()> {
     if PHASE.load(Ordering::Acquire) != RUNNING {
         return Err(not_running());
+    }
+    if fork::is_child() {
+        // An exit handler that the child has inherited may call this.
+        PHASE.store(FINALIZED, Ordering::Release);
+        return Ok(());
     }
     let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
     // This is a barrier too: peers may need us to move a message, or to answer a cancellation.
@@ -123,7 +129,7 @@ pub fn open_session() -> Result<()> {
 pub fn close_session() -> Result<()> {
     let mut users = USERS.lock();
     users.sessions -= 1;
-    if !users.is_idle() {
+    if !users.is_idle() || fork::is_child() {
         return Ok(());
     }
     progress::wait_until(None, |state| {
@@ -137,12 +143,11 @@ pub fn close_session() -> Result<()> {
     }
 }
 
-/// A forked child inherits the exit handlers, and must not speak for the rank.
-static RANK_PID: OnceLock<u32> = OnceLock::new();
+static HAS_EXIT_HANDLER: AtomicBool = AtomicBool::new(false);
 
 fn users_at_exit() -> Option<MutexGuard<'static, Users>> {
-    RANK_PID.get().filter(|&&pid| pid == std::process::id())?;
-    USERS.try_lock()
+    let is_wanted = HAS_EXIT_HANDLER.load(Ordering::Relaxed) && !fork::is_child();
+    is_wanted.then(|| USERS.try_lock())?
 }
 
 /// The handler runs before the destructors of the transports' libraries, which leaving needs.
@@ -157,7 +162,7 @@ fn leave_at_exit() -> Result<()> {
     }
 
     // SAFETY: the handler takes no arguments, and the C library runs it before it unloads this code.
-    if RANK_PID.set(std::process::id()).is_ok() && unsafe { libc::atexit(handler) } != 0 {
+    if !HAS_EXIT_HANDLER.swap(true, Ordering::Relaxed) && unsafe { libc::atexit(handler) } != 0 {
         return Err(error!(NoMem, "there is no room for an exit handler"));
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The processes that this one knows: the ranks of its job, then any that it has been introduced to.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,6 @@ use oxmpi_bootstrap::Bootstrap;
 use oxmpi_transport::{Card, Component, Directory, Fault, Name, Peer};
 use oxmpi_transport_tcp::{Inquiry, Tcp};
 use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
 
 pub(super) const CARD_KEY: &str = "card";
 
@@ -16,10 +16,10 @@ pub type Launcher = Arc<Mutex<Box<dyn Bootstrap>>>;
 #[derive(Default)]
 struct Known {
     /// Those read or given so far.
-    cards: FxHashMap<Peer, Arc<Card>>,
+    cards: BTreeMap<Peer, Arc<Card>>,
     /// By peer, from the end of the job on.
     strangers: Vec<Name>,
-    numbers: FxHashMap<Name, Peer>,
+    numbers: BTreeMap<Name, Peer>,
 }
 
 pub struct Roster {
@@ -30,7 +30,7 @@ pub struct Roster {
     /// Set once rank 0 has made it known.
     pub(super) job: std::sync::OnceLock<u64>,
     known: RwLock<Known>,
-    inquiries: Mutex<FxHashMap<Peer, Inquiry>>,
+    inquiries: Mutex<BTreeMap<Peer, Inquiry>>,
 }
 
 impl Roster {

@@ -5,7 +5,7 @@
 
 mod types;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
 use std::ptr::{null, null_mut};
@@ -43,10 +43,10 @@ pub(super) struct Pmix {
     batch: String,
     barriers: usize,
     /// How many of each rank's batches have been fetched.
-    fetched: HashMap<usize, usize>,
+    fetched: BTreeMap<usize, usize>,
     fetched_from_all: usize,
     /// Each value, with the number of its batch.
-    values: HashMap<String, (usize, Vec<u8>)>,
+    values: BTreeMap<String, (usize, Vec<u8>)>,
 }
 
 /// Calls a function of libpmix, and fails unless it reports success.
@@ -88,9 +88,9 @@ impl Pmix {
             spawned: false,
             batch: String::new(),
             barriers: 0,
-            fetched: HashMap::new(),
+            fetched: BTreeMap::new(),
             fetched_from_all: 0,
-            values: HashMap::new(),
+            values: BTreeMap::new(),
         };
         // SAFETY: `me` is valid for the write, and there are no directives.
         unsafe {

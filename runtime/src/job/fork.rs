@@ -1,0 +1,35 @@
+//! A child that a rank forks shares the rank's links, and must not speak through them.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{observer, state};
+
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// Has any later child of this process take the observers' detour at its next call.
+pub(super) fn watch_for_children() {
+    extern "C" fn in_child() {
+        IS_CHILD.store(true, Ordering::Relaxed);
+        observer::turn_on();
+    }
+
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        // SAFETY: the handler only stores to atomics, and the C library drops it with this code.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    });
+}
+
+/// Whether this process is such a child.
+pub(crate) fn is_child() -> bool {
+    IS_CHILD.load(Ordering::Relaxed)
+}
+
+/// Leaves a child with no engine, so that it can still ask its rank but cannot communicate.
+pub(crate) fn disown_if_child() {
+    if is_child() {
+        // Closing the links would tell the peers that the rank has gone.
+        std::mem::forget(state::lock().engine.take());
+    }
+}
