@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod hosts;
+pub mod workshop;
 
 use std::env;
 use std::path::PathBuf;

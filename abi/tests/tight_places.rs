@@ -1,0 +1,80 @@
+//! In a sandbox or under a limit, a job just works, or fails at once with the cause.
+
+mod common;
+
+use common::workshop::Workshop;
+
+const WORK: &str = "./random 1 0 1";
+
+fn workshop() -> Option<Workshop> {
+    Workshop::with(&["tests/random/random.c", "abi/tests/programs/deny.c"])
+}
+
+fn as_root() -> Option<Workshop> {
+    workshop()?.needing("[ $UID = 0 ] && unshare -m -n -u true", "root")
+}
+
+#[test]
+fn calls_that_sandboxes_deny_are_not_needed() {
+    let Some(workshop) = workshop() else { return };
+    for calls in [
+        "membarrier,process_vm_readv,process_vm_writev,ptrace",
+        "sched_setaffinity,sched_getaffinity,getcpu,madvise,fallocate,pidfd_open",
+    ] {
+        workshop.passes(&format!("./deny {calls} mpiexec -n 3 {WORK}"));
+    }
+    workshop.passes(&format!(
+        "mpiexec -n 2 {WORK} : -n 1 ./deny membarrier {WORK}"
+    ));
+}
+
+#[test]
+fn a_rank_needs_few_descriptors_and_no_input() {
+    let Some(workshop) = workshop() else { return };
+    workshop.passes(&format!("mpiexec -n 3 prlimit --nofile=16 {WORK} <&-"));
+}
+
+#[test]
+fn a_bare_container_is_enough() {
+    let Some(workshop) = as_root() else { return };
+    for setup in [
+        "mount -t tmpfs -o size=4k,ro none /dev/shm",
+        "hostname unlisted; mount --bind /dev/null /etc/hosts",
+        // A quota of one processor, in both kinds of control group.
+        "mount -t tmpfs none /sys; g=/sys/fs/cgroup; mkdir -p $g/cpu; echo 100000 100000 >$g/cpu.max
+         echo 100000 | tee $g/cpu/cpu.cfs_quota_us >$g/cpu/cpu.cfs_period_us",
+    ] {
+        workshop.passes(&format!("unshare -m -n -u sh -ec '{setup}; mpiexec -n 2 {WORK}'"));
+    }
+}
+
+/// Runs the installation from a copy that any user can reach.
+const AS_NOBODY: &str =
+    "cp -r $PREFIX/bin $PREFIX/lib .; chmod -R a+rX .; export LD_LIBRARY_PATH=$PWD/lib
+    HOME=/ TMPDIR=/ setpriv --reuid 65534 --regid 65534 --clear-groups";
+
+#[test]
+fn a_user_needs_no_privilege_and_no_writable_folder() {
+    let Some(workshop) = as_root() else { return };
+    workshop.passes(&format!("{AS_NOBODY} bin/mpiexec -n 3 {WORK}"));
+    let (succeeded, printed) = workshop.run(&format!(
+        "{AS_NOBODY} prlimit --nproc=1 bin/mpiexec -n 3 {WORK}"
+    ));
+    assert!(!succeeded && printed.contains("ulimit -u"), "{printed}");
+}
+
+#[test]
+fn what_cannot_work_says_why() {
+    let Some(workshop) = workshop() else { return };
+    let mixed = format!("mpiexec -n 2 {WORK} : -n 1 env OXMPI_TRANSPORT_INCLUDE=tcp");
+    for (start, cause) in [
+        ("prlimit --nofile=32 mpiexec -n 8", "(ulimit -Hn) is 32"),
+        ("prlimit --fsize=1000000 mpiexec -n 3", "(ulimit -f)"),
+        ("mpiexec -n 16 prlimit --as=80000000", "(see ulimit -v)"),
+        ("./deny memfd_create mpiexec -n 3", "not permitted"),
+        (&mixed, "only one of ranks 0 and 2"),
+    ] {
+        let (succeeded, printed) = workshop.run(&format!("{start} {WORK}"));
+        assert!(!succeeded && printed.contains(cause), "{start}: {printed}");
+    }
+}
