@@ -35,7 +35,9 @@ REDUCTIONS = (
     "sum-float max-int min-double prod-long sum-short bor-byte land-int sum-complex prod-complex "
     "sum-long-double maxloc minloc-ints sum-own"
 )
-MESSAGES = "unaligned ssend bsend any-source probe mprobe iprobe test sendrecv persistent-halo"
+MESSAGES = (
+    "unaligned ssend bsend any-source probe mprobe iprobe test sendrecv persistent-halo"
+)
 
 SUITES = {
     "sizes": suite(2, {"pingpong": sweep(1, 64 * M), "stream": sweep(1, M)}),

@@ -22,7 +22,12 @@ const APPS: [(&str, &str); 4] = [
     ("run-mpich-suite.sh", "all"),
 ];
 
-const HEAVY: [Step; 3] = [Step::Apps, Step::Installations, Step::Packages];
+const HEAVY: [Step; 4] = [
+    Step::Apps,
+    Step::Faults,
+    Step::Installations,
+    Step::Packages,
+];
 
 /// The main workspace, and the package that stands outside it.
 const MANIFESTS: [&str; 2] = ["Cargo.toml", "cli/bundle/Cargo.toml"];
@@ -55,6 +60,8 @@ pub enum Step {
     Examples,
     /// The outside suites (only with --full, or when named)
     Apps,
+    /// Faults and awkward settings, which need root (likewise)
+    Faults,
     /// Jobs from the tarball, the wheel and cargo install (likewise)
     Installations,
     /// The crates' packages, and projects that use them (likewise)
@@ -138,6 +145,10 @@ impl Checks<'_> {
             Step::Transports => self.transports(),
             Step::Examples => self.examples(),
             Step::Apps => self.apps(),
+            Step::Faults => Command::new("python3")
+                .arg(workspace.root.join("tests/faults/faults.py"))
+                .arg(self.prefix()?)
+                .run(),
             Step::Installations => outside::installations(workspace, &self.prefix()?),
             Step::Packages => outside::packages(workspace),
         }
