@@ -35,6 +35,8 @@ pub struct Connection {
     pub credit: i64,
     /// Credit of the peer's that we have not yet returned.
     pub owed: i64,
+    /// How much we may owe before a match has to look into it.
+    pub settle_at: i64,
     /// For the prefix of the last message opened.
     pub filling: Option<Filling>,
     /// The receive that the last frame's body went to, if that was past a prefix.
@@ -52,6 +54,7 @@ impl Connection {
         Self {
             allowance,
             credit: allowance,
+            settle_at: allowance / 4,
             ..Self::default()
         }
     }

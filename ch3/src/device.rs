@@ -5,6 +5,7 @@ use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Connection, Queued, cost};
 use crate::outbound::{LONGEST_PIECE, PackedPiece, as_slice};
+use crate::tap::Detour;
 use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::wire::Recall;
 use crate::{Claim, Endpoint, Envelope, Id, Outcome};
@@ -61,6 +62,7 @@ pub struct Device<L> {
     pub(crate) endpoint: Endpoint,
     pub(crate) piece: Box<PackedPiece>,
     pub(crate) longest_prefix: usize,
+    pub(crate) detour: Detour<L>,
     /// A failure met by a call that cannot report it.
     fault: Option<Fault>,
 }
@@ -73,6 +75,7 @@ impl<L: Link<Endpoint>> Device<L> {
             endpoint: Endpoint::new(peers, limits),
             piece: Box::new(PackedPiece([0; LONGEST_PIECE])),
             longest_prefix: USUAL_PREFIX,
+            detour: Detour::UNTAPPED,
             fault: None,
         }
     }
@@ -124,18 +127,18 @@ impl<L: Link<Endpoint>> Device<L> {
         if until == Completion::Buffered
             && data.len() <= UNCUT
             && connection.backlog.is_empty()
-            && connection.credit >= cost(data.len())
+            && connection.credit - cost(data.len()) >= self.detour.reserve
             && let Some(body) = as_slice(data)
             && self.link.try_send(to, bytemuck::bytes_of(&envelope), body) != Sent::Busy
         {
             connection.credit -= cost(data.len());
             return None;
         }
-        self.queue_send(to, envelope, data, until)
+        (self.detour.send)(self, to, envelope, data, until)
     }
 
     #[inline(never)]
-    fn queue_send(
+    pub(crate) fn queue_send(
         &mut self,
         to: Peer,
         envelope: Envelope,

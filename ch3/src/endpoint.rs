@@ -91,11 +91,20 @@ impl Endpoint {
     }
 
     #[inline(always)]
-    fn return_credit(&mut self, to: Peer, header: Header) {
+    fn return_credit(&mut self, to: Peer, header: Header, receive: Option<u32>) {
+        let connection = &mut self.connections[to];
+        connection.owed += cost(header.prefix as usize);
+        if connection.owed >= connection.settle_at {
+            self.settle(to, receive);
+        }
+    }
+
+    #[inline(never)]
+    fn settle(&mut self, to: Peer, receive: Option<u32>) {
+        receive.inspect(|&receive| self.transfers.tap_match(receive, to));
         let Connection {
             owed, allowance, ..
         } = &mut self.connections[to];
-        *owed += cost(header.prefix as usize);
         if *owed >= *allowance / 4 {
             let bytes = std::mem::take(owed) as u32;
             self.signal(to, Signal::Credit { bytes });
@@ -139,7 +148,7 @@ impl Endpoint {
                 self.burst.bytes += header.len as usize;
             }
         }
-        self.return_credit(from, header);
+        self.return_credit(from, header, Some(receive));
     }
 
     #[inline(never)]
@@ -250,7 +259,7 @@ impl Endpoint {
         if let Some(found) = self.unexpected.find(recall.envelope, is_it) {
             self.unexpected.remove(found);
             let early = self.early.remove(found.message as usize);
-            self.return_credit(from, early.header);
+            self.return_credit(from, early.header, None);
             self.signal(from, Signal::Recalled { sender });
         }
     }

@@ -9,11 +9,13 @@ mod endpoint;
 mod matching;
 mod outbound;
 mod spares;
+mod tap;
 mod transfer;
 mod wire;
 
 pub use census::Census;
 pub use device::{Completion, Device, EarlyMessages, Limits};
 pub use endpoint::{Claim, Endpoint};
+pub use tap::Tapped;
 pub use transfer::{Id, Outcome};
 pub use wire::Envelope;

@@ -7,7 +7,7 @@ use oxmpi_sys::copy;
 use oxmpi_transport::Cookie;
 use slab::Slab;
 
-use crate::Envelope;
+use crate::{Envelope, Tapped};
 
 /// Names a send or a receive until it is finished or abandoned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,7 @@ pub enum Sequel {
     Nothing,
     Report(u32),
     Forget,
+    Tap,
 }
 
 /// Where the rest of a granted send goes.
@@ -142,6 +143,7 @@ pub struct Transfers {
     pub awaited: Option<Id>,
     /// Set when that has ended, or something else has come up that should not wait.
     pub pause: bool,
+    pub tap: Option<fn(Tapped)>,
 }
 
 impl Transfers {
@@ -169,6 +171,7 @@ impl Transfers {
                 self.pause = true;
             }
             Sequel::Forget => drop(self.slab.remove(number as usize)),
+            Sequel::Tap => self.tap_end(number),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use oxmpi_env::Layers;
 use oxmpi_pmi::Pair;
 use oxmpi_pmi::server::{Answer, Job, Query, Stage};
+use oxmpi_profile::record::Recording;
 use serde::{Deserialize, Serialize};
 
 use crate::binding::{Binding, Memory, Parts};
@@ -65,6 +66,7 @@ pub struct Config {
     /// Whether a line that stays unfinished, such as a prompt, is passed on after a moment.
     pub show_prompts: bool,
     pub verbose: bool,
+    pub profile: bool,
 }
 
 /// A program and the ranks that run it.
@@ -106,6 +108,8 @@ pub enum Down {
     /// Tells the survivors of a world which of its ranks have failed.
     Dead(WorldId, Vec<usize>),
     Signal(i32),
+    /// Asks for a host's time, at this time of the root's.
+    TellTime(HostId, u64),
     /// Kills a world that could not be started whole.
     Cancel(WorldId),
     /// The ranks have all ended: pass on the last output and leave.
@@ -132,6 +136,10 @@ pub enum Up {
     Exited(RankId, i32, Stage),
     /// The first rank's pipe has taken the last input.
     StdinTaken,
+    /// What a rank recorded for the profile. It comes before the news of its end.
+    Recorded(RankId, Box<Recording>),
+    /// The root's time when it asked, and the host's when it answered.
+    Time(HostId, u64, u64),
     /// Something to tell the user.
     Note(String),
     /// The job cannot go on.

@@ -138,6 +138,7 @@ impl<L: Level> Comm<L> {
     /// Names it, on this rank.
     pub fn set_name(&self, name: &str) {
         *self.object().name.lock() = name.into();
+        oxmpi_runtime::profile::note_rename();
     }
 
     /// Ends every rank of the job, which exits with `code`.

@@ -9,7 +9,7 @@ use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{Request, service};
-use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job};
+use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job, profile};
 use parking_lot::Mutex;
 
 use crate::helper::Address;
@@ -62,6 +62,7 @@ impl Draft {
         // Unlike a duplicate, this runs none of the program's attribute callbacks.
         let comm = parent.create(parent.group())?;
         let comm = comm.expect("a rank is in its own group").remove()?;
+        profile::note_window(&comm);
         let is_near = |&rank: &usize| {
             job::current().is_some_and(|job| job.is_near(comm.group().process(rank)))
         };
@@ -81,6 +82,7 @@ impl Draft {
                 size: offer.size as isize,
                 unit: offer.unit as isize,
             },
+            unchecked: if profile::is_wanted() { 0 } else { offer.size },
             control: None,
             pass: Default::default(),
             helper: is_near(&rank).then_some(offer.helper),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::layout::{Buffer, Layout};
 use oxmpi_runtime::p2p::Dest;
-use oxmpi_runtime::{Error, Handle, Result, ensure, error};
+use oxmpi_runtime::{Error, Handle, Result, ensure, error, profile};
 
 use crate::regions::unattached;
 use crate::window::{Epoch, Flavor, Member, Pass, Window};
@@ -104,8 +104,8 @@ impl Window {
         match count.checked_mul(layout.size()) {
             Some(0) => {}
             Some(_) => match span(offset, count, layout) {
-                Some(bytes) if bytes.end <= member.view.size as usize => {}
-                bytes => self.check_beyond_part(rank, place.displacement, bytes)?,
+                Some(bytes) if bytes.end <= member.unchecked => {}
+                bytes => self.look_again(rank, place, bytes)?,
             },
             None => return Err(too_many(count, layout.size())),
         }
@@ -118,8 +118,17 @@ impl Window {
         }))
     }
 
-    /// Only a dynamic window has anything there, and only its owner knows what.
     #[inline(never)]
+    fn look_again(&self, rank: usize, place: &Place, bytes: Option<Range<usize>>) -> Result<()> {
+        let size = self.members[rank].view.size as usize;
+        if bytes.as_ref().is_none_or(|bytes| bytes.end > size) {
+            self.check_beyond_part(rank, place.displacement, bytes)?;
+        }
+        profile::note_access(&self.comm, rank, place.count * place.layout.size());
+        Ok(())
+    }
+
+    /// Only a dynamic window has anything there, and only its owner knows what.
     fn check_beyond_part(
         &self,
         rank: usize,

@@ -51,7 +51,7 @@ impl Window {
         let (len, view) = (count * usize::from(size), &member.view);
         let offset = (displacement as usize).checked_mul(view.unit as usize)?;
         let is_open = !member.pass.is(Pass::None) || self.epoch.is(Epoch::Fence);
-        (is_open && offset.checked_add(len)? <= view.size as usize).then_some(Run {
+        (is_open && offset.checked_add(len)? <= member.unchecked).then_some(Run {
             start: view.base.wrapping_add(offset),
             count,
             len,

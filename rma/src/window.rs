@@ -111,6 +111,8 @@ state! {
 pub(crate) struct Member {
     /// Its base is null unless the member is reached directly.
     pub view: View,
+    /// An access that ends within this many bytes needs no second look. It is 0 under a profile.
+    pub unchecked: usize,
     /// The member's locks, if it is reached directly. They lie in the window's memory.
     pub control: Option<&'static Control>,
     pub pass: PassCell,

@@ -138,6 +138,7 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     if is_crowded() {
         state::lock().engine()?.device.expect_slow_grants();
     }
+    crate::profile::attach(job)?;
     if is_first {
         dynamic::meet_parent(&world)?;
     }

@@ -20,6 +20,7 @@ mod ordered;
 pub mod p2p;
 mod placement;
 pub mod plan;
+pub mod profile;
 pub mod progress;
 pub mod request;
 pub mod session;

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::call::Call;
+use crate::profile;
 
 /// Set until the first call has found out whether anything is observing.
 static IS_ON: AtomicBool = AtomicBool::new(true);
@@ -28,16 +29,20 @@ pub(crate) fn run<R>(call: &'static Call, body: Option<impl FnOnce() -> R>) -> R
 
 /// What the observers keep during one call. Each has a field, whose drop is the call's end, so a
 /// C++ exception ends it too.
-struct Visit {}
+struct Visit {
+    _timing: Option<profile::Timing>,
+}
 
 impl Visit {
     #[inline(never)]
-    fn begin(_call: &'static Call) -> Self {
+    fn begin(call: &'static Call) -> Self {
         crate::job::fork::disown_if_child();
-        let is_wanted = false;
+        let is_wanted = profile::is_wanted();
         if !is_wanted {
             IS_ON.store(false, Ordering::Relaxed);
         }
-        Self {}
+        Self {
+            _timing: profile::Timing::begin(call),
+        }
     }
 }

@@ -75,6 +75,7 @@ pub fn comm_compare<A: Abi>(comm1: CComm<A>, comm2: CComm<A>, result: Out<c_int>
 
 pub fn comm_set_name<A: Abi>(comm: CComm<A>, name: Text) -> Result<()> {
     *comm.get()?.name.lock() = object_name::<A>(name)?;
+    oxmpi_runtime::profile::note_rename();
     Ok(())
 }
 

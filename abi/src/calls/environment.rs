@@ -102,7 +102,7 @@ pub unsafe fn free_mem<A: Abi>(base: *mut c_void) -> Result<()> {
     Ok(())
 }
 
-/// The standard has this do nothing: it exists for tools to intercept.
-pub fn pcontrol<A: Abi>(_level: c_int) -> Result<()> {
+pub fn pcontrol<A: Abi>(level: c_int) -> Result<()> {
+    oxmpi_runtime::profile::control(level);
     Ok(())
 }

@@ -21,7 +21,8 @@ impl Entry {
     /// As in `-n, -np N`.
     fn form(&self) -> String {
         let spellings = self.spellings.join(", ");
-        let is_apart = !(spellings.ends_with('=') || self.value.is_empty());
+        let is_apart =
+            !(spellings.ends_with('=') || self.value.is_empty() || self.value.starts_with("[="));
         format!(
             "{spellings}{}{}",
             if is_apart { " " } else { "" },

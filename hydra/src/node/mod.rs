@@ -8,6 +8,7 @@ mod feed;
 mod fence;
 mod gate;
 mod lines;
+mod profile;
 pub mod program;
 mod ranks;
 mod serve;
@@ -69,6 +70,7 @@ pub struct Node {
     limit: DescriptorLimit,
     signals: SignalFd,
     ranks: Ranks,
+    records: profile::Records,
     branches: Branches,
     worlds: HashMap<WorldId, World>,
     feed: Feed,
@@ -112,6 +114,7 @@ impl Node {
             limit: DescriptorLimit::raise()?,
             signals,
             ranks: Ranks::default(),
+            records: Default::default(),
             worlds: HashMap::new(),
             feed: Feed::default(),
             buffer: vec![0; CHUNK].into(),
@@ -168,6 +171,7 @@ impl Node {
             }
             Down::Signal(number) => self.signal_ranks(Signal::try_from(number)?),
             Down::Cancel(world) => self.ranks.signal(Signal::SIGKILL, |id| id.world == world),
+            Down::TellTime(host, asked) => self.tell_time(host, asked),
             Down::Kill => self.signal_ranks(Signal::SIGKILL),
             Down::Configure(..) | Down::Answer(..) | Down::Stdin(..) | Down::Finish => {}
         }
@@ -182,7 +186,7 @@ impl Node {
     fn audience(&self, message: &Down) -> Vec<usize> {
         match message {
             Down::Configure(..) | Down::Adopt(_) => Vec::new(),
-            Down::Answer(host, ..) | Down::Stdin(host, _) => {
+            Down::Answer(host, ..) | Down::Stdin(host, _) | Down::TellTime(host, _) => {
                 self.branches.towards(*host).into_iter().collect()
             }
             Down::Launch(launch) => {
@@ -284,6 +288,7 @@ impl Node {
         self.ranks.get(key).map(|rank| rank.pmi.take());
         self.ranks.retire(key, false);
         let stage = (self.worlds.get_mut(&id.world)).map(|w| w.server.remove(id.rank));
+        self.send_record(id, stage.unwrap_or_default());
         self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
         true
     }

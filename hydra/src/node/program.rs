@@ -11,7 +11,8 @@ use oxmpi_env::Environment;
 use crate::protocol::Section;
 
 /// Variables that describe one rank. Inherited ones would describe a rank of an outer job.
-const PER_RANK: [&str; 12] = [
+const PER_RANK: [&str; 13] = [
+    oxmpi_profile::record::DESCRIPTOR_VARIABLE,
     "MPI_LOCALNRANKS",
     "MPI_LOCALRANKID",
     "PMIX_NAMESPACE",

@@ -36,6 +36,7 @@ struct Common {
     env: Vec<CString>,
     nothing: File,
     lifelines: bool,
+    world_size: usize,
 }
 
 impl Node {
@@ -166,6 +167,7 @@ impl Node {
             env,
             nothing: File::open("/dev/null").context("cannot open /dev/null")?,
             lifelines,
+            world_size: launch.job.hosts.len(),
         })
     }
 
@@ -200,6 +202,7 @@ impl Node {
         };
         let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);
         let (their_lifeline, lifeline) = common.lifelines.then(pipe).transpose()?.unzip();
+        let record = self.open_record(id, common.world_size, &mut env)?;
         let pid = spawn(&Image {
             path: &program.path,
             argv: &program.argv,
@@ -213,6 +216,7 @@ impl Node {
                 their_err.as_fd(),
             ],
             pmi: their_pmi.as_ref().map(AsFd::as_fd),
+            record: record.as_ref().map(AsFd::as_fd),
             lifeline: their_lifeline.as_ref().map(AsFd::as_fd),
             cpus: self.cpus(id, place, &common.binder)?,
             memory: &self.config.memory,

@@ -42,6 +42,8 @@ pub struct Options {
     pub name_server: Option<(String, u16)>,
     pub timeout: Option<Duration>,
     pub launch_timeout: Option<Duration>,
+    /// The folder for a profile.
+    pub profile: Option<PathBuf>,
     pub keep_survivors: bool,
     pub print_statuses: bool,
     pub warnings: Vec<String>,
@@ -229,6 +231,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         report_bindings: values.has(Key::ReportBindings),
         show_prompts: std::io::stdout().is_terminal(),
         verbose: values.has(Key::Verbose),
+        profile: values.has(Key::Profile),
     };
     let launch_timeout = Duration::from_secs(settings::LAUNCH_TIMEOUT.get()?);
     Ok(Options {
@@ -240,6 +243,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         name_server: values.get(Key::NameServer, name_server)?,
         timeout: values.get(Key::Timeout, timeout)?.flatten(),
         launch_timeout: Some(launch_timeout).filter(|limit| !limit.is_zero()),
+        profile: values.raw(Key::Profile).map(profile_folder),
         keep_survivors: values.has(Key::KeepSurvivors),
         print_statuses: values.has(Key::ExitCodes),
         warnings,
@@ -317,6 +321,14 @@ fn universe(word: &str) -> Result<Universe> {
         "system" => Ok(Universe::Slots),
         "infinite" => Ok(Universe::Unknown),
         _ => text::count(word).map(Universe::Size),
+    }
+}
+
+fn profile_folder(given: OsString) -> PathBuf {
+    if given.is_empty() {
+        "oxmpi-profile".into()
+    } else {
+        given.into()
     }
 }
 

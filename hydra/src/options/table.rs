@@ -17,6 +17,13 @@ pub struct Spec {
     is_rare: bool,
 }
 
+impl Spec {
+    /// Whether its value may be left out, and so must be attached by `=`.
+    pub fn has_optional_value(&self) -> bool {
+        self.value.starts_with("[=")
+    }
+}
+
 macro_rules! options {
     ($($group:literal { $($(#[$rare:ident])? $key:ident [$($name:literal)|+] $value:literal $(or $($variable:ident)|+)? => $help:literal;)+ })+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,6 +95,7 @@ options! {
     "Job" {
         ConfigFile ["configfile" | "app"] "FILE" => "read sections from a file, one a line";
         Timeout ["timeout"] "SECONDS" or MPIEXEC_TIMEOUT => "kill the job after this long";
+        Profile ["profile"] "[=DIR]" => "show where the time went; files go in DIR (oxmpi-profile)";
         KeepSurvivors ["disable-auto-cleanup"] "" => "let the other ranks live when one fails";
         #[rare] Universe ["usize"] "N" => "the universe size; also SYSTEM or INFINITE (default)";
         #[rare] NameServer ["nameserver"] "HOST[:PORT]" => "keep published names in that hydra_nameserver";
@@ -111,7 +119,8 @@ pub fn help() -> String {
     for (group, specs) in GROUPS {
         let _ = writeln!(text, "\n{group}:");
         for spec in specs.iter().filter(|spec| !spec.is_rare) {
-            let form = format!("-{} {}", spec.names[0], spec.value);
+            let space = if spec.has_optional_value() { "" } else { " " };
+            let form = format!("-{}{space}{}", spec.names[0], spec.value);
             let _ = writeln!(text, "  {form:<26}{}", spec.help);
         }
     }

@@ -155,7 +155,7 @@ impl Words {
         let value = match attached {
             Some(_) if spec.value.is_empty() => bail!("{spelling} takes no value"),
             Some(value) => value.into(),
-            None if spec.value.is_empty() => OsString::new(),
+            None if spec.value.is_empty() || spec.has_optional_value() => OsString::new(),
             None => next()?,
         };
         match spec.key {

@@ -32,6 +32,8 @@ pub struct Image<'a> {
     pub directory: &'a CStr,
     pub stdio: [BorrowedFd<'a>; 3],
     pub pmi: Option<BorrowedFd<'a>>,
+    /// Where it records for a profile.
+    pub record: Option<BorrowedFd<'a>>,
     /// The reading end of a pipe. When its other end closes, however that comes about, the kernel
     /// kills the rank's whole process group: this reaches a rank behind a wrapper script.
     pub lifeline: Option<BorrowedFd<'a>>,
@@ -124,7 +126,10 @@ fn prepare(image: &Image, parent: Pid) -> nix::Result<()> {
         // SAFETY: each command used here takes an integer and touches no memory.
         Errno::result(unsafe { libc::fcntl(fd.as_raw_fd(), command, value) })
     };
-    for fd in [image.pmi, image.lifeline].into_iter().flatten() {
+    for fd in [image.pmi, image.record, image.lifeline]
+        .into_iter()
+        .flatten()
+    {
         control(fd, libc::F_SETFD, 0)?;
     }
     if let Some(fd) = image.lifeline {

@@ -3,6 +3,7 @@
 mod console;
 mod names;
 mod plan;
+mod profile;
 mod proxies;
 mod stdio;
 mod worlds;
@@ -30,6 +31,7 @@ use crate::ticket::Secret;
 use console::Console;
 use names::Names;
 use plan::Planner;
+use profile::Profiler;
 use proxies::Proxies;
 use stdio::{Reader, Target, Writer};
 use worlds::World;
@@ -60,6 +62,7 @@ struct Root {
     planner: Planner,
     proxies: Proxies,
     names: Names,
+    profiler: Option<Profiler>,
     /// Differs between jobs.
     name: String,
     worlds: Vec<World>,
@@ -110,6 +113,7 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
         node,
         wake,
         planner,
+        profiler: options.profile.map(Profiler::new).transpose()?,
         proxies: Proxies::new(options.launch_timeout),
         names: options
             .name_server
@@ -137,6 +141,7 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
         root.input = Some(Reader::start(root.wake.clone())?);
     }
     root.supervise()?;
+    root.report_profile()?;
     Ok(root.status.unwrap_or(0))
 }
 
@@ -194,7 +199,8 @@ impl Root {
             _ => [self.grace_until, self.proxies.deadline()],
         };
         let timeout = self.timeout.map(|limit| self.started + limit);
-        timers.into_iter().chain([timeout]).flatten().min()
+        let clocks = self.profiler.as_ref().and_then(|it| it.next_round);
+        timers.into_iter().chain([timeout, clocks]).flatten().min()
     }
 
     fn check_timers(&mut self, now: Instant) -> Result<()> {
@@ -205,6 +211,7 @@ impl Root {
                 &format!("the job timed out after {} s", limit.as_secs_f64()),
             )?;
         }
+        self.follow_clocks(now)?;
         if self.grace_until.take_if(|until| *until <= now).is_some() {
             self.kill()?;
         }
@@ -235,6 +242,9 @@ impl Root {
     }
 
     fn hear(&mut self, message: Up) -> Result<()> {
+        let Some(message) = self.offer_to_profile(message)? else {
+            return Ok(());
+        };
         if let Up::Exited(id, status, _) = message {
             self.living -= 1;
             let host = self.host_of(id);
@@ -267,7 +277,7 @@ impl Root {
             Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
             Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
             Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,
-            Up::Done => {}
+            Up::Done | Up::Recorded(..) | Up::Time(..) => {}
         }
         Ok(())
     }

@@ -97,6 +97,9 @@ impl Root {
             preput,
         };
         let sections = plan.sections.clone();
+        if let Some(profiler) = &mut self.profiler {
+            profiler.add_world(&plan, &self.planner.hosts);
+        }
         self.living += plan.hosts.len();
         self.worlds.push(World {
             plan,

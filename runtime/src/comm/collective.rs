@@ -16,7 +16,7 @@ use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Plan, Request};
-use crate::{Result, job, links};
+use crate::{Result, job, links, profile};
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const BOARD_RANKS: std::ops::RangeInclusive<usize> = 2..=64;
@@ -41,6 +41,9 @@ pub struct History {
     blocking_calls: AtomicU64,
     /// Set by the first blocking reduction, so that the later ones round as it did.
     is_board_settled: AtomicBool,
+    /// Set once a blocking call has nothing to do but run.
+    is_routine: AtomicBool,
+    trail: profile::Trail,
     board: OnceLock<Board>,
     spread: OnceLock<Option<Hosts>>,
 }
@@ -124,10 +127,26 @@ impl Comm {
     /// Performs a collective, and waits for it.
     #[inline]
     pub fn run(&self, collective: &Collective) -> Result<()> {
-        if !self.collectives.is_board_settled.load(Ordering::Relaxed) {
-            self.consider_board(collective)?;
+        if !self.collectives.is_routine.load(Ordering::Relaxed) {
+            return self.run_with_care(collective);
         }
         self.run_among(Among::All, collective)
+    }
+
+    #[inline(never)]
+    fn run_with_care(&self, collective: &Collective) -> Result<()> {
+        let history = &self.collectives;
+        let _attendance = profile::Attendance::begin(self, history.calls.load(Ordering::Relaxed));
+        if !history.is_board_settled.load(Ordering::Relaxed) {
+            self.consider_board(collective)?;
+        } else if !profile::is_wanted() {
+            history.is_routine.store(true, Ordering::Relaxed);
+        }
+        self.run_among(Among::All, collective)
+    }
+
+    pub(crate) fn trail(&self) -> &profile::Trail {
+        &self.collectives.trail
     }
 
     /// Starts a nonblocking collective.

@@ -66,6 +66,16 @@ impl Context {
         self.0 | 1
     }
 
+    /// The point-to-point context of the communicator that has `context` among its own.
+    pub fn owner_of(context: u64) -> u64 {
+        context >> USE_BITS << USE_BITS
+    }
+
+    /// Whether a message with this context is part of a collective.
+    pub fn is_for_collectives(context: u64) -> bool {
+        matches!(context - Self::owner_of(context), 1 | 2)
+    }
+
     /// For a collective among some of the members, under the user's tag.
     pub(super) fn subgroup(self) -> u64 {
         self.0 | 2

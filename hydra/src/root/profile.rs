@@ -1,0 +1,136 @@
+//! The root's part in a profile: it follows the other hosts' clocks, gathers the records, and reports.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use oxmpi_profile::record::now;
+use oxmpi_profile::{Collector, Folder, Section};
+
+use super::plan::Plan;
+use super::{Phase, Root};
+use crate::LAUNCH_FAILED;
+use crate::hosts::Hosts;
+use crate::protocol::{Down, HostId, Up};
+
+/// A host is asked the time this often in a row, and its quickest answer counts.
+const QUESTIONS: u32 = 16;
+/// Between rounds of questions there passes an eighth of the job's age, within these bounds.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// How long the summary of a killed job may wait for its reader.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+pub struct Profiler {
+    collector: Collector,
+    folder: Folder,
+    /// How many answers each proxy still owes in this round.
+    owed: BTreeMap<HostId, u32>,
+    pub next_round: Option<Instant>,
+}
+
+impl Profiler {
+    /// Fails if the files could not be written in `folder`.
+    pub fn new(folder: PathBuf) -> Result<Self> {
+        Ok(Self {
+            collector: Collector::default(),
+            folder: Folder::prepare(folder)?,
+            owed: BTreeMap::new(),
+            next_round: None,
+        })
+    }
+
+    pub fn add_world(&mut self, plan: &Plan, hosts: &Hosts) {
+        let sections = plan.sections.iter().map(|section| Section {
+            command: section
+                .argv
+                .iter()
+                .map(|word| word.to_string_lossy().into())
+                .collect(),
+            ranks: section.count,
+        });
+        let hosts = plan.hosts.iter().map(|&id| (id, &*hosts.get(id).name));
+        self.collector.add_world(sections.collect(), hosts);
+    }
+}
+
+impl Root {
+    /// Gives the profile what it needs of a message, and gives back one that is for others too.
+    pub(super) fn offer_to_profile(&mut self, message: Up) -> Result<Option<Up>> {
+        let Some(profiler) = &mut self.profiler else {
+            return Ok(Some(message));
+        };
+        match message {
+            Up::Recorded(id, recording) => {
+                profiler.collector.add(id.world, id.rank, *recording);
+                return Ok(None);
+            }
+            Up::Exited(id, ..) => profiler.collector.note_end(id.world),
+            Up::Ready(host) => {
+                profiler.owed.insert(host, QUESTIONS);
+                profiler
+                    .next_round
+                    .get_or_insert(Instant::now() + SHORTEST_PAUSE);
+                self.node.obey(Down::TellTime(host, now()))?;
+            }
+            Up::Time(host, asked, answer) => {
+                profiler.collector.note_time(host, asked, answer, now());
+                let owed = profiler.owed.entry(host).or_default();
+                *owed = owed.saturating_sub(1);
+                // A proxy that is leaving must have nothing unread, or its last words could be lost.
+                if *owed > 0 && self.phase == Phase::Running {
+                    self.node.obey(Down::TellTime(host, now()))?;
+                }
+            }
+            _ => {}
+        }
+        Ok(Some(message))
+    }
+
+    /// Starts a round of questions, if one is due.
+    pub(super) fn follow_clocks(&mut self, instant: Instant) -> Result<()> {
+        let Some(profiler) = &mut self.profiler else {
+            return Ok(());
+        };
+        if profiler.next_round.take_if(|due| *due <= instant).is_some()
+            && self.phase == Phase::Running
+        {
+            let pause = ((instant - self.started) / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            profiler.next_round = Some(instant + pause);
+            for (&host, owed) in profiler.owed.iter_mut().filter(|(_, owed)| **owed == 0) {
+                *owed = QUESTIONS;
+                self.node.obey(Down::TellTime(host, now()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the files and the summary of a job that is over.
+    pub(super) fn report_profile(&mut self) -> Result<()> {
+        let Some(Profiler {
+            collector, folder, ..
+        }) = self.profiler.take()
+        else {
+            return Ok(());
+        };
+        match collector
+            .finish()
+            .map(|report| (report.summary(), folder.write(&report)))
+        {
+            None => self
+                .console
+                .say("there is no profile: no rank started MPI with this oxmpi's library")?,
+            Some((summary, Ok(files))) => self.console.say(&format!("{summary}\n\n{files}"))?,
+            Some((summary, Err(error))) => {
+                self.status.get_or_insert(LAUNCH_FAILED);
+                self.console.say(&summary)?;
+                self.console.say(&format!("{error:#}"))?;
+            }
+        }
+        if let Phase::Killing(until) = &mut self.phase {
+            *until = Instant::now() + LAST_WORDS;
+        }
+        self.supervise()
+    }
+}
