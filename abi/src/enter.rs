@@ -53,7 +53,9 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
             return session.raise(code, &message);
         }
         Context::Win(win)
-            if let Ok(code) = (win.handle()).and_then(|win| Window::raise(win, code, &message)) =>
+            if win.get().is_ok_and(|win| win.errhandler.lock().is_chosen())
+                && let Ok(code) =
+                    (win.handle()).and_then(|win| Window::raise(win, code, &message)) =>
         {
             return code;
         }

@@ -7,7 +7,7 @@ use crate::connection::{Connection, Queued, cost};
 use crate::outbound::{LONGEST_PIECE, PackedPiece, as_slice};
 use crate::tap::Detour;
 use crate::transfer::{Role, Sequel, Stage, Transfer};
-use crate::wire::Recall;
+use crate::wire::{Labelled, Recall};
 use crate::{Claim, Endpoint, Envelope, Id, Outcome};
 
 /// Sent unasked, a prefix keeps both ranks busy while the grant comes. An early one is copied twice.
@@ -123,18 +123,36 @@ impl<L: Link<Endpoint>> Device<L> {
         data: &Buffer,
         until: Completion,
     ) -> Option<Id> {
+        self.send_labelled(to, envelope, 0, data, until)
+    }
+
+    /// As [`Self::send`], with a word for the receive's [`Outcome::label`].
+    #[inline(always)]
+    pub fn send_labelled(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        label: u64,
+        data: &Buffer,
+        until: Completion,
+    ) -> Option<Id> {
+        let labelled = Labelled { envelope, label };
+        let head = match label {
+            0 => bytemuck::bytes_of(&envelope),
+            _ => bytemuck::bytes_of(&labelled),
+        };
         let connection = &mut self.endpoint.connections[to];
         if until == Completion::Buffered
             && data.len() <= UNCUT
             && connection.backlog.is_empty()
             && connection.credit - cost(data.len()) >= self.detour.reserve
             && let Some(body) = as_slice(data)
-            && self.link.try_send(to, bytemuck::bytes_of(&envelope), body) != Sent::Busy
+            && self.link.try_send(to, head, body) != Sent::Busy
         {
             connection.credit -= cost(data.len());
             return None;
         }
-        (self.detour.send)(self, to, envelope, data, until)
+        (self.detour.send)(self, to, envelope, label, data, until)
     }
 
     #[inline(never)]
@@ -142,6 +160,7 @@ impl<L: Link<Endpoint>> Device<L> {
         &mut self,
         to: Peer,
         envelope: Envelope,
+        label: u64,
         data: &Buffer,
         until: Completion,
     ) -> Option<Id> {
@@ -154,6 +173,7 @@ impl<L: Link<Endpoint>> Device<L> {
         let send = self.endpoint.transfers.insert(Transfer {
             buffer: data.clone(),
             envelope,
+            label,
             len: data.len(),
             moved: 0,
             role: Role::Send {
@@ -180,10 +200,17 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     #[inline(always)]
-    fn new_receive(&mut self, pattern: Envelope, into: Buffer, fold: Option<Fold>) -> u32 {
+    fn new_receive(
+        &mut self,
+        pattern: Envelope,
+        label: u64,
+        into: Buffer,
+        fold: Option<Fold>,
+    ) -> u32 {
         self.endpoint.transfers.insert(Transfer {
             buffer: into,
             envelope: pattern,
+            label,
             len: 0,
             moved: 0,
             role: Role::Receive { fold },
@@ -196,7 +223,19 @@ impl<L: Link<Endpoint>> Device<L> {
     /// run, instead of copied.
     #[inline(always)]
     pub fn receive(&mut self, pattern: Envelope, into: Buffer, fold: Option<Fold>) -> Id {
-        let receive = self.new_receive(pattern, into, fold);
+        self.receive_labelled(pattern, 0, into, fold)
+    }
+
+    /// As [`Self::receive`], with the label that the message ought to have.
+    #[inline(always)]
+    pub fn receive_labelled(
+        &mut self,
+        pattern: Envelope,
+        label: u64,
+        into: Buffer,
+        fold: Option<Fold>,
+    ) -> Id {
+        let receive = self.new_receive(pattern, label, into, fold);
         if self.endpoint.unexpected.is_empty() || !self.receive_early(pattern, receive) {
             self.endpoint.posted.push(pattern, receive);
         }
@@ -245,7 +284,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Starts the receive of a claimed message.
     pub fn receive_claimed(&mut self, claim: Claim, into: Buffer) -> Id {
         let (envelope, _) = self.claimed(claim).expect("the claim is current");
-        let receive = self.new_receive(envelope, into, None);
+        let receive = self.new_receive(envelope, 0, into, None);
         self.pair_early(receive, claim.0);
         Id(receive)
     }
@@ -274,7 +313,7 @@ impl<L: Link<Endpoint>> Device<L> {
                     ..
                 },
             ) => {
-                let sender = id.0.into();
+                let sender = id.0;
                 let recall = Queued::Recall(Recall { envelope, sender });
                 endpoint.queue_to(peer as usize).backlog.push_back(recall);
                 self.flush();

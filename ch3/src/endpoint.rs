@@ -8,7 +8,7 @@ use crate::connection::{Connection, Filling, cost};
 use crate::matching::{Found, Posted, Unexpected};
 use crate::spares::Spares;
 use crate::transfer::{Receiver, Role, Stage, Transfer, Transfers};
-use crate::wire::{Head, Header, Recall, Signal};
+use crate::wire::{Head, Header, Labelled, Recall, Signal};
 use crate::{Envelope, Limits};
 
 /// Each peer gets at least this much credit, however many there are.
@@ -26,7 +26,7 @@ pub(crate) struct Early {
     pub header: Header,
     from: Peer,
     /// As much of the prefix as has arrived.
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     pub claimed: bool,
 }
 
@@ -46,6 +46,8 @@ pub struct Endpoint {
     pub(crate) posted: Posted,
     pub(crate) unexpected: Unexpected,
     pub(crate) early: Slab<Early>,
+    /// How many of those have a label.
+    pub(crate) labelled_early: usize,
     /// Whether this poll leaves long early messages in the link.
     pub(crate) is_patient: bool,
     /// A peer that broke the protocol.
@@ -66,6 +68,7 @@ impl Endpoint {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             early: Slab::new(),
+            labelled_early: 0,
             is_patient: false,
             offender: None,
             bodies: Bodies::default(),
@@ -123,11 +126,20 @@ impl Endpoint {
         }
     }
 
+    #[inline(never)]
+    fn open_labelled(&mut self, from: Peer, head: &[u8; size_of::<Labelled>()], body: &[u8]) {
+        let Labelled { envelope, label } = bytemuck::pod_read_unaligned(head);
+        self.open(from, Header::whole(envelope, label, body.len()), body);
+    }
+
     /// Joins a receive to its message, of which `bytes` have arrived.
     #[inline(always)]
     fn pair(&mut self, receive: u32, from: Peer, header: Header, bytes: &[u8]) {
         let transfer = &mut self.transfers[receive];
         transfer.envelope = header.envelope;
+        if header.label != 0 {
+            transfer.label = header.label;
+        }
         transfer.len = header.len as usize;
         transfer.stage = Stage::Moving;
         transfer.land(bytes, false);
@@ -162,6 +174,7 @@ impl Endpoint {
             claimed: false,
         }) as u32;
         self.unexpected.push(header.envelope, message);
+        self.labelled_early += usize::from(header.label != 0);
         if body.len() < header.prefix as usize {
             self.connections[from].filling = Some(Filling::Early(message));
         }
@@ -171,9 +184,16 @@ impl Endpoint {
         self.unexpected.find(pattern, |_| true)
     }
 
+    #[inline(always)]
+    fn take_early(&mut self, message: u32) -> Early {
+        let early = self.early.remove(message as usize);
+        self.labelled_early -= usize::from(early.header.label != 0);
+        early
+    }
+
     /// Joins a receive to an early message that has left the queue.
     pub(crate) fn pair_early(&mut self, receive: u32, message: u32) {
-        let early = self.early.remove(message as usize);
+        let early = self.take_early(message);
         self.pair(receive, early.from, early.header, &early.bytes);
         self.spares.give_back(early.bytes);
     }
@@ -251,14 +271,17 @@ impl Endpoint {
     }
 
     fn recall(&mut self, from: Peer, recall: Recall) {
-        let sender = recall.sender as u32;
+        let (mut envelope, sender) = (recall.envelope, recall.sender);
+        if envelope.source == Envelope::SENDER {
+            envelope.source = from as u32;
+        }
         let is_it = |message: u32| {
             let early = &self.early[message as usize];
             early.from == from && early.header.sender & !Header::OFFER == sender
         };
-        if let Some(found) = self.unexpected.find(recall.envelope, is_it) {
+        if let Some(found) = self.unexpected.find(envelope, is_it) {
             self.unexpected.remove(found);
-            let early = self.early.remove(found.message as usize);
+            let early = self.take_early(found.message);
             self.return_credit(from, early.header, None);
             self.signal(from, Signal::Recalled { sender });
         }
@@ -297,7 +320,9 @@ impl Sink for Endpoint {
     #[inline(always)]
     fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow {
         if let Ok(envelope) = bytemuck::try_pod_read_unaligned(head) {
-            self.open(from, Header::whole(envelope, body.len()), body);
+            self.open(from, Header::whole(envelope, 0, body.len()), body);
+        } else if let Ok(head) = head.try_into() {
+            self.open_labelled(from, head, body);
         } else if self.handle(from, head, body).is_none() {
             self.offender = Some(from);
         }

@@ -6,7 +6,7 @@ use oxmpi_transport::{CUT_UNIT, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Queued, cost};
 use crate::transfer::{Receiver, Role, Stage};
-use crate::wire::{Header, Signal};
+use crate::wire::{Header, Labelled, Signal};
 use crate::{Device, Endpoint, bulk};
 
 /// Programs rely on messages this short being buffered, so only they may use up the credit.
@@ -121,7 +121,7 @@ impl<L: Link<Endpoint>> Device<L> {
     fn send_header(&mut self, peer: Peer, send: u32) -> bool {
         let is_offered = self.should_offer(peer, send);
         let transfer = &self.endpoint.transfers[send];
-        let (envelope, len) = (transfer.envelope, transfer.len);
+        let (envelope, label, len) = (transfer.envelope, transfer.label, transfer.len);
         let allowed = self.prefix_len(peer, len);
         let synchronous = matches!(
             transfer.role,
@@ -140,13 +140,14 @@ impl<L: Link<Endpoint>> Device<L> {
         let header = Header {
             prefix: prefix as u32,
             sender,
-            ..Header::whole(envelope, len)
+            ..Header::whole(envelope, label, len)
         };
         let is_short = len <= UNCUT && !needs_grant;
-        let head = if is_short {
-            bytes_of(&envelope)
-        } else {
-            bytes_of(&header)
+        let labelled = Labelled { envelope, label };
+        let head = match (is_short, label) {
+            (true, 0) => bytes_of(&envelope),
+            (true, _) => bytes_of(&labelled),
+            (false, _) => bytes_of(&header),
         };
         if !self.send_frame(peer, send, head, prefix) {
             return false;

@@ -27,8 +27,10 @@ pub enum Tapped {
 pub(crate) struct Detour<L> {
     /// The credit that a send on the quick path must leave.
     pub reserve: i64,
-    pub send: fn(&mut Device<L>, Peer, Envelope, &Buffer, Completion) -> Option<Id>,
+    pub send: Sending<L>,
 }
+
+type Sending<L> = fn(&mut Device<L>, Peer, Envelope, u64, &Buffer, Completion) -> Option<Id>;
 
 impl<L: Link<Endpoint>> Detour<L> {
     pub const UNTAPPED: Self = Self {
@@ -56,13 +58,14 @@ impl<L: Link<Endpoint>> Device<L> {
         &mut self,
         to: Peer,
         envelope: Envelope,
+        label: u64,
         data: &Buffer,
         until: Completion,
     ) -> Option<Id> {
         let (context, len) = (envelope.context, data.len());
         (self.endpoint.transfers.tap).inspect(|tap| tap(Tapped::Sent { to, context, len }));
         self.detour = Detour::UNTAPPED;
-        let pending = self.send(to, envelope, data, until);
+        let pending = self.send_labelled(to, envelope, label, data, until);
         self.detour = Detour::TAPPED;
         pending.inspect(|id| self.endpoint.transfers[id.0].sequel = Sequel::Tap)
     }

@@ -18,6 +18,8 @@ pub struct Id(pub u32);
 pub struct Outcome {
     /// The message's envelope. For a cancelled receive, its pattern.
     pub envelope: Envelope,
+    /// The message's label. If it has none, the one that the receive was started with.
+    pub label: u64,
     /// The message's length, which may be more than the room.
     pub len: usize,
     /// The length of the buffer.
@@ -73,6 +75,7 @@ pub enum Role {
 pub struct Transfer {
     pub buffer: Buffer,
     pub envelope: Envelope,
+    pub label: u64,
     /// The message's length, and how much of it has moved.
     pub len: usize,
     pub moved: usize,
@@ -91,6 +94,7 @@ impl Transfer {
     pub fn outcome(&self) -> Outcome {
         Outcome {
             envelope: self.envelope,
+            label: self.label,
             len: self.len,
             room: self.buffer.len(),
             is_receive: matches!(self.role, Role::Receive { .. }),
@@ -118,7 +122,7 @@ impl Transfer {
         let fits = bytes.len().min(self.buffer.len().saturating_sub(at));
         let (from, bytes) = (bytes.as_ptr(), &bytes[..fits]);
         let Some(start) = self.buffer.contiguous() else {
-            return self.buffer.write(at.min(self.buffer.len()), bytes);
+            return self.land_scattered(at, bytes);
         };
         let to = start.wrapping_add(at);
         // SAFETY: the buffer's maker vouched for its memory, which holds `fits` bytes at `at`. The
@@ -128,6 +132,17 @@ impl Transfer {
                 Role::Receive { fold: Some(fold) } => fold.apply(at, bytes, start),
                 _ if uncached => copy::uncached(from, to, fits),
                 _ => copy::bytes(from, to, fits),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn land_scattered(&mut self, at: usize, bytes: &[u8]) {
+        self.buffer.write(at.min(self.buffer.len()), bytes);
+        if self.len < self.buffer.len() && self.moved == self.len && self.label == 0 {
+            let whole = self.buffer.whole_elements_in(self.len);
+            if whole < self.len {
+                (self.buffer, self.label) = (self.buffer.slice(0..whole), Outcome::CUT);
             }
         }
     }

@@ -52,11 +52,20 @@ impl Envelope {
     }
 }
 
+/// As an [`Envelope`], for a message that has a label.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Labelled {
+    pub envelope: Envelope,
+    pub label: u64,
+}
+
 /// Opens any message. The frame's body starts the prefix.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
     pub envelope: Envelope,
+    pub label: u64,
     pub len: u64,
     pub prefix: u32,
     /// The sender's transfer, which awaits a grant, or [`Header::NO_GRANT`].
@@ -69,9 +78,10 @@ impl Header {
     pub const OFFER: u32 = 1 << 31;
 
     #[inline(always)]
-    pub fn whole(envelope: Envelope, len: usize) -> Self {
+    pub fn whole(envelope: Envelope, label: u64, len: usize) -> Self {
         Self {
             envelope,
+            label,
             len: len as u64,
             prefix: len as u32,
             sender: Self::NO_GRANT,
@@ -81,10 +91,10 @@ impl Header {
 
 /// Asks the receiver to drop a message, unless it has been matched.
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, packed(4))]
 pub struct Recall {
     pub envelope: Envelope,
-    pub sender: u64,
+    pub sender: u32,
 }
 
 /// The other frames.
@@ -132,7 +142,7 @@ impl Signal {
     }
 }
 
-/// Any head but a bare [`Envelope`].
+/// Any head but a bare or [`Labelled`] [`Envelope`].
 pub enum Head {
     Header(Header),
     Recall(Recall),

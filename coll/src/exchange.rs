@@ -36,8 +36,8 @@ pub trait Exchange {
     fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Self::Transfer;
     /// Waits for a transfer to end.
     fn wait(&self, transfer: Self::Transfer) -> impl Future<Output = ()>;
-    /// Records that data which came by another way than `receive` did not fit.
-    fn truncated(&self, arrived: usize, room: usize);
+    /// Records that data which came by another way than `receive` had not the length expected.
+    fn misfit(&self, from: usize, arrived: usize, room: usize);
     /// The shared memory of the group's ranks on this host, with slots in their order. Either all
     /// of them have it for this call, or none.
     fn board(&self) -> Option<&Self::Board>;
@@ -113,11 +113,11 @@ pub(crate) async fn send_receive(
     x.wait(receiving).await;
 }
 
-/// Copies as a message would: what does not fit is left out and reported.
+/// Copies as a message would: what does not fit is left out, and another length is reported.
 #[inline]
-pub(crate) fn deliver(x: &impl Exchange, data: &Buffer, into: &Buffer) {
-    if data.len() > into.len() {
-        x.truncated(data.len(), into.len());
+pub(crate) fn deliver(x: &impl Exchange, from: usize, data: &Buffer, into: &Buffer) {
+    if data.len() != into.len() {
+        x.misfit(from, data.len(), into.len());
     }
     into.copy_from(data);
 }

@@ -4,9 +4,9 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use crate::Layout;
 use crate::copy::{Any, Mover, PACK, UNPACK};
 use crate::walk::{Window, walk};
+use crate::{Comb, Layout, Primitive};
 
 /// The bytes staged at a time between two scattered buffers.
 const STAGE: usize = 8192;
@@ -17,6 +17,8 @@ const STAGE: usize = 8192;
 pub struct Buffer {
     /// With a layout, the address of element 0. Without, the address of the stream's byte 0.
     base: *mut u8,
+    /// With a layout, the first packed byte. Without, one more than the primitive that
+    /// [`typed`](Self::typed) found, or else zero.
     start: usize,
     len: usize,
     /// `None` when the data is one run.
@@ -55,6 +57,51 @@ impl Buffer {
                 layout: Some(layout.clone()),
             }
         }
+    }
+
+    /// As [`new`](Self::new), for a buffer that knows its [`element`](Self::element) even if it is
+    /// one run. One of mixed types is then handled as if it were scattered.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    #[inline(always)]
+    pub unsafe fn typed(base: *mut u8, count: usize, layout: &Layout) -> Buffer {
+        // SAFETY: the caller's word is the same.
+        let mut buffer = unsafe { Buffer::new(base, count, layout) };
+        if buffer.layout.is_none() && !buffer.is_empty() {
+            match layout.uniform() {
+                Some(primitive) => buffer.start = primitive as usize + 1,
+                None => (buffer.base, buffer.layout) = (base, Some(layout.clone())),
+            }
+        }
+        buffer
+    }
+
+    /// A layout with the type signature of its elements, if it knows one.
+    pub fn element(&self) -> Option<Layout> {
+        let primitive = || Primitive::ALL.get(self.start.wrapping_sub(1)).copied();
+        (self.layout.clone()).or_else(|| primitive().map(Layout::primitive))
+    }
+
+    /// The most bytes, up to `len`, that end with a whole basic element of a scattered buffer.
+    pub fn whole_elements_in(&self, len: usize) -> usize {
+        let Some(layout) = &self.layout else {
+            return len;
+        };
+        let is_whole = |len: &usize| layout.elements_in(self.start + len).is_some();
+        (0..=len).rev().find(is_whole).unwrap_or(0)
+    }
+
+    /// Visits the places of its bytes, as [`Layout::combs`] does. The offsets are addresses.
+    pub fn combs(&self, visit: &mut impl FnMut(Comb)) {
+        let (layout, start) = match &self.layout {
+            Some(layout) => (layout, self.start),
+            None => (&Layout::bytes(), 0),
+        };
+        layout.combs(start..start + self.len, &mut |comb| {
+            let offset = comb.offset.wrapping_add_unsigned(self.base.addr());
+            visit(Comb { offset, ..comb });
+        });
     }
 
     /// `len` adjacent bytes at `base`.
@@ -111,7 +158,7 @@ impl Buffer {
         match self.layout {
             None => Buffer {
                 base: self.base.wrapping_add(range.start),
-                start: 0,
+                start: self.start,
                 len,
                 layout: None,
             },

@@ -3,6 +3,7 @@
 mod buffer;
 mod comb;
 mod copy;
+mod digest;
 mod error;
 mod external;
 mod kernel;
@@ -15,6 +16,7 @@ mod width;
 
 pub use buffer::Buffer;
 pub use comb::Comb;
+pub use digest::Digest;
 pub use error::Error;
 pub use kernel::{Fold, Kernel, Operation};
 pub use layout::{Distribution, Layout, MAX_DEPTH, Order, Slab, Spread};

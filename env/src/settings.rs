@@ -181,6 +181,8 @@ settings! {
     CONNECT_TIMEOUT: u64 = 180;
     /// A folder in which separate jobs publish ports by name, in place of their launchers.
     NAME_FOLDER: Option<String> = None;
+    /// Which mistakes of a program are looked for. mpiexec --check turns on all the checks.
+    CHECK: Checks = Checks::Default;
     /// Whether ranks say which transports they tried and chose.
     VERBOSE: bool = false;
 }
@@ -269,6 +271,22 @@ parsed!(
 words!(bool {
     "0" => false, "1" => true, "no" => false, "yes" => true,
     "off" => false, "on" => true, "false" => false, "true" => true,
+});
+
+/// Which mistakes of a program are looked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checks {
+    /// Only bad arguments, and data that does not fit.
+    Off,
+    /// Collectives whose ranks disagree, too.
+    Default,
+    /// Type signatures, the use of buffers and leaks, too.
+    All,
+}
+
+words!(Checks {
+    "off" => Checks::Off, "default" => Checks::Default, "on" => Checks::All,
+    "0" => Checks::Off, "1" => Checks::All,
 });
 
 impl<T: Value> Value for Option<T> {

@@ -51,6 +51,11 @@ impl Core {
             "another collective call is under way on the communicator; give each thread a duplicate"
         );
         let result = body(&self.object);
+        if let Err(error) = &result
+            && error.class() != runtime::ErrorClass::NotSame
+        {
+            self.object.note_refusal();
+        }
         flag.store(false, Ordering::Release);
         result
     }

@@ -64,6 +64,7 @@ fn of_size(size: usize, recipe: Recipe, parts: &[Handle<datatype::Datatype>]) ->
         let extent = size as isize;
         let handle = committed(Recipe::Resized { lb: 0, extent }, &[inner])?;
         datatype::Datatype::free(inner)?;
+        runtime::check::keep(handle);
         handle.with(|datatype| Datatype {
             handle,
             size: datatype.layout().size(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oxmpi_runtime::layout::{Buffer, Layout, Operation};
 use oxmpi_runtime::request::{Request, service};
-use oxmpi_runtime::{Result, ensure};
+use oxmpi_runtime::{Result, check, ensure};
 
 use crate::outbox::Reach;
 use crate::update::{self, Update};
@@ -52,6 +52,7 @@ impl Window {
             return Ok(Issued::DONE);
         };
         check_fits("origin", data.len(), "target", spot.len())?;
+        check::one_sided("origin", data, &place.layout, place.count)?;
         if spot.member.control.is_some() {
             spot.buffer().copy_from(data);
         } else if self.send_put(&spot, data)? {
@@ -67,6 +68,7 @@ impl Window {
             return Ok(Issued::DONE);
         };
         check_fits("target", spot.len(), "origin", into.len())?;
+        check::one_sided("origin", into, &place.layout, place.count)?;
         if spot.member.control.is_none() {
             self.send_get(&spot, into)?;
             return Ok(Issued::pending(spot.rank));
@@ -87,6 +89,7 @@ impl Window {
             return Ok(Issued::DONE);
         };
         check_fits("origin", data.len(), "target", spot.len())?;
+        check::one_sided("origin", data, &place.layout, place.count)?;
         let update = Update::of(operation, spot.layout)?;
         let (given, element) = (data.len(), update.primitive);
         ensure!(
@@ -120,6 +123,8 @@ impl Window {
             "the origin has {given} bytes, and the target has {len}"
         );
         check_fits("target", len, "result", result.len())?;
+        check::one_sided("origin", data, &place.layout, place.count)?;
+        check::one_sided("result", result, &place.layout, place.count)?;
         let Some(control) = spot.member.control else {
             self.send_update(&spot, update, data, Some(result))?;
             return Ok(Issued::pending(spot.rank));

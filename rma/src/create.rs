@@ -163,7 +163,7 @@ impl Draft {
             flavor: self.flavor,
             members: self.members,
             hints: self.hints,
-            errhandler: Mutex::new(errhandler::FATAL.get()?),
+            errhandler: Mutex::new(errhandler::Errhandler::unchosen()),
             epoch: Default::default(),
             locks: Default::default(),
             partners: Default::default(),

@@ -92,7 +92,9 @@ impl<T: Object> Handle<T> {
     /// Gives `object` a new handle. One object may have several.
     pub fn new(object: impl Into<Arc<T>>) -> Result<Self> {
         let object = object.into();
-        T::table(&mut state::lock().tables).insert(&object)
+        let handle = T::table(&mut state::lock().tables).insert(&object)?;
+        crate::check::leaks::note(handle);
+        Ok(handle)
     }
 
     /// Whether it names a predefined object.
@@ -164,6 +166,7 @@ impl<T: Object> Handle<T> {
             let message = format_args!("a predefined {} cannot be freed", T::KIND);
             return Err(Error::new(T::CLASS, message));
         }
+        crate::check::leaks::forget(self);
         let removed = T::table(&mut state::lock().tables).remove(self);
         removed.ok_or_else(|| self.invalid())
     }

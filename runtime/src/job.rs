@@ -120,6 +120,9 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     if let Some(conflict) = rival::find() {
         return Err(error!(Other, "{conflict}"));
     }
+    oxmpi_env::settings::CHECK
+        .get()
+        .map_err(|cause| error!(Other, "{cause}"))?;
     let (job, link) = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
     let (is_first, job) = (current().is_none(), &*Box::leak(Box::new(job)));
     JOB.store(std::ptr::from_ref(job).cast_mut(), Ordering::Release);

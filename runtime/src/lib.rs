@@ -2,6 +2,7 @@
 
 pub mod attribute;
 pub mod call;
+pub mod check;
 pub mod comm;
 pub mod datatype;
 pub mod dynamic;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::call::Call;
-use crate::profile;
+use crate::{check, profile};
 
 /// Set until the first call has found out whether anything is observing.
 static IS_ON: AtomicBool = AtomicBool::new(true);
@@ -30,6 +30,7 @@ pub(crate) fn run<R>(call: &'static Call, body: Option<impl FnOnce() -> R>) -> R
 /// What the observers keep during one call. Each has a field, whose drop is the call's end, so a
 /// C++ exception ends it too.
 struct Visit {
+    _checked: Option<check::Stay>,
     _timing: Option<profile::Timing>,
 }
 
@@ -37,11 +38,12 @@ impl Visit {
     #[inline(never)]
     fn begin(call: &'static Call) -> Self {
         crate::job::fork::disown_if_child();
-        let is_wanted = profile::is_wanted();
+        let is_wanted = profile::is_wanted() || check::is_on();
         if !is_wanted {
             IS_ON.store(false, Ordering::Relaxed);
         }
         Self {
+            _checked: check::Stay::begin(call),
             _timing: profile::Timing::begin(call),
         }
     }

@@ -3,6 +3,7 @@
 //! The kernel is slow to spread ranks that yield to each other, so they start the job well spread.
 //! Their affinity is left as it was, and the kernel is free to move them again.
 
+use oxmpi_check::Kind;
 use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus};
 
@@ -32,14 +33,16 @@ fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
     for cpu in allowed {
         words[1 + cpu / 64] |= 1 << (cpu % 64);
     }
-    host.bitwise_or(&mut words)?;
+    host.bitwise_or(Kind::Other, &mut words)?;
     let [quota, mask @ ..] = words;
     let cpus: Vec<_> = (0..64 * mask.len())
         .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 != 0)
         .collect();
 
     let here = topology::current().unwrap_or(0);
-    let places = host.gather_from(host.group(), here, |gather| host.run(gather))?;
+    let places = host.gather_from(host.group(), here, |gather| {
+        host.run_for(Kind::Other, gather)
+    })?;
     if let Some(cpu) = better_place(rank, &places, &cpus).filter(|cpu| allowed.contains(cpu)) {
         // It is only a hint, and a sandbox may refuse it.
         let _ = topology::visit(cpu);

@@ -68,6 +68,7 @@ impl Idleness {
         } else {
             // The caller looks for work once more before it comes back to sleep.
             self.armed = job::current().map(|job| job.doorbell().arm());
+            crate::comm::evidence::look();
         }
     }
 
@@ -181,6 +182,9 @@ pub(crate) fn poll() -> Result<()> {
         FRUITLESS.load(Ordering::Relaxed) % TESTS_PER_YIELD + 1
     };
     FRUITLESS.store(fruitless, Ordering::Relaxed);
+    if fruitless == TESTS_PER_YIELD {
+        crate::comm::evidence::look_now_and_then();
+    }
     if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_crowded() {
         service::idle();
         std::thread::yield_now();

@@ -23,6 +23,12 @@ static inline int class_of(int code) {
     return error_class;
 }
 
+/* Whether the case runs under mpiexec --check. */
+static inline int is_checked(void) {
+    const char *checks = getenv("OXMPI_CHECK");
+    return checks && strcmp(checks, "on") == 0;
+}
+
 static inline void return_errors(void) {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);

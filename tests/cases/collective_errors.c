@@ -36,10 +36,13 @@ int main(void) {
     CHECK_ERROR(MPI_ERR_COUNT, MPI_Reduce_scatter_block_c(a, b, INT64_MAX, MPI_INT, MPI_SUM, world));
     CHECK_ERROR(MPI_ERR_TOPOLOGY, MPI_Neighbor_allgather(a, 1, MPI_INT, b, 1, MPI_INT, world));
 
-    CHECK_ERROR(MPI_ERR_TRUNCATE, MPI_Allgather(a, 2, MPI_INT, b, 1, MPI_INT, world));
+    /* A rank that is still waiting when another gives up fails too. With --check, that can be any. */
+    int class = class_of(MPI_Allgather(a, 2, MPI_INT, b, 1, MPI_INT, world));
+    CHECK(class == MPI_ERR_TRUNCATE || (is_checked() && class == MPI_ERR_NOT_SAME));
     CHECK(b[3] == 0);
-    CHECK_ERROR(rank == 2 ? MPI_ERR_TRUNCATE : MPI_SUCCESS, MPI_Bcast(rank ? b + 4 : a, rank == 2 ? 1 : 2, MPI_INT, 0, world));
-    CHECK(b[5] == (rank == 1));
+    class = class_of(MPI_Bcast(rank ? b + 4 : a, rank == 2 ? 1 : 2, MPI_INT, 0, world));
+    CHECK(class == (rank == 2 ? MPI_ERR_TRUNCATE : MPI_SUCCESS) || ((is_checked() || rank == 1) && class == MPI_ERR_NOT_SAME));
+    CHECK(b[5] == (rank == 1 && class == MPI_SUCCESS));
 
     CHECK_ERROR(MPI_SUCCESS, MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, world));
     CHECK(b[0] == size);

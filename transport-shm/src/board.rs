@@ -13,6 +13,34 @@ use crate::segment::{SEATS, SLOT, SeatCells, Segment, Slot};
 /// The number of a seat in its owner's share.
 pub type Seat = u8;
 
+/// What a member says of the call that it publishes a round for. It lies beside the round's number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// Which call it is.
+    pub call: u32,
+    /// What the call is like.
+    pub label: u64,
+}
+
+/// What one wait has learnt of a round.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// How many members are known to have published.
+    seen: usize,
+    /// Whether one of those has another stamp than this rank.
+    pub is_split: bool,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn stamp(&self) -> Stamp {
+        Stamp {
+            call: self.call.load(Ordering::Relaxed),
+            label: self.label.load(Ordering::Relaxed),
+        }
+    }
+}
+
 /// Hands out one rank's seats.
 pub struct Seats {
     segment: Arc<Segment>,
@@ -82,8 +110,9 @@ impl Board {
         &self.seat(member).slots[round as usize % 2]
     }
 
+    /// The number of the round last published.
     #[inline(always)]
-    fn round(&self) -> u32 {
+    pub fn round(&self) -> u32 {
         self.round.load(Ordering::Relaxed)
     }
 
@@ -98,30 +127,56 @@ impl Board {
 
     /// Starts the next round with what is in [`Self::mine`].
     #[inline(always)]
-    pub fn publish(&self) {
+    pub fn publish(&self, stamp: Stamp) {
         let round = self.round().wrapping_add(1);
         self.round.store(round, Ordering::Relaxed);
-        self.slot(self.mine, round)
-            .round
-            .store(round, Ordering::Release);
+        let slot = self.slot(self.mine, round);
+        slot.call.store(stamp.call, Ordering::Relaxed);
+        slot.label.store(stamp.label, Ordering::Relaxed);
+        slot.round.store(round, Ordering::Release);
     }
 
-    /// Whether every member has published this round. `seen` counts those known to have, from 0.
+    /// Whether every member has published this round. The tally starts as the default.
     #[inline(always)]
-    pub fn is_complete(&self, seen: &mut usize) -> bool {
+    pub fn is_complete(&self, own: Stamp, tally: &mut Tally) -> bool {
         let round = self.round();
-        while *seen < self.members.len() {
-            if *seen != self.mine && self.slot(*seen, round).round.load(Ordering::Acquire) != round
-            {
-                return false;
+        while tally.seen < self.members.len() {
+            if tally.seen != self.mine {
+                let slot = self.slot(tally.seen, round);
+                if slot.round.load(Ordering::Acquire) != round {
+                    return false;
+                }
+                if slot.stamp() != own {
+                    std::hint::cold_path();
+                    tally.is_split = true;
+                }
             }
-            *seen += 1;
+            tally.seen += 1;
         }
         // The last rank to publish is awake, and gets here.
         for &(peer, _) in &self.members {
             self.segment.doorbell(peer).ring();
         }
         true
+    }
+
+    /// This rank's place among the members.
+    pub fn place(&self) -> usize {
+        self.mine
+    }
+
+    /// This rank's two slots: for the even rounds, and for the odd ones.
+    pub fn own_slots(&self) -> [*mut u8; 2] {
+        [0, 1].map(|round| self.slot(self.mine, round).data.get().cast())
+    }
+
+    /// Each member's stamp, if it has published `round`: the last of this rank's, or the next.
+    /// This rank must not publish meanwhile.
+    pub fn stamps(&self, round: u32) -> impl Iterator<Item = Option<Stamp>> {
+        (0..self.members.len()).map(move |member| {
+            let slot = self.slot(member, round);
+            (slot.round.load(Ordering::Acquire) == round).then(|| slot.stamp())
+        })
     }
 
     /// A member's slot of the complete round. It may be read until the next [`Self::publish`].
@@ -167,11 +222,16 @@ mod tests {
                     for round in 0..2000 {
                         // SAFETY: the last round is complete.
                         unsafe { board.mine().cast::<usize>().write(round * 3 + me) };
-                        board.publish();
-                        let mut seen = 0;
-                        while !board.is_complete(&mut seen) {
+                        let stamp = Stamp {
+                            call: round as u32,
+                            label: u64::from(round % 7 == me),
+                        };
+                        board.publish(stamp);
+                        let mut tally = Tally::default();
+                        while !board.is_complete(stamp, &mut tally) {
                             std::thread::yield_now();
                         }
+                        assert_eq!(tally.is_split, round % 7 < 3);
                         for member in 0..3 {
                             // SAFETY: this round is complete.
                             let value = unsafe { board.theirs(member).cast::<usize>().read() };

@@ -9,7 +9,7 @@ mod record;
 mod ring;
 mod segment;
 
-pub use board::{Board, Seat, Seats};
+pub use board::{Board, Seat, Seats, Stamp, Tally};
 pub use connect::Invitation;
 pub use link::ShmLink;
 pub use segment::Segment;

@@ -82,7 +82,9 @@ struct Chunk(UnsafeCell<[u8; CHUNK + LINE]>);
 #[repr(C, align(128))]
 pub struct Slot {
     pub round: AtomicU32,
-    padding: [u32; 3],
+    /// The two parts of a [`Stamp`](crate::Stamp).
+    pub call: AtomicU32,
+    pub label: AtomicU64,
     pub data: UnsafeCell<[u8; SLOT]>,
 }
 

@@ -9,7 +9,7 @@ pub type Peer = usize;
 pub type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// The longest head of a frame.
-pub const MAX_HEAD: usize = 32;
+pub const MAX_HEAD: usize = 40;
 
 /// A link never cuts a body of up to this many bytes.
 pub const UNCUT: usize = 1024;

@@ -16,7 +16,7 @@ pub(super) fn perform<A: Abi>(
     // SAFETY: freeing is collective too, and MPI lets no two collective calls on one communicator
     // overlap in time.
     let comm = unsafe { comm.handle()?.borrow() }?;
-    let collective = describe(&comm)?;
+    let collective = describe(&comm).inspect_err(|_| comm.note_refusal())?;
     match form {
         Form::Blocking => comm.run(&collective)?,
         Form::Nonblocking(request) => request.set(comm.start(collective)?),

@@ -35,7 +35,7 @@ pub fn comm_get_errhandler<A: Abi>(comm: CComm<A>, errhandler: Out<CErrhandler<A
 pub fn comm_call_errhandler<A: Abi>(comm: CComm<A>, errorcode: c_int) -> Result<()> {
     let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
     let message = errhandler::describe_code("MPI_Comm_call_errhandler", errorcode, &string);
-    errhandler::raise(Some(comm.get()?), errorcode, &message);
+    errhandler::call(Some(comm.get()?), errorcode, &message);
     Ok(())
 }
 

@@ -20,7 +20,7 @@ pub async fn allgather(
     }
     let own = receive.get(everyone.rank());
     if let Some(send) = send {
-        deliver(everyone, send, &own);
+        deliver(everyone, everyone.rank(), send, &own);
     }
     let total = match receive {
         Blocks::Even { all, block } if levels.hosts.in_rank_order() => {

@@ -21,6 +21,7 @@ pub async fn alltoall(levels: &Levels<'_, impl Exchange>, send: Option<&Blocks>,
             if let Some(send) = send {
                 deliver(
                     everyone,
+                    everyone.rank(),
                     &send.get(everyone.rank()),
                     &receive.get(everyone.rank()),
                 );
@@ -45,7 +46,7 @@ async fn relay(levels: &Levels<'_, impl Exchange>, send: &Blocks, receive: &Bloc
         scatter(host, &Blocks::absent(true), Some(row.all()), 0).await;
     }
     for (position, rank) in hosts.ranks().enumerate() {
-        deliver(host, &cell(position), &receive.get(rank));
+        deliver(&levels.everyone, rank, &cell(position), &receive.get(rank));
     }
 }
 

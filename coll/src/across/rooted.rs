@@ -29,7 +29,7 @@ pub async fn gather(
     let (at_root, mut pending) = (everyone.rank() == root, Pending::new());
     let own = Scratch::new(form.len());
     match send {
-        Some(send) if at_root => deliver(everyone, send, &receive.get(root)),
+        Some(send) if at_root => deliver(everyone, root, send, &receive.get(root)),
         Some(send) => form.pack(send, own.all()),
         None => {}
     }
@@ -41,7 +41,7 @@ pub async fn gather(
         for from in (0..everyone.size()).filter(|&from| at_root && from != root) {
             let into = receive.get(from);
             match form.unpack(&relay.at_root(from)) {
-                Some(block) => deliver(everyone, &block, &into),
+                Some(block) => deliver(everyone, from, &block, &into),
                 None => pending.push(everyone.receive(from, &into)),
             }
         }
@@ -86,7 +86,7 @@ pub async fn scatter(
         } else {
             form.unpack(own.all())
         } {
-            Some(block) => deliver(everyone, &block, receive),
+            Some(block) => deliver(everyone, root, &block, receive),
             None => pending.push(everyone.receive(root, receive)),
         }
     }

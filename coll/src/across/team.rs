@@ -71,8 +71,8 @@ impl<X: Exchange> Exchange for Team<'_, X> {
         self.group.wait(transfer)
     }
 
-    fn truncated(&self, arrived: usize, room: usize) {
-        self.group.truncated(arrived, room);
+    fn misfit(&self, from: usize, arrived: usize, room: usize) {
+        self.group.misfit(self.in_group(from), arrived, room);
     }
 
     fn board(&self) -> Option<&X::Board> {

@@ -15,14 +15,14 @@ pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Block
     let place = receive.get(x.rank());
     let own = send.unwrap_or(&place);
     if let Some(send) = send {
-        deliver(x, send, &place);
+        deliver(x, x.rank(), send, &place);
     }
     if let Some(board) = board_for(x, longest) {
         if own.len().max(longest) <= room(board) {
             write_note(board, own);
             board.meet().await;
             for from in others(x) {
-                deliver(x, &read_note(board, from), &receive.get(from));
+                deliver(x, from, &read_note(board, from), &receive.get(from));
             }
         } else {
             on_board_in_pieces(x, board, own, receive).await;
@@ -61,7 +61,12 @@ async fn on_board_in_pieces(x: &impl Exchange, board: &impl Board, own: &Buffer,
         write_note(board, &piece_of(own));
         board.meet().await;
         for from in others(x) {
-            deliver(x, &read_note(board, from), &piece_of(&receive.get(from)));
+            deliver(
+                x,
+                from,
+                &read_note(board, from),
+                &piece_of(&receive.get(from)),
+            );
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{Blocks, Board, Exchange};
 pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks) {
     let (rank, size, source) = (x.rank(), x.size(), send.unwrap_or(receive));
     if let Some(send) = send {
-        deliver(x, &send.get(rank), &receive.get(rank));
+        deliver(x, rank, &send.get(rank), &receive.get(rank));
     }
     if let Blocks::Even { block, .. } = *source {
         if let Some(board) = board_for(x, block)
@@ -85,6 +85,7 @@ fn read_blocks(x: &impl Exchange, board: &impl Board, receive: &Blocks) {
         let at = note_start(block * (size - 1)) + block * (size - 2 - step);
         deliver(
             x,
+            from,
             &published(board, from, at.min(board.capacity()), block),
             &receive.get(from),
         );
@@ -108,7 +109,9 @@ async fn uneven_on_board(x: &impl Exchange, board: &impl Board, send: &Blocks, r
     for from in others(x) {
         let (at, into) = (BODY + x.rank() * cell, receive.get(from));
         match read_length(board, from, at) {
-            len if len <= longest => deliver(x, &published(board, from, at + LENGTH, len), &into),
+            len if len <= longest => {
+                deliver(x, from, &published(board, from, at + LENGTH, len), &into)
+            }
             _ => pending.push(x.receive(from, &into)),
         }
     }

@@ -47,6 +47,6 @@ async fn on_board(x: &impl Exchange, board: &impl Board, data: &Buffer, root: us
         at += room(board);
     }
     if total > data.len() {
-        x.truncated(total, data.len());
+        x.misfit(root, total, data.len());
     }
 }

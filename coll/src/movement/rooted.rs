@@ -14,7 +14,7 @@ use crate::{Blocks, Exchange};
 pub async fn gather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks, root: usize) {
     let at_root = x.rank() == root;
     if at_root && let Some(send) = send {
-        deliver(x, send, &receive.get(root));
+        deliver(x, root, send, &receive.get(root));
     }
     if let Some(relay) = Relay::choose(x, send, receive, root) {
         if !at_root && let Some(send) = send {
@@ -47,7 +47,7 @@ pub async fn scatter(x: &impl Exchange, send: &Blocks, receive: Option<&Buffer>,
         exchange::receive(x, root, receive).await;
     }
     if at_root && let Some(receive) = receive {
-        deliver(x, &send.get(root), receive);
+        deliver(x, root, &send.get(root), receive);
     }
 }
 

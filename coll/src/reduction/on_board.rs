@@ -68,7 +68,7 @@ impl<'a, B: Board> Table<'a, B> {
             }
             let theirs = read_length(self.board, rank, 0);
             if theirs > len {
-                x.truncated(theirs, len);
+                x.misfit(rank, theirs, len);
             }
             self.theirs(rank, note_start(len))
         };

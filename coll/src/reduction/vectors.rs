@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use oxmpi_datatype::{Buffer, Fold, Kernel, Layout};
+use oxmpi_datatype::{Buffer, Fold, Kernel, Layout, Operation};
 
 use crate::Exchange;
 use crate::scratch::{CACHE_LINE, Scratch};
@@ -44,6 +44,8 @@ pub struct Reduction {
     count: usize,
     layout: Layout,
     operator: Operator,
+    /// The predefined operation that the program named. The algorithms do not read it.
+    pub operation: Option<Operation>,
 }
 
 impl Reduction {
@@ -68,7 +70,37 @@ impl Reduction {
             count,
             layout,
             operator,
+            operation: None,
         }
+    }
+
+    /// How many elements a vector has.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Where the bytes of one lie.
+    #[inline]
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Packed bytes in a vector.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.vectors().bytes()
+    }
+
+    /// Whether the input is the output.
+    pub fn is_in_place(&self) -> bool {
+        self.vectors().in_place()
+    }
+
+    /// The input and the output, as whole vectors. Only what this rank gives or gets may be touched.
+    pub fn buffers(&self) -> [Buffer; 2] {
+        // SAFETY: `new`'s caller vouched for those parts.
+        [self.input, self.output].map(|at| unsafe { Buffer::typed(at.0, self.count, &self.layout) })
     }
 
     #[inline]

@@ -22,7 +22,7 @@ const BOARD_RANKS: usize = 64;
 /// What a collective came to.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
-    /// The ranks that saw a truncation.
+    /// The ranks that got more or fewer bytes than they expected.
     pub truncated: Vec<usize>,
     /// The longest chain of messages and meetings, each of which waited for the one before.
     pub rounds: usize,
@@ -196,7 +196,7 @@ impl State {
     fn transfer(&mut self, machine: Machine, send: &Half, receive: &Half) {
         let mut bytes = vec![0; send.buffer.len().min(receive.buffer.len())];
         send.buffer.read(0, &mut bytes);
-        if send.buffer.len() > bytes.len() {
+        if send.buffer.len() != receive.buffer.len() {
             self.outcome.truncated.push(receive.rank);
         }
         if let Some(fold) = receive.fold {
@@ -340,8 +340,8 @@ impl Exchange for Endpoint<'_> {
         let state = &mut *self.world.state();
         (state.ranks[self.me].clock).follow(state.transfers.remove(transfer).unwrap());
     }
-    fn truncated(&self, arrived: usize, room: usize) {
-        assert!(arrived > room);
+    fn misfit(&self, _: usize, arrived: usize, room: usize) {
+        assert_ne!(arrived, room);
         self.world.state().outcome.truncated.push(self.me);
     }
     fn board(&self) -> Option<&Self> {

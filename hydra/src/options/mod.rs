@@ -204,6 +204,9 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     let mut system = Environment::default();
     // gfortran would otherwise hold back output that does not go to a terminal.
     system.set("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")?;
+    if values.has(Key::Check) {
+        system.set(settings::CHECK.name, "on")?;
+    }
     if let Some(name) = &interface {
         system.set(settings::IFACE.name, name)?;
         system.set("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", name)?;

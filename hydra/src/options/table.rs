@@ -94,6 +94,7 @@ options! {
     }
     "Job" {
         ConfigFile ["configfile" | "app"] "FILE" => "read sections from a file, one a line";
+        Check ["check"] "" => "also check type signatures, the use of buffers, and leaks";
         Timeout ["timeout"] "SECONDS" or MPIEXEC_TIMEOUT => "kill the job after this long";
         Profile ["profile"] "[=DIR]" => "show where the time went; files go in DIR (oxmpi-profile)";
         KeepSurvivors ["disable-auto-cleanup"] "" => "let the other ranks live when one fails";

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use oxmpi_check::Kind;
 use oxmpi_coll::Collective;
 use parking_lot::Mutex;
 
@@ -65,7 +66,7 @@ impl Comm {
     /// use, and without one the failure of a job would leave the other waiting.
     pub(super) fn greet(self: Arc<Self>) -> Result<Arc<Self>> {
         if !self.bond.0.lock().is_empty() {
-            self.run(&Collective::Barrier)?;
+            self.run_for(Kind::Other, &Collective::Barrier)?;
         }
         Ok(self)
     }
@@ -86,7 +87,7 @@ impl Comm {
             let device = &state.engine()?.device;
             Ok((!device.is_sending(|_, sent_on| sent_on == context)).then_some(()))
         })?;
-        self.run(&Collective::Barrier)?;
+        self.run_for(Kind::Disconnect, &Collective::Barrier)?;
         if self.bond.undo() {
             // A member may fail as soon as it returns, so it waits until the others no longer mind.
             let parted = self.start(Collective::Barrier)?;

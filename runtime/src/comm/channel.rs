@@ -1,19 +1,19 @@
-//! The device and the shared-memory board, as the collective algorithms see them.
+//! The device, as the collective algorithms see it.
 
 use std::pin::pin;
-use std::sync::OnceLock;
 use std::task::{Context, Poll, Waker};
 
 use bytemuck::Pod;
 use oxmpi_ch3::{Completion, Envelope, Id};
 use oxmpi_coll::{Collective, Exchange, Hosts};
 use oxmpi_datatype::{Buffer, Fold};
-use oxmpi_sys::copy;
 
+use super::board::Sitting;
+use super::mismatch::{self, Turn};
 use crate::engine::Device;
 use crate::group::{Group, Process};
 use crate::request::task;
-use crate::{Result, error, job, links, progress, state};
+use crate::{Result, job, links, progress, state};
 
 /// One collective call's way to the members of one group.
 ///
@@ -23,28 +23,8 @@ pub struct Channel<'a, const BLOCKING: bool> {
     pub peers: &'a Group,
     /// This process's rank in its own group, which may not be `peers`.
     pub rank: usize,
-    /// What this process's messages carry. The source is a process, not a rank, so that
-    /// overlapping groups can share a context.
-    pub envelope: Envelope,
-    pub board: Option<&'a Board>,
-    pub truncation: &'a Truncation,
-}
-
-/// The lengths of the first message that did not fit, and of its buffer.
-#[derive(Default)]
-pub struct Truncation(OnceLock<(usize, usize)>);
-
-impl Truncation {
-    #[inline(always)]
-    pub fn check(&self) -> Result<()> {
-        match self.0.get() {
-            None => Ok(()),
-            Some((len, room)) => Err(error!(
-                Truncate,
-                "{len} bytes came for a buffer that holds {room}: the ranks' counts differ"
-            )),
-        }
-    }
+    pub turn: &'a Turn,
+    pub board: Option<Sitting<'a>>,
 }
 
 /// Runs a future that only blocking channels feed.
@@ -81,28 +61,30 @@ pub fn spread_of(group: &Group) -> Option<Hosts> {
 
 /// The algorithms cannot stop halfway, and only another thread's finalize makes these calls fail.
 #[inline(always)]
-fn or_fail<T>(result: Result<T>) -> T {
+pub fn or_fail<T>(result: Result<T>) -> T {
     result.unwrap_or_else(|cause| job::fail(&format_args!("during a collective: {cause}")))
 }
 
 #[inline(always)]
-fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
+pub fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
     action(&mut or_fail(state::lock().engine()).device)
 }
 
 #[inline(never)]
-fn send(to: Process, mut envelope: Envelope, data: &Buffer) -> Option<Id> {
+pub fn send(to: Process, mut envelope: Envelope, label: u64, data: &Buffer) -> Option<Id> {
     if job::current().is_some_and(|job| to as usize >= job.size) {
         // Another job has a number of its own for this process.
         envelope.source = Envelope::SENDER;
     }
-    with_device(|device| device.send(to as usize, envelope, data, Completion::Buffered))
+    with_device(|device| {
+        device.send_labelled(to as usize, envelope, label, data, Completion::Buffered)
+    })
 }
 
 #[inline(never)]
-fn receive(pattern: Envelope, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
+fn receive(pattern: Envelope, label: u64, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
     Some(with_device(|device| {
-        device.receive(pattern, into.clone(), fold)
+        device.receive_labelled(pattern, label, into.clone(), fold)
     }))
 }
 
@@ -111,16 +93,25 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
     #[inline(always)]
     pub async fn run(&self, spread: Option<&Hosts>, collective: &Collective) {
         match spread {
-            None => oxmpi_coll::run(self, collective).await,
+            None => {
+                (self
+                    .turn
+                    .run::<BLOCKING, _>(|| oxmpi_coll::run(self, collective)))
+                .await
+            }
             Some(hosts) if BLOCKING => self.run_across(hosts, collective),
             // Boxed, so that its size does not weigh on the tasks of one host.
-            Some(hosts) => Box::pin(oxmpi_coll::run_across(self, hosts, collective)).await,
+            Some(hosts) => {
+                let start = || Box::pin(oxmpi_coll::run_across(self, hosts, collective));
+                self.turn.run::<BLOCKING, _>(start).await;
+            }
         }
     }
 
     #[inline(never)]
     fn run_across(&self, hosts: &Hosts, collective: &Collective) {
-        block_on(oxmpi_coll::run_across(self, hosts, collective));
+        let start = || oxmpi_coll::run_across(self, hosts, collective);
+        block_on(self.turn.run::<true, _>(start));
         // Other ranks wait for the last sends, and the caller may now compute for long.
         links::flush();
     }
@@ -129,14 +120,14 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
     fn pattern(&self, from: usize) -> Envelope {
         Envelope {
             source: self.peers.process(from),
-            ..self.envelope
+            ..self.turn.envelope
         }
     }
 }
 
-impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
+impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     type Transfer = Option<Id>;
-    type Board = Board;
+    type Board = Sitting<'a>;
 
     #[inline(always)]
     fn rank(&self) -> usize {
@@ -155,17 +146,22 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
 
     #[inline(always)]
     fn send(&self, to: usize, data: &Buffer) -> Option<Id> {
-        send(self.peers.process(to), self.envelope, data)
+        send(
+            self.peers.process(to),
+            self.turn.envelope,
+            self.turn.label.bits(),
+            data,
+        )
     }
 
     #[inline(always)]
     fn receive(&self, from: usize, into: &Buffer) -> Option<Id> {
-        receive(self.pattern(from), into, None)
+        receive(self.pattern(from), self.turn.label.bits(), into, None)
     }
 
     #[inline(always)]
     fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Option<Id> {
-        receive(self.pattern(from), into, Some(fold))
+        receive(self.pattern(from), self.turn.label.bits(), into, Some(fold))
     }
 
     #[inline(always)]
@@ -176,67 +172,25 @@ impl<const BLOCKING: bool> Exchange for Channel<'_, BLOCKING> {
         } else {
             task::finish(id).await
         };
-        if outcome.len > outcome.room {
-            self.truncated(outcome.len, outcome.room);
+        if !self.turn.accepts(&outcome)
+            && let Some(fault) = self.turn.objection(&outcome)
+        {
+            if BLOCKING {
+                self.turn.stop_now(*fault);
+            } else {
+                Box::pin(self.turn.stop(*fault)).await;
+            }
+            mismatch::go_on_if(false).await;
         }
     }
 
     #[cold]
-    fn truncated(&self, arrived: usize, room: usize) {
-        self.truncation.0.get_or_init(|| (arrived, room));
+    fn misfit(&self, from: usize, arrived: usize, room: usize) {
+        self.turn.misfit(self.peers.process(from), arrived, room);
     }
 
     #[inline(always)]
-    fn board(&self) -> Option<&Board> {
-        self.board.filter(|_| BLOCKING)
-    }
-}
-
-/// A communicator's shared memory on this host. Only blocking calls use it, which keeps its rounds in order.
-pub struct Board(pub oxmpi_transport_shm::Board);
-
-impl Board {
-    #[inline(never)]
-    fn publish_and_wait(&self) {
-        self.0.publish();
-        let mut seen = 0;
-        or_fail(progress::wait_until(None, |_| {
-            Ok(self.0.is_complete(&mut seen).then_some(()))
-        }));
-    }
-}
-
-impl oxmpi_coll::Board for Board {
-    #[inline(always)]
-    fn capacity(&self) -> usize {
-        oxmpi_transport_shm::Board::CAPACITY
-    }
-
-    #[inline(always)]
-    fn mine(&self) -> *mut u8 {
-        self.0.mine()
-    }
-
-    #[inline(always)]
-    fn fill(&self, at: usize, data: &Buffer) {
-        assert!(at + data.len() <= self.capacity());
-        let to = self.mine().wrapping_add(at);
-        // SAFETY: that range is inside our slot, which nobody reads until we publish it.
-        unsafe {
-            match data.contiguous() {
-                Some(from) => copy::bytes(from, to, data.len()),
-                None => data.read(0, std::slice::from_raw_parts_mut(to, data.len())),
-            }
-        }
-    }
-
-    #[inline(always)]
-    async fn meet(&self) {
-        self.publish_and_wait();
-    }
-
-    #[inline(always)]
-    fn theirs(&self, rank: usize) -> *const u8 {
-        self.0.theirs(rank)
+    fn board(&self) -> Option<&Sitting<'a>> {
+        self.board.as_ref().filter(|_| BLOCKING)
     }
 }

@@ -5,18 +5,21 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use oxmpi_ch3::Envelope;
+use oxmpi_check::{Form, Kind, Label, Member};
 use oxmpi_coll::{Collective, Hosts, Operator, Reduction};
 use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 use oxmpi_transport_shm::Seat;
 
 use super::Comm;
-use super::channel::{Board, Channel, Truncation, block_on, hosts_of, lend, spread_of};
+use super::board::{Board, Sitting};
+use super::channel::{Channel, block_on, hosts_of, lend, spread_of};
 use super::create::Meeting;
+use super::mismatch::{Scene, Turn};
 use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Plan, Request};
-use crate::{Result, job, links, profile};
+use crate::{Result, check, job, links, profile};
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const BOARD_RANKS: std::ops::RangeInclusive<usize> = 2..=64;
@@ -28,6 +31,25 @@ const PERSISTENT_TAGS: u32 = 1 << 30;
 /// So do those of nonblocking ones: programs written for MPICH start one before a barrier on some
 /// ranks and after it on others.
 const NONBLOCKING_TAGS: u32 = 2 << 30;
+/// The tag of a rank's notice that it has given up a call.
+pub const NOTICE_TAG: u32 = 3 << 30;
+
+/// How many of the last blocking calls have their labels kept.
+const REMEMBERED: usize = 16;
+
+/// The form of the call that has this tag.
+pub fn form_of(tag: u32) -> Form {
+    match tag {
+        ..PERSISTENT_TAGS => Form::Blocking,
+        PERSISTENT_TAGS..NONBLOCKING_TAGS => Form::Persistent,
+        _ => Form::Nonblocking,
+    }
+}
+
+/// Whether one blocking call's tag comes after another's.
+pub fn is_later(tag: u32, other: u32) -> bool {
+    (1..PERSISTENT_TAGS / 2).contains(&(tag.wrapping_sub(other) % PERSISTENT_TAGS))
+}
 
 /// What a communicator remembers of its collectives. It is the same on all ranks of a host, and
 /// the tags are on all hosts.
@@ -43,9 +65,40 @@ pub struct History {
     is_board_settled: AtomicBool,
     /// Set once a blocking call has nothing to do but run.
     is_routine: AtomicBool,
+    has_failed: AtomicBool,
     trail: profile::Trail,
-    board: OnceLock<Board>,
+    board: OnceLock<Arc<Board>>,
     spread: OnceLock<Option<Hosts>>,
+    labels: [AtomicU64; REMEMBERED],
+}
+
+impl History {
+    pub fn note_failure(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a call has failed here, and so may have left messages behind.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
+    }
+
+    /// Counts the blocking calls up to the one with this tag as made.
+    pub fn resume_after(&self, tag: u32) {
+        self.calls
+            .store((tag + 1) % PERSISTENT_TAGS, Ordering::Relaxed);
+    }
+
+    /// Whether the blocking call with this tag is past.
+    pub fn has_made(&self, tag: u32) -> bool {
+        is_later(self.calls.load(Ordering::Relaxed), tag)
+    }
+
+    /// The label of a past blocking call, unless that was long ago.
+    pub fn label_of(&self, tag: u32) -> Option<Label> {
+        let age = self.calls.load(Ordering::Relaxed).wrapping_sub(tag) % PERSISTENT_TAGS;
+        let bits = self.labels[tag as usize % REMEMBERED].load(Ordering::Relaxed);
+        Label::from_bits(bits).filter(|_| age as usize <= REMEMBERED)
+    }
 }
 
 #[inline(always)]
@@ -65,8 +118,38 @@ pub enum Among {
 impl Comm {
     /// The tag of the collective call being made.
     #[inline(always)]
-    pub(super) fn next_tag(&self) -> u32 {
-        next_tag(&self.collectives.calls)
+    pub(super) fn next_tag(&self, label: Label) -> u32 {
+        let tag = next_tag(&self.collectives.calls);
+        self.collectives.labels[tag as usize % REMEMBERED].store(label.bits(), Ordering::Relaxed);
+        tag
+    }
+
+    /// What this process's messages for the call with this tag carry.
+    #[inline(always)]
+    pub(super) fn envelope(&self, tag: u32) -> Envelope {
+        Envelope {
+            context: self.context().collective(),
+            source: self.own_process(),
+            tag,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn member(&self) -> Member {
+        Member {
+            rank: self.rank,
+            is_inter: self.is_inter,
+        }
+    }
+
+    /// Notes that a blocking collective's arguments were refused here. Other ranks may have made it.
+    #[cold]
+    pub fn note_refusal(&self) {
+        let history = &self.collectives;
+        history.note_failure();
+        if let Some(board) = history.board.get() {
+            board.note_refusal(history.calls.load(Ordering::Relaxed));
+        }
     }
 
     /// Where the local group is. An intracommunicator on one host has no need to know.
@@ -85,19 +168,19 @@ impl Comm {
         &self,
         among: Among,
         tag: u32,
+        label: Label,
         collective: &Collective,
     ) -> Result<()> {
-        let truncation = Truncation::default();
+        let (mut turn, history) = (Turn::new(self.envelope(tag), label), &self.collectives);
         let local = Channel::<BLOCKING> {
             peers: &self.group,
             rank: self.rank,
-            envelope: Envelope {
-                context: self.context().collective(),
-                source: self.own_process(),
-                tag,
-            },
-            board: self.collectives.board.get(),
-            truncation: &truncation,
+            turn: &turn,
+            board: history.board.get().map(|board| Sitting {
+                board,
+                turn: &turn,
+                history,
+            }),
         };
         let spread = self.spread();
         if let Some(hosts) = spread
@@ -109,40 +192,58 @@ impl Comm {
                 ..local
             };
             // Boxed, so that its size does not weigh on every other task.
-            Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective)).await;
+            let start = || Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective));
+            turn.run::<BLOCKING, _>(start).await;
             if BLOCKING {
                 links::flush();
             }
         } else {
             local.run(spread, collective).await;
         }
-        truncation.check()
+        turn.end(Scene::Comm(self))
     }
 
     #[inline(never)]
-    pub(super) fn run_among(&self, among: Among, collective: &Collective) -> Result<()> {
-        block_on(self.perform::<true>(among, self.next_tag(), collective))
+    pub(super) fn run_among(
+        &self,
+        among: Among,
+        label: Label,
+        collective: &Collective,
+    ) -> Result<()> {
+        block_on(self.perform::<true>(among, self.next_tag(label), label, collective))
     }
 
     /// Performs a collective, and waits for it.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, collective: &Collective) -> Result<()> {
-        if !self.collectives.is_routine.load(Ordering::Relaxed) {
-            return self.run_with_care(collective);
+        let label = Label::of(collective, self.member());
+        if self.collectives.is_routine.load(Ordering::Relaxed) {
+            self.run_among(Among::All, label, collective)
+        } else {
+            self.run_with_care(label, collective)
         }
-        self.run_among(Among::All, collective)
+    }
+
+    /// Performs a collective that is part of another call, which errors are to name.
+    pub(crate) fn run_for(&self, call: Kind, collective: &Collective) -> Result<()> {
+        let label = Label::bare(call);
+        // Under `--check` more follows, so the ranks must agree on that.
+        let thorough = (call == Kind::Finalize).then(|| self.thorough(label));
+        self.run_with_care(thorough.flatten().unwrap_or(label), collective)
     }
 
     #[inline(never)]
-    fn run_with_care(&self, collective: &Collective) -> Result<()> {
+    fn run_with_care(&self, label: Label, collective: &Collective) -> Result<()> {
         let history = &self.collectives;
         let _attendance = profile::Attendance::begin(self, history.calls.load(Ordering::Relaxed));
-        if !history.is_board_settled.load(Ordering::Relaxed) {
-            self.consider_board(collective)?;
-        } else if !profile::is_wanted() {
-            history.is_routine.store(true, Ordering::Relaxed);
+        if check::is_on() && label.is_standard() {
+            return self.run_checked(label, collective);
         }
-        self.run_among(Among::All, collective)
+        self.consider_board(label, collective)?;
+        let is_observed = profile::is_wanted() || check::is_on();
+        let is_routine = history.is_board_settled.load(Ordering::Relaxed) && !is_observed;
+        history.is_routine.store(is_routine, Ordering::Relaxed);
+        self.run_among(Among::All, label, collective)
     }
 
     pub(crate) fn trail(&self) -> &profile::Trail {
@@ -151,18 +252,17 @@ impl Comm {
 
     /// Starts a nonblocking collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        self.spawn(
-            NONBLOCKING_TAGS + next_tag(&self.collectives.started),
-            collective,
-        )
+        let tag = NONBLOCKING_TAGS + next_tag(&self.collectives.started);
+        self.spawn(tag, Label::of(&collective, self.member()), collective)
     }
 
     /// Prepares a persistent collective.
     pub fn prepare(self: &Arc<Self>, collective: Collective) -> Result<Request> {
+        let label = Label::of(&collective, self.member());
         let (comm, collective) = (self.clone(), Arc::new(collective));
         let tag = PERSISTENT_TAGS + next_tag(&self.collectives.prepared);
         Request::persistent(Plan::Call(Arc::new(move || {
-            comm.spawn(tag, collective.clone())
+            comm.spawn(tag, label, collective.clone())
         })))
     }
 
@@ -170,12 +270,16 @@ impl Comm {
     fn spawn(
         self: &Arc<Self>,
         tag: u32,
+        label: Label,
         collective: impl std::borrow::Borrow<Collective> + Send + 'static,
     ) -> Result<Request> {
+        if check::is_on() {
+            return self.spawn_checked(tag, label, collective.borrow().clone());
+        }
         let comm = self.clone();
         task::spawn(Scope::Collective, async move {
             let result = comm
-                .perform::<false>(Among::All, tag, collective.borrow())
+                .perform::<false>(Among::All, tag, label, collective.borrow())
                 .await;
             comm.conclusion(result)
         })
@@ -190,10 +294,12 @@ impl Comm {
     }
 
     /// Asks for a board at the first reduction, and before that ever less often.
-    #[inline(never)]
-    fn consider_board(&self, collective: &Collective) -> Result<()> {
+    pub(super) fn consider_board(&self, label: Label, collective: &Collective) -> Result<()> {
         use Collective::{Allreduce, Reduce, ReduceScatter, Scan};
         let history = &self.collectives;
+        if history.is_board_settled.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         let calls = history.blocking_calls.load(Ordering::Relaxed) + 1;
         history.blocking_calls.store(calls, Ordering::Relaxed);
         let reduces = matches!(
@@ -205,9 +311,10 @@ impl Comm {
         if suits && (reduces || calls >= BOARD_AFTER && calls.is_power_of_two()) {
             // A seat is free only once all its readers have left. The first attempt waits for the
             // members to get here, so the second does not depend on who was ahead.
-            if !self.make_board()? {
-                self.make_board()?;
-            }
+            let made = self.make_board(label);
+            let made = made.and_then(|made| Ok(made || self.make_board(label)?));
+            // The call is then over, and the next must have another tag.
+            made.inspect_err(|_| _ = self.next_tag(label))?;
         }
         let is_settled = reduces || !suits || history.board.get().is_some();
         history
@@ -217,7 +324,7 @@ impl Comm {
     }
 
     /// Makes a board if every member on this host has a seat, and says whether it did.
-    fn make_board(&self) -> Result<bool> {
+    fn make_board(&self, label: Label) -> Result<bool> {
         const NO_SEAT: Seat = Seat::MAX;
         let job = job::running()?;
         let seats = &job.seats;
@@ -226,7 +333,7 @@ impl Comm {
                 .processes()
                 .filter(|&process| job.is_near(process)),
         );
-        // Hosts differ in how often they ask, so this shares the tag of the call that follows.
+        // Hosts differ in how often they ask, so this shares the tag and label of the call that follows.
         let meeting = Meeting {
             group: near,
             rank: near
@@ -236,16 +343,20 @@ impl Comm {
             tag: self.collectives.calls.load(Ordering::Relaxed),
         };
         let mine = seats.take(near.size());
-        let all = self.gather_from(near, mine.unwrap_or(NO_SEAT), |gather| meeting.run(gather))?;
-        if !all.contains(&NO_SEAT) {
+        let all = self.gather_from(near, mine.unwrap_or(NO_SEAT), |gather| {
+            meeting.run_as(Scene::Comm(self), label, gather)
+        });
+        if let Ok(all) = &all
+            && !all.contains(&NO_SEAT)
+        {
             let processes = near.processes().filter_map(|process| job.place_of(process));
-            self.collectives
-                .board
-                .get_or_init(|| Board(seats.board(processes.zip(all))));
+            let shared = seats.board(processes.zip(all.iter().copied()));
+            let board = Board::new(shared, meeting.context, Group::new(near.processes()));
+            self.collectives.board.get_or_init(|| board);
         } else if let Some(seat) = mine {
             seats.give_back(seat);
         }
-        Ok(self.collectives.board.get().is_some())
+        all.map(|_| self.collectives.board.get().is_some())
     }
 
     /// A value from each member of `group`, by an allgather that `run` performs.
@@ -262,13 +373,13 @@ impl Comm {
     }
 
     /// Replaces `words` with the bitwise OR of every rank's.
-    pub(crate) fn bitwise_or(&self, words: &mut [u64]) -> Result<()> {
+    pub(crate) fn bitwise_or(&self, call: Kind, words: &mut [u64]) -> Result<()> {
         let kernel = Kernel::find(Operation::BitOr, Primitive::U64).expect("integers have an OR");
         let layout = Layout::primitive(Primitive::U64);
         let start = words.as_mut_ptr().cast::<u8>();
         // SAFETY: the slice holds that many words, and outlives the blocking call.
         let reduction =
             unsafe { Reduction::new(start, start, words.len(), layout, Operator::Kernel(kernel)) };
-        self.run(&Collective::allreduce(reduction))
+        self.run_for(call, &Collective::allreduce(reduction))
     }
 }

@@ -61,6 +61,11 @@ impl Context {
         self.0
     }
 
+    /// Whether a message with this context is one of the program's own.
+    pub fn is_point_to_point(context: u64) -> bool {
+        context.trailing_zeros() >= USE_BITS
+    }
+
     #[inline(always)]
     pub(super) fn collective(self) -> u64 {
         self.0 | 1

@@ -6,10 +6,12 @@ use std::sync::atomic::Ordering;
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_ch3::Envelope;
+use oxmpi_check::{Kind, Label};
 use oxmpi_coll::{Blocks, Collective, Root};
 
-use super::channel::{Channel, Truncation, block_on, lend, spread_of};
+use super::channel::{Channel, block_on, lend, spread_of};
 use super::collective::Among;
+use super::mismatch::{Scene, Turn};
 use super::{Comm, Context, Members};
 use crate::errhandler::Errhandler;
 use crate::group::Group;
@@ -28,6 +30,8 @@ pub struct Ballot {
 }
 
 const NO_COLOR: i32 = -1;
+
+const DUPLICATE: Label = Label::bare(Kind::Duplicate);
 
 /// The members of `group` that chose `color`, by key and then by rank.
 fn chosen(group: &Group, ballots: &[Ballot], color: i32) -> Arc<Group> {
@@ -49,21 +53,33 @@ pub struct Meeting<'a> {
 
 impl Meeting<'_> {
     pub fn run(self, collective: &Collective) -> Result<()> {
-        let (context, tag, truncation) = (self.context, self.tag, Truncation::default());
-        let source = self.group.process(self.rank);
+        self.run_as(
+            Scene::Group(self.group),
+            Label::bare(Kind::Other),
+            collective,
+        )
+    }
+
+    pub(super) fn run_as(
+        self,
+        scene: Scene<'_>,
+        label: Label,
+        collective: &Collective,
+    ) -> Result<()> {
+        let envelope = Envelope {
+            context: self.context,
+            source: self.group.process(self.rank),
+            tag: self.tag,
+        };
+        let mut turn = Turn::new(envelope, label);
         let channel = Channel::<true> {
             peers: self.group,
             rank: self.rank,
-            envelope: Envelope {
-                context,
-                source,
-                tag,
-            },
+            turn: &turn,
             board: None,
-            truncation: &truncation,
         };
         block_on(channel.run(spread_of(self.group).as_ref(), collective));
-        truncation.check()
+        turn.end(scene)
     }
 
     pub fn broadcast<T: Pod>(self, values: &mut [T], root: usize) -> Result<()> {
@@ -175,12 +191,14 @@ impl Comm {
             color,
             key,
         };
-        let peers = self.gather_from(&self.peers, mine, |gather| self.run(gather))?;
+        let peers = self.gather_from(&self.peers, mine, |gather| {
+            self.run_for(Kind::Split, gather)
+        })?;
         if !self.is_inter {
             return Ok((peers[0].context, peers, None));
         }
         let own = self.gather_from(&self.group, mine, |gather| {
-            self.run_among(Among::OwnGroup, gather)
+            self.run_among(Among::OwnGroup, Label::bare(Kind::Split), gather)
         })?;
         Ok((own[0].context.min(peers[0].context), own, Some(peers)))
     }
@@ -238,7 +256,7 @@ impl Comm {
         if self.is_inter {
             return self.split(rank.map(|_| 0), rank.unwrap_or(0) as i32);
         }
-        let context = block_on(self.agree_on_context::<true>(self.next_tag()))?;
+        let context = block_on(self.agree_on_context::<true>(self.next_tag(DUPLICATE)))?;
         let members = rank.map(|rank| Members {
             rank,
             local: group.clone(),
@@ -282,10 +300,15 @@ impl Comm {
             } else {
                 (Vec::new(), leader)
             };
-            self.perform::<BLOCKING>(Among::All, tag, &Collective::Sparse { sends, receives })
-                .await?;
+            self.perform::<BLOCKING>(
+                Among::All,
+                tag,
+                DUPLICATE,
+                &Collective::Sparse { sends, receives },
+            )
+            .await?;
         }
-        self.perform::<BLOCKING>(Among::OwnGroup, tag, &Collective::bcast(data, 0))
+        self.perform::<BLOCKING>(Among::OwnGroup, tag, DUPLICATE, &Collective::bcast(data, 0))
             .await?;
         Ok(context[0])
     }
@@ -313,13 +336,13 @@ impl Comm {
 
     /// Makes a communicator with the same members, topology and attributes.
     pub fn dup(self: &Arc<Self>, hints: Option<&Info>) -> Result<Handle<Self>> {
-        let context = block_on(self.agree_on_context::<true>(self.next_tag()))?;
+        let context = block_on(self.agree_on_context::<true>(self.next_tag(DUPLICATE)))?;
         self.duplicate(context, hints)
     }
 
     /// Starts a [`Self::dup`]. The duplicate is usable once the request is done.
     pub fn idup(self: &Arc<Self>, hints: Option<&Info>) -> Result<(Handle<Self>, Request)> {
-        let (parent, tag) = (self.clone(), self.next_tag());
+        let (parent, tag) = (self.clone(), self.next_tag(DUPLICATE));
         let handle = self.duplicate(Context::UNKNOWN, hints);
         // The other ranks need our part even if a copy callback failed here.
         let copy = handle.clone().and_then(Handle::get).ok();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_check::{Kind, Label};
 use oxmpi_sys::topology::{self, Level};
 
 use super::Comm;
@@ -84,7 +85,9 @@ impl Comm {
             let part = is_unguided.then(|| enclosing(level)).flatten();
             part.map_or(NOWHERE, on_host)
         });
-        let everyones = self.gather_from(&self.peers, places, |gather| self.run(gather))?;
+        let everyones = self.gather_from(&self.peers, places, |gather| {
+            self.run_for(Kind::Split, gather)
+        })?;
         let place = match kind {
             None => None,
             Some(SplitType::Shared) => enclosing(Level::Machine).map(on_host),
@@ -114,9 +117,12 @@ impl Comm {
 
     /// A number that the members which give the same place share, in both groups.
     fn number_among_all(&self, place: Place) -> Result<i32> {
-        let mut all = self.gather_from(&self.peers, place, |gather| self.run(gather))?;
+        let mut all = self.gather_from(&self.peers, place, |gather| {
+            self.run_for(Kind::Split, gather)
+        })?;
         if self.is_inter {
-            let in_group = |gather: &_| self.run_among(Among::OwnGroup, gather);
+            let in_group =
+                |gather: &_| self.run_among(Among::OwnGroup, Label::bare(Kind::Split), gather);
             all.extend(self.gather_from(&self.group, place, in_group)?);
         }
         Ok(all.iter().filter(|&&other| other < place).count() as i32)

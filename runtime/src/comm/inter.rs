@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
 
 use super::bridge::{Bridge, cross};
@@ -117,7 +118,7 @@ impl Comm {
             group: &self.group,
             rank: self.rank,
             context: self.context().collective(),
-            tag: self.next_tag(),
+            tag: self.next_tag(Label::bare(Kind::Other)),
         })
     }
 

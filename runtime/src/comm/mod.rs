@@ -1,13 +1,17 @@
 //! Communicators.
 
+mod board;
 mod bond;
 mod bridge;
 mod channel;
 mod collective;
+mod compare;
 mod context;
 mod create;
+pub(crate) mod evidence;
 mod hardware;
 mod inter;
+mod mismatch;
 mod steps;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,6 +22,7 @@ use parking_lot::Mutex;
 pub use bond::disconnect;
 pub(crate) use bond::is_bound_to;
 pub(crate) use bridge::Bridge;
+pub(crate) use channel::lend;
 pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;
 pub use hardware::{SplitType, bindings};
@@ -25,7 +30,7 @@ pub use inter::from_groups;
 pub use steps::Steps;
 
 use crate::attribute::Attributes;
-use crate::errhandler::{self, Errhandler};
+use crate::errhandler::Errhandler;
 use crate::group::{Group, Likeness, Process};
 use crate::info::Info;
 use crate::job::Job;
@@ -208,7 +213,7 @@ fn of_set(set: ProcessSet, context: Context, rank: usize) -> Result<Arc<Comm>> {
         local: Arc::new(set.group()?),
         remote: None,
     };
-    Ok(Comm::new(context, members, errhandler::FATAL.get()?))
+    Ok(Comm::new(context, members, Errhandler::unchosen()))
 }
 
 /// The job's ranks. It has no handle until `MPI_Init`.
@@ -240,7 +245,7 @@ pub(crate) fn of_host(job: &Job) -> Result<Arc<Comm>> {
         local: Arc::new(Group::new(job.near().iter().map(|&rank| rank as Process))),
         remote: None,
     };
-    Ok(Comm::new(Context::HOST, members, errhandler::FATAL.get()?))
+    Ok(Comm::new(Context::HOST, members, Errhandler::unchosen()))
 }
 
 fn prepare_to_free(handle: Handle<Comm>) -> Result<Arc<Comm>> {

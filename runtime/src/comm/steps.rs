@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
 
 use super::Comm;
@@ -11,6 +12,8 @@ use crate::Result;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
+
+const LABEL: Label = Label::bare(Kind::Other);
 
 /// One call's turn on a communicator. All members run the same collectives in it, in order.
 pub struct Steps<const BLOCKING: bool> {
@@ -22,7 +25,7 @@ impl<const BLOCKING: bool> Steps<BLOCKING> {
     fn new(comm: &Arc<Comm>) -> Self {
         Self {
             comm: comm.clone(),
-            tag: comm.next_tag(),
+            tag: comm.next_tag(LABEL),
         }
     }
 
@@ -34,7 +37,7 @@ impl<const BLOCKING: bool> Steps<BLOCKING> {
     /// Performs the next collective. Poll the future to its end.
     pub async fn run(&self, collective: &Collective) -> Result<()> {
         // Boxed, so that each step does not add the size of every algorithm to its caller.
-        Box::pin((self.comm).perform::<BLOCKING>(Among::All, self.tag, collective)).await
+        Box::pin((self.comm).perform::<BLOCKING>(Among::All, self.tag, LABEL, collective)).await
     }
 }
 

@@ -54,6 +54,7 @@ impl Kind {
             return Ok(handle);
         }
         let handle = Handle::new(Datatype::new(layout, Origin::Fortran(self), true))?;
+        crate::check::keep(handle);
         made.insert(self, handle);
         Ok(handle)
     }

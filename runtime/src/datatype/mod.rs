@@ -20,12 +20,14 @@ use recipe::{Origin, Part};
 pub use section::{Axis, Section, Stage};
 
 use crate::attribute::Attributes;
-use crate::{ErrorClass, Handle, Object, Result, ensure};
+use crate::{ErrorClass, Handle, Object, Result, check, ensure};
 
 /// A layout with the state that MPI keeps beside it. Each has one handle.
 pub struct Datatype {
     layout: Layout,
     committed: AtomicBool,
+    /// Whether it is committed, and its uses are not being checked.
+    is_plain: AtomicBool,
     freed: AtomicBool,
     origin: Origin,
     name: Mutex<Vec<u8>>,
@@ -59,6 +61,7 @@ impl Datatype {
         Self {
             layout,
             committed: committed.into(),
+            is_plain: (committed && !check::is_on()).into(),
             freed: false.into(),
             origin,
             name: Mutex::default(),
@@ -89,7 +92,9 @@ impl Datatype {
         let old = handle.get()?;
         let new = Datatype::create(Recipe::Dup, &[handle], false)?;
         let copy = new.get()?;
-        copy.committed.store(old.is_committed(), Relaxed);
+        if old.is_committed() {
+            copy.commit();
+        }
         if let Err(error) = old.attributes.copy_into(handle, &copy.attributes) {
             // The failure of the copy is the one to report.
             let _ = copy.attributes.discard(new);
@@ -115,6 +120,7 @@ impl Datatype {
         );
         datatype.attributes.clear(handle)?;
         datatype.freed.store(true, Relaxed);
+        check::leaks::forget(handle);
         // Looking at two more for each one added keeps the list short.
         let lingering = [(); 2].map(|()| LINGERING.lock().pop_front());
         for handle in lingering.into_iter().flatten().chain([handle]) {
@@ -147,6 +153,13 @@ impl Datatype {
     /// Allows it to be used to communicate. Its layout was optimised when it was built.
     pub fn commit(&self) {
         self.committed.store(true, Relaxed);
+        self.is_plain.store(!check::is_on(), Relaxed);
+    }
+
+    /// Whether a call may use it without a closer look.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_plain.load(Relaxed)
     }
 
     /// How it was built, unless it is a named type.

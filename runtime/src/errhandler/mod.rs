@@ -31,6 +31,8 @@ type Function = dyn Fn(Option<u32>, i32) -> i32 + Send + Sync;
 pub struct Errhandler(Action);
 
 enum Action {
+    /// `MPI_ERRORS_ARE_FATAL`, as the default that the program has left alone.
+    Unchosen,
     Predefined(Handle<Errhandler>),
     User {
         function: Box<Function>,
@@ -54,6 +56,16 @@ impl Object for Errhandler {
 }
 
 impl Errhandler {
+    /// The handler that communicators and windows start with.
+    pub fn unchosen() -> Arc<Self> {
+        Arc::new(Self(Action::Unchosen))
+    }
+
+    /// Whether the program set it, on its object or on one that this inherits from.
+    pub fn is_chosen(&self) -> bool {
+        !matches!(self.0, Action::Unchosen)
+    }
+
     /// A handler for objects of kind `T` that calls a user's function.
     pub fn create<T: Object>(
         function: impl Fn(Option<Handle<T>>, i32) -> i32 + Send + Sync + 'static,
@@ -84,6 +96,7 @@ impl Errhandler {
     /// Its handle, for the program to free. Programs compare these, so it is the same each time.
     pub fn hold(self: &Arc<Self>) -> Result<Handle<Self>> {
         match &self.0 {
+            Action::Unchosen => Ok(FATAL),
             Action::Predefined(handle) => Ok(*handle),
             Action::User { held, .. } => {
                 let mut held = held.lock();
@@ -101,7 +114,7 @@ impl Errhandler {
     pub fn invoke<T>(&self, object: Option<Handle<T>>, code: i32, message: &str) -> i32 {
         match &self.0 {
             Action::Predefined(handle) if *handle == RETURN => code,
-            Action::Predefined(_) => fatal(code, message),
+            Action::Predefined(_) | Action::Unchosen => fatal(code, message),
             Action::User { function, .. } => function(object.map(Handle::index), code),
         }
     }
@@ -146,11 +159,25 @@ fn place() -> String {
     job::current().map_or(String::new(), |job| format!(" on rank {}", job.rank))
 }
 
-/// Gives an error to the handler of `comm`, and gives the code for the call to return.
+/// Gives a call's error to a handler, and gives the code for the call to return.
+///
+/// As in MPICH, a communicator for which no handler was ever chosen counts as none: programs set
+/// a handler on `MPI_COMM_WORLD` late, and expect it to cover the duplicates that they have made.
+pub fn raise(comm: Option<Arc<Comm>>, code: i32, message: &str) -> i32 {
+    call(
+        comm.filter(|comm| {
+            comm.errhandler.lock().is_chosen() || comm.handle() == Some(comm::WORLD)
+        }),
+        code,
+        message,
+    )
+}
+
+/// Gives a code to the handler of `comm`, and gives the code for the call to return.
 ///
 /// An error without a communicator belongs to `MPI_COMM_SELF`. Before MPI 4.0 it belonged to
 /// `MPI_COMM_WORLD`, so that stands in until the program chooses a handler for `MPI_COMM_SELF`.
-pub fn raise(comm: Option<Arc<Comm>>, code: i32, message: &str) -> i32 {
+pub fn call(comm: Option<Arc<Comm>>, code: i32, message: &str) -> i32 {
     let stand_in = if SELF_IS_CHOSEN.load(Relaxed) {
         comm::SELF
     } else {

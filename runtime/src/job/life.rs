@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{ThreadLevel, fail, fork, join, leave, not_running, running};
 use crate::comm::{self, Comm};
-use crate::{Result, ensure, error, progress};
+use crate::{Result, check, ensure, error, progress};
 
 const UNSTARTED: u8 = 0;
 const STARTING: u8 = 1;
@@ -103,7 +103,13 @@ pub fn finalize() -> Result<()> {
     let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
     // This is a barrier too: peers may need us to move a message, or to answer a cancellation.
     let mut open_sessions = [USERS.lock().sessions as u64];
-    comm::WORLD.get()?.bitwise_or(&mut open_sessions)?;
+    let world = comm::WORLD.get()?;
+    world.bitwise_or(oxmpi_check::Kind::Finalize, &mut open_sessions)?;
+    if check::is_on() && open_sessions == [0] {
+        check::leaks::report(&world)?;
+    }
+    let agreed = comm::evidence::check_leftovers();
+    drop(world);
     let mut users = USERS.lock();
     if users.sessions == 0 && (open_sessions == [0] || users.is_exiting) {
         users.leave()?;
@@ -111,7 +117,10 @@ pub fn finalize() -> Result<()> {
         leave_at_exit()?;
     }
     // While the handlers can still be found.
-    deleted.into_iter().collect::<Result<()>>()?;
+    deleted
+        .into_iter()
+        .chain([agreed])
+        .collect::<Result<()>>()?;
     PHASE.store(FINALIZED, Ordering::Release);
     drop((users, comm::SELF.undefine(), comm::WORLD.undefine()));
     Ok(())

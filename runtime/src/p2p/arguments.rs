@@ -3,7 +3,7 @@
 use oxmpi_datatype::Buffer;
 
 use crate::datatype::Datatype;
-use crate::{Handle, Result, ensure};
+use crate::{Handle, Result, check, ensure};
 
 /// Where a message goes. The call checks the rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,13 +98,28 @@ impl Data {
     /// As [`Self::buffer`], for a caller that has the datatype already.
     #[inline(always)]
     pub fn checked(self, datatype: &Datatype) -> Result<Buffer> {
+        Ok(match self.plain(datatype)? {
+            Some(buffer) => buffer,
+            // SAFETY: as in `plain`, which has made the checks.
+            None => unsafe { Buffer::typed(self.base, self.count as usize, datatype.layout()) },
+        })
+    }
+
+    /// The same, or `None` under `mpiexec --check`. Asking so takes no branch of its own.
+    #[inline(always)]
+    pub(super) fn plain(self, datatype: &Datatype) -> Result<Option<Buffer>> {
         let layout = datatype.layout();
         let might_overflow = self.count as u64 | layout.size() as u64 > i32::MAX as u64;
-        if might_overflow || !datatype.is_committed() || self.base.is_null() {
+        if might_overflow || !datatype.is_plain() || self.base.is_null() {
             self.check_unusual(datatype)?;
+            if check::is_on() {
+                return Ok(None);
+            }
         }
         // SAFETY: `new`'s caller vouched for the memory, and the size does not overflow.
-        Ok(unsafe { Buffer::new(self.base, self.count as usize, layout) })
+        Ok(Some(unsafe {
+            Buffer::new(self.base, self.count as usize, layout)
+        }))
     }
 
     #[cold]

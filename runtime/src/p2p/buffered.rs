@@ -10,11 +10,11 @@ use std::task::{Poll, Waker};
 use oxmpi_datatype::Buffer;
 use parking_lot::Mutex;
 
-use super::{Status, Step};
+use super::{Status, Step, checked};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
-use crate::{Result, ensure, error, progress, state};
+use crate::{Result, check, ensure, error, progress, state};
 
 /// A copy of a buffer's bytes.
 pub(super) struct Packed(Vec<u8>);
@@ -162,7 +162,10 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
             reserved => break reserved?,
         }
     };
-    let transfer = step.begin(state::lock().engine()?, copy.buffer());
+    let transfer = match check::is_on() {
+        true => checked::begin(step, state::lock().engine()?, copy.buffer(), data),
+        false => step.begin(state::lock().engine()?, copy.buffer()),
+    };
     let sending = task::spawn(Scope::Local, async move {
         if let Some(transfer) = transfer {
             task::finish(transfer).await;

@@ -4,7 +4,7 @@ use oxmpi_ch3::Id;
 
 use super::buffered::Packed;
 use super::step::conclusion_of;
-use super::{Data, Dest, Mode, Source, Status, Step, Tag, resolve, sending};
+use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, resolve, sending};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
@@ -35,30 +35,37 @@ struct Begun {
     copy: Option<Packed>,
 }
 
+/// `None` means that the call must go to [`checked`].
 #[inline(always)]
-fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Begun> {
+fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
     let copy = match exchange.data {
         None => Some(Packed::of(&exchange.into.buffer()?)?),
         Some(_) => None,
     };
     let mut state = state::lock();
-    let (_, data) = resolve(&state, comm, exchange.data.unwrap_or(exchange.into))?;
+    let Some((_, data)) = resolve(&state, comm, exchange.data.unwrap_or(exchange.into))? else {
+        return Ok(None);
+    };
     let data = copy.as_ref().map_or(data, Packed::buffer);
-    let (comm, into) = resolve(&state, comm, exchange.into)?;
+    let Some((comm, into)) = resolve(&state, comm, exchange.into)? else {
+        return Ok(None);
+    };
     let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
     let receive = Step::receive(comm, exchange.source, exchange.receive_tag)?;
     let engine = state.engine()?;
     Request::check_room(engine.device.transfers())?;
-    Ok(Begun {
+    Ok(Some(Begun {
         send: send.begin(engine, data),
         receive: receive.begin(engine, into),
         copy,
-    })
+    }))
 }
 
 /// Sends and receives, and waits for both.
 pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
-    let begun = begin(comm, exchange)?;
+    let Some(begun) = begin(comm, exchange)? else {
+        return checked::send_receive(comm, exchange);
+    };
     if let Some(send) = begun.send {
         super::wait_for_send(Request::of_transfer(send))?;
     }
@@ -70,11 +77,14 @@ pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion
 
 /// Starts a send and a receive, as one request.
 pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Request> {
-    let Begun {
+    let Some(Begun {
         send,
         receive,
         copy,
-    } = begin(comm, exchange)?;
+    }) = begin(comm, exchange)?
+    else {
+        return checked::start_send_receive(comm, exchange);
+    };
     task::spawn(Scope::Local, async move {
         if let Some(send) = send {
             task::finish(send).await;

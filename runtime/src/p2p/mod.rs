@@ -2,6 +2,7 @@
 
 mod arguments;
 mod buffered;
+mod checked;
 mod exchange;
 pub mod partitioned;
 mod probe;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use arguments::{Data, Dest, Source, Status, Tag};
 pub use buffered::{Attachment, SendBuffer};
+pub(crate) use checked::verify;
 pub use exchange::{Exchange, send_receive, start_send_receive};
 pub use probe::{Message, Patience, claim, probe};
 pub(crate) use step::{Step, conclusion_of};
@@ -18,10 +20,11 @@ pub(crate) use step::{Step, conclusion_of};
 use oxmpi_ch3::Completion;
 use oxmpi_datatype::Buffer;
 
+use self::checked::Span;
 use crate::comm::Comm;
 use crate::request::{Conclusion, Plan, Request};
 use crate::state::{self, State};
-use crate::{Handle, Result};
+use crate::{Handle, Result, check};
 
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
@@ -37,14 +40,12 @@ pub enum Mode {
     Buffered,
 }
 
-/// A call's communicator and bytes, checked.
+/// A call's communicator and bytes, checked. `None` means that the call must go to [`checked`].
 #[inline(always)]
-fn resolve(state: &State, comm: Handle<Comm>, data: Data) -> Result<(&Arc<Comm>, Buffer)> {
+fn resolve(state: &State, comm: Handle<Comm>, data: Data) -> Result<Option<(&Arc<Comm>, Buffer)>> {
     let comm = state.tables.comms.get(comm)?;
-    Ok((
-        comm,
-        data.checked(state.tables.datatypes.get(data.datatype)?)?,
-    ))
+    let buffer = data.plain(state.tables.datatypes.get(data.datatype)?)?;
+    Ok(buffer.map(|buffer| (comm, buffer)))
 }
 
 #[inline(always)]
@@ -66,8 +67,23 @@ pub fn start_send(
     tag: i32,
     mode: Mode,
 ) -> Result<Request> {
+    begin_send(comm, data, dest, tag, mode, Span::Request)
+}
+
+#[inline(always)]
+fn begin_send(
+    comm: Handle<Comm>,
+    data: Data,
+    dest: Dest,
+    tag: i32,
+    mode: Mode,
+    span: Span,
+) -> Result<Request> {
     let mut state = state::lock();
-    let (comm, buffer) = resolve(&state, comm, data)?;
+    let Some((comm, buffer)) = resolve(&state, comm, data)? else {
+        drop(state);
+        return checked::start_send(comm, data, dest, tag, mode, span);
+    };
     let step = sending(comm, dest, tag, mode)?;
     if mode == Mode::Buffered {
         let comm = comm.clone();
@@ -80,7 +96,7 @@ pub fn start_send(
 /// Sends, and waits until the send is done.
 #[inline(always)]
 pub fn send(comm: Handle<Comm>, data: Data, dest: Dest, tag: i32, mode: Mode) -> Result<()> {
-    let request = start_send(comm, data, dest, tag, mode)?;
+    let request = begin_send(comm, data, dest, tag, mode, Span::Call)?;
     if request != Request::FINISHED {
         wait_for_send(request)?;
     }
@@ -103,6 +119,7 @@ pub fn prepare_send(
     let (comm, buffer) = (comm.get()?, data.buffer()?);
     let step = sending(&comm, dest, tag, mode)?;
     Request::persistent(match mode {
+        _ if check::is_on() => checked::plan(comm, step, buffer, mode),
         Mode::Buffered => Plan::Call(Arc::new(move || {
             buffered::send(&comm, step, &buffer).map_err(|error| error.on(comm.clone()))
         })),
@@ -114,7 +131,10 @@ pub fn prepare_send(
 #[inline(always)]
 pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Request> {
     let mut state = state::lock();
-    let (comm, buffer) = resolve(&state, comm, data)?;
+    let Some((comm, buffer)) = resolve(&state, comm, data)? else {
+        drop(state);
+        return checked::start_receive(comm, data, source, tag);
+    };
     Step::receive(comm, source, tag)?.start(state.engine()?, buffer)
 }
 
@@ -131,6 +151,10 @@ pub fn prepare_receive(
     source: Source,
     tag: Tag,
 ) -> Result<Request> {
-    let step = Step::receive(&*comm.get()?, source, tag)?;
-    Request::persistent(Plan::Transfer(step, data.buffer()?))
+    let comm = comm.get()?;
+    let (step, buffer) = (Step::receive(&comm, source, tag)?, data.buffer()?);
+    Request::persistent(match check::is_on() {
+        true => checked::plan(comm, step, buffer, Mode::Standard),
+        false => Plan::Transfer(step, buffer),
+    })
 }

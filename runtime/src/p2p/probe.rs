@@ -1,14 +1,15 @@
 //! Looking at a message before receiving it.
 
 use oxmpi_ch3::{Claim, Envelope};
+use oxmpi_datatype::Buffer;
 
 use super::step::status_of;
-use super::{Data, Source, Status, Step, Tag};
+use super::{Data, Source, Status, Step, Tag, checked};
 use crate::comm::Comm;
 use crate::engine::Device;
 use crate::request::Request;
 use crate::state::{self, State};
-use crate::{Handle, Result, ensure, progress};
+use crate::{Handle, Result, check, ensure, progress};
 
 /// What a probe does when no message is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,13 @@ impl Message {
         let Some(claim) = self.0.checked_sub(1).map(Claim) else {
             return Ok(Request::FROM_NOBODY);
         };
+        match check::is_on() {
+            true => checked::start_claimed(buffer, |buffer| self.start(claim, buffer)),
+            false => self.start(claim, buffer),
+        }
+    }
+
+    fn start(self, claim: Claim, buffer: Buffer) -> Result<Request> {
         let mut state = state::lock();
         let device = &mut state.engine()?.device;
         let is_current = device.claimed(claim).is_some();

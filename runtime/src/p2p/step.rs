@@ -110,11 +110,17 @@ impl Step {
     #[inline(always)]
     pub fn start(self, engine: &mut Engine, buffer: Buffer) -> Result<Request> {
         Request::check_room(engine.device.transfers())?;
-        Ok(match (self.begin(engine, buffer), self) {
+        Ok(self.request(self.begin(engine, buffer)))
+    }
+
+    /// The request for what [`Self::begin`] gave.
+    #[inline(always)]
+    pub fn request(self, transfer: Option<Id>) -> Request {
+        match (transfer, self) {
             (Some(id), _) => Request::of_transfer(id),
             (None, Self::FromNobody) => Request::FROM_NOBODY,
             (None, _) => Request::FINISHED,
-        })
+        }
     }
 }
 
@@ -157,10 +163,14 @@ fn truncation(outcome: Outcome) -> Error {
         room,
         ..
     } = outcome;
-    let error = error!(
-        Truncate,
-        "the message from rank {source} with tag {tag} has {len} bytes, and the buffer holds {room}"
-    );
+    let message = format_args!("the message from rank {source} with tag {tag} has {len} bytes");
+    let error = match outcome.label {
+        Outcome::CUT => error!(
+            Type,
+            "{message}, which end inside an element of the receive's datatype"
+        ),
+        _ => error!(Truncate, "{message}, and the buffer holds {room}"),
+    };
     match comm::with_context(context) {
         Some(comm) => error.on(comm),
         None => error,

@@ -3,6 +3,7 @@
 use std::ptr;
 
 use oxmpi_coll::{Collective, Reduction, Root, Shares};
+use oxmpi_datatype::Operation;
 
 use super::{Place, Role, check_distinct, check_in_place};
 use crate::comm::Comm;
@@ -145,6 +146,9 @@ impl Operands {
         })??;
         let operator = Op::operator(self.op, self.datatype)?;
         // SAFETY: each place's maker vouched for its memory, and the operator is this type's.
-        Ok(unsafe { Reduction::new(input.0, output.0, count as usize, layout, operator) })
+        let mut reduction =
+            unsafe { Reduction::new(input.0, output.0, count as usize, layout, operator) };
+        reduction.operation = Operation::ALL.get(self.op.index() as usize).copied();
+        Ok(reduction)
     }
 }

@@ -32,6 +32,17 @@ impl Request {
         loop {
             let mut state = state::lock();
             let engine = state.engine()?;
+            if let Some(Operation::Watched(watched)) = self.operation(engine) {
+                let (watched, action) = (watched.clone(), action.clone());
+                drop(state);
+                // The action may give up the buffers.
+                return watched.inner.end_with(
+                    &(Arc::new(move || {
+                        watched.finding(None);
+                        action();
+                    }) as Action),
+                );
+            }
             if self.readiness_in(engine)? == Readiness::Done {
                 drop(state);
                 action();

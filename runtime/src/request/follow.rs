@@ -106,6 +106,9 @@ impl Request {
             (_, Some(Operation::Persistent(persistent))) if let Some(run) = persistent.active => {
                 return run.report_end(engine, followed);
             }
+            (_, Some(Operation::Watched(watched))) => {
+                return watched.inner.report_end(engine, followed);
+            }
             _ => return Err(error!(Request, "request {} cannot be awaited", self.0)),
         }
         Ok(())
@@ -231,6 +234,7 @@ fn serve_futures(job: &'static Job) -> Result<()> {
         } else {
             service::idle();
             armed = Some(job.doorbell().arm());
+            crate::comm::evidence::look();
         }
     }
     Ok(())

@@ -7,6 +7,7 @@ mod generalized;
 mod persistent;
 pub mod service;
 pub(crate) mod task;
+mod watched;
 
 use oxmpi_ch3::Id;
 use slab::Slab;
@@ -14,6 +15,7 @@ use slab::Slab;
 pub use follow::Arrival;
 pub use generalized::Callbacks;
 pub(crate) use persistent::Plan;
+pub(crate) use watched::Watched;
 
 use crate::engine::Engine;
 use crate::handle::INDEX_LIMIT;
@@ -38,6 +40,7 @@ pub(crate) enum Operation {
     Task(task::Task),
     Persistent(persistent::Persistent),
     Generalized(generalized::Generalized),
+    Watched(Box<Watched>),
 }
 
 pub(crate) type Operations = Slab<Operation>;
@@ -187,6 +190,7 @@ impl Request {
         let is_done = match self.operation(engine).ok_or_else(|| self.invalid())? {
             Operation::Task(task) => task.is_done(),
             Operation::Generalized(generalized) => generalized.is_complete,
+            Operation::Watched(watched) => return watched.inner.readiness_in(engine),
             Operation::Persistent(persistent) => match persistent.active {
                 Some(active) => return active.readiness_in(engine),
                 None => return Ok(Readiness::Inactive),
@@ -235,6 +239,7 @@ impl Request {
         Ok(match operation {
             Some(Operation::Task(task)) => task.conclusion(),
             Some(Operation::Generalized(generalized)) => generalized.retire(),
+            Some(Operation::Watched(watched)) => watched.conclusion(Self::wait)?,
             Some(Operation::Persistent(_)) | None => Conclusion::INACTIVE,
         })
     }
@@ -258,6 +263,11 @@ impl Request {
                     let callbacks = generalized.callbacks.clone();
                     drop(state);
                     generalized::query(&*callbacks)
+                }
+                Operation::Watched(watched) => {
+                    let watched = watched.clone();
+                    drop(state);
+                    watched.conclusion(Self::preview)?
                 }
                 Operation::Persistent(persistent) => {
                     let active = persistent.active;
@@ -286,6 +296,11 @@ impl Request {
                     (generalized.callbacks.clone(), generalized.is_complete);
                 drop(state);
                 callbacks.cancel(is_complete)
+            }
+            Some(Operation::Watched(watched)) => {
+                let inner = watched.inner;
+                drop(state);
+                inner.cancel()
             }
             Some(Operation::Persistent(persistent)) => {
                 let active = persistent.active;
@@ -325,6 +340,7 @@ impl Request {
         drop(state);
         match operation {
             Operation::Task(_) => Ok(()),
+            Operation::Watched(watched) => watched.inner.free(),
             Operation::Generalized(generalized) => generalized.callbacks.free(),
             Operation::Persistent(persistent) => persistent.active.map_or(Ok(()), Self::free),
         }

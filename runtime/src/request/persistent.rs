@@ -23,6 +23,8 @@ pub struct Persistent {
     pub(super) plan: Plan,
     /// The request of the current start.
     pub(super) active: Option<Request>,
+    /// The call that prepared it, under `mpiexec --check`.
+    pub made_by: &'static str,
 }
 
 impl Request {
@@ -32,7 +34,11 @@ impl Request {
         Self::check_room(engine.operations.len())?;
         Ok(Self::add(
             engine,
-            Operation::Persistent(Persistent { plan, active: None }),
+            Operation::Persistent(Persistent {
+                plan,
+                active: None,
+                made_by: crate::check::call(),
+            }),
         ))
     }
 

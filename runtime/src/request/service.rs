@@ -55,7 +55,9 @@ pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request>
 
 /// A value from each rank of an intracommunicator.
 pub fn allgather<T: Pod>(comm: &Comm, mine: T) -> Result<Vec<T>> {
-    comm.gather_from(comm.group(), mine, |gather| comm.run(gather))
+    comm.gather_from(comm.group(), mine, |gather| {
+        comm.run_for(oxmpi_check::Kind::Other, gather)
+    })
 }
 
 /// Makes progress until `holds` does. It runs under the runtime's lock, so it may only read atomics.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_check::Kind;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
 
@@ -116,15 +117,21 @@ impl Comm {
 
         let mut counts: Vec<_> = outgoing.iter().map(Vec::len).collect();
         let (mut arriving, send) = (vec![0; counts.len()], Some(lengths(&mut counts)));
-        self.run(&Collective::Alltoall {
-            send,
-            receive: lengths(&mut arriving),
-        })?;
+        self.run_for(
+            Kind::Other,
+            &Collective::Alltoall {
+                send,
+                receive: lengths(&mut arriving),
+            },
+        )?;
         let mut incoming: Vec<_> = arriving.iter().map(|&count| vec![[0; 3]; count]).collect();
-        self.run(&Collective::Alltoall {
-            send: Some(lists(&mut outgoing)),
-            receive: lists(&mut incoming),
-        })?;
+        self.run_for(
+            Kind::Other,
+            &Collective::Alltoall {
+                send: Some(lists(&mut outgoing)),
+                receive: lists(&mut incoming),
+            },
+        )?;
         Ok(incoming)
     }
 

@@ -1,0 +1,67 @@
+//! Finding the messages and transfers that have labels.
+//!
+//! A *label* is a word that a message may carry beside its envelope. Matching ignores it, and zero
+//! means none.
+
+use crate::transfer::{Role, Stage};
+use crate::{Device, Envelope, Id, Outcome};
+
+/// A message that no receive has taken.
+#[derive(Clone, Copy, Debug)]
+pub struct Unreceived<'a> {
+    /// What it would be matched by.
+    pub envelope: Envelope,
+    /// Its label.
+    pub label: u64,
+    /// Its length.
+    pub len: usize,
+    /// As much of it as has arrived.
+    pub bytes: &'a [u8],
+}
+
+/// A transfer that has not been finished.
+#[derive(Clone, Copy, Debug)]
+pub struct Unfinished {
+    /// Its name.
+    pub id: Id,
+    /// Its envelope, or its pattern.
+    pub envelope: Envelope,
+    /// The label that it was started with, while it may be waiting for a match.
+    pub waits_with: Option<u64>,
+}
+
+impl Outcome {
+    /// The label of a receive whose message ended inside an element of a scattered buffer. The
+    /// room is then that of the whole elements.
+    pub const CUT: u64 = 1;
+}
+
+impl<L> Device<L> {
+    /// The messages that have a label and no receive. It looks at every early message, unless
+    /// there are none of those.
+    pub fn labelled_messages(&self) -> impl Iterator<Item = Unreceived<'_>> {
+        let early = self.endpoint.early.iter().map(|(_, early)| early);
+        (early.filter(|early| early.header.label != 0))
+            .take(self.endpoint.labelled_early)
+            .map(|early| Unreceived {
+                envelope: early.header.envelope,
+                label: early.header.label,
+                len: early.header.len as usize,
+                bytes: &early.bytes,
+            })
+    }
+
+    /// The transfers that have a label. It looks at every transfer.
+    pub fn labelled_transfers(&self) -> impl Iterator<Item = Unfinished> {
+        let transfers = self.endpoint.transfers.slab.iter();
+        (transfers.filter(|(_, transfer)| transfer.label != 0)).map(|(number, transfer)| {
+            let is_sending = matches!(transfer.role, Role::Send { .. }) && !transfer.is_over();
+            Unfinished {
+                id: Id(number as u32),
+                envelope: transfer.envelope,
+                waits_with: (is_sending || transfer.stage == Stage::Posted)
+                    .then_some(transfer.label),
+            }
+        })
+    }
+}

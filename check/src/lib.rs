@@ -1,0 +1,11 @@
+#![doc = include_str!("../README.md")]
+
+mod footprint;
+mod label;
+mod seal;
+mod traffic;
+
+pub use footprint::{Footprint, Hit, Regions};
+pub use label::{Form, Kind, Label, Member};
+pub use seal::Seal;
+pub use traffic::Traffic;

@@ -1,0 +1,272 @@
+//! A communicator's shared memory on this host. Only blocking calls use it, which keeps its rounds
+//! in order.
+//!
+//! Every round carries each member's tag and label. A member that gives up a call may leave a round
+//! unfinished. It is then *behind*: its next call writes to memory of its own until that round is
+//! complete, and the others, who find an old tag in it, publish again.
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use oxmpi_check::Label;
+use oxmpi_datatype::Buffer;
+use oxmpi_sys::copy;
+use oxmpi_transport_shm::{Board as Shared, Stamp, Tally};
+use parking_lot::Mutex;
+
+use super::channel::or_fail;
+use super::collective::{History, is_later};
+use super::evidence;
+use super::mismatch::{self, Fault, Turn};
+use crate::group::{Group, Process};
+use crate::progress;
+
+/// Every board. There are no more than a rank has seats.
+static BOARDS: Mutex<Vec<Weak<Board>>> = Mutex::new(Vec::new());
+
+pub struct Board {
+    shared: Shared,
+    pub context: u64,
+    members: Group,
+    /// Where this rank writes for the even rounds, and for the odd ones.
+    slots: [AtomicPtr<u8>; 2],
+    is_behind: AtomicBool,
+    /// Tells a waiting thread that there is evidence against its call.
+    is_doomed: AtomicBool,
+    recovery: Mutex<Recovery>,
+}
+
+#[derive(Default)]
+struct Recovery {
+    /// Stands in for the slots while this rank is behind.
+    held: Vec<u8>,
+    /// The call that is waiting meanwhile.
+    waiting: Option<Stamp>,
+    /// The tag that a call would have had, if its arguments had not been refused here.
+    refused: Option<u32>,
+}
+
+/// What a board shows at one moment.
+pub struct View {
+    /// The call in which this rank waits for a round.
+    pub waiting: Option<Stamp>,
+    /// The calls for which other members are waiting.
+    pub others: Vec<(Process, Stamp)>,
+}
+
+impl Board {
+    pub fn new(shared: Shared, context: u64, members: Group) -> Arc<Self> {
+        let board = Arc::new(Self {
+            slots: shared.own_slots().map(AtomicPtr::new),
+            shared,
+            context,
+            members,
+            is_behind: false.into(),
+            is_doomed: false.into(),
+            recovery: Mutex::default(),
+        });
+        let mut boards = BOARDS.lock();
+        boards.retain(|board| board.strong_count() > 0);
+        boards.push(Arc::downgrade(&board));
+        board
+    }
+
+    pub fn all() -> Vec<Arc<Self>> {
+        BOARDS.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// The others may have made the call with this tag, and so be a call ahead from now on.
+    pub fn note_refusal(&self, tag: u32) {
+        self.recovery.lock().refused = Some(tag);
+    }
+
+    /// Any thread may look. There is no view while the board is moving.
+    pub fn view(&self) -> Option<View> {
+        let (recovery, round) = (self.recovery.lock(), self.shared.round());
+        let last: Vec<_> = self.shared.stamps(round).collect();
+        let is_open = last.contains(&None);
+        let waiting = match self.is_behind.load(Relaxed) {
+            true => recovery.waiting,
+            false => last[self.shared.place()].filter(|_| is_open),
+        };
+        let stamps = match is_open {
+            true => last,
+            false => self.shared.stamps(round.wrapping_add(1)).collect(),
+        };
+        let others = self.members.processes().zip(stamps);
+        let others = others.filter_map(|(process, stamp)| Some((process, stamp?)));
+        let view = View {
+            waiting: waiting.filter(|stamp| Some(stamp.call) != recovery.refused),
+            others: others.collect(),
+        };
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        (self.shared.round() == round).then_some(view)
+    }
+
+    pub fn doom(&self) {
+        self.is_doomed.store(true, Relaxed);
+    }
+
+    #[inline(always)]
+    fn mine(&self) -> *mut u8 {
+        self.slots[self.shared.round().wrapping_add(1) as usize % 2].load(Relaxed)
+    }
+
+    /// Waits for the round to be complete, and says whether all have this stamp, unless it is doomed.
+    #[inline(always)]
+    fn wait(&self, own: Stamp) -> Option<bool> {
+        let mut tally = Tally::default();
+        or_fail(progress::wait_until(None, |_| {
+            Ok(match self.shared.is_complete(own, &mut tally) {
+                true => Some(Some(!tally.is_split)),
+                false => self.is_doomed.load(Relaxed).then_some(None),
+            })
+        }))
+    }
+
+    /// Takes part in a round, and says whether the call can go on.
+    #[inline(never)]
+    fn meet(&self, turn: &Turn, history: &History) -> bool {
+        if !self.is_behind.load(Relaxed) {
+            let own = turn.stamp();
+            self.shared.publish(own);
+            if self.wait(own) == Some(true) {
+                return true;
+            }
+        }
+        self.recover(turn, history)
+            .map_err(|fault| turn.stop_now(fault))
+            .is_ok()
+    }
+
+    /// Goes on from a published round that may be incomplete, or have other stamps.
+    #[cold]
+    fn recover(&self, turn: &Turn, history: &History) -> Result<(), Fault> {
+        let mut own = turn.stamp();
+        self.recovery.lock().waiting = Some(own);
+        let outcome = loop {
+            if self.wait(own).is_none() {
+                self.is_doomed.store(false, Relaxed);
+                let Some(fault) = evidence::take(self.context, own.call) else {
+                    continue;
+                };
+                self.fall_behind();
+                break Err(fault);
+            }
+            let data = if self.is_behind.load(Relaxed) {
+                self.catch_up()
+            } else {
+                match self.judge(own) {
+                    Verdict::Agreed => break Ok(()),
+                    Verdict::Failed(fault) => break Err(fault),
+                    Verdict::Repeat => {}
+                    Verdict::Skip(call) => {
+                        own.call = call;
+                        history.resume_after(call);
+                    }
+                }
+                self.shared.theirs(self.shared.place())
+            };
+            // SAFETY: both have the size of a slot, and the last round is complete.
+            unsafe { std::ptr::copy_nonoverlapping(data, self.mine(), Shared::CAPACITY) };
+            self.shared.publish(own);
+        };
+        self.recovery.lock().waiting = None;
+        outcome
+    }
+
+    fn fall_behind(&self) {
+        let mut recovery = self.recovery.lock();
+        recovery.held.resize(Shared::CAPACITY, 0);
+        for slot in &self.slots {
+            slot.store(recovery.held.as_mut_ptr(), Relaxed);
+        }
+        self.is_behind.store(true, Relaxed);
+    }
+
+    /// Goes back to the slots, and gives what was written meanwhile.
+    fn catch_up(&self) -> *const u8 {
+        let held = self.mine();
+        for (slot, shared) in self.slots.iter().zip(self.shared.own_slots()) {
+            slot.store(shared, Relaxed);
+        }
+        self.is_behind.store(false, Relaxed);
+        held
+    }
+
+    /// Every member sees the same stamps in a complete round, so those of one call all do the same.
+    fn judge(&self, own: Stamp) -> Verdict {
+        let stamps = self.shared.stamps(self.shared.round()).flatten();
+        let stamps: Vec<_> = self.members.processes().zip(stamps).collect();
+        let find = |wanted: &dyn Fn(Stamp) -> bool| stamps.iter().find(|it| wanted(it.1));
+        let ahead = find(&|it| is_later(it.call, own.call));
+        let other = ahead.or_else(|| find(&|it| it.call == own.call && it != own));
+        match other {
+            _ if !mismatch::is_reported() => Verdict::Agreed,
+            Some(&(_, it))
+                if it.label == own.label && self.recovery.lock().refused == Some(own.call) =>
+            {
+                Verdict::Skip(it.call)
+            }
+            Some(&(peer, it)) => Verdict::Failed(Fault::OnBoard {
+                peer,
+                theirs: Label::from_bits(it.label),
+                is_ahead: ahead.is_some(),
+            }),
+            None if find(&|it| it != own).is_some() => Verdict::Repeat,
+            None => Verdict::Agreed,
+        }
+    }
+}
+
+enum Verdict {
+    Agreed,
+    Failed(Fault),
+    /// Some member published for an earlier call.
+    Repeat,
+    /// This rank missed calls that the others made, and is at the one with this tag.
+    Skip(u32),
+}
+
+/// One call's use of a board.
+#[derive(Clone, Copy)]
+pub struct Sitting<'a> {
+    pub board: &'a Board,
+    pub turn: &'a Turn,
+    pub history: &'a History,
+}
+
+impl oxmpi_coll::Board for Sitting<'_> {
+    #[inline(always)]
+    fn capacity(&self) -> usize {
+        Shared::CAPACITY
+    }
+
+    #[inline(always)]
+    fn mine(&self) -> *mut u8 {
+        self.board.mine()
+    }
+
+    #[inline(always)]
+    fn fill(&self, at: usize, data: &Buffer) {
+        assert!(at + data.len() <= self.capacity());
+        let to = self.mine().wrapping_add(at);
+        // SAFETY: that range is inside our slot, which nobody reads until we publish it.
+        unsafe {
+            match data.contiguous() {
+                Some(from) => copy::bytes(from, to, data.len()),
+                None => data.read(0, std::slice::from_raw_parts_mut(to, data.len())),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn meet(&self) -> impl Future<Output = ()> {
+        mismatch::go_on_if(self.board.meet(self.turn, self.history))
+    }
+
+    #[inline(always)]
+    fn theirs(&self, rank: usize) -> *const u8 {
+        self.board.shared.theirs(rank)
+    }
+}

@@ -1,0 +1,180 @@
+//! Finding mismatches whose data never meets a receive, because the ranks chose different algorithms.
+//!
+//! Only a rank that has long had nothing to do looks, so calls that move pay nothing.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use oxmpi_ch3::{Envelope, Unreceived};
+use oxmpi_check::{Form, Label};
+use parking_lot::Mutex;
+
+use super::board::Board;
+use super::collective::{NOTICE_TAG, form_of};
+use super::mismatch::{self, Fault, Scene, Turn};
+use super::{Comm, Context};
+use crate::group::Process;
+use crate::{Result, error, op, progress, state};
+
+/// A context and a tag.
+type Call = (u64, u32);
+
+/// What [`look`] has found, until the call that it concerns takes it.
+static FOUND: Mutex<BTreeMap<Call, Fault>> = Mutex::new(BTreeMap::new());
+
+/// The label of a notice about the call with this tag.
+pub fn notice_label(tag: u32) -> u64 {
+    1 << 32 | u64::from(tag)
+}
+
+pub fn take(context: u64, tag: u32) -> Option<Fault> {
+    FOUND.lock().remove(&(context, tag))
+}
+
+/// What other ranks have shown of their calls.
+#[derive(Default)]
+struct Sightings {
+    /// For each call, a peer for each label.
+    labels: BTreeMap<Call, BTreeMap<u64, Process>>,
+    notices: BTreeMap<Call, Fault>,
+}
+
+impl Sightings {
+    fn add(&mut self, call: Call, peer: Process, label: u64) {
+        let labels = self.labels.entry(call).or_default();
+        labels.entry(label).or_insert(peer);
+    }
+
+    fn add_message(&mut self, message: Unreceived<'_>) {
+        let Envelope {
+            context,
+            source: peer,
+            tag,
+        } = message.envelope;
+        if tag == NOTICE_TAG {
+            let cause = String::from_utf8_lossy(message.bytes).into_owned();
+            let call = (context, message.label as u32);
+            self.notices.insert(call, Fault::Notice { peer, cause });
+        } else {
+            self.add((context, tag), peer, message.label);
+        }
+    }
+
+    /// Files the evidence against a call with this label, and says whether there is any.
+    fn convict(&self, call: Call, own: u64) -> bool {
+        let mut labels = self.labels.get(&call).into_iter().flatten();
+        let other = labels.find(|&(&label, _)| label != own);
+        let other = other.map(|(&label, &peer)| Fault::Differs {
+            peer,
+            theirs: Label::from_bits(label),
+        });
+        let fault = self.notices.get(&call).cloned().or(other);
+        fault
+            .map(|fault| FOUND.lock().insert(call, fault))
+            .is_some()
+    }
+}
+
+/// Ends the waits of collectives that another rank's call contradicts. The lock must not be held.
+#[cold]
+pub fn look() {
+    if !mismatch::is_reported() {
+        return;
+    }
+    let (mut sightings, mut waits) = (Sightings::default(), Vec::new());
+    let boards = Board::all();
+    for (board, view) in boards.iter().filter_map(|it| Some((it, it.view()?))) {
+        waits.extend(view.waiting.map(|stamp| (board, stamp)));
+        for (peer, stamp) in view.others {
+            sightings.add((board.context, stamp.call), peer, stamp.label);
+        }
+    }
+    let mut state = state::lock();
+    let Some(device) = state.engine.as_mut().map(|engine| &mut engine.device) else {
+        return;
+    };
+    let is_collective = |envelope: Envelope| !Context::is_point_to_point(envelope.context);
+    (device.labelled_messages())
+        .filter(|message| is_collective(message.envelope))
+        .for_each(|message| sightings.add_message(message));
+    if sightings.labels.is_empty() && sightings.notices.is_empty() {
+        return;
+    }
+    waits.retain(|(board, stamp)| sightings.convict((board.context, stamp.call), stamp.label));
+    waits.iter().for_each(|(board, _)| board.doom());
+    let doomed = device.labelled_transfers().filter(|transfer| {
+        let call = (transfer.envelope.context, transfer.envelope.tag);
+        (transfer.waits_with).is_some_and(|own| sightings.convict(call, own))
+    });
+    let doomed: Vec<_> = doomed.map(|transfer| transfer.id).collect();
+    doomed.iter().for_each(|&id| device.cancel(id));
+    if !waits.is_empty() || !doomed.is_empty() {
+        progress::wake_other_threads();
+    }
+}
+
+/// [`look`], for a loop of tests, which never sleeps.
+#[cold]
+pub fn look_now_and_then() {
+    const INTERVAL: Duration = Duration::from_millis(100);
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    if let Some(mut last) = LAST.try_lock()
+        && last.is_none_or(|last| last.elapsed() > INTERVAL)
+    {
+        look();
+        *last = Some(Instant::now());
+    }
+}
+
+/// Fails if a rank sent data for a blocking collective that this one made without taking it, as when
+/// two ranks are both the root. It is for the end of the job.
+pub fn check_leftovers() -> Result<()> {
+    if !mismatch::is_reported() {
+        return Ok(());
+    }
+    progress::catch_up()?;
+    let (mut sightings, mut state) = (Sightings::default(), state::lock());
+    (state.engine()?.device.labelled_messages())
+        .filter(|message| !Context::is_point_to_point(message.envelope.context))
+        .for_each(|message| sightings.add_message(message));
+    if sightings.labels.is_empty() {
+        return Ok(());
+    }
+    let comms: Vec<_> = state.tables.comms.objects().cloned().collect();
+    drop(state);
+    for comm in comms {
+        let context = comm.context().collective();
+        let calls = (context, 0)..=(context, u32::MAX);
+        if comm.collectives.has_failed() || sightings.notices.range(calls.clone()).count() > 0 {
+            continue;
+        }
+        for (&(_, tag), labels) in sightings.labels.range(calls) {
+            if form_of(tag) == Form::Blocking
+                && comm.collectives.has_made(tag)
+                && let Some((&label, &peer)) = labels.first_key_value()
+                && let Some(theirs) = Label::from_bits(label)
+            {
+                return Err(leftover(&comm, tag, peer, theirs));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn leftover(comm: &Comm, tag: u32, peer: Process, theirs: Label) -> crate::Error {
+    let scene = Scene::Comm(comm);
+    if let Some(own) = comm.collectives.label_of(tag).filter(|&own| own != theirs) {
+        let theirs = Some(theirs);
+        let turn = Turn::new(comm.envelope(tag), own);
+        let cause = turn.explain(scene, &Fault::Differs { peer, theirs });
+        return error!(NotSame, "in an earlier collective, {cause}");
+    }
+    error!(
+        NotSame,
+        "the ranks of {} disagreed on an earlier collective: {} called {}, and {} took no data from it",
+        scene.name(),
+        scene.who(peer),
+        theirs.describe(Form::Blocking, op::name),
+        scene.who(comm.own_process())
+    )
+}

@@ -1,0 +1,376 @@
+//! Stopping a collective whose ranks disagree, and saying how they do.
+//!
+//! Every message and every round on a board carries the [`Label`] of its call. A rank that meets
+//! another label than its own stops at once, so it passes nothing wrong on. It then sends the others
+//! a *notice*, which ends the call for any that is left waiting. The algorithms know nothing of this:
+//! their future is dropped once its transfers are over.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Poll;
+
+use oxmpi_ch3::{Envelope, Id, Outcome};
+use oxmpi_check::{Kind, Label};
+use oxmpi_datatype::Buffer;
+use oxmpi_env::settings::Checks;
+use oxmpi_transport_shm::Stamp;
+
+use super::channel::{self, or_fail, with_device};
+use super::collective::{NOTICE_TAG, form_of};
+use super::{Comm, evidence};
+use crate::group::{Group, Process};
+use crate::p2p::Status;
+use crate::request::Conclusion;
+use crate::request::task::{self, Scope};
+use crate::{Error, ErrorClass, Result, check, job, links, op, progress};
+
+/// A notice goes in one frame.
+const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
+
+/// What went wrong in a call.
+#[derive(Clone)]
+pub enum Fault {
+    /// A peer's message or slot has another label.
+    Differs {
+        peer: Process,
+        theirs: Option<Label>,
+    },
+    /// The same in a complete round, which the whole host has seen.
+    OnBoard {
+        peer: Process,
+        theirs: Option<Label>,
+        is_ahead: bool,
+    },
+    /// A block had another length than its place.
+    Misfit {
+        peer: Process,
+        arrived: usize,
+        room: usize,
+    },
+    /// A block has another type signature than its place.
+    Types {
+        peer: Process,
+        given: String,
+        expected: String,
+    },
+    /// A peer has stopped, for this reason.
+    Notice { peer: Process, cause: String },
+}
+
+/// Whether mismatches are errors. Data that does not fit always is.
+pub fn is_reported() -> bool {
+    check::level() != Checks::Off
+}
+
+/// One rank's part in one collective.
+pub struct Turn {
+    /// What its messages carry. The source is a process, not a rank, so that overlapping groups can
+    /// share a context.
+    pub envelope: Envelope,
+    pub label: Label,
+    fault: OnceLock<Box<Fault>>,
+    is_stopped: AtomicBool,
+}
+
+/// Where a turn is taken.
+#[derive(Clone, Copy)]
+pub enum Scene<'a> {
+    Comm(&'a Comm),
+    Group(&'a Group),
+}
+
+/// A future that is ready at once or never.
+#[inline(always)]
+pub fn go_on_if(can: bool) -> impl Future<Output = ()> {
+    poll_fn(move |_| if can { Poll::Ready(()) } else { Poll::Pending })
+}
+
+impl Turn {
+    #[inline(always)]
+    pub fn new(envelope: Envelope, label: Label) -> Self {
+        Self {
+            envelope,
+            label,
+            fault: OnceLock::new(),
+            is_stopped: false.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn stamp(&self) -> Stamp {
+        Stamp {
+            call: self.envelope.tag,
+            label: self.label.bits(),
+        }
+    }
+
+    /// Runs an algorithm until it ends or is stopped. A `BLOCKING` one is pending only then.
+    #[inline(always)]
+    pub async fn run<const BLOCKING: bool, F: Future<Output = ()>>(
+        &self,
+        start: impl FnOnce() -> F,
+    ) {
+        let mut algorithm = pin!(start());
+        poll_fn(
+            #[inline(always)]
+            |context| match algorithm.as_mut().poll(context) {
+                Poll::Pending if !BLOCKING && !self.is_stopped.load(Relaxed) => Poll::Pending,
+                _ => Poll::Ready(()),
+            },
+        )
+        .await;
+    }
+
+    /// Whether a transfer ended as it does in a valid call.
+    #[inline(always)]
+    pub fn accepts(&self, outcome: &Outcome) -> bool {
+        outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled
+    }
+
+    /// The reason to stop, if any, for a transfer that it does not accept.
+    #[cold]
+    #[inline(never)]
+    pub fn objection(&self, outcome: &Outcome) -> Option<Box<Fault>> {
+        let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
+        let fault = if outcome.cancelled {
+            let fault = evidence::take(self.envelope.context, self.envelope.tag);
+            Some(fault.expect("only evidence cancels a collective's transfer"))
+        } else if is_reported() && outcome.label != self.label.bits() {
+            let theirs = Label::from_bits(outcome.label);
+            Some(Fault::Differs { peer, theirs })
+        } else if is_reported() && self.label.is_standard() {
+            Some(Fault::Misfit {
+                peer,
+                arrived,
+                room,
+            })
+        } else {
+            self.misfit(peer, arrived, room);
+            None
+        };
+        fault.map(Box::new)
+    }
+
+    /// Records a block of the wrong length, where that does not keep the call from going on.
+    #[cold]
+    #[inline(never)]
+    pub fn misfit(&self, peer: Process, arrived: usize, room: usize) {
+        if arrived > room || arrived < room && is_reported() && self.label.is_standard() {
+            self.record(Fault::Misfit {
+                peer,
+                arrived,
+                room,
+            });
+        }
+    }
+
+    fn record(&self, fault: Fault) {
+        self.fault.get_or_init(|| Box::new(fault));
+    }
+
+    /// Cancels this turn's transfers, which must then be finished.
+    fn withdraw(&self) -> Vec<Id> {
+        let Envelope { context, tag, .. } = self.envelope;
+        with_device(|device| {
+            let transfers = device.labelled_transfers();
+            let own =
+                transfers.filter(|it| (it.envelope.context, it.envelope.tag) == (context, tag));
+            let ids: Vec<_> = own.map(|transfer| transfer.id).collect();
+            ids.iter().for_each(|&id| device.cancel(id));
+            ids
+        })
+    }
+
+    /// Stops a blocking call, whose algorithm must not be polled again.
+    #[cold]
+    #[inline(never)]
+    pub fn stop_now(&self, fault: Fault) {
+        self.record(fault);
+        for id in self.withdraw() {
+            or_fail(progress::finish(id));
+        }
+        self.is_stopped.store(true, Relaxed);
+    }
+
+    /// The same for a task.
+    pub async fn stop(&self, fault: Fault) {
+        self.record(fault);
+        for id in self.withdraw() {
+            task::finish(id).await;
+        }
+        self.is_stopped.store(true, Relaxed);
+    }
+
+    /// The call's result, once its algorithm is over.
+    #[inline(always)]
+    pub fn end(&mut self, scene: Scene<'_>) -> Result<()> {
+        match self.fault.take() {
+            None => Ok(()),
+            Some(fault) => Err(self.fail(scene, fault)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[expect(clippy::boxed_local, reason = "it keeps the caller's path short")]
+    fn fail(&self, scene: Scene<'_>, fault: Box<Fault>) -> Error {
+        let error = self.explain(scene, &fault);
+        if let Scene::Comm(comm) = scene {
+            comm.collectives.note_failure();
+        }
+        evidence::take(self.envelope.context, self.envelope.tag);
+        let job = or_fail(job::running());
+        let is_unaware = |process: Process| match *fault {
+            _ if process == self.envelope.source => false,
+            Fault::Notice { .. } => false,
+            Fault::OnBoard { is_ahead, .. } => is_ahead || !job.is_near(process),
+            _ => true,
+        };
+        if self.is_stopped.load(Relaxed) {
+            let cause = error.to_string();
+            let cause = &cause[..cause.floor_char_boundary(LONGEST_NOTICE)];
+            self.notify(
+                scene.members().filter(|&it| is_unaware(it)).collect(),
+                cause.into(),
+            );
+        }
+        error
+    }
+
+    fn notify(&self, members: Vec<Process>, mut cause: Vec<u8>) {
+        let envelope = Envelope {
+            tag: NOTICE_TAG,
+            ..self.envelope
+        };
+        let label = evidence::notice_label(self.envelope.tag);
+        let sending = task::spawn(Scope::Local, async move {
+            // SAFETY: the task keeps the text until the sends are over.
+            let text = unsafe { Buffer::from_bytes(cause.as_mut_ptr(), cause.len()) };
+            let sends = members.into_iter();
+            let sends = sends.filter_map(|to| channel::send(to, envelope, label, &text));
+            for id in sends.collect::<Vec<_>>() {
+                task::finish(id).await;
+            }
+            Conclusion::of(Status::EMPTY)
+        });
+        or_fail(sending.and_then(|request| request.free()));
+        links::flush();
+    }
+
+    /// The error for a fault, which names both sides.
+    pub fn explain(&self, scene: Scene<'_>, fault: &Fault) -> Error {
+        let (own, place) = (self.label, scene.name());
+        let me = scene.who(self.envelope.source);
+        let mine = own.describe(form_of(self.envelope.tag), op::name);
+        let (is_too_long, text) = match *fault {
+            Fault::OnBoard {
+                peer,
+                theirs,
+                is_ahead: true,
+            } => {
+                let (peer, theirs) = (scene.who(peer), self.describe(theirs));
+                let text = format!(
+                    "the ranks of {place} disagree on the call: {me} is in {mine}, and {peer} has gone on to a later one, {theirs}"
+                );
+                (false, text)
+            }
+            Fault::Differs { peer, theirs } | Fault::OnBoard { peer, theirs, .. } => {
+                let is_too_long = theirs.is_some_and(|theirs| theirs.outgrows(own));
+                let what = theirs.map_or("the call", |theirs| own.difference(theirs));
+                let (peer, theirs) = (scene.who(peer), self.describe(theirs));
+                let text = format!(
+                    "the ranks of {place} disagree on {what}: {me} called {mine}, and {peer} called {theirs}"
+                );
+                (is_too_long, text)
+            }
+            Fault::Misfit {
+                peer,
+                arrived,
+                room,
+            } => {
+                let peer = scene.who(peer);
+                let text = format!(
+                    "the counts of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}"
+                );
+                (arrived > room, text)
+            }
+            Fault::Types {
+                peer,
+                ref given,
+                ref expected,
+            } => {
+                let peer = scene.who(peer);
+                return crate::error!(
+                    Type,
+                    "the type signatures of {mine} on {place} differ: {peer} gives {given}, and {me} expects {expected}"
+                );
+            }
+            Fault::Notice { peer, ref cause } => (
+                false,
+                format!("{} gave up the call: {cause}", scene.who(peer)),
+            ),
+        };
+        match is_too_long {
+            true => Error::new(ErrorClass::Truncate, text),
+            false => Error::new(ErrorClass::NotSame, text),
+        }
+    }
+
+    fn describe(&self, theirs: Option<Label>) -> String {
+        let theirs = theirs.unwrap_or(Label::bare(Kind::Other));
+        theirs.describe(form_of(self.envelope.tag), op::name)
+    }
+}
+
+impl<'a> Scene<'a> {
+    fn groups(self) -> (&'a Group, Option<&'a Group>) {
+        match self {
+            Self::Comm(comm) => (&comm.group, comm.is_inter.then_some(&comm.peers)),
+            Self::Group(group) => (group, None),
+        }
+    }
+
+    fn members(self) -> impl Iterator<Item = Process> {
+        let (local, remote) = self.groups();
+        (local.processes()).chain(remote.into_iter().flat_map(Group::processes))
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Comm(comm) => comm.title(),
+            Self::Group(_) => "the group".to_owned(),
+        }
+    }
+
+    /// A member's rank, and its rank in the job if that is another.
+    pub fn who(self, process: Process) -> String {
+        let (local, remote) = self.groups();
+        let far = remote.and_then(|remote| remote.rank_of(process));
+        let rank = local.rank_of(process).or(far).unwrap_or(process as usize);
+        let side = if far.is_some() { "remote " } else { "" };
+        let is_of_job = job::current().is_some_and(|job| (process as usize) < job.size);
+        match is_of_job && rank != process as usize {
+            true => format!("{side}rank {rank} (world rank {process})"),
+            false => format!("{side}rank {rank}"),
+        }
+    }
+}
+
+impl Comm {
+    /// What a message calls it.
+    pub(crate) fn title(&self) -> String {
+        let name = self.name.lock();
+        match self.handle() {
+            _ if name.is_empty() => format!("an unnamed communicator of size {}", self.size()),
+            Some(handle) if handle.is_predefined() => name.escape_ascii().to_string(),
+            _ => format!("communicator {:?}", String::from_utf8_lossy(&name)),
+        }
+    }
+
+    /// What a message calls the peer with this rank.
+    pub(crate) fn peer_title(&self, rank: usize) -> String {
+        Scene::Comm(self).who(self.peers.process(rank))
+    }
+}

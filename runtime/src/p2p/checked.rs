@@ -1,0 +1,242 @@
+//! Sends and receives, with their type signatures and buffers checked.
+
+use std::sync::Arc;
+
+use oxmpi_ch3::{Envelope, Id, Outcome};
+use oxmpi_check::Seal;
+use oxmpi_datatype::Buffer;
+
+use super::buffered::{self, Packed};
+use super::{Data, Dest, Exchange, Mode, Source, Status, Step, Tag, conclusion_of, sending};
+use crate::check::{Watch, call, leaks};
+use crate::comm::Comm;
+use crate::engine::Engine;
+use crate::request::task::{self, Scope};
+use crate::request::{Conclusion, Plan, Request, Watched};
+use crate::{Handle, Result, ensure, state};
+
+/// How long a send has its buffer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Span {
+    /// Until its call returns.
+    Call,
+    /// Until its request is completed.
+    Request,
+}
+
+/// As [`Step::begin`]. A message carries the signature of `typed`, of which `buffer` may be a copy.
+pub fn begin(step: Step, engine: &mut Engine, buffer: Buffer, typed: &Buffer) -> Option<Id> {
+    let Step::Send {
+        to,
+        envelope,
+        until,
+    } = step
+    else {
+        return step.begin(engine, buffer);
+    };
+    leaks::note_send(to);
+    let seal = Seal::of(typed, typed.len()).sent_by(call());
+    (engine.device).send_labelled(to as usize, envelope, seal.bits(), &buffer, until)
+}
+
+/// The buffer of a step, unless it has no peer.
+fn used(step: Step, buffer: &Buffer) -> Vec<Buffer> {
+    match step {
+        Step::Send { .. } | Step::Receive(_) => vec![buffer.clone()],
+        Step::ToNobody | Step::FromNobody => Vec::new(),
+    }
+}
+
+/// The call being made, with the peer and tag of one of its steps.
+fn describe(comm: &Comm, step: Step) -> String {
+    let or_any = |value: u32, noun: &str| match value {
+        Envelope::ANY => format!("any {noun}"),
+        _ => format!("{noun} {value}"),
+    };
+    let (peer, tag) = match step {
+        Step::Send { to, envelope, .. } => {
+            let rank = comm.peers().rank_of(to).unwrap_or_default();
+            (format!("to rank {rank}"), envelope.tag)
+        }
+        Step::Receive(pattern) => (
+            format!("from {}", or_any(pattern.source, "rank")),
+            pattern.tag,
+        ),
+        Step::ToNobody | Step::FromNobody => return call().to_owned(),
+    };
+    format!(
+        "{} ({peer}, {}, on {})",
+        call(),
+        or_any(tag, "tag"),
+        comm.title()
+    )
+}
+
+/// Starts a step, once its buffer has been admitted.
+fn start_admitted(comm: &Arc<Comm>, step: Step, buffer: &Buffer, mode: Mode) -> Result<Request> {
+    if mode == Mode::Buffered {
+        return buffered::send(comm, step, buffer).map_err(|error| error.on(comm.clone()));
+    }
+    let mut state = state::lock();
+    let engine = state.engine()?;
+    Request::check_room(engine.device.transfers())?;
+    Ok(step.request(begin(step, engine, buffer.clone(), buffer)))
+}
+
+/// Starts a send or a receive, whose request keeps watch.
+fn start(comm: Arc<Comm>, step: Step, buffer: Buffer, mode: Mode) -> Result<Request> {
+    let (description, used) = (describe(&comm, step), used(step, &buffer));
+    let watch = match step {
+        Step::Send { .. } => Watch::begin(description, used, &[]),
+        _ => Watch::begin(description, Vec::new(), &used),
+    };
+    let watch = watch.map_err(|error| error.on(comm.clone()))?;
+    let request = start_admitted(&comm, step, &buffer, mode)?;
+    Watched::request(request, watch, Some(buffer), Some(comm))
+}
+
+#[cold]
+#[inline(never)]
+pub fn start_send(
+    comm: Handle<Comm>,
+    data: Data,
+    dest: Dest,
+    tag: i32,
+    mode: Mode,
+    span: Span,
+) -> Result<Request> {
+    let (comm, buffer) = (comm.get()?, data.buffer()?);
+    let step = sending(&comm, dest, tag, mode)?;
+    if span == Span::Request {
+        return start(comm, step, buffer, mode);
+    }
+    Watch::admit(&used(step, &buffer), &[])?;
+    start_admitted(&comm, step, &buffer, mode)
+}
+
+#[cold]
+#[inline(never)]
+pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Request> {
+    let comm = comm.get()?;
+    let step = Step::receive(&comm, source, tag)?;
+    start(comm, step, data.buffer()?, Mode::Standard)
+}
+
+/// Starts, by `start`, the receive of a message that a probe has claimed.
+pub fn start_claimed(
+    into: Buffer,
+    start: impl FnOnce(Buffer) -> Result<Request>,
+) -> Result<Request> {
+    let watch = Watch::begin(call().to_owned(), Vec::new(), std::slice::from_ref(&into))?;
+    Watched::request(start(into.clone())?, watch, Some(into), None)
+}
+
+/// What each start of a persistent send or receive does.
+pub fn plan(comm: Arc<Comm>, step: Step, buffer: Buffer, mode: Mode) -> Plan {
+    Plan::Call(Arc::new(move || {
+        start(comm.clone(), step, buffer.clone(), mode)
+    }))
+}
+
+/// A send-receive that has begun.
+struct Begun {
+    send: Option<Id>,
+    receive: Option<Id>,
+    into: Buffer,
+    /// The bytes being sent, when the receive replaces them.
+    copy: Option<Packed>,
+    watch: Watch,
+}
+
+fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
+    let into = exchange.into.buffer()?;
+    let data = exchange.data.unwrap_or(exchange.into).buffer()?;
+    let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
+    let receive = Step::receive(comm, exchange.source, exchange.receive_tag)?;
+    let (copy, sent) = match exchange.data {
+        Some(_) => (None, used(send, &data)),
+        None => (Some(Packed::of(&data)?), Vec::new()),
+    };
+    let watch = Watch::begin(describe(comm, receive), sent, &used(receive, &into))?;
+    let outgoing = copy.as_ref().map_or(data.clone(), Packed::buffer);
+    let mut state = state::lock();
+    let engine = state.engine()?;
+    Request::check_room(engine.device.transfers())?;
+    Ok(Begun {
+        send: begin(send, engine, outgoing, &data),
+        receive: receive.begin(engine, into.clone()),
+        into,
+        copy,
+        watch,
+    })
+}
+
+#[cold]
+#[inline(never)]
+pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
+    let comm = comm.get()?;
+    let begun = begin_exchange(&comm, exchange)?;
+    if let Some(send) = begun.send {
+        Request::of_transfer(send).wait()?;
+    }
+    let receive = Step::FromNobody.request(begun.receive);
+    Watched::request(receive, begun.watch, Some(begun.into), Some(comm))?.wait()
+}
+
+#[cold]
+#[inline(never)]
+pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Request> {
+    let comm = comm.get()?;
+    let (begun, place) = (begin_exchange(&comm, exchange)?, comm.clone());
+    let Begun {
+        send,
+        receive,
+        into,
+        copy,
+        watch,
+    } = begun;
+    let request = task::spawn(Scope::Local, async move {
+        if let Some(send) = send {
+            task::finish(send).await;
+        }
+        drop(copy);
+        let Some(receive) = receive else {
+            return Conclusion::of(Status::FROM_NOBODY);
+        };
+        let outcome = task::finish(receive).await;
+        let (conclusion, finding) = (
+            conclusion_of(outcome),
+            verify(&outcome, &into, Some(&place)),
+        );
+        Conclusion {
+            error: (conclusion.error).or(finding.err().map(|error| error.on(place))),
+            ..conclusion
+        }
+    })?;
+    Watched::request(request, watch, None, Some(comm))
+}
+
+/// Compares a message's type signature with the start of its receive's.
+pub fn verify(outcome: &Outcome, into: &Buffer, comm: Option<&Comm>) -> Result<()> {
+    if !outcome.is_receive || outcome.cancelled || outcome.len > outcome.room {
+        return Ok(());
+    }
+    let (Envelope { source, tag, .. }, len) = (outcome.envelope, outcome.len);
+    let (given, expected) = (Seal::from_bits(outcome.label), Seal::of(into, len));
+    // A message of raw bytes fits any type, but must still end with an element of a scattered one.
+    let is_whole = into.whole_elements_in(len) == len;
+    ensure!(
+        given.fits(expected) && is_whole,
+        Type,
+        "the type signatures differ: {} sent {} by {} (tag {tag}{}), and the receive takes them as {}",
+        comm.map_or_else(
+            || format!("rank {source}"),
+            |it| it.peer_title(source as usize)
+        ),
+        given.describe(len),
+        given.sender(),
+        comm.map_or_else(String::new, |it| format!(", on {}", it.title())),
+        expected.describe(len)
+    );
+    Ok(())
+}
