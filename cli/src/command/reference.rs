@@ -17,7 +17,8 @@ const PROGRAMS: &[&[&str]] = &[
     &["mpiexec", "mpirun"],
     &["mpicc", "mpicc_abi"],
     &["mpicxx", "mpic++", "mpicxx_abi"],
-    &["mpifort", "mpif90", "mpif77"],
+    &["mpifort", "mpif90"],
+    &["mpif77"],
 ];
 
 #[derive(Clone, Copy, ValueEnum)]

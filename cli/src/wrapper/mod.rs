@@ -119,7 +119,18 @@ fn values(start: &str, flags: &[OsString]) -> Vec<OsString> {
 }
 
 fn line(words: &[OsString]) -> String {
-    shell_words::join(words.iter().map(|word| word.to_string_lossy()))
+    Vec::from_iter(words.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ")
+}
+
+/// For a shell, and for CMake, which finds a path with spaces only in double quotes after its flag.
+fn quoted(word: &str) -> String {
+    let flag = ["-I", "-L", "-Wl,"]
+        .into_iter()
+        .find(|flag| word.starts_with(flag));
+    match flag.filter(|_| word.contains(' ') && !word.contains(['"', '$', '`', '\\', '!'])) {
+        Some(flag) => format!("{flag}\"{}\"", &word[flag.len()..]),
+        None => shell_words::quote(word).into(),
+    }
 }
 
 fn print(words: &[OsString]) -> Result<()> {

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.18)
+project(sum C CXX Fortran)
+
+find_package(MPI 5.0 REQUIRED COMPONENTS C CXX Fortran)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR "A Fortran interface was not found")
+endif()
+file(WRITE ${CMAKE_BINARY_DIR}/launch "'${MPIEXEC_EXECUTABLE}' ${MPIEXEC_NUMPROC_FLAG} 2 \"$@\"\n")
+
+add_executable(sum-c sum.c)
+target_link_libraries(sum-c MPI::MPI_C)
+add_executable(sum-cxx sum.cc)
+target_link_libraries(sum-cxx MPI::MPI_CXX)
+foreach(interface mpif mpi mpi_f08)
+  add_executable(sum-${interface} sum.F90)
+  target_compile_definitions(sum-${interface} PRIVATE WITH_${interface})
+  target_link_libraries(sum-${interface} MPI::MPI_Fortran)
+endforeach()
