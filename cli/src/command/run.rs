@@ -1,7 +1,7 @@
 //! `oxmpi run` and `oxmpi exec`, which put our libraries under a program.
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{Write, stderr};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -54,7 +54,9 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
 pub fn exec(Exec { command }: Exec) -> Result<ExitCode> {
     let installation = Installation::find()?;
     let mut variables = Environment::current();
-    let path = list(installation.bin().as_os_str(), variables.get("PATH"));
+    let folders = variables.get("PATH").into_iter().flat_map(env::split_paths);
+    let path = env::join_paths([installation.bin()].into_iter().chain(folders))
+        .context("PATH cannot hold the installation's path; move the installation")?;
     variables.set("PATH", &path)?;
     let directory = env::current_dir().context("cannot find the current directory")?;
     let program = which::which_in(&command[0], Some(&path), &directory).ok();
@@ -110,16 +112,20 @@ fn swap(
         .flat_map(env::split_paths);
     let others = others.filter(|path| !path.ends_with(oxmpi_swap::FILE));
     let auditors = env::join_paths([library].into_iter().chain(others))?;
-    // The last value of a tunable counts, so the user's own still wins.
-    let tunable = format!("{THREAD_STORAGE}={thread_storage}");
-    let tunables = list(tunable.as_ref(), variables.get("GLIBC_TUNABLES"));
-    Ok([("LD_AUDIT", auditors), ("GLIBC_TUNABLES", tunables)])
+    let given = variables.get("GLIBC_TUNABLES").unwrap_or_default();
+    let tunables = with_thread_storage(&given.to_string_lossy(), thread_storage);
+    Ok([("LD_AUDIT", auditors), ("GLIBC_TUNABLES", tunables.into())])
 }
 
-/// `first`, before a list that is separated by colons.
-fn list(first: &OsStr, rest: Option<&OsStr>) -> OsString {
-    let parts = [first]
-        .into_iter()
-        .chain(rest.filter(|rest| !rest.is_empty()));
-    Vec::from_iter(parts).join(OsStr::new(":"))
+/// `tunables`, changed if need be so that they reserve at least `bytes`.
+fn with_thread_storage(tunables: &str, bytes: u64) -> String {
+    // Of several values, glibc takes the last.
+    let mut settings = tunables.rsplit(':').filter_map(|it| it.split_once('='));
+    let given = settings.find(|&(name, _)| name == THREAD_STORAGE);
+    match given.map(|(_, value)| value.parse::<u64>()) {
+        None if tunables.is_empty() => format!("{THREAD_STORAGE}={bytes}"),
+        None => format!("{tunables}:{THREAD_STORAGE}={bytes}"),
+        Some(Ok(given)) if given < bytes => format!("{tunables}:{THREAD_STORAGE}={bytes}"),
+        Some(_) => tunables.into(),
+    }
 }

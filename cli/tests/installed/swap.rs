@@ -54,9 +54,10 @@ fn libraries_with_fixed_thread_storage_still_load() {
         fixed() { echo "__thread char room[$1]; char *at(void) { return room; }" |
             cc -shared -fPIC -ftls-model=initial-exec -x c - -o libfixed.so; }
         fixed 300000; old libmpi.so.12 program "$MAIN" "$REPORT" -Wl,--no-as-needed ./libfixed.so
-        oxmpi run -n 2 ./program
+        oxmpi run -n 2 ./program; oxmpi exec oxmpi run -n 2 ./program
+        GLIBC_TUNABLES=glibc.rtld.optional_static_tls=400000 oxmpi run -n 2 env ./program
         fixed 3000; oxmpi run -n 2 env ./program"#;
-    assert_on_ours(run(script), 2);
+    assert_on_ours(run(script), 4);
 }
 
 #[test]
