@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, CString, c_char, c_uint};
 use std::mem::MaybeUninit;
-use std::slice;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,33 +33,18 @@ fn paths() -> Option<[CString; 4]> {
     // SAFETY: a call that succeeds fills `facts`, with a name that lives as long as this library.
     let own = unsafe {
         (libc::dladdr((&raw const PATHS).cast(), facts.as_mut_ptr()) != 0).then_some(())?;
-        text(facts.assume_init().dli_fname).to_bytes()
+        CStr::from_ptr(facts.assume_init().dli_fname).to_bytes()
     };
     let folder = &own[..=own.iter().rposition(|&byte| byte == b'/')?];
     let path = |ours: Ours| CString::new([folder, ours.file().as_bytes()].concat());
     Some(Ours::ALL.map(|ours| path(ours).unwrap_or_default()))
 }
 
-/// As [`CStr::from_ptr`]. Valgrind does not know this namespace's `strlen`, and would report its reads.
-///
-/// # Safety
-/// `start` must point at a C string that outlives `'a`.
-unsafe fn text<'a>(start: *const c_char) -> &'a CStr {
-    let mut length = 0;
-    // SAFETY: the bytes up to the terminator are readable. Volatile reads cannot become a `strlen`.
-    unsafe {
-        while start.add(length).read_volatile() != 0 {
-            length += 1;
-        }
-        CStr::from_bytes_with_nul_unchecked(slice::from_raw_parts(start.cast(), length + 1))
-    }
-}
-
 /// # Safety
 /// `cookie` must come from the loader. We never change one, so it holds its object's link map.
 unsafe fn name_of<'a>(cookie: *const *const LinkMap) -> &'a CStr {
     // SAFETY: the map and its name outlive the call that passed the cookie.
-    unsafe { text((**cookie).name) }
+    unsafe { CStr::from_ptr((**cookie).name) }
 }
 
 fn counter(name: &CStr) -> Option<&'static AtomicUsize> {
@@ -106,7 +90,7 @@ unsafe extern "C" fn la_objsearch(
         return name;
     }
     // SAFETY: both come from the loader.
-    match unsafe { choose(text(name), name_of(asker)) } {
+    match unsafe { choose(CStr::from_ptr(name), name_of(asker)) } {
         Ok(path) => path.as_ptr(),
         Err(reason) => {
             let line = format!("oxmpi: {reason}\n");
