@@ -1,50 +1,42 @@
 //! Messages that hold any serde value.
-//!
-//! A value travels as postcard bytes behind a description of its shape. Without that, untagged enums,
-//! flattened or skipped fields and `serde_json::Value` could not be read, and the usual formats that
-//! describe themselves turn `Some(None)` into `None`.
+
+mod format;
+mod read;
+mod write;
 
 use std::any::type_name;
 
 use oxmpi_runtime::error;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_describe::SelfDescribed;
 
 use crate::{Comm, Dest, Error, Level, Request, Result, Root, Scope, Source, Status, Tag};
 
 fn encode<T: Serialize + ?Sized>(call: &'static str, value: &T) -> Result<Vec<u8>> {
-    let failure = |cause: &dyn std::fmt::Display| {
+    write::to_bytes(value).map_err(|cause| {
+        let name = type_name::<T>();
         Error::new(
             call,
-            error!(
-                Conversion,
-                "a `{}` cannot be serialized: {cause}",
-                type_name::<T>()
-            ),
+            error!(Conversion, "a `{name}` cannot be serialized: {cause}"),
         )
-    };
-    let mut schema = serde_describe::SchemaBuilder::new();
-    // In two steps, because postcard's errors lose their messages.
-    let trace = schema.trace(&value).map_err(|cause| failure(&cause))?;
-    let schema = schema.build().map_err(|cause| failure(&cause))?;
-    postcard::to_stdvec(&(&schema, schema.describe_trace(trace))).map_err(|cause| failure(&cause))
+    })
 }
 
 fn decode<T: DeserializeOwned>(call: &'static str, bytes: &[u8]) -> Result<T> {
-    let cause = match postcard::take_from_bytes(bytes) {
-        Ok((SelfDescribed(value), [])) => return Ok(value),
-        _ if bytes.is_empty() => "it is empty, as when its sender could not serialize it",
-        _ => "it was sent as something else, or the type refuses it",
-    };
-    let (len, name) = (bytes.len(), type_name::<T>());
-    Err(Error::new(
-        call,
-        error!(
-            Conversion,
-            "a message of {len} bytes is no `{name}`: {cause}"
-        ),
-    ))
+    read::from_bytes(bytes).map_err(|cause| {
+        let (len, name) = (bytes.len(), type_name::<T>());
+        let cause = match len {
+            0 => error!(
+                Conversion,
+                "a message is empty, as when its sender could not serialize its `{name}`"
+            ),
+            _ => error!(
+                Conversion,
+                "a message of {len} bytes is no `{name}`: {cause}"
+            ),
+        };
+        Error::new(call, cause)
+    })
 }
 
 fn decode_each<T: DeserializeOwned>(call: &'static str, messages: Vec<Vec<u8>>) -> Result<Vec<T>> {
@@ -73,7 +65,7 @@ fn with_encoded<'a, T: Serialize + 'a, R>(
 }
 
 impl<L: Level> Comm<L> {
-    /// Sends any serde value, for [`recv_value`](Self::recv_value).
+    /// Sends any serde value, for [`recv_value`](Self::recv_value). It may nest 512 levels deep.
     pub fn send_value<T: Serialize + ?Sized>(
         &self,
         value: &T,
