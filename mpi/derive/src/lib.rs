@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, parse_macro_input, parse_quote_spanned};
 
@@ -29,11 +29,12 @@ fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
         (data.fields.members().collect(), !generics.params.is_empty());
     // The closures take each field's type from the struct as it is compiled, so that no other macro
     // can change it behind our back.
-    let describe = quote! {
-        || ::oxmpi::__derive::structure::<Self>(&[#(
-            ::oxmpi::__derive::field(::core::mem::offset_of!(Self, #members), |it: Self| it.#members)
-        ),*])
-    };
+    let fields = members.iter().zip(&data.fields).map(|(member, field)| {
+        quote_spanned! {field.ty.span()=>
+            ::oxmpi::__derive::field(::core::mem::offset_of!(Self, #member), |it: Self| it.#member)
+        }
+    });
+    let describe = quote!(|| ::oxmpi::__derive::structure::<Self>(&[#(#fields),*]));
     let datatype = if is_generic {
         let bounds = &mut generics.make_where_clause().predicates;
         for ty in data.fields.iter().map(|field| &field.ty) {
