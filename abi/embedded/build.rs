@@ -1,30 +1,35 @@
 //! Generates the exported functions, and the library that has the linker export them.
 
+use std::collections::BTreeSet;
 use std::{env, fs, io, path::PathBuf};
 
-use oxmpi_abi_table::{Flavor, c_name, embedded_exports, functions};
+use oxmpi_abi_table::{Flavor, embedded_exports};
 
 const WANTS: &str = "oxmpi_wants";
 
-/// C that refers to each symbol, and defines none that anything uses.
-fn references() -> String {
-    let functions = functions(Flavor::Mpich);
-    let functions = functions.iter().map(|function| c_name(&function.name));
-    let words = include_str!("src/symbols.rs").split(|c: char| !c.is_alphanumeric() && c != '_');
-    let others = words.filter(|word| word.starts_with("MPI_") || word.starts_with("MPIR_"));
-    let names = functions.flat_map(|name| [format!("P{name}"), name]);
-    let reference = |(index, name)| {
-        format!("extern char {name} __attribute__((weak));\nchar *wanted_{index} = &{name};\n")
+/// C that refers to every name in the Rust `source` that could be one of its symbols. The references
+/// are weak, so a name that is none does no harm.
+fn references(source: &str) -> String {
+    let words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let names = words.filter(|word| word.starts_with("MPI") || word.starts_with("PMPI"));
+    let reference = |name| {
+        format!("extern char {name} __attribute__((weak));\nchar *wants_{name} = &{name};\n")
     };
-    let names = names.chain(others.map(Into::into));
-    names.enumerate().map(reference).collect()
+    BTreeSet::from_iter(names)
+        .into_iter()
+        .map(reference)
+        .collect()
 }
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    fs::write(out.join("exports.rs"), embedded_exports(Flavor::Mpich))?;
-    fs::write(out.join("wants.c"), references())?;
+    let exports = embedded_exports(Flavor::Mpich);
+    fs::write(out.join("exports.rs"), &exports)?;
+    fs::write(
+        out.join("wants.c"),
+        references(&(exports + include_str!("src/symbols.rs"))),
+    )?;
     let mut compiler = cc::Build::new().get_compiler().to_command();
     compiler.args(["-shared", "-nostdlib", "-o"]);
     compiler.args([out.join(format!("lib{WANTS}.so")), out.join("wants.c")]);

@@ -82,7 +82,7 @@ impl<L: Level> Comm<L> {
     /// Starts one new job of `programs`, and gives an intercommunicator with it. Collective, but only
     /// the list of `root` counts.
     ///
-    /// ```
+    /// ```no_run
     /// oxmpi::launch(1, |world| {
     ///     match world.parent() {
     ///         Some(parent) => parent.send(&world.rank(), 0, 0)?,

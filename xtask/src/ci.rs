@@ -58,6 +58,8 @@ pub enum Step {
     Transports,
     /// The programs in examples
     Examples,
+    /// The programs in mpi/examples, and Rust programs with C libraries
+    Rust,
     /// The outside suites (only with --full, or when named)
     Apps,
     /// Faults and awkward settings, which need root (likewise)
@@ -144,6 +146,7 @@ impl Checks<'_> {
             Step::Cases => self.cases(),
             Step::Transports => self.transports(),
             Step::Examples => self.examples(),
+            Step::Rust => self.rust(),
             Step::Apps => self.apps(),
             Step::Faults => Command::new("python3")
                 .arg(workspace.root.join("tests/faults/faults.py"))
@@ -238,6 +241,13 @@ impl Checks<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The feature stays out of the other steps, where it would link the C API into every Rust test.
+    fn rust(&mut self) -> Result<()> {
+        crate::rust_jobs::examples(self.workspace, &self.prefix()?)?;
+        let arguments = "test --workspace --features oxmpi/c-api --test jobs -- c_library rivals";
+        self.test(self.workspace.cargo(arguments))
     }
 
     fn apps(&mut self) -> Result<()> {

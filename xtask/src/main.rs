@@ -12,6 +12,7 @@ mod outside;
 mod process;
 mod publish;
 mod run;
+mod rust_jobs;
 mod sdk;
 mod tools;
 mod transports;

@@ -45,6 +45,12 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 /// Under `mpiexec` or `srun` there is no first process. The launcher's count replaces `ranks`, and
 /// every rank runs the whole program, with each `body` in its turn.
 ///
+/// ```
+/// for ranks in [2, 3] {
+///     oxmpi::launch(ranks, |world| Ok(assert_eq!(world.size(), ranks)));
+/// }
+/// ```
+///
 /// # Panics
 /// If a rank panics, gives an `Err` or dies, or the job deadlocks. The other ranks are killed, and
 /// the panic's message is the end of the job's stderr. Under a launcher, the whole job ends instead.
@@ -127,3 +133,8 @@ fn with_causes(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(error.source(), |cause| cause.source());
     causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
 }
+
+/// Runs the program in the project's README.
+#[cfg(doctest)]
+#[doc = include_str!("../../tests/project-readme.md")]
+mod readme {}

@@ -7,6 +7,8 @@
 mod epoch;
 mod memory;
 mod shared;
+#[cfg(doctest)]
+mod soundness;
 
 use std::marker::PhantomData;
 

@@ -248,3 +248,13 @@ fn it_runs_under_slurm() {
         assert_eq!(text.matches(line).count(), 1, "{line} in {text}");
     }
 }
+
+/// A doctest runs it.
+#[test]
+fn the_readme_has_a_short_program() {
+    let (_, rest) = include_str!("../project-readme.md")
+        .split_once("```rust\n")
+        .unwrap();
+    let (program, _) = rest.split_once("```").unwrap();
+    assert!(program.contains("oxmpi::launch") && program.lines().count() <= 15);
+}

@@ -1,5 +1,10 @@
 //! Launching, windows, files and spawn, each test as a job of its own.
 #![cfg(feature = "launch")]
 
+mod c_library;
+mod dynamic;
+mod file;
 mod launch;
+mod rivals;
 mod support;
+mod window;

@@ -53,3 +53,32 @@ pub fn required<T>(found: Option<T>, missing: &str) -> Option<T> {
 pub fn repository() -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), ".."].iter().collect()
 }
+
+/// Runs `body` in a copy of this test whose ports are on the loopback interface alone.
+pub fn on_loopback(body: impl FnOnce()) {
+    if std::env::var("OXMPI_IFACE").is_ok_and(|name| name == "lo") {
+        return body();
+    }
+    let mut copy = tests(&[std::thread::current().name().unwrap()]);
+    assert!(output(copy.env("OXMPI_IFACE", "lo")).contains("ok. 1 passed"));
+}
+
+/// Runs the tests of `module` with ranks that share no memory, but for those named `skipped`.
+pub fn over_tcp(module: &str, skipped: &str) {
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    tests.args([module, "--skip", "over_tcp", "--skip", skipped]);
+    tests.envs([("OXMPI_IFACE", "lo"), ("OXMPI_TRANSPORT_INCLUDE", "tcp")]);
+    assert!(!output(&mut tests).contains("ok. 0 passed"));
+}
+
+/// The class of the error that a call must give.
+#[track_caller]
+pub fn refusal<T>(result: oxmpi::Result<T>) -> oxmpi::ErrorClass {
+    result.map(drop).unwrap_err().class()
+}
+
+/// The installation that has the C libraries.
+pub fn installation() -> Option<PathBuf> {
+    let prefix = std::env::var_os("OXMPI_TEST_PREFIX").map(PathBuf::from);
+    required(prefix, "OXMPI_TEST_PREFIX does not name an installation")
+}

@@ -1,0 +1,41 @@
+//! Runs the examples of the `oxmpi` crate, each of which checks its own answer.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::process::Run;
+use crate::workspace::Workspace;
+
+/// One rank, a prime, and two full grids.
+const RANKS: [&str; 4] = ["1", "3", "4", "9"];
+
+/// Each runs on its own, and then under the `mpiexec` of `prefix`.
+pub fn examples(workspace: &Workspace, prefix: &Path) -> Result<()> {
+    // With the whole workspace's features, the tests' build is used again.
+    workspace.cargo("build --workspace --examples").run()?;
+    let (built, folder) = (workspace.target.join("debug/examples"), TempDir::new()?);
+    let mpiexec = |ranks: &str, program: &Path| {
+        let mut command = Command::new(prefix.join("bin/mpiexec"));
+        command
+            .args(["-n", ranks])
+            .arg(program)
+            .current_dir(&folder);
+        command
+    };
+    for source in workspace.sources(&workspace.root.join("mpi/examples"), "rs")? {
+        let program = built.join(source.file_stem().context("an example has no name")?);
+        Command::new(&program).current_dir(&folder).run()?;
+        for ranks in RANKS {
+            mpiexec(ranks, &program).run()?;
+        }
+    }
+    let checkpoint = built.join("checkpoint");
+    for (saving, restarting) in RANKS.into_iter().zip(RANKS.into_iter().rev()) {
+        mpiexec(saving, &checkpoint).arg("save").run()?;
+        mpiexec(restarting, &checkpoint).arg("restart").run()?;
+    }
+    Ok(())
+}
