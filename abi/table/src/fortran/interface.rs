@@ -60,7 +60,12 @@ impl Interface<'_> {
                 _ => self.attributes(argument),
             };
             let name = &argument.name;
-            lines.push(format!("{ty}{attributes} :: {name}{shape}"));
+            let target = if self.is_kept(argument) {
+                ", target"
+            } else {
+                ""
+            };
+            lines.push(format!("{ty}{attributes}{target} :: {name}{shape}"));
             if self.is_unchecked(argument) {
                 let directives = [
                     "GCC$ ATTRIBUTES NO_ARG_CHECK ::",
@@ -77,8 +82,28 @@ impl Interface<'_> {
         format!("{}\nend {unit}\n", lines.join("\n  "))
     }
 
+    /// Whether the library may use its address after the call. Unless such an argument is a
+    /// `TARGET`, gfortran assumes that no later call can change it, `ASYNCHRONOUS` or not.
+    fn is_kept(self, argument: &Argument) -> bool {
+        match argument.role {
+            Role::Choice(_) => self.binding.keeps_address(),
+            _ => argument.name == "extra_state" && self.binding.name() == "Grequest_start",
+        }
+    }
+
+    /// Whether it is an array that `MPI_IN_PLACE` makes a call ignore. Old programs pass a 0.
+    fn may_be_ignored(self, argument: &Argument) -> bool {
+        self.binding.function.chapter == "collective"
+            && self.binding.function.entry.name.starts_with("Alltoall")
+            && matches!(
+                argument.name.as_str(),
+                "sendcounts" | "sdispls" | "sendtypes"
+            )
+    }
+
     fn is_unchecked(self, argument: &Argument) -> bool {
         match argument.role {
+            _ if self.may_be_ignored(argument) => self.dialect == Dialect::Classic,
             Role::Choice(_) => self.buffers == Buffers::Addresses,
             Role::Detached => self.dialect == Dialect::Classic,
             _ => false,
@@ -123,12 +148,14 @@ impl Interface<'_> {
 
     /// A result that may be a constant such as `MPI_STATUS_IGNORE` has no intent.
     fn attributes(self, argument: &Argument) -> &'static str {
-        let is_input = argument.param.direction == Direction::In || self.binding.name() == "Cancel";
+        // C's prototypes of these two lack their `const`.
+        let is_input = argument.param.direction == Direction::In
+            || matches!(self.binding.name(), "Cancel" | "Abi_set_fortran_booleans");
         match argument.role {
             Role::Procedure => "",
             Role::Choice(_) => {
                 let is_kept = self.buffers == Buffers::Descriptors && self.binding.keeps_address();
-                // Others write a window's memory, and a pointer may be asked of any variable.
+                // Others write a window's memory, and an address may be asked of any variable.
                 let is_input = is_input && !matches!(argument.name.as_str(), "base" | "location");
                 match (is_input, is_kept) {
                     (true, true) => ", intent(in), asynchronous",

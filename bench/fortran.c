@@ -1,0 +1,11 @@
+/* C's side of fortran.F90. */
+#include <mpi.h>
+
+void in_c(int rank, int rounds) {
+    double x = 0;
+    for (int round = 0; round < rounds; round++) {
+        if (rank == 0) MPI_Send(&x, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+        MPI_Recv(&x, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank == 1) MPI_Send(&x, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+    }
+}
