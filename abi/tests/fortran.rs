@@ -150,7 +150,7 @@ fn each_procedure_of_the_modules_is_in_the_library() {
         let name = name
             .and_then(|(_, rest)| rest.split_once('('))
             .map(|(name, _)| name);
-        let name = name.filter(|name| !name.contains("_function") && !name.ends_with("_cdesc"));
+        let name = name.filter(|name| !name.contains("_function"));
         wanted.extend(name.map(|name| name.to_lowercase() + "_"));
     }
     assert!(

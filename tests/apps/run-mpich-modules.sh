@@ -9,6 +9,7 @@ for package in *.deb; do dpkg -x "$package" mpich; done
 modules=$(dirname "$(find mpich -type f -name mpi_f08.mod)")
 headers=$(dirname "$(find mpich -type f -name mpif.h)")
 libraries=$(find mpich -type f -name 'libmpichfort.so.12*' -o -type f -name 'libmpich.so.12*')
+export LD_LIBRARY_PATH=$LIBS # for the processes that a case spawns
 for case in include_file.f module.F90 f08.F90 sections.F90; do
   # Without -O: MPICH's interfaces let gfortran assume that no call keeps a buffer's address.
   gfortran -w -DOLD_MPICH -fallow-argument-mismatch -I"$modules" -I"$headers" "$CASES/$case" "$CASES/check.f90" \

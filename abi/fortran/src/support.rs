@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use crate::descriptor::Descriptor;
 use crate::{Address, Int, SUCCESS, finish};
 
 /// `MPI_F_sync_reg`. The compiler cannot see that it leaves the buffer alone, which is its use.
@@ -17,13 +18,24 @@ pub extern "C" fn unequal(a: &c_int, b: &c_int) -> c_int {
     (a != b).into()
 }
 
-/// `MPI_Sizeof`. Every compiler's descriptor for `BIND(C)` has the size as its second word.
-unsafe extern "C" fn size_of_element(x: &[usize; 2], size: &mut c_int, ierror: Int) {
-    *size = x[1] as c_int;
-    // SAFETY: the program's argument.
-    unsafe { finish(ierror, SUCCESS) }
+/// `MPI_Sizeof` for gfortran.
+pub unsafe extern "C" fn size_of_element(x: *mut c_void, size: Int, ierror: Int) {
+    // SAFETY: the program's arguments.
+    unsafe {
+        *size = Descriptor::new(x).element_and_rank().0 as c_int;
+        finish(ierror, SUCCESS);
+    }
 }
-export!(size_of_element: ["MPI_Sizeof_cdesc", "PMPI_Sizeof_cdesc"]);
+
+/// `MPI_Sizeof` for the others, whose descriptors agree only up to the size, their second word.
+unsafe extern "C" fn size_of_standard_element(x: &[usize; 2], size: Int, ierror: Int) {
+    // SAFETY: the program's arguments.
+    unsafe {
+        *size = x[1] as c_int;
+        finish(ierror, SUCCESS);
+    }
+}
+export!(size_of_standard_element: ["MPI_Sizeof_cdesc", "PMPI_Sizeof_cdesc"]);
 
 /// MPICH's `MPI_Sizeof`, which has a procedure for each type.
 pub unsafe extern "C" fn size<const BYTES: c_int>(_x: *mut c_void, size: &mut c_int, ierror: Int) {

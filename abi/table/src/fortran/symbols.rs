@@ -31,14 +31,18 @@ pub fn classic_call(binding: &Binding) -> Vec<String> {
     symbols
 }
 
-/// The symbols of a specific procedure of `mpi_f08`. `suffix` is `f08` or `f08ts`.
+/// The symbols of a specific procedure of `mpi_f08`. MPICH's profiling names start with `pmpir`.
+fn specifics(name: &str) -> Vec<String> {
+    Vec::from(["mpi", "pmpi", "pmpir"].map(|prefix| format!("{prefix}_{name}_")))
+}
+
+/// Those of a call. `suffix` is `f08` or `f08ts`.
 pub fn f08(binding: &Binding, suffix: &str) -> Vec<String> {
     let name = binding.name().to_lowercase();
-    // MPICH's profiling names start with `pmpir`, and 4.0 named the twins in its own way.
-    let mut symbols =
-        Vec::from(["mpi", "pmpi", "pmpir"].map(|prefix| format!("{prefix}_{name}_{suffix}_")));
+    let mut symbols = specifics(&format!("{name}_{suffix}"));
+    // MPICH 4.0 named the twins in its own way.
     if let Some(name) = name.strip_suffix("_c") {
-        symbols.extend(["mpi", "pmpir"].map(|prefix| format!("{prefix}_{name}_{suffix}_large_")));
+        symbols.extend(specifics(&format!("{name}_{suffix}_large")));
     }
     symbols
 }
@@ -57,8 +61,8 @@ pub fn export(body: &str, symbols: &[String]) -> String {
 /// MPICH's modules define.
 pub fn support() -> String {
     let mut text = export("support::sync_reg", &classic("f_sync_reg"));
-    let specifics = ["mpi", "pmpi", "pmpir"].map(|it| format!("{it}_f_sync_reg_f08ts_"));
-    text += &export("support::sync_reg", &specifics);
+    text += &export("support::sync_reg", &specifics("f_sync_reg_f08ts"));
+    text += &export("support::size_of_element", &specifics("sizeof_f08ts"));
     for call in ["status_f2f08", "status_f082f"] {
         let symbols = ["mpi", "pmpi"].map(|it| format!("__mpi_f08_types_MOD_{it}_{call}"));
         text += &export(call, &symbols);
