@@ -107,6 +107,13 @@ impl Descriptor {
     /// Whether the elements lie one after another. So they do if there are none.
     #[inline(always)]
     pub fn is_contiguous(self) -> bool {
+        let (element, rank) = self.element_and_rank();
+        let is_dense = |(_, stride)| stride == element as isize;
+        rank == 0 || rank == 1 && self.axes().next().is_some_and(is_dense) || self.has_no_gaps()
+    }
+
+    #[inline(never)]
+    fn has_no_gaps(self) -> bool {
         let (mut size, mut is_packed) = (self.element_and_rank().0 as isize, true);
         for (len, stride) in self.axes() {
             is_packed &= len == 1 || stride == size;
@@ -116,7 +123,7 @@ impl Descriptor {
     }
 
     /// Describes the same array in gfortran's own way, in `room`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn as_native(self, room: &mut MaybeUninit<Native>) -> *mut c_void {
         let ((element, rank), native) = (self.element_and_rank(), room.as_mut_ptr());
         // Strides count elements where they can, as the compiler's own do.

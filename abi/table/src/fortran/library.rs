@@ -213,7 +213,7 @@ fn by_address(binding: &Binding, body: &str) -> String {
     };
     let declarations = declarations(binding);
     format!(
-        "#[inline]\npub unsafe extern \"C-unwind\" fn {body}({declarations}) -> {result} {{\n{work}\n}}\n"
+        "#[inline(never)]\npub unsafe extern \"C-unwind\" fn {body}({declarations}) -> {result} {{\n{work}\n}}\n"
     )
 }
 
