@@ -217,9 +217,15 @@ impl Label {
         Kind::ALL[KIND.of(self) as usize - 1]
     }
 
-    /// Whether it is one of the standard's collectives, whose every message has a known length.
+    /// Whether it is one of the standard's collectives.
     pub fn is_standard(self) -> bool {
         (self.entry().0 as usize) < Kind::STANDARD
+    }
+
+    /// Whether every block must fill its place. Programs often give a scatterv the size of their
+    /// buffer and not of their block, and get the right bytes.
+    pub fn is_exact(self) -> bool {
+        self.is_standard() && self.entry().0 != Kind::Scatterv
     }
 
     /// Whether the two differ only in that this one has more bytes.

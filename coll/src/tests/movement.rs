@@ -104,6 +104,7 @@ impl Plan {
     fn check(self, machine: Machine) -> Outcome {
         let outcome = machine.run(&self.calls);
         assert_eq!(outcome.truncated, [], "{machine:?}");
+        assert_eq!(outcome.unfilled, [], "{machine:?}");
         for (memory, expected) in self.outcomes {
             memory.check(&expected, machine);
         }
@@ -319,11 +320,11 @@ fn uneven_blocks_go_by_the_senders_lengths() {
         receive: Some(memory.buffer.clone()),
         root: Root::Rank(1),
     };
-    let mut truncated = machine
-        .run(&memories.iter().map(call).collect::<Vec<_>>())
-        .truncated;
+    let outcome = machine.run(&memories.iter().map(call).collect::<Vec<_>>());
+    let mut truncated = outcome.truncated;
     truncated.sort_unstable();
     assert_eq!(truncated, [4, 19]);
+    assert_eq!(outcome.unfilled.len(), 18);
     for (rank, memory) in memories.iter().enumerate() {
         memory.check(&content[..rank.min(room(rank))], machine);
     }

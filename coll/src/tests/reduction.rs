@@ -152,6 +152,7 @@ impl Problem {
         }
         let outcome = self.machine.run(&calls);
         assert_eq!(outcome.truncated, []);
+        assert_eq!(outcome.unfilled, []);
         for (memory, expected) in outcomes {
             memory.check(expected, self.machine);
         }

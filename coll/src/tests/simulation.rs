@@ -22,8 +22,10 @@ const BOARD_RANKS: usize = 64;
 /// What a collective came to.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
-    /// The ranks that got more or fewer bytes than they expected.
+    /// The ranks that saw a truncation.
     pub truncated: Vec<usize>,
+    /// Those that got fewer bytes than they expected, which the runtime takes for a mismatch too.
+    pub unfilled: Vec<usize>,
     /// The longest chain of messages and meetings, each of which waited for the one before.
     pub rounds: usize,
     /// The most messages between hosts in any such chain.
@@ -193,12 +195,18 @@ struct State {
 }
 
 impl State {
+    fn compare(&mut self, rank: usize, arrived: usize, room: usize) {
+        if arrived > room {
+            self.outcome.truncated.push(rank);
+        } else if arrived < room {
+            self.outcome.unfilled.push(rank);
+        }
+    }
+
     fn transfer(&mut self, machine: Machine, send: &Half, receive: &Half) {
         let mut bytes = vec![0; send.buffer.len().min(receive.buffer.len())];
         send.buffer.read(0, &mut bytes);
-        if send.buffer.len() != receive.buffer.len() {
-            self.outcome.truncated.push(receive.rank);
-        }
+        self.compare(receive.rank, send.buffer.len(), receive.buffer.len());
         if let Some(fold) = receive.fold {
             assert_eq!(send.buffer.len(), receive.buffer.len());
             // SAFETY: the message and both operands are as long as the receive buffer.
@@ -342,7 +350,7 @@ impl Exchange for Endpoint<'_> {
     }
     fn misfit(&self, _: usize, arrived: usize, room: usize) {
         assert_ne!(arrived, room);
-        self.world.state().outcome.truncated.push(self.me);
+        self.world.state().compare(self.me, arrived, room);
     }
     fn board(&self) -> Option<&Self> {
         (self.world.machine.traits(self.me)[0] && self.near().len() <= BOARD_RANKS).then_some(self)

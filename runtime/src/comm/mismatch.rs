@@ -136,11 +136,15 @@ impl Turn {
         let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
         let fault = if outcome.cancelled {
             let fault = evidence::take(self.envelope.context, self.envelope.tag);
-            Some(fault.expect("only evidence cancels a collective's transfer"))
+            fault.or_else(|| {
+                let cause = "MPI_Cancel was given a request that had been completed".to_owned();
+                let peer = self.envelope.source;
+                Some(Fault::Notice { peer, cause })
+            })
         } else if is_reported() && outcome.label != self.label.bits() {
             let theirs = Label::from_bits(outcome.label);
             Some(Fault::Differs { peer, theirs })
-        } else if is_reported() && self.label.is_standard() {
+        } else if is_reported() && self.label.is_exact() {
             Some(Fault::Misfit {
                 peer,
                 arrived,
@@ -157,7 +161,7 @@ impl Turn {
     #[cold]
     #[inline(never)]
     pub fn misfit(&self, peer: Process, arrived: usize, room: usize) {
-        if arrived > room || arrived < room && is_reported() && self.label.is_standard() {
+        if arrived > room || arrived < room && is_reported() && self.label.is_exact() {
             self.record(Fault::Misfit {
                 peer,
                 arrived,
