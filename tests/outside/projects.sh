@@ -17,7 +17,7 @@ build() { # name source dependency cargo-arguments...
     cp "$ROOT/Cargo.lock" .
     timeout 900 cargo build --quiet "${@:4}"
     ! grep -E 'name = "(bindgen|clang-sys|mpi-sys|pkg-config)"' Cargo.lock || fail "$1 needs that"
-    ! ldd "$built/$1" | grep -i mpi || fail "$1 loads that"
+    ! ldd "$built/$1" | grep libmpi || fail "$1 loads that"
 }
 
 build with-pmi pmi.rs 'oxmpi-pmi = "*"' --config "$packages/patch.toml"
@@ -27,3 +27,14 @@ pass oxmpi-pmi
 build with-udp udp.rs 'oxmpi-transport-udp = { version = "*", features = ["pmi"] }' --config "$packages/patch.toml"
 prints "rank 2 got Some(9)" "$mpich" -n 4 "$built/with-udp"
 pass oxmpi-transport-udp
+
+launches_itself() { prints "rank 3 has sum 8" env -i "$built/$1"; }
+
+build with-oxmpi mpi.rs 'oxmpi = "*"' --config "$packages/patch.toml"
+launches_itself with-oxmpi
+prints "rank 3 has sum 8" "$mpich" -n 4 "$built/with-oxmpi"
+pass oxmpi
+
+build with-git mpi.rs "oxmpi = { git = \"file://$repository\" }"
+launches_itself with-git
+pass "oxmpi from git"

@@ -120,6 +120,8 @@ fn cargo_in(workspace: &Workspace, folder: &Path, arguments: &str) -> Command {
     let mut command = workspace.cargo(arguments);
     command
         .current_dir(folder)
-        .env("CARGO_TARGET_DIR", workspace.target.join("outside"));
+        .env("CARGO_TARGET_DIR", workspace.target.join("outside"))
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
+        .env("CARGO_INCREMENTAL", "0");
     command
 }
