@@ -6,8 +6,8 @@ debian_names
 # Debian's MPICH is unpacked outside the cache, whose libraries other recipes load.
 apt-get download -qq libmpich-dev libmpich12 2>apt.log || { cat apt.log >&2; exit 1; }
 for package in *.deb; do dpkg -x "$package" mpich; done
-modules=$(dirname "$(find mpich -type f -name mpi_f08.mod)")
-headers=$(dirname "$(find mpich -type f -name mpif.h)")
+modules=$(dirname "$(find mpich -type f -name mpi_f08.mod -print -quit)")
+headers=$(dirname "$(find mpich -type f -name mpif.h -print -quit)")
 libraries=$(find mpich -type f -name 'libmpichfort.so.12*' -o -type f -name 'libmpich.so.12*')
 export LD_LIBRARY_PATH=$LIBS # for the processes that a case spawns
 for case in include_file.f module.F90 f08.F90 sections.F90; do

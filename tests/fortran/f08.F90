@@ -1,7 +1,7 @@
 ! ranks: 2. use mpi_f08: handles, large counts, sentinels, and users' procedures.
 module procedures
-  use mpi_f08
   use, intrinsic :: iso_c_binding
+  use mpi_f08
   implicit none
 contains
   subroutine join(invec, inoutvec, len, datatype)

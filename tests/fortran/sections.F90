@@ -18,6 +18,7 @@ program sections
   call files_and_packing()
   call refusals()
 #ifndef OLD_MPICH
+  call bounds()
   call components()
   call odd_arguments(a, a(::2, 1), 'four')
 #endif
@@ -166,6 +167,17 @@ contains
     call MPI_Buffer_attach(b(::2, :), 96, code)
     call MPI_Error_class(code, class)
     call check(class == MPI_ERR_BUFFER, 'memory with gaps')
+  end subroutine
+
+  subroutine bounds()
+    real, allocatable, asynchronous :: halo(:, :)
+    real, pointer :: view(:)
+    allocate(halo(-1:2, 0:3), view(5:8), source=real(rank))
+    call MPI_Irecv(view, 4, MPI_REAL, peer, 0, world, requests(1))
+    call MPI_Isend(halo, 4, MPI_REAL, peer, 0, world, requests(2))
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    call check(all(lbound(halo) == [-1, 0]) .and. all(lbound(view) == 5), 'the bounds of an array')
+    call check(view(8) == peer .and. halo(2, 3) == rank, 'its elements')
   end subroutine
 
   subroutine components()
