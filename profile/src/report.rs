@@ -70,6 +70,10 @@ impl Rank {
         self.ending != Ending::NoRecord
     }
 
+    pub fn outside(&self) -> u64 {
+        self.recorded - self.inside
+    }
+
     /// Its rank, after the number of its job if it was spawned.
     pub fn label(&self) -> String {
         match self.job {

@@ -16,11 +16,12 @@ impl Report {
     pub fn summary(&self) -> String {
         let ranks = Vec::from_iter(self.ranks.iter().filter(|rank| rank.has_record()));
         let recorded = ranks.iter().map(|rank| rank.recorded).sum();
+        let count = ranks.len() as u64;
         let parts = [
             self.heading(),
-            self.time_by_call(ranks.len() as u64, recorded),
-            imbalance(&ranks, recorded),
-            self.waiting(recorded / ranks.len() as u64),
+            self.time_by_call(count, recorded),
+            imbalance(ranks, recorded),
+            self.waiting(recorded / count),
         ];
         parts.map(|lines| lines.join("\n")).join("\n\n")
     }
@@ -160,27 +161,23 @@ impl Report {
     }
 }
 
-fn imbalance(ranks: &[&Rank], recorded: u64) -> Vec<String> {
-    let outside = |rank: &&&Rank| rank.recorded - rank.inside;
-    let total: u64 = ranks.iter().map(|rank| outside(&rank)).sum();
+fn imbalance(mut ranks: Vec<&Rank>, recorded: u64) -> Vec<String> {
+    let total: u64 = ranks.iter().map(|rank| rank.outside()).sum();
     let mean = total / ranks.len() as u64;
     let mut lines = vec![format!(
         "  Outside MPI: {} of the time, {} a rank.",
         percent(total, recorded),
         time(mean)
     )];
-    if let (Some(least), Some(most), 2..) = (
-        ranks.iter().min_by_key(outside),
-        ranks.iter().max_by_key(outside),
-        ranks.len(),
-    ) {
+    ranks.sort_by_key(|rank| rank.outside());
+    if let [least, .., most] = ranks[..] {
         lines.push(format!(
             "  Imbalance: rank {} has {}, {} above that; rank {} has {}.",
             most.label(),
-            time(outside(&most)),
-            percent(outside(&most) - mean, mean),
+            time(most.outside()),
+            percent(most.outside() - mean, mean),
             least.label(),
-            time(outside(&least)),
+            time(least.outside()),
         ));
     }
     lines

@@ -288,7 +288,6 @@ impl Node {
         self.ranks.get(key).map(|rank| rank.pmi.take());
         self.ranks.retire(key, false);
         let stage = (self.worlds.get_mut(&id.world)).map(|w| w.server.remove(id.rank));
-        self.send_record(id, stage.unwrap_or_default());
         self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
         true
     }
@@ -314,6 +313,7 @@ impl Node {
     }
 
     fn report_exit(&mut self, id: RankId, status: i32, stage: Stage, member: Member) {
+        self.send_record(id, stage);
         self.outbox.push_back(Up::Exited(id, status, stage));
         self.worlds
             .entry(id.world)
