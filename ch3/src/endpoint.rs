@@ -24,7 +24,7 @@ pub struct Claim(pub u32);
 /// A message that came before its receive.
 pub(crate) struct Early {
     pub header: Header,
-    from: Peer,
+    pub from: Peer,
     /// As much of the prefix as has arrived.
     pub bytes: Vec<u8>,
     pub claimed: bool,

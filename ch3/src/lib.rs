@@ -12,6 +12,7 @@ mod outbound;
 mod spares;
 mod tap;
 mod transfer;
+mod unfinished;
 mod wire;
 
 pub use census::Census;
@@ -20,4 +21,5 @@ pub use endpoint::{Claim, Endpoint};
 pub use labels::{Unfinished, Unreceived};
 pub use tap::Tapped;
 pub use transfer::{Id, Outcome};
+pub use unfinished::{Holdup, Unfinished};
 pub use wire::Envelope;

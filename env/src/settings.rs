@@ -183,6 +183,10 @@ settings! {
     NAME_FOLDER: Option<String> = None;
     /// Which mistakes of a program are looked for. mpiexec --check turns on all the checks.
     CHECK: Checks = Checks::Default;
+    /// What is done about a certain deadlock: end the job, only report it, or nothing.
+    DEADLOCK: Deadlock = Deadlock::End;
+    /// Seconds that every rank must have waited before a job that may yet go on is reported.
+    STALL_TIME: u64 = 10;
     /// Whether ranks say which transports they tried and chose.
     VERBOSE: bool = false;
 }
@@ -320,6 +324,24 @@ words!(Protocol {
     "pmi2" => Self::Pmi2,
     "pmix" => Self::Pmix,
     "singleton" => Self::Singleton,
+});
+
+/// The values of [`DEADLOCK`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deadlock {
+    /// It is reported, and the job is ended.
+    End,
+    /// It is reported, and the job is left running.
+    Report,
+    /// None is looked for.
+    Off,
+}
+
+words!(Deadlock {
+    "end" => Self::End,
+    "report" => Self::Report,
+    "off" => Self::Off,
+    "0" => Self::Off,
 });
 
 #[cfg(test)]

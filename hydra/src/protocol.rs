@@ -8,6 +8,7 @@ use oxmpi_env::Layers;
 use oxmpi_pmi::Pair;
 use oxmpi_pmi::server::{Answer, Job, Query, Stage};
 use oxmpi_profile::record::Recording;
+use oxmpi_watch::{LastCall, News, Question};
 use serde::{Deserialize, Serialize};
 
 use crate::binding::{Binding, Memory, Parts};
@@ -110,6 +111,8 @@ pub enum Down {
     Signal(i32),
     /// Asks for a host's time, at this time of the root's.
     TellTime(HostId, u64),
+    /// Has every host say what its ranks are doing.
+    Ask(Question),
     /// Kills a world that could not be started whole.
     Cancel(WorldId),
     /// The ranks have all ended: pass on the last output and leave.
@@ -132,6 +135,8 @@ pub enum Up {
     Fence(WorldId, Vec<Pair>),
     Query(RankId, Query),
     Abort(RankId, i32, String),
+    /// What a rank that has failed was doing. Its `Exited` follows.
+    LastCall(RankId, LastCall),
     /// A rank has ended, with this wait status.
     Exited(RankId, i32, Stage),
     /// The first rank's pipe has taken the last input.
@@ -140,6 +145,7 @@ pub enum Up {
     Recorded(RankId, Box<Recording>),
     /// The root's time when it asked, and the host's when it answered.
     Time(HostId, u64, u64),
+    Watch(News),
     /// Something to tell the user.
     Note(String),
     /// The job cannot go on.

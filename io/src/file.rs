@@ -35,6 +35,8 @@ pub struct File {
     pub(crate) errhandler: Mutex<Option<Arc<Errhandler>>>,
     pub(crate) mode: Mode,
     pub(crate) disk: Disk,
+    /// The name by which it was opened, for reports.
+    path: PathBuf,
     /// What to delete on closing, wherever the working directory is by then.
     doomed: Option<PathBuf>,
     pub(crate) spread: Spread,
@@ -87,6 +89,16 @@ impl Object for File {
 
 oxmpi_runtime::stored_outside!(File);
 
+impl oxmpi_runtime::watch::Owner for File {
+    fn comm(&self) -> &Arc<Comm> {
+        &self.comm
+    }
+
+    fn label(&self) -> (&'static str, Vec<u8>) {
+        ("file", self.path.as_os_str().as_bytes().into())
+    }
+}
+
 impl File {
     /// Opens a file with a name and a mode on every rank of `comm`, or on none.
     pub fn open(
@@ -109,6 +121,7 @@ impl File {
             let (path, mode) = team.agree_on("the mode", bits.into(), request).await?;
             Self::join(&team, &own, without_prefix(path), mode, Given(info)).await
         })?);
+        oxmpi_runtime::watch::list(&file);
         let handle = Handle::new(file.clone())?;
         file.handle.get_or_init(|| handle);
         handler::set_errhandler(Some(&file), handler::errhandler(None))?;
@@ -147,6 +160,7 @@ impl File {
             errhandler: Mutex::new(None),
             mode,
             disk,
+            path: path.into(),
             doomed,
             spread,
             hints: Mutex::new(hints),

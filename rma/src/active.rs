@@ -7,6 +7,7 @@ use oxmpi_runtime::coll::Collective;
 use oxmpi_runtime::group::Group;
 use oxmpi_runtime::layout::Buffer;
 use oxmpi_runtime::request::{self, Request, service};
+use oxmpi_runtime::watch::{What, awaiting};
 use oxmpi_runtime::{Result, ensure, error};
 
 use crate::Window;
@@ -57,7 +58,8 @@ impl Window {
         let marked = self.conclude(others.map(|it| (it, Some(Signal::Fence))), Reach::Origin);
         // By the time we look, the others may have marked the next fence too.
         let before = self.fences.load(Ordering::Relaxed);
-        service::wait_until(|| self.tally.fences.load(Ordering::Acquire) != before)?;
+        let wait = || service::wait_until(|| self.tally.fences.load(Ordering::Acquire) != before);
+        awaiting(What::Collective, &self.comm, None, wait)?;
         self.fences.store(before.wrapping_add(1), Ordering::Relaxed);
         fetched.and(marked).and(self.tally.failure.take())
     }
@@ -148,7 +150,8 @@ impl Window {
         for end in &exposure.direct {
             end.wait()?;
         }
-        service::wait_until(|| self.has_served(&exposure))?;
+        let wait = || service::wait_until(|| self.has_served(&exposure));
+        awaiting(What::Peer, &self.comm, None, wait)?;
         (self.tally.completions).fetch_sub(exposure.served, Ordering::Relaxed);
         self.partners.lock().exposure = None;
         fence(Ordering::Acquire);

@@ -178,6 +178,7 @@ impl Draft {
             attributes: Default::default(),
             _memory: memory,
         });
+        oxmpi_runtime::watch::list(&window);
         if is_served {
             window.engage_helper()?;
             idle::watch(&window);

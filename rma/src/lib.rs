@@ -16,6 +16,7 @@ mod quick;
 mod regions;
 mod server;
 mod update;
+mod watched;
 mod window;
 mod wire;
 

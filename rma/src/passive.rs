@@ -4,6 +4,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use oxmpi_runtime::p2p::Dest;
 use oxmpi_runtime::request::service;
+use oxmpi_runtime::watch::{What, awaiting};
 use oxmpi_runtime::{Error, Result, ensure, error};
 use oxmpi_sys::shared_lock::Hold;
 
@@ -71,10 +72,13 @@ impl Window {
         if let Some(control) = member.control {
             let ticket = control.epochs.join(hold);
             if !control.epochs.admits(ticket) {
-                service::wait_until(|| control.epochs.admits(ticket))?;
+                let wait = || service::wait_until(|| control.epochs.admits(ticket));
+                awaiting(What::Lock, &self.comm, Some(rank), wait)?;
             }
         } else {
-            self.send_lock(rank, hold)?;
+            awaiting(What::Lock, &self.comm, Some(rank), || {
+                self.send_lock(rank, hold)
+            })?;
         }
         member.pass.set(match hold {
             Hold::Shared => Pass::Shared,

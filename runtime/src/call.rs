@@ -38,5 +38,15 @@ pub fn run<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
 /// another thread or a callback has made one since.
 pub fn current() -> Option<&'static str> {
     // SAFETY: only `run` makes the values, from static names.
-    unsafe { Trace(last().load(Relaxed)).name() }
+    unsafe { trace().name() }
+}
+
+pub(crate) fn trace() -> Trace {
+    Trace(last().load(Relaxed))
+}
+
+/// Keeps the last call in `cell` from now on.
+pub(crate) fn trace_in(cell: &'static AtomicU64) {
+    cell.store(last().load(Relaxed), Relaxed);
+    LAST.store(std::ptr::from_ref(cell).cast_mut(), Relaxed);
 }

@@ -24,7 +24,7 @@ use crate::comm::{self, Comm};
 use crate::datatype::Datatype;
 use crate::engine::{Device, Engine};
 use crate::links::{Launcher, Link, Links};
-use crate::{Error, Handle, Result, dynamic, error, placement, progress, state};
+use crate::{Error, Handle, Result, dynamic, error, placement, progress, state, watch};
 
 /// How a program promises to use threads. The runtime is safe, and as fast, at every level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,10 +123,12 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     oxmpi_env::settings::CHECK
         .get()
         .map_err(|cause| error!(Other, "{cause}"))?;
+    let joining = watch::Joining::begin();
     let (job, link) = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
     let (is_first, job) = (current().is_none(), &*Box::leak(Box::new(job)));
     JOB.store(std::ptr::from_ref(job).cast_mut(), Ordering::Release);
     IS_JOINED.store(true, Ordering::Release);
+    joining.end(job)?;
     let cpus = topology::affinity().unwrap_or_default();
     let mut limits = Limits::default();
     if let Some(cache) = cpus.first().and_then(|&cpu| topology::last_cache_size(cpu)) {
@@ -192,7 +194,7 @@ fn leave() -> Result<()> {
             && (device.has_queued() || device.is_sending(|peer, _| peer >= job.size));
         Ok((!is_busy).then_some(()))
     })?;
-    job.links.close()?;
+    watch::leave(job, || job.links.close())?;
     let left = job.launcher().finalize();
     left.map_err(|cause| error!(Other, "{cause}"))?;
     IS_JOINED.store(false, Ordering::Release);

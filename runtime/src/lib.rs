@@ -28,6 +28,7 @@ pub mod session;
 mod state;
 pub mod tools;
 pub mod topology;
+pub mod watch;
 
 pub use error::{Error, ErrorClass, Result};
 pub use handle::{Handle, Object};

@@ -1,16 +1,18 @@
 //! Driving the engine while a call waits or tests.
 //!
 //! A waiting thread spins briefly, then yields its core, then sleeps until its doorbell rings. When
-//! ranks outnumber cores it does not spin.
+//! ranks outnumber cores it does not spin. It sleeps in naps, between which it answers the job's watcher.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{EarlyMessages, Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
+use oxmpi_watch::NAP;
 
 use crate::request::{Request, service, task};
 use crate::state::{self, State};
+use crate::watch::{self, Awaited};
 use crate::{Result, job};
 
 const MOST_SPINS: u32 = 1024;
@@ -42,18 +44,21 @@ struct Idleness {
 
 impl Idleness {
     #[inline(always)]
-    fn pass_time(&mut self) {
+    fn pass_time(&mut self, what: Awaited) {
         if self.spins < SPINS.load(Ordering::Relaxed) && !job::is_crowded() {
             self.spins += 1;
             std::hint::spin_loop();
         } else {
-            self.give_up_core();
+            self.give_up_core(what);
         }
     }
 
     #[inline(never)]
-    fn give_up_core(&mut self) {
+    fn give_up_core(&mut self, what: Awaited) {
         if !self.is_sleepy {
+            if self.yields == 0 {
+                watch::note_call();
+            }
             std::thread::yield_now();
             self.yields += 1;
             if self.yields.is_multiple_of(2) {
@@ -62,9 +67,17 @@ impl Idleness {
             if self.yields.is_multiple_of(YIELDS_PER_READING) {
                 let since = self.yielding_since.get_or_insert_with(Instant::now);
                 self.is_sleepy = since.elapsed() > YIELDING_TIME;
+                if self.is_sleepy {
+                    watch::fall_asleep();
+                }
             }
         } else if let Some((armed, job)) = self.armed.take().zip(job::current()) {
-            job.links.sleep(armed);
+            watch::rest(what, || job.links.sleep(armed, Some(NAP)));
+            // Arming interrupts every rank of the host, and a bell that has not rung is still armed.
+            self.armed = (!armed.has_rung()).then_some(armed);
+            if self.armed.is_some() {
+                crate::comm::evidence::look();
+            }
         } else {
             // The caller looks for work once more before it comes back to sleep.
             self.armed = job::current().map(|job| job.doorbell().arm());
@@ -91,8 +104,23 @@ impl Idleness {
 #[inline(always)]
 pub(crate) fn wait_until<R>(
     awaited: Option<Id>,
+    check: impl FnMut(&mut State) -> Result<Option<R>>,
+) -> Result<R> {
+    wait_for(awaited.map_or(Awaited::Unknown, Awaited::Transfer), check)
+}
+
+/// The same, for a caller that can tell a report `what` it waits for.
+///
+/// A thread asleep here counts as stuck, so only what ranks do inside MPI may change `check`'s answer.
+#[inline(always)]
+pub(crate) fn wait_for<R>(
+    what: Awaited,
     mut check: impl FnMut(&mut State) -> Result<Option<R>>,
 ) -> Result<R> {
+    let awaited = match what {
+        Awaited::Transfer(id) => Some(id),
+        _ => None,
+    };
     let mut idleness = Idleness::default();
     let mut patience = if awaited.is_some() && job::is_crowded() {
         PATIENCE
@@ -132,7 +160,7 @@ pub(crate) fn wait_until<R>(
         match task {
             Some(task) => task::run_from(task),
             None if moved => {}
-            None => idleness.pass_time(),
+            None => idleness.pass_time(what),
         }
         state = state::lock();
     }

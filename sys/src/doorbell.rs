@@ -20,6 +20,7 @@ const UNFENCED_NAP: Duration = Duration::from_millis(2);
 pub struct Doorbell(AtomicU32);
 
 /// The right to sleep until the next ring.
+#[derive(Clone, Copy)]
 pub struct Armed<'a> {
     bell: &'a Doorbell,
     seen: u32,
@@ -70,6 +71,11 @@ impl Doorbell {
 }
 
 impl Armed<'_> {
+    /// Whether the bell has rung since it was armed. Until then, this is good for further sleeps.
+    pub fn has_rung(self) -> bool {
+        self.bell.0.load(Ordering::Relaxed) != self.seen
+    }
+
     /// Sleeps until the bell rings. It may also return early, after a signal for instance.
     pub fn sleep(self) {
         self.sleep_within(None);

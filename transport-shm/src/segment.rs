@@ -19,6 +19,7 @@ pub const PAIR_RINGS: usize = 16;
 pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
 pub const SEATS: usize = 16;
+const NOTE_WORDS: usize = 32 << 10;
 /// The rest of the first line, and then a round size.
 pub const SLOT: usize = 48 + (128 << 10);
 
@@ -106,6 +107,7 @@ pub struct Share {
     pub rings: [Ring; PAIR_RINGS],
     chunks: [Chunk; CHUNKS],
     pub seats: [SeatCells; SEATS],
+    notes: [std::sync::atomic::AtomicU64; NOTE_WORDS],
 }
 
 /// The memory that the ranks of one host share.
@@ -144,6 +146,11 @@ impl Segment {
             .0
             .get()
             .cast()
+    }
+
+    /// Words of `rank`'s that this crate leaves to its user.
+    pub fn notes(&self, rank: Peer) -> &[std::sync::atomic::AtomicU64] {
+        &self.share(rank).notes
     }
 
     /// The bell that rings when `rank` gets a frame, room that it lacked, or the end of a meeting.

@@ -8,6 +8,7 @@ mod network;
 mod networks;
 mod selection;
 mod switch;
+mod tally;
 
 pub use bulk::{Bulk, Cookie, Ticket};
 pub use directory::{Address, Card, Directory, Name, Peers};
@@ -16,3 +17,4 @@ pub use network::{Component, Network, Setup, Threads, Wake};
 pub use networks::{Networks, Observer};
 pub use selection::{Opened, Selection};
 pub use switch::{ByPlace, Switch};
+pub use tally::Tally;

@@ -1,5 +1,6 @@
 //! One link to every peer, made of a link within the host and the networks.
 
+use crate::tally::{Counted, Tally};
 use crate::{Bulk, Fault, Flow, Link, Networks, Peer, Sent, Sink};
 
 /// The place of a peer that the near link does not reach.
@@ -15,6 +16,9 @@ pub struct Switch<L> {
     members: Box<[Peer]>,
     near_bytes: u64,
     networks: Option<Box<Networks>>,
+    /// What the networks have taken, and what they have delivered.
+    sent: Tally,
+    received: Tally,
 }
 
 impl<L> Switch<L> {
@@ -30,6 +34,8 @@ impl<L> Switch<L> {
             members: members.into(),
             near_bytes: 0,
             networks: None,
+            sent: Tally::default(),
+            received: Tally::default(),
         }
     }
 
@@ -47,6 +53,20 @@ impl<L> Switch<L> {
     /// The bytes of the bodies that the near link has taken.
     pub fn near_bytes(&self) -> u64 {
         self.near_bytes
+    }
+
+    /// What the networks have taken and delivered, if there are any.
+    pub fn tallies(&self) -> Option<(&Tally, &Tally)> {
+        (self.networks.is_some()).then_some((&self.sent, &self.received))
+    }
+
+    #[inline(never)]
+    fn try_send_far(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        let sent = self.far().try_send(to, head, body);
+        if let Sent::Took(len) = sent {
+            self.sent.add(to, 1 + len);
+        }
+        sent
     }
 
     #[inline(always)]
@@ -87,7 +107,7 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
     #[inline(always)]
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         let Some(place) = self.place(to) else {
-            return self.far().try_send(to, head, body);
+            return self.try_send_far(to, head, body);
         };
         let sent = self.near.try_send(place, head, body);
         if let Sent::Took(len) = sent {
@@ -108,7 +128,7 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
         let members = &self.members;
         let mut any = self.near.poll(&mut ByPlace { sink, members })?;
         if let Some(networks) = &mut self.networks {
-            any |= networks.poll(sink, members.len() > 1)?;
+            any |= networks.poll(&mut Counted(sink, &mut self.received), members.len() > 1)?;
         }
         Ok(any)
     }

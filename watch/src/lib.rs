@@ -1,5 +1,30 @@
 #![doc = include_str!("../README.md")]
 
+pub mod account;
+pub mod desk;
+mod judge;
+#[cfg(test)]
+mod model;
+mod page;
+mod post;
+mod report;
+mod sighting;
+pub mod stack;
+mod symbols;
+pub mod threads;
 mod trace;
+mod warden;
 
+use std::time::Duration;
+
+pub use page::{Book, Cells, Depth, Page, Question, VARIABLE};
+pub use post::{News, Post};
+pub use sighting::{LastCall, Rank, Sighting, State};
 pub use trace::Trace;
+pub use warden::{Order, Warden};
+
+/// The longest that a waiting thread sleeps before it looks for work, and for a question, again.
+pub const NAP: Duration = Duration::from_millis(200);
+
+/// The exit status of a job that is ended for a deadlock.
+pub const DEADLOCKED: u8 = 1;

@@ -4,6 +4,7 @@ mod check;
 mod info;
 mod reference;
 mod run;
+mod status;
 mod which;
 
 use std::process::ExitCode;
@@ -24,6 +25,8 @@ enum Command {
     ///
     /// It gets the libraries that `oxmpi run` gives a rank, and oxmpi's programs come first in its PATH.
     Exec(run::Exec),
+    /// Show what each rank of a running job is waiting for, without disturbing it
+    Status(status::Arguments),
     /// Say which MPI a program loads, and whether oxmpi can take its place
     Which(which::Arguments),
     /// Show the version, the transports, the topology and every setting
@@ -49,6 +52,7 @@ pub fn run() -> Result<ExitCode> {
     match Command::parse() {
         Command::Run(arguments) => run::run(arguments),
         Command::Exec(arguments) => run::exec(arguments),
+        Command::Status(arguments) => status::run(arguments),
         Command::Which(arguments) => which::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Info(arguments) => info::run(arguments),

@@ -13,6 +13,7 @@ pub mod program;
 mod ranks;
 mod serve;
 mod start;
+mod watch;
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -23,6 +24,7 @@ use nix::sys::signalfd::SignalFd;
 use nix::unistd::Pid;
 use oxmpi_env::Environment;
 use oxmpi_pmi::server::{DEAD_RANKS_KEY, Server, Stage};
+use oxmpi_watch::Post;
 
 use crate::hosts::Host;
 use crate::link::CHUNK;
@@ -73,6 +75,7 @@ pub struct Node {
     records: profile::Records,
     branches: Branches,
     worlds: HashMap<WorldId, World>,
+    post: Post,
     feed: Feed,
     buffer: Box<[u8]>,
     /// When to pass on the unfinished lines of each rank that has some.
@@ -116,6 +119,7 @@ impl Node {
             ranks: Ranks::default(),
             records: Default::default(),
             worlds: HashMap::new(),
+            post: Post::default(),
             feed: Feed::default(),
             buffer: vec![0; CHUNK].into(),
             prompts: HashMap::new(),
@@ -170,6 +174,7 @@ impl Node {
                 self.ranks.signal(Signal::SIGUSR1, |id| id.world == world);
             }
             Down::Signal(number) => self.signal_ranks(Signal::try_from(number)?),
+            Down::Ask(question) => self.post.ask(question, Instant::now()),
             Down::Cancel(world) => self.ranks.signal(Signal::SIGKILL, |id| id.world == world),
             Down::TellTime(host, asked) => self.tell_time(host, asked),
             Down::Kill => self.signal_ranks(Signal::SIGKILL),
@@ -201,7 +206,9 @@ impl Node {
                 .worlds
                 .get(world)
                 .map_or(Vec::new(), |world| world.fence.branches()),
-            Down::Signal(_) | Down::Finish | Down::Kill => (0..self.branches.len()).collect(),
+            Down::Signal(_) | Down::Ask(_) | Down::Finish | Down::Kill => {
+                (0..self.branches.len()).collect()
+            }
         }
     }
 
@@ -212,6 +219,7 @@ impl Node {
             deadline,
             self.linger_until,
             self.branches.next_check,
+            self.post.deadline(),
             self.prompts.values().min().copied(),
         ];
         let mut signals = Vec::new();
@@ -238,6 +246,7 @@ impl Node {
 
     fn run_timers(&mut self, now: Instant) {
         self.branches.check(now);
+        self.watch(now);
         // While output is paused, nobody's silence or slowness is their own doing.
         let patient = self.poller.is_paused();
         let due: Vec<_> = self.prompts.extract_if(|_, at| *at <= now).collect();
@@ -288,6 +297,7 @@ impl Node {
         self.ranks.get(key).map(|rank| rank.pmi.take());
         self.ranks.retire(key, false);
         let stage = (self.worlds.get_mut(&id.world)).map(|w| w.server.remove(id.rank));
+        self.unwatch(id, status, stage.unwrap_or_default());
         self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
         true
     }

@@ -11,7 +11,7 @@ use oxmpi_env::Environment;
 use crate::protocol::Section;
 
 /// Variables that describe one rank. Inherited ones would describe a rank of an outer job.
-const PER_RANK: [&str; 13] = [
+const PER_RANK: [&str; 14] = [
     oxmpi_profile::record::DESCRIPTOR_VARIABLE,
     "MPI_LOCALNRANKS",
     "MPI_LOCALRANKID",
@@ -25,6 +25,7 @@ const PER_RANK: [&str; 13] = [
     "PMI_RANK",
     "PMI_SIZE",
     "PMI_SPAWNED",
+    oxmpi_watch::VARIABLE,
 ];
 
 pub const GPU_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";

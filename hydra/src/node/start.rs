@@ -10,6 +10,7 @@ use std::os::unix::net::UnixStream;
 use anyhow::{Context, Result, ensure};
 use nix::sched::CpuSet;
 use oxmpi_pmi::server::{Server, Stage};
+use oxmpi_watch::Book;
 
 use super::fence::{Fence, Member};
 use super::gate::Gate;
@@ -37,6 +38,8 @@ struct Common {
     nothing: File,
     lifelines: bool,
     world_size: usize,
+    /// Without it the ranks run unwatched.
+    book: Option<Book>,
 }
 
 impl Node {
@@ -81,6 +84,7 @@ impl Node {
                 rank,
             };
             if !self.ranks.is_running(id) {
+                self.post.remove(id.into());
                 self.report_exit(id, libc::SIGKILL, Stage::Started, Member::Rank(rank));
             }
         }
@@ -119,6 +123,7 @@ impl Node {
         set_nonblocking(&pmi)?;
         self.poller
             .watch(&pmi, Source::Pmi, self.ranks.next_key())?;
+        self.post.add(RankId::FIRST.into(), None);
         self.ranks.insert(Rank {
             id: RankId::FIRST,
             pid,
@@ -168,6 +173,7 @@ impl Node {
             nothing: File::open("/dev/null").context("cannot open /dev/null")?,
             lifelines,
             world_size: launch.job.hosts.len(),
+            book: Book::new(count, launch.job.hosts.len()).ok(),
         })
     }
 
@@ -190,6 +196,12 @@ impl Node {
         } else {
             env.push(assignment("PMI_ID", id.rank.to_string())?);
         }
+        let (page, address) = common.book.as_ref().map(|book| book.page(index)).unzip();
+        env.extend(
+            address
+                .map(|it| assignment(oxmpi_watch::VARIABLE, it))
+                .transpose()?,
+        );
         // Spawned ranks take the processors and GPUs after those that are in use.
         let place = self.ranks.len();
         if let Some(count) = self.config.gpus_per_rank {
@@ -217,6 +229,7 @@ impl Node {
             ],
             pmi: their_pmi.as_ref().map(AsFd::as_fd),
             record: record.as_ref().map(AsFd::as_fd),
+            pages: common.book.as_ref().map(|book| book.memory.as_fd()),
             lifeline: their_lifeline.as_ref().map(AsFd::as_fd),
             cpus: self.cpus(id, place, &common.binder)?,
             memory: &self.config.memory,
@@ -231,6 +244,7 @@ impl Node {
             set_nonblocking(fd)?;
             self.poller.watch(fd, source, key)?;
         }
+        self.post.add(id.into(), page);
         self.ranks.insert(Rank {
             id,
             pid,

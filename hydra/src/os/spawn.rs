@@ -34,6 +34,8 @@ pub struct Image<'a> {
     pub pmi: Option<BorrowedFd<'a>>,
     /// Where it records for a profile.
     pub record: Option<BorrowedFd<'a>>,
+    /// The memory in which ranks show what they are doing.
+    pub pages: Option<BorrowedFd<'a>>,
     /// The reading end of a pipe. When its other end closes, however that comes about, the kernel
     /// kills the rank's whole process group: this reaches a rank behind a wrapper script.
     pub lifeline: Option<BorrowedFd<'a>>,
@@ -126,7 +128,7 @@ fn prepare(image: &Image, parent: Pid) -> nix::Result<()> {
         // SAFETY: each command used here takes an integer and touches no memory.
         Errno::result(unsafe { libc::fcntl(fd.as_raw_fd(), command, value) })
     };
-    for fd in [image.pmi, image.record, image.lifeline]
+    for fd in [image.pmi, image.record, image.pages, image.lifeline]
         .into_iter()
         .flatten()
     {

@@ -6,6 +6,7 @@ mod plan;
 mod profile;
 mod proxies;
 mod stdio;
+mod watch;
 mod worlds;
 
 use std::collections::BTreeMap;
@@ -34,6 +35,7 @@ use plan::Planner;
 use profile::Profiler;
 use proxies::Proxies;
 use stdio::{Reader, Target, Writer};
+use watch::Watch;
 use worlds::World;
 
 /// After a signal from the user has ended one rank, how long the others have to follow.
@@ -63,6 +65,7 @@ struct Root {
     proxies: Proxies,
     names: Names,
     profiler: Option<Profiler>,
+    watch: Watch,
     /// Differs between jobs.
     name: String,
     worlds: Vec<World>,
@@ -110,6 +113,7 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
     let mut root = Root {
         console: Console::new(Writer::new(wake.clone()), options.output),
         input: None,
+        watch: Watch::new(&node.poller)?,
         node,
         wake,
         planner,
@@ -158,6 +162,7 @@ impl Root {
             while let Some(message) = self.node.outbox.pop_front() {
                 self.hear(message)?;
             }
+            self.keep_watch(Instant::now())?;
             if self.living == 0 && self.phase == Phase::Running {
                 self.phase = Phase::Finishing;
                 self.node.obey(Down::Finish)?;
@@ -200,16 +205,13 @@ impl Root {
         };
         let timeout = self.timeout.map(|limit| self.started + limit);
         let clocks = self.profiler.as_ref().and_then(|it| it.next_round);
-        timers.into_iter().chain([timeout, clocks]).flatten().min()
+        let watch = (self.watch.warden.deadline()).filter(|_| self.phase == Phase::Running);
+        timers.into_iter().chain([timeout, clocks, watch]).flatten().min()
     }
 
     fn check_timers(&mut self, now: Instant) -> Result<()> {
         if let Some(limit) = self.timeout.take_if(|limit| now - self.started >= *limit) {
-            self.impatient = true;
-            self.end(
-                LAUNCH_FAILED,
-                &format!("the job timed out after {} s", limit.as_secs_f64()),
-            )?;
+            self.time_out(limit)?;
         }
         self.follow_clocks(now)?;
         if self.grace_until.take_if(|until| *until <= now).is_some() {
@@ -275,6 +277,8 @@ impl Root {
             Up::Query(id, query) => self.on_query(id, query)?,
             Up::Abort(id, code, message) => self.on_abort(id, code, &message)?,
             Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
+            Up::LastCall(id, call) => _ = self.watch.last_calls.insert(id, call),
+            Up::Watch(news) => self.watch.warden.hear(news),
             Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
             Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,
             Up::Done | Up::Recorded(..) | Up::Time(..) => {}

@@ -26,7 +26,7 @@ pub struct World {
     /// Whether it failed to start, so that the ends of its ranks mean nothing.
     pub cancelled: bool,
     /// Whether any rank has used PMI.
-    joined: bool,
+    pub joined: bool,
     /// Whether its spawner waits for it to call `MPI_Init`.
     is_awaited: bool,
     /// A rank that ended well without using PMI, for which the others would wait for ever.
@@ -101,6 +101,7 @@ impl Root {
             profiler.add_world(&plan, &self.planner.hosts);
         }
         self.living += plan.hosts.len();
+        self.watch.warden.expect(plan.hosts.len());
         self.worlds.push(World {
             plan,
             spawner,
@@ -247,7 +248,11 @@ impl Root {
     }
 
     fn on_failure(&mut self, id: RankId, status: u8, cause: &str) -> Result<()> {
-        let text = format!("{} {cause}", self.describe(id));
+        let text = format!(
+            "{} {cause}{}",
+            self.describe(id),
+            self.watch.whereabouts(id)
+        );
         if self.interrupted.is_some() {
             // The others got the same signal, and may be saving their work.
             self.start_grace();

@@ -20,6 +20,7 @@ use super::evidence;
 use super::mismatch::{self, Fault, Turn};
 use crate::group::{Group, Process};
 use crate::progress;
+use crate::watch::Awaited;
 
 /// Every board. There are no more than a rank has seats.
 static BOARDS: Mutex<Vec<Weak<Board>>> = Mutex::new(Vec::new());
@@ -103,6 +104,12 @@ impl Board {
         (self.shared.round() == round).then_some(view)
     }
 
+    /// The members that have yet to publish this round.
+    pub fn absent(&self) -> impl Iterator<Item = Process> {
+        let stamps = self.shared.stamps(self.shared.round());
+        (self.members.processes().zip(stamps)).filter_map(|(it, stamp)| stamp.is_none().then_some(it))
+    }
+
     pub fn doom(&self) {
         self.is_doomed.store(true, Relaxed);
     }
@@ -116,7 +123,7 @@ impl Board {
     #[inline(always)]
     fn wait(&self, own: Stamp) -> Option<bool> {
         let mut tally = Tally::default();
-        or_fail(progress::wait_until(None, |_| {
+        or_fail(progress::wait_for(Awaited::Board(self), |_| {
             Ok(match self.shared.is_complete(own, &mut tally) {
                 true => Some(Some(!tally.is_split)),
                 false => self.is_doomed.load(Relaxed).then_some(None),

@@ -28,6 +28,9 @@ pub const MAX_PROCESSES: usize = 1 << PROCESS_BITS;
 pub struct Context(pub(super) u64);
 
 impl Context {
+    /// Set in the source of a partitioned send's first message.
+    pub const PARTITIONED: u32 = 1 << 31;
+
     pub(super) const WORLD: Self = Self::new(0, 0);
     pub(super) const SELF: Self = Self::new(0, 1);
     /// For making a communicator that has no parent.
@@ -91,7 +94,7 @@ impl Context {
     pub fn partitioned(self, source: u32, tag: u32) -> Envelope {
         Envelope {
             context: self.leaders(),
-            source: source | 1 << 31,
+            source: source | Self::PARTITIONED,
             tag,
         }
     }

@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 pub use bond::disconnect;
 pub(crate) use bond::is_bound_to;
 pub(crate) use bridge::Bridge;
+pub(crate) use board::Board;
 pub(crate) use channel::lend;
 pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;

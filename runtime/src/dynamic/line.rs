@@ -9,6 +9,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{MsgFlags, recv, send};
 
 use crate::comm::Bridge;
+use crate::watch::{self, Awaited};
 use crate::{Error, ErrorClass, Result, progress};
 
 /// Starts each message, so that a peer which is not this release of oxmpi is told from one that is.
@@ -39,7 +40,15 @@ impl Vigil {
             true => 0,
             false => (self.nap_ms + 1).min(LONGEST_NAP_MS),
         };
-        match poll(sockets, self.nap_ms) {
+        let mut nap = || poll(sockets, self.nap_ms);
+        let ready = if self.nap_ms == LONGEST_NAP_MS && self.deadline.is_none() {
+            watch::rest(Awaited::OtherJob, nap)
+        } else {
+            watch::note_call();
+            watch::fall_asleep();
+            nap()
+        };
+        match ready {
             Ok(1..) => Ok(true),
             _ if self.deadline.is_some_and(|end| end <= Instant::now()) => {
                 Err(ErrorKind::TimedOut.into())

@@ -73,6 +73,10 @@ pub fn close(name: &[u8]) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn is_any_open() -> bool {
+    !OPEN.lock().is_empty()
+}
+
 pub(super) fn close_all() {
     OPEN.lock().clear();
 }

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{ThreadLevel, fail, fork, join, leave, not_running, running};
 use crate::comm::{self, Comm};
-use crate::{Result, check, ensure, error, progress};
+use crate::{Result, check, ensure, error, progress, watch};
 
 const UNSTARTED: u8 = 0;
 const STARTING: u8 = 1;
@@ -39,6 +39,7 @@ struct Users {
 
 impl Users {
     fn join(&mut self, thread_level: ThreadLevel) -> Result<Arc<Comm>> {
+        watch::allow(thread_level);
         let world = self.world.take().map_or_else(|| join(thread_level), Ok)?;
         Ok(self.world.insert(world).clone())
     }
@@ -185,7 +186,7 @@ extern "C" fn forgive_open_sessions() {
         && let Ok(job) = running()
     {
         // Peers would take a network that just vanishes for a dead rank's, and might miss frames.
-        let _ = job.links.close_at_unload();
+        let _ = watch::leave(job, || job.links.close_at_unload());
         let _ = job.launcher().finalize();
     }
 }

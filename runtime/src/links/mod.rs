@@ -186,10 +186,11 @@ impl Links {
         Ok(limits.into_iter().min())
     }
 
-    /// Sleeps until the doorbell rings or a network has work.
-    pub fn sleep(&self, armed: Armed<'_>) {
+    /// Sleeps until the doorbell rings or a network has work, but no longer than `longest`.
+    pub fn sleep(&self, armed: Armed<'_>, longest: Option<Duration>) {
         let limit = HAS_NETWORKS.load(Ordering::Relaxed).then(|| self.arm());
-        armed.sleep_within(limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault))));
+        let limit = limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault)));
+        armed.sleep_within(limit.into_iter().chain(longest).min());
     }
 
     /// Closes the networks whose libraries have not ended by now.
@@ -248,6 +249,11 @@ impl Job {
     pub fn host_of(&self, process: Process) -> Option<u32> {
         let host = *self.links.roster.hosts.get(process as usize)?;
         Some(if self.links.uses_shm { host } else { process })
+    }
+
+    /// How many processes have a number: the job's ranks, and those that it has met.
+    pub(crate) fn processes_known(&self) -> usize {
+        self.links.roster.len()
     }
 
     /// What every process calls `process`.

@@ -9,6 +9,7 @@ use crate::comm::Comm;
 use crate::engine::Device;
 use crate::request::Request;
 use crate::state::{self, State};
+use crate::watch::Awaited;
 use crate::{Handle, Result, check, ensure, progress};
 
 /// What a probe does when no message is there.
@@ -76,7 +77,7 @@ fn search<R>(
     };
     let look = |state: &mut State| Ok(find(&mut state.engine()?.device, pattern));
     if patience == Patience::Wait {
-        return progress::wait_until(None, look).map(Some);
+        return progress::wait_for(Awaited::Message(&pattern), look).map(Some);
     }
     if let Some(found) = look(&mut state::lock())? {
         return Ok(Some(found));

@@ -208,7 +208,7 @@ fn has_futures() -> bool {
 fn serve_futures(job: &'static Job) -> Result<()> {
     let (mut yields, mut armed) = (0, None);
     while !IS_STOPPED.load(Ordering::Acquire) {
-        let moved = progress::catch_up()?;
+        let moved = crate::watch::help(progress::catch_up, |&moved| moved)?;
         let (due, is_last) = {
             let mut state = state::lock();
             let engine = state.engine()?;
@@ -230,7 +230,7 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             yields += 1;
             thread::yield_now();
         } else if let Some(armed) = armed.take() {
-            job.links.sleep(armed);
+            job.links.sleep(armed, None);
         } else {
             service::idle();
             armed = Some(job.doorbell().arm());

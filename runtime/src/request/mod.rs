@@ -6,6 +6,7 @@ pub(crate) mod follow;
 mod generalized;
 mod persistent;
 pub mod service;
+mod source;
 pub(crate) mod task;
 mod watched;
 
@@ -16,11 +17,13 @@ pub use follow::Arrival;
 pub use generalized::Callbacks;
 pub(crate) use persistent::Plan;
 pub(crate) use watched::Watched;
+pub(crate) use source::{Source, is_any_left_to_user};
 
 use crate::engine::Engine;
 use crate::handle::INDEX_LIMIT;
 use crate::p2p::{self, Status};
 use crate::state::{self, State};
+use crate::watch::Awaited;
 use crate::{Error, Result, ensure, error, progress};
 
 /// Stands for an operation until it is concluded or freed. It may be stale: every use checks it.
@@ -228,7 +231,7 @@ impl Request {
             self.with_active(Option::take)?;
             return Ok(conclusion.kept());
         }
-        let operation = progress::wait_until(None, |state| {
+        let operation = progress::wait_for(Awaited::Requests(&|| vec![self]), |state| {
             let engine = state.engine()?;
             Ok(match (self.operation_readiness(engine)?, self.kind()) {
                 (Readiness::Pending, _) => None,
@@ -389,7 +392,8 @@ pub fn test_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey
 
 /// Waits until the answer is not [`Survey::Pending`].
 pub fn wait_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey> {
-    progress::wait_until(None, |state| {
+    let list = || requests.clone().flatten().flatten().collect();
+    progress::wait_for(Awaited::Requests(&list), |state| {
         Ok(Some(survey(state, requests.clone())?).filter(|&found| found != Survey::Pending))
     })
 }

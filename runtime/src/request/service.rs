@@ -14,7 +14,7 @@ use crate::comm::Comm;
 use crate::group::Process;
 use crate::p2p::{self, Dest, Source, Status, Step, Tag};
 pub use crate::state::{favour_again, favourite};
-use crate::{Result, job, progress, state};
+use crate::{Result, job, progress, state, watch};
 
 /// The request of an operation that was over at once.
 pub const FINISHED: Request = Request::FINISHED;
@@ -119,6 +119,10 @@ pub enum Served {
 
 /// One step of progress for a thread of the library. It leaves other tasks to the program's threads.
 pub fn serve() -> Result<Served> {
+    watch::help(serve_once, |&served| served != Served::Nothing)
+}
+
+fn serve_once() -> Result<Served> {
     let moved = {
         let mut state = state::lock();
         let engine = state.engine()?;

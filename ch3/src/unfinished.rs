@@ -1,0 +1,73 @@
+//! What has yet to end, for a report of a hang. It is worked out on demand, from what is kept anyway.
+
+use oxmpi_transport::{Link, Peer};
+
+use crate::transfer::{Role, Sequel, Stage, Transfer};
+use crate::{Device, Endpoint, Envelope, Id};
+
+/// A send or a receive that has not ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Unfinished {
+    /// Which it is.
+    pub id: Id,
+    /// Its envelope, or a receive's pattern.
+    pub envelope: Envelope,
+    /// For a send: where it goes, its length, and what holds it up.
+    pub send: Option<(Peer, usize, Holdup)>,
+    /// The token that was given to [`Device::watch`].
+    pub token: Option<u32>,
+}
+
+/// Why a send has not ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holdup {
+    /// All of it has gone, and it must be matched too.
+    Match,
+    /// Its prefix has gone, and the rest needs a grant.
+    Length,
+    /// There was no credit for a prefix.
+    Credit,
+    /// The link has not taken it.
+    Room,
+}
+
+impl<L: Link<Endpoint>> Device<L> {
+    /// The transfers that have not ended.
+    pub fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
+        let transfers = self.endpoint.transfers.slab.iter();
+        (transfers.filter(|(_, it)| !it.is_over())).map(|(key, transfer)| Unfinished {
+            id: Id(key as u32),
+            envelope: transfer.envelope,
+            send: self.holdup(transfer),
+            token: match transfer.sequel {
+                Sequel::Report(token) => Some(token),
+                _ => None,
+            },
+        })
+    }
+
+    fn holdup(&self, transfer: &Transfer) -> Option<(Peer, usize, Holdup)> {
+        let Role::Send { peer, prefix, .. } = transfer.role else {
+            return None;
+        };
+        let (peer, len) = (peer as Peer, transfer.len);
+        let holdup = match prefix as usize {
+            _ if transfer.stage != Stage::AwaitingGrant => Holdup::Room,
+            0 if len > 0 || self.lacks_credit(peer, 0) => Holdup::Credit,
+            prefix if prefix < len => Holdup::Length,
+            _ => Holdup::Match,
+        };
+        Some((peer, len, holdup))
+    }
+
+    /// The sender and envelope of each message that no receive or probe has taken.
+    pub fn unmatched(&self) -> impl Iterator<Item = (Peer, Envelope)> {
+        let early = self.endpoint.early.iter().filter(|(_, it)| !it.claimed);
+        early.map(|(_, it)| (it.from, it.header.envelope))
+    }
+
+    /// Whether the link is moving a body, or has yet to take a frame for a `chosen` peer.
+    pub fn is_moving(&self, chosen: impl Fn(Peer) -> bool) -> bool {
+        self.has_bodies() || self.endpoint.sending_to.iter().any(|&peer| chosen(peer))
+    }
+}

@@ -1,0 +1,35 @@
+//! This host's part in watching the job: its ranks' pages.
+
+use std::time::Instant;
+
+use oxmpi_pmi::server::Stage;
+use oxmpi_watch::Rank;
+
+use super::Node;
+use crate::protocol::{RankId, Up};
+
+impl From<RankId> for Rank {
+    fn from(RankId { world, rank }: RankId) -> Self {
+        Self { world, rank }
+    }
+}
+
+impl Node {
+    pub(super) fn watch(&mut self, now: Instant) {
+        let news = self.post.look(now, &self.details.name);
+        self.outbox.extend(news.into_iter().map(Up::Watch));
+    }
+
+    /// Takes leave of a rank that has ended. If it failed, the root hears what it was doing.
+    pub(super) fn unwatch(&mut self, id: RankId, status: i32, stage: Stage) {
+        let has_failed = matches!(stage, Stage::Joined) || libc::WIFSIGNALED(status);
+        // The deaths that follow a kill are not reported.
+        if has_failed
+            && self.linger_until.is_none()
+            && let Some(call) = self.post.last_call(id.into())
+        {
+            self.outbox.push_back(Up::LastCall(id, call));
+        }
+        self.post.remove(id.into());
+    }
+}

@@ -1,0 +1,89 @@
+//! Watching the job: deadlocks, `oxmpi status`, and the time limit.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use oxmpi_watch::desk::Desk;
+use oxmpi_watch::{DEADLOCKED, LastCall, Order, Warden};
+
+use super::{Phase, Root};
+use crate::LAUNCH_FAILED;
+use crate::poller::{Poller, Source};
+use crate::protocol::{Down, RankId};
+
+pub struct Watch {
+    pub warden: Warden,
+    desk: Desk,
+    /// Of ranks that have failed, until their ends are heard.
+    pub last_calls: HashMap<RankId, LastCall>,
+    /// The time limit, once it has passed. The job ends when its status is in.
+    timed_out: Option<Duration>,
+}
+
+impl Watch {
+    pub fn new(poller: &Poller) -> Result<Self> {
+        let desk = Desk::open()?;
+        poller.watch(&desk, Source::Owner, 0)?;
+        Ok(Self {
+            warden: Warden::from_settings()?,
+            desk,
+            last_calls: HashMap::new(),
+            timed_out: None,
+        })
+    }
+
+    /// What follows the news of a rank's failure.
+    pub fn whereabouts(&mut self, id: RankId) -> String {
+        match self.last_calls.remove(&id) {
+            Some(call) if call.is_inside => format!("; it was in {}", call.name),
+            Some(call) => format!("; its last MPI call, {}, had returned", call.name),
+            None => String::new(),
+        }
+    }
+}
+
+impl Root {
+    /// Ends the job, after a look at what its ranks are doing if any has started MPI.
+    pub(super) fn time_out(&mut self, limit: Duration) -> Result<()> {
+        self.impatient = true;
+        self.watch.timed_out = Some(limit);
+        self.watch.warden.want_status();
+        match self.worlds.iter().any(|world| world.joined) {
+            true => Ok(()),
+            false => self.end_timed_out(None),
+        }
+    }
+
+    fn end_timed_out(&mut self, status: Option<&str>) -> Result<()> {
+        let Some(limit) = self.watch.timed_out.take() else {
+            return Ok(());
+        };
+        let status = status.map(|it| format!("; {it}")).unwrap_or_default();
+        let text = format!("the job timed out after {} s{status}", limit.as_secs_f64());
+        self.end(LAUNCH_FAILED, &text)
+    }
+
+    pub(super) fn keep_watch(&mut self, now: Instant) -> Result<()> {
+        if self.watch.desk.admit() {
+            self.watch.warden.want_status();
+        }
+        if self.phase != Phase::Running {
+            self.watch.desk.answer("the job is ending");
+            return self.end_timed_out(None);
+        }
+        for order in self.watch.warden.orders(now) {
+            match order {
+                Order::Ask(question) => self.node.obey(Down::Ask(question))?,
+                Order::Status(status) => {
+                    (self.watch.desk)
+                        .answer(status.as_deref().unwrap_or("no rank has started MPI"));
+                    self.end_timed_out(status.as_deref())?;
+                }
+                Order::Tell(report) => self.console.say(&report)?,
+                Order::End(report) => self.end(DEADLOCKED, &report)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! What a report of a hang says of a window.
+
+use std::sync::Arc;
+
+use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::watch::Owner;
+
+use crate::Window;
+use crate::window::Pass;
+
+impl Owner for Window {
+    fn comm(&self) -> &Arc<Comm> {
+        &self.comm
+    }
+
+    fn label(&self) -> (&'static str, Vec<u8>) {
+        ("window", self.name.lock().clone())
+    }
+
+    fn locks(&self) -> Vec<usize> {
+        let is_held = |&rank: &usize| {
+            matches!(
+                self.members[rank].pass.get(),
+                Pass::Shared | Pass::Exclusive
+            )
+        };
+        (0..self.members.len()).filter(is_held).collect()
+    }
+}

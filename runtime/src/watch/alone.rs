@@ -1,0 +1,51 @@
+//! A job on one host whose launcher does not watch it. Rank 0 does, between its own naps: a deadlock
+//! has it asleep too.
+
+use std::io::Write;
+use std::time::Instant;
+
+use oxmpi_watch::{DEADLOCKED, Order, Page, Post, Rank, Warden};
+use parking_lot::Mutex;
+
+use crate::job::{self, Job};
+use crate::{Result, error};
+
+static WATCHER: Mutex<Option<(Post, Warden)>> = Mutex::new(None);
+
+pub(super) fn start(job: &Job) -> Result<()> {
+    let page = |rank| Page::within(job.links.bell.segment.clone(), |it| it.notes(rank));
+    super::adopt(page(job.rank), None);
+    if job.rank == 0 {
+        let mut warden = Warden::from_settings().map_err(|cause| error!(Other, "{cause}"))?;
+        let mut post = Post::default();
+        (0..job.size).for_each(|rank| post.add(Rank { world: 0, rank }, Some(page(rank))));
+        warden.expect(job.size);
+        *WATCHER.lock() = Some((post, warden));
+    }
+    Ok(())
+}
+
+pub(super) fn stop() {
+    WATCHER.lock().take();
+}
+
+pub(super) fn watch() {
+    let mut watcher = WATCHER.try_lock();
+    let Some((post, warden)) = watcher.as_deref_mut().and_then(Option::as_mut) else {
+        return;
+    };
+    let now = Instant::now();
+    post.look(now, "")
+        .into_iter()
+        .for_each(|news| warden.hear(news));
+    for order in warden.orders(now) {
+        match order {
+            Order::Ask(question) => post.ask(question, now),
+            Order::Tell(report) => {
+                _ = std::io::stderr().write_all(format!("oxmpi: {report}\n").as_bytes())
+            }
+            Order::End(report) => job::abort(DEADLOCKED.into(), &format!("oxmpi: {report}")),
+            Order::Status(_) => {}
+        }
+    }
+}

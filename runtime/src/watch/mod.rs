@@ -1,0 +1,140 @@
+//! Showing this rank to whoever watches the job for deadlocks. `oxmpi-watch` has the argument.
+//!
+//! Nothing here runs until a wait has spun, yielded and gone to sleep.
+
+mod alone;
+mod sleep;
+mod standing;
+mod story;
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use oxmpi_watch::threads::{self, Tid};
+use oxmpi_watch::{Cells, Page};
+use parking_lot::Mutex;
+
+pub use oxmpi_watch::account::What;
+pub(crate) use sleep::{fall_asleep, help, note_call, rest};
+pub(crate) use story::Awaited;
+pub use story::awaiting;
+
+use crate::comm::Comm;
+use crate::job::{Job, ThreadLevel};
+use crate::{Result, call};
+
+/// This rank's page, and the size of the world that the launcher gave it for.
+static PAGE: OnceLock<(Page, Option<usize>)> = OnceLock::new();
+
+static THREADS: Mutex<Threads> = Mutex::new(Threads {
+    level: ThreadLevel::Single,
+    main: 0,
+    vendors: Vec::new(),
+});
+
+static OWNERS: Mutex<Vec<Weak<dyn Owner>>> = Mutex::new(Vec::new());
+
+struct Threads {
+    /// The most that any user of MPI has asked for.
+    level: ThreadLevel,
+    main: Tid,
+    /// Those that a network's or a launcher's library started.
+    vendors: Vec<Tid>,
+}
+
+/// A window or a file, which reports name in place of its private communicator.
+pub trait Owner: Send + Sync {
+    /// That communicator.
+    fn comm(&self) -> &Arc<Comm>;
+
+    /// What kind of thing it is, and the user's name for it.
+    fn label(&self) -> (&'static str, Vec<u8>);
+
+    /// The ranks whose locks this process holds.
+    fn locks(&self) -> Vec<usize> {
+        Vec::new()
+    }
+}
+
+/// Makes `owner` known to reports, for as long as it lives.
+pub fn list(owner: &Arc<impl Owner + 'static>) {
+    let mut owners = OWNERS.lock();
+    if owners.len() == owners.capacity() {
+        owners.retain(|owner| owner.strong_count() > 0);
+    }
+    owners.push(Arc::downgrade(owner) as _);
+}
+
+fn page() -> Option<&'static Cells> {
+    PAGE.get().map(|(page, _)| &**page)
+}
+
+fn adopt(page: Page, size: Option<usize>) {
+    if page.claim() {
+        call::trace_in(PAGE.get_or_init(|| (page, size)).0.trace());
+    }
+}
+
+/// Notes what a user of MPI has promised about threads.
+pub(crate) fn allow(level: ThreadLevel) {
+    let allowed = &mut THREADS.lock().level;
+    *allowed = level.max(*allowed);
+}
+
+/// The start of a rank, up to the point at which it has a job.
+pub(crate) struct Joining {
+    had_one_thread: bool,
+}
+
+impl Joining {
+    pub fn begin() -> Self {
+        match PAGE.get() {
+            Some((page, Some(_))) => _ = page.claim(),
+            Some(_) => {}
+            None => Page::inherited()
+                .into_iter()
+                .for_each(|(page, size)| adopt(page, Some(size))),
+        }
+        Self {
+            had_one_thread: threads::is_alone(),
+        }
+    }
+
+    pub fn end(self, job: &Job) -> Result<()> {
+        let mut known = THREADS.lock();
+        known.main = threads::own_id();
+        // With another thread about, a new one might be the program's.
+        if self.had_one_thread && !threads::is_alone() {
+            known.vendors = threads::list();
+            known.vendors.retain(|&thread| thread != threads::own_id());
+        }
+        drop(known);
+        if PAGE.get().is_none() && job.is_all_near() {
+            alone::start(job)?;
+        }
+        if let Some(page) = page_of(job) {
+            page.join(job.name_of(0).job);
+        }
+        Ok(())
+    }
+}
+
+/// The page, unless it was meant for a rank that started this job.
+fn page_of(job: &Job) -> Option<&'static Cells> {
+    page().filter(|_| {
+        PAGE.get()
+            .is_some_and(|(_, size)| size.is_none_or(|size| size == job.size))
+    })
+}
+
+/// Runs `close`, after which this rank sends nothing, and tells the watcher so.
+pub(crate) fn leave<R>(job: &Job, close: impl FnOnce() -> R) -> R {
+    let farewell = page_of(job).zip(standing::of_traffic(job));
+    let closed = close();
+    if let Some((page, standing)) = farewell {
+        page.leave(standing);
+    }
+    *OWNERS.lock() = Vec::new();
+    sleep::forget();
+    alone::stop();
+    closed
+}

@@ -1,0 +1,168 @@
+//! What a waiting thread does around each sleep: it shows that it naps, and answers questions.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use oxmpi_watch::account::{Account, Doubt, Story, Waiter};
+use oxmpi_watch::threads::{self, Tid};
+use oxmpi_watch::{Cells, Depth, NAP, Question};
+use parking_lot::Mutex;
+
+use super::{Awaited, alone, page, page_of, standing, story};
+use crate::job::{self, Job};
+use crate::{Result, call};
+
+/// A thread that has shown no nap for this long has woken, and is no longer waited for.
+const ABSENCE: Duration = NAP.saturating_mul(3);
+
+/// A time in which one thread's wait has found nothing to do.
+#[derive(Clone, Copy)]
+struct Spell {
+    /// No two have the same.
+    number: u64,
+    since: Instant,
+    /// What was being asked before the thread last looked for work.
+    question: Option<Question>,
+}
+
+thread_local! {
+    static SPELL: Cell<Option<Spell>> = const { Cell::new(None) };
+    /// The last call when this thread began to wait, before another thread could make many.
+    static CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
+}
+
+/// A thread that has been asleep for at least a nap.
+pub(super) struct Sleeper {
+    pub thread: Tid,
+    pub spell: u64,
+    pub is_on_socket: bool,
+    last_nap: Instant,
+    answer: Option<(Question, Option<Waiter>)>,
+}
+
+static SLEEPERS: Mutex<Vec<Sleeper>> = Mutex::new(Vec::new());
+
+/// How many threads of the library are driving the engine, and how often one has done anything.
+static HELPING: AtomicU64 = AtomicU64::new(0);
+static DEEDS: AtomicU64 = AtomicU64::new(0);
+
+/// Runs a `step` of progress for a thread of the library. No question is answered meanwhile.
+pub(crate) fn help<R>(
+    step: impl FnOnce() -> Result<R>,
+    has_acted: impl FnOnce(&R) -> bool,
+) -> Result<R> {
+    HELPING.fetch_add(1, SeqCst);
+    let result = step();
+    DEEDS.fetch_add(result.as_ref().is_ok_and(has_acted).into(), SeqCst);
+    HELPING.fetch_sub(1, SeqCst);
+    result
+}
+
+/// For a wait that has begun to give up its core.
+pub(crate) fn note_call() {
+    CALL.set(call::current());
+}
+
+/// Starts a spell. It must be called again after the thread has done anything, before it rests.
+pub(crate) fn fall_asleep() {
+    static SPELLS: AtomicU64 = AtomicU64::new(0);
+    SPELL.set(Some(Spell {
+        number: SPELLS.fetch_add(1, SeqCst),
+        since: Instant::now(),
+        question: None,
+    }));
+}
+
+/// Runs `sleep`, which takes at most a [`NAP`], for a thread that has just looked for work in vain.
+/// It must look again before it comes back.
+pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce() -> R) -> R {
+    let watched = job::current().and_then(|job| Some((job, page_of(job)?, SPELL.get()?)));
+    if let Some((job, page, spell)) = watched
+        && spell.since.elapsed() >= NAP
+    {
+        show(job, page, spell, awaited);
+        alone::watch();
+    }
+    let result = sleep();
+    let question = page().and_then(Cells::question);
+    SPELL.set(SPELL.get().map(|spell| Spell { question, ..spell }));
+    result
+}
+
+#[cold]
+fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
+    page.nap();
+    let (thread, now, mut sleepers) = (threads::own_id(), Instant::now(), SLEEPERS.lock());
+    let earlier = sleepers.extract_if(.., |it| it.thread == thread).next();
+    let question = spell.question.filter(|&it| page.question() == Some(it));
+    let answer = question.map(|question| {
+        let given = earlier
+            .filter(|it| it.spell == spell.number)
+            .and_then(|it| it.answer);
+        given.filter(|it| it.0 == question).unwrap_or_else(|| {
+            let tell = || story::waiter(job, CALL.get(), awaited);
+            (question, (question.depth > Depth::Standing).then(tell))
+        })
+    });
+    sleepers.retain(|it| now.saturating_duration_since(it.last_nap) < ABSENCE);
+    sleepers.push(Sleeper {
+        thread,
+        spell: spell.number,
+        is_on_socket: matches!(awaited, Awaited::OtherJob),
+        last_nap: now,
+        answer,
+    });
+    sleepers.sort_by_key(|it| it.thread);
+    let has_answered = |it: &Sleeper| it.answer.as_ref().map(|it| it.0) == question;
+    if let Some(question) = question
+        && sleepers.iter().all(has_answered)
+        && let Some(account) = account(job, &sleepers, question.depth)
+    {
+        if question.depth == Depth::Last {
+            flush_output();
+        }
+        page.answer(question, account);
+    }
+}
+
+fn account(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Account> {
+    let mut standing = standing::of(job, sleepers)?;
+    // In this order, a step is either seen under way or counted.
+    standing
+        .marks
+        .push((HELPING.load(SeqCst) == 0).then(|| DEEDS.load(SeqCst))?);
+    if threads::is_traced() {
+        standing.doubts.push(Doubt::Debugger);
+    }
+    let waiters = sleepers
+        .iter()
+        .filter_map(|it| it.answer.as_ref()?.1.clone());
+    let story = match depth {
+        Depth::Standing => Story::default(),
+        _ => story::of(job, waiters.collect()),
+    };
+    Some(Account { standing, story })
+}
+
+/// What a program printed last is the best clue to its deadlock, and a kill would lose it.
+fn flush_output() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+        fn ftrylockfile(stream: *mut libc::FILE) -> libc::c_int;
+        fn funlockfile(stream: *mut libc::FILE);
+    }
+    // SAFETY: the C library never frees this stream, even if the program has closed it.
+    unsafe {
+        // A parked thread may hold its lock for ever.
+        if ftrylockfile(stdout) == 0 {
+            libc::fflush(stdout);
+            funlockfile(stdout);
+        }
+    }
+}
+
+/// Frees what the sleepers have left.
+pub(super) fn forget() {
+    *SLEEPERS.lock() = Vec::new();
+}

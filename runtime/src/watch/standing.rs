@@ -1,0 +1,93 @@
+//! The facts about this rank on which a verdict rests.
+
+use std::collections::BTreeSet;
+
+use oxmpi_watch::account::{Doubt, Flow, Name, Standing};
+use oxmpi_watch::threads::Others;
+
+use super::THREADS;
+use super::sleep::Sleeper;
+use crate::dynamic::port;
+use crate::group::Process;
+use crate::job::{Job, ThreadLevel};
+use crate::{call, request, state};
+
+pub(super) fn name_of(job: &Job, process: usize) -> Name {
+    let name = job.name_of(process as Process);
+    Name {
+        job: name.job,
+        rank: name.rank,
+    }
+}
+
+/// Who this rank is, and what it has exchanged by network. It is `None` once MPI has ended.
+pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
+    let mut state = state::lock();
+    let link = state.engine.as_mut()?.device.link();
+    let (peers, marks) = (job.processes_known(), vec![link.near_bytes()]);
+    let flows = link.tallies().map(|(sent, received)| {
+        let used = (0..peers).filter(|&peer| sent.of(peer) > 0 || received.of(peer) > 0);
+        let flow = |peer| Flow {
+            peer: name_of(job, peer),
+            sent: sent.of(peer),
+            received: received.of(peer),
+        };
+        used.map(flow).collect()
+    });
+    let other_jobs: BTreeSet<_> = (job.size..peers)
+        .map(|peer| name_of(job, peer).job)
+        .collect();
+    Some(Standing {
+        name: name_of(job, job.rank),
+        marks,
+        flows,
+        other_jobs: other_jobs.into_iter().collect(),
+        doubts: Vec::new(),
+    })
+}
+
+/// The standing of a rank in which `sleepers` have answered.
+pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
+    let mut standing = of_traffic(job)?;
+    (standing.marks).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.spell]));
+    let others = others(sleepers);
+    let has_free_thread = others.as_ref().is_some_and(|it| !it.are_parked);
+    standing
+        .marks
+        .extend(others.into_iter().flat_map(|it| it.marks));
+    let has_port = port::is_any_open() || sleepers.iter().any(|it| it.is_on_socket);
+
+    let mut state = state::lock();
+    let engine = state.engine.as_mut()?;
+    let doubts = [
+        (Doubt::Thread, has_free_thread),
+        (Doubt::Generalized, request::is_any_left_to_user(engine)),
+        (Doubt::Port, has_port),
+        (
+            Doubt::InFlight,
+            engine
+                .device
+                .is_moving(|peer| !job.is_near(peer as Process)),
+        ),
+    ];
+    standing.doubts.extend(
+        doubts
+            .into_iter()
+            .filter_map(|(doubt, holds)| holds.then_some(doubt)),
+    );
+    Some(standing)
+}
+
+/// The program's other threads, unless it has promised that they do not call MPI now.
+fn others(sleepers: &[Sleeper]) -> Option<Others> {
+    let threads = THREADS.lock();
+    let is_promised = match (threads.level, sleepers) {
+        (ThreadLevel::Funneled, [only]) => only.thread == threads.main,
+        (ThreadLevel::Serialized, [_]) => true,
+        // A second thread has broken the promise of `Single` already, and MPI_Init asks for that.
+        _ => false,
+    };
+    let is_known =
+        |thread| threads.vendors.contains(&thread) || sleepers.iter().any(|it| it.thread == thread);
+    (!is_promised || !call::trace().is_inside()).then(|| Others::survey(is_known))
+}

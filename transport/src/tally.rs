@@ -1,0 +1,59 @@
+//! Counts what crosses the networks, which tells whether anything is still on its way.
+
+use crate::{Flow, Peer, Sink, Ticket};
+
+/// The frames and their bodies' bytes, added together, for each peer.
+#[derive(Default)]
+pub struct Tally(Vec<u64>);
+
+impl Tally {
+    #[inline(always)]
+    pub(crate) fn add(&mut self, peer: Peer, amount: usize) {
+        if peer >= self.0.len() {
+            self.reach(peer);
+        }
+        self.0[peer] += amount as u64;
+    }
+
+    #[cold]
+    fn reach(&mut self, peer: Peer) {
+        self.0.resize(peer + 1, 0);
+    }
+
+    /// The count for `peer`.
+    pub fn of(&self, peer: Peer) -> u64 {
+        self.0.get(peer).copied().unwrap_or(0)
+    }
+}
+
+/// A sink that counts what it passes on.
+pub(crate) struct Counted<'a, S>(pub &'a mut S, pub &'a mut Tally);
+
+impl<S: Sink> Sink for Counted<'_, S> {
+    fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow {
+        self.1.add(from, 1 + body.len());
+        self.0.deliver(from, head, body)
+    }
+
+    fn extend(&mut self, from: Peer, part: &[u8]) -> Flow {
+        self.1.add(from, part.len());
+        self.0.extend(from, part)
+    }
+
+    fn room(&mut self, from: Peer) -> &mut [u8] {
+        self.0.room(from)
+    }
+
+    fn filled(&mut self, from: Peer, len: usize) -> Flow {
+        self.1.add(from, len);
+        self.0.filled(from, len)
+    }
+
+    fn moved(&mut self, ticket: Ticket) {
+        self.0.moved(ticket);
+    }
+
+    fn can_wait(&mut self, head: &[u8]) -> bool {
+        self.0.can_wait(head)
+    }
+}

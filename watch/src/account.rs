@@ -1,0 +1,176 @@
+//! What a rank that is asleep in MPI tells of itself.
+
+use serde::{Deserialize, Serialize};
+
+use crate::stack::Frame;
+
+/// Names a process in the same way to every other.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Name {
+    /// A random number that the ranks of one `MPI_COMM_WORLD` share.
+    pub job: u64,
+    /// The rank there.
+    pub rank: u32,
+}
+
+/// An answer to a question.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Account {
+    /// All that the verdict rests on.
+    pub standing: Standing,
+    /// What the report says. It is empty unless the question asked for it.
+    pub story: Story,
+}
+
+/// Two of these from one rank are equal only if it has done nothing in between.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    /// Who this is.
+    pub name: Name,
+    /// Numbers that change whenever one of its threads does anything.
+    pub marks: Vec<u64>,
+    /// What has crossed a network, for each peer that anything has. `None` if it has no network.
+    pub flows: Option<Vec<Flow>>,
+    /// The other jobs of which it knows a process.
+    pub other_jobs: Vec<u64>,
+    /// Why it might go on by itself.
+    pub doubts: Vec<Doubt>,
+}
+
+/// The frames and their bytes, added together, that a rank has exchanged with one peer by network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flow {
+    /// The other end.
+    pub peer: Name,
+    /// What the network has taken.
+    pub sent: u64,
+    /// What it has delivered.
+    pub received: u64,
+}
+
+/// A reason why a job in which nothing moves may yet go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Doubt {
+    /// A thread that is not waiting in MPI may call it.
+    Thread,
+    /// A generalized request is incomplete.
+    Generalized,
+    /// A port is open, or a call waits on a socket.
+    Port,
+    /// It knows a job that is out of the watcher's sight.
+    OtherJob,
+    /// A debugger is attached.
+    Debugger,
+    /// Something that it has sent is still on a network.
+    InFlight,
+    /// It has left MPI, and its process still runs.
+    Departed,
+    /// What it has sent is not known.
+    Unaccounted,
+}
+
+/// What a rank is waiting for, and what it holds that others may be waiting for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Story {
+    /// Its threads that are asleep in MPI.
+    pub waiters: Vec<Waiter>,
+    /// Some of its other requests that have not ended.
+    pub pending: Vec<Need>,
+    /// Some of the messages that it holds and that no receive has matched.
+    pub early: Vec<Address>,
+    /// The window locks that it holds.
+    pub locks: Vec<Address>,
+}
+
+/// A thread that is asleep in MPI.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Waiter {
+    /// The call, such as `MPI_Recv`.
+    pub call: String,
+    /// Whether `call` may be another thread's, or a callback's.
+    pub is_call_unsure: bool,
+    /// Its return addresses, innermost first. The watcher of its host turns them into `place`.
+    pub stack: Vec<Frame>,
+    /// Where the program made the call.
+    pub place: Option<String>,
+    /// What would end its wait.
+    pub needs: Vec<Need>,
+}
+
+/// One thing that a thread waits for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Need {
+    /// What kind of thing.
+    pub what: What,
+    /// From whom and where.
+    pub address: Address,
+}
+
+/// A peer, a tag and a communicator. Each is absent if it is a wildcard or does not apply.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    /// The other end.
+    pub peer: Option<Peer>,
+    /// The program's tag.
+    pub tag: Option<u32>,
+    /// The communicator, window or file.
+    pub scope: Option<Scope>,
+}
+
+/// The other end of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    /// Which process it is.
+    pub name: Name,
+    /// Its rank in the communicator, where that is known.
+    pub rank: Option<u32>,
+}
+
+/// A communicator, or the window or file that owns one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scope {
+    /// Its context and its first member, which together tell it from all others.
+    pub id: (u64, Name),
+    /// "communicator", "window" or "file".
+    pub kind: String,
+    /// The user's name for it, which may be empty.
+    pub name: String,
+    /// How many ranks it has.
+    pub size: usize,
+}
+
+/// The kinds of [`Need`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum What {
+    /// A message, to receive or to probe.
+    Message,
+    /// The receive of a message that has this many bytes.
+    Receive(u64, Cause),
+    /// A peer's part in a blocking collective.
+    Collective,
+    /// A peer's part in a nonblocking or persistent collective.
+    StartedCollective,
+    /// A peer's part in something else, such as a window's epoch.
+    Peer,
+    /// A peer's part of a window, locked.
+    Lock,
+    /// `MPI_Grequest_complete`.
+    Generalized,
+    /// A process of another job, on a socket.
+    OtherJob,
+}
+
+/// Why a send waits for its receive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The program asked for that.
+    Synchronous,
+    /// It is too long to be buffered.
+    Long,
+    /// The receiver holds all that it will of this sender's messages.
+    NoCredit,
+    /// The link has no room.
+    Full,
+}

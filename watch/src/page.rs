@@ -1,0 +1,383 @@
+//! The shared memory through which one rank and its watcher speak. Zeroed memory is an unused page.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::ops::Deref;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+
+use oxmpi_sys::mapping::{self, Mapping};
+use serde::{Deserialize, Serialize};
+
+use crate::account::{Account, Doubt, Standing, Story};
+use crate::sighting::LastCall;
+use crate::stack::Module;
+use crate::{Trace, symbols};
+
+/// The variable that tells a rank where its page is.
+pub const VARIABLE: &str = "PMI_WATCH";
+
+/// Only the parts that are written take memory: for most ranks, the first 4 KiB.
+const PAGE_BYTES: usize = 256 << 10;
+const PATH_WORDS: usize = 256;
+const ACCOUNT_WORDS: usize = PAGE_BYTES / 8 - PATH_WORDS - 32;
+
+/// The number under which a rank that has left keeps its last account.
+const FAREWELL: u64 = u64::MAX;
+
+/// How much a question asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Depth {
+    /// Only what the verdict rests on.
+    Standing,
+    /// The story too.
+    Story,
+    /// The same, and the job is about to end.
+    Last,
+}
+
+/// What a watcher asks of its ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    /// It rises from 1.
+    pub(crate) number: u64,
+    /// How much to tell.
+    pub depth: Depth,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    Unused,
+    Joined,
+    Left,
+}
+
+/// Bytes that are written and read a word at a time.
+#[repr(C)]
+struct Text<const WORDS: usize> {
+    len: AtomicU64,
+    words: [AtomicU64; WORDS],
+}
+
+impl<const WORDS: usize> Text<WORDS> {
+    /// Says whether it fitted.
+    fn write(&self, bytes: &[u8]) -> bool {
+        let bytes = Some(bytes).filter(|bytes| bytes.len() <= 8 * WORDS);
+        for (word, chunk) in self.words.iter().zip(bytes.unwrap_or(&[]).chunks(8)) {
+            let mut padded = [0; 8];
+            padded[..chunk.len()].copy_from_slice(chunk);
+            word.store(u64::from_ne_bytes(padded), Relaxed);
+        }
+        self.len.store(bytes.map_or(0, <[u8]>::len) as u64, Relaxed);
+        bytes.is_some()
+    }
+
+    fn read(&self) -> Vec<u8> {
+        let words = self.words.iter().map(|word| word.load(Relaxed));
+        let len = self.len.load(Relaxed) as usize;
+        words.flat_map(u64::to_ne_bytes).take(len).collect()
+    }
+}
+
+/// The contents of a page.
+#[repr(C)]
+pub struct Cells {
+    trace: AtomicU64,
+    /// Every call writes the trace, so the watcher's reads stay out of its cache line.
+    _apart: [AtomicU64; 15],
+    phase: AtomicU64,
+    pid: AtomicU64,
+    job: AtomicU64,
+    naps: AtomicU64,
+    question: AtomicU64,
+    /// The number of the question that `account` answers, or 0 while it is being written.
+    answered: AtomicU64,
+    /// The file that holds the names of the calls, and how far from its own addresses it is loaded.
+    bias: AtomicU64,
+    path: Text<PATH_WORDS>,
+    account: Text<ACCOUNT_WORDS>,
+}
+
+/// Keeps one rank's [`Cells`] mapped.
+#[derive(Clone)]
+pub struct Page {
+    cells: NonNull<Cells>,
+    _owner: Arc<dyn Send + Sync>,
+}
+
+// SAFETY: the cells are all atomic, and their owner may be on any thread.
+unsafe impl Send for Page {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Page {}
+
+impl Deref for Page {
+    type Target = Cells;
+
+    fn deref(&self) -> &Cells {
+        // SAFETY: `Page::within` checked the room, any bytes are valid, and the owner is alive.
+        unsafe { self.cells.as_ref() }
+    }
+}
+
+impl Page {
+    /// The page in the words that `find` picks out of `owner`.
+    pub fn within<T: Send + Sync + 'static>(
+        owner: Arc<T>,
+        find: impl FnOnce(&T) -> &[AtomicU64],
+    ) -> Self {
+        let words = find(&owner);
+        assert!(size_of_val(words) >= size_of::<Cells>());
+        Self {
+            cells: NonNull::from(words).cast(),
+            _owner: owner,
+        }
+    }
+
+    fn of(mapping: &Arc<Mapping>, len: usize, index: usize) -> Self {
+        Self::within(mapping.clone(), |mapping| {
+            // SAFETY: the mapping is aligned, has `len` bytes, and is only used through atomics.
+            let words = unsafe { std::slice::from_raw_parts(mapping.base().cast(), len / 8) };
+            &words[index * PAGE_BYTES / 8..]
+        })
+    }
+
+    /// The page that the launcher gave this process, and the size of the world that it is for.
+    pub fn inherited() -> Option<(Self, usize)> {
+        let value = std::env::var(VARIABLE).ok()?;
+        let numbers: Result<Vec<u64>, _> = value.split(':').map(str::parse).collect();
+        let [fd, device, inode, size, index] = numbers.ok()?.try_into().ok()?;
+        let fd = RawFd::try_from(fd).ok()?;
+        // SAFETY: the structure is plain data, and a descriptor that is not open is only an error.
+        let facts = unsafe {
+            let mut facts: libc::stat = std::mem::zeroed();
+            (libc::fstat(fd, &mut facts) == 0).then_some(facts)
+        };
+        // A wrapper may have closed the descriptor, and the number may be another file's by now.
+        let facts = facts.filter(|facts| (facts.st_dev, facts.st_ino) == (device, inode))?;
+        // SAFETY: this is the launcher's memory, which nothing else in the process knows of.
+        let memory = unsafe { OwnedFd::from_raw_fd(fd) };
+        let (len, index) = (facts.st_size as usize, index as usize);
+        let mapping = Arc::new(Mapping::new(memory, len).ok()?);
+        (index < len / PAGE_BYTES).then(|| (Self::of(&mapping, len, index), size as usize))
+    }
+}
+
+/// The pages of the ranks that a launcher is about to start on one host.
+pub struct Book {
+    /// Each rank must inherit it.
+    pub memory: File,
+    mapping: Arc<Mapping>,
+    len: usize,
+    /// All of [`VARIABLE`] but the page's number.
+    prefix: String,
+}
+
+impl Book {
+    /// Makes `pages` pages for a world of `size` ranks.
+    pub fn new(pages: usize, size: usize) -> io::Result<Self> {
+        let len = pages * PAGE_BYTES;
+        let memory = File::from(mapping::create("oxmpi-watch", len)?);
+        let (fd, facts) = (memory.as_raw_fd(), memory.metadata()?);
+        Ok(Self {
+            prefix: format!("{fd}:{}:{}:{size}", facts.dev(), facts.ino()),
+            mapping: Arc::new(Mapping::new(&memory, len)?),
+            memory,
+            len,
+        })
+    }
+
+    /// A page, and the value of [`VARIABLE`] that leads to it.
+    pub fn page(&self, index: usize) -> (Page, String) {
+        let page = Page::of(&self.mapping, self.len, index);
+        (page, format!("{}:{index}", self.prefix))
+    }
+}
+
+/// The rank's side.
+impl Cells {
+    /// Takes the page for this process, unless another is using it.
+    pub fn claim(&self) -> bool {
+        if self.phase.swap(Phase::Joined as u64, AcqRel) == Phase::Joined as u64 {
+            return false;
+        }
+        self.pid.store(std::process::id().into(), Relaxed);
+        if let Some(module) = Module::holding(VARIABLE.as_ptr().addr()) {
+            self.bias.store(module.bias as u64, Relaxed);
+            self.path.write(module.path.as_os_str().as_bytes());
+        }
+        true
+    }
+
+    /// Where the rank keeps the [`Trace`] of its last call.
+    pub fn trace(&self) -> &AtomicU64 {
+        &self.trace
+    }
+
+    /// Tells the number of the rank's job.
+    pub fn join(&self, job: u64) {
+        self.job.store(job, Relaxed);
+    }
+
+    /// Shows that the rank has been asleep for a while, so that a question may get an answer.
+    pub fn nap(&self) {
+        self.naps.fetch_add(1, Relaxed);
+    }
+
+    /// The question being asked, if the rank has yet to answer it.
+    pub fn question(&self) -> Option<Question> {
+        let word = self.question.load(Acquire);
+        let number = word >> 2;
+        let depth = *[Depth::Standing, Depth::Story, Depth::Last].get(word as usize & 3)?;
+        (number != 0 && number != self.answered.load(Relaxed)).then_some(Question { number, depth })
+    }
+
+    /// Answers. One thread at a time may.
+    pub fn answer(&self, question: Question, account: Account) {
+        self.write(question.number, account);
+    }
+
+    /// Says that the rank will send nothing more.
+    pub fn leave(&self, standing: Standing) {
+        let story = Story::default();
+        self.write(FAREWELL, Account { standing, story });
+        self.phase.store(Phase::Left as u64, Release);
+    }
+
+    fn write(&self, number: u64, mut account: Account) {
+        self.answered.store(0, Relaxed);
+        fence(Release);
+        let put = |account: &Account| {
+            postcard::to_stdvec(account).is_ok_and(|bytes| self.account.write(&bytes))
+        };
+        if !put(&account) {
+            account.story = Story::default();
+            if !put(&account) {
+                account.standing.flows = None;
+                account.standing.doubts.push(Doubt::Unaccounted);
+                put(&account);
+            }
+        }
+        self.answered.store(number, Release);
+    }
+}
+
+/// The watcher's side. It trusts nothing that it reads, since a wild store may have been here.
+impl Cells {
+    pub(crate) fn phase(&self) -> Phase {
+        let phase = [Phase::Unused, Phase::Joined, Phase::Left]
+            .into_iter()
+            .nth(self.phase.load(Acquire) as usize);
+        phase.unwrap_or(Phase::Unused)
+    }
+
+    pub(crate) fn pid(&self) -> u64 {
+        self.pid.load(Relaxed)
+    }
+
+    pub(crate) fn job(&self) -> u64 {
+        self.job.load(Relaxed)
+    }
+
+    pub(crate) fn naps(&self) -> u64 {
+        self.naps.load(Relaxed)
+    }
+
+    pub(crate) fn is_in_call(&self) -> bool {
+        Trace(self.trace.load(Relaxed)).is_inside()
+    }
+
+    pub(crate) fn ask(&self, question: Option<Question>) {
+        let word = question.map_or(0, |it| it.number << 2 | it.depth as u64);
+        self.question.store(word, Release);
+    }
+
+    pub(crate) fn has_answered(&self, question: Question) -> bool {
+        self.answered.load(Relaxed) == question.number
+    }
+
+    pub(crate) fn account(&self, question: Question) -> Option<Account> {
+        self.read(question.number)
+    }
+
+    pub(crate) fn farewell(&self) -> Option<Standing> {
+        let account = (self.phase() == Phase::Left).then(|| self.read(FAREWELL))??;
+        Some(account.standing)
+    }
+
+    fn read(&self, number: u64) -> Option<Account> {
+        let bytes = (self.answered.load(Acquire) == number).then(|| self.account.read())?;
+        fence(Acquire);
+        (self.answered.load(Relaxed) == number).then(|| postcard::from_bytes(&bytes).ok())?
+    }
+
+    pub(crate) fn last_call(&self) -> Option<LastCall> {
+        let trace = Trace(self.trace.load(Relaxed));
+        let (address, len) = trace.span()?;
+        let path = PathBuf::from(OsString::from_vec(self.path.read()));
+        let name = symbols::text_at(&path, address.checked_sub(self.bias.load(Relaxed))?, len)?;
+        Some(LastCall {
+            name,
+            is_inside: trace.is_inside(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::account::{Flow, Name};
+
+    const FIRST: Question = Question {
+        number: 1,
+        depth: Depth::Story,
+    };
+
+    fn page() -> Page {
+        Book::new(2, 2).unwrap().page(1).0
+    }
+
+    #[test]
+    fn a_question_is_answered_once_and_only_that_answer_is_read() {
+        let page = page();
+        assert_eq!(page.question(), None);
+        page.ask(Some(FIRST));
+        assert_eq!(page.question(), Some(FIRST));
+        let mut account = Account::default();
+        account.standing.marks = vec![3, 5];
+        page.answer(FIRST, account);
+        assert_eq!(page.question(), None);
+        assert_eq!(page.account(FIRST).unwrap().standing.marks, [3, 5]);
+        assert!(page.account(Question { number: 2, ..FIRST }).is_none());
+    }
+
+    #[test]
+    fn an_account_that_does_not_fit_is_a_doubt() {
+        let (page, mut account) = (page(), Account::default());
+        let flow = Flow {
+            peer: Name::default(),
+            sent: u64::MAX,
+            received: u64::MAX,
+        };
+        account.standing.flows = Some(vec![flow; 20_000]);
+        page.answer(FIRST, account);
+        let doubts = page.account(FIRST).unwrap().standing.doubts;
+        assert_eq!(doubts, [Doubt::Unaccounted]);
+    }
+
+    #[test]
+    fn a_page_has_one_user_at_a_time_whose_last_call_is_read_from_its_file() {
+        let page = page();
+        assert!(page.claim() && !page.claim());
+        page.trace().store(Trace::new("MPI_Recv", true).0, Relaxed);
+        assert_eq!(page.last_call().unwrap().to_string(), "in MPI_Recv");
+        page.leave(Standing::default());
+        assert!(page.farewell().is_some() && page.claim() && page.farewell().is_none());
+    }
+}

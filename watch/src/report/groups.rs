@@ -1,0 +1,155 @@
+//! Gathers the ranks that are alike, so that a large job's report is as short as a small one's.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::lines::{self, Detail, GAP, Lines};
+use super::{Survey, plain, ranks};
+use crate::sighting::{Rank, Sighting};
+
+/// Detail is given up until the groups fit in this many lines.
+const MOST_LINES: usize = 40;
+
+/// A peer, as the ranks of a group have it in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Relation {
+    Same(Rank),
+    /// This many ranks further on, around the world.
+    Ahead(usize),
+}
+
+struct Member<'a> {
+    sighting: &'a Sighting,
+    lines: Lines,
+}
+
+impl Member<'_> {
+    fn relation(&self, survey: &Survey, gap: usize, is_relative: bool) -> Relation {
+        let (own, (peer, _)) = (self.sighting.rank, self.lines.peers[gap]);
+        if !is_relative || own.world != peer.world {
+            return Relation::Same(peer);
+        }
+        let size = survey.size_of(own.world);
+        Relation::Ahead((peer.rank + size - own.rank) % size)
+    }
+}
+
+/// The lines for all the ranks, each after a line end.
+pub fn describe(survey: &Survey, has_hints: bool) -> String {
+    let height = |group: &(usize, String)| group.1.matches('\n').count();
+    let mut groups = Vec::new();
+    for detail in [Detail::Numbers, Detail::Peers, Detail::Needs, Detail::Calls] {
+        groups = at(survey, detail, has_hints);
+        if groups.iter().map(height).sum::<usize>() <= MOST_LINES {
+            break;
+        }
+    }
+    let (mut text, mut lines, mut unshown) = (String::new(), 0, 0);
+    for group in &groups {
+        lines += height(group);
+        match lines <= MOST_LINES {
+            true => text += &group.1,
+            false => unshown += group.0,
+        }
+    }
+    if unshown > 0 {
+        text += &format!("\n  and {unshown} more ranks");
+    }
+    text
+}
+
+/// Each group's size and text, in the order of their first ranks.
+fn at(survey: &Survey, detail: Detail, has_hints: bool) -> Vec<(usize, String)> {
+    let mut alike: HashMap<_, Vec<_>> = HashMap::new();
+    for sighting in survey.sightings {
+        let mut lines = lines::of(survey, &sighting.state, detail, has_hints);
+        // A relation holds within one world.
+        let world = (!lines.peers.is_empty()).then_some(sighting.rank.world);
+        let key = (std::mem::take(&mut lines.text), world);
+        alike
+            .entry(key)
+            .or_default()
+            .push(Member { sighting, lines });
+    }
+    let has_hosts = survey
+        .sightings
+        .iter()
+        .any(|it| it.host != survey.sightings[0].host);
+    let mut texts = BTreeMap::new();
+    for ((text, _), members) in &alike {
+        for (relations, group) in split(survey, members) {
+            let first = group[0].sighting;
+            let mut head = ranks::list(group.iter().map(|it| it.sighting.rank));
+            if has_hosts && group.iter().all(|it| it.sighting.host == first.host) {
+                head += &format!(" on {}", plain(&first.host));
+            }
+            let peers =
+                (relations.iter().enumerate()).map(|(gap, &it)| peer(survey, &group, gap, it));
+            let pieces = text.split(GAP).zip(peers.chain([String::new()]));
+            let body: String = pieces
+                .map(|(piece, peer)| piece.to_owned() + &peer)
+                .collect();
+            texts.insert(first.rank, (group.len(), format!("\n  {head}: {body}")));
+        }
+    }
+    texts.into_values().collect()
+}
+
+/// Splits ranks with the same text by their peers. Each gap is read in the way that splits them least.
+fn split<'a>(
+    survey: &Survey,
+    members: &'a [Member],
+) -> BTreeMap<Vec<Relation>, Vec<&'a Member<'a>>> {
+    let kinds = |gap, is_relative| {
+        let relations = members
+            .iter()
+            .map(|it| it.relation(survey, gap, is_relative));
+        relations.collect::<HashSet<_>>().len()
+    };
+    let gaps = 0..members[0].lines.peers.len();
+    let ways: Vec<_> = gaps
+        .map(|gap| (gap, kinds(gap, true) < kinds(gap, false)))
+        .collect();
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for member in members {
+        let relations = ways
+            .iter()
+            .map(|&(gap, is_relative)| member.relation(survey, gap, is_relative));
+        groups.entry(relations.collect()).or_default().push(member);
+    }
+    groups
+}
+
+/// What goes in one gap of a group's text.
+fn peer(survey: &Survey, group: &[&Member], gap: usize, relation: Relation) -> String {
+    let (first, number) = group[0].lines.peers[gap];
+    let peers = || {
+        group
+            .iter()
+            .map(|it| (it.sighting.rank, it.lines.peers[gap]))
+    };
+    match relation {
+        Relation::Ahead(0) if group.len() > 1 => "itself".into(),
+        Relation::Ahead(ahead) if group.len() > 1 => {
+            let size = survey.size_of(first.world);
+            let offset = if 2 * ahead <= size {
+                ahead as isize
+            } else {
+                ahead as isize - size as isize
+            };
+            let wraps =
+                peers().any(|(own, (peer, _))| peer.rank as isize - own.rank as isize != offset);
+            let around = if wraps {
+                format!(" (mod {size})")
+            } else {
+                String::new()
+            };
+            format!("rank{offset:+}{around}")
+        }
+        _ => match number
+            .filter(|&it| it as usize != first.rank && peers().all(|(_, peer)| peer.1 == number))
+        {
+            Some(number) => format!("{} ({number} there)", ranks::list([first])),
+            None => ranks::list([first]),
+        },
+    }
+}

@@ -1,0 +1,229 @@
+//! What is said of one rank. Its peers are left as gaps, so that ranks can be compared without them.
+
+use super::{Survey, plain};
+use crate::account::{Address, Cause, Need, Peer, Scope, Story, Waiter, What};
+use crate::sighting::{LastCall, Rank, State};
+
+/// Stands for a peer. A user's text cannot hold it, since that is made plain.
+pub const GAP: char = '\0';
+
+const MOST_THREADS: usize = 4;
+const MOST_NEEDS: usize = 4;
+
+/// How much is said. Less makes more ranks alike.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Detail {
+    /// Only calls and places.
+    Calls,
+    /// Also what is awaited, and on which communicator.
+    Needs,
+    /// Also from whom.
+    Peers,
+    /// Also tags and lengths.
+    Numbers,
+}
+
+/// The text for one rank, and what goes in each of its gaps: a rank, and its number in the communicator.
+#[derive(Default)]
+pub struct Lines {
+    pub text: String,
+    pub peers: Vec<(Rank, Option<u32>)>,
+}
+
+struct Writer<'a> {
+    survey: &'a Survey<'a>,
+    detail: Detail,
+    lines: Lines,
+}
+
+/// `has_hints` adds what explains a hang, and would only mislead about a job that is running.
+pub fn of(survey: &Survey, state: &State, detail: Detail, has_hints: bool) -> Lines {
+    let mut writer = Writer {
+        survey,
+        detail,
+        lines: Lines::default(),
+    };
+    match state {
+        State::Asleep(account) => writer.story(&account.story, has_hints),
+        State::Awake { last, is_stopped } => writer.lines.text = awake(last.as_ref(), *is_stopped),
+        State::Unseen => writer.lines.text = "running, and not seen to have started MPI".into(),
+        State::Left(_) => writer.lines.text = "finalized, and still running".into(),
+        State::Exited(_) => writer.lines.text = "finalized and exited".into(),
+        State::Died(_) => writer.lines.text = "ended without finalizing".into(),
+    }
+    writer.lines
+}
+
+fn awake(last: Option<&LastCall>, is_stopped: bool) -> String {
+    match (last, is_stopped) {
+        (None, true) => "stopped".into(),
+        (None, false) => "running".into(),
+        (Some(last), true) => format!("stopped {last}"),
+        (Some(last), false) if last.is_inside => format!("busy {last}"),
+        (Some(last), false) => format!("computing, {last}"),
+    }
+}
+
+pub fn scope(scope: Option<&Scope>) -> String {
+    match scope {
+        None => "a communicator that has no handle".into(),
+        Some(it) if matches!(&*it.name, "MPI_COMM_WORLD" | "MPI_COMM_SELF") => it.name.clone(),
+        Some(it) if it.name.is_empty() => {
+            let ranks = if it.size == 1 { "rank" } else { "ranks" };
+            format!("an unnamed {} of {} {ranks}", it.kind, it.size)
+        }
+        Some(it) => format!("{} \"{}\"", it.kind, plain(&it.name)),
+    }
+}
+
+/// The message among `early` that `wanted` differs from in only one way, and that way.
+fn near_miss<'a>(wanted: &Address, early: &'a [Address]) -> Option<(&'a Address, &'static str)> {
+    let id = |it: &Address| it.scope.as_ref().map(|scope| scope.id);
+    let differences = |message: &Address| {
+        [
+            wanted.tag.is_some_and(|tag| message.tag != Some(tag)),
+            id(wanted) != id(message),
+            (wanted.peer).is_some_and(|peer| message.peer.map(|it| it.name) != Some(peer.name)),
+        ]
+    };
+    (["tag", "communicator", "sender"].into_iter().enumerate()).find_map(|(way, word)| {
+        let is_it = |message: &&Address| differences(message) == [way == 0, way == 1, way == 2];
+        Some((early.iter().find(is_it)?, word))
+    })
+}
+
+impl Writer<'_> {
+    fn line(&mut self, text: &str) {
+        self.lines.text += "\n      ";
+        self.lines.text += text;
+    }
+
+    fn story(&mut self, story: &Story, has_hints: bool) {
+        // Which thread came first is chance, and would keep ranks apart.
+        let mut waiters: Vec<_> = story.waiters.iter().collect();
+        waiters.sort_by_key(|it| {
+            (
+                &it.call,
+                &it.place,
+                it.needs.first().map(|it| it.address.tag),
+            )
+        });
+        if waiters.is_empty() {
+            self.lines.text += "waiting in MPI";
+        }
+        for (number, waiter) in waiters.iter().enumerate().take(MOST_THREADS) {
+            if number > 0 {
+                self.lines.text += "\n    another thread: ";
+            }
+            self.waiter(waiter, story, has_hints);
+        }
+        if let more @ 1.. = waiters.len().saturating_sub(MOST_THREADS) {
+            self.lines.text += &format!("\n    and {more} more in MPI");
+        }
+        if self.detail >= Detail::Needs {
+            self.needs("has also asked for", &story.pending, story, has_hints);
+            for lock in story.locks.iter().take(MOST_NEEDS) {
+                let (peer, scope) = (self.peer(lock.peer), scope(lock.scope.as_ref()));
+                self.line(&format!("holds the lock of {peer} on {scope}"));
+            }
+        }
+    }
+
+    fn waiter(&mut self, waiter: &Waiter, story: &Story, has_hints: bool) {
+        self.lines.text += &format!("in {}", plain(&waiter.call));
+        if let Some(place) = &waiter.place {
+            self.lines.text += &format!(" at {}", plain(place));
+        }
+        if self.detail < Detail::Needs {
+            return;
+        }
+        // Whom a collective waits for is its algorithm's choice.
+        let is_collective =
+            |it: &Need| matches!(it.what, What::Collective | What::StartedCollective);
+        let mut needs = waiter.needs.clone();
+        needs.dedup_by(|a, b| {
+            is_collective(a) && a.what == b.what && a.address.scope == b.address.scope
+        });
+        self.needs("waits for", &needs, story, has_hints);
+    }
+
+    fn needs(&mut self, verb: &str, needs: &[Need], story: &Story, has_hints: bool) {
+        for need in needs.iter().take(MOST_NEEDS) {
+            let text = self.need(need);
+            self.line(&format!("{verb} {text}"));
+            if has_hints {
+                self.hint(need, story);
+            }
+        }
+        if needs.len() > MOST_NEEDS {
+            self.line(&format!("{verb} more"));
+        }
+    }
+
+    fn peer(&mut self, peer: Option<Peer>) -> String {
+        let Some(peer) = peer else {
+            return "any rank".into();
+        };
+        match self.survey.rank_of(peer.name) {
+            _ if self.detail < Detail::Peers => "a rank".into(),
+            None => format!("rank {} of another job", peer.name.rank),
+            Some(rank) => {
+                self.lines.peers.push((rank, peer.rank));
+                GAP.into()
+            }
+        }
+    }
+
+    /// " with tag 3 on MPI_COMM_WORLD".
+    fn label(&self, address: &Address) -> String {
+        let tag = match address.tag {
+            None => " with any tag".into(),
+            Some(tag) if self.detail == Detail::Numbers => format!(" with tag {tag}"),
+            Some(_) => String::new(),
+        };
+        format!("{tag} on {}", scope(address.scope.as_ref()))
+    }
+
+    fn need(&mut self, Need { what, address }: &Need) -> String {
+        let (label, place) = (self.label(address), scope(address.scope.as_ref()));
+        match what {
+            What::Message => format!("a message from {}{label}", self.peer(address.peer)),
+            What::Receive(bytes, _) if self.detail == Detail::Numbers => {
+                format!(
+                    "{} to receive {bytes} bytes{label}",
+                    self.peer(address.peer)
+                )
+            }
+            What::Receive(..) => format!("{} to receive a message{label}", self.peer(address.peer)),
+            What::Collective => format!("the rest of {place}"),
+            What::StartedCollective => format!("a nonblocking collective on {place}"),
+            What::Peer if address.peer.is_none() => format!("the other side on {place}"),
+            What::Peer => format!("{} on {place}", self.peer(address.peer)),
+            What::Lock => format!("the lock of {} on {place}", self.peer(address.peer)),
+            What::Generalized => "a generalized request".into(),
+            What::OtherJob => "another job".into(),
+        }
+    }
+
+    fn hint(&mut self, need: &Need, story: &Story) {
+        match need.what {
+            What::Message => {
+                if let Some((message, way)) = near_miss(&need.address, &story.early) {
+                    let (peer, label) = (self.peer(message.peer), self.label(message));
+                    self.line(&format!("  near miss: one from {peer}{label} is here; only its {way} differs"));
+                }
+            }
+            What::Receive(_, Cause::Synchronous) => {
+                self.line("  the send is synchronous, so it waits for its receive");
+            }
+            What::Receive(_, Cause::Long) => {
+                self.line("  the message is too long to be buffered, so its send waits for its receive");
+            }
+            What::Receive(_, Cause::NoCredit) => self.line(
+                "  the sender is out of credit: its earlier messages have not been received, so no more are buffered",
+            ),
+            What::Receive(_, Cause::Full) => self.line("  the link to that rank is full"),
+            _ => {}
+        }
+    }
+}

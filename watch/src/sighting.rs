@@ -1,0 +1,85 @@
+//! What a watcher sees of a rank.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::account::{Account, Standing};
+
+/// A rank, as its launcher numbers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Rank {
+    /// 0 for the ranks of the command line, and then one for each spawn.
+    pub world: usize,
+    /// Its rank in that `MPI_COMM_WORLD`.
+    pub rank: usize,
+}
+
+/// One rank at one question.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    /// Which rank.
+    pub rank: Rank,
+    /// The name of its host.
+    pub host: String,
+    /// What it is doing.
+    pub state: State,
+}
+
+/// What a rank is doing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum State {
+    /// It has not started MPI, or has no page.
+    Unseen,
+    /// It did not answer.
+    Awake {
+        /// Known only if the question asked for a story.
+        last: Option<LastCall>,
+        /// Whether a signal or a debugger has stopped it.
+        is_stopped: bool,
+    },
+    /// It is asleep in MPI.
+    Asleep(Account),
+    /// It has left MPI, and its process still runs.
+    Left(Standing),
+    /// It left MPI, and its process has ended.
+    Exited(Standing),
+    /// Its process ended inside MPI. It holds the number of its job, or 0 if it never joined one.
+    Died(u64),
+}
+
+/// The last MPI call of a rank.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LastCall {
+    /// Such as `MPI_Recv`.
+    pub name: String,
+    /// Whether it had yet to return.
+    pub is_inside: bool,
+}
+
+/// "in MPI_Recv", or "after MPI_Recv".
+impl fmt::Display for LastCall {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let when = if self.is_inside { "in" } else { "after" };
+        write!(out, "{when} {}", self.name)
+    }
+}
+
+impl State {
+    /// What the verdict rests on, if the rank has told it.
+    pub(crate) fn standing(&self) -> Option<&Standing> {
+        match self {
+            Self::Asleep(account) => Some(&account.standing),
+            Self::Left(standing) | Self::Exited(standing) => Some(standing),
+            Self::Unseen | Self::Awake { .. } | Self::Died(_) => None,
+        }
+    }
+
+    /// The number that the ranks of its world share.
+    pub(crate) fn job(&self) -> Option<u64> {
+        match self {
+            Self::Died(job) => Some(*job).filter(|&job| job != 0),
+            _ => Some(self.standing()?.name.job),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A thread's return addresses, in a form that another process can look up.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Unoptimised, the library's own frames number some dozens.
+const DEEPEST: usize = 96;
+
+/// An address as the file that holds it has it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    /// The program or library. Not a `PathBuf`, which serde takes only if it is UTF-8.
+    pub(crate) file: Vec<u8>,
+    pub(crate) address: u64,
+}
+
+/// The frames of the calling thread, innermost first.
+#[inline(never)]
+pub fn capture() -> Vec<Frame> {
+    let mut returns = [std::ptr::null_mut(); DEEPEST];
+    // SAFETY: the array has room for that many.
+    let depth = unsafe { libc::backtrace(returns.as_mut_ptr(), DEEPEST as c_int) };
+    let frame = |address: &*mut c_void| {
+        // A return address may belong to the next line, and the byte before it to the call.
+        let address = address.addr().checked_sub(1)?;
+        let module = Module::holding(address)?;
+        Some(Frame {
+            file: module.path.as_os_str().as_bytes().to_owned(),
+            address: (address - module.bias) as u64,
+        })
+    };
+    returns[..depth.max(0) as usize]
+        .iter()
+        .filter_map(frame)
+        .collect()
+}
+
+/// A program or library that this process has loaded.
+pub(crate) struct Module {
+    pub path: PathBuf,
+    /// What the loader added to the file's addresses.
+    pub bias: usize,
+}
+
+impl Module {
+    pub fn holding(address: usize) -> Option<Self> {
+        type Search = (usize, Option<Module>);
+
+        unsafe extern "C" fn look(
+            info: *mut libc::dl_phdr_info,
+            _: usize,
+            search: *mut c_void,
+        ) -> c_int {
+            // SAFETY: the loader describes one module, and `search` is what `holding` passed.
+            let (name, headers, bias, (address, found)) = unsafe {
+                let info = &*info;
+                (
+                    CStr::from_ptr(info.dlpi_name),
+                    std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+                    info.dlpi_addr as usize,
+                    &mut *search.cast::<Search>(),
+                )
+            };
+            let offset = address.wrapping_sub(bias) as u64;
+            let mut segments = headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
+            if segments.any(|it| offset.wrapping_sub(it.p_vaddr) < it.p_memsz) {
+                let path = OsStr::from_bytes(name.to_bytes()).into();
+                *found = Some(Module { path, bias });
+            }
+            found.is_some().into()
+        }
+
+        let mut search: Search = (address, None);
+        // SAFETY: the callback is given the type that it expects, which outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
+        let Self { path, bias } = search.1?;
+        // The loader has no name for the program itself.
+        let path = match path.as_os_str().is_empty() {
+            true => std::env::current_exe(),
+            false => std::path::absolute(path),
+        };
+        Some(Self {
+            path: path.ok()?,
+            bias,
+        })
+    }
+}

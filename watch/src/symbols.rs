@@ -1,0 +1,242 @@
+//! Looks addresses up in programs' files. Only watchers do, and only for a report.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use addr2line::Context;
+use addr2line::gimli::{DwarfSections, EndianSlice, NativeEndian};
+use memmap2::Mmap;
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+use crate::account::Waiter;
+use crate::stack::Frame;
+
+/// How the names of our libraries, and of the bindings built on them, start.
+const OWN_FILES: [&str; 6] = [
+    "libmpi.",
+    "libmpi_",
+    "libmpich",
+    "libmpifort",
+    "libmpicxx",
+    "libfmpich",
+];
+/// The same for functions that are linked into the program.
+const OWN_FUNCTIONS: [&str; 9] = [
+    "oxmpi::", "core::", "std::", "alloc::", "MPI::", "MPI_", "PMPI_", "MPIX_", "PMPIX_",
+];
+/// Our crates that a waiting thread passes through.
+const OWN_CRATES: [&str; 9] = [
+    "abi", "ch3", "coll", "io", "mpi", "rma", "runtime", "sys", "watch",
+];
+
+/// One function at an address. There are several where functions were inlined.
+#[derive(Clone, Default)]
+struct Source {
+    function: Option<String>,
+    line: Option<(PathBuf, u32)>,
+}
+
+fn map(path: &Path) -> Option<Mmap> {
+    // Opening a pipe would wait for ever.
+    let file = path.is_file().then(|| File::open(path).ok())??;
+    // SAFETY: the bytes are only read, and the kernel or the loader has the same file mapped.
+    unsafe { Mmap::map(&file) }.ok()
+}
+
+/// The name of `len` bytes at `address` in a file, if that is what they look like.
+pub(crate) fn text_at(path: &Path, address: u64, len: usize) -> Option<String> {
+    let bytes = map(path)?;
+    let object = object::File::parse(&*bytes).ok()?;
+    let text = (object.segments()).find_map(|it| it.data_range(address, len as u64).ok()?)?;
+    let is_name = text.iter().all(u8::is_ascii_graphic);
+    is_name.then(|| String::from_utf8_lossy(text).into_owned())
+}
+
+/// The file into which a stripped one's debug information was put.
+fn separate_debug_file(path: &Path, object: &object::File) -> Option<Mmap> {
+    let by_id = || {
+        let id: String = (object.build_id().ok()??.iter())
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        let (folder, name) = id.split_at_checked(2)?;
+        map(format!("/usr/lib/debug/.build-id/{folder}/{name}.debug").as_ref())
+    };
+    let by_link = || map(&path.with_file_name(OsStr::from_bytes(object.gnu_debuglink().ok()??.0)));
+    by_id().or_else(by_link)
+}
+
+/// What is at each of `addresses` in one file, innermost first.
+fn look_up(path: &Path, addresses: &BTreeSet<u64>) -> Option<BTreeMap<u64, Vec<Source>>> {
+    let bytes = map(path)?;
+    let object = object::File::parse(&*bytes).ok()?;
+    let separate = (!object.has_debug_symbols()).then(|| separate_debug_file(path, &object));
+    let separate = separate.flatten();
+    let separate = separate
+        .as_ref()
+        .and_then(|bytes| object::File::parse(&**bytes).ok());
+    let debug = separate.as_ref().unwrap_or(&object);
+
+    let sections = DwarfSections::load(|id| {
+        let section = debug.section_by_name(id.name());
+        Ok::<Cow<[u8]>, ()>(
+            section
+                .and_then(|it| it.uncompressed_data().ok())
+                .unwrap_or_default(),
+        )
+    });
+    let sections = sections.ok()?;
+    let context =
+        Context::from_dwarf(sections.borrow(|it| EndianSlice::new(it, NativeEndian))).ok();
+    let mut found = BTreeMap::new();
+    for &address in addresses {
+        let sources: &mut Vec<_> = found.entry(address).or_default();
+        let frames = context
+            .as_ref()
+            .map(|it| it.find_frames(address).skip_all_loads());
+        let Some(Ok(mut frames)) = frames else {
+            continue;
+        };
+        while let Ok(Some(frame)) = frames.next() {
+            let function = frame.function.as_ref().and_then(|it| it.demangle().ok());
+            sources.push(Source {
+                function: function.map(Cow::into_owned),
+                line: (frame.location).and_then(|it| Some((it.file?.into(), it.line?))),
+            });
+        }
+    }
+
+    // Only a symbol that covers the address will do: in a stripped file, the nearest is another's.
+    let symbols = debug.symbols().chain(object.dynamic_symbols());
+    for symbol in symbols.filter(|it| it.kind() == SymbolKind::Text) {
+        let covered = symbol.address()..symbol.address().saturating_add(symbol.size());
+        for sources in found.range_mut(covered).map(|(_, sources)| sources) {
+            if sources.is_empty() {
+                sources.push(Source::default());
+            }
+            if let Some(outermost @ Source { function: None, .. }) = sources.last_mut() {
+                let demangle =
+                    |name: &str| addr2line::demangle_auto(name.into(), None).into_owned();
+                outermost.function = symbol.name().ok().map(demangle);
+            }
+        }
+    }
+    Some(found)
+}
+
+fn path_of(frame: &Frame) -> &Path {
+    OsStr::from_bytes(&frame.file).as_ref()
+}
+
+fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+impl Source {
+    /// `root` holds our crates' folders, where the program was built with them.
+    fn is_own(&self, root: Option<&Path>) -> bool {
+        let is_own_name = |name: &str| {
+            let name = name.trim_start_matches(['<', '&']);
+            let is_in = |krate| {
+                name.strip_prefix("oxmpi_")
+                    .and_then(|it| it.strip_prefix(krate))
+                    .is_some_and(|it: &str| it.starts_with("::"))
+            };
+            OWN_FUNCTIONS.iter().any(|own| name.starts_with(own))
+                || OWN_CRATES.into_iter().any(is_in)
+        };
+        let is_own_file = |path: &Path| {
+            let inner = root.and_then(|root| path.strip_prefix(root).ok());
+            let mut parts = inner.into_iter().flatten().filter_map(OsStr::to_str);
+            let is_crate = |it: &str| OWN_CRATES.contains(&it) || it.starts_with("oxmpi-");
+            let is_standard =
+                path.starts_with("/rustc") || path.to_string_lossy().contains("/rustlib/src/");
+            is_standard || parts.next().is_some_and(is_crate) && parts.next() == Some("src")
+        };
+        self.function.as_deref().is_some_and(is_own_name)
+            || self
+                .line
+                .as_ref()
+                .is_some_and(|(path, _)| is_own_file(path))
+    }
+
+    /// The MPI call that this function is the entry of.
+    fn call(&self) -> Option<String> {
+        let name = self.function.as_deref()?.rsplit("::").next()?;
+        let entries = ["MPI_", "PMPI_", "call_"].into_iter();
+        let rest = entries
+            .filter_map(|prefix| name.strip_prefix(prefix))
+            .next()?;
+        rest.starts_with(char::is_uppercase)
+            .then(|| format!("MPI_{rest}"))
+    }
+
+    fn describe(&self, frame: &Frame) -> String {
+        let file = file_name(path_of(frame));
+        // Parameters make a C++ name long, and say little.
+        let function = self.function.as_deref().map(|name| match name.rfind('(') {
+            Some(at @ 1..) if name.ends_with(')') && name.find('(') == Some(at) => &name[..at],
+            _ => name,
+        });
+        match (&self.line, function) {
+            (Some((path, line)), Some(function)) => {
+                format!("{}:{line} ({function})", file_name(path))
+            }
+            (Some((path, line)), None) => format!("{}:{line}", file_name(path)),
+            (None, Some(function)) => format!("{function} ({file})"),
+            (None, None) => format!("{file}+{:#x}", frame.address),
+        }
+    }
+}
+
+/// Replaces each waiter's stack with the place where the program called MPI. Each file is read once,
+/// and only if some waiter's call may be in it.
+pub(crate) fn find_places(waiters: &mut [&mut Waiter]) {
+    let mut addresses: HashMap<Vec<u8>, BTreeSet<u64>> = HashMap::new();
+    for frame in waiters.iter().flat_map(|waiter| &waiter.stack) {
+        addresses
+            .entry(frame.file.clone())
+            .or_default()
+            .insert(frame.address);
+    }
+    let mut files = HashMap::new();
+    let mut sources_of = |frame: &Frame| {
+        let file = files.entry(frame.file.clone());
+        let file = file.or_insert_with(|| look_up(path_of(frame), &addresses[&frame.file]));
+        let sources = file.as_ref().map(|file| file[&frame.address].clone());
+        sources
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(|| vec![Source::default()])
+    };
+    for waiter in waiters {
+        let stack = std::mem::take(&mut waiter.stack);
+        let mut root = None;
+        'frames: for frame in &stack {
+            let name = file_name(path_of(frame));
+            let is_own_file = OWN_FILES.iter().any(|own| name.starts_with(own));
+            if is_own_file && !waiter.is_call_unsure {
+                continue;
+            }
+            for source in sources_of(frame) {
+                if let Some((path, _)) = &source.line
+                    && root.is_none()
+                    && path.ends_with("src/stack.rs")
+                {
+                    root = path.ancestors().nth(3).map(Path::to_owned);
+                }
+                if !is_own_file && !source.is_own(root.as_deref()) {
+                    // In a stripped program that holds the library, this is only our own frame.
+                    let is_known = source.function.is_some() || frame.file != stack[0].file;
+                    waiter.place = is_known.then(|| source.describe(frame));
+                    break 'frames;
+                }
+                if let Some(call) = source.call().filter(|_| waiter.is_call_unsure) {
+                    (waiter.call, waiter.is_call_unsure) = (call, false);
+                }
+            }
+        }
+    }
+}

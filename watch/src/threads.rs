@@ -1,0 +1,238 @@
+//! What the kernel says of processes and their threads.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+/// A thread's id.
+pub type Tid = u32;
+
+/// The library's threads. They send only what a network has taken, or what their work is counted for.
+const OWN_THREADS: [&str; 9] = [
+    "oxmpi-barrier",
+    "oxmpi-fabric",
+    "oxmpi-files",
+    "oxmpi-gasnet",
+    "oxmpi-lookout",
+    "oxmpi-sentry",
+    "oxmpi-tcp",
+    "oxmpi-udp",
+    "oxmpi-windows",
+];
+
+/// Signals whose handlers do not start a program's work again: they end it, or are the C library's.
+const HARMLESS_SIGNALS: [libc::c_int; 14] = [
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGILL,
+    libc::SIGTRAP,
+    libc::SIGABRT,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGSEGV,
+    libc::SIGPIPE,
+    libc::SIGXCPU,
+    libc::SIGXFSZ,
+    libc::SIGSYS,
+    32,
+    33,
+];
+
+/// A thread that uses less than this many of the kernel's 10 ms ticks is not computing.
+const IDLE_TICKS: u64 = 10;
+
+/// The text of a `status` file.
+struct Status(String);
+
+impl Status {
+    fn read(folder: &str) -> Option<Self> {
+        let bytes = fs::read(format!("{folder}/status")).ok()?;
+        Some(Self(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        let mut lines = self.0.lines();
+        lines.find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+    }
+
+    fn number(&self, name: &str) -> Option<u64> {
+        self.field(name)?.parse().ok()
+    }
+
+    fn catches_signals(&self) -> bool {
+        let caught = self
+            .field("SigCgt")
+            .and_then(|mask| u64::from_str_radix(mask, 16).ok());
+        let harmless: u64 = HARMLESS_SIGNALS
+            .iter()
+            .map(|signal| 1 << (signal - 1))
+            .sum();
+        caught.is_none_or(|caught| caught & !harmless != 0)
+    }
+}
+
+/// Whether a signal or a debugger has stopped the process `pid`.
+pub(crate) fn is_stopped(pid: u64) -> bool {
+    let status = Status::read(&format!("/proc/{pid}"));
+    status.is_some_and(|it| {
+        it.field("State")
+            .is_some_and(|state| state.starts_with(['T', 't']))
+    })
+}
+
+/// The process that started `pid`.
+pub(crate) fn parent_of(pid: u32) -> Option<u32> {
+    let parent = Status::read(&format!("/proc/{pid}"))?.number("PPid")?;
+    Some(parent as u32).filter(|&parent| parent != 0)
+}
+
+/// Whether something such as gdb is attached to this process.
+pub fn is_traced() -> bool {
+    Status::read("/proc/self").is_some_and(|it| it.number("TracerPid") > Some(0))
+}
+
+/// The calling thread's id.
+pub fn own_id() -> Tid {
+    nix::unistd::gettid().as_raw() as Tid
+}
+
+/// Whether this process has just one thread.
+pub fn is_alone() -> bool {
+    // The folder has two links, and one more for each thread.
+    fs::metadata("/proc/self/task").is_ok_and(|folder| folder.nlink() == 3)
+}
+
+/// This process's threads.
+pub fn list() -> Vec<Tid> {
+    let entries = fs::read_dir("/proc/self/task")
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
+}
+
+/// Whether no other process can reach `address`.
+fn is_private(address: u64) -> bool {
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    let sharing = String::from_utf8_lossy(&maps).lines().find_map(|line| {
+        let mut words = line.split([' ', '-']);
+        let mut bound = || u64::from_str_radix(words.next()?, 16).ok();
+        let holds = (bound()?..bound()?).contains(&address);
+        holds.then(|| {
+            line.split(' ')
+                .nth(1)
+                .is_some_and(|mode| mode.ends_with('p'))
+        })
+    });
+    sharing == Some(true)
+}
+
+/// Whether a thread waits with no time limit for another of this process: to join it, or on a
+/// mutex, a condition, a semaphore or a barrier.
+fn is_parked(folder: &str) -> Option<bool> {
+    let call = fs::read_to_string(format!("{folder}/syscall")).ok()?;
+    let mut words = call.split_whitespace();
+    let number: libc::c_long = words.next()?.parse().ok()?;
+    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    let (address, operation, _, limit) = (argument()?, argument()? as i32, argument(), argument()?);
+    let waits = matches!(
+        operation & libc::FUTEX_CMD_MASK,
+        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET
+    );
+    let is_local = || operation & libc::FUTEX_PRIVATE_FLAG != 0 || is_private(address);
+    Some(number == libc::SYS_futex && waits && limit == 0 && is_local())
+}
+
+/// The processor time that a thread has used, in ticks.
+fn ticks(folder: &str) -> Option<u64> {
+    let stat = fs::read(format!("{folder}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    times.map(|time| time.parse::<u64>().ok()).sum()
+}
+
+/// The program's threads that are not asleep in MPI.
+pub struct Others {
+    /// Whether only a thread that is asleep in MPI could wake any of them.
+    pub are_parked: bool,
+    /// Numbers that change when a parked one wakes, or another computes.
+    pub marks: Vec<u64>,
+}
+
+impl Others {
+    /// Looks at every thread of this process but the library's and the `known` ones.
+    pub fn survey(known: impl Fn(Tid) -> bool) -> Self {
+        let (threads, process) = (list(), Status::read("/proc/self"));
+        let process_name = process.as_ref().and_then(|it| it.field("Name"));
+        // A handler may post a semaphore, and Python runs its handlers in a thread that was parked.
+        let may_park = process.as_ref().is_some_and(|it| !it.catches_signals());
+        let (mut are_parked, mut marks) = (true, Vec::new());
+        for &thread in threads.iter().filter(|&&thread| !known(thread)) {
+            let folder = format!("/proc/self/task/{thread}");
+            let is_parked = may_park && is_parked(&folder) == Some(true);
+            let status = Status::read(&folder);
+            let name = status.as_ref().and_then(|it| it.field("Name"));
+            if name != process_name && name.is_some_and(|name| OWN_THREADS.contains(&name)) {
+                continue;
+            }
+            let sleeps = status.and_then(|it| it.number("voluntary_ctxt_switches"));
+            let sleeps = sleeps.filter(|_| is_parked);
+            are_parked &= sleeps.is_some();
+            let work = || ticks(&folder).unwrap_or_default() / IDLE_TICKS;
+            marks.extend([thread.into(), sleeps.unwrap_or_else(work)]);
+        }
+        // The listing can miss a thread that starts meanwhile, but the count cannot.
+        let count = Status::read("/proc/self").and_then(|it| it.number("Threads"));
+        are_parked &= count == Some(threads.len() as u64);
+        Self { are_parked, marks }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::{Duration, Instant};
+
+    use super::*;
+
+    /// What [`is_parked`] says of a thread once it has blocked in `wait`.
+    fn verdict_on(wait: fn(&mpsc::Receiver<()>)) -> bool {
+        let ((tell, told), (release, released)) = (mpsc::channel(), mpsc::channel());
+        std::thread::spawn(move || {
+            tell.send(own_id()).unwrap();
+            wait(&released);
+        });
+        let (folder, start) = (
+            format!("/proc/self/task/{}", told.recv().unwrap()),
+            Instant::now(),
+        );
+        loop {
+            if let Some(verdict) = is_parked(&folder) {
+                drop::<mpsc::Sender<()>>(release);
+                return verdict;
+            }
+            assert!(start.elapsed() < Duration::from_secs(60));
+            std::thread::yield_now();
+        }
+    }
+
+    #[test]
+    fn only_a_wait_with_no_time_limit_is_parked() {
+        assert!(verdict_on(|it| _ = it.recv()));
+        assert!(!verdict_on(
+            |it| _ = it.recv_timeout(Duration::from_secs(100))
+        ));
+        assert!(!verdict_on(|_| std::thread::sleep(Duration::from_secs(
+            100
+        ))));
+    }
+
+    #[test]
+    fn shared_memory_is_not_private() {
+        let memory = oxmpi_sys::mapping::create("test", 4096).unwrap();
+        let shared = oxmpi_sys::mapping::Mapping::new(memory, 4096).unwrap();
+        assert!(!is_private(shared.base().addr() as u64));
+        assert!(is_private((&raw const shared).addr() as u64));
+    }
+}

@@ -1,0 +1,192 @@
+//! The watcher of a whole job. It chooses when to ask, and what to do about the answers.
+
+use std::time::{Duration, Instant};
+
+use oxmpi_env::settings::{self, Deadlock};
+
+use crate::judge::{Judge, Verdict};
+use crate::page::{Depth, Question};
+use crate::post::News;
+use crate::report;
+use crate::sighting::{Sighting, State};
+
+/// The time between questions that lead nowhere.
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// How long a status waits for hosts that do not answer.
+const STATUS_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What the owner of a [`Warden`] must do.
+#[derive(Debug, PartialEq)]
+pub enum Order {
+    /// Give this to every [`Post`](crate::Post).
+    Ask(Question),
+    /// Show this to those who wanted a status. It is `None` if no rank has started MPI.
+    Status(Option<String>),
+    /// Print this, and let the job run.
+    Tell(String),
+    /// Print this, and end the job.
+    End(String),
+}
+
+struct Round {
+    question: Question,
+    /// How many ranks the job had when it was asked.
+    ranks: usize,
+    sightings: Vec<Sighting>,
+    /// When a status must be given, if one is wanted.
+    status_due: Option<Instant>,
+}
+
+/// Watches a job.
+pub struct Warden {
+    policy: Deadlock,
+    /// How long a job that may yet go on stands still before it is reported.
+    patience: Duration,
+    judge: Judge,
+    ranks: usize,
+    drowsy: isize,
+    round: Option<Round>,
+    questions: u64,
+    wants_status: bool,
+    /// When the next question may be asked, and how deep it will be.
+    next: (Instant, Depth),
+    still_since: Option<Instant>,
+    has_told_of_doubts: bool,
+}
+
+impl Warden {
+    /// A warden that follows this process's settings.
+    pub fn from_settings() -> Result<Self, oxmpi_env::Error> {
+        let patience = Duration::from_secs(settings::STALL_TIME.get()?);
+        Ok(Self::new(settings::DEADLOCK.get()?, patience))
+    }
+
+    pub(crate) fn new(policy: Deadlock, patience: Duration) -> Self {
+        Self {
+            policy,
+            patience,
+            judge: Judge::default(),
+            ranks: 0,
+            drowsy: 0,
+            round: None,
+            questions: 0,
+            wants_status: false,
+            next: (Instant::now(), Depth::Standing),
+            still_since: None,
+            has_told_of_doubts: false,
+        }
+    }
+
+    /// Counts more ranks. Each must have been added to a post before that gets another question.
+    pub fn expect(&mut self, ranks: usize) {
+        self.ranks += ranks;
+    }
+
+    /// Has an [`Order::Status`] follow soon.
+    pub fn want_status(&mut self) {
+        self.wants_status = (self.round.as_ref()).is_none_or(|it| it.status_due.is_none());
+    }
+
+    /// Takes what a post has said.
+    pub fn hear(&mut self, news: News) {
+        match (news, &mut self.round) {
+            (News::Drowsy(change), _) => self.drowsy += change,
+            (News::Seen(question, sightings), Some(round)) if question == round.question => {
+                round.sightings.extend(sightings);
+            }
+            (News::Seen(..), _) => {}
+        }
+    }
+
+    /// When to call [`Self::orders`] next, unless there is news first.
+    pub fn deadline(&self) -> Option<Instant> {
+        match &self.round {
+            Some(round) => round.status_due,
+            None => (self.policy != Deadlock::Off && self.drowsy == self.ranks as isize)
+                .then_some(self.next.0),
+        }
+    }
+
+    /// What is to be done now.
+    pub fn orders(&mut self, now: Instant) -> Vec<Order> {
+        let mut orders = Vec::new();
+        let is_over = |round: &mut Round| {
+            round.sightings.len() >= round.ranks || round.status_due.is_some_and(|due| due <= now)
+        };
+        if let Some(mut round) = self.round.take_if(is_over) {
+            round.sightings.sort_by_key(|it| it.rank);
+            if round.status_due.is_some() {
+                orders.push(Order::Status(status(&round)));
+            }
+            self.next = (now + PAUSE, Depth::Standing);
+            if round.sightings.len() == self.ranks && self.policy != Deadlock::Off {
+                orders.extend(self.conclude(&round, now));
+            }
+        }
+        let is_due = self.round.is_none() && self.deadline().is_some_and(|due| due <= now);
+        let wants_status = std::mem::take(&mut self.wants_status);
+        if is_due || wants_status {
+            self.questions += 1;
+            let question = Question {
+                number: self.questions,
+                depth: self.next.1.max(if wants_status {
+                    Depth::Story
+                } else {
+                    Depth::Standing
+                }),
+            };
+            self.round = Some(Round {
+                question,
+                ranks: self.ranks,
+                sightings: Vec::new(),
+                status_due: wants_status.then_some(now + STATUS_PATIENCE),
+            });
+            orders.push(Order::Ask(question));
+        }
+        orders
+    }
+
+    fn conclude(&mut self, round: &Round, now: Instant) -> Option<Order> {
+        let (survey, depth) = (&round.sightings, round.question.depth);
+        let doubts = match self.judge.hear(survey) {
+            Verdict::Moving => {
+                self.still_since = None;
+                return None;
+            }
+            Verdict::Settling => {
+                if self.still_since.replace(now).is_none() {
+                    self.next.0 = now;
+                }
+                return None;
+            }
+            Verdict::Still(doubts) => doubts,
+        };
+        let still_for = now - *self.still_since.get_or_insert(now);
+        let wanted = match doubts.is_empty() {
+            true if self.policy == Deadlock::End => Depth::Last,
+            false if self.has_told_of_doubts || still_for < self.patience => return None,
+            _ => Depth::Story,
+        };
+        if depth < wanted {
+            self.next = (now, wanted);
+            return None;
+        }
+        if !doubts.is_empty() {
+            self.has_told_of_doubts = true;
+            return Some(Order::Tell(report::stall(survey, &doubts, self.patience)));
+        }
+        // There is nothing more to find out.
+        Some(match std::mem::replace(&mut self.policy, Deadlock::Off) {
+            Deadlock::End => Order::End(report::deadlock(survey, true)),
+            _ => Order::Tell(report::deadlock(survey, false)),
+        })
+    }
+}
+
+fn status(round: &Round) -> Option<String> {
+    let silent = round.ranks.saturating_sub(round.sightings.len());
+    let is_seen = |it: &Sighting| !matches!(it.state, State::Unseen | State::Died(0));
+    (silent > 0 || round.sightings.iter().any(is_seen))
+        .then(|| report::status(&round.sightings, silent))
+}
