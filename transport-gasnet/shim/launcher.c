@@ -12,6 +12,8 @@ int main(int argc, char **argv) {
     }
     /* The ranks end the job themselves, once all their exit handlers have run. */
     setenv("GASNET_CATCH_EXIT", "0", 0);
+    /* Signals are the program's. The ranks read GASNet's variables from this process. */
+    setenv("GASNET_NO_CATCH_SIGNAL", "*", 0);
     char *ranks = argv[1];
     argv[1] = argv[2];
     argv[2] = ranks;

@@ -195,8 +195,10 @@ impl Node {
         if shared.shim.is_guest {
             return Self::enter(shared);
         }
-        // SAFETY: MPI is being initialized, when a program must leave the environment alone.
-        unsafe { process::set_default("GASNET_CATCH_EXIT", "0") }?;
+        for (name, value) in [("GASNET_CATCH_EXIT", "0"), ("GASNET_NO_CATCH_SIGNAL", "*")] {
+            // SAFETY: MPI is being initialized, when a program must leave the environment alone.
+            unsafe { process::set_default(name, value) }?;
+        }
         let (sender, result) = mpsc::channel();
         let builder = thread::Builder::new().name("oxmpi-gasnet".into());
         builder.spawn(move || {

@@ -127,6 +127,34 @@ fn a_job_ends_as_its_ranks_ask() {
 }
 
 #[test]
+fn signals_are_left_to_the_program_unless_the_user_says_otherwise() {
+    let Some(program) = Program::build("../transport-tagged/testkit/programs/guest.c", &[]) else {
+        return;
+    };
+    let shim = Shim::new();
+    let mut job = program.launch("-n 2");
+    job.env(LIBRARY, &shim.file)
+        .env("OXMPI_TRANSPORT_INCLUDE", "gasnet");
+    job.envs((!has_sdk()).then_some(("OXMPI_GASNET_LAUNCH", "1")));
+    let (status, text) = finish(&mut job);
+    assert!(status == 0 && !text.contains("is taken"), "{text}");
+    let (_, text) = finish(job.env("GASNET_NO_CATCH_SIGNAL", "SIGSEGV"));
+    assert!(text.contains("signal 4 is taken"), "{text}");
+}
+
+#[test]
+fn a_deadlock_is_found() {
+    // GASNet's own launcher does not watch its job.
+    let source = "../abi/tests/programs/stuck.c";
+    let Some(program) = Program::build(source, &["-pthread".as_ref()]).filter(|_| !has_sdk())
+    else {
+        return;
+    };
+    let (status, text) = finish(&mut Shim::new().launch(&program, "after_traffic"));
+    assert!(status == 1 && text.contains("deadlock: no rank"), "{text}");
+}
+
+#[test]
 fn spawning_is_refused_clearly() {
     let Some(program) = Program::build("tests/endings.c", &[]) else {
         return;

@@ -28,10 +28,16 @@ fn defaults(has_huge_pages: bool) -> impl Iterator<Item = (&'static str, &'stati
         ("MXM_OXMPI_SINGLE_THREAD", "n"),
         // We do not tell it of memory that the program frees.
         ("MXM_OXMPI_MEM_ON_DEMAND_MAP", "n"),
+        // Signals are the program's.
+        ("MXM_ASYNC_MODE", "THREAD"),
+        ("MXM_DEBUG_SIGNO", "0"),
     ];
     // Its detection of huge pages fails on some systems.
     let small_pages = (!has_huge_pages).then_some(("MXM_MEM_ALLOC", "mmap,libc,sysv"));
-    always.into_iter().chain(small_pages)
+    let no_handlers = std::env::var_os("MXM_ERROR_SIGNALS")
+        .is_none()
+        .then_some(("MXM_HANDLE_ERRORS", "none"));
+    always.into_iter().chain(small_pages).chain(no_handlers)
 }
 
 /// Requests are laid out as MXM 3 has them, and its options are read as since 3.1.
@@ -61,14 +67,15 @@ impl Context {
         let mock = may_mock.then(|| installed::mock(FILES[0])).flatten();
         let usual: Vec<_> = FILES.into_iter().chain(mock.as_deref()).collect();
         let chosen = settings::MXM_LIBRARY.get()?;
-        // SAFETY: these are MXM's files, and a test compares the declarations with its header.
-        let api = unsafe { Api::load(Library::open(chosen.as_deref(), &usual)?) }?;
-        // SAFETY: it takes nothing, in every version.
-        check_version(unsafe { (api.mxm_get_version)() })?;
+        // It reads some as it is loaded.
         for (name, value) in defaults(settings::MXM_HUGE_PAGES.get()?) {
             // SAFETY: MPI is being initialized, when a program must leave the environment alone.
             unsafe { process::set_default(name, value) }?;
         }
+        // SAFETY: these are MXM's files, and a test compares the declarations with its header.
+        let api = unsafe { Api::load(Library::open(chosen.as_deref(), &usual)?) }?;
+        // SAFETY: it takes nothing, in every version.
+        check_version(unsafe { (api.mxm_get_version)() })?;
         let mut it = Self {
             api,
             handle: null_mut(),

@@ -50,3 +50,26 @@ fn a_failure_ends_the_job_and_a_missing_library_is_named() {
         "{text}"
     );
 }
+
+#[test]
+fn signals_are_left_to_the_program_unless_the_user_says_otherwise() {
+    let Some(program) = Program::build("../transport-tagged/testkit/programs/guest.c", &[]) else {
+        return;
+    };
+    let mut job = program.launch("-launcher fork -hosts one,two -n 2");
+    job.env("OXMPI_TRANSPORT_INCLUDE", "mxm");
+    job.envs((!has_sdk()).then(|| ("OXMPI_MXM_LIBRARY", built("libmxm_mock.so"))));
+    assert_eq!(finish(&mut job), (0, "started\n".into()));
+    let (_, text) = finish(job.env("MXM_HANDLE_ERRORS", "bt"));
+    assert!(text.contains("signal 4 is taken"), "{text}");
+}
+
+#[test]
+fn a_deadlock_is_found() {
+    let Some(program) = Program::build("../abi/tests/programs/stuck.c", &["-pthread".as_ref()])
+    else {
+        return;
+    };
+    let (status, text) = finish(across_hosts(&program).arg("after_traffic"));
+    assert!(status == 1 && text.contains("deadlock: no rank"), "{text}");
+}

@@ -1,1 +1,251 @@
+//! Tests the verdict against a model, in which it can be worked out whether a job can go on.
+//!
+//! Random programs run under a random schedule. Each step is small, so that a rank may be held up
+//! between reading a question, looking for work and answering, as a stopped one is.
 
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use oxmpi_env::settings::Deadlock;
+
+use crate::account::{Account, Flow, Name, Standing};
+use crate::{News, Order, Question, Rank, Sighting, State, Warden};
+
+#[derive(Clone, Copy)]
+enum Step {
+    Send(usize),
+    Receive(usize),
+    Compute,
+}
+
+/// How far a waiting rank is through one nap.
+#[derive(Clone, Copy)]
+enum Nap {
+    Asleep,
+    HasRead(Option<Question>),
+    HasLooked(Option<Question>),
+}
+
+#[derive(Clone)]
+struct Process {
+    /// What is left of its program, last step first. With none left, it has exited.
+    steps: Vec<Step>,
+    host: usize,
+    nap: Nap,
+    spell: u64,
+    /// By sender: messages in its shared memory, on the network, and taken in but not matched.
+    shared: Vec<u64>,
+    flying: Vec<u64>,
+    early: Vec<u64>,
+    sent: Vec<u64>,
+    received: Vec<u64>,
+    answer: Option<(Question, Standing)>,
+}
+
+#[derive(Clone)]
+struct Job(Vec<Process>);
+
+fn name(rank: usize) -> Name {
+    Name {
+        job: 1,
+        rank: rank as u32,
+    }
+}
+
+impl Job {
+    /// Matched sends and receives, of which a few are then dropped or swapped.
+    fn random(chance: &mut Rng) -> Self {
+        let (size, hosts) = (chance.usize(1..6), chance.usize(1..4));
+        let mut programs = vec![Vec::new(); size];
+        for _ in 0..chance.usize(1..25) {
+            let (from, to) = (chance.usize(..size), chance.usize(..size));
+            programs[from].extend(chance.bool().then_some(Step::Compute));
+            programs[from].extend((chance.u8(..30) > 0).then_some(Step::Send(to)));
+            programs[to].push(Step::Receive(from));
+            if let [.., a, b] = &mut programs[to][..]
+                && chance.u8(..8) == 0
+            {
+                std::mem::swap(a, b);
+            }
+        }
+        let process = |steps: Vec<Step>| Process {
+            steps: steps.into_iter().rev().collect(),
+            host: chance.usize(..hosts),
+            nap: Nap::Asleep,
+            spell: 0,
+            shared: vec![0; size],
+            flying: vec![0; size],
+            early: vec![0; size],
+            sent: vec![0; size],
+            received: vec![0; size],
+            answer: None,
+        };
+        Self(programs.into_iter().map(process).collect())
+    }
+
+    fn standing(&self, rank: usize) -> Standing {
+        let process = &self.0[rank];
+        let flow = |peer| Flow {
+            peer: name(peer),
+            sent: process.sent[peer],
+            received: process.received[peer],
+        };
+        Standing {
+            name: name(rank),
+            marks: vec![process.spell],
+            flows: Some((0..self.0.len()).map(flow).collect()),
+            ..Standing::default()
+        }
+    }
+
+    /// One look for work, and that work. `arrives` says whether the network delivers now.
+    fn work(&mut self, rank: usize, arrives: bool) -> bool {
+        let mut has_moved = true;
+        match self.0[rank].steps.last().copied() {
+            None => return false,
+            Some(Step::Compute) => {}
+            Some(Step::Send(to)) if self.0[to].host == self.0[rank].host => {
+                self.0[to].shared[rank] += 1
+            }
+            Some(Step::Send(to)) => {
+                self.0[rank].sent[to] += 1;
+                self.0[to].flying[rank] += 1;
+            }
+            Some(Step::Receive(from)) if self.0[rank].early[from] > 0 => {
+                self.0[rank].early[from] -= 1
+            }
+            Some(Step::Receive(_)) => {
+                has_moved = false;
+                let own = &mut self.0[rank];
+                for from in 0..own.early.len() {
+                    let landed = own.flying[from].min(arrives.into());
+                    let taken = landed + std::mem::take(&mut own.shared[from]);
+                    own.flying[from] -= landed;
+                    own.received[from] += landed;
+                    own.early[from] += taken;
+                    has_moved |= taken > 0;
+                }
+                own.spell += u64::from(has_moved);
+                return has_moved;
+            }
+        }
+        self.0[rank].steps.pop();
+        self.0[rank].spell += 1;
+        has_moved
+    }
+
+    fn step(&mut self, rank: usize, asked: Option<Question>, arrives: bool) {
+        self.0[rank].nap = match self.0[rank].nap {
+            Nap::Asleep => Nap::HasRead(asked),
+            Nap::HasRead(_) if self.work(rank, arrives) => Nap::Asleep,
+            Nap::HasRead(question) => Nap::HasLooked(question),
+            Nap::HasLooked(question) => {
+                if let Some(question) = question.filter(|&it| {
+                    self.0[rank]
+                        .answer
+                        .as_ref()
+                        .is_none_or(|given| given.0 != it)
+                }) {
+                    self.0[rank].answer = Some((question, self.standing(rank)));
+                }
+                Nap::Asleep
+            }
+        };
+    }
+
+    fn sighting(&self, rank: usize, question: Question) -> Sighting {
+        let state = match self.0[rank].answer.clone() {
+            _ if self.0[rank].steps.is_empty() => State::Exited(self.standing(rank)),
+            Some((answered, standing)) if answered == question => State::Asleep(Account {
+                standing,
+                ..Account::default()
+            }),
+            _ => State::Awake {
+                last: None,
+                is_stopped: false,
+            },
+        };
+        Sighting {
+            rank: Rank { world: 0, rank },
+            host: String::new(),
+            state,
+        }
+    }
+
+    fn can_move(&self) -> bool {
+        (0..self.0.len()).any(|rank| self.clone().work(rank, true))
+    }
+
+    fn is_over(&self) -> bool {
+        self.0.iter().all(|it| it.steps.is_empty())
+    }
+}
+
+/// Runs a job to its end or its verdict, and says whether the verdict was a deadlock.
+fn run(seed: u64) -> bool {
+    let mut chance = Rng::with_seed(seed);
+    let (mut job, mut now) = (Job::random(&mut chance), Instant::now());
+    let size = job.0.len();
+    let mut warden = Warden::new(Deadlock::End, Duration::from_secs(10));
+    warden.expect(size);
+    warden.hear(News::Drowsy(size as isize));
+    let (mut asked, mut unread) = (None, Vec::new());
+    let (mut speeds, slowness) = (vec![1; size], 1 << chance.u32(..8));
+    for turn in 0..200_000 {
+        if turn % 50 == 0 {
+            speeds.fill_with(|| 1 << chance.u32(..5));
+        }
+        let rank = chance.usize(..size);
+        if chance.u32(..16) < speeds[rank] {
+            job.step(rank, asked, chance.u32(..slowness) == 0);
+        }
+        // A page is read once it has an answer, or at any time when patience runs out.
+        if let Some(question) = asked
+            && let Some(at) = unread.iter().position(|&it| it == rank)
+            && let sighting = job.sighting(rank, question)
+            && (!matches!(sighting.state, State::Awake { .. }) || chance.u8(..50) == 0)
+        {
+            unread.swap_remove(at);
+            warden.hear(News::Seen(question, vec![sighting]));
+        }
+        if chance.u16(..2000) == 0 {
+            warden.want_status();
+        }
+        now += Duration::from_millis(chance.u64(..400));
+        for order in warden.orders(now) {
+            // The verdict is in by the time that the last question is asked.
+            if matches!(
+                order,
+                Order::End(_)
+                    | Order::Ask(Question {
+                        depth: crate::Depth::Last,
+                        ..
+                    })
+            ) {
+                assert!(
+                    !job.can_move() && !job.is_over(),
+                    "seed {seed}: a false verdict"
+                );
+            }
+            match order {
+                Order::Ask(question) => (asked, unread) = (Some(question), (0..size).collect()),
+                Order::End(_) => return true,
+                Order::Status(_) | Order::Tell(_) => {}
+            }
+        }
+        if job.is_over() {
+            return false;
+        }
+    }
+    panic!("seed {seed}: the job neither ended nor was found to be stuck");
+}
+
+#[test]
+fn a_job_is_ended_if_and_only_if_it_cannot_go_on() {
+    const JOBS: u64 = 2000;
+    let deadlocks = (0..JOBS).filter(|&seed| run(seed)).count() as u64;
+    assert!(
+        (JOBS / 10..JOBS * 9 / 10).contains(&deadlocks),
+        "{deadlocks} deadlocks test little"
+    );
+}

@@ -98,6 +98,7 @@ impl Post {
         let died = || State::Died(page.map_or(0, |page| page.job()));
         self.ended
             .insert(rank, farewell.map_or_else(died, State::Exited));
+        self.next_round.get_or_insert(Instant::now() + ROUND);
     }
 
     /// Puts a question, in place of any that is open.

@@ -75,6 +75,10 @@ impl State {
         }
     }
 
+    pub(crate) fn has_left(&self) -> bool {
+        matches!(self, Self::Left(_) | Self::Exited(_) | Self::Died(_))
+    }
+
     /// The number that the ranks of its world share.
     pub(crate) fn job(&self) -> Option<u64> {
         match self {

@@ -81,7 +81,10 @@ fn look_up(path: &Path, addresses: &BTreeSet<u64>) -> Option<BTreeMap<u64, Vec<S
     let debug = separate.as_ref().unwrap_or(&object);
 
     let sections = DwarfSections::load(|id| {
-        let section = debug.section_by_name(id.name());
+        // In our own files only the symbols matter.
+        let section = debug
+            .section_by_name(id.name())
+            .filter(|_| !is_own_file(path));
         Ok::<Cow<[u8]>, ()>(
             section
                 .and_then(|it| it.uncompressed_data().ok())
@@ -135,6 +138,11 @@ fn file_name(path: &Path) -> Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
+fn is_own_file(path: &Path) -> bool {
+    let name = file_name(path);
+    OWN_FILES.iter().any(|own| name.starts_with(own))
+}
+
 impl Source {
     /// `root` holds our crates' folders, where the program was built with them.
     fn is_own(&self, root: Option<&Path>) -> bool {
@@ -148,7 +156,7 @@ impl Source {
             OWN_FUNCTIONS.iter().any(|own| name.starts_with(own))
                 || OWN_CRATES.into_iter().any(is_in)
         };
-        let is_own_file = |path: &Path| {
+        let is_own_source = |path: &Path| {
             let inner = root.and_then(|root| path.strip_prefix(root).ok());
             let mut parts = inner.into_iter().flatten().filter_map(OsStr::to_str);
             let is_crate = |it: &str| OWN_CRATES.contains(&it) || it.starts_with("oxmpi-");
@@ -160,18 +168,14 @@ impl Source {
             || self
                 .line
                 .as_ref()
-                .is_some_and(|(path, _)| is_own_file(path))
+                .is_some_and(|(path, _)| is_own_source(path))
     }
 
     /// The MPI call that this function is the entry of.
     fn call(&self) -> Option<String> {
         let name = self.function.as_deref()?.rsplit("::").next()?;
-        let entries = ["MPI_", "PMPI_", "call_"].into_iter();
-        let rest = entries
-            .filter_map(|prefix| name.strip_prefix(prefix))
-            .next()?;
-        rest.starts_with(char::is_uppercase)
-            .then(|| format!("MPI_{rest}"))
+        let name = name.trim_start_matches("call_").trim_start_matches('P');
+        (name.starts_with("MPI_") || name.starts_with("MPIX_")).then(|| name.into())
     }
 
     fn describe(&self, frame: &Frame) -> String {
@@ -215,8 +219,7 @@ pub(crate) fn find_places(waiters: &mut [&mut Waiter]) {
         let stack = std::mem::take(&mut waiter.stack);
         let mut root = None;
         'frames: for frame in &stack {
-            let name = file_name(path_of(frame));
-            let is_own_file = OWN_FILES.iter().any(|own| name.starts_with(own));
+            let is_own_file = is_own_file(path_of(frame));
             if is_own_file && !waiter.is_call_unsure {
                 continue;
             }

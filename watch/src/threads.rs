@@ -58,6 +58,11 @@ impl Status {
         self.field(name)?.parse().ok()
     }
 
+    fn has_state(&self, letters: &[char]) -> bool {
+        self.field("State")
+            .is_some_and(|it| it.starts_with(letters))
+    }
+
     fn catches_signals(&self) -> bool {
         let caught = self
             .field("SigCgt")
@@ -73,10 +78,7 @@ impl Status {
 /// Whether a signal or a debugger has stopped the process `pid`.
 pub(crate) fn is_stopped(pid: u64) -> bool {
     let status = Status::read(&format!("/proc/{pid}"));
-    status.is_some_and(|it| {
-        it.field("State")
-            .is_some_and(|state| state.starts_with(['T', 't']))
-    })
+    status.is_some_and(|it| it.has_state(&['T', 't']))
 }
 
 /// The process that started `pid`.
@@ -167,13 +169,14 @@ impl Others {
         let process_name = process.as_ref().and_then(|it| it.field("Name"));
         // A handler may post a semaphore, and Python runs its handlers in a thread that was parked.
         let may_park = process.as_ref().is_some_and(|it| !it.catches_signals());
-        let (mut are_parked, mut marks) = (true, Vec::new());
+        let (mut are_parked, mut is_own_running, mut marks) = (true, false, Vec::new());
         for &thread in threads.iter().filter(|&&thread| !known(thread)) {
             let folder = format!("/proc/self/task/{thread}");
             let is_parked = may_park && is_parked(&folder) == Some(true);
             let status = Status::read(&folder);
             let name = status.as_ref().and_then(|it| it.field("Name"));
             if name != process_name && name.is_some_and(|name| OWN_THREADS.contains(&name)) {
+                is_own_running |= !status.is_some_and(|it| it.has_state(&['S']));
                 continue;
             }
             let sleeps = status.and_then(|it| it.number("voluntary_ctxt_switches"));
@@ -182,6 +185,8 @@ impl Others {
             let work = || ticks(&folder).unwrap_or_default() / IDLE_TICKS;
             marks.extend([thread.into(), sleeps.unwrap_or_else(work)]);
         }
+        // One that is parked may be joining a thread of the library, or want a lock that it holds.
+        are_parked &= marks.is_empty() || !is_own_running;
         // The listing can miss a thread that starts meanwhile, but the count cannot.
         let count = Status::read("/proc/self").and_then(|it| it.number("Threads"));
         are_parked &= count == Some(threads.len() as u64);

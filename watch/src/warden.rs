@@ -12,6 +12,8 @@ use crate::sighting::{Sighting, State};
 
 /// The time between questions that lead nowhere.
 const PAUSE: Duration = Duration::from_secs(1);
+/// The same, where another is unlikely to bring anything new.
+const LONG_PAUSE: Duration = Duration::from_secs(4);
 
 /// How long a status waits for hosts that do not answer.
 const STATUS_PATIENCE: Duration = Duration::from_secs(5);
@@ -151,6 +153,9 @@ impl Warden {
         let (survey, depth) = (&round.sightings, round.question.depth);
         let doubts = match self.judge.hear(survey) {
             Verdict::Moving => {
+                if survey.iter().all(|it| it.state.has_left()) {
+                    self.next.0 = now + LONG_PAUSE;
+                }
                 self.still_since = None;
                 return None;
             }
@@ -165,7 +170,11 @@ impl Warden {
         let still_for = now - *self.still_since.get_or_insert(now);
         let wanted = match doubts.is_empty() {
             true if self.policy == Deadlock::End => Depth::Last,
-            false if self.has_told_of_doubts || still_for < self.patience => return None,
+            false if self.has_told_of_doubts => {
+                self.next.0 = now + LONG_PAUSE;
+                return None;
+            }
+            false if still_for < self.patience => return None,
             _ => Depth::Story,
         };
         if depth < wanted {

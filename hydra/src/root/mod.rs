@@ -206,7 +206,11 @@ impl Root {
         let timeout = self.timeout.map(|limit| self.started + limit);
         let clocks = self.profiler.as_ref().and_then(|it| it.next_round);
         let watch = (self.watch.warden.deadline()).filter(|_| self.phase == Phase::Running);
-        timers.into_iter().chain([timeout, clocks, watch]).flatten().min()
+        timers
+            .into_iter()
+            .chain([timeout, clocks, watch])
+            .flatten()
+            .min()
     }
 
     fn check_timers(&mut self, now: Instant) -> Result<()> {

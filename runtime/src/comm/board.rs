@@ -107,7 +107,8 @@ impl Board {
     /// The members that have yet to publish this round.
     pub fn absent(&self) -> impl Iterator<Item = Process> {
         let stamps = self.shared.stamps(self.shared.round());
-        (self.members.processes().zip(stamps)).filter_map(|(it, stamp)| stamp.is_none().then_some(it))
+        (self.members.processes().zip(stamps))
+            .filter_map(|(it, stamp)| stamp.is_none().then_some(it))
     }
 
     pub fn doom(&self) {

@@ -19,10 +19,10 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+pub(crate) use board::Board;
 pub use bond::disconnect;
 pub(crate) use bond::is_bound_to;
 pub(crate) use bridge::Bridge;
-pub(crate) use board::Board;
 pub(crate) use channel::lend;
 pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;

@@ -16,8 +16,8 @@ use slab::Slab;
 pub use follow::Arrival;
 pub use generalized::Callbacks;
 pub(crate) use persistent::Plan;
-pub(crate) use watched::Watched;
 pub(crate) use source::{Source, is_any_left_to_user};
+pub(crate) use watched::Watched;
 
 use crate::engine::Engine;
 use crate::handle::INDEX_LIMIT;

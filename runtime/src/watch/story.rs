@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
-use oxmpi_ch3::{Envelope, Holdup, Id, Unfinished};
+use oxmpi_ch3::{Envelope, Holdup, Id, Outstanding};
 use oxmpi_watch::account::{Address, Cause, Need, Peer, Scope, Story, Waiter, What};
 use oxmpi_watch::{stack, threads};
 
@@ -51,7 +51,7 @@ struct Scene<'a> {
     job: &'a Job,
     comms: Vec<Arc<Comm>>,
     owners: Vec<Arc<dyn Owner>>,
-    transfers: Vec<Unfinished>,
+    transfers: Vec<Outstanding>,
 }
 
 /// The calling thread, whose wait began in the call `name`.
@@ -140,13 +140,15 @@ impl<'a> Scene<'a> {
                 .cloned()
                 .collect(),
             owners,
-            transfers: (state.engine.iter().flat_map(|it| it.device.unfinished())).collect(),
+            transfers: (state.engine.iter().flat_map(|it| it.device.outstanding())).collect(),
         }
     }
 
     fn comm(&self, context: u64) -> Option<&Arc<Comm>> {
         let owned = self.owners.iter().map(|owner| owner.comm());
-        owned.chain(&self.comms).find(|comm| comm.context().point_to_point() == Context::owner_of(context))
+        owned
+            .chain(&self.comms)
+            .find(|comm| comm.context().point_to_point() == Context::owner_of(context))
     }
 
     fn owner(&self, comm: &Arc<Comm>) -> Option<&Arc<dyn Owner>> {
@@ -226,8 +228,8 @@ impl<'a> Scene<'a> {
         Need { what, address }
     }
 
-    fn needs(&self, chosen: impl Fn(&Unfinished) -> bool) -> Vec<Need> {
-        let need = |transfer: &Unfinished| {
+    fn needs(&self, chosen: impl Fn(&Outstanding) -> bool) -> Vec<Need> {
+        let need = |transfer: &Outstanding| {
             let mut need = self.need(transfer.envelope, transfer.send);
             if need.what == What::Collective && transfer.token.is_some() {
                 need.what = What::StartedCollective;

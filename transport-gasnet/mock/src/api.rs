@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::time::Duration;
 
-use oxmpi_transport_mock::{is_sabotaged, require};
+use oxmpi_transport_mock::{is_sabotaged, require, take_signal_unless};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::node::{BARRIER, EXIT, Entry, Node, REPLY, REQUEST, Token, die};
@@ -74,6 +74,7 @@ extern "C" fn gasnet_init(argc: *mut c_int, argv: *mut c_void) -> c_int {
         return RESOURCE;
     };
     *NODE.lock() = Some(node);
+    take_signal_unless("GASNET_NO_CATCH_SIGNAL", "*");
     if std::env::var_os("GASNET_CATCH_EXIT").is_none_or(|value| value != "0") {
         // SAFETY: the function has the right type, and the library is never unloaded.
         unsafe { on_exit(end_job, std::ptr::null_mut()) };

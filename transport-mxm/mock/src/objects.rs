@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_uint};
 use std::mem::MaybeUninit;
 
-use oxmpi_transport_mock::{Live, Nic, require};
+use oxmpi_transport_mock::{Live, Nic, require, take_signal_unless};
 
 use crate::codes::{self, Code, OK, answer};
 use crate::context::{ASKING_TO_PART, Object, PARTING, nothing};
@@ -59,6 +59,7 @@ extern "C" fn mxm_config_free_ep_opts(options: Box<Options>) {
 #[unsafe(no_mangle)]
 extern "C" fn mxm_init(options: &Options, context: Out<Box<Object>>) -> Code {
     require!(!options.is_for_endpoint, "the options were mixed up");
+    take_signal_unless("MXM_HANDLE_ERRORS", "none");
     answer("mxm_init", || {
         let opened = Nic::open().map(|nic| context.write(Object::context(nic)));
         opened.map_or(codes::IO_ERROR, |_| OK)

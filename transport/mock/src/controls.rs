@@ -1,5 +1,6 @@
 //! How a test steers a mock, and how a mock judges its caller.
 
+use std::ffi::c_int;
 use std::ffi::{CStr, c_char};
 use std::fmt::Arguments;
 use std::sync::LazyLock;
@@ -84,4 +85,19 @@ macro_rules! require {
             $crate::break_rule(format_args!($($what)+))
         }
     };
+}
+
+/// Installs a handler for SIGILL, as vendors' libraries do, unless `variable` holds `value`.
+pub fn take_signal_unless(variable: &str, value: &str) {
+    const SIGILL: c_int = 4;
+    unsafe extern "C" {
+        fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
+    }
+    extern "C" fn handler(_: c_int) {
+        std::process::abort();
+    }
+    if std::env::var_os(variable).is_none_or(|it| it != value) {
+        // SAFETY: the handler only aborts, which any may.
+        unsafe { signal(SIGILL, handler) };
+    }
 }

@@ -6,6 +6,6 @@ mod port;
 #[cfg(feature = "trial")]
 pub mod trial;
 
-pub use controls::{Live, break_rule, is_sabotaged};
+pub use controls::{Live, break_rule, is_sabotaged, take_signal_unless};
 pub use nic::{Completion, Envelope, Nic, Outcome, Pattern, Region};
 pub use port::{LONGEST_PAYLOAD, Port};

@@ -8,6 +8,8 @@ use crate::sighting::{Rank, Sighting};
 
 /// Detail is given up until the groups fit in this many lines.
 const MOST_LINES: usize = 40;
+/// In a job this small, each peer is given by its number.
+const FEW_RANKS: usize = 3;
 
 /// A peer, as the ranks of a group have it in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -107,7 +109,12 @@ fn split<'a>(
     };
     let gaps = 0..members[0].lines.peers.len();
     let ways: Vec<_> = gaps
-        .map(|gap| (gap, kinds(gap, true) < kinds(gap, false)))
+        .map(|gap| {
+            (
+                gap,
+                survey.sightings.len() > FEW_RANKS && kinds(gap, true) < kinds(gap, false),
+            )
+        })
         .collect();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for member in members {
@@ -128,7 +135,7 @@ fn peer(survey: &Survey, group: &[&Member], gap: usize, relation: Relation) -> S
             .map(|it| (it.sighting.rank, it.lines.peers[gap]))
     };
     match relation {
-        Relation::Ahead(0) if group.len() > 1 => "itself".into(),
+        Relation::Ahead(0) if group.len() > 1 => "its own rank".into(),
         Relation::Ahead(ahead) if group.len() > 1 => {
             let size = survey.size_of(first.world);
             let offset = if 2 * ahead <= size {

@@ -195,7 +195,7 @@ impl Writer<'_> {
                 )
             }
             What::Receive(..) => format!("{} to receive a message{label}", self.peer(address.peer)),
-            What::Collective => format!("the rest of {place}"),
+            What::Collective => format!("the other ranks of {place}"),
             What::StartedCollective => format!("a nonblocking collective on {place}"),
             What::Peer if address.peer.is_none() => format!("the other side on {place}"),
             What::Peer => format!("{} on {place}", self.peer(address.peer)),

@@ -7,7 +7,7 @@ use crate::{Device, Endpoint, Envelope, Id};
 
 /// A send or a receive that has not ended.
 #[derive(Clone, Copy, Debug)]
-pub struct Unfinished {
+pub struct Outstanding {
     /// Which it is.
     pub id: Id,
     /// Its envelope, or a receive's pattern.
@@ -33,9 +33,9 @@ pub enum Holdup {
 
 impl<L: Link<Endpoint>> Device<L> {
     /// The transfers that have not ended.
-    pub fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
+    pub fn outstanding(&self) -> impl Iterator<Item = Outstanding> {
         let transfers = self.endpoint.transfers.slab.iter();
-        (transfers.filter(|(_, it)| !it.is_over())).map(|(key, transfer)| Unfinished {
+        (transfers.filter(|(_, it)| !it.is_over())).map(|(key, transfer)| Outstanding {
             id: Id(key as u32),
             envelope: transfer.envelope,
             send: self.holdup(transfer),
