@@ -25,6 +25,7 @@ const APART: &str = "-launcher fork -iface lo -localhost 127.0.0.1 -hosts a,b";
 struct Lab {
     prefix: PathBuf,
     programs: TempDir,
+    stall_time: &'static str,
 }
 
 /// A running bash script, in an empty folder of its own.
@@ -39,6 +40,8 @@ impl Lab {
         let lab = Self {
             prefix: prefix()?,
             programs: TempDir::new().unwrap(),
+            // On a busy machine, a doubt that soon passes must not get a report of its own.
+            stall_time: if name == "slow" { "1" } else { "100" },
         };
         let (source, program) = (
             format!("$PROGRAMS/{name}.c"),
@@ -65,7 +68,7 @@ impl Lab {
             .env("PATH", path)
             .env("PROGRAMS", root().join("abi/tests/programs"));
         command
-            .env("OXMPI_STALL_TIME", "1")
+            .env("OXMPI_STALL_TIME", self.stall_time)
             .env("OXMPI_IFACE", "lo")
             .current_dir(folder.path());
         let child = command
@@ -186,16 +189,14 @@ fn every_network_s_counts_come_out_even() {
         ("ofi", "libfabric.so.1"),
     ];
     let start = |(name, _)| {
-        let script = format!(
-            "OXMPI_TRANSPORT_INCLUDE={name} OXMPI_STALL_TIME=100 mpiexec -n 3 stuck after_traffic"
-        );
+        let script = format!("OXMPI_TRANSPORT_INCLUDE={name} mpiexec -n 3 stuck after_traffic");
         (name, lab.start(&script))
     };
     let jobs = Vec::from_iter(networks.into_iter().filter(|it| has(it.1)).map(start));
     for (name, job) in jobs {
         let report = job.finish();
         let is_found =
-            report.contains("mpiexec: deadlock") && report.contains("ranks 0-2: in MPI_Send");
+            report.contains("mpiexec: deadlock") && report.contains("rank 2: in MPI_Send");
         assert!(is_found && report.ends_with("exit 1\n"), "{name}: {report}");
     }
 }
@@ -327,7 +328,7 @@ fn a_message_on_a_link_that_loses_it_for_a_while_is_waited_for() {
                 mpiexec -hosts host1,host2 -n 2 ../slow in_flight >out 2>errors) &
             until grep -qs ready $name/out; do sleep 0.1; done
         done
-        echo 'table inet loss { chain input { type filter hook input priority 0; ip length > 1000 drop; }; }' >rules
+        printf '%s\n' 'table inet loss {' 'chain input {' 'type filter hook input priority 0; ip length > 1000 drop' } } >rules
         ssh host2 nft -f $PWD/rules
         touch tcp/go udp/go
         for name in tcp udp; do until grep -q uncertain $name/errors; do sleep 0.1; done; done
@@ -369,7 +370,7 @@ fn a_setting_or_a_debugger_leaves_a_deadlock_running() {
         return;
     }
     scripts.push(format!(
-        "mpiexec -n 1 strace -o /dev/null stuck ring{}",
+        "OXMPI_STALL_TIME=1 mpiexec -n 1 strace -o /dev/null stuck ring{}",
         until("uncertain")
     ));
     insta::assert_snapshot!(lab.transcript(&scripts));

@@ -135,7 +135,8 @@ impl Job {
     }
 
     fn step(&mut self, rank: usize, asked: Option<Question>, arrives: bool) {
-        self.0[rank].nap = match self.0[rank].nap {
+        let nap = self.0[rank].nap;
+        self.0[rank].nap = match nap {
             Nap::Asleep => Nap::HasRead(asked),
             Nap::HasRead(_) if self.work(rank, arrives) => Nap::Asleep,
             Nap::HasRead(question) => Nap::HasLooked(question),

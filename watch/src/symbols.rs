@@ -138,6 +138,22 @@ fn file_name(path: &Path) -> Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
+/// Drops a C++ function's parameters, and spells a Fortran module's procedure as the others are.
+fn shorten(name: &str) -> String {
+    let procedure = name
+        .strip_prefix("__")
+        .and_then(|it| it.split_once("_MOD_"));
+    match (procedure, name.split_once('(')) {
+        (Some((module, procedure)), _) => format!("{module}::{procedure}"),
+        (_, Some((bare, rest)))
+            if !bare.is_empty() && !rest.contains('(') && rest.ends_with(')') =>
+        {
+            bare.into()
+        }
+        _ => name.into(),
+    }
+}
+
 fn is_own_file(path: &Path) -> bool {
     let name = file_name(path);
     OWN_FILES.iter().any(|own| name.starts_with(own))
@@ -180,11 +196,7 @@ impl Source {
 
     fn describe(&self, frame: &Frame) -> String {
         let file = file_name(path_of(frame));
-        // Parameters make a C++ name long, and say little.
-        let function = self.function.as_deref().map(|name| match name.rfind('(') {
-            Some(at @ 1..) if name.ends_with(')') && name.find('(') == Some(at) => &name[..at],
-            _ => name,
-        });
+        let function = self.function.as_deref().map(shorten);
         match (&self.line, function) {
             (Some((path, line)), Some(function)) => {
                 format!("{}:{line} ({function})", file_name(path))

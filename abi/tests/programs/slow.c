@@ -58,12 +58,22 @@ static void from_outside(void (*body)(pid_t), pid_t pid) {
 
 static void resume(pid_t pid) { kill(pid, SIGCONT); }
 
+static int is_asleep(int pid) {
+    char path[32], state = 0;
+    sprintf(path, "/proc/%d/stat", pid);
+    FILE *stat = fopen(path, "r");
+    if (!stat || fscanf(stat, "%*d %*s %c", &state) != 1) abort();
+    fclose(stat);
+    return state == 'S';
+}
+
 /* Rank 1 is stopped while asleep in MPI, and its message comes only then. */
 static void stopped(void) {
     int pid = getpid();
     MPI_Bcast(&pid, 1, MPI_INT, 1, WORLD);
     if (rank == 1) return hear(0), tell(0);
-    usleep(500000);
+    do usleep(500000);
+    while (!is_asleep(pid));
     kill(pid, SIGSTOP);
     from_outside(resume, pid);
     ready();

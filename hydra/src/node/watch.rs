@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use oxmpi_pmi::server::Stage;
-use oxmpi_watch::Rank;
+use oxmpi_watch::{Post, Rank};
 
 use super::Node;
 use crate::protocol::{RankId, Up};
@@ -16,6 +16,10 @@ impl From<RankId> for Rank {
 
 impl Node {
     pub(super) fn watch(&mut self, now: Instant) {
+        // Nothing may follow a proxy's last message.
+        if self.linger_until.is_some() {
+            self.post = Post::default();
+        }
         let news = self.post.look(now, &self.details.name);
         self.outbox.extend(news.into_iter().map(Up::Watch));
     }

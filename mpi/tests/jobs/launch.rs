@@ -99,6 +99,18 @@ fn an_error_fails_the_test() {
 }
 
 #[test]
+fn a_deadlock_is_reported_at_the_program_s_own_line() {
+    let message = failure(2, |world| hang(world));
+    let place = message
+        .lines()
+        .find(|line| line.contains("rank 0: in MPI_") || line.contains("ranks 0-1: in MPI_"));
+    assert!(
+        message.contains("deadlock") && place.is_some_and(|it| it.contains(" at launch.rs:")),
+        "{message}"
+    );
+}
+
+#[test]
 fn a_death_is_named_and_leaves_no_process() {
     let message = failure(3, |world| {
         let child = Command::new("sleep").arg("600").spawn()?.id();

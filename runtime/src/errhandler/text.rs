@@ -46,7 +46,7 @@ impl ErrorClass {
             Locktype => "invalid lock type",
             Name => "no such service name",
             NoMem => "out of memory",
-            NotSame => "arguments differ between processes",
+            NotSame => "mismatch between processes",
             NoSpace => "no space left",
             NoSuchFile => "no such file",
             Port => "invalid port",
