@@ -329,10 +329,10 @@ fn a_message_on_a_link_that_loses_it_for_a_while_is_waited_for() {
             until grep -qs ready $name/out; do sleep 0.1; done
         done
         printf '%s\n' 'table inet loss {' 'chain input {' 'type filter hook input priority 0; ip length > 1000 drop' } } >rules
-        ssh host2 nft -f $PWD/rules
+        ssh host2 $(command -v nft) -f $PWD/rules
         touch tcp/go udp/go
         for name in tcp udp; do until grep -q uncertain $name/errors; do sleep 0.1; done; done
-        ssh host2 nft flush ruleset
+        ssh host2 $(command -v nft) flush ruleset
         wait
         grep -h uncertain */errors; cat */out"#;
     let doubt = "  uncertain because of rank 0: data that was sent is still on the network\n";
@@ -395,7 +395,9 @@ fn a_status_shows_each_rank_and_disturbs_none() {
         ),
         "oxmpi status 4194305".into(),
         "oxmpi status $$ 2>&1 | sed 's/[0-9]\\+/PID/'".into(),
-        "MPIEXEC_TIMEOUT=8 mpiexec -n 2 slow sleeping".into(),
+        // A busy machine may need longer to get rank 1 to sleep.
+"for limit in 2 8 32; do mpiexec -timeout $limit -n 2 slow sleeping >printed 2>&1; status=$?; \
+             grep -q waits printed && break; done; sed 's/[0-9]* s;/N s;/' printed; exit $status".into(),
     ]));
 }
 

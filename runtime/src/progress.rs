@@ -19,8 +19,8 @@ const MOST_SPINS: u32 = 1024;
 const FEWEST_SPINS: u32 = 4;
 /// Sleeping and waking take tens of microseconds, which is small beside this.
 const YIELDING_TIME: Duration = Duration::from_millis(2);
-/// The clock is read once in this many yields.
-const YIELDS_PER_READING: u32 = 16;
+/// The clock is read once in this many yields, of which each may take long on a busy host.
+const YIELDS_PER_READING: u32 = 4;
 /// A loop of fruitless tests yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
 
