@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::{Awaited, alone, page, page_of, standing, story};
 use crate::job::{self, Job};
-use crate::{Result, call};
+use crate::{Result, call, state};
 
 /// A thread that has shown no nap for this long has woken, and is no longer waited for.
 const ABSENCE: Duration = NAP.saturating_mul(3);
@@ -57,6 +57,14 @@ pub(crate) fn help<R>(
     DEEDS.fetch_add(result.as_ref().is_ok_and(has_acted).into(), SeqCst);
     HELPING.fetch_sub(1, SeqCst);
     result
+}
+
+/// How often a thread of the library has acted, unless one is acting or has left a task to run.
+fn deeds() -> Option<u64> {
+    // Under the lock, such a task is either in the list or in the hands of a step.
+    let mut state = state::lock();
+    let is_quiet = state.engine().ok()?.woken.is_empty() && HELPING.load(SeqCst) == 0;
+    is_quiet.then(|| DEEDS.load(SeqCst))
 }
 
 /// For a wait that has begun to give up its core.
@@ -128,10 +136,7 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
 
 fn account(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Account> {
     let mut standing = standing::of(job, sleepers)?;
-    // In this order, a step is either seen under way or counted.
-    standing
-        .marks
-        .push((HELPING.load(SeqCst) == 0).then(|| DEEDS.load(SeqCst))?);
+    standing.marks.push(deeds()?);
     if threads::is_traced() {
         standing.doubts.push(Doubt::Debugger);
     }

@@ -1,7 +1,6 @@
 //! How a test steers a mock, and how a mock judges its caller.
 
-use std::ffi::c_int;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Arguments;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
