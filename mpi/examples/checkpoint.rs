@@ -121,8 +121,7 @@ fn main() {
 
     if does("save") {
         oxmpi::launch(4, |world| {
-            State::new(world).run_until(STEPS / 2).save(world, &path)?;
-            Ok(world.barrier()?)
+            State::new(world).run_until(STEPS / 2).save(world, &path)
         });
     }
     if does("restart") {

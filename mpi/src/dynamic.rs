@@ -1,6 +1,7 @@
 //! Starting other jobs, and connecting to them.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::marker::PhantomData;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
@@ -200,5 +201,12 @@ impl<L: Level> Drop for Port<L> {
             }
             let _ = call!("MPI_Close_port", port::close(name));
         }
+    }
+}
+
+/// It leaves out the name, which is a secret.
+impl<L: Level> fmt::Debug for Port<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Port({:?})", self.services)
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod options;
 
+use std::fmt;
 use std::io::SeekFrom;
 use std::marker::PhantomData;
 use std::path::Path;
@@ -214,5 +215,11 @@ impl<L: Level> Drop for File<L> {
         if self.handle.is_some() {
             let _ = call!("MPI_File_close", self.part()?.detach());
         }
+    }
+}
+
+impl<L: Level> fmt::Debug for File<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "File({:?})", self.object.mode())
     }
 }

@@ -19,10 +19,12 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 /// Runs `body` on `ranks` new processes of this host, and returns when all have ended.
 ///
 /// ```
-/// oxmpi::launch(4, |world| {
-///     assert_eq!(world.allreduce_one(world.rank(), oxmpi::op::Sum)?, 6);
-///     Ok(())
-/// });
+/// for (ranks, sum) in [(3, 3), (4, 6)] {
+///     oxmpi::launch(ranks, |world| {
+///         assert_eq!(world.allreduce_one(world.rank(), oxmpi::op::Sum)?, sum);
+///         Ok(())
+///     });
+/// }
 /// ```
 ///
 /// Call it from `main`, from a `#[test]` or from a doctest, on that one's own thread.
@@ -44,12 +46,6 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 ///
 /// Under `mpiexec` or `srun` there is no first process. The launcher's count replaces `ranks`, and
 /// every rank runs the whole program, with each `body` in its turn.
-///
-/// ```
-/// for ranks in [2, 3] {
-///     oxmpi::launch(ranks, |world| Ok(assert_eq!(world.size(), ranks)));
-/// }
-/// ```
 ///
 /// # Panics
 /// If a rank panics, gives an `Err` or dies, or the job deadlocks. The other ranks are killed, and
@@ -80,9 +76,7 @@ fn rethrow(message: String) {
 fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Result<(), String> {
     let site = Location::caller();
     if IS_IN_BODY.load(SeqCst) {
-        job::fail(&format_args!(
-            "the launch at {site} began during another; under a launcher, give tests --test-threads=1"
-        ));
+        job::fail(&format_args!("the launch at {site} {OVERLAPS}"));
     }
     let outcome = match Target::of_this_process().map(|target| target.step(site)) {
         Some(Ok(Step::Skip(outcome))) => outcome,
@@ -93,7 +87,10 @@ fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Resul
         }
         Some(Err(message)) => job::abort(1, &message),
         None if job::has_launcher() => {
-            be_rank(rejoin, body);
+            // What follows the launch may count on every rank's work, as in a first process.
+            be_rank(rejoin, |world| {
+                body(world).and_then(|()| Ok(world.barrier()?))
+            });
             Ok(())
         }
         None => parent::run(ranks, site),
@@ -103,6 +100,7 @@ fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Resul
 }
 
 static IS_IN_BODY: AtomicBool = AtomicBool::new(false);
+const OVERLAPS: &str = "began during another; under a launcher, give tests --test-threads=1";
 
 /// Under a launcher, MPI lasts from the first launch to the exit. Later ones may be on other threads.
 fn rejoin<L: Level>() -> Result<World<L>> {
@@ -116,7 +114,7 @@ fn rejoin<L: Level>() -> Result<World<L>> {
 /// Returns only if `body` succeeds.
 fn be_rank<L: Level>(join: fn() -> Result<World<L>>, body: impl FnOnce(&World<L>) -> Outcome) {
     if IS_IN_BODY.swap(true, SeqCst) {
-        job::fail(&"two threads launched at once; under a launcher, give tests --test-threads=1");
+        job::fail(&format_args!("a launch {OVERLAPS}"));
     }
     let world = join().unwrap_or_else(|error| job::abort(1, &format!("oxmpi: {error}")));
     let rank = world.rank();

@@ -10,6 +10,7 @@ mod shared;
 #[cfg(doctest)]
 mod soundness;
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use oxmpi_rma::{self as rma, Flavor, Hold};
@@ -204,4 +205,10 @@ fn within<R>(others: Others, body: impl FnOnce() -> R, close: impl Fn() -> Resul
 /// For a failure after which other ranks, or transfers, might use memory that is no longer lent.
 fn or_fail(outcome: Result<()>) {
     outcome.unwrap_or_else(|error| job::abort(1, &format!("oxmpi: {error}")));
+}
+
+impl<T, L: Level> fmt::Debug for Window<T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Window({:?})", self.memory.lens)
+    }
 }

@@ -1,6 +1,7 @@
 //! Windows that the ranks of one host use as ordinary memory.
 
 use std::cell::Cell;
+use std::fmt;
 use std::marker::PhantomData;
 
 use oxmpi_rma::Flavor;
@@ -70,5 +71,11 @@ impl<T: Element, L: Level> SharedWindow<T, L> {
     /// Drops it, and waits until every rank has.
     pub fn free(self) -> Result<()> {
         self.memory.free()
+    }
+}
+
+impl<T, L: Level> fmt::Debug for SharedWindow<T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SharedWindow({:?})", self.memory.lens)
     }
 }
