@@ -88,7 +88,8 @@ fn groups_meet_at_a_published_port() {
             drop(port);
             world.barrier()?;
             assert_eq!(refusal(Port::lookup(world, "ocean")), ErrorClass::Name);
-            Ok(assert_eq!(refusal(half.accept(None, 0)), ErrorClass::Port))
+            assert_eq!(refusal(half.accept(None, 0)), ErrorClass::Port);
+            Ok(())
         })
     });
 }

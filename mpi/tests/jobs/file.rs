@@ -74,7 +74,8 @@ fn views_interleave_the_ranks() {
         assert_eq!((block, len), (expected.clone(), 1000));
         file.seek(SeekFrom::End(-2))?;
         let (end, len) = world.iread(&file, vec![0_u32; 3], Position::Own)?.wait()?;
-        Ok(assert_eq!(end[..len], expected[998..]))
+        assert_eq!(end[..len], expected[998..]);
+        Ok(())
     });
 }
 
@@ -106,10 +107,11 @@ fn the_shared_pointer_gives_each_write_its_own_place() {
         }
         let mut all = contents(path);
         all[6..].sort();
-        Ok(assert_eq!(
+        assert_eq!(
             all,
             Vec::from_iter([1, 2, 2, 3, 3, 3].into_iter().chain(100..140))
-        ))
+        );
+        Ok(())
     });
 }
 
@@ -146,7 +148,8 @@ fn options_and_sizes_hold() {
             file.set_view(0, &Selection::<u8>::strided(0, 2, 2)?, period)
                 .is_err()
         );
-        Ok(assert_eq!(File::create(world, path)?.size()?, 0))
+        assert_eq!(File::create(world, path)?.size()?, 0);
+        Ok(())
     });
 }
 
@@ -158,6 +161,7 @@ fn dropped_files_are_closed() {
         for _ in 0..40 {
             File::create(world, path)?;
         }
-        Ok(assert!(open() < before + 10))
+        assert!(open() < before + 10);
+        Ok(())
     });
 }

@@ -76,7 +76,10 @@ fn each_launch_of_a_loop_gets_its_own_values() {
             message.contains(&format!("failed: {size} is {size}")),
             "{message}"
         );
-        launch(size, |world| Ok(assert_eq!(world.size(), size)));
+        launch(size, |world| {
+            assert_eq!(world.size(), size);
+            Ok(())
+        });
     }
 }
 
@@ -196,7 +199,10 @@ fn ranks_that_come_to_another_launch_fail_it() {
 
 #[test]
 fn misuse_is_refused() {
-    let nested = failure(1, |_| Ok(launch(1, |_| Ok(()))));
+    let nested = failure(1, |_| {
+        launch(1, |_| Ok(()));
+        Ok(())
+    });
     assert!(nested.contains("began during another"), "{nested}");
     let empty = failure(0, |_| Ok(()));
     assert!(

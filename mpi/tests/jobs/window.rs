@@ -41,7 +41,8 @@ fn fences_complete_puts_and_gets() {
                 epoch.iget(&mut later, last, len)?;
                 let mut now = vec![0; len];
                 epoch.get(&mut now, next, 0)?;
-                Ok(assert_eq!(now, mine))
+                assert_eq!(now, mine);
+                Ok(())
             })?;
             assert_eq!(later, mine);
         }
@@ -90,7 +91,8 @@ fn locks_and_atomics_lose_no_update() {
                     old,
                     [5 * TURNS, 4 * TURNS, 8 * TURNS, 12 * TURNS, 4 * TURNS, 9]
                 );
-                Ok(assert_eq!(epoch.load(0, 5)?, 10))
+                assert_eq!(epoch.load(0, 5)?, 10);
+                Ok(())
             })?;
         }
         Ok(window.free()?)
@@ -147,7 +149,8 @@ fn pairs_exchange_selections_of_structs() {
         if let Some(last) = rank.checked_sub(1) {
             [expected[1], expected[3], expected[5]] = [0, 1, 4].map(|at| item(last, at));
         }
-        Ok(assert_eq!(*window.local()?, expected))
+        assert_eq!(*window.local()?, expected);
+        Ok(())
     });
 }
 
@@ -172,7 +175,8 @@ fn bad_accesses_are_refused_and_end_their_epoch() {
                 refusal(epoch.get_accumulate(&[1, 1], &mut [0], 1, 0, Sum)),
                 ErrorClass::Count
             );
-            Ok(assert_eq!(refusal(epoch.load(2, 0)), ErrorClass::Rank))
+            assert_eq!(refusal(epoch.load(2, 0)), ErrorClass::Rank);
+            Ok(())
         })?;
         assert_eq!(
             refusal(window.fence(|epoch| epoch.load(0, 4))),
@@ -184,10 +188,8 @@ fn bad_accesses_are_refused_and_end_their_epoch() {
         std::mem::forget(window.local()?);
         assert_eq!(refusal(window.fence(|_| Ok(()))), ErrorClass::RmaSync);
         let len = [1, usize::MAX][world.rank()];
-        Ok(assert_eq!(
-            refusal(Window::<u16>::new(world, len)),
-            ErrorClass::NoMem
-        ))
+        assert_eq!(refusal(Window::<u16>::new(world, len)), ErrorClass::NoMem);
+        Ok(())
     });
 }
 
@@ -204,7 +206,8 @@ fn ranks_must_agree_on_the_kind_of_window() {
                 refusal(Window::<u64>::new(world, 1)),
             ),
         };
-        Ok(assert_eq!([kinds, types], [ErrorClass::NotSame; 2]))
+        assert_eq!([kinds, types], [ErrorClass::NotSame; 2]);
+        Ok(())
     });
 }
 
@@ -227,7 +230,8 @@ fn a_dropped_part_serves_the_others_and_is_then_freed() {
                 assert_eq!(window.lock(0, |epoch| epoch.load(0, 0))?, turn);
             }
         }
-        Ok(assert!(mappings() < before + 10))
+        assert!(mappings() < before + 10);
+        Ok(())
     });
 }
 
@@ -271,6 +275,7 @@ fn shared_parts_are_locked_memory() {
         }
         world.barrier()?;
         assert_eq!(refusal(table.read(4)), ErrorClass::Rank);
-        Ok(assert_eq!(*table.read_all()?, [1, 2, 2, 800, 800, 800]))
+        assert_eq!(*table.read_all()?, [1, 2, 2, 800, 800, 800]);
+        Ok(())
     });
 }

@@ -79,11 +79,12 @@ fn both_languages_see_the_same_ranks() {
             }
             drop(reversed);
             // SAFETY: neither is a communicator, so nothing is borrowed.
-            Ok(assert!(
+            assert!(
                 [raw, 0]
                     .iter()
                     .all(|&bad| unsafe { world.borrow_raw(bad) }.is_err())
-            ))
+            );
+            Ok(())
         })
     });
     assert!(ended.iter().all(|(succeeded, _)| *succeeded), "{ended:?}");
