@@ -49,15 +49,16 @@ impl std::error::Error for Error {}
 /// Runs a body that gives the runtime's `Result` as the MPI call with this name. The body must not
 /// run the program's code, since a panic in it ends the job.
 macro_rules! call {
+    (@named $name:expr) => {{
+        static CALL: oxmpi_runtime::call::Call = oxmpi_runtime::call::Call { name: $name };
+        &CALL
+    }};
+    // Moving keeps the arguments of a hot call in registers.
+    (move $name:literal, $body:expr) => {
+        $crate::error::enter(call!(@named $name), #[inline(always)] move || $body)
+    };
     ($name:expr, $body:expr) => {
-        $crate::error::enter(
-            {
-                static CALL: oxmpi_runtime::call::Call = oxmpi_runtime::call::Call { name: $name };
-                &CALL
-            },
-            #[inline(always)]
-            || $body,
-        )
+        $crate::error::enter(call!(@named $name), #[inline(always)] || $body)
     };
 }
 

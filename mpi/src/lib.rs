@@ -24,6 +24,7 @@ mod profile;
 mod request;
 mod selection;
 mod topology;
+mod transfer;
 mod value;
 mod window;
 mod world;

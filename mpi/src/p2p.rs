@@ -8,42 +8,41 @@ use crate::element::zero;
 use crate::peer::{destination, no_status, status_of};
 use crate::request::success;
 use crate::{
-    Buffer, BufferMut, Comm, Contiguous, Dest, Element, Hold, HoldMut, Level, Persistent, Request,
-    Result, Scope, Selection, Source, Status, Tag,
+    Buffer, BufferMut, Comm, Contiguous, Dest, Element, Error, Hold, HoldMut, Level, Persistent,
+    Request, Result, Scope, Selection, Source, Status, Tag, transfer,
 };
 
 /// Defines the blocking, nonblocking and persistent calls of each mode.
 macro_rules! sends {
     ($(
         $(#[$doc:meta])+
-        $mode:ident: $blocking:ident $name:literal, $start:ident $start_name:literal, $prepare:ident;
+        $mode:ident: $blocking:ident, $start:ident, $prepare:ident $name:literal;
     )+) => {
         impl<L: Level> Comm<L> {$(
             $(#[$doc])+
             #[inline]
             pub fn $blocking<B: Buffer + ?Sized>(&self, data: &B, dest: impl Dest, tag: i32) -> Result<()> {
                 // SAFETY: the call blocks, and only reads.
-                let data = unsafe { Region::of(data) }.data();
-                call!($name, p2p::send(self.handle(), data, destination(dest)?, tag, self.allow(Mode::$mode)))
+                let region = unsafe { Region::of(data) };
+                self.allow(Mode::$mode);
+                transfer::$blocking(self.handle(), region.data(), destination(dest), tag)
             }
         )+}
 
         impl<'scope, L: Level> Scope<'scope, '_, L> {$(
             #[doc = concat!("Starts a [`", stringify!($blocking), "`](Comm::", stringify!($blocking), ").")]
-            #[inline]
+            #[inline(always)]
             pub fn $start<H: Hold + 'scope>(
                 &self,
                 data: H,
                 dest: impl Dest,
                 tag: i32,
             ) -> Result<Request<'scope, H, L>> {
+                self.allow(Mode::$mode);
                 // SAFETY: the request keeps `data`, which is only read.
                 unsafe {
-                    let region = Region::of(data.buffer()).data();
-                    let raw = call!(
-                        $start_name,
-                        p2p::start_send(self.handle(), region, destination(dest)?, tag, self.allow(Mode::$mode))
-                    )?;
+                    let region = Region::of(data.buffer());
+                    let raw = transfer::$start(self.handle(), region.data(), destination(dest), tag)?;
                     Ok(self.request(raw, data, None))
                 }
             }
@@ -55,12 +54,13 @@ macro_rules! sends {
                 dest: impl Dest,
                 tag: i32,
             ) -> Result<Persistent<'scope, H, L>> {
+                self.allow(Mode::$mode);
                 // SAFETY: the result keeps `data`, which is only read.
                 unsafe {
                     let region = Region::of(data.buffer()).data();
                     let raw = call!(
-                        concat!($name, "_init"),
-                        p2p::prepare_send(self.handle(), region, destination(dest)?, tag, self.allow(Mode::$mode))
+                        $name,
+                        p2p::prepare_send(self.handle(), region, destination(dest)?, tag, Mode::$mode)
                     )?;
                     Ok(self.persistent(raw, data, None))
                 }
@@ -71,28 +71,27 @@ macro_rules! sends {
 
 sends! {
     /// Sends, and returns once `data` may be changed. A long message waits for its receive.
-    Standard: send "MPI_Send", isend "MPI_Isend", send_init;
+    Standard: send, isend, send_init "MPI_Send_init";
     /// Sends, and returns once a receive has matched the message.
-    Synchronous: ssend "MPI_Ssend", issend "MPI_Issend", ssend_init;
+    Synchronous: ssend, issend, ssend_init "MPI_Ssend_init";
     /// Sends a copy, and so never waits. No buffer need be attached: the copies grow as needed.
-    Buffered: bsend "MPI_Bsend", ibsend "MPI_Ibsend", bsend_init;
+    Buffered: bsend, ibsend, bsend_init "MPI_Bsend_init";
     /// Sends a message whose receive has been posted. It is no faster than [`send`](Self::send).
-    Standard: rsend "MPI_Rsend", irsend "MPI_Irsend", rsend_init;
+    Standard: rsend, irsend, rsend_init "MPI_Rsend_init";
 }
 
 impl<'scope, L: Level> Scope<'scope, '_, L> {
     /// Makes sure that the communicator can send in `mode`.
     #[inline(always)]
-    fn allow(&self, mode: Mode) -> Mode {
+    fn allow(&self, mode: Mode) {
         if mode == Mode::Buffered {
             // It fails only if there is a buffer already.
             let _ = self.object().send_buffer.attach(Attachment::Automatic);
         }
-        mode
     }
 
     /// Starts a [`recv`](Comm::recv).
-    #[inline]
+    #[inline(always)]
     pub fn irecv<H: HoldMut + 'scope, S: Source>(
         &self,
         mut into: H,
@@ -101,10 +100,12 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
     ) -> Result<Request<'scope, (H, Status<S::Rank>), L>> {
         // SAFETY: the request keeps `into`.
         unsafe {
-            let data = Region::of_mut(into.buffer_mut()).data();
-            let raw = call!(
-                "MPI_Irecv",
-                p2p::start_receive(self.handle(), data, source.pattern()?, tag.pattern())
+            let region = Region::of_mut(into.buffer_mut());
+            let raw = transfer::irecv(
+                self.handle(),
+                region.data(),
+                source.pattern(),
+                tag.pattern(),
             )?;
             Ok(self.request(raw, (into, no_status::<S>()), Some(note::<H, H::Item, S>)))
         }
@@ -151,11 +152,14 @@ impl<L: Level> Comm<L> {
         tag: impl Tag,
     ) -> Result<Status<S::Rank>> {
         // SAFETY: the call blocks.
-        let data = unsafe { Region::of_mut(into) }.data();
-        call!("MPI_Recv", {
-            let conclusion = p2p::receive(self.handle(), data, source.pattern()?, tag.pattern())?;
-            status_of::<B::Item, S>(success(conclusion)?)
-        })
+        let region = unsafe { Region::of_mut(into) };
+        let status = transfer::recv(
+            self.handle(),
+            region.data(),
+            source.pattern(),
+            tag.pattern(),
+        )?;
+        status_of::<B::Item, S>(status).map_err(|cause| Error::new("MPI_Recv", cause))
     }
 
     /// Receives a message of exactly one element.
@@ -169,7 +173,7 @@ impl<L: Level> Comm<L> {
         let status = self.recv(&mut one, source, tag)?;
         if status.len == 0 && T::datatype().size > 0 {
             let cause = runtime::error!(Count, "the message from rank {} is empty", status.source);
-            return Err(crate::Error::new("MPI_Recv", cause));
+            return Err(Error::new("MPI_Recv", cause));
         }
         Ok((one[0], status))
     }

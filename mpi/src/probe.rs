@@ -160,7 +160,7 @@ impl Drop for Claim {
         // SAFETY: there are no elements.
         let nothing = unsafe { Region::of::<[u8]>(&[]) }.data();
         // It fails only once MPI has ended.
-        let _ = self.0.start_receive(nothing).and_then(|raw| raw.free());
+        let _ = call!("MPI_Imrecv", self.0.start_receive(nothing)?.free());
     }
 }
 

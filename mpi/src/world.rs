@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use oxmpi_runtime::{self as runtime, comm, host, job};
 
@@ -72,7 +73,11 @@ impl<L: Level> World<L> {
     }
 }
 
+/// Set by the first attempt to end MPI. If that fails, the exit must not make another.
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
+
 fn finalize() -> Result<()> {
+    IS_ENDING.store(true, Ordering::Relaxed);
     call!("MPI_Finalize", job::finalize())
 }
 
@@ -106,7 +111,8 @@ mod at_exit {
     extern "C" fn handler(status: c_int, pid: *mut c_void) {
         // A forked child inherits the handler, and must not speak for the rank.
         let is_rank = pid.addr() == std::process::id() as usize;
-        if status == 0 && is_rank && !job::is_finalized() {
+        let is_over = super::IS_ENDING.load(super::Ordering::Relaxed) || job::is_finalized();
+        if status == 0 && is_rank && !is_over {
             super::finalize().unwrap_or_else(|error| job::abort(1, &format!("oxmpi: {error}")));
         }
     }

@@ -198,8 +198,7 @@ fn leave() -> Result<()> {
     let left = job.launcher().finalize();
     left.map_err(|cause| error!(Other, "{cause}"))?;
     IS_JOINED.store(false, Ordering::Release);
-    let engine = state::lock().engine.take();
-    drop(engine);
+    drop(crate::request::task::take_idle_engine());
     Ok(())
 }
 

@@ -30,7 +30,8 @@ macro_rules! form_of {
     };
 }
 
-/// Describes a collective under `$name`, and gives it to the communicator's `$form`.
+/// As the call `$name`, describes a collective and does `$form` with it. It registers the operation,
+/// which is unsafe.
 macro_rules! perform {
     (
         $scope:ident, $name:expr, $describe:ident($($region:ident),+) [$($op:ident)?] ($($argument:ident),*),
@@ -66,7 +67,11 @@ macro_rules! with_two_buffers {
                 // SAFETY: the call blocks, only reads `data`, and drops the collective.
                 unsafe {
                     let (data, into) = (Region::of(data), Region::of_mut(into));
-                    perform!(self, $name, $blocking(data, into) [$($op)?] ($($argument),*), |comm, it| comm.run(&it))
+                    perform!(
+                        self, $name,
+                        $blocking(data, into) [$($op)?] ($($argument),*),
+                        |comm, it| comm.run(&it)
+                    )
                 }
             }
         )+}
@@ -83,7 +88,11 @@ macro_rules! with_two_buffers {
                 // SAFETY: the request keeps both, `data` is only read, and an operation borrows nothing.
                 unsafe {
                     let (from, to) = (Region::of(data.buffer()), Region::of_mut(into.buffer_mut()));
-                    let raw = perform!(self, $start_name, $blocking(from, to) [$($op)?] ($($argument),*), |comm, it| comm.start(it))?;
+                    let raw = perform!(
+                        self, $start_name,
+                        $blocking(from, to) [$($op)?] ($($argument),*),
+                        |comm, it| comm.start(it)
+                    )?;
                     Ok(self.request(raw, (data, into), None))
                 }
             }
@@ -99,7 +108,11 @@ macro_rules! with_two_buffers {
                 // SAFETY: the result keeps both, `data` is only read, and an operation borrows nothing.
                 unsafe {
                     let (from, to) = (Region::of(data.buffer()), Region::of_mut(into.buffer_mut()));
-                    let raw = perform!(self, concat!($name, "_init"), $blocking(from, to) [$($op)?] ($($argument),*), |comm, it| comm.prepare(it))?;
+                    let raw = perform!(
+                        self, concat!($name, "_init"),
+                        $blocking(from, to) [$($op)?] ($($argument),*),
+                        |comm, it| comm.prepare(it)
+                    )?;
                     Ok(self.persistent(raw, (data, into), None))
                 }
             }
@@ -122,7 +135,11 @@ macro_rules! with_one_buffer {
                 // SAFETY: the call blocks, and drops the collective.
                 unsafe {
                     let data = Region::of_mut(data);
-                    perform!(self, $name, $blocking(data) [$($op)?] ($($argument),*), |comm, it| comm.run(&it))
+                    perform!(
+                        self, $name,
+                        $blocking(data) [$($op)?] ($($argument),*),
+                        |comm, it| comm.run(&it)
+                    )
                 }
             }
         )+}
@@ -135,7 +152,11 @@ macro_rules! with_one_buffer {
                 // SAFETY: the request keeps `data`, and an operation borrows nothing.
                 unsafe {
                     let region = Region::of_mut(data.buffer_mut());
-                    let raw = perform!(self, $start_name, $blocking(region) [$($op)?] ($($argument),*), |comm, it| comm.start(it))?;
+                    let raw = perform!(
+                        self, $start_name,
+                        $blocking(region) [$($op)?] ($($argument),*),
+                        |comm, it| comm.start(it)
+                    )?;
                     Ok(self.request(raw, data, None))
                 }
             }
@@ -147,7 +168,11 @@ macro_rules! with_one_buffer {
                 // SAFETY: the result keeps `data`, and an operation borrows nothing.
                 unsafe {
                     let region = Region::of_mut(data.buffer_mut());
-                    let raw = perform!(self, concat!($name, "_init"), $blocking(region) [$($op)?] ($($argument),*), |comm, it| comm.prepare(it))?;
+                    let raw = perform!(
+                        self, concat!($name, "_init"),
+                        $blocking(region) [$($op)?] ($($argument),*),
+                        |comm, it| comm.prepare(it)
+                    )?;
                     Ok(self.persistent(raw, data, None))
                 }
             }
@@ -221,7 +246,8 @@ with_two_buffers! {
     neighbor_alltoallv "MPI_Neighbor_alltoallv",
     ineighbor_alltoallv "MPI_Ineighbor_alltoallv", neighbor_alltoallv_init
         (Contiguous -> Contiguous) [] (sent: &[impl Part], received: &[impl Part]);
-    /// As [`neighbor_alltoall`](Self::neighbor_alltoall), with a [`Selection`] of each buffer for each neighbour.
+    /// As [`neighbor_alltoall`](Self::neighbor_alltoall), with a [`Selection`] of each buffer for each
+    /// neighbour.
     neighbor_alltoallw "MPI_Neighbor_alltoallw",
     ineighbor_alltoallw "MPI_Ineighbor_alltoallw", neighbor_alltoallw_init
         (Contiguous -> Contiguous) [] (sent: &[Selection<S::Item>], received: &[Selection<S::Item>]);
@@ -268,7 +294,8 @@ with_one_buffer! {
     /// An [`allreduce`](Self::allreduce) whose result replaces `data`.
     allreduce_in_place "MPI_Allreduce", iallreduce_in_place "MPI_Iallreduce", allreduce_in_place_init
         (Contiguous) [op] ();
-    /// A [`reduce_scatter_block`](Self::reduce_scatter_block) that leaves the rank's block at the start of `data`.
+    /// A [`reduce_scatter_block`](Self::reduce_scatter_block) that leaves the rank's block at the
+    /// start of `data`.
     reduce_scatter_block_in_place "MPI_Reduce_scatter_block",
     ireduce_scatter_block_in_place "MPI_Ireduce_scatter_block", reduce_scatter_block_in_place_init
         (Contiguous) [op] ();

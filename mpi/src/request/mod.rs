@@ -104,11 +104,11 @@ impl<T, L: Level> Request<'_, T, L> {
         if let Some(ticket) = self.ticket {
             ticket.redeem();
         }
-        // If the wait itself fails, MPI has ended under it, and the buffers are leaked.
-        let conclusion = raw.wait()?;
+        // The wait itself fails only once MPI has ended, and the operation with it.
+        let conclusion = raw.wait();
         // SAFETY: it is initialised while `raw` is there, and the operation is over.
         let mut held = unsafe { self.held.assume_init_read() };
-        let status = success(conclusion)?;
+        let status = success(conclusion?)?;
         if let Some(note) = self.note {
             note(&mut held, status)?;
         }
@@ -148,7 +148,7 @@ impl<T, L: Level> Request<'_, T, L> {
 }
 
 impl<T, L: Level> Drop for Request<'_, T, L> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let Some(raw) = self.raw else { return };
         // SAFETY: `held` is initialised while `raw` is there. A scope drops its keepsakes when it has

@@ -47,7 +47,7 @@ const NO_ENTRY: u32 = u32::MAX;
 
 impl Ticket<'_> {
     /// Takes over the duty to wait.
-    #[inline]
+    #[inline(always)]
     pub fn redeem(self) {
         if self.key != NO_ENTRY {
             self.ledger.0.lock().pending.remove(self.key as usize);
@@ -66,20 +66,24 @@ impl Ledger {
         Self(BiasedMutex::favouring_this_thread(Entries::default()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&self, raw: raw::Request) -> Ticket<'_> {
-        /// Enough for most halo exchanges, in one allocation.
-        const FIRST_ROOM: usize = 64;
-        let key = if raw == service::FINISHED {
-            NO_ENTRY
-        } else {
-            let pending = &mut self.0.lock().pending;
-            if pending.capacity() == 0 {
-                pending.reserve(FIRST_ROOM);
-            }
-            pending.insert(raw) as u32
+        let key = match raw {
+            service::FINISHED => NO_ENTRY,
+            _ => self.insert(raw),
         };
         Ticket { ledger: self, key }
+    }
+
+    #[inline(always)]
+    fn insert(&self, raw: raw::Request) -> u32 {
+        /// Enough for most halo exchanges, in one allocation.
+        const FIRST_ROOM: usize = 64;
+        let pending = &mut self.0.lock().pending;
+        if pending.capacity() == 0 {
+            pending.reserve(FIRST_ROOM);
+        }
+        pending.insert(raw) as u32
     }
 
     /// Waits for every operation, even after one has failed.
@@ -87,16 +91,19 @@ impl Ledger {
         let Entries { pending, keepsakes } = std::mem::take(&mut *self.0.lock());
         let requests = || pending.iter().map(|(_, &raw)| raw);
         let settled = call!("MPI_Waitall", {
-            // Collectives refuse, and are waited for.
-            (requests().filter(|_| cancel)).for_each(|raw| drop(raw.cancel()));
-            let mut result = Ok(());
-            // Waiting for the last sends what a network has held back.
-            for raw in requests().chain([service::FINISHED]) {
+            if cancel {
+                // Collectives refuse, and are waited for.
+                requests().for_each(|raw| drop(raw.cancel()));
+            }
+            let mut failure = None;
+            for raw in requests() {
                 if let Err(error) = raw.wait().and_then(success) {
-                    result = result.and(Err(error));
+                    failure.get_or_insert(error);
                 }
             }
-            result
+            // This sends what a network has held back.
+            service::FINISHED.wait()?;
+            failure.map_or(Ok(()), Err)
         });
         drop(keepsakes);
         settled
@@ -119,7 +126,8 @@ impl<L: Level> Comm<L> {
     ///
     /// ```
     /// # let world = oxmpi::init()?;
-    /// let (next, last) = ((world.rank() + 1) % world.size(), (world.rank() + world.size() - 1) % world.size());
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, last) = ((rank + 1) % size, (rank + size - 1) % size);
     /// let mut row = [0.0, 1.0, 2.0, 3.0];
     /// let (halo, own) = row.split_at_mut(1);
     /// world.scope(|scope| {

@@ -9,6 +9,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use oxmpi_ch3::{Id, Outcome};
 
 use super::{Conclusion, Operation, Request, follow};
+use crate::engine::Engine;
 use crate::{Result, ensure, progress, state};
 
 type Work = Pin<Box<dyn Future<Output = Conclusion> + Send>>;
@@ -209,6 +210,22 @@ pub(super) fn run_services() -> bool {
             }
             _ => others.push(key),
         }
+    }
+}
+
+/// Takes the engine away, at a moment when no other thread is polling a task. A wait that then fails
+/// for want of an engine knows that its buffers are no longer in use.
+pub fn take_idle_engine() -> Option<Engine> {
+    let is_running = |(_, operation): (usize, &Operation)| {
+        matches!(operation, Operation::Task(task) if matches!(task.phase, Phase::Running { .. }))
+    };
+    loop {
+        let mut state = state::lock();
+        if !state.engine.as_ref()?.operations.iter().any(is_running) {
+            return state.engine.take();
+        }
+        drop(state);
+        std::thread::yield_now();
     }
 }
 

@@ -1,0 +1,46 @@
+//! The sends and receives whose speed matters most, with their types erased.
+//!
+//! Each has the runtime's whole short path inside it, so it needs no LTO. Apart from the typed calls,
+//! it is compiled once however many types a program sends.
+
+use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::p2p::{self, Data, Dest, Mode, Source, Status, Tag};
+use oxmpi_runtime::request::Request;
+use oxmpi_runtime::{self as runtime, Handle};
+
+use crate::Result;
+use crate::request::success;
+
+/// A rank of the program's, which may have been too large.
+type Peer<T> = runtime::Result<T>;
+
+macro_rules! sends {
+    ($($mode:ident: $blocking:ident $name:literal, $start:ident $start_name:literal;)+) => {$(
+        #[inline]
+        pub fn $blocking(comm: Handle<Comm>, data: Data, dest: Peer<Dest>, tag: i32) -> Result<()> {
+            call!(move $name, p2p::send(comm, data, dest?, tag, Mode::$mode))
+        }
+
+        #[inline]
+        pub fn $start(comm: Handle<Comm>, data: Data, dest: Peer<Dest>, tag: i32) -> Result<Request> {
+            call!(move $start_name, p2p::start_send(comm, data, dest?, tag, Mode::$mode))
+        }
+    )+};
+}
+
+sends! {
+    Standard: send "MPI_Send", isend "MPI_Isend";
+    Synchronous: ssend "MPI_Ssend", issend "MPI_Issend";
+    Buffered: bsend "MPI_Bsend", ibsend "MPI_Ibsend";
+    Standard: rsend "MPI_Rsend", irsend "MPI_Irsend";
+}
+
+#[inline]
+pub fn recv(comm: Handle<Comm>, data: Data, source: Peer<Source>, tag: Tag) -> Result<Status> {
+    call!(move "MPI_Recv", success(p2p::receive(comm, data, source?, tag)?))
+}
+
+#[inline]
+pub fn irecv(comm: Handle<Comm>, data: Data, source: Peer<Source>, tag: Tag) -> Result<Request> {
+    call!(move "MPI_Irecv", p2p::start_receive(comm, data, source?, tag))
+}
