@@ -119,6 +119,18 @@ fn a_future_that_times_out_takes_no_message() {
     });
 }
 
+#[test]
+fn ranks_that_await_different_collectives_get_an_error() {
+    launch(2, |world| {
+        let ending = match world.rank() {
+            0 => block_on(world.ibarrier()?),
+            _ => block_on(world.iallreduce_in_place(vec![1], Sum)?).map(drop),
+        };
+        assert_fails(ending, ErrorClass::NotSame, "MPI_Ibarrier");
+        Ok(())
+    });
+}
+
 /// Counts its wake-ups, and panics at each.
 #[derive(Default)]
 struct Touchy(AtomicUsize);

@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::{Kind, Operation, Readiness, Request, service};
-use crate::comm::Comm;
+use crate::comm::{Comm, evidence};
 use crate::engine::Engine;
 use crate::job::Job;
 use crate::p2p::{Source, Step, Tag};
@@ -234,6 +234,8 @@ fn serve_futures(job: &'static Job) -> Result<()> {
         } else {
             service::idle();
             armed = Some(job.doorbell().arm());
+            // Ranks that disagree on a collective may leave its future with nothing to wake it.
+            evidence::look();
             crate::comm::evidence::look();
         }
     }

@@ -216,9 +216,7 @@ pub(super) fn run_services() -> bool {
 /// Takes the engine away, at a moment when no other thread is polling a task. A wait that then fails
 /// for want of an engine knows that its buffers are no longer in use.
 pub fn take_idle_engine() -> Option<Engine> {
-    let is_running = |(_, operation): (usize, &Operation)| {
-        matches!(operation, Operation::Task(task) if matches!(task.phase, Phase::Running { .. }))
-    };
+    let is_running = |(_, operation): (usize, &Operation)| matches!(operation, Operation::Task(task) if matches!(task.phase, Phase::Running { .. }));
     loop {
         let mut state = state::lock();
         if !state.engine.as_ref()?.operations.iter().any(is_running) {
