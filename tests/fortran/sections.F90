@@ -3,7 +3,7 @@ program sections
   use mpi_f08
   implicit none
   type(MPI_Comm), parameter :: world = MPI_COMM_WORLD
-  integer, asynchronous :: a(6, 8), b(6, 8)
+  integer, asynchronous, target :: a(6, 8), b(6, 8)
   integer :: wanted(6, 8), theirs(6, 8), rank, peer
   type(MPI_Request) :: requests(2)
   call MPI_Init()
@@ -19,6 +19,7 @@ program sections
   call refusals()
 #ifndef OLD_MPICH
   call bounds()
+  call only_at_the_root()
   call components()
   call odd_arguments(a, a(::2, 1), 'four')
 #endif
@@ -178,6 +179,17 @@ contains
     call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
     call check(all(lbound(halo) == [-1, 0]) .and. all(lbound(view) == 5), 'the bounds of an array')
     call check(view(8) == peer .and. halo(2, 3) == rank, 'its elements')
+  end subroutine
+
+  subroutine only_at_the_root()
+    integer, pointer, asynchronous :: gathered(:, :)
+    gathered => b(::2, :)
+    if (rank /= 0) nullify(gathered)
+    call MPI_Gather(rank, 1, MPI_INTEGER, gathered, 1, MPI_INTEGER, 0, world)
+    call MPI_Igather(rank, 1, MPI_INTEGER, gathered, 1, MPI_INTEGER, 0, world, requests(1))
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    if (rank == 0) wanted(1:3:2, 1) = [0, 1]
+    call compare('a buffer that only the root has')
   end subroutine
 
   subroutine components()

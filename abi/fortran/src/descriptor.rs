@@ -100,7 +100,8 @@ impl Descriptor {
                 0 => element as isize,
                 span => span,
             };
-            (upper - lower + 1, stride * unit)
+            let len = upper.wrapping_sub(lower).wrapping_add(1);
+            (len, stride.wrapping_mul(unit))
         })
     }
 
@@ -114,6 +115,10 @@ impl Descriptor {
 
     #[inline(never)]
     fn has_no_gaps(self) -> bool {
+        // Programs pass an unallocated array where a call ignores it, and its axes are then junk.
+        if self.base().is_null() {
+            return true;
+        }
         let (mut size, mut is_packed) = (self.element_and_rank().0 as isize, true);
         for (len, stride) in self.axes() {
             is_packed &= len == 1 || stride == size;
@@ -141,7 +146,7 @@ impl Descriptor {
             ((*native).rank, (*native).ty) = (rank as u8, ANY_TYPE);
             ((*native).offset, (*native).version, (*native).attribute) = (0, 0, 0);
             for (axis, (len, stride)) in self.axes().enumerate() {
-                (*native).axes[axis] = [stride / span, 0, len - 1];
+                (*native).axes[axis] = [stride / span, 0, len.wrapping_sub(1)];
             }
         }
         native.cast()

@@ -21,6 +21,9 @@ struct Shape {
 impl Shape {
     /// `None` if it is contiguous.
     fn of(array: Descriptor) -> Option<Self> {
+        if array.is_contiguous() {
+            return None;
+        }
         let mut shape = Self {
             element: array.element_and_rank().0 as i64,
             ..Self::default()
@@ -29,7 +32,7 @@ impl Shape {
             (shape.lens[axis], shape.strides[axis]) = (len as i64, stride as i64);
             shape.rank += 1;
         }
-        (!array.is_contiguous()).then_some(shape)
+        Some(shape)
     }
 }
 
