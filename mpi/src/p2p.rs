@@ -92,6 +92,10 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
 
     /// Starts a [`recv`](Comm::recv).
     #[inline(always)]
+    #[expect(
+        clippy::type_complexity,
+        reason = "an alias would hide what the request gives"
+    )]
     pub fn irecv<H: HoldMut + 'scope, S: Source>(
         &self,
         mut into: H,

@@ -36,8 +36,6 @@ pub struct Persistent<'scope, H, L: Level = Funneled> {
     report: Option<Report>,
     status: Option<Status>,
     ledger: Option<&'scope Ledger>,
-    /// Its requests answer for `H` until `'scope` ends, so neither may be exchanged.
-    invariant: PhantomData<(&'scope mut &'scope (), fn(H) -> H)>,
     level: PhantomData<L>,
 }
 
@@ -58,7 +56,6 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
             report,
             status: None,
             ledger: self.ledger(),
-            invariant: PhantomData,
             level: PhantomData,
         }
     }

@@ -59,16 +59,17 @@ fn on_tokios_threads() {
     });
 }
 
+/// Longer than a deadlock takes to be reported.
+const PAUSE: Duration = Duration::from_secs(4);
+
 fn processor_time() -> Duration {
     let clock = nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID;
     clock.now().unwrap().into()
 }
 
-/// Both ranks wait for each other, for longer than a deadlock takes to be reported. Only a timer of
-/// rank 0 can end that.
+/// Both ranks wait for each other. Only a timer of rank 0 can end that.
 #[test]
 fn a_pending_future_sleeps_lets_timers_run_and_is_no_deadlock() {
-    const PAUSE: Duration = Duration::from_secs(4);
     launch(2, |world| {
         if world.rank() == 1 {
             let (question, _) = world.recv_one::<i32>(0, 0)?;
@@ -91,6 +92,37 @@ fn a_pending_future_sleeps_lets_timers_run_and_is_no_deadlock() {
         assert_eq!(asked.and(answer)?.0, [42]);
         assert!(polls <= 4, "{polls} polls");
         Ok(())
+    });
+}
+
+/// Each rank has a thread asleep in MPI, and a task whose future is pending.
+#[test]
+fn a_task_that_will_send_keeps_a_blocked_rank_from_being_deadlocked() {
+    launch_multiple(2, |world| {
+        let (comm, (next, last)) = (Arc::new(world.duplicate()?), ring(world));
+        let tasks_comm = comm.clone();
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_time()
+            .build()?;
+        let task = runtime.spawn(async move {
+            let hear = tasks_comm.irecv(vec![0], last, 0)?;
+            let speak = async {
+                if tasks_comm.rank() == 0 {
+                    tokio::time::sleep(PAUSE).await;
+                    tasks_comm.send(&1, next, 0)?;
+                }
+                oxmpi::Result::Ok(())
+            };
+            let (heard, spoken) = zip(hear, speak).await;
+            heard.and(spoken)?;
+            if tasks_comm.rank() == 1 {
+                tasks_comm.send(&1, next, 0)?;
+            }
+            tasks_comm.send(&2, next, 1)
+        });
+        assert_eq!(comm.recv_one::<i32>(last, 1)?.0, 2);
+        Ok(runtime.block_on(task)??)
     });
 }
 

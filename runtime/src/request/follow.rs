@@ -12,6 +12,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use oxmpi_ch3::Envelope;
+use oxmpi_sys::doorbell::Armed;
+use oxmpi_watch::NAP;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -206,7 +208,7 @@ fn has_futures() -> bool {
 
 /// Makes progress and calls wakers, until no future is pending.
 fn serve_futures(job: &'static Job) -> Result<()> {
-    let (mut yields, mut armed) = (0, None);
+    let (mut yields, mut armed) = (0, None::<Armed<'_>>);
     while !IS_STOPPED.load(Ordering::Acquire) {
         let moved = crate::watch::help(progress::catch_up, |&moved| moved)?;
         let (due, is_last) = {
@@ -229,8 +231,10 @@ fn serve_futures(job: &'static Job) -> Result<()> {
         } else if yields < YIELDS {
             yields += 1;
             thread::yield_now();
-        } else if let Some(armed) = armed.take() {
-            job.links.sleep(armed, None);
+        } else if let Some(bell) = armed {
+            // Another thread may empty a network before the lookout sees it, and ring no bell.
+            job.links.sleep(bell, Some(NAP));
+            armed = armed.filter(|bell| !bell.has_rung());
         } else {
             service::idle();
             armed = Some(job.doorbell().arm());
