@@ -16,7 +16,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from compare import HERE, K, M, Library, libraries, measure
+from compare import HERE, K, Library, M, libraries, measure
 
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent / "target")) / "bench-rust"
 SIZES = {"pingpong": [8, K, M], "stream": [8, 64 * K], "allreduce": [8, 8 * K, M]}
