@@ -78,12 +78,10 @@ fn both_languages_see_the_same_ranks() {
                 _ => {}
             }
             drop(reversed);
-            // SAFETY: neither is a communicator, so nothing is borrowed.
-            assert!(
-                [raw, 0]
-                    .iter()
-                    .all(|&bad| unsafe { world.borrow_raw(bad) }.is_err())
-            );
+            for bad in [raw, 0] {
+                // SAFETY: it is no communicator, so nothing is borrowed.
+                assert!(unsafe { world.borrow_raw(bad) }.is_err());
+            }
             Ok(())
         })
     });
