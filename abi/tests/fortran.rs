@@ -169,10 +169,8 @@ fn each_constant_has_mpichs_value() {
     };
     let constants = |text: &str| {
         let definitions = text.lines().filter_map(|line| {
-            let (name, value) = line
-                .trim()
-                .strip_prefix("PARAMETER (MPI_")?
-                .split_once('=')?;
+            let (_, definition) = line.split_once("PARAMETER")?;
+            let (name, value) = definition.split_once("(MPI_")?.1.split_once('=')?;
             let value = value.trim_end_matches(')');
             let less_one = value
                 .strip_suffix("-1")
@@ -225,7 +223,7 @@ fn racing_wrappers_build_the_modules_once() {
     );
     let start = |_| {
         let mut query = wrapper(&prefix, "mpifort", folder.path());
-        query.arg("-show-compile-info").env("MPICH_FC", &compiler);
+        query.arg("-show-compile-info").env("OXMPI_FC", &compiler);
         query.stdout(Stdio::piped()).spawn().unwrap()
     };
     let answers = Vec::from_iter((0..12).map(start)).into_iter();
@@ -265,6 +263,7 @@ fn each_wrapper_takes_its_compiler_from_mpichs_variables() {
     ] {
         let command = output(
             wrapper(&prefix, name, folder.path())
+                .env_remove("OXMPI_FC")
                 .envs(variables)
                 .args(["-show", flag]),
         );
