@@ -138,6 +138,8 @@ fn each_way_to_wait_is_reported() {
         (2, "long_send"),
         (2, "synchronous_send"),
         (2, "no_credit"),
+        (2, "buffered_send"),
+        (2, "partitioned"),
         (4, "wait_all"),
         (2, "wait_any"),
         (4, "skipped_barrier"),

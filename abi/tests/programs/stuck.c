@@ -165,6 +165,21 @@ static void crash_after(void) {
     if (rank == 1) abort();
 }
 
+static void buffered_send(void) {
+    static char room[2 * sizeof bytes];
+    void *detached;
+    MPI_Buffer_attach(room, sizeof room);
+    MPI_Bsend(bytes, sizeof bytes, MPI_BYTE, next, 0, WORLD);
+    MPI_Buffer_detach(&detached, &word);
+}
+
+static void partitioned(void) {
+    MPI_Request request;
+    MPI_Precv_init(&word, 1, 1, MPI_INT, before, 4, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, IGNORE);
+}
+
 #define CASE(name) {#name, name}
 static const struct {
     const char *name;
@@ -174,7 +189,7 @@ static const struct {
     CASE(no_credit), CASE(wait_all), CASE(wait_any), CASE(skipped_barrier), CASE(skipped_on_board),
     CASE(creation), CASE(finalized_peer), CASE(locks), CASE(epochs), CASE(file),
     CASE(multiple_threads), CASE(funneled_threads), CASE(spawned), CASE(spawned_and_gone),
-    CASE(after_traffic), CASE(crash_inside), CASE(crash_after),
+    CASE(after_traffic), CASE(crash_inside), CASE(crash_after), CASE(buffered_send), CASE(partitioned),
 };
 
 int main(int argc, char **argv) {

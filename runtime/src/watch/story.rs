@@ -74,13 +74,11 @@ pub(super) fn waiter(job: &Job, name: Option<&str>, awaited: Awaited) -> Waiter 
     }
 }
 
-pub(super) fn of(job: &Job, waiters: Vec<Waiter>) -> Story {
+pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> Story {
     let scene = Scene::new(job);
     let is_programs = |context| {
-        scene
-            .comms
-            .iter()
-            .any(|it| it.context().point_to_point() == context)
+        let mut owners = scene.comms.iter().map(|it| it.context().point_to_point());
+        !Context::is_for_collectives(context) && owners.any(|it| it == Context::owner_of(context))
     };
     let is_told = |need: &Need| {
         let mut told = waiters.iter().flat_map(|it| &it.needs);
@@ -94,6 +92,12 @@ pub(super) fn of(job: &Job, waiters: Vec<Waiter>) -> Story {
     let contexts: HashSet<_> = contexts.into_iter().filter(|&it| is_programs(it)).collect();
     let mut pending = scene.needs(|it| contexts.contains(&it.envelope.context));
     pending.retain(|need| !is_told(need));
+    // Some waits, such as that for the buffered sends, are for transfers that they do not name.
+    if let [only] = &mut waiters[..]
+        && only.needs.is_empty()
+    {
+        only.needs = std::mem::take(&mut pending);
+    }
 
     let mut seen = HashSet::new();
     let early: Vec<_> = (state::lock().engine.iter())
