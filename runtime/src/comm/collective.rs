@@ -34,7 +34,7 @@ const NONBLOCKING_TAGS: u32 = 2 << 30;
 /// The tag of a rank's notice that it has given up a call.
 pub const NOTICE_TAG: u32 = 3 << 30;
 
-/// How many of the last blocking calls have their labels kept.
+/// How many of the last calls of each form have their labels kept.
 const REMEMBERED: usize = 16;
 
 /// The form of the call that has this tag.
@@ -57,9 +57,9 @@ pub fn is_later(tag: u32, other: u32) -> bool {
 /// MPI has the program keep a communicator's collective calls in order, so no update races.
 #[derive(Default)]
 pub struct History {
-    calls: AtomicU32,
-    started: AtomicU32,
-    prepared: AtomicU32,
+    calls: Series,
+    started: Series,
+    prepared: Series,
     blocking_calls: AtomicU64,
     /// Set by the first blocking reduction, so that the later ones round as it did.
     is_board_settled: AtomicBool,
@@ -69,7 +69,44 @@ pub struct History {
     trail: profile::Trail,
     board: OnceLock<Arc<Board>>,
     spread: OnceLock<Option<Hosts>>,
+}
+
+/// The calls of one form. Any thread may read it.
+#[derive(Default)]
+struct Series {
+    next: AtomicU32,
     labels: [AtomicU64; REMEMBERED],
+}
+
+impl Series {
+    #[inline(always)]
+    fn peek(&self) -> u32 {
+        self.next.load(Ordering::Acquire)
+    }
+
+    /// The number of the call being made.
+    #[inline(always)]
+    fn take(&self, label: Label) -> u32 {
+        let number = self.next.load(Ordering::Relaxed);
+        self.labels[number as usize % REMEMBERED].store(label.bits(), Ordering::Release);
+        self.resume_after(number);
+        number
+    }
+
+    #[inline(always)]
+    fn resume_after(&self, number: u32) {
+        self.next
+            .store((number + 1) % PERSISTENT_TAGS, Ordering::Release);
+    }
+
+    fn label_of(&self, number: u32) -> Option<Label> {
+        let is_recent = || {
+            let age = self.peek().wrapping_sub(number) % PERSISTENT_TAGS;
+            (1..REMEMBERED as u32).contains(&age)
+        };
+        let read = || self.labels[number as usize % REMEMBERED].load(Ordering::Acquire);
+        Label::from_bits(is_recent().then(read).filter(|_| is_recent())?)
+    }
 }
 
 impl History {
@@ -82,30 +119,28 @@ impl History {
         self.has_failed.load(Ordering::Relaxed)
     }
 
-    /// Counts the blocking calls up to the one with this tag as made.
+    /// Counts the blocking calls up to the one with this tag as made, with no labels.
     pub fn resume_after(&self, tag: u32) {
-        self.calls
-            .store((tag + 1) % PERSISTENT_TAGS, Ordering::Relaxed);
+        for label in &self.calls.labels {
+            label.store(0, Ordering::Relaxed);
+        }
+        self.calls.resume_after(tag);
     }
 
     /// Whether the blocking call with this tag is past.
     pub fn has_made(&self, tag: u32) -> bool {
-        is_later(self.calls.load(Ordering::Relaxed), tag)
+        is_later(self.calls.peek(), tag)
     }
 
-    /// The label of a past blocking call, unless that was long ago.
+    /// The label of a call that has been made, unless that was long ago.
     pub fn label_of(&self, tag: u32) -> Option<Label> {
-        let age = self.calls.load(Ordering::Relaxed).wrapping_sub(tag) % PERSISTENT_TAGS;
-        let bits = self.labels[tag as usize % REMEMBERED].load(Ordering::Relaxed);
-        Label::from_bits(bits).filter(|_| age as usize <= REMEMBERED)
+        let series = match form_of(tag) {
+            Form::Blocking => &self.calls,
+            Form::Nonblocking => &self.started,
+            Form::Persistent => &self.prepared,
+        };
+        series.label_of(tag % PERSISTENT_TAGS)
     }
-}
-
-#[inline(always)]
-fn next_tag(counter: &AtomicU32) -> u32 {
-    let tag = counter.load(Ordering::Relaxed);
-    counter.store((tag + 1) % PERSISTENT_TAGS, Ordering::Relaxed);
-    tag
 }
 
 /// Which members of an intercommunicator a collective involves.
@@ -119,9 +154,7 @@ impl Comm {
     /// The tag of the collective call being made.
     #[inline(always)]
     pub(super) fn next_tag(&self, label: Label) -> u32 {
-        let tag = next_tag(&self.collectives.calls);
-        self.collectives.labels[tag as usize % REMEMBERED].store(label.bits(), Ordering::Relaxed);
-        tag
+        self.collectives.calls.take(label)
     }
 
     /// What this process's messages for the call with this tag carry.
@@ -148,7 +181,7 @@ impl Comm {
         let history = &self.collectives;
         history.note_failure();
         if let Some(board) = history.board.get() {
-            board.note_refusal(history.calls.load(Ordering::Relaxed));
+            board.note_refusal(history.calls.peek());
         }
     }
 
@@ -235,7 +268,7 @@ impl Comm {
     #[inline(never)]
     fn run_with_care(&self, label: Label, collective: &Collective) -> Result<()> {
         let history = &self.collectives;
-        let _attendance = profile::Attendance::begin(self, history.calls.load(Ordering::Relaxed));
+        let _attendance = profile::Attendance::begin(self, history.calls.peek());
         if check::is_on() && label.is_standard() {
             return self.run_checked(label, collective);
         }
@@ -252,15 +285,16 @@ impl Comm {
 
     /// Starts a nonblocking collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        let tag = NONBLOCKING_TAGS + next_tag(&self.collectives.started);
-        self.spawn(tag, Label::of(&collective, self.member()), collective)
+        let label = Label::of(&collective, self.member());
+        let tag = NONBLOCKING_TAGS + self.collectives.started.take(label);
+        self.spawn(tag, label, collective)
     }
 
     /// Prepares a persistent collective.
     pub fn prepare(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         let label = Label::of(&collective, self.member());
         let (comm, collective) = (self.clone(), Arc::new(collective));
-        let tag = PERSISTENT_TAGS + next_tag(&self.collectives.prepared);
+        let tag = PERSISTENT_TAGS + self.collectives.prepared.take(label);
         Request::persistent(Plan::Call(Arc::new(move || {
             comm.spawn(tag, label, collective.clone())
         })))
@@ -340,7 +374,7 @@ impl Comm {
                 .rank_of(self.own_process())
                 .expect("a process is near itself"),
             context: self.context().collective(),
-            tag: self.collectives.calls.load(Ordering::Relaxed),
+            tag: self.collectives.calls.peek(),
         };
         let mine = seats.take(near.size());
         let all = self.gather_from(near, mine.unwrap_or(NO_SEAT), |gather| {

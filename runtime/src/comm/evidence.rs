@@ -2,7 +2,8 @@
 //!
 //! Only a rank that has long had nothing to do looks, so calls that move pay nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{Envelope, Unreceived};
@@ -22,6 +23,12 @@ type Call = (u64, u32);
 /// What [`look`] has found, until the call that it concerns takes it.
 static FOUND: Mutex<BTreeMap<Call, Fault>> = Mutex::new(BTreeMap::new());
 
+/// The calls that this rank has made, and has since told the others of evidence against.
+static DENOUNCED: Mutex<BTreeSet<Call>> = Mutex::new(BTreeSet::new());
+
+/// In the label of a notice: its sender's own part of the call was over, and did not fail.
+const IN_HINDSIGHT: u64 = 1 << 33;
+
 /// The label of a notice about the call with this tag.
 pub fn notice_label(tag: u32) -> u64 {
     1 << 32 | u64::from(tag)
@@ -37,6 +44,8 @@ struct Sightings {
     /// For each call, a peer for each label.
     labels: BTreeMap<Call, BTreeMap<u64, Process>>,
     notices: BTreeMap<Call, Fault>,
+    /// The contexts on which a call has failed for some peer.
+    failures: BTreeSet<u64>,
 }
 
 impl Sightings {
@@ -55,9 +64,30 @@ impl Sightings {
             let cause = String::from_utf8_lossy(message.bytes).into_owned();
             let call = (context, message.label as u32);
             self.notices.insert(call, Fault::Notice { peer, cause });
+            if message.label & IN_HINDSIGHT == 0 {
+                self.failures.insert(context);
+            }
         } else {
             self.add((context, tag), peer, message.label);
         }
+    }
+
+    /// The peers whose labels differ from those of the calls that this rank has lately made on `comm`.
+    fn contradictions(&self, comm: &Comm) -> impl Iterator<Item = (Turn, Fault)> {
+        let context = comm.context().collective();
+        let calls = self.labels.range((context, 0)..=(context, u32::MAX));
+        calls.filter_map(|(&(_, tag), labels)| {
+            let own = comm.collectives.label_of(tag)?;
+            let mut labels = labels
+                .iter()
+                .map(|(&label, &peer)| (Label::from_bits(label), peer));
+            let (theirs, peer) =
+                labels.find(|it| it.0.map(Label::thorough) != Some(own.thorough()))?;
+            Some((
+                Turn::new(comm.envelope(tag), own),
+                Fault::Differs { peer, theirs },
+            ))
+        })
     }
 
     /// Files the evidence against a call with this label, and says whether there is any.
@@ -111,6 +141,27 @@ pub fn look() {
     if !waits.is_empty() || !doomed.is_empty() {
         progress::wake_other_threads();
     }
+    let comms = state.tables.comms.objects();
+    let comms = comms.filter(|comm| sightings.contradictions(comm).next().is_some());
+    let comms: Vec<_> = comms.cloned().collect();
+    drop(state);
+    comms.iter().for_each(|comm| denounce(comm, &sightings));
+}
+
+/// A message may have gone to a rank whose part in the call was over without it, while the rank
+/// that lacks it sees nothing.
+fn denounce(comm: &Arc<Comm>, sightings: &Sightings) {
+    for (turn, fault) in sightings.contradictions(comm) {
+        let (call, scene) = (
+            (turn.envelope.context, turn.envelope.tag),
+            Scene::Comm(comm),
+        );
+        let is_known = FOUND.lock().contains_key(&call) || sightings.notices.contains_key(&call);
+        if DENOUNCED.lock().insert(call) && !is_known {
+            let label = notice_label(call.1) | IN_HINDSIGHT;
+            turn.notify(scene, |_| true, &turn.explain(scene, &fault), label);
+        }
+    }
 }
 
 /// [`look`], for a loop of tests, which never sleeps.
@@ -145,7 +196,7 @@ pub fn check_leftovers() -> Result<()> {
     for comm in comms {
         let context = comm.context().collective();
         let calls = (context, 0)..=(context, u32::MAX);
-        if comm.collectives.has_failed() || sightings.notices.range(calls.clone()).count() > 0 {
+        if comm.collectives.has_failed() || sightings.failures.contains(&context) {
             continue;
         }
         for (&(_, tag), labels) in sightings.labels.range(calls) {

@@ -227,28 +227,38 @@ impl Turn {
         evidence::take(self.envelope.context, self.envelope.tag);
         let job = or_fail(job::running());
         let is_unaware = |process: Process| match *fault {
-            _ if process == self.envelope.source => false,
             Fault::Notice { .. } => false,
             Fault::OnBoard { is_ahead, .. } => is_ahead || !job.is_near(process),
             _ => true,
         };
         if self.is_stopped.load(Relaxed) {
-            let cause = error.to_string();
-            let cause = &cause[..cause.floor_char_boundary(LONGEST_NOTICE)];
             self.notify(
-                scene.members().filter(|&it| is_unaware(it)).collect(),
-                cause.into(),
+                scene,
+                is_unaware,
+                &error,
+                evidence::notice_label(self.envelope.tag),
             );
         }
         error
     }
 
-    fn notify(&self, members: Vec<Process>, mut cause: Vec<u8>) {
+    /// Sends the other members that are `chosen` a notice with this label.
+    pub fn notify(
+        &self,
+        scene: Scene<'_>,
+        chosen: impl Fn(Process) -> bool,
+        cause: &Error,
+        label: u64,
+    ) {
+        let others = scene.members().filter(|&it| it != self.envelope.source);
+        let (members, mut cause): (Vec<_>, _) =
+            (others.filter(|&it| chosen(it)).collect(), cause.to_string());
+        cause.truncate(cause.floor_char_boundary(LONGEST_NOTICE));
+        let mut cause = cause.into_bytes();
         let envelope = Envelope {
             tag: NOTICE_TAG,
             ..self.envelope
         };
-        let label = evidence::notice_label(self.envelope.tag);
         let sending = task::spawn(Scope::Local, async move {
             // SAFETY: the task keeps the text until the sends are over.
             let text = unsafe { Buffer::from_bytes(cause.as_mut_ptr(), cause.len()) };
@@ -311,10 +321,9 @@ impl Turn {
                     "the type signatures of {mine} on {place} differ: {peer} gives {given}, and {me} expects {expected}"
                 );
             }
-            Fault::Notice { peer, ref cause } => (
-                false,
-                format!("{} gave up the call: {cause}", scene.who(peer)),
-            ),
+            Fault::Notice { peer, ref cause } => {
+                (false, format!("{} found that {cause}", scene.who(peer)))
+            }
         };
         match is_too_long {
             true => Error::new(ErrorClass::Truncate, text),
