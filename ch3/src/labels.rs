@@ -26,8 +26,10 @@ pub struct Unfinished {
     pub id: Id,
     /// Its envelope, or its pattern.
     pub envelope: Envelope,
-    /// The label that it was started with, while it may be waiting for a match.
-    pub waits_with: Option<u64>,
+    /// The label that it was started with or, once a receive has matched, the message's.
+    pub label: u64,
+    /// Whether it may be waiting for a match.
+    pub is_waiting: bool,
 }
 
 impl Outcome {
@@ -59,8 +61,8 @@ impl<L> Device<L> {
             Unfinished {
                 id: Id(number as u32),
                 envelope: transfer.envelope,
-                waits_with: (is_sending || transfer.stage == Stage::Posted)
-                    .then_some(transfer.label),
+                label: transfer.label,
+                is_waiting: is_sending || transfer.stage == Stage::Posted,
             }
         })
     }

@@ -75,7 +75,9 @@ int main(void) {
         for (int form = 0; form < FORMS; form++) {
             renew();
             for (int pair = 0; pair < 5; pair++) {
-                int odd = (call + form + pair) % size, n = sizes[pair][rank == odd];
+                /* A rank that relays a gather, and alone takes it for short, would wait without sending. */
+                int odd = call == GATHER ? (form + pair) % 2 * (size - 1) : (call + form + pair) % size;
+                int n = sizes[pair][rank == odd];
                 memset(out, 0, n * sizeof *out);
                 int class = make(call, form, n, MPI_SUM, 0);
                 if (class == MPI_SUCCESS && call == BCAST && rank > 0) CHECK(out[n - 1] == 1);

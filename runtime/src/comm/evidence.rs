@@ -127,6 +127,13 @@ pub fn look() {
     (device.labelled_messages())
         .filter(|message| is_collective(message.envelope))
         .for_each(|message| sightings.add_message(message));
+    // A call sees a message that it has received only once it has waited for its other transfers.
+    let matched = device.labelled_transfers().filter(|it| !it.is_waiting);
+    for transfer in matched.filter(|it| is_collective(it.envelope) && it.envelope.tag != NOTICE_TAG)
+    {
+        let call = (transfer.envelope.context, transfer.envelope.tag);
+        sightings.add(call, transfer.envelope.source, transfer.label);
+    }
     if sightings.labels.is_empty() && sightings.notices.is_empty() {
         return;
     }
@@ -134,7 +141,7 @@ pub fn look() {
     waits.iter().for_each(|(board, _)| board.doom());
     let doomed = device.labelled_transfers().filter(|transfer| {
         let call = (transfer.envelope.context, transfer.envelope.tag);
-        (transfer.waits_with).is_some_and(|own| sightings.convict(call, own))
+        transfer.is_waiting && sightings.convict(call, transfer.label)
     });
     let doomed: Vec<_> = doomed.map(|transfer| transfer.id).collect();
     doomed.iter().for_each(|&id| device.cancel(id));
