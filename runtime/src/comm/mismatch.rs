@@ -218,7 +218,6 @@ impl Turn {
 
     #[cold]
     #[inline(never)]
-    #[expect(clippy::boxed_local, reason = "it keeps the caller's path short")]
     fn fail(&self, scene: Scene<'_>, fault: Box<Fault>) -> Error {
         let error = self.explain(scene, &fault);
         if let Scene::Comm(comm) = scene {
