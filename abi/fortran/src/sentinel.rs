@@ -4,7 +4,9 @@
 //! that copy. So this library must never be linked with `-Bsymbolic`.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::hint::cold_path;
 use std::ptr::{null_mut, without_provenance_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{Constants, Int, Mpich, STATUS_SIZE};
 
@@ -79,9 +81,30 @@ unsafe extern "C" {
     static mut MPI_F08_STATUSES_IGNORE: *mut Status;
 }
 
-/// Lets C recognise Fortran's ignored statuses. Tools written for MPICH call it by this name.
+/// Set for the addresses that share their low bits with a constant for buffers or statuses. One
+/// look here spares most calls eight comparisons for each argument.
+#[inline(always)]
+fn suspicion<T>(address: *mut T) -> &'static AtomicBool {
+    static MARKS: [AtomicBool; 1024] = [const { AtomicBool::new(false) }; 1024];
+    &MARKS[address.addr() / size_of::<c_int>() % MARKS.len()]
+}
+
+fn suspect<T, const N: usize>(constants: [*mut T; N]) {
+    for constant in constants {
+        suspicion(constant).store(true, Relaxed);
+    }
+}
+
+/// Readies the constants for us and for C. Tools written for MPICH call it by this name.
 #[unsafe(no_mangle)]
 extern "C" fn mpirinitf_() {
+    suspect(member!(first.in_place));
+    suspect(member!(first.bottom));
+    suspect(member!(first.status_ignore));
+    suspect(member!(second.statuses_ignore));
+    suspect(f08_in_place());
+    suspect(f08_bottom());
+    suspect(f08_statuses());
     // SAFETY: the loader runs this before any code that could read them.
     unsafe {
         MPI_F_STATUS_IGNORE = &raw mut mpipriv1_.status_ignore;
@@ -127,6 +150,10 @@ fn is_among<T, U, const N: usize>(address: *mut T, constants: [*mut U; N]) -> bo
 /// A buffer as C has it.
 #[inline(always)]
 pub fn buffer(address: *mut c_void) -> *mut c_void {
+    if !suspicion(address).load(Relaxed) {
+        return address;
+    }
+    cold_path();
     if is_among(address, member!(first.in_place)) || is_among(address, f08_in_place()) {
         without_provenance_mut(Mpich::IN_PLACE as usize)
     } else if is_among(address, member!(first.bottom)) || is_among(address, f08_bottom()) {
@@ -155,6 +182,9 @@ pub fn detached(address: *mut c_void) -> *mut c_void {
 /// A status or an array of them as C has it. Programs mix up the two constants, and C's are equal.
 #[inline(always)]
 pub fn status(address: Int) -> Int {
+    if !suspicion(address).load(Relaxed) {
+        return address;
+    }
     let is_ignored = is_among(address, member!(first.status_ignore))
         || is_among(address, member!(second.statuses_ignore))
         || is_among(address, f08_statuses());
