@@ -40,6 +40,7 @@ MESSAGES = (
 )
 
 SUITES = {
+    "curve": suite(2, {"pingpong": [1 << n for n in range(27)]}),
     "sizes": suite(2, {"pingpong": sweep(1, 64 * M), "stream": sweep(1, M)}),
     "collective-sizes": suite(2, each("allreduce bcast alltoall", *sweep(8, 16 * M))),
     "messages": suite(

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod bench;
 mod cases;
 mod ci;
 mod dist;
@@ -62,6 +63,8 @@ enum Task {
     },
     /// Build oxmpi, then test a vendor's transport against its SDK or its mock
     Test(transports::Trial),
+    /// Measure oxmpi beside other MPIs, and write the table and the plots
+    Bench(bench::Bench),
     /// Run the project's checks
     Ci {
         /// Also run the heavy tests and the outside suites, and let no test skip
@@ -107,6 +110,7 @@ fn perform(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Test(trial) => trial.run(&workspace),
+        Task::Bench(bench) => bench.run(&workspace),
         Task::Ci { full, steps } => ci::run(&workspace, full, steps),
     }
 }
