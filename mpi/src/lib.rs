@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
 
 #[macro_use]
 mod error;
@@ -25,6 +26,7 @@ mod request;
 mod selection;
 mod topology;
 mod transfer;
+mod transport;
 mod value;
 mod window;
 mod world;
@@ -49,6 +51,7 @@ pub use profile::set_profiling;
 pub use request::{Ending, Persistent, Request, Scope, test_any, wait_all, wait_any, wait_some};
 pub use selection::{Selection, View};
 pub use topology::{Cartesian, Graph, Neighbor};
+pub use transport::{add_transport, traffic};
 pub use window::{Epoch, Location, ReadGuard, SharedWindow, Window, WriteGuard};
 pub use world::{World, init, init_multiple, processor_name};
 

@@ -33,8 +33,12 @@ const HEAVY: [Step; 4] = [
     Step::Packages,
 ];
 
-/// The main workspace, and the package that stands outside it.
-const MANIFESTS: [&str; 2] = ["Cargo.toml", "cli/bundle/Cargo.toml"];
+/// The main workspace, and the packages that stand outside it.
+const MANIFESTS: [&str; 3] = [
+    "Cargo.toml",
+    "cli/bundle/Cargo.toml",
+    "examples/own-transport/Cargo.toml",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Step {
@@ -250,6 +254,7 @@ impl Checks<'_> {
     /// The feature stays out of the other steps, where it would link the C API into every Rust test.
     fn rust(&mut self) -> Result<()> {
         crate::rust_jobs::examples(self.workspace, &self.prefix()?)?;
+        crate::rust_jobs::other_crates(self.workspace)?;
         let arguments = "test --workspace --features oxmpi/c-api --test jobs -- c_library rivals";
         self.test(self.workspace.cargo(arguments))
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::process::Run;
@@ -37,5 +37,24 @@ pub fn examples(workspace: &Workspace, prefix: &Path) -> Result<()> {
         mpiexec(saving, &checkpoint).arg("save").run()?;
         mpiexec(restarting, &checkpoint).arg("restart").run()?;
     }
+    Ok(())
+}
+
+/// The launcher's example, and the job over a transport from outside the workspace.
+pub fn other_crates(workspace: &Workspace) -> Result<()> {
+    Command::new(workspace.target.join("debug/examples/copies")).run()?;
+    let outside = |verb| {
+        workspace.cargo(&format!(
+            "{verb} --manifest-path examples/own-transport/Cargo.toml"
+        ))
+    };
+    outside("test").run()?;
+    let printed = outside("run")
+        .env("OXMPI_TRANSPORT_INCLUDE", "datagrams")
+        .read()?;
+    ensure!(
+        printed.contains("datagrams carried"),
+        "own-transport printed {printed:?}"
+    );
     Ok(())
 }

@@ -1,22 +1,16 @@
-//! A transport from outside the project passes the test kit, and carries a job.
+//! A transport that carries frames as Unix datagrams, for the ranks of one job on one host.
 
 use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixDatagram;
-use std::path::Path;
-use std::process::Command;
-use std::sync::Arc;
 use std::time::Duration;
 
-use oxmpi_runtime::coll::Collective;
-use oxmpi_runtime::{comm, job, links};
 use oxmpi_transport::{Component, Fault, Network, Peer, Peers, Sent, Setup, Sink, Wake};
 use tempfile::TempDir;
 
 const LONGEST_BODY: usize = 8192;
 
-/// Frames as Unix datagrams, for the ranks of one job on one host.
-struct Datagrams;
+pub struct Datagrams;
 
 struct Socket {
     socket: UnixDatagram,
@@ -51,7 +45,8 @@ impl Component for Datagrams {
 impl Socket {
     fn send(&self, to: Peer, head: &[u8], body: &[u8]) -> Result<Sent, Fault> {
         let path = String::from_utf8(self.peers.address(to, "")?)?;
-        let frame = [&[self.peers.me() as u8, head.len() as u8], head, body].concat();
+        let sender = (self.peers.me() as u32).to_le_bytes();
+        let frame = [&sender[..], &[head.len() as u8], head, body].concat();
         match self.socket.send_to(&frame, path) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(Sent::Busy),
             sent => Ok(sent.map(|_| Sent::Took(body.len()))?),
@@ -81,8 +76,9 @@ impl Network for Socket {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
             len => len?,
         };
-        let (head, body) = frame[2..len].split_at(frame[1].into());
-        sink.deliver(frame[0].into(), head, body);
+        let sender = u32::from_le_bytes(frame[..4].try_into()?);
+        let (head, body) = frame[5..len].split_at(frame[4].into());
+        sink.deliver(sender as Peer, head, body);
         Ok(true)
     }
 
@@ -100,53 +96,6 @@ impl Network for Socket {
 }
 
 #[test]
-fn it_passes_the_kit() {
+fn it_keeps_the_rules_of_a_network() {
     oxmpi_transport_testkit::conform_component(&Datagrams, 3, 1);
-}
-
-fn be_a_rank() -> oxmpi_runtime::Result<()> {
-    links::add_transport(Arc::new(Datagrams))?;
-    job::init(job::ThreadLevel::Single)?;
-    let world = comm::WORLD.get()?;
-    let half = world
-        .split(Some(world.rank() as i32 % 2), 0)?
-        .expect("it gave a colour");
-    half.get()?.run(&Collective::Barrier)?;
-    let traffic = links::traffic()?;
-    assert!(
-        matches!(traffic[..], [("shm", _), ("datagrams", 1..)]),
-        "{traffic:?}"
-    );
-    println!("half of {}", half.get()?.size());
-    job::finalize()
-}
-
-#[test]
-fn it_carries_a_job() {
-    if std::env::var_os("OXMPI_TEST_IS_RANK").is_some() {
-        return be_a_rank().unwrap();
-    }
-    let Some(prefix) = std::env::var_os("OXMPI_TEST_PREFIX") else {
-        assert!(std::env::var_os("OXMPI_TEST_FULL").is_none());
-        return println!("skipped: OXMPI_TEST_PREFIX does not name an installation");
-    };
-    let job = Command::new(Path::new(&prefix).join("bin/mpiexec"))
-        .args(["-n", "4"])
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", "it_carries_a_job", "--nocapture"])
-        .env("OXMPI_TEST_IS_RANK", "1")
-        .env("OXMPI_TRANSPORT_INCLUDE", "datagrams")
-        .output()
-        .unwrap();
-    assert!(
-        job.status.success(),
-        "{}",
-        String::from_utf8_lossy(&job.stderr)
-    );
-    assert_eq!(
-        String::from_utf8_lossy(&job.stdout)
-            .matches("half of 2")
-            .count(),
-        4
-    );
 }
