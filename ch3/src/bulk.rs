@@ -2,6 +2,7 @@
 //!
 //! The sender offers that in its header. The receiver answers with the link's cookie in place of a
 //! grant, unless its buffer is scattered or short, or is to be folded into.
+#![allow(unsafe_code)]
 
 use oxmpi_transport::{Cookie, Link, Peer, Ticket};
 use slab::Slab;

@@ -22,7 +22,7 @@ impl<L> Device<L> {
     /// Counts the transfers and early messages, in time that grows with their number.
     pub fn census(&self) -> Census {
         let mut census = Census::default();
-        for (_, transfer) in &self.endpoint.transfers.slab {
+        for (_, transfer) in self.endpoint.transfers.slots.iter() {
             let is_send = matches!(transfer.role, Role::Send { .. });
             census.posted += usize::from(transfer.stage == Stage::Posted);
             census.sending += usize::from(is_send && !transfer.is_over());

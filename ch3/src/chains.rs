@@ -25,6 +25,7 @@ impl Chains {
         self.firsts.is_empty()
     }
 
+    #[inline(always)]
     pub fn push(&mut self, key: Envelope, node: u32) {
         if self.links.len() <= node as usize {
             self.links.resize(node as usize + 1, Links::default());
@@ -40,18 +41,22 @@ impl Chains {
         self.links[next as usize].previous = node;
     }
 
-    /// Removes a node that is in the chain of `key`.
-    pub fn remove(&mut self, key: Envelope, node: u32) {
+    /// Removes a node that is in the chain of `key`, or else that chain's oldest, and returns it.
+    #[inline(always)]
+    pub fn remove(&mut self, key: Envelope, node: Option<u32>) -> Option<u32> {
+        let Entry::Occupied(mut first) = self.firsts.entry(key) else {
+            return None;
+        };
+        let node = node.unwrap_or(*first.get());
         let Links { previous, next } = self.links[node as usize];
         self.links[previous as usize].next = next;
         self.links[next as usize].previous = previous;
-        if let Entry::Occupied(mut first) = self.firsts.entry(key) {
-            if next == node {
-                first.remove();
-            } else if *first.get() == node {
-                first.insert(next);
-            }
+        if next == node {
+            first.remove();
+        } else if *first.get() == node {
+            first.insert(next);
         }
+        Some(node)
     }
 
     /// The chain of `key`, oldest first.

@@ -100,7 +100,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// Whether a send is under way whose peer and context are `chosen`. It looks at every transfer.
     pub fn is_sending(&self, chosen: impl Fn(Peer, u64) -> bool) -> bool {
-        (self.endpoint.transfers.slab.iter()).any(|(_, transfer)| match transfer.role {
+        (self.endpoint.transfers.slots.iter()).any(|(_, transfer)| match transfer.role {
             Role::Send { peer, .. } => {
                 !transfer.is_over() && chosen(peer as Peer, transfer.envelope.context)
             }
@@ -170,21 +170,24 @@ impl<L: Link<Endpoint>> Device<L> {
                 self.fault = Some(fault);
             }
         }
-        let send = self.endpoint.transfers.insert(Transfer {
-            buffer: data.clone(),
-            envelope,
-            label,
-            len: data.len(),
-            moved: 0,
-            role: Role::Send {
-                peer: to as u32,
-                prefix: 0,
-                needs_grant: until == Completion::Matched,
-                receiver: None,
+        let send = self.endpoint.transfers.slots.insert(
+            #[inline(always)]
+            || Transfer {
+                buffer: data.clone(),
+                envelope,
+                label,
+                len: data.len(),
+                moved: 0,
+                role: Role::Send {
+                    peer: to as u32,
+                    prefix: 0,
+                    needs_grant: until == Completion::Matched,
+                    receiver: None,
+                },
+                stage: Stage::Unopened,
+                sequel: Sequel::Nothing,
             },
-            stage: Stage::Unopened,
-            sequel: Sequel::Nothing,
-        });
+        );
         self.endpoint.connections[to]
             .backlog
             .push_back(Queued::Message(send));
@@ -207,16 +210,19 @@ impl<L: Link<Endpoint>> Device<L> {
         into: Buffer,
         fold: Option<Fold>,
     ) -> u32 {
-        self.endpoint.transfers.insert(Transfer {
-            buffer: into,
-            envelope: pattern,
-            label,
-            len: 0,
-            moved: 0,
-            role: Role::Receive { fold },
-            stage: Stage::Posted,
-            sequel: Sequel::Nothing,
-        })
+        self.endpoint.transfers.slots.insert(
+            #[inline(always)]
+            || Transfer {
+                buffer: into,
+                envelope: pattern,
+                label,
+                len: 0,
+                moved: 0,
+                role: Role::Receive { fold },
+                stage: Stage::Posted,
+                sequel: Sequel::Nothing,
+            },
+        )
     }
 
     /// Starts a receive. With a `fold`, the message is combined into the buffer, which must be one
@@ -360,13 +366,13 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Whether `id` is current.
     #[inline(always)]
     pub fn knows(&self, id: Id) -> bool {
-        (self.endpoint.transfers.slab.get(id.0 as usize))
+        (self.endpoint.transfers.slots.get(id.0))
             .is_some_and(|transfer| !matches!(transfer.sequel, Sequel::Forget))
     }
 
     /// How many transfers have been started and not finished.
     pub fn transfers(&self) -> usize {
-        self.endpoint.transfers.slab.len()
+        self.endpoint.transfers.slots.len()
     }
 
     /// Whether a transfer has ended.
@@ -386,7 +392,7 @@ impl<L: Link<Endpoint>> Device<L> {
     pub fn finish(&mut self, id: Id) -> Outcome {
         let outcome = self.outcome(id);
         debug_assert!(self.is_done(id));
-        self.endpoint.transfers.slab.remove(id.0 as usize);
+        self.endpoint.transfers.slots.remove(id.0);
         outcome
     }
 

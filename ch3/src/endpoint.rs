@@ -203,7 +203,7 @@ impl Endpoint {
         match self.connections[from].target()? {
             Filling::Early(message) => self.early[message as usize].bytes.extend(body),
             Filling::Receive(receive) => {
-                let transfer = self.transfers.slab.get_mut(receive as usize)?;
+                let transfer = self.transfers.slots.get_mut(receive)?;
                 transfer.land(body, self.burst.bytes > self.cached_bytes);
                 self.landed(from, receive);
             }
@@ -338,7 +338,7 @@ impl Sink for Endpoint {
 
     fn room(&mut self, from: Peer) -> &mut [u8] {
         let receive = self.receive_being_filled(from);
-        (receive.and_then(|receive| self.transfers.slab.get_mut(receive as usize)))
+        (receive.and_then(|receive| self.transfers.slots.get_mut(receive)))
             .map_or(&mut [], Transfer::room)
     }
 

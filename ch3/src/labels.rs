@@ -55,11 +55,11 @@ impl<L> Device<L> {
 
     /// The transfers that have a label. It looks at every transfer.
     pub fn labelled_transfers(&self) -> impl Iterator<Item = Unfinished> {
-        let transfers = self.endpoint.transfers.slab.iter();
+        let transfers = self.endpoint.transfers.slots.iter();
         (transfers.filter(|(_, transfer)| transfer.label != 0)).map(|(number, transfer)| {
             let is_sending = matches!(transfer.role, Role::Send { .. }) && !transfer.is_over();
             Unfinished {
-                id: Id(number as u32),
+                id: Id(number),
                 envelope: transfer.envelope,
                 label: transfer.label,
                 is_waiting: is_sending || transfer.stage == Stage::Posted,

@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
 
 mod bulk;
 mod census;
@@ -10,6 +11,7 @@ mod labels;
 mod matching;
 mod outbound;
 mod outstanding;
+mod slots;
 mod spares;
 mod tap;
 mod transfer;

@@ -75,7 +75,8 @@ impl Posted {
     pub fn take(&mut self, message: Envelope) -> Option<u32> {
         loop {
             if !self.index.is_empty()
-                && let Some(receive) = self.take_indexed(message)
+                && let Some(receive) =
+                    self.take_indexed(message.context, message.source, message.tag)
             {
                 return Some(receive);
             }
@@ -108,8 +109,17 @@ impl Posted {
         self.unindex(pattern, receive);
     }
 
+    /// The envelope comes in parts, which keeps it in registers.
     #[inline(never)]
-    fn take_indexed(&mut self, message: Envelope) -> Option<u32> {
+    fn take_indexed(&mut self, context: u64, source: u32, tag: u32) -> Option<u32> {
+        let message = Envelope {
+            context,
+            source,
+            tag,
+        };
+        if self.shapes[1..] == [0; 3] {
+            return (self.index.remove(message, None)).inspect(|_| self.shapes[0] -= 1);
+        }
         let (pattern, receive) = (message.patterns().into_iter().zip(self.shapes))
             .filter(|&(_, indexed)| indexed > 0)
             .filter_map(|(pattern, _)| Some((pattern, self.index.iter(pattern).next()?)))
@@ -119,7 +129,7 @@ impl Posted {
     }
 
     fn unindex(&mut self, pattern: Envelope, receive: u32) {
-        self.index.remove(pattern, receive);
+        self.index.remove(pattern, Some(receive));
         self.shapes[pattern.shape()] -= 1;
     }
 
@@ -189,7 +199,7 @@ impl Unexpected {
         } else {
             let patterns = self.envelopes[found.message as usize].patterns();
             for (index, pattern) in self.index.iter_mut().zip(patterns) {
-                index.remove(pattern, found.message);
+                index.remove(pattern, Some(found.message));
             }
         }
     }

@@ -1,4 +1,5 @@
 //! The sending half of the protocol: moves what is queued onto the link.
+#![allow(unsafe_code)]
 
 use bytemuck::bytes_of;
 use oxmpi_datatype::Buffer;

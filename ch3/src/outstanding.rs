@@ -34,9 +34,9 @@ pub enum Holdup {
 impl<L: Link<Endpoint>> Device<L> {
     /// The transfers that have not ended.
     pub fn outstanding(&self) -> impl Iterator<Item = Outstanding> {
-        let transfers = self.endpoint.transfers.slab.iter();
+        let transfers = self.endpoint.transfers.slots.iter();
         (transfers.filter(|(_, it)| !it.is_over())).map(|(key, transfer)| Outstanding {
-            id: Id(key as u32),
+            id: Id(key),
             envelope: transfer.envelope,
             send: self.holdup(transfer),
             token: match transfer.sequel {

@@ -76,7 +76,7 @@ impl Transfers {
     pub fn tap_match(&self, receive: u32, peer: Peer) {
         // A receive that was abandoned may be gone.
         if let Some(tap) = self.tap
-            && self.slab.contains(receive as usize)
+            && self.slots.get(receive).is_some()
         {
             tap(self.freed(receive, peer));
         }

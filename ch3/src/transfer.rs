@@ -1,12 +1,13 @@
 //! Sends and receives in progress.
+#![allow(unsafe_code)]
 
 use std::ops::{Index, IndexMut};
 
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_sys::copy;
 use oxmpi_transport::Cookie;
-use slab::Slab;
 
+use crate::slots::Slots;
 use crate::{Envelope, Tapped};
 
 /// Names a send or a receive until it is finished or abandoned.
@@ -41,6 +42,8 @@ pub enum Stage {
     AwaitingGrant,
     Done,
     Cancelled,
+    /// No transfer, but a place for one.
+    Vacant,
 }
 
 /// What completion is to do.
@@ -85,6 +88,19 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    pub fn vacant(next: usize) -> Self {
+        Self {
+            buffer: Buffer::empty(),
+            envelope: bytemuck::Zeroable::zeroed(),
+            label: 0,
+            len: 0,
+            moved: next,
+            role: Role::Receive { fold: None },
+            stage: Stage::Vacant,
+            sequel: Sequel::Nothing,
+        }
+    }
+
     #[inline(always)]
     pub fn is_over(&self) -> bool {
         matches!(self.stage, Stage::Done | Stage::Cancelled)
@@ -151,7 +167,7 @@ impl Transfer {
 /// Every transfer, and what their completions have set off.
 #[derive(Default)]
 pub struct Transfers {
-    pub slab: Slab<Transfer>,
+    pub slots: Slots,
     /// The tokens of watched transfers that have ended.
     pub reports: Vec<u32>,
     /// The transfer that the caller of this poll is waiting for.
@@ -163,13 +179,8 @@ pub struct Transfers {
 
 impl Transfers {
     #[inline(always)]
-    pub fn insert(&mut self, transfer: Transfer) -> u32 {
-        self.slab.insert(transfer) as u32
-    }
-
-    #[inline(always)]
     pub fn end(&mut self, number: u32, stage: Stage) {
-        let transfer = &mut self.slab[number as usize];
+        let transfer = &mut self.slots[number];
         transfer.stage = stage;
         self.pause |= self.awaited == Some(Id(number));
         if !matches!(transfer.sequel, Sequel::Nothing) {
@@ -185,7 +196,7 @@ impl Transfers {
                 self.reports.push(token);
                 self.pause = true;
             }
-            Sequel::Forget => drop(self.slab.remove(number as usize)),
+            Sequel::Forget => self.slots.remove(number),
             Sequel::Tap => self.tap_end(number),
         }
     }
@@ -196,13 +207,13 @@ impl Index<u32> for Transfers {
 
     #[inline(always)]
     fn index(&self, number: u32) -> &Transfer {
-        &self.slab[number as usize]
+        &self.slots[number]
     }
 }
 
 impl IndexMut<u32> for Transfers {
     #[inline(always)]
     fn index_mut(&mut self, number: u32) -> &mut Transfer {
-        &mut self.slab[number as usize]
+        &mut self.slots[number]
     }
 }

@@ -166,20 +166,35 @@ pub(crate) fn wait_for<R>(
     }
 }
 
-/// Waits for a transfer to end, and retires it. It is the one copy of the loop that hot paths share.
+/// Waits until a transfer has ended or is gone. It is the one copy of the loop that hot paths share.
 #[inline(never)]
-pub(crate) fn finish(id: Id) -> Result<Outcome> {
+pub(crate) fn await_end(id: Id) -> Result<()> {
     wait_until(
         Some(id),
         #[inline(always)]
         |state| {
-            let device = &mut state.engine()?.device;
-            if !device.knows(id) {
-                return Err(Request::of_transfer(id).invalid());
-            }
-            Ok(device.is_done(id).then(|| device.finish(id)))
+            let device = &state.engine()?.device;
+            Ok((!device.knows(id) || device.is_done(id)).then_some(()))
         },
     )
+}
+
+/// Waits for a transfer to end, and retires it. Inlined, its outcome stays in registers.
+#[inline(always)]
+pub(crate) fn finish(id: Id) -> Result<Outcome> {
+    loop {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        if !engine.device.knows(id) {
+            return Err(Request::of_transfer(id).invalid());
+        }
+        if engine.device.is_done(id) {
+            engine.flush();
+            return Ok(engine.device.finish(id));
+        }
+        drop(state);
+        await_end(id)?;
+    }
 }
 
 /// Moves what can be moved without waiting, within a bound. Says whether anything did.

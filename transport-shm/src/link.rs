@@ -16,8 +16,12 @@ use crate::segment::{CHUNK, LINE, PAIR_RINGS, Ring, Segment};
 const INLINE_UP_TO: usize = 768;
 /// A sender asks for a pair ring after this many records.
 const BUSY_AFTER: u32 = 16;
-/// How far ahead of its position a producer asks for lines.
+/// How far ahead of its position a producer asks for lines, at most.
 const PREFETCH_LINES: u64 = 8;
+/// How far ahead both ends of a stream of short records do. Further, they take lines from each other.
+const STREAM_LINES: u64 = 4;
+/// A consumer takes this many such records for a stream.
+const STREAM_AFTER: u32 = 2;
 /// The longest record that a consumer waits for on all its lines.
 const WATCHED_LINES: u64 = 8;
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
@@ -36,6 +40,8 @@ struct Incoming {
     consumer: Consumer,
     /// How many lines of the next record to watch.
     watched: u64,
+    /// How many records of one line have come in a row, since we last sent one.
+    run: u32,
     /// The link's count of records sent, when the last one came in here.
     sent_then: u32,
 }
@@ -108,8 +114,9 @@ impl ShmLink {
         match route {
             Route::Pair { producer, .. } => {
                 producer.publish(ring, lines);
-                for line in 0..lines.min(PREFETCH_LINES) {
-                    copy::prepare_write(ring.record(position + lines + PREFETCH_LINES - line));
+                let ahead = lines.clamp(STREAM_LINES, PREFETCH_LINES);
+                for line in 0..lines.min(ahead) {
+                    copy::prepare_write(ring.record(position + lines + ahead - line));
                 }
             }
             Route::Inbox { records } => {
@@ -214,6 +221,7 @@ impl ShmLink {
                     ring: record.body[0].into(),
                     consumer: Consumer::default(),
                     watched: 1,
+                    run: 0,
                     sent_then: 0,
                 });
             }
@@ -313,6 +321,7 @@ impl<S: Sink> Link<S> for ShmLink {
                 ring,
                 consumer,
                 watched,
+                run,
                 sent_then,
             } = &mut self.incoming[self.turn];
             self.turn = if self.turn + 1 == count {
@@ -340,6 +349,19 @@ impl<S: Sink> Link<S> for ShmLink {
                 *watched = Some(record.lines())
                     .filter(|&lines| is_dialogue && lines <= WATCHED_LINES)
                     .unwrap_or(1);
+                let is_stream = !is_dialogue && record.kind == Kind::Inline && record.lines() == 1;
+                *run = if is_stream { run.saturating_add(1) } else { 0 };
+                if *run >= STREAM_AFTER {
+                    // Each record says where the next starts, so their misses would come one by one.
+                    let first = if *run == STREAM_AFTER {
+                        2
+                    } else {
+                        STREAM_LINES
+                    };
+                    for line in first..=STREAM_LINES {
+                        copy::prepare_read(ring.record(consumer.position() + line));
+                    }
+                }
                 let flow = deliver(segment, &mut self.pool, *from, &record, sink);
                 if consumer.release(ring, record.lines()) {
                     segment.doorbell(*from).ring();

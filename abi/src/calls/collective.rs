@@ -65,9 +65,12 @@ pub fn bcast<A: Abi>(
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
-    perform(comm, form, |comm| {
-        role(comm, root)?.bcast(|| buffer.single(count, datatype))
-    })
+    perform(
+        comm,
+        form,
+        #[inline(always)]
+        |comm| role(comm, root)?.bcast(|| buffer.single(count, datatype)),
+    )
 }
 
 pub fn gather<A: Abi>(
@@ -155,14 +158,19 @@ pub fn allgather<A: Abi>(
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
-    perform(comm, form, |comm| {
-        let send = sendbuf.unless_in_place(|buffer| buffer.single(sendcount, sendtype))?;
-        plan::allgather(
-            comm,
-            send,
-            recvbuf.even(recvcount, recvtype, comm.peers().size())?,
-        )
-    })
+    perform(
+        comm,
+        form,
+        #[inline(always)]
+        |comm| {
+            let send = sendbuf.unless_in_place(|buffer| buffer.single(sendcount, sendtype))?;
+            plan::allgather(
+                comm,
+                send,
+                recvbuf.even(recvcount, recvtype, comm.peers().size())?,
+            )
+        },
+    )
 }
 
 pub fn allgatherv<A: Abi>(
@@ -194,11 +202,16 @@ pub fn alltoall<A: Abi>(
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
-    perform(comm, form, |comm| {
-        let peers = comm.peers().size();
-        let send = sendbuf.unless_in_place(|buffer| buffer.even(sendcount, sendtype, peers))?;
-        plan::alltoall(comm, send, recvbuf.even(recvcount, recvtype, peers)?)
-    })
+    perform(
+        comm,
+        form,
+        #[inline(always)]
+        |comm| {
+            let peers = comm.peers().size();
+            let send = sendbuf.unless_in_place(|buffer| buffer.even(sendcount, sendtype, peers))?;
+            plan::alltoall(comm, send, recvbuf.even(recvcount, recvtype, peers)?)
+        },
+    )
 }
 
 pub fn alltoallv<A: Abi>(
@@ -259,9 +272,12 @@ pub fn reduce<A: Abi>(
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
-    perform(comm, form, |comm| {
-        role(comm, root)?.reduce(count.raw(), || operands(sendbuf, recvbuf, datatype, op))
-    })
+    perform(
+        comm,
+        form,
+        #[inline(always)]
+        |comm| role(comm, root)?.reduce(count.raw(), || operands(sendbuf, recvbuf, datatype, op)),
+    )
 }
 
 #[inline(always)]
@@ -274,9 +290,12 @@ pub fn allreduce<A: Abi>(
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
-    perform(comm, form, |comm| {
-        operands(sendbuf, recvbuf, datatype, op)?.allreduce(comm, count.raw())
-    })
+    perform(
+        comm,
+        form,
+        #[inline(always)]
+        |comm| operands(sendbuf, recvbuf, datatype, op)?.allreduce(comm, count.raw()),
+    )
 }
 
 pub fn reduce_scatter_block<A: Abi>(

@@ -3,6 +3,7 @@
 //! A wait, a test and a `Request_get_status` differ only in their manner, so each family of
 //! calls has one body.
 
+use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{self, Conclusion, Fate, Readiness, Request, Survey};
 
 use crate::prelude::*;
@@ -24,7 +25,7 @@ impl<A: Abi> Manner<'_, A> {
     }
 
     #[inline(always)]
-    fn requests(&self) -> impl Iterator<Item = Result<Option<Request>>> + Clone {
+    fn requests(&self) -> impl DoubleEndedIterator<Item = Result<Option<Request>>> + Clone {
         self.handles()
             .iter()
             .map(|handle| handle.optional_request())
@@ -46,9 +47,11 @@ impl<A: Abi> Manner<'_, A> {
         let (Self::Wait(handles) | Self::Test(handles)) = self else {
             return request.preview();
         };
+        // Nothing may panic while the conclusion is whole: its clean-up would keep it in memory.
+        let handle = &mut handles[at];
         let conclusion = request.wait()?;
         if conclusion.fate == Fate::Retired {
-            handles[at] = CHandle::null();
+            *handle = CHandle::null();
         }
         Ok(conclusion)
     }
@@ -85,12 +88,12 @@ impl<'a, A: Abi> Reports<'a, A> {
     }
 
     #[inline(always)]
-    fn add(&mut self, at: usize, conclusion: Conclusion) {
+    fn add(&mut self, at: usize, status: Status, error: Option<Error>) {
         if let Some(statuses) = &mut self.statuses {
-            statuses[self.count].set(conclusion.status);
+            statuses[self.count].set(status);
             *statuses[self.count].error() = A::SUCCESS;
         }
-        if let Some(error) = conclusion.error {
+        if let Some(error) = error {
             self.add_failure(at, &error);
         }
         self.count += 1;
@@ -166,9 +169,12 @@ fn all<A: Abi>(
         if !are_done {
             return Ok(());
         }
+    } else {
+        request::await_last(manner.requests())?;
     }
     for at in 0..len {
-        reports.add(at, manner.conclude(at)?);
+        let Conclusion { status, error, .. } = manner.conclude(at)?;
+        reports.add(at, status, error);
     }
     reports.finish()
 }
@@ -305,7 +311,8 @@ fn some<A: Abi>(
             && request.readiness()? == Readiness::Done
         {
             indices[reports.count] = at as c_int;
-            reports.add(at, manner.conclude(at)?);
+            let Conclusion { status, error, .. } = manner.conclude(at)?;
+            reports.add(at, status, error);
         }
     }
     outcount.set(reports.count);

@@ -17,6 +17,7 @@ pub fn wait_all<'scope, T, L: Level>(
     // A lazy iterator must start all its operations before the first is waited for.
     let mut requests: Vec<_> = requests.into_iter().collect();
     call!("MPI_Waitall", {
+        raw::await_last(listed(&requests))?;
         let (mut results, mut failure) = (Vec::with_capacity(requests.len()), None);
         for request in &mut requests {
             match request.conclude() {
@@ -72,7 +73,7 @@ pub fn wait_some<T, L: Level>(
 
 fn listed<T, L: Level>(
     requests: &[Request<'_, T, L>],
-) -> impl Iterator<Item = raw::Listed> + Clone {
+) -> impl DoubleEndedIterator<Item = raw::Listed> + Clone {
     requests.iter().map(|request| request.raw().map(Some))
 }
 

@@ -124,12 +124,16 @@ impl Board {
     #[inline(always)]
     fn wait(&self, own: Stamp) -> Option<bool> {
         let mut tally = Tally::default();
-        or_fail(progress::wait_for(Awaited::Board(self), |_| {
-            Ok(match self.shared.is_complete(own, &mut tally) {
-                true => Some(Some(!tally.is_split)),
-                false => self.is_doomed.load(Relaxed).then_some(None),
-            })
-        }))
+        or_fail(progress::wait_for(
+            Awaited::Board(self),
+            #[inline(always)]
+            |_| {
+                Ok(match self.shared.is_complete(own, &mut tally) {
+                    true => Some(Some(!tally.is_split)),
+                    false => self.is_doomed.load(Relaxed).then_some(None),
+                })
+            },
+        ))
     }
 
     /// Takes part in a round, and says whether the call can go on.

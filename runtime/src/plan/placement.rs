@@ -31,13 +31,16 @@ impl Place {
     pub fn even(self, count: i64, datatype: Handle<Datatype>, blocks: usize) -> Result<Blocks> {
         ensure!(count >= 0, Count, "the count is {count}");
         let all = self.data(0, count.saturating_mul(blocks as i64), datatype);
-        datatype.with(|datatype| {
-            let block = (count as usize).wrapping_mul(datatype.layout().size());
-            Ok(Blocks::Even {
-                all: all.checked(datatype)?,
-                block,
-            })
-        })?
+        datatype.with(
+            #[inline(always)]
+            |datatype| {
+                let block = (count as usize).wrapping_mul(datatype.layout().size());
+                Ok(Blocks::Even {
+                    all: all.checked(datatype)?,
+                    block,
+                })
+            },
+        )?
     }
 
     /// Blocks given as a count and a displacement, both in elements.

@@ -129,21 +129,24 @@ impl Operands {
             unused
         };
         let output = if gets.is_some() { receive()? } else { unused };
-        let layout = self.datatype.with(|datatype| -> Result<_> {
-            if gives {
-                input.data(0, count, self.datatype).checked(datatype)?;
-            }
-            if let Some(count) = gets {
-                let gets_data = !output
-                    .data(0, count, self.datatype)
-                    .checked(datatype)?
-                    .is_empty();
-                if gets_data && gives && self.send.is_some() {
-                    check_distinct(input.0, output.0)?;
+        let layout = self.datatype.with(
+            #[inline(always)]
+            |datatype| -> Result<_> {
+                if gives {
+                    input.data(0, count, self.datatype).checked(datatype)?;
                 }
-            }
-            Ok(datatype.layout().clone())
-        })??;
+                if let Some(count) = gets {
+                    let gets_data = !output
+                        .data(0, count, self.datatype)
+                        .checked(datatype)?
+                        .is_empty();
+                    if gets_data && gives && self.send.is_some() {
+                        check_distinct(input.0, output.0)?;
+                    }
+                }
+                Ok(datatype.layout().clone())
+            },
+        )??;
         let operator = Op::operator(self.op, self.datatype)?;
         // SAFETY: each place's maker vouched for its memory, and the operator is this type's.
         let mut reduction =

@@ -89,6 +89,28 @@ impl Conclusion {
         fate: Fate::WasInactive,
     };
 
+    /// Copies it a field at a time. Where it meets a conclusion that was made inline, both then stay
+    /// out of memory, from which reading a whole just after writing its parts stalls the processor.
+    #[inline(always)]
+    fn in_registers(self) -> Self {
+        let Status {
+            source,
+            tag,
+            bytes,
+            cancelled,
+        } = self.status;
+        Self {
+            status: Status {
+                source,
+                tag,
+                bytes,
+                cancelled,
+            },
+            error: self.error,
+            fate: self.fate,
+        }
+    }
+
     fn kept(self) -> Self {
         Self {
             fate: Fate::Kept,
@@ -221,7 +243,7 @@ impl Request {
                 Ok(Conclusion::of(status))
             }
             Kind::Transfer(id) => progress::finish(id).map(p2p::conclusion_of),
-            Kind::Operation(_) => self.wait_for_operation(),
+            Kind::Operation(_) => self.wait_for_operation().map(Conclusion::in_registers),
         }
     }
 
@@ -396,6 +418,18 @@ pub fn wait_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey
     progress::wait_for(Awaited::Requests(&list), |state| {
         Ok(Some(survey(state, requests.clone())?).filter(|&found| found != Survey::Pending))
     })
+}
+
+/// Begins a wait for all of a list with its last transfer. The messages of the others then come
+/// in one run, instead of one for each wait.
+#[inline(always)]
+pub fn await_last(requests: impl DoubleEndedIterator<Item = Listed>) -> Result<()> {
+    for request in requests.rev() {
+        if let Some(Kind::Transfer(id)) = request?.map(Request::kind) {
+            return progress::await_end(id);
+        }
+    }
+    Ok(())
 }
 
 /// Whether no request is pending, after making progress if one was.
