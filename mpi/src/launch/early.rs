@@ -1,4 +1,5 @@
 //! What runs before `main`, in every program that can launch.
+#![allow(unsafe_code)]
 
 use std::fs::File;
 use std::io::{self, Write, stdout};

@@ -5,10 +5,13 @@ mod parent;
 mod replay;
 
 use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use oxmpi_runtime::{error, job};
+use oxmpi_runtime::{ensure, error, job};
+use parking_lot::Mutex;
 
+use crate::comm::Core;
 use crate::error::{PANICKED, panic_text};
 use crate::{Error, Level, Multiple, Result, World};
 use replay::{Step, Target};
@@ -108,7 +111,21 @@ fn rejoin<L: Level>() -> Result<World<L>> {
     if !HAS_STARTED.swap(true, SeqCst) {
         World::<Multiple>::start()?;
     }
-    call!("MPI_Init_thread", World::of_running_job())
+    // Two worlds would each let a collective into the one communicator.
+    static EARLIER: Mutex<Vec<Weak<Core>>> = Mutex::new(Vec::new());
+    call!("launch", {
+        let mut earlier = EARLIER.lock();
+        let is_kept = earlier.iter().any(|core| core.strong_count() > 0);
+        ensure!(
+            !is_kept,
+            Comm,
+            "a scope of an earlier launch's world is still alive"
+        );
+        let world = World::of_running_job()?;
+        let comms = [Some(&*world), Some(world.alone()), world.parent()];
+        *earlier = comms.into_iter().flatten().map(|it| it.witness()).collect();
+        Ok(world)
+    })
 }
 
 /// Returns only if `body` succeeds.

@@ -1,4 +1,5 @@
 //! Where nonblocking operations start, and how long their buffers must live.
+#![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -185,6 +186,12 @@ impl<'scope, 'env, L: Level> Scope<'scope, 'env, L> {
     #[inline(always)]
     pub(crate) fn object(&self) -> &Arc<comm::Comm> {
         &self.core.object
+    }
+
+    /// Tells whether any scope of the communicator is still alive.
+    #[cfg(feature = "launch")]
+    pub(crate) fn witness(&self) -> std::sync::Weak<Core> {
+        Arc::downgrade(&self.core)
     }
 
     /// Runs a call that is collective over the communicator.
