@@ -42,7 +42,8 @@ impl Run {
     }
 
     fn read(&self, path: &str) -> Value {
-        let bytes = fs::read(self.folder.path().join(path)).expect(self.said());
+        let bytes =
+            fs::read(self.folder.path().join(path)).unwrap_or_else(|_| panic!("{}", self.said()));
         serde_json::from_slice(&bytes).unwrap()
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A *note* is a length, then that many bytes. Readers go by the writer's length, so ranks
 //! that disagree about a size get a truncation error, as they would with messages.
+#![allow(unsafe_code)]
 
 use oxmpi_datatype::Buffer;
 

@@ -1,4 +1,5 @@
 //! Working memory that is reused from call to call.
+#![allow(unsafe_code)]
 
 use std::cell::RefCell;
 use std::ops::Range;

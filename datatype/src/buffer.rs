@@ -1,4 +1,5 @@
 //! User memory, seen as a stream of packed bytes.
+#![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
 use std::ops::Range;

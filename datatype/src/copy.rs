@@ -3,6 +3,7 @@
 //!
 //! Every function here is unsafe for one reason: the runs that it is told to copy must be valid
 //! memory on both sides, and the two sides must not overlap.
+#![allow(unsafe_code)]
 
 use std::ptr::copy_nonoverlapping;
 

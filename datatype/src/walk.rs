@@ -2,6 +2,7 @@
 //!
 //! Every function here is unsafe for one reason: the user bytes that the plan names in the given
 //! range, and as many packed bytes, must be valid and must not overlap.
+#![allow(unsafe_code)]
 
 use crate::copy::{Any, Grid, Listed, Mover, Pattern, Strided};
 use crate::plan::{Body, Plan, Run};

@@ -3,6 +3,7 @@
 //! Each line is `NAME=value`, and the value is taken as it stands. Blank lines, `#` comments, a
 //! byte-order mark and CRLF line ends are allowed. A variable that such a line cannot hold is
 //! written as `=NAME=value`, with `%XX` standing for any byte.
+#![allow(unsafe_code)]
 
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};

@@ -2,6 +2,7 @@
 //!
 //! Prefer giving a child its [`Environment`]. These calls are for libraries that read variables
 //! when they start, and for a restarted process.
+#![allow(unsafe_code)]
 
 use std::ffi::OsStr;
 

@@ -1,4 +1,5 @@
 //! The memory that calls read and write, and the owners that keep it in place.
+#![allow(unsafe_code)]
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
 //! Sharing the world with C libraries.
+#![allow(unsafe_code)]
 
 use oxmpi_runtime::job::rival::{Mark, RUST_API};
 

@@ -1,4 +1,5 @@
 //! Communicators.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::ops::Deref;

@@ -1,4 +1,5 @@
 //! The types that messages are made of.
+#![allow(unsafe_code)]
 
 use std::any::TypeId;
 use std::mem::offset_of;

@@ -16,6 +16,7 @@
 //!
 //! A closure runs on whichever thread is making progress. If it panics, the job ends with status 101
 //! and the panic's message, since the other ranks would otherwise go on with a wrong result.
+#![allow(unsafe_code)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

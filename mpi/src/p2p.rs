@@ -1,4 +1,5 @@
 //! Point-to-point communication.
+#![allow(unsafe_code)]
 
 use oxmpi_runtime as runtime;
 use oxmpi_runtime::p2p::{self, Attachment, Exchange, Mode};

@@ -1,4 +1,5 @@
 //! Looking at a message before receiving it.
+#![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 use std::task::Poll;

@@ -1,4 +1,5 @@
 //! Parts of a buffer that travel without being copied out first: columns, faces, scattered items.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -1,4 +1,5 @@
 //! Starting and ending MPI.
+#![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 use std::ops::Deref;

@@ -1,4 +1,5 @@
 //! The system calls that move datagrams, many at a time.
+#![allow(unsafe_code)]
 
 use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};

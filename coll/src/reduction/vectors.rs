@@ -1,4 +1,5 @@
 //! The operands of a reduction, and every step that touches their memory.
+#![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
 //! Every collective against a serial model, on random sizes and types.
+#![allow(unsafe_code)]
 
 mod growth;
 mod machine;

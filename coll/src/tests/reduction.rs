@@ -1,3 +1,5 @@
+#![allow(unsafe_code)]
+
 use std::ops::Range;
 use std::sync::Arc;
 

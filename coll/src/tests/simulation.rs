@@ -1,4 +1,5 @@
 //! Ranks as futures in one thread. No send is buffered, and a seed decides what happens next.
+#![allow(unsafe_code)]
 
 use std::collections::VecDeque;
 use std::future::poll_fn;

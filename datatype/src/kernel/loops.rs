@@ -1,6 +1,7 @@
 //! The loop of a reduction, compiled once for each vector width.
 //!
 //! Every function here has the contract of [`Kernel::apply`](super::Kernel::apply).
+#![allow(unsafe_code)]
 
 use std::arch::asm;
 use std::mem::MaybeUninit;

@@ -1,4 +1,5 @@
 //! The predefined reductions (MPI 5.0 sections 6.9.2 and 6.9.4).
+#![allow(unsafe_code)]
 
 mod loops;
 mod number;

@@ -1,4 +1,5 @@
 //! The elements that reductions work on, and their arithmetic.
+#![allow(unsafe_code)]
 
 use std::convert::identity;
 

@@ -1,4 +1,5 @@
 //! Every kernel, at every width that this CPU has, against plain arithmetic on small integers.
+#![allow(unsafe_code)]
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};

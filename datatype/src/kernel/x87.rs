@@ -1,4 +1,5 @@
 //! C's `long double` on x86-64: 80 bits of x87 in 16 bytes.
+#![allow(unsafe_code)]
 
 use std::arch::asm;
 

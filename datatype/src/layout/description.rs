@@ -1,4 +1,5 @@
 //! A layout as words, so that another process can scatter and gather by it.
+#![allow(unsafe_code)]
 
 use std::sync::Arc;
 

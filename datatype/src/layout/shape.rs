@@ -1,4 +1,5 @@
 //! What a layout points to: a static for a predefined type, a counted allocation for the rest.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::mem::{MaybeUninit, transmute};

@@ -1,6 +1,7 @@
 //! From the buffers of a call to the collective that the runtime performs.
 //!
 //! C is told each count. Here the buffers' lengths are the counts, so they must agree with each other.
+#![allow(unsafe_code)]
 
 use oxmpi_runtime::coll::{Blocks, Collective};
 use oxmpi_runtime::comm::Comm;

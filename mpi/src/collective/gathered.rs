@@ -1,4 +1,5 @@
 //! Collectives that return their results: single elements, and vectors of any length.
+#![allow(unsafe_code)]
 
 use oxmpi_runtime as runtime;
 use oxmpi_runtime::coll::Blocks;

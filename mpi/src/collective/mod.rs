@@ -1,5 +1,6 @@
 //! Collective communication. Each row of the two tables makes a blocking, a nonblocking and a
 //! persistent call, out of the function of the same name in `describe`.
+#![allow(unsafe_code)]
 
 mod describe;
 mod gathered;

@@ -1,4 +1,5 @@
 //! Roots, and the division of a buffer among ranks. Every block is checked to lie within its buffer.
+#![allow(unsafe_code)]
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
 //! Reading and writing.
+#![allow(unsafe_code)]
 
 use oxmpi_io::Direction::{Read, Write};
 use oxmpi_io::{self as io};

@@ -3,6 +3,7 @@
 //! A request owns whatever keeps its buffers in place, and gives that up only once the operation is
 //! over. So forgetting a request leaks its buffers, which is harmless if they are owned. Borrowed ones
 //! need a [`Scope`], which knows every operation started in it and outlasts them all.
+#![allow(unsafe_code)]
 
 mod persistent;
 mod scope;

@@ -1,4 +1,5 @@
 //! Operations that are prepared once and started many times.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::marker::PhantomData;

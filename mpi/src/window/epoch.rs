@@ -1,4 +1,5 @@
 //! Puts, gets and atomic accesses.
+#![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 

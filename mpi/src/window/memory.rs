@@ -1,4 +1,5 @@
 //! What both kinds of window are made of, and the guards that lend their memory.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::marker::PhantomData;

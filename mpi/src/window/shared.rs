@@ -1,4 +1,5 @@
 //! Windows that the ranks of one host use as ordinary memory.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::fmt;
