@@ -31,7 +31,9 @@ def run(command: list[str], deadlock: str) -> tuple[float, float, str]:
 def main(prefix: Path, sizes: list[int]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/stuck"
-        subprocess.run([prefix / "bin/mpicc", "-g", "-pthread", SOURCE, "-o", program], check=True)
+        subprocess.run(
+            [prefix / "bin/mpicc", "-g", "-pthread", SOURCE, "-o", program], check=True
+        )
         for ranks in sizes:
             launch = [str(prefix / "bin/mpiexec"), "-n", str(ranks)]
             life, _, report = run([*launch, program, "ring"], "end")
@@ -39,7 +41,8 @@ def main(prefix: Path, sizes: list[int]) -> None:
                 sys.exit(f"no report on {ranks} ranks: {report}")
             # The difference leaves out the start and the end.
             short, long = (
-                run([*launch, "-timeout", str(wait), program, "ring"], "off")[1] for wait in WAITS
+                run([*launch, "-timeout", str(wait), program, "ring"], "off")[1]
+                for wait in WAITS
             )
             share = 100 * (long - short) / (WAITS[1] - WAITS[0]) / ranks
             lines = len(report.splitlines())
