@@ -95,6 +95,11 @@ int main(void) {
             some_rank_failed(make(rank == 0 ? BCAST : ALLREDUCE, form, n, MPI_SUM, 0));
         }
 
+    /* A message ends inside one of its receiver's elements. */
+    MPI_Request request;
+    MPI_Iallreduce(in, out, 1, rank == 1 ? MPI_INT : MPI_DOUBLE, MPI_SUM, comm, &request);
+    some_rank_failed(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)));
+
     MPI_Comm_free(&comm);
     MPI_Comm_free(&referee);
     return finish();

@@ -133,20 +133,18 @@ impl Fold {
         }
     }
 
-    /// Combines `incoming` with the bytes at `other + offset`, into `out + offset`.
+    /// Combines `incoming` with the bytes at `other + offset`, into `out + offset`. Part of an
+    /// element at the end is left out: it comes from a rank that disagrees about the call.
     ///
     /// # Safety
     /// `other` and `out` must be valid for `offset + incoming.len()` bytes. They may be equal, but
     /// `out` must not otherwise overlap an operand.
-    ///
-    /// # Panics
-    /// If the piece starts or ends inside an element.
     #[inline]
     pub unsafe fn apply(&self, offset: usize, incoming: &[u8], out: *mut u8) {
         let stride = self.kernel.stride;
-        assert!(
-            (offset | incoming.len()) & (stride - 1) == 0,
-            "a fold needs whole elements"
+        debug_assert!(
+            offset.is_multiple_of(stride),
+            "a piece starts with an element"
         );
         let (theirs, ours) = (incoming.as_ptr(), self.other.wrapping_add(offset));
         let (left, right) = if self.incoming_first {
