@@ -160,6 +160,23 @@ fn each_way_to_wait_is_reported() {
 }
 
 #[test]
+fn a_rank_that_has_slept_for_long_is_woken_to_answer() {
+    let Some(lab) = Lab::with("stuck") else {
+        return;
+    };
+    let jobs = ["", "env -u PMI_WATCH"].map(|wrapper| {
+        lab.start(&format!(
+            "mpiexec -n 3 {wrapper} stuck multiple_threads_late"
+        ))
+    });
+    for report in jobs.map(|job| job.finish()) {
+        let is_whole =
+            report.contains("deadlock: no rank") && report.contains("another thread: in MPI_Recv");
+        assert!(is_whole && report.ends_with("exit 1\n"), "{report}");
+    }
+}
+
+#[test]
 fn deadlocks_are_found_across_hosts_and_without_our_launcher() {
     let Some(lab) = Lab::with("stuck") else {
         return;
@@ -407,7 +424,10 @@ fn a_status_shows_each_rank_and_disturbs_none() {
 fn another_user_gets_no_status() {
     let Some(lab) = Lab::with("slow") else { return };
     let other = "setpriv --reuid=65534 --regid=65534 --clear-groups";
-    let works = lab.start(&format!("{other} python3 -c ''")).finish() == "exit 0\n";
+    let works = lab
+        .start(&format!("{other} /usr/bin/python3 -c ''"))
+        .finish()
+        == "exit 0\n";
     if required(
         works.then(PathBuf::new),
         "this needs root, setpriv and python3",
@@ -420,7 +440,7 @@ fn another_user_gets_no_status() {
     let script = format!(
         "mpiexec -n 2 slow sleeping >printed & until grep -qs ready printed; do sleep 0.1; done
          cp $(which oxmpi) .; chmod 755 . oxmpi; {other} ./oxmpi status $! 2>&1 | sed 's/[0-9]\\+/PID/'
-         {other} python3 -c '{ask}' $(grep -o -m1 \"oxmpi-status-$!-.*\" /proc/net/unix)
+         {other} /usr/bin/python3 -c '{ask}' $(grep -o -m1 \"oxmpi-status-$!-.*\" /proc/net/unix)
          touch go; wait $!"
     );
     let refusals = "oxmpi: process PID belongs to another user\nb''\nexit 0\n";

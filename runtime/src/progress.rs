@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{EarlyMessages, Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
-use oxmpi_watch::NAP;
 
 use crate::request::{Request, service, task};
 use crate::state::{self, State};
@@ -72,7 +71,7 @@ impl Idleness {
                 }
             }
         } else if let Some((armed, job)) = self.armed.take().zip(job::current()) {
-            watch::rest(what, || job.links.sleep(armed, Some(NAP)));
+            watch::rest(what, |summons| job.links.sleep(armed, summons));
             // Arming interrupts every rank of the host, and a bell that has not rung is still armed.
             self.armed = (!armed.has_rung()).then_some(armed);
             if self.armed.is_some() {

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use nix::errno::Errno;
+
 use crate::atomic::{AtomicU32, Ordering};
 use crate::fence;
 
@@ -52,11 +54,29 @@ impl Doorbell {
 
     /// Announces a sleep. The caller must look for work again before it sleeps.
     pub fn arm(&self) -> Armed<'_> {
+        self.arm_with(fence::heavy)
+    }
+
+    /// Arms a bell that only [`Self::ring_rare`] rings, which disturbs no other core.
+    pub fn arm_rare(&self) -> Armed<'_> {
+        self.arm_with(|| {
+            crate::atomic::fence(Ordering::SeqCst);
+            true
+        })
+    }
+
+    /// Rings with a full fence.
+    pub fn ring_rare(&self) {
+        crate::atomic::fence(Ordering::SeqCst);
+        self.ring();
+    }
+
+    fn arm_with(&self, fence: impl FnOnce() -> bool) -> Armed<'_> {
         let seen = self.0.fetch_or(ARMED, Ordering::AcqRel) | ARMED;
         Armed {
             bell: self,
             seen,
-            fenced: fence::heavy(),
+            fenced: fence(),
         }
     }
 
@@ -86,6 +106,27 @@ impl Armed<'_> {
         let nap = (!self.fenced).then_some(UNFENCED_NAP);
         let limit = limit.into_iter().chain(nap).min();
         self.bell.futex(libc::FUTEX_WAIT, self.seen, limit);
+    }
+
+    /// Sleeps until this bell or the `other` rings, and says whether it could. That takes Linux 5.16.
+    pub fn sleep_with(self, other: Armed<'_>) -> bool {
+        /// The kernel's `futex_waitv`: the value, the address, the flags, and a word that must be 0.
+        #[repr(C)]
+        struct Waiter(u64, u64, u32, u32);
+        const SHARED_32_BITS: u32 = 2;
+
+        // Valgrind warns of a call that it does not know.
+        if !self.fenced || crate::memcheck::is_running() {
+            return false;
+        }
+        let waiters = [self, other].map(|it| {
+            let address = std::ptr::from_ref(&it.bell.0).expose_provenance();
+            Waiter(it.seen.into(), address as u64, SHARED_32_BITS, 0)
+        });
+        let no_limit = std::ptr::null::<libc::timespec>();
+        // SAFETY: the array and both words outlive the call.
+        let woken = unsafe { libc::syscall(libc::SYS_futex_waitv, &waiters, 2, 0, no_limit, 0) };
+        woken >= 0 || matches!(Errno::last(), Errno::EAGAIN | Errno::EINTR)
     }
 }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
+use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::mapping::{self, Mapping};
 use serde::{Deserialize, Serialize};
 
@@ -96,6 +97,9 @@ pub struct Cells {
     pid: AtomicU64,
     job: AtomicU64,
     naps: AtomicU64,
+    /// How many threads are asleep until a question, or their work, comes.
+    dormant: AtomicU64,
+    summons: Doorbell,
     question: AtomicU64,
     /// The number of the question that `account` answers, or 0 while it is being written.
     answered: AtomicU64,
@@ -230,6 +234,16 @@ impl Cells {
         self.naps.fetch_add(1, Relaxed);
     }
 
+    /// Runs `sleep`, which may last until the bell that it is given rings for the next question.
+    /// It is given none while a question is open.
+    pub fn lie_dormant<R>(&self, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
+        let summons = self.summons.arm_rare();
+        self.dormant.fetch_add(1, Relaxed);
+        let result = sleep(self.question().is_none().then_some(summons));
+        self.dormant.fetch_sub(1, Relaxed);
+        result
+    }
+
     /// The question being asked, if the rank has yet to answer it.
     pub fn question(&self) -> Option<Question> {
         let word = self.question.load(Acquire);
@@ -289,6 +303,10 @@ impl Cells {
         self.naps.load(Relaxed)
     }
 
+    pub(crate) fn is_dormant(&self) -> bool {
+        self.dormant.load(Relaxed) > 0
+    }
+
     pub(crate) fn is_in_call(&self) -> bool {
         Trace(self.trace.load(Relaxed)).is_inside()
     }
@@ -296,6 +314,9 @@ impl Cells {
     pub(crate) fn ask(&self, question: Option<Question>) {
         let word = question.map_or(0, |it| it.number << 2 | it.depth as u64);
         self.question.store(word, Release);
+        if question.is_some() {
+            self.summons.ring_rare();
+        }
     }
 
     pub(crate) fn has_answered(&self, question: Question) -> bool {

@@ -124,7 +124,8 @@ impl Post {
         }
         for watched in self.running.values_mut() {
             let naps = watched.page.as_ref().map_or(0, |page| page.naps());
-            if std::mem::replace(&mut watched.naps, naps) != naps {
+            let is_dormant = watched.page.as_ref().is_some_and(|page| page.is_dormant());
+            if std::mem::replace(&mut watched.naps, naps) != naps || is_dormant {
                 watched.last_nap = Some(now);
             }
         }

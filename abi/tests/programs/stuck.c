@@ -180,6 +180,12 @@ static void partitioned(void) {
     MPI_Wait(&request, IGNORE);
 }
 
+/* Rank 0's threads have stopped napping by the time that rank 1 gets stuck. */
+static void multiple_threads_late(void) {
+    if (rank == 1) sleep(4);
+    multiple_threads();
+}
+
 #define CASE(name) {#name, name}
 static const struct {
     const char *name;
@@ -190,6 +196,7 @@ static const struct {
     CASE(creation), CASE(finalized_peer), CASE(locks), CASE(epochs), CASE(file),
     CASE(multiple_threads), CASE(funneled_threads), CASE(spawned), CASE(spawned_and_gone),
     CASE(after_traffic), CASE(crash_inside), CASE(crash_after), CASE(buffered_send), CASE(partitioned),
+    CASE(multiple_threads_late),
 };
 
 int main(int argc, char **argv) {

@@ -42,7 +42,7 @@ impl Vigil {
         };
         let mut nap = || poll(sockets, self.nap_ms);
         let ready = if self.nap_ms == LONGEST_NAP_MS && self.deadline.is_none() {
-            watch::rest(Awaited::OtherJob, nap)
+            watch::rest(Awaited::OtherJob, |_| nap())
         } else {
             watch::note_call();
             watch::fall_asleep();

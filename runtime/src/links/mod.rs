@@ -12,6 +12,7 @@ use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::lookout::Lookout;
 use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch, Wake};
 use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
+use oxmpi_watch::NAP;
 use parking_lot::Mutex;
 
 use choice::{Choice, Narrator, SHM};
@@ -186,11 +187,14 @@ impl Links {
         Ok(limits.into_iter().min())
     }
 
-    /// Sleeps until the doorbell rings or a network has work, but no longer than `longest`.
-    pub fn sleep(&self, armed: Armed<'_>, longest: Option<Duration>) {
+    /// Sleeps until the doorbell rings or a network has work. It takes no longer than a [`NAP`],
+    /// unless the bell `summons` can end it.
+    pub fn sleep(&self, armed: Armed<'_>, summons: Option<Armed<'_>>) {
         let limit = HAS_NETWORKS.load(Ordering::Relaxed).then(|| self.arm());
         let limit = limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault)));
-        armed.sleep_within(limit.into_iter().chain(longest).min());
+        if limit.is_some() || !summons.is_some_and(|summons| armed.sleep_with(summons)) {
+            armed.sleep_within(Some(limit.map_or(NAP, |limit| limit.min(NAP))));
+        }
     }
 
     /// Closes the networks whose libraries have not ended by now.

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use oxmpi_ch3::Envelope;
 use oxmpi_sys::doorbell::Armed;
-use oxmpi_watch::NAP;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -233,7 +232,7 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             thread::yield_now();
         } else if let Some(bell) = armed {
             // Another thread may empty a network before the lookout sees it, and ring no bell.
-            job.links.sleep(bell, Some(NAP));
+            job.links.sleep(bell, None);
             armed = armed.filter(|bell| !bell.has_rung());
         } else {
             service::idle();

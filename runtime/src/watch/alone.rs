@@ -29,10 +29,11 @@ pub(super) fn stop() {
     WATCHER.lock().take();
 }
 
-pub(super) fn watch() {
+/// Does the watcher's work, and says whether this rank is the watcher.
+pub(super) fn watch() -> bool {
     let mut watcher = WATCHER.try_lock();
     let Some((post, warden)) = watcher.as_deref_mut().and_then(Option::as_mut) else {
-        return;
+        return watcher.is_none();
     };
     let now = Instant::now();
     post.look(now, "")
@@ -48,4 +49,5 @@ pub(super) fn watch() {
             Order::Status(_) => {}
         }
     }
+    true
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use oxmpi_sys::doorbell::Armed;
 use oxmpi_watch::account::{Account, Doubt, Story, Waiter};
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, NAP, Question};
@@ -15,6 +16,8 @@ use crate::{Result, call, state};
 
 /// A thread that has shown no nap for this long has woken, and is no longer waited for.
 const ABSENCE: Duration = NAP.saturating_mul(3);
+/// A thread that has found nothing to do for this long stops napping, and sleeps until it is wanted.
+const DORMANT_AFTER: Duration = Duration::from_secs(2);
 
 /// A time in which one thread's wait has found nothing to do.
 #[derive(Clone, Copy)]
@@ -38,6 +41,7 @@ pub(super) struct Sleeper {
     pub spell: u64,
     pub is_on_socket: bool,
     last_nap: Instant,
+    is_dormant: bool,
     answer: Option<(Question, Option<Waiter>)>,
 }
 
@@ -82,20 +86,36 @@ pub(crate) fn fall_asleep() {
     }));
 }
 
-/// Runs `sleep`, which takes at most a [`NAP`], for a thread that has just looked for work in vain.
-/// It must look again before it comes back.
-pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce() -> R) -> R {
+/// Runs `sleep` for a thread that has just looked for work in vain, and must look again before it
+/// comes back. The sleep takes at most a [`NAP`], or else ends when the bell that it is given rings.
+pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
     let watched = job::current().and_then(|job| Some((job, page_of(job)?, SPELL.get()?)));
-    if let Some((job, page, spell)) = watched
-        && spell.since.elapsed() >= NAP
-    {
-        show(job, page, spell, awaited);
-        alone::watch();
-    }
-    let result = sleep();
+    let result = match watched {
+        Some((job, page, spell)) if spell.since.elapsed() >= NAP => {
+            show(job, page, spell, awaited);
+            let is_watcher = alone::watch();
+            if is_watcher || spell.since.elapsed() < DORMANT_AFTER {
+                sleep(None)
+            } else {
+                note_dormancy(true);
+                let result = page.lie_dormant(sleep);
+                note_dormancy(false);
+                result
+            }
+        }
+        _ => sleep(None),
+    };
     let question = page().and_then(Cells::question);
     SPELL.set(SPELL.get().map(|spell| Spell { question, ..spell }));
     result
+}
+
+/// A dormant thread shows no naps, and must still be waited for.
+fn note_dormancy(is_dormant: bool) {
+    let thread = threads::own_id();
+    if let Some(sleeper) = SLEEPERS.lock().iter_mut().find(|it| it.thread == thread) {
+        (sleeper.is_dormant, sleeper.last_nap) = (is_dormant, Instant::now());
+    }
 }
 
 #[cold]
@@ -113,12 +133,13 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
             (question, (question.depth > Depth::Standing).then(tell))
         })
     });
-    sleepers.retain(|it| now.saturating_duration_since(it.last_nap) < ABSENCE);
+    sleepers.retain(|it| it.is_dormant || now.saturating_duration_since(it.last_nap) < ABSENCE);
     sleepers.push(Sleeper {
         thread,
         spell: spell.number,
         is_on_socket: matches!(awaited, Awaited::OtherJob),
         last_nap: now,
+        is_dormant: false,
         answer,
     });
     sleepers.sort_by_key(|it| it.thread);
