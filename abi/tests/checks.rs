@@ -110,7 +110,9 @@ fn passes_checked(case: &Path) {
     let source = std::fs::read_to_string(root().join(case)).unwrap();
     let ranks = source.split(|it: char| !it.is_ascii_digit());
     let ranks = ranks.into_iter().find(|it| !it.is_empty()).unwrap();
-    let text = program.text(&format!("--check -n {ranks} ./program"));
+    // By its whole path, since a case may spawn itself from another folder.
+    let path = program.folder.path().join("program");
+    let text = program.text(&format!("--check -n {ranks} {}", path.display()));
     let mut lines = text.lines();
     assert!(lines.any(|line| line == "ok"), "{case:?}: {text}");
 }

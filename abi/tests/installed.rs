@@ -39,7 +39,8 @@ fn each_function_of_the_table_is_exported_with_its_twin_and_nothing_else() {
         let exported: BTreeSet<_> = symbols
             .lines()
             .filter_map(|line| Some(line.split_once(" T ")?.1.to_owned()))
-            .filter(|name| name != "MPIR_Dup_fn")
+            // The second kind are what libmpifort calls.
+            .filter(|name| name != "MPIR_Dup_fn" && !name.starts_with("MPII_F_"))
             .collect();
         let expected: BTreeSet<_> = functions(flavor)
             .iter()
