@@ -177,6 +177,8 @@ impl Endpoint {
         self.labelled_early += usize::from(header.label != 0);
         if body.len() < header.prefix as usize {
             self.connections[from].filling = Some(Filling::Early(message));
+            // If a probe is waiting, the receive that follows saves the rest a copy.
+            self.transfers.pause = true;
         }
     }
 

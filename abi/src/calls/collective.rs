@@ -69,7 +69,12 @@ pub fn bcast<A: Abi>(
         comm,
         form,
         #[inline(always)]
-        |comm| role(comm, root)?.bcast(|| buffer.single(count, datatype)),
+        |comm| {
+            role(comm, root)?.bcast(
+                #[inline(always)]
+                || buffer.single(count, datatype),
+            )
+        },
     )
 }
 

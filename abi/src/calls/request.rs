@@ -3,7 +3,6 @@
 //! A wait, a test and a `Request_get_status` differ only in their manner, so each family of
 //! calls has one body.
 
-use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{self, Conclusion, Fate, Readiness, Request, Survey};
 
 use crate::prelude::*;
@@ -47,11 +46,9 @@ impl<A: Abi> Manner<'_, A> {
         let (Self::Wait(handles) | Self::Test(handles)) = self else {
             return request.preview();
         };
-        // Nothing may panic while the conclusion is whole: its clean-up would keep it in memory.
-        let handle = &mut handles[at];
         let conclusion = request.wait()?;
         if conclusion.fate == Fate::Retired {
-            *handle = CHandle::null();
+            handles[at] = CHandle::null();
         }
         Ok(conclusion)
     }
@@ -88,12 +85,12 @@ impl<'a, A: Abi> Reports<'a, A> {
     }
 
     #[inline(always)]
-    fn add(&mut self, at: usize, status: Status, error: Option<Error>) {
+    fn add(&mut self, at: usize, conclusion: Conclusion) {
         if let Some(statuses) = &mut self.statuses {
-            statuses[self.count].set(status);
+            statuses[self.count].set(conclusion.status);
             *statuses[self.count].error() = A::SUCCESS;
         }
-        if let Some(error) = error {
+        if let Some(error) = conclusion.error {
             self.add_failure(at, &error);
         }
         self.count += 1;
@@ -173,8 +170,7 @@ fn all<A: Abi>(
         request::await_last(manner.requests())?;
     }
     for at in 0..len {
-        let Conclusion { status, error, .. } = manner.conclude(at)?;
-        reports.add(at, status, error);
+        reports.add(at, manner.conclude(at)?);
     }
     reports.finish()
 }
@@ -311,8 +307,7 @@ fn some<A: Abi>(
             && request.readiness()? == Readiness::Done
         {
             indices[reports.count] = at as c_int;
-            let Conclusion { status, error, .. } = manner.conclude(at)?;
-            reports.add(at, status, error);
+            reports.add(at, manner.conclude(at)?);
         }
     }
     outcount.set(reports.count);

@@ -90,9 +90,12 @@ impl Data {
     }
 
     /// Checks the three and gives the bytes that they describe.
-    #[inline]
+    #[inline(always)]
     pub fn buffer(self) -> Result<Buffer> {
-        self.datatype.with(|datatype| self.checked(datatype))?
+        self.datatype.with(
+            #[inline(always)]
+            |datatype| self.checked(datatype),
+        )?
     }
 
     /// As [`Self::buffer`], for a caller that has the datatype already.

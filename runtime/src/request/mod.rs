@@ -89,28 +89,6 @@ impl Conclusion {
         fate: Fate::WasInactive,
     };
 
-    /// Copies it a field at a time. Where it meets a conclusion that was made inline, both then stay
-    /// out of memory, from which reading a whole just after writing its parts stalls the processor.
-    #[inline(always)]
-    fn in_registers(self) -> Self {
-        let Status {
-            source,
-            tag,
-            bytes,
-            cancelled,
-        } = self.status;
-        Self {
-            status: Status {
-                source,
-                tag,
-                bytes,
-                cancelled,
-            },
-            error: self.error,
-            fate: self.fate,
-        }
-    }
-
     fn kept(self) -> Self {
         Self {
             fate: Fate::Kept,
@@ -243,7 +221,7 @@ impl Request {
                 Ok(Conclusion::of(status))
             }
             Kind::Transfer(id) => progress::finish(id).map(p2p::conclusion_of),
-            Kind::Operation(_) => self.wait_for_operation().map(Conclusion::in_registers),
+            Kind::Operation(_) => self.wait_for_operation(),
         }
     }
 
