@@ -81,11 +81,18 @@ pub fn send(to: Process, mut envelope: Envelope, label: u64, data: &Buffer) -> O
     })
 }
 
-#[inline(never)]
+#[inline(always)]
 fn receive(pattern: Envelope, label: u64, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
-    Some(with_device(|device| {
-        device.receive_labelled(pattern, label, into.clone(), fold)
-    }))
+    Some(with_device(
+        #[inline(always)]
+        |device| device.receive_labelled(pattern, label, into.clone(), fold),
+    ))
+}
+
+/// The one copy that the many plain receives share.
+#[inline(never)]
+fn receive_plain(pattern: Envelope, label: u64, into: &Buffer) -> Option<Id> {
+    receive(pattern, label, into, None)
 }
 
 impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
@@ -156,7 +163,7 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
 
     #[inline(always)]
     fn receive(&self, from: usize, into: &Buffer) -> Option<Id> {
-        receive(self.pattern(from), self.turn.label.bits(), into, None)
+        receive_plain(self.pattern(from), self.turn.label.bits(), into)
     }
 
     #[inline(always)]
@@ -167,11 +174,10 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     #[inline(always)]
     async fn wait(&self, transfer: Option<Id>) {
         let Some(id) = transfer else { return };
-        let outcome = if BLOCKING {
-            or_fail(progress::finish(id))
-        } else {
-            task::finish(id).await
-        };
+        if !BLOCKING {
+            task::when_done(id, |_| ()).await;
+        }
+        let outcome = or_fail(progress::finish(id));
         if !self.turn.accepts(&outcome)
             && let Some(fault) = self.turn.objection(&outcome)
         {

@@ -1,5 +1,6 @@
 //! Running a collective on a communicator: blocking, nonblocking or persistent.
 
+use std::borrow::Borrow;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +19,7 @@ use super::mismatch::{Scene, Turn};
 use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Plan, Request};
+use crate::request::{Conclusion, Plan, Request, Start};
 use crate::{Result, check, job, links, profile};
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
@@ -140,6 +141,39 @@ impl History {
             Form::Persistent => &self.prepared,
         };
         series.label_of(tag % PERSISTENT_TAGS)
+    }
+}
+
+/// A collective that runs as a task, once or at each start.
+struct Deferred {
+    comm: Arc<Comm>,
+    tag: u32,
+    label: Label,
+    collective: Collective,
+}
+
+impl Deferred {
+    #[inline(always)]
+    fn spawn(this: impl Borrow<Self> + Send + 'static) -> Result<Request> {
+        if check::is_on() {
+            let it = this.borrow();
+            return it
+                .comm
+                .spawn_checked(it.tag, it.label, it.collective.clone());
+        }
+        task::spawn(Scope::Collective, async move {
+            let it = this.borrow();
+            let performing = it
+                .comm
+                .perform::<false>(Among::All, it.tag, it.label, &it.collective);
+            it.comm.conclusion(performing.await)
+        })
+    }
+}
+
+impl Start for Deferred {
+    fn start(self: Arc<Self>) -> Result<Request> {
+        Self::spawn(self)
     }
 }
 
@@ -285,44 +319,31 @@ impl Comm {
 
     /// Starts a nonblocking collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        let label = Label::of(&collective, self.member());
-        let tag = NONBLOCKING_TAGS + self.collectives.started.take(label);
-        self.spawn(tag, label, collective)
+        Deferred::spawn(self.defer(NONBLOCKING_TAGS, &self.collectives.started, collective))
     }
 
     /// Prepares a persistent collective.
     pub fn prepare(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        let label = Label::of(&collective, self.member());
-        let (comm, collective) = (self.clone(), Arc::new(collective));
-        let tag = PERSISTENT_TAGS + self.collectives.prepared.take(label);
-        Request::persistent(Plan::Call(Arc::new(move || {
-            comm.spawn(tag, label, collective.clone())
-        })))
+        let deferred = self.defer(PERSISTENT_TAGS, &self.collectives.prepared, collective);
+        Request::persistent(Plan::Call(Arc::new(deferred)))
     }
 
     #[inline(always)]
-    fn spawn(
-        self: &Arc<Self>,
-        tag: u32,
-        label: Label,
-        collective: impl std::borrow::Borrow<Collective> + Send + 'static,
-    ) -> Result<Request> {
-        if check::is_on() {
-            return self.spawn_checked(tag, label, collective.borrow().clone());
+    fn defer(self: &Arc<Self>, first_tag: u32, calls: &Series, collective: Collective) -> Deferred {
+        let label = Label::of(&collective, self.member());
+        Deferred {
+            comm: self.clone(),
+            tag: first_tag + calls.take(label),
+            label,
+            collective,
         }
-        let comm = self.clone();
-        task::spawn(Scope::Collective, async move {
-            let result = comm
-                .perform::<false>(Among::All, tag, label, collective.borrow())
-                .await;
-            comm.conclusion(result)
-        })
     }
 
     /// The conclusion of a collective task.
-    pub(super) fn conclusion(self: Arc<Self>, result: Result<()>) -> Conclusion {
+    #[inline(always)]
+    pub(super) fn conclusion(self: &Arc<Self>, result: Result<()>) -> Conclusion {
         Conclusion {
-            error: result.err().map(|error| error.on(self)),
+            error: result.err().map(|error| error.on(self.clone())),
             ..Conclusion::of(Status::EMPTY)
         }
     }

@@ -18,7 +18,7 @@ impl Request {
             let start = call.clone();
             *call = Arc::new(move || {
                 before();
-                let active = start()?;
+                let active = start.clone().start()?;
                 active.end_with(&after)?;
                 Ok(active)
             });

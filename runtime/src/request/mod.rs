@@ -15,7 +15,7 @@ use slab::Slab;
 
 pub use follow::Arrival;
 pub use generalized::Callbacks;
-pub(crate) use persistent::Plan;
+pub(crate) use persistent::{Plan, Start};
 pub(crate) use source::{Source, is_any_left_to_user};
 pub(crate) use watched::Watched;
 

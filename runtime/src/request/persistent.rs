@@ -16,7 +16,18 @@ pub enum Plan {
     /// One round of a partitioned send or receive.
     Partitioned(Partitioned),
     /// Anything else, which runs with no lock held.
-    Call(Arc<dyn Fn() -> Result<Request> + Send + Sync>),
+    Call(Arc<dyn Start>),
+}
+
+/// Starts an operation, which may keep the reference: counting another takes as long as a short send.
+pub trait Start: Send + Sync {
+    fn start(self: Arc<Self>) -> Result<Request>;
+}
+
+impl<F: Fn() -> Result<Request> + Send + Sync> Start for F {
+    fn start(self: Arc<Self>) -> Result<Request> {
+        self()
+    }
 }
 
 pub struct Persistent {
@@ -96,7 +107,7 @@ impl Request {
             Plan::Call(call) => {
                 let call = call.clone();
                 drop(state);
-                let active = call()?;
+                let active = call.start()?;
                 state = state::lock();
                 active
             }

@@ -9,6 +9,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use oxmpi_ch3::{Id, Outcome};
 
 use super::{Conclusion, Operation, Request, follow};
+use crate::engine::Device;
 use crate::engine::Engine;
 use crate::{Result, ensure, progress, state};
 
@@ -228,19 +229,24 @@ pub fn take_idle_engine() -> Option<Engine> {
 }
 
 /// Waits, inside a task, for a transfer to end, and retires it.
-pub async fn finish(id: Id) -> Outcome {
-    std::future::poll_fn(|context| {
+pub fn finish(id: Id) -> impl Future<Output = Outcome> {
+    when_done(id, move |device| device.finish(id))
+}
+
+/// Waits, inside a task, for a transfer to end, and then uses the device.
+#[inline(always)]
+pub fn when_done<R>(id: Id, then: impl Fn(&mut Device) -> R) -> impl Future<Output = R> {
+    std::future::poll_fn(move |context| {
         let mut state = state::lock();
         let Some(engine) = &mut state.engine else {
             return Poll::Pending;
         };
         if engine.device.is_done(id) {
-            return Poll::Ready(engine.device.finish(id));
+            return Poll::Ready(then(&mut engine.device));
         }
         engine
             .device
             .watch(id, context.waker().data().addr() as u32);
         Poll::Pending
     })
-    .await
 }
