@@ -2,6 +2,7 @@
 
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_runtime::coll::Collective;
@@ -10,11 +11,13 @@ use oxmpi_runtime::info::Info;
 use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job, profile};
+use oxmpi_sys::mapping::Mapping;
+use oxmpi_sys::shared_lock::Hold;
 use parking_lot::Mutex;
 
 use crate::helper::Address;
 use crate::memory::{self, Control, Floor, Memory, Part};
-use crate::window::{Flavor, Member, View, Window};
+use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::{hints, idle, server};
 
 /// Up to this many members, a message to each is quicker than replies and a barrier.
@@ -42,6 +45,15 @@ struct Draft {
     near: Vec<usize>,
     members: Box<[Member]>,
     hints: Info,
+}
+
+/// The locks of the member at `place` among the near ones.
+///
+/// # Safety
+/// The mapping must be the window's, and outlive the use of the result.
+unsafe fn control_in(mapping: &Mapping, place: usize) -> &'static Control {
+    // SAFETY: the mapping starts with a zeroed control for each near rank.
+    unsafe { &*mapping.base().cast::<Control>().add(place) }
 }
 
 impl Draft {
@@ -121,8 +133,12 @@ impl Draft {
         };
         let (size, alignment) = part(&comm.rank());
         let shift = mapped.as_ref().map_or(FAILED, |(floor, mapping)| {
-            let start = floor.starts[near.partition_point(|&rank| rank < comm.rank())];
-            mapping.base().wrapping_add(start).align_offset(alignment)
+            let place = near.partition_point(|&rank| rank < comm.rank());
+            // SAFETY: it is used at once.
+            let own = unsafe { control_in(mapping, place) };
+            // Nobody else can ask for it before the allgather. `Window::unveil` leaves it.
+            own.epochs.join(Hold::Exclusive);
+            (mapping.base().wrapping_add(floor.starts[place])).align_offset(alignment)
         });
         let shifts = service::allgather(comm, shift)?;
         let (floor, mapping) = mapped.map_err(|cause| {
@@ -143,9 +159,8 @@ impl Draft {
             if is_contiguous || member.view.size > 0 {
                 member.view.base = mapping.base().wrapping_add(start + shift);
             }
-            // SAFETY: the mapping starts with a zeroed control for each near rank. The window keeps
-            // it, and lends its members' locks to nothing that outlives it.
-            member.control = Some(unsafe { &*mapping.base().cast::<Control>().add(place) });
+            // SAFETY: the window keeps the mapping, and lends its locks to nothing that outlives it.
+            member.control = Some(unsafe { control_in(&mapping, place) });
         }
         Ok(Memory::Shared(mapping))
     }
@@ -242,7 +257,21 @@ impl Window {
             "only {near} of the communicator's {all} ranks share memory with this one"
         );
         let memory = draft.allocate()?;
-        draft.open(memory)
+        let handle = draft.open(memory)?;
+        handle.get()?.unveil()?;
+        Ok(handle)
+    }
+
+    /// Lets others lock this process's new part, as the last step of making it. Programs built with
+    /// OpenCoarrays fill their parts next, with no barrier, and count on no origin being quicker.
+    fn unveil(&self) -> Result<()> {
+        let rank = self.comm.rank();
+        let own = &self.members[rank];
+        if own.view.size > 0 {
+            // SAFETY: the part has a byte. This takes the page fault that would delay the filling.
+            std::hint::black_box(unsafe { AtomicU8::from_ptr(own.view.base) }.load(Relaxed));
+        }
+        self.release(rank, own, Pass::Exclusive)
     }
 
     /// Ends a window, once every member has finished with it.

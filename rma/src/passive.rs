@@ -89,7 +89,7 @@ impl Window {
 
     /// Leaves the lock of a member that is reached directly, if this process took it.
     #[inline]
-    fn release(&self, rank: usize, member: &Member, pass: Pass) -> Result<()> {
+    pub(crate) fn release(&self, rank: usize, member: &Member, pass: Pass) -> Result<()> {
         if let Some((control, hold)) = member.control.zip(pass.hold())
             && control.epochs.leave(hold)
         {

@@ -44,6 +44,16 @@ static inline void start_threaded(int level) {
 
 static inline void start(void) { start_threaded(MPI_THREAD_SINGLE); }
 
+/* Whether all ranks share memory. Every rank must ask. */
+static inline int is_one_host(void) {
+    MPI_Comm host;
+    int neighbours;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &neighbours);
+    MPI_Comm_free(&host);
+    return neighbours == size;
+}
+
 static inline int finish(void) {
     MPI_Finalize();
     if (!bad && rank == 0) puts("ok");

@@ -13,12 +13,7 @@ int main(void) {
 
     /* All make this one. With --check the others would wait for the root, and only shared memory
      * tells the root that they have gone on. */
-    MPI_Comm host;
-    int neighbours;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &neighbours);
-    MPI_Comm_free(&host);
-    if (!is_checked() && neighbours == size)
+    if (is_one_host() && !is_checked())
         CHECK_ERROR(rank ? MPI_SUCCESS : MPI_ERR_BUFFER, MPI_Reduce(&one, &one, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD));
     CHECK_ERROR(MPI_SUCCESS, MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
     CHECK(sum == size);
