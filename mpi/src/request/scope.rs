@@ -96,6 +96,8 @@ impl Ledger {
                 // Collectives refuse, and are waited for.
                 requests().for_each(|raw| drop(raw.cancel()));
             }
+            // A failure here comes again below, after which nothing is in flight.
+            let _ = raw::await_last(requests().map(|raw| Ok(Some(raw))));
             let mut failure = None;
             for raw in requests() {
                 if let Err(error) = raw.wait().and_then(success) {
