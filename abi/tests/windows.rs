@@ -1,10 +1,11 @@
-//! Windows in which a target has direct origins and served ones at once.
+//! Windows, where a case cannot show it.
 
 mod common;
 
 use std::process::Command;
 
 use common::hosts::root;
+use common::workshop::Workshop;
 use common::{output, prefix};
 
 #[test]
@@ -20,5 +21,14 @@ fn the_cases_pass_with_some_ranks_on_each_of_two_hosts() {
         let mut launcher = Command::new(prefix.join("bin/mpiexec"));
         launcher.args(options.split(' ')).arg(&program);
         assert_eq!(output(&mut launcher), "ok\n", "{case}");
+    }
+}
+
+/// Only an optimised library returns to the program before a waiting origin gets in.
+#[test]
+#[ignore = "heavy"]
+fn a_new_window_is_filled_before_others_lock_it() {
+    if let Some(workshop) = Workshop::with(&["abi/tests/programs/allocate_then_fill.c"]) {
+        workshop.passes("mpiexec -n 3 ./allocate_then_fill");
     }
 }

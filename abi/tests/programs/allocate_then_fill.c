@@ -1,6 +1,6 @@
-/* ranks: 3. On one host, a lock on a new window waits until its target has returned from making it. OpenCoarrays
+/* On one host, a lock on a new window waits until its target has returned from making it. OpenCoarrays
    fills a window with no barrier after. That is a race, so a rare loss is allowed. */
-#include "check.h"
+#include "../../../tests/cases/check.h"
 
 int main(void) {
     enum { ROUNDS = 200 };
@@ -17,6 +17,6 @@ int main(void) {
         MPI_Win_free(&win);
         early += seen != 7;
     }
-    if (is_one_host()) CHECK(early < ROUNDS / 4);
+    CHECK(early < ROUNDS / 4);
     return finish();
 }
