@@ -92,7 +92,7 @@ impl Bench {
                 .arg(suite)
                 .env("PYTHONDONTWRITEBYTECODE", "1")
                 .read()?;
-            bar.suspend(|| println!("{}", table.rsplit_once("all:").map_or(&*table, |it| it.0)));
+            bar.suspend(|| println!("{}", table.rsplit_once("\nall:").map_or(&*table, |it| it.0)));
             figures.0.extend(Figures::read(part.path())?.0);
             fs::write(saved, serde_json::to_string_pretty(&figures.0)?)?;
             bar.inc(1);
