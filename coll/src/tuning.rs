@@ -78,7 +78,7 @@ pub const WHOLE_VECTOR_MAX: ByMedium = memory_or_network(16 * KIB, 64 * KIB);
 /// The same for an allreduce between two ranks.
 pub const PAIR_WHOLE_VECTOR_MAX: ByMedium = memory_or_network(16 * KIB, 256 * KIB);
 /// The longest slice that a rank reduces at a time.
-pub const SLICE: ByMedium = memory_or_network(64 * KIB, 256 * KIB);
+pub const SLICE: usize = 256 * KIB;
 /// The most that all those slices may come to. It fits in kept scratch.
 pub const SLICES_MAX: usize = SCRATCH_KEPT_MAX / 2;
 /// Algorithms that pass whole vectors work through them in pieces of this size.

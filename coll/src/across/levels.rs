@@ -83,7 +83,7 @@ impl<'a, X: Exchange> Levels<'a, X> {
     /// How many bytes go through both levels at a time. That bounds the scratch, keeps the data in
     /// the caches, and lets the network carry one stage while the hosts work on another.
     pub fn stage(&self) -> usize {
-        (SLICE.network * self.hosts.count()).min(SLICES_MAX)
+        (SLICE * self.hosts.count()).min(SLICES_MAX)
     }
 
     /// Lays out something from each rank, host by host, given its length.

@@ -94,7 +94,7 @@ pub fn sliced_segments<'a, X: Exchange>(
     x: &X,
     vectors: Vectors<'a>,
 ) -> impl Iterator<Item = Vectors<'a>> + use<'a, X> {
-    vectors.segments((SLICE.on(x) * x.size()).min(SLICES_MAX))
+    vectors.segments((SLICE * x.size()).min(SLICES_MAX))
 }
 
 /// Leaves each place's slice of the output fully reduced, and uses the rest as working space.
