@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -18,8 +18,6 @@ use crate::reader::{Outcome, STAGING};
 use crate::state::{Connection, Line, Shared, State};
 use crate::wire::{self, Address, GOODBYE, MAX_BODY};
 
-/// A frame that follows another within about the time of a write is held, to share the next write.
-const CLOSELY: Duration = Duration::from_micros(5);
 /// An outbox is written once it holds this much. If it cannot be, the connection is busy.
 const BATCH: usize = 32 << 10;
 /// A longer body is written from where it lies.
@@ -280,23 +278,17 @@ impl Network for TcpNetwork {
             .keep([&mark, head, copied], &mut state.spares);
 
         if !connection.is_unpaced {
-            let goes_on =
-                (connection.last_send).is_some_and(|(_, flushes)| flushes == self.flushes);
+            let goes_on = connection.bursts.goes_on(self.flushes);
             connection.burst = body.len() + if goes_on { connection.burst } else { 0 };
             if connection.burst > LONG_BURST {
                 connection.expect_long_bursts();
             }
         }
         let may_hold = direct.is_empty() && connection.outbox.len() < BATCH;
-        let close_behind = (connection.last_send)
-            .filter(|&(_, flushes)| may_hold && flushes == self.flushes)
-            .map(|(then, _)| (then, Instant::now()))
-            .filter(|&(then, now)| now - then < CLOSELY);
-        let now = close_behind.map(|(_, now)| now).unwrap_or_else(|| {
+        if !(may_hold && connection.bursts.holds(self.flushes, Instant::now)) {
             connection.write(direct, &mut state.spares);
-            Instant::now()
-        });
-        connection.last_send = Some((now, self.flushes));
+            connection.bursts.note_write(self.flushes, Instant::now());
+        }
 
         let mut needs_keeper = !std::mem::replace(&mut state.is_looking, true);
         if !connection.outbox.is_empty() {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use socket2::SockRef;
 
+use crate::bursts::Bursts;
 use crate::outbox::{Outbox, Spares};
 use crate::reader::Reader;
 use crate::wire::Address;
@@ -41,8 +42,7 @@ pub struct Connection {
     pub line: Line,
     pub reader: Reader,
     pub outbox: Outbox,
-    /// When the last frame was taken, and how many flushes had been by then.
-    pub last_send: Option<(Instant, u64)>,
+    pub bursts: Bursts,
     /// Whether it is in [`State::unsent`].
     pub is_listed: bool,
     /// Whether the last write left bytes behind.
@@ -117,6 +117,9 @@ impl State {
             };
             let (was_blocked, len) = (connection.is_blocked, connection.outbox.len());
             if len > 0 {
+                if !was_blocked {
+                    connection.bursts.note_flush(Instant::now());
+                }
                 connection.write(&[], &mut self.spares);
             }
             has_made_room |= was_blocked && connection.outbox.len() < len;

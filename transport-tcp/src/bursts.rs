@@ -1,0 +1,142 @@
+//! Which short frames are held back, to share one write.
+//!
+//! A frame that closely follows another always is. The first of a burst is held only for a caller
+//! that keeps sending several and then waiting, since one that computes instead would delay it.
+
+use std::time::{Duration, Instant};
+
+/// About the time of a write.
+const CLOSELY: Duration = Duration::from_micros(5);
+/// How many bursts in a row must have had several frames, and a flush at once.
+const TRUSTED: i32 = 16;
+/// A first frame held in vain costs one such burst for each microsecond of its delay, up to this.
+const MOST_DISTRUST: u128 = 1000;
+
+#[derive(Default)]
+pub struct Bursts {
+    /// When the last frame was taken, and how many flushes had been by then.
+    last: Option<(Instant, u64)>,
+    has_several: bool,
+    is_first_held: bool,
+    trust: i32,
+}
+
+impl Bursts {
+    /// Whether there has been no flush since the last frame.
+    #[inline]
+    pub fn goes_on(&self, flushes: u64) -> bool {
+        self.last.is_some_and(|(_, then)| then == flushes)
+    }
+
+    /// Says whether to hold a frame that could be. If not, [`Self::note_write`] must follow.
+    #[inline]
+    pub fn holds(&mut self, flushes: u64, clock: impl Fn() -> Instant) -> bool {
+        if !self.has_several && !self.goes_on(flushes) {
+            self.trust = self.trust.min(0);
+        }
+        // A lone frame must not wait for the clock.
+        if !self.goes_on(flushes) && self.trust < TRUSTED {
+            self.has_several = false;
+            return false;
+        }
+        let now = clock();
+        self.has_several =
+            self.goes_on(flushes) && self.last.is_some_and(|(then, _)| now - then < CLOSELY);
+        if self.goes_on(flushes) && !self.has_several {
+            self.trust = self.trust.min(0);
+            return false;
+        }
+        self.is_first_held |= !self.has_several;
+        self.last = Some((now, flushes));
+        true
+    }
+
+    /// Notes that a frame has been written, with all that was held.
+    #[inline]
+    pub fn note_write(&mut self, flushes: u64, now: Instant) {
+        self.last = Some((now, flushes));
+    }
+
+    /// Notes that what was held is about to be written, for want of more frames.
+    pub fn note_flush(&mut self, now: Instant) {
+        let delay = self.last.map_or(Duration::ZERO, |(then, _)| now - then);
+        let was_first_held = std::mem::take(&mut self.is_first_held);
+        self.trust = if delay < CLOSELY {
+            TRUSTED.min(self.trust + 1)
+        } else if was_first_held {
+            -(delay.as_micros().min(MOST_DISTRUST) as i32)
+        } else {
+            self.trust.min(0)
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Caller {
+        bursts: Bursts,
+        now: Instant,
+        flushes: u64,
+    }
+
+    impl Caller {
+        fn new() -> Self {
+            Self {
+                bursts: Bursts::default(),
+                now: Instant::now(),
+                flushes: 0,
+            }
+        }
+
+        /// Sends some frames, computes, and flushes. Gives the number of writes.
+        fn burst(&mut self, frames: usize, microseconds: u64) -> usize {
+            let (mut writes, mut is_held) = (0, false);
+            for _ in 0..frames {
+                is_held = self.bursts.holds(self.flushes, || self.now);
+                if !is_held {
+                    self.bursts.note_write(self.flushes, self.now);
+                    writes += 1;
+                }
+            }
+            self.now += Duration::from_micros(microseconds);
+            if is_held {
+                self.bursts.note_flush(self.now);
+            }
+            self.flushes += 1;
+            writes + usize::from(is_held)
+        }
+
+        /// How many brisk bursts take two writes, before one takes one.
+        fn bursts_until_trusted(&mut self) -> usize {
+            (0..5000).take_while(|_| self.burst(3, 0) == 2).count()
+        }
+    }
+
+    #[test]
+    fn a_caller_that_always_waits_at_once_gets_one_write_a_burst() {
+        let mut caller = Caller::new();
+        assert_eq!(caller.bursts_until_trusted(), 16);
+        assert!((0..100).all(|_| caller.burst(2, 0) == 1));
+    }
+
+    #[test]
+    fn a_caller_that_computes_meanwhile_keeps_its_first_frames_prompt() {
+        let mut caller = Caller::new();
+        assert!((0..100).all(|_| caller.burst(2, 50) == 2));
+        for _ in 0..100 {
+            assert!((0..10).all(|_| caller.burst(2, 0) == 2));
+            caller.burst(1, 900);
+            assert_eq!(caller.bursts.trust, 10);
+        }
+    }
+
+    #[test]
+    fn a_first_frame_that_was_held_in_vain_is_long_remembered() {
+        let mut caller = Caller::new();
+        caller.bursts_until_trusted();
+        caller.burst(1, 900);
+        assert_eq!(caller.bursts_until_trusted(), 916);
+    }
+}
