@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::copy::{Any, Mover, PACK, UNPACK};
+use crate::plan::SHORT_RUN;
 use crate::walk::{Window, walk};
 use crate::{Comb, Layout, Primitive};
 
@@ -146,6 +147,11 @@ impl Buffer {
     #[inline(always)]
     pub fn contiguous(&self) -> Option<*mut u8> {
         self.layout.is_none().then_some(self.base)
+    }
+
+    /// Whether it is scattered in runs of about a cache line or less, by a quick estimate.
+    pub fn has_short_runs(&self) -> bool {
+        (self.layout.as_ref()).is_some_and(|layout| layout.stream().usual_run() <= SHORT_RUN)
     }
 
     /// A part of this buffer, in packed bytes.

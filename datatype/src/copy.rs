@@ -5,6 +5,7 @@
 //! memory on both sides, and the two sides must not overlap.
 #![allow(unsafe_code)]
 
+use std::hint::black_box;
 use std::ptr::copy_nonoverlapping;
 
 use crate::width::Width;
@@ -134,7 +135,9 @@ pub(crate) trait Pattern: Sized {
                 32 => widest::<PACKING, Exact<32>>(self, len),
                 33..64 => widest::<PACKING, Ends<32>>(self, len),
                 64 => widest::<PACKING, Exact<64>>(self, len),
-                65..LONG_RUN => widest::<PACKING, Lines>(self, len),
+                65..=128 => widest::<PACKING, Ends<64>>(self, len),
+                129..=256 => widest::<PACKING, Ends<128>>(self, len),
+                257..LONG_RUN => widest::<PACKING, Lines>(self, len),
                 _ => self.each::<PACKING, Any>(len),
             }
         }
@@ -196,11 +199,21 @@ impl Pattern for Strided {
     #[inline(always)]
     unsafe fn each<const PACKING: bool, M: Mover>(&self, len: usize) {
         let mut rest = *self;
-        while M::BRIEF && rest.count >= 4 {
-            for _ in 0..4 {
-                let (user, packed) = rest.advance();
-                // SAFETY: the caller vouches for each place.
-                unsafe { M::transfer::<PACKING>(user, packed, len) };
+        if M::BRIEF && rest.count >= 16 {
+            // Unless these are hidden from it, the compiler makes each address wait for the last.
+            let apart = [
+                0,
+                self.stride,
+                black_box(self.stride.wrapping_mul(2)),
+                black_box(self.stride.wrapping_mul(3)),
+            ];
+            while rest.count >= apart.len() {
+                let first = rest.user;
+                for offset in apart {
+                    let (_, packed) = rest.advance();
+                    // SAFETY: the caller vouches for each place.
+                    unsafe { M::transfer::<PACKING>(first.wrapping_offset(offset), packed, len) };
+                }
             }
         }
         while rest.count > 0 {

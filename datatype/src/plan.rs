@@ -10,7 +10,7 @@ use std::sync::Arc;
 const FEW_RUNS: usize = 8;
 
 /// Runs longer than this copy at full speed whatever their lengths, so they are never split.
-const SHORT_RUN: usize = 64;
+pub(crate) const SHORT_RUN: usize = 64;
 
 /// `count` repeats of a body, `stride` bytes apart, the first at `offset`.
 #[derive(Clone, Debug)]
@@ -122,6 +122,20 @@ impl Plan {
                 unit: self.size(),
                 body: Body::Nest(Arc::new(self)),
             }
+        }
+    }
+
+    /// The mean length of the runs in its first stretch.
+    pub fn usual_run(&self) -> usize {
+        let mut plan = self;
+        loop {
+            plan = match &plan.body {
+                Body::Run => return plan.unit,
+                Body::Even { len, .. } => return *len,
+                Body::Uneven(runs) => return plan.unit / runs.len(),
+                Body::Nest(inner) => inner,
+                Body::Parts(parts) => &parts[0].plan,
+            };
         }
     }
 

@@ -183,12 +183,14 @@ proptest! {
 #[test]
 fn every_run_length_copies_in_every_loop() {
     let byte = || Box::new(Recipe::Primitive(Primitive::Byte));
-    for len in (1..135).chain([2047, 2048, 2049]) {
+    for len in (1..135).chain([255, 256, 257, 2047, 2048, 2049]) {
         let apart = len as isize + 3;
         let column = Recipe::Vector(9, len, apart, byte());
         let listed = Recipe::Indexed([0, 1, 4, 2].map(|n| (len, n * apart)).into(), byte());
         let record = Recipe::Indexed(vec![(len, 0), (len + 1, apart), (1, 3 * apart)], byte());
         check_copies(&column, 3, [1, 5 * len + 1, 26 * len]);
+        let long_column = Recipe::Vector(19, len, -apart, byte());
+        check_copies(&long_column, 2, [1, 18 * len + 1, 37 * len]);
         check_copies(&listed, 3, [1, len + 1, 11 * len]);
         check_copies(&record, 40, [1, 3 * len, 70 * len]);
     }

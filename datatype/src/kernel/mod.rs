@@ -78,7 +78,7 @@ impl Kernel {
     #[inline]
     fn at_width(operation: Operation, primitive: Primitive, width: Width) -> Option<Kernel> {
         let row = &table::TABLE[primitive as usize];
-        let function = row.loops[operation as usize]?[width as usize];
+        let function = row.loops[operation as usize].as_ref()?[width as usize];
         Some(Kernel {
             function,
             stride: row.stride,

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::convert::identity;
+use std::mem::transmute_copy;
 
 use half::{bf16, f16};
 use rustc_apfloat::Float as _;
@@ -185,11 +186,16 @@ pub(super) struct Pair<V, I> {
 }
 
 /// Moves field by field, because the padding may hold a user's data or lie past the allocation.
+/// A pair that fills a word moves as one, or the compiler would not vectorise it.
 impl<V: Number, I: Number> Element for Pair<V, I> {
     const VECTORISES: bool = size_of::<Self>() == size_of::<V>() + size_of::<I>();
 
     #[inline(always)]
     unsafe fn load(from: *const Self) -> Self {
+        if Self::VECTORISES && size_of::<Self>() == size_of::<u64>() {
+            // SAFETY: the caller vouches for both fields, which are all its bytes.
+            return unsafe { transmute_copy(&u64::load(from.cast())) };
+        }
         let index = from.wrapping_byte_add(std::mem::offset_of!(Self, index));
         // SAFETY: the caller vouches for both fields.
         unsafe {
@@ -202,6 +208,10 @@ impl<V: Number, I: Number> Element for Pair<V, I> {
 
     #[inline(always)]
     unsafe fn store(self, to: *mut Self) {
+        if Self::VECTORISES && size_of::<Self>() == size_of::<u64>() {
+            // SAFETY: as in `load`.
+            return unsafe { transmute_copy::<_, u64>(&self).store(to.cast()) };
+        }
         // SAFETY: the caller vouches for both fields.
         unsafe {
             self.value.store(to.cast());

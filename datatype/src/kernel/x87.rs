@@ -35,6 +35,21 @@ macro_rules! x87 {
     };
 }
 
+/// Where an instruction stores a result. Reading it back in other pieces would stall the processor.
+#[derive(Default)]
+#[repr(C)]
+struct Stored {
+    significand: u64,
+    exponent: u16,
+}
+
+impl From<Stored> for X87 {
+    #[inline(always)]
+    fn from(stored: Stored) -> Self {
+        X87(u128::from(stored.exponent) << 64 | u128::from(stored.significand))
+    }
+}
+
 impl Element for X87 {}
 
 impl Number for X87 {
@@ -43,16 +58,16 @@ impl Number for X87 {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        let mut sum = X87(0);
+        let mut sum = Stored::default();
         x87!(self, other, ["faddp st(1), st", "fstp tbyte ptr [{sum}]"], sum = in(reg) &raw mut sum);
-        sum
+        sum.into()
     }
 
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        let mut product = X87(0);
+        let mut product = Stored::default();
         x87!(self, other, ["fmulp st(1), st", "fstp tbyte ptr [{to}]"], to = in(reg) &raw mut product);
-        product
+        product.into()
     }
 
     #[inline(always)]

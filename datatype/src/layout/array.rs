@@ -85,9 +85,9 @@ impl Spread {
     }
 }
 
-/// The bytes that `count` elements of `row` span.
-fn span(count: usize, row: &Layout) -> Result<isize, Error> {
-    (count as i128 * row.extent() as i128)
+/// The bytes that `count` elements of this extent span.
+fn span(count: usize, extent: isize) -> Result<isize, Error> {
+    (count as i128 * extent as i128)
         .try_into()
         .map_err(|_| Error::Overflow)
 }
@@ -102,37 +102,48 @@ fn dealt(spread: &Spread, block: usize, place: usize, row: &Layout) -> Result<Dr
     } else {
         (cycles, rest)
     };
-    let stride = if whole > 1 { span(cycle, row)? } else { 0 };
+    let stride = if whole > 1 {
+        span(cycle, row.extent())?
+    } else {
+        0
+    };
     let blocks = Draft::of(row)
         .repeated(0, if whole > 0 { block } else { 0 }, row.extent())?
-        .repeated(span(first, row)?, whole, stride)?;
+        .repeated(span(first, row.extent())?, whole, stride)?;
     if last == 0 {
         return Ok(blocks);
     }
     Draft::joined([
         (1, 0, &blocks.finish()?),
-        (last, span(spread.size - last, row)?, row),
+        (last, span(spread.size - last, row.extent())?, row),
     ])
 }
 
 impl Layout {
     /// A box inside an array of `old`. Its bounds are those of the whole array.
     pub fn subarray(slabs: &[Slab], order: Order, old: &Layout) -> Result<Layout, Error> {
-        order
-            .fastest_first(slabs.len())
-            .try_fold(old.clone(), |row, dimension| {
-                let Slab { size, start, len } = slabs[dimension];
-                if start > size || len > size - start {
-                    return Err(Error::OutsideArray {
-                        dimension,
-                        size,
-                        start,
-                        len,
-                    });
-                }
-                let rows = Draft::of(&row).repeated(span(start, &row)?, len, row.extent())?;
-                rows.resized(0, span(size, &row)?)?.finish()
-            })
+        if slabs.is_empty() {
+            return Ok(old.clone());
+        }
+        let (mut rows, mut extent) = (Draft::of(old), old.extent());
+        for (done, dimension) in order.fastest_first(slabs.len()).enumerate() {
+            let Slab { size, start, len } = slabs[dimension];
+            if start > size || len > size - start {
+                return Err(Error::OutsideArray {
+                    dimension,
+                    size,
+                    start,
+                    len,
+                });
+            }
+            if done > 0 {
+                rows = rows.nested()?;
+            }
+            rows = rows.repeated(span(start, extent)?, len, extent)?;
+            extent = span(size, extent)?;
+            rows = rows.resized(0, extent)?;
+        }
+        rows.finish()
     }
 
     /// The share of `rank` in an array of `old` that is dealt out over a row-major grid of
@@ -165,7 +176,7 @@ impl Layout {
                     places[dimension],
                     &row,
                 )?;
-                rows.resized(0, span(spread.size, &row)?)?.finish()
+                rows.resized(0, span(spread.size, row.extent())?)?.finish()
             })
     }
 }

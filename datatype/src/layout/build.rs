@@ -139,6 +139,15 @@ impl Draft {
         Ok(self)
     }
 
+    /// Makes it a part of a further draft, without the cost of a layout in between.
+    pub fn nested(mut self) -> Result<Draft, Error> {
+        self.measures.depth += 1;
+        if self.measures.depth > MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        Ok(self)
+    }
+
     pub fn finish(self) -> Result<Layout, Error> {
         let Draft {
             measures:
@@ -151,10 +160,7 @@ impl Draft {
                 },
             plan,
             signature,
-        } = self;
-        if depth >= MAX_DEPTH {
-            return Err(Error::TooDeep);
-        }
+        } = self.nested()?;
         let extent = bounds.map_or(Ok(0), Bounds::extent)?;
         Ok(Layout(ShapeRef::derived(Shape {
             size,
@@ -164,7 +170,7 @@ impl Draft {
             true_extent: data.map_or(Ok(0), Bounds::extent)?,
             bounds,
             alignment,
-            depth: depth + 1,
+            depth,
             stream: plan.clone().repeated(2, extent),
             plan,
             signature,
