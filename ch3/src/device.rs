@@ -1,10 +1,11 @@
 //! The device's public calls.
 
+use bytemuck::bytes_of;
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Connection, Queued, cost};
-use crate::outbound::{LONGEST_PIECE, PackedPiece, as_slice};
+use crate::outbound::{LONGEST_PIECE, PackedPiece, SHORTEST_PIECE, as_slice};
 use crate::tap::Detour;
 use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::wire::{Labelled, Recall};
@@ -136,27 +137,57 @@ impl<L: Link<Endpoint>> Device<L> {
         data: &Buffer,
         until: Completion,
     ) -> Option<Id> {
-        let labelled = Labelled { envelope, label };
-        let head = match label {
-            0 => bytemuck::bytes_of(&envelope),
-            _ => bytemuck::bytes_of(&labelled),
-        };
-        let connection = &mut self.endpoint.connections[to];
-        if until == Completion::Buffered
-            && data.len() <= UNCUT
-            && connection.backlog.is_empty()
-            && connection.credit - cost(data.len()) >= self.detour.reserve
+        if data.len() <= UNCUT
+            && self.may_send_whole(to, data.len(), until)
             && let Some(body) = as_slice(data)
-            && self.link.try_send(to, head, body) != Sent::Busy
+            // A head whose length is a constant goes from registers to the link.
+            && Sent::Busy != match label {
+                0 => self.link.try_send(to, bytes_of(&envelope), body),
+                _ => self.link.try_send(to, bytes_of(&Labelled { envelope, label }), body),
+            }
         {
-            connection.credit -= cost(data.len());
+            self.endpoint.connections[to].credit -= cost(data.len());
             return None;
         }
         (self.detour.send)(self, to, envelope, label, data, until)
     }
 
+    /// Whether a send that takes one frame could go now, with no transfer.
+    #[inline(always)]
+    fn may_send_whole(&self, to: Peer, len: usize, until: Completion) -> bool {
+        let connection = &self.endpoint.connections[to];
+        until == Completion::Buffered
+            && connection.backlog.is_empty()
+            && connection.credit - cost(len) >= self.detour.reserve
+    }
+
+    /// A send that is too long or too scattered to inline. It may yet take only one frame.
     #[inline(never)]
-    pub(crate) fn queue_send(
+    pub(crate) fn send_at_length(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        label: u64,
+        data: &Buffer,
+        until: Completion,
+    ) -> Option<Id> {
+        let len = data.len();
+        if len <= self.link.uncut(to).min(SHORTEST_PIECE) && self.may_send_whole(to, len, until) {
+            let head = Labelled { envelope, label };
+            if self
+                .piece
+                .send(&mut self.link, to, head.bytes(), data, 0..len)
+                != Sent::Busy
+            {
+                self.endpoint.connections[to].credit -= cost(len);
+                return None;
+            }
+        }
+        self.queue_send(to, envelope, label, data, until)
+    }
+
+    #[inline(never)]
+    fn queue_send(
         &mut self,
         to: Peer,
         envelope: Envelope,

@@ -122,14 +122,16 @@ impl Endpoint {
         }
         match self.posted.take(header.envelope) {
             Some(receive) => self.pair(receive, from, header, body),
-            None => self.keep(from, header, body),
+            None => {
+                let early = Early {
+                    header,
+                    from,
+                    bytes: Vec::new(),
+                    claimed: false,
+                };
+                self.keep(early, body);
+            }
         }
-    }
-
-    #[inline(never)]
-    fn open_labelled(&mut self, from: Peer, head: &[u8; size_of::<Labelled>()], body: &[u8]) {
-        let Labelled { envelope, label } = bytemuck::pod_read_unaligned(head);
-        self.open(from, Header::whole(envelope, label, body.len()), body);
     }
 
     /// Joins a receive to its message, of which `bytes` have arrived.
@@ -140,13 +142,17 @@ impl Endpoint {
         if header.label != 0 {
             transfer.label = header.label;
         }
-        transfer.len = header.len as usize;
-        transfer.stage = Stage::Moving;
+        (transfer.len, transfer.moved) = (header.len as usize, 0);
         transfer.land(bytes, false);
-        if bytes.len() == transfer.len {
-            self.transfers.end(receive, Stage::Done);
-        } else if bytes.len() < header.prefix as usize {
-            self.connections[from].filling = Some(Filling::Receive(receive));
+        if bytes.len() as u64 == header.len {
+            transfer.stage = Stage::Done;
+            let sequel = transfer.sequel;
+            self.transfers.note_end(receive, sequel);
+        } else {
+            transfer.stage = Stage::Moving;
+            if bytes.len() < header.prefix as usize {
+                self.connections[from].filling = Some(Filling::Receive(receive));
+            }
         }
         if header.sender != Header::NO_GRANT {
             let (sender, receiver) = (header.sender, receive);
@@ -164,15 +170,11 @@ impl Endpoint {
     }
 
     #[inline(never)]
-    fn keep(&mut self, from: Peer, header: Header, body: &[u8]) {
-        let mut bytes = self.spares.take(header.prefix as usize);
-        bytes.extend_from_slice(body);
-        let message = self.early.insert(Early {
-            header,
-            from,
-            bytes,
-            claimed: false,
-        }) as u32;
+    fn keep(&mut self, mut early: Early, body: &[u8]) {
+        let Early { header, from, .. } = early;
+        early.bytes = self.spares.take(header.prefix as usize);
+        early.bytes.extend_from_slice(body);
+        let message = self.early.insert(early) as u32;
         self.unexpected.push(header.envelope, message);
         self.labelled_early += usize::from(header.label != 0);
         if body.len() < header.prefix as usize {
@@ -321,10 +323,8 @@ impl Endpoint {
 impl Sink for Endpoint {
     #[inline(always)]
     fn deliver(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Flow {
-        if let Ok(envelope) = bytemuck::try_pod_read_unaligned(head) {
-            self.open(from, Header::whole(envelope, 0, body.len()), body);
-        } else if let Ok(head) = head.try_into() {
-            self.open_labelled(from, head, body);
+        if let Some(Labelled { envelope, label }) = Labelled::decode(head) {
+            self.open(from, Header::whole(envelope, label, body.len()), body);
         } else if self.handle(from, head, body).is_none() {
             self.offender = Some(from);
         }

@@ -4,43 +4,69 @@
 //! the first few in the list moves the whole list into the index, so an entry is indexed at most
 //! once, and never while traffic comes in order.
 
-use std::collections::VecDeque;
-
 use crate::Envelope;
 use crate::chains::Chains;
 
 const LONGEST_SCAN: usize = 16;
 
-/// Entries in order, each an envelope and a number.
+/// Entries in order, each an envelope and a number. A `VecDeque` spends twice as long on each.
 #[derive(Default)]
-struct List(VecDeque<(Envelope, u32)>);
+struct List {
+    all: Vec<(Envelope, u32)>,
+    /// How many at the front have left.
+    gone: usize,
+}
 
 /// The list was too long to scan.
 struct TooLong;
 
 impl List {
     #[inline(always)]
-    fn scan(&self, wanted: impl Fn(Envelope, u32) -> bool) -> Result<Option<usize>, TooLong> {
-        for at in 0..self.0.len().min(LONGEST_SCAN) {
-            if wanted(self.0[at].0, self.0[at].1) {
-                return Ok(Some(at));
-            }
+    fn entries(&self) -> &[(Envelope, u32)] {
+        &self.all[self.gone..]
+    }
+
+    #[inline(always)]
+    fn first(&self) -> Option<(Envelope, u32)> {
+        self.all.get(self.gone).copied()
+    }
+
+    #[inline(always)]
+    fn push(&mut self, envelope: Envelope, number: u32) {
+        if self.all.len() == self.all.capacity() {
+            self.make_room();
         }
-        if self.0.len() > LONGEST_SCAN {
-            Err(TooLong)
-        } else {
-            Ok(None)
+        self.all.push((envelope, number));
+    }
+
+    /// Leaves room for as many again, so that an entry is moved about once.
+    #[cold]
+    fn make_room(&mut self) {
+        self.all.drain(..std::mem::take(&mut self.gone));
+        self.all.reserve(self.all.len().max(4 * LONGEST_SCAN));
+    }
+
+    #[inline(always)]
+    fn scan(&self, wanted: impl Fn(Envelope, u32) -> bool) -> Result<Option<usize>, TooLong> {
+        let mut first_few = self.entries().iter().take(LONGEST_SCAN);
+        match first_few.position(|&(envelope, number)| wanted(envelope, number)) {
+            None if self.entries().len() > LONGEST_SCAN => Err(TooLong),
+            found => Ok(found),
         }
     }
 
     #[inline(always)]
-    fn take(&mut self, at: usize) -> Option<u32> {
-        let entry = if at == 0 {
-            self.0.pop_front()
-        } else {
-            self.0.remove(at)
-        };
-        entry.map(|(_, number)| number)
+    fn take(&mut self, at: usize) -> u32 {
+        let (_, number) = self.all[self.gone + at];
+        if at > 0 {
+            (self.all).copy_within(self.gone..self.gone + at, self.gone + 1);
+        }
+        self.gone += 1;
+        number
+    }
+
+    fn drain(&mut self) -> impl Iterator<Item = (Envelope, u32)> {
+        self.all.drain(..).skip(std::mem::take(&mut self.gone))
     }
 }
 
@@ -67,21 +93,37 @@ pub struct Posted {
 impl Posted {
     #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, receive: u32) {
-        self.newest.0.push_back((pattern, receive));
+        self.newest.push(pattern, receive);
     }
 
     /// Takes the oldest receive that accepts `message`.
     #[inline(always)]
     pub fn take(&mut self, message: Envelope) -> Option<u32> {
+        if self.index.is_empty() {
+            let (pattern, _) = self.newest.first()?;
+            if pattern.accepts(message) {
+                return Some(self.newest.take(0));
+            }
+        }
+        self.search(message.context, message.source, message.tag)
+    }
+
+    /// The envelope comes in parts, which keeps it in registers.
+    #[inline(never)]
+    fn search(&mut self, context: u64, source: u32, tag: u32) -> Option<u32> {
+        let message = Envelope {
+            context,
+            source,
+            tag,
+        };
         loop {
             if !self.index.is_empty()
-                && let Some(receive) =
-                    self.take_indexed(message.context, message.source, message.tag)
+                && let Some(receive) = self.take_indexed(message)
             {
                 return Some(receive);
             }
             match self.newest.scan(|pattern, _| pattern.accepts(message)) {
-                Ok(at) => return self.newest.take(at?),
+                Ok(at) => return Some(self.newest.take(at?)),
                 Err(TooLong) => self.index_list(),
             }
         }
@@ -109,14 +151,8 @@ impl Posted {
         self.unindex(pattern, receive);
     }
 
-    /// The envelope comes in parts, which keeps it in registers.
-    #[inline(never)]
-    fn take_indexed(&mut self, context: u64, source: u32, tag: u32) -> Option<u32> {
-        let message = Envelope {
-            context,
-            source,
-            tag,
-        };
+    #[inline(always)]
+    fn take_indexed(&mut self, message: Envelope) -> Option<u32> {
         if self.shapes[1..] == [0; 3] {
             return (self.index.remove(message, None)).inspect(|_| self.shapes[0] -= 1);
         }
@@ -135,7 +171,7 @@ impl Posted {
 
     #[cold]
     fn index_list(&mut self) {
-        for (pattern, receive) in self.newest.0.drain(..) {
+        for (pattern, receive) in self.newest.drain() {
             self.index.push(pattern, receive);
             self.shapes[pattern.shape()] += 1;
             set(&mut self.turns, receive, self.next_turn);
@@ -163,12 +199,12 @@ pub struct Found {
 impl Unexpected {
     #[inline]
     pub fn push(&mut self, envelope: Envelope, message: u32) {
-        self.newest.0.push_back((envelope, message));
+        self.newest.push(envelope, message);
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.newest.0.is_empty() && self.index[0].is_empty()
+        self.newest.first().is_none() && self.index[0].is_empty()
     }
 
     /// The oldest message that `pattern` accepts and that is `wanted`.
@@ -185,7 +221,7 @@ impl Unexpected {
                 .scan(|envelope, message| pattern.accepts(envelope) && wanted(message))
             {
                 Ok(listed_at) => {
-                    let message = self.newest.0[listed_at?].1;
+                    let message = self.newest.entries()[listed_at?].1;
                     return Some(Found { message, listed_at });
                 }
                 Err(TooLong) => self.index_list(),
@@ -206,7 +242,7 @@ impl Unexpected {
 
     #[cold]
     fn index_list(&mut self) {
-        for (envelope, message) in self.newest.0.drain(..) {
+        for (envelope, message) in self.newest.drain() {
             set(&mut self.envelopes, message, envelope);
             for (index, pattern) in self.index.iter_mut().zip(envelope.patterns()) {
                 index.push(pattern, message);

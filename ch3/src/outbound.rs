@@ -1,6 +1,8 @@
 //! The sending half of the protocol: moves what is queued onto the link.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use bytemuck::bytes_of;
 use oxmpi_datatype::Buffer;
 use oxmpi_transport::{CUT_UNIT, Link, Peer, Sent, UNCUT};
@@ -15,7 +17,7 @@ const ALWAYS_BUFFERED: usize = 16 << 10;
 /// Scattered data is packed a piece at a time. Short pieces let the receiver start sooner, and long
 /// ones cost less a byte, so a message goes in about this many.
 const PIECES: usize = 16;
-const SHORTEST_PIECE: usize = 8 << 10;
+pub const SHORTEST_PIECE: usize = 8 << 10;
 pub const LONGEST_PIECE: usize = 32 << 10;
 /// One flush sends this many frames of granted data to a peer, and then lets the device receive.
 const GRANTED_FRAMES: usize = 2;
@@ -31,6 +33,31 @@ pub fn as_slice(buffer: &Buffer) -> Option<&[u8]> {
     }
     // SAFETY: the buffer's maker vouched for these bytes, and there are some, so it is not null.
     (buffer.contiguous()).map(|start| unsafe { std::slice::from_raw_parts(start, buffer.len()) })
+}
+
+impl PackedPiece {
+    /// Offers the link a frame with a part of `data`, which if scattered must fit in a piece.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        link: &mut impl Link<Endpoint>,
+        to: Peer,
+        head: &[u8],
+        data: &Buffer,
+        part: Range<usize>,
+    ) -> Sent {
+        let (len, pack) = (part.len(), |into: &mut [u8]| data.read(part.start, into));
+        let body = match as_slice(data) {
+            Some(bytes) => &bytes[part.clone()],
+            None if link.try_fill(to, head, len, &pack) => return Sent::Took(len),
+            None if link.has_room(to, len) => {
+                pack(&mut self.0[..len]);
+                &self.0[..len]
+            }
+            None => return Sent::Busy,
+        };
+        link.try_send(to, head, body)
+    }
 }
 
 impl<L: Link<Endpoint>> Device<L> {
@@ -85,20 +112,14 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Sends one frame of a transfer's bytes, up to `end`. Returns whether the link took it.
     fn send_frame(&mut self, peer: Peer, send: u32, head: &[u8], end: usize) -> bool {
         let transfer = &mut self.endpoint.transfers[send];
-        let body = match as_slice(&transfer.buffer) {
-            Some(bytes) => &bytes[transfer.moved..end],
-            None => {
-                let even = (transfer.len / PIECES).next_power_of_two();
-                let len = even.clamp(SHORTEST_PIECE, LONGEST_PIECE);
-                let piece = &mut self.piece.0[..len.min(end - transfer.moved)];
-                if !self.link.has_room(peer, piece.len()) {
-                    return false;
-                }
-                transfer.buffer.read(transfer.moved, piece);
-                piece
-            }
+        let even = (transfer.len / PIECES).next_power_of_two();
+        let most = match transfer.buffer.contiguous() {
+            Some(_) => usize::MAX,
+            None => even.clamp(SHORTEST_PIECE, LONGEST_PIECE),
         };
-        let Sent::Took(len) = self.link.try_send(peer, head, body) else {
+        let part = transfer.moved..end.min(transfer.moved.saturating_add(most));
+        let Sent::Took(len) = (self.piece).send(&mut self.link, peer, head, &transfer.buffer, part)
+        else {
             return false;
         };
         transfer.moved += len;
@@ -145,10 +166,10 @@ impl<L: Link<Endpoint>> Device<L> {
         };
         let is_short = len <= UNCUT && !needs_grant;
         let labelled = Labelled { envelope, label };
-        let head = match (is_short, label) {
-            (true, 0) => bytes_of(&envelope),
-            (true, _) => bytes_of(&labelled),
-            (false, _) => bytes_of(&header),
+        let head = if is_short {
+            labelled.bytes()
+        } else {
+            bytes_of(&header)
         };
         if !self.send_frame(peer, send, head, prefix) {
             return false;

@@ -44,10 +44,15 @@ impl Slots {
 
     #[inline(always)]
     pub fn remove(&mut self, number: u32) {
+        let slot = &mut self.all[number as usize];
+        assert!(slot.stage != Stage::Vacant, "the transfer is current");
         let next = std::mem::replace(&mut self.vacant, number as usize);
-        let slot = &mut self[number];
-        (slot.stage, slot.moved, slot.buffer) = (Stage::Vacant, next, Buffer::empty());
+        (slot.stage, slot.moved) = (Stage::Vacant, next);
         self.taken -= 1;
+        // Only a scattered buffer owns anything.
+        if slot.buffer.contiguous().is_none() {
+            slot.buffer = Buffer::empty();
+        }
     }
 
     #[inline(always)]

@@ -35,7 +35,7 @@ type Sending<L> = fn(&mut Device<L>, Peer, Envelope, u64, &Buffer, Completion) -
 impl<L: Link<Endpoint>> Detour<L> {
     pub const UNTAPPED: Self = Self {
         reserve: 0,
-        send: Device::queue_send,
+        send: Device::send_at_length,
     };
     const TAPPED: Self = Self {
         reserve: i64::MAX,

@@ -10,6 +10,9 @@ use oxmpi_transport::Cookie;
 use crate::slots::Slots;
 use crate::{Envelope, Tapped};
 
+const LINE: usize = 64;
+const FETCHED_AHEAD: usize = 32 * LINE;
+
 /// Names a send or a receive until it is finished or abandoned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Id(pub u32);
@@ -154,7 +157,24 @@ impl Transfer {
 
     #[inline(never)]
     fn land_scattered(&mut self, at: usize, bytes: &[u8]) {
-        self.buffer.write(at.min(self.buffer.len()), bytes);
+        if self.buffer.has_short_runs() {
+            // A loop over short runs would ask for the link's lines only a few at a time.
+            let mut fetched = 0;
+            for done in (0..bytes.len()).step_by(FETCHED_AHEAD) {
+                let rest = &bytes[done..];
+                while fetched < bytes.len().min(done + 2 * FETCHED_AHEAD) {
+                    copy::prepare_read(bytes.as_ptr().wrapping_add(fetched));
+                    fetched += LINE;
+                }
+                if fetched >= bytes.len() {
+                    self.buffer.write(at + done, rest);
+                    break;
+                }
+                self.buffer.write(at + done, &rest[..FETCHED_AHEAD]);
+            }
+        } else {
+            self.buffer.write(at.min(self.buffer.len()), bytes);
+        }
         if self.len < self.buffer.len() && self.moved == self.len && self.label == 0 {
             let whole = self.buffer.whole_elements_in(self.len);
             if whole < self.len {
@@ -182,8 +202,15 @@ impl Transfers {
     pub fn end(&mut self, number: u32, stage: Stage) {
         let transfer = &mut self.slots[number];
         transfer.stage = stage;
+        let sequel = transfer.sequel;
+        self.note_end(number, sequel);
+    }
+
+    /// Does what follows the end of a transfer with this sequel.
+    #[inline(always)]
+    pub fn note_end(&mut self, number: u32, sequel: Sequel) {
         self.pause |= self.awaited == Some(Id(number));
-        if !matches!(transfer.sequel, Sequel::Nothing) {
+        if !matches!(sequel, Sequel::Nothing) {
             self.run_sequel(number);
         }
     }

@@ -60,6 +60,29 @@ pub struct Labelled {
     pub label: u64,
 }
 
+impl Labelled {
+    /// The head, which is a bare envelope if there is no label.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        match self.label {
+            0 => bytemuck::bytes_of(&self.envelope),
+            _ => bytemuck::bytes_of(self),
+        }
+    }
+
+    /// Reads a head that is one of these, or a bare envelope.
+    #[inline(always)]
+    pub fn decode(head: &[u8]) -> Option<Self> {
+        let (envelope, rest) = head.split_at_checked(size_of::<Envelope>())?;
+        let label = match rest {
+            [] => 0,
+            _ => bytemuck::try_pod_read_unaligned(rest).ok()?,
+        };
+        let envelope = pod_read_unaligned(envelope);
+        Some(Self { envelope, label })
+    }
+}
+
 /// Opens any message. The frame's body starts the prefix.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

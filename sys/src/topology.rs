@@ -109,7 +109,12 @@ pub fn parts(cpus: &Cpus, level: Level) -> Option<Vec<Cpus>> {
 
 /// The size in bytes of the outermost cache of `cpu`, if the kernel describes it.
 pub fn last_cache_size(cpu: usize) -> Option<usize> {
-    let folder = (1..=3).rev().find_map(|level| cache_folder(cpu, level))?;
+    (1..=3).rev().find_map(|level| cache_size(cpu, level))
+}
+
+/// The same for the cache of one level.
+pub fn cache_size(cpu: usize, level: u8) -> Option<usize> {
+    let folder = cache_folder(cpu, level)?;
     let kib: usize = read(folder.join("size"))?.strip_suffix('K')?.parse().ok()?;
     Some(kib << 10)
 }

@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
+use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_transport::Peer;
 
 use crate::atomic::{AtomicU32, Ordering};
 use crate::segment::{SEATS, SLOT, SeatCells, Segment, Slot};
 
-/// The number of a seat in its owner's share.
+/// The number of a seat among its owner's.
 pub type Seat = u8;
 
 /// What a member says of the call that it publishes a round for. It lies beside the round's number.
@@ -55,13 +56,13 @@ impl Seats {
 
     /// Takes a seat for a board of `ranks` ranks, if one is free.
     pub fn take(&self, ranks: usize) -> Option<Seat> {
-        let seats = &self.segment.share(self.me).seats;
-        let seat = seats.iter().position(|seat| {
-            (seat.readers.0)
+        let cells = |seat| self.segment.seat(self.me, seat);
+        let seat = (0..SEATS).find(|&seat| {
+            (cells(seat).readers.0)
                 .compare_exchange(0, ranks as u32, Ordering::Acquire, Ordering::Relaxed)
                 .is_ok()
         })?;
-        for slot in &seats[seat].slots {
+        for slot in &cells(seat).slots {
             slot.round.store(0, Ordering::Relaxed);
         }
         Some(seat as Seat)
@@ -69,17 +70,25 @@ impl Seats {
 
     /// Frees a seat that no board was made from.
     pub fn give_back(&self, seat: Seat) {
-        let seat = &self.segment.share(self.me).seats[usize::from(seat)];
+        let seat = self.segment.seat(self.me, seat.into());
         seat.readers.0.store(0, Ordering::Release);
     }
 
     /// Makes this rank's view of a board from every member's seat. Each member must do the same.
     pub fn board(&self, members: impl IntoIterator<Item = (Peer, Seat)>) -> Board {
-        let members: Box<[_]> = members.into_iter().collect();
-        let mine = members.iter().position(|&(peer, _)| peer == self.me);
+        // SAFETY: the board keeps the segment, and lends out no reference into it.
+        let segment = unsafe { self.segment.kept() };
+        let mut mine = None;
+        let member = |(place, (peer, seat)): (usize, (Peer, Seat))| {
+            mine = mine.or((peer == self.me).then_some(place));
+            (segment.seat(peer, seat.into()), segment.doorbell(peer))
+        };
+        let members: Box<[_]> = members.into_iter().enumerate().map(member).collect();
+        let mine = mine.expect("a rank is a member of its own board");
         Board {
-            segment: self.segment.clone(),
-            mine: mine.expect("a rank is a member of its own board"),
+            _segment: self.segment.clone(),
+            own: members[mine].0,
+            mine,
             members,
             round: AtomicU32::new(0),
         }
@@ -88,8 +97,9 @@ impl Seats {
 
 /// One rank's view of a board. One thread uses it at a time. Dropping it gives up the seats.
 pub struct Board {
-    segment: Arc<Segment>,
-    members: Box<[(Peer, Seat)]>,
+    _segment: Arc<Segment>,
+    members: Box<[(&'static SeatCells, &'static Doorbell)]>,
+    own: &'static SeatCells,
     mine: usize,
     /// The round last published.
     round: AtomicU32,
@@ -100,14 +110,13 @@ impl Board {
     pub const CAPACITY: usize = SLOT;
 
     #[inline(always)]
-    fn seat(&self, member: usize) -> &SeatCells {
-        let (peer, seat) = self.members[member];
-        &self.segment.share(peer).seats[usize::from(seat) % SEATS]
+    fn own_slot(&self, round: u32) -> &Slot {
+        &self.own.slots[round as usize % 2]
     }
 
     #[inline(always)]
     fn slot(&self, member: usize, round: u32) -> &Slot {
-        &self.seat(member).slots[round as usize % 2]
+        &self.members[member].0.slots[round as usize % 2]
     }
 
     /// The number of the round last published.
@@ -119,7 +128,7 @@ impl Board {
     /// This rank's slot for the coming round. It may be written once the last round is complete.
     #[inline(always)]
     pub fn mine(&self) -> *mut u8 {
-        self.slot(self.mine, self.round().wrapping_add(1))
+        self.own_slot(self.round().wrapping_add(1))
             .data
             .get()
             .cast()
@@ -130,7 +139,7 @@ impl Board {
     pub fn publish(&self, stamp: Stamp) {
         let round = self.round().wrapping_add(1);
         self.round.store(round, Ordering::Relaxed);
-        let slot = self.slot(self.mine, round);
+        let slot = self.own_slot(round);
         slot.call.store(stamp.call, Ordering::Relaxed);
         slot.label.store(stamp.label, Ordering::Relaxed);
         slot.round.store(round, Ordering::Release);
@@ -154,8 +163,8 @@ impl Board {
             tally.seen += 1;
         }
         // The last rank to publish is awake, and gets here.
-        for &(peer, _) in &self.members {
-            self.segment.doorbell(peer).ring();
+        for (_, doorbell) in &self.members {
+            doorbell.ring();
         }
         true
     }
@@ -167,7 +176,7 @@ impl Board {
 
     /// This rank's two slots: for the even rounds, and for the odd ones.
     pub fn own_slots(&self) -> [*mut u8; 2] {
-        [0, 1].map(|round| self.slot(self.mine, round).data.get().cast())
+        [0, 1].map(|round| self.own_slot(round).data.get().cast())
     }
 
     /// Each member's stamp, if it has published `round`: the last of this rank's, or the next.
@@ -188,8 +197,8 @@ impl Board {
 
 impl Drop for Board {
     fn drop(&mut self) {
-        for member in 0..self.members.len() {
-            self.seat(member).readers.0.fetch_sub(1, Ordering::Release);
+        for (seat, _) in &self.members {
+            seat.readers.0.fetch_sub(1, Ordering::Release);
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use oxmpi_sys::{copy, memcheck};
-use oxmpi_transport::{Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
+use oxmpi_transport::{Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
 
 use crate::atomic::Ordering;
 use crate::inbox;
 use crate::pool::{Loan, Pool};
 use crate::record::{self, Kind, MAX_INLINE, Record};
 use crate::ring::{Consumer, Producer};
-use crate::segment::{CHUNK, LINE, PAIR_RINGS, Ring, Segment};
+use crate::segment::{CHUNK, Door, LINE, PAIR_RINGS, Ring, Segment};
 
 /// Longer bodies go in a chunk, when one is free.
 const INLINE_UP_TO: usize = 768;
@@ -27,16 +27,23 @@ const WATCHED_LINES: u64 = 8;
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
 const RECORDS_PER_POLL: usize = 64;
 
+const _: () = assert!(record::fits_one_line(MAX_HEAD, size_of::<Loan>()));
+
 /// How records reach one peer.
 enum Route {
-    Inbox { records: u32 },
-    Pair { ring: usize, producer: Producer },
+    Inbox {
+        records: u32,
+    },
+    Pair {
+        ring: &'static Ring,
+        producer: Producer,
+    },
 }
 
 /// A pair ring of ours that a peer writes to.
 struct Incoming {
     from: Peer,
-    ring: usize,
+    ring: &'static Ring,
     consumer: Consumer,
     /// How many lines of the next record to watch.
     watched: u64,
@@ -46,61 +53,124 @@ struct Incoming {
     sent_then: u32,
 }
 
+/// What this rank has sent on pair rings.
+#[derive(Default)]
+struct Habit {
+    /// How many records, wrapping.
+    sent: u32,
+    /// The address after the last one, and how many lines that had.
+    next: usize,
+    lines: u64,
+}
+
+impl Habit {
+    /// Asks for the lines that the next send will take if it is like the last. A peer that waits
+    /// for it holds them, and taking them away takes longer than getting from here to that send.
+    #[inline(always)]
+    fn prepare_next(&self) {
+        let line = |line| std::ptr::without_provenance(self.next + line as usize * LINE);
+        copy::prepare_write(line(0));
+        if self.lines <= WATCHED_LINES {
+            (1..self.lines).for_each(|later| copy::prepare_write(line(later)));
+        }
+    }
+}
+
+impl Incoming {
+    /// Fetches ahead what the record at the consumer's position suggests will be needed.
+    #[inline(always)]
+    fn anticipate(&mut self, record: &Record<'_>, habit: &Habit) {
+        let lines = record.lines();
+        if std::mem::replace(&mut self.sent_then, habit.sent) != habit.sent {
+            habit.prepare_next();
+            // In a dialogue, the next record is likely as long as this one, and watching all its
+            // lines fetches them together. In a stream that would only take them from the sender.
+            self.watched = if lines <= WATCHED_LINES { lines } else { 1 };
+            self.run = 0;
+            return;
+        }
+        self.watched = 1;
+        // Each record says where the next starts, so their misses would come one by one.
+        let fetch = |line| copy::prepare_read(self.ring.record(self.consumer.position() + line));
+        if lines > 1 || record.kind != Kind::Inline {
+            self.run = 0;
+        } else if self.run >= STREAM_AFTER {
+            fetch(STREAM_LINES);
+        } else {
+            self.run += 1;
+            if self.run == STREAM_AFTER {
+                (2..=STREAM_LINES).for_each(fetch);
+            }
+        }
+    }
+}
+
 /// One rank's link to every rank of its host, itself included.
 pub struct ShmLink {
-    segment: Arc<Segment>,
+    /// Keeps every `'static` reference in here valid.
+    counted: Arc<Segment>,
+    segment: &'static Segment,
     me: Peer,
-    routes: Vec<Route>,
+    own: &'static Door,
+    routes: Vec<(&'static Door, Route)>,
     pool: Pool,
     inbox: Consumer,
     incoming: Vec<Incoming>,
     /// Which of `incoming` the next poll starts with.
     turn: usize,
-    /// Records sent, wrapping.
-    sent: u32,
+    habit: Habit,
     is_under_valgrind: bool,
 }
 
 impl ShmLink {
     pub(crate) fn new(segment: Arc<Segment>, me: Peer) -> Self {
+        // SAFETY: the link keeps the segment, and lends out only its own count of it.
+        let kept = unsafe { segment.kept() };
         Self {
             routes: (0..segment.ranks())
-                .map(|_| Route::Inbox { records: 0 })
+                .map(|rank| (kept.door(rank), Route::Inbox { records: 0 }))
                 .collect(),
-            segment,
+            own: kept.door(me),
+            segment: kept,
+            counted: segment,
             me,
             pool: Pool::new(me),
             inbox: Consumer::default(),
             incoming: Vec::with_capacity(PAIR_RINGS),
             turn: 0,
-            sent: 0,
+            habit: Habit::default(),
             is_under_valgrind: memcheck::is_running(),
         }
     }
 
-    /// The shared memory, for its doorbells and seats.
-    pub fn segment(&self) -> &Arc<Segment> {
-        &self.segment
+    /// Says that a send is likely to follow within some tens of nanoseconds.
+    #[inline(always)]
+    pub fn expect_send(&self) {
+        self.habit.prepare_next();
     }
 
-    /// Writes one record, if there is room. `body` is asked for only then, and gives `len` bytes.
+    /// The shared memory, for its doorbells and seats.
+    pub fn segment(&self) -> &Arc<Segment> {
+        &self.counted
+    }
+
+    /// Writes a record of `lines` lines, if there is room. `body` is asked for only then, and gives
+    /// `len` bytes.
     #[inline(always)]
     fn push<B: AsRef<[u8]>>(
         &mut self,
         to: Peer,
         (kind, head, len): (Kind, &[u8], usize),
+        lines: u64,
         body: impl FnOnce(&Segment, &mut Pool) -> B,
     ) -> bool {
-        let segment = &*self.segment;
-        let share = segment.share(to);
-        let lines = record::lines(head.len(), len);
-        let route = &mut self.routes[to];
-        let (ring, position) = match route {
+        let segment = self.segment;
+        let &mut (door, ref mut route) = &mut self.routes[to];
+        let (ring, position, producer) = match route {
             Route::Pair { ring, producer } => {
-                let ring = &share.rings[*ring % PAIR_RINGS];
-                (ring, producer.reserve(ring, lines))
+                (*ring, producer.reserve(*ring, lines), Some(producer))
             }
-            Route::Inbox { .. } => (&share.inbox, inbox::claim(&share.inbox, lines)),
+            Route::Inbox { .. } => (&door.inbox, inbox::claim(&door.inbox, lines), None),
         };
         let Some(position) = position else {
             return false;
@@ -111,60 +181,64 @@ impl ShmLink {
         if self.is_under_valgrind {
             memcheck::mark_defined(ring.record(position), lines as usize * LINE);
         }
-        match route {
-            Route::Pair { producer, .. } => {
-                producer.publish(ring, lines);
-                let ahead = lines.clamp(STREAM_LINES, PREFETCH_LINES);
-                for line in 0..lines.min(ahead) {
-                    copy::prepare_write(ring.record(position + lines + ahead - line));
-                }
+        if let Some(producer) = producer {
+            producer.publish(ring, lines);
+            let ahead = lines.clamp(STREAM_LINES, PREFETCH_LINES);
+            for line in 0..lines.min(ahead) {
+                copy::prepare_write(ring.record(position + lines + ahead - line));
             }
-            Route::Inbox { records } => {
-                inbox::publish(ring, position, self.me);
-                *records = records.wrapping_add(1);
-                if records.is_multiple_of(BUSY_AFTER) {
-                    Self::ask_for_pair_ring(segment, self.me, to, route);
-                }
+            self.habit = Habit {
+                sent: self.habit.sent.wrapping_add(1),
+                next: ring.record(position + lines).addr(),
+                lines,
+            };
+        } else if let Route::Inbox { records } = route {
+            inbox::publish(ring, position, self.me);
+            *records = records.wrapping_add(1);
+            if records.is_multiple_of(BUSY_AFTER) {
+                Self::ask_for_pair_ring(segment, self.me, to, route);
             }
         }
-        self.sent = self.sent.wrapping_add(1);
-        share.doorbell.0.ring();
+        door.doorbell.0.ring();
         true
     }
 
     /// The peer reads the new ring only after the record that announces it, which keeps the order.
     #[cold]
-    fn ask_for_pair_ring(segment: &Segment, me: Peer, to: Peer, route: &mut Route) {
-        let share = segment.share(to);
-        let granted = &share.rings_granted.0;
+    fn ask_for_pair_ring(segment: &'static Segment, me: Peer, to: Peer, route: &mut Route) {
+        let door = segment.door(to);
+        let granted = &door.rings_granted.0;
         if granted.load(Ordering::Relaxed) as usize >= PAIR_RINGS {
             return;
         }
-        let Some(position) = inbox::claim(&share.inbox, 1) else {
+        let Some(position) = inbox::claim(&door.inbox, 1) else {
             return;
         };
         let ring = (granted.fetch_add(1, Ordering::Relaxed) as usize).min(PAIR_RINGS);
         // SAFETY: this line was just claimed.
-        unsafe { record::write(share.inbox.record(position), Kind::Move, &[], &[ring as u8]) };
-        inbox::publish(&share.inbox, position, me);
-        if ring < PAIR_RINGS {
+        unsafe { record::write(door.inbox.record(position), Kind::Move, &[], &[ring as u8]) };
+        inbox::publish(&door.inbox, position, me);
+        if let Some(ring) = segment.rings(to).get(ring) {
             let producer = Producer::default();
             *route = Route::Pair { ring, producer };
         }
     }
 
     #[inline(always)]
-    fn send_inline(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
-        if self.push(to, (Kind::Inline, head, body.len()), |_, _| body) {
+    fn send_inline(&mut self, to: Peer, head: &[u8], body: &[u8], lines: u64) -> Sent {
+        if self.push(to, (Kind::Inline, head, body.len()), lines, |_, _| body) {
             Sent::Took(body.len())
         } else {
             Sent::Busy
         }
     }
 
-    /// How a long body would travel now. Chunks held by other peers must not hold this one up.
+    /// How a body would travel now. Chunks held by other peers must not hold this one up.
+    #[inline(always)]
     fn carrier(&mut self, to: Peer, len: usize) -> Option<Kind> {
-        if self.pool.has_chunk(&self.segment.share(self.me).tickets.0) {
+        if len <= INLINE_UP_TO {
+            Some(Kind::Inline)
+        } else if self.pool.has_chunk(&self.own.tickets.0) {
             Some(Kind::Loaned)
         } else {
             (len <= MAX_INLINE || !self.pool.is_owed_by(to)).then_some(Kind::Inline)
@@ -172,19 +246,41 @@ impl ShmLink {
     }
 
     #[inline(never)]
-    fn send_long(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+    fn send_any(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         match self.carrier(to, body.len()) {
             None => return Sent::Busy,
             Some(Kind::Loaned) => {}
-            Some(_) => return self.send_inline(to, head, &body[..body.len().min(MAX_INLINE)]),
+            Some(_) => {
+                let body = &body[..body.len().min(MAX_INLINE)];
+                return self.send_inline(to, head, body, record::lines(head.len(), body.len()));
+            }
         }
-        let (len, is_under_valgrind) = (body.len().min(CHUNK), self.is_under_valgrind);
-        let fill = |segment: &Segment, pool: &mut Pool| -> [u8; size_of::<Loan>()] {
+        let (len, offset) = (body.len().min(CHUNK), body.as_ptr().addr() % LINE);
+        // SAFETY: both have `len` bytes.
+        let fill = |into: &mut [u8]| unsafe { copy::bytes(body.as_ptr(), into.as_mut_ptr(), len) };
+        if self.send_loaned(to, head, (offset, len), fill) {
+            Sent::Took(len)
+        } else {
+            Sent::Busy
+        }
+    }
+
+    /// Sends a chunk, which must be free, with a body that starts within its first line.
+    #[inline(always)]
+    fn send_loaned(
+        &mut self,
+        to: Peer,
+        head: &[u8],
+        (offset, len): (usize, usize),
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        assert!(head.len() <= MAX_HEAD && offset < LINE && len <= CHUNK);
+        let is_under_valgrind = self.is_under_valgrind;
+        let lend = |segment: &Segment, pool: &mut Pool| -> [u8; size_of::<Loan>()] {
             let (chunk, ticket) = pool.lend(to, len);
-            let offset = body.as_ptr().addr() % LINE;
             let start = segment.chunk(chunk).wrapping_add(offset);
             // SAFETY: we own the chunk until the record is published, and it has a line to spare.
-            unsafe { copy::bytes(body.as_ptr(), start, len) };
+            fill(unsafe { std::slice::from_raw_parts_mut(start, len) });
             if is_under_valgrind {
                 memcheck::mark_defined(start, len);
             }
@@ -195,17 +291,13 @@ impl ShmLink {
                 ticket,
             })
         };
-        if self.push(to, (Kind::Loaned, head, size_of::<Loan>()), fill) {
-            Sent::Took(len)
-        } else {
-            Sent::Busy
-        }
+        self.push(to, (Kind::Loaned, head, size_of::<Loan>()), 1, lend)
     }
 
     #[inline(never)]
     fn poll_inbox(&mut self, sink: &mut impl Sink) {
-        let segment = &*self.segment;
-        let ring = &segment.share(self.me).inbox;
+        let segment = self.segment;
+        let ring = &self.own.inbox;
         for _ in 0..RECORDS_PER_POLL {
             let Some(from) = inbox::sender(ring, &self.inbox) else {
                 break;
@@ -214,11 +306,11 @@ impl ShmLink {
             let record = unsafe { Record::read(ring.record(self.inbox.position())) };
             let mut flow = Flow::Continue;
             if record.kind != Kind::Move {
-                flow = deliver(segment, &mut self.pool, from, &record, sink);
-            } else if usize::from(record.body[0]) < PAIR_RINGS {
+                flow = deliver(segment, &mut self.pool, from, record, sink);
+            } else if let Some(ring) = segment.rings(self.me).get(usize::from(record.body[0])) {
                 self.incoming.push(Incoming {
                     from,
-                    ring: record.body[0].into(),
+                    ring,
                     consumer: Consumer::default(),
                     watched: 1,
                     run: 0,
@@ -240,13 +332,13 @@ fn deliver(
     segment: &Segment,
     pool: &mut Pool,
     from: Peer,
-    record: &Record<'_>,
+    record: Record<'_>,
     sink: &mut impl Sink,
 ) -> Flow {
     if record.kind == Kind::Inline {
         sink.deliver(from, record.head, record.body)
     } else {
-        deliver_loaned(segment, pool, from, record, sink)
+        deliver_loaned(segment, pool, from, record.head, record.body, sink)
     }
 }
 
@@ -255,20 +347,21 @@ fn deliver_loaned(
     segment: &Segment,
     pool: &mut Pool,
     from: Peer,
-    record: &Record<'_>,
+    head: &[u8],
+    loan: &[u8],
     sink: &mut impl Sink,
 ) -> Flow {
-    let loan = record.loan();
+    let loan: Loan = bytemuck::pod_read_unaligned(loan);
     let start = segment.chunk(loan.chunk).wrapping_add(loan.offset.into());
     // SAFETY: the sender filled these bytes before it published the record, and the chunk is now ours.
     let body = unsafe { std::slice::from_raw_parts(start, loan.len.into()) };
     // The sender is usually ahead, so the next record can travel during the copy.
-    copy::prepare_read(record.head.as_ptr().wrapping_add(LINE));
-    let flow = sink.deliver(from, record.head, body);
-    let lender = segment.share(from);
+    copy::prepare_read(head.as_ptr().wrapping_add(LINE));
+    let flow = sink.deliver(from, head, body);
+    let lender = segment.door(from);
     pool.repay(
         loan,
-        &segment.share(pool.owner()).tickets.0,
+        &segment.door(pool.owner()).tickets.0,
         &lender.tickets.0,
     );
     lender.doorbell.0.ring();
@@ -279,92 +372,76 @@ impl<S: Sink> Link<S> for ShmLink {
     #[inline(always)]
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         assert!(head.len() <= MAX_HEAD);
-        if body.len() <= INLINE_UP_TO {
-            self.send_inline(to, head, body)
-        } else {
-            self.send_long(to, head, body)
+        // The arms that are inlined let the compiler leave out what their records do not need.
+        match self.routes[to].1 {
+            Route::Pair { .. } if record::fits_one_line(head.len(), body.len()) => {
+                self.send_inline(to, head, body, 1)
+            }
+            Route::Pair { .. } if body.len() <= INLINE_UP_TO => {
+                self.send_inline(to, head, body, record::lines(head.len(), body.len()))
+            }
+            _ => self.send_any(to, head, body),
         }
     }
 
+    /// Lines that another core holds are far slower to fill by plain stores than by a string move.
+    #[inline(never)]
+    fn try_fill(&mut self, to: Peer, head: &[u8], len: usize, fill: Fill<'_>) -> bool {
+        len > INLINE_UP_TO && self.pool.has_warm(len) && self.send_loaned(to, head, (0, len), fill)
+    }
+
+    #[inline(always)]
+    fn uncut(&self, _: Peer) -> usize {
+        MAX_INLINE
+    }
+
     fn has_room(&mut self, to: Peer, len: usize) -> bool {
-        let carrier = if len <= INLINE_UP_TO {
-            Some(Kind::Inline)
-        } else {
-            self.carrier(to, len)
-        };
-        let lines = match carrier {
+        let lines = match self.carrier(to, len) {
             None => return false,
             Some(Kind::Loaned) => 1,
             Some(_) => record::lines(MAX_HEAD, len.min(MAX_INLINE)),
         };
-        let share = self.segment.share(to);
         match &mut self.routes[to] {
-            Route::Pair { ring, producer } => producer.reserve(&share.rings[*ring], lines),
-            Route::Inbox { .. } => inbox::vacancy(&share.inbox, lines),
+            (_, Route::Pair { ring, producer }) => producer.reserve(*ring, lines),
+            (door, Route::Inbox { .. }) => inbox::vacancy(&door.inbox, lines),
         }
         .is_some()
     }
 
     #[inline(always)]
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
-        let mut any = inbox::sender(&self.segment.share(self.me).inbox, &self.inbox).is_some();
+        let mut any = inbox::sender(&self.own.inbox, &self.inbox).is_some();
         // The pair rings are polled even after a pause, or a busy inbox would starve them.
         if any {
             self.poll_inbox(sink);
         }
-        let segment = &*self.segment;
-        let rings = &segment.share(self.me).rings;
         let count = self.incoming.len();
         for _ in 0..count {
-            let Incoming {
-                from,
-                ring,
-                consumer,
-                watched,
-                run,
-                sent_then,
-            } = &mut self.incoming[self.turn];
+            let incoming = &mut self.incoming[self.turn];
             self.turn = if self.turn + 1 == count {
                 0
             } else {
                 self.turn + 1
             };
-            let ring: &Ring = &rings[*ring % PAIR_RINGS];
+            let (from, ring) = (incoming.from, incoming.ring);
             for _ in 0..RECORDS_PER_POLL {
-                for line in 1..*watched {
-                    copy::prepare_read(ring.record(consumer.position() + line));
+                let position = incoming.consumer.position();
+                for line in 1..incoming.watched {
+                    copy::prepare_read(ring.record(position + line));
                 }
-                if !consumer.is_ready(ring) {
+                if !incoming.consumer.is_ready(ring) {
                     break;
                 }
                 // SAFETY: `is_ready` saw it published, and it is released below.
-                let record = unsafe { Record::read(ring.record(consumer.position())) };
+                let record = unsafe { Record::read(ring.record(position)) };
                 if record.kind == Kind::Loaned && sink.can_wait(record.head) {
                     break;
                 }
                 any = true;
-                // In a dialogue, the next record is likely as long as this one, and watching all its
-                // lines fetches them together. In a stream that would only take them from the sender.
-                let is_dialogue = std::mem::replace(sent_then, self.sent) != self.sent;
-                *watched = Some(record.lines())
-                    .filter(|&lines| is_dialogue && lines <= WATCHED_LINES)
-                    .unwrap_or(1);
-                let is_stream = !is_dialogue && record.kind == Kind::Inline && record.lines() == 1;
-                *run = if is_stream { run.saturating_add(1) } else { 0 };
-                if *run >= STREAM_AFTER {
-                    // Each record says where the next starts, so their misses would come one by one.
-                    let first = if *run == STREAM_AFTER {
-                        2
-                    } else {
-                        STREAM_LINES
-                    };
-                    for line in first..=STREAM_LINES {
-                        copy::prepare_read(ring.record(consumer.position() + line));
-                    }
-                }
-                let flow = deliver(segment, &mut self.pool, *from, &record, sink);
-                if consumer.release(ring, record.lines()) {
-                    segment.doorbell(*from).ring();
+                incoming.anticipate(&record, &self.habit);
+                let flow = deliver(self.segment, &mut self.pool, from, record, sink);
+                if incoming.consumer.release(ring, record.lines()) {
+                    self.segment.doorbell(from).ring();
                 }
                 if flow == Flow::Pause {
                     return Ok(true);
@@ -392,6 +469,31 @@ mod tests {
     #[test]
     fn conforms_with_more_peers_than_pair_rings() {
         conform(ShmLink::in_process(PAIR_RINGS + 2).unwrap(), 7);
+    }
+
+    #[test]
+    fn a_body_is_filled_in_place_only_in_a_chunk_just_read() {
+        struct Last(Vec<u8>);
+        impl Sink for Last {
+            fn deliver(&mut self, _: Peer, _: &[u8], body: &[u8]) -> Flow {
+                self.0 = body.into();
+                Flow::Continue
+            }
+            fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
+                unreachable!("bodies come whole")
+            }
+        }
+        let (mut link, mut last) = (ShmLink::in_process(1).unwrap().remove(0), Last(Vec::new()));
+        let fill = |link: &mut _, len| Link::<Last>::try_fill(link, 0, &[], len, &|it| it.fill(7));
+        assert!(!fill(&mut link, 3000));
+        assert_eq!(
+            Link::<Last>::try_send(&mut link, 0, &[], &[1; 3000]),
+            Sent::Took(3000)
+        );
+        link.poll(&mut last).unwrap();
+        assert!(!fill(&mut link, 3001) && fill(&mut link, 2000));
+        link.poll(&mut last).unwrap();
+        assert_eq!(last.0, [7; 2000]);
     }
 
     #[test]

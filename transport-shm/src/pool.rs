@@ -3,14 +3,17 @@
 //! Writing to lines that one has just read is much faster than taking them from another core. So a
 //! receiver keeps the chunk that it has read, uses it for its next send, and repays the sender with
 //! its coldest chunk. Every rank therefore always owns [`CHUNKS`] chunks, free or lent.
+//!
+//! A reader's processor fetches on past the end of a chunk. So neighbouring chunks are lent in the
+//! order of their addresses, which saves the reader a wait at the start of each.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_transport::Peer;
 
 use crate::atomic::{AtomicU32, Ordering};
-use crate::segment::CHUNKS;
+use crate::segment::{CHUNK, CHUNKS};
 
 /// Where a body lies, and where its chunk is to be repaid.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,9 +30,10 @@ pub type Tickets = [AtomicU32; CHUNKS];
 
 pub struct Pool {
     owner: Peer,
+    /// In falling order.
     cold: Vec<u32>,
     /// The chunks that we have read, oldest first, and how many bytes of each.
-    warm: VecDeque<(u32, u16)>,
+    warm: Vec<(u32, u16)>,
     /// One bit for each ticket that awaits repayment.
     lent: u64,
     borrowers: [Peer; CHUNKS],
@@ -39,10 +43,11 @@ impl Pool {
     pub fn new(me: Peer) -> Self {
         Self {
             cold: (me * CHUNKS..(me + 1) * CHUNKS)
+                .rev()
                 .map(|number| number as u32)
                 .collect(),
             owner: me,
-            warm: VecDeque::with_capacity(CHUNKS + 1),
+            warm: Vec::with_capacity(CHUNKS + 1),
             lent: 0,
             borrowers: [0; CHUNKS],
         }
@@ -67,6 +72,12 @@ impl Pool {
         true
     }
 
+    /// Whether a chunk is free of which we have read `len` bytes.
+    #[inline]
+    pub fn has_warm(&self, len: usize) -> bool {
+        (self.warm.iter().rev()).any(|&(_, read)| usize::from(read) >= len)
+    }
+
     fn collect(&mut self, mine: &Tickets) {
         for ticket in self.lent_tickets() {
             if let Some(chunk) = mine[ticket].load(Ordering::Acquire).checked_sub(1) {
@@ -75,6 +86,7 @@ impl Pool {
                 self.cold.push(chunk);
             }
         }
+        self.cold.sort_unstable_by_key(|&chunk| Reverse(chunk));
     }
 
     /// Whether `peer` will repay a chunk once it polls.
@@ -83,18 +95,22 @@ impl Pool {
             .any(|ticket| self.borrowers[ticket] == peer)
     }
 
-    /// Takes the warmest chunk for `len` bytes, and a ticket for it, after [`Self::has_chunk`].
+    /// Takes a chunk, warm if it can, for `len` bytes, and a ticket for it, after [`Self::has_chunk`].
     #[inline]
     pub fn lend(&mut self, to: Peer, len: usize) -> (u32, u8) {
-        let fitting = self
-            .warm
-            .iter()
-            .rposition(|&(_, read)| usize::from(read) >= len);
-        let warm = self
-            .warm
-            .remove(fitting.unwrap_or(self.warm.len().wrapping_sub(1)));
-        let chunk = warm.map(|(chunk, _)| chunk).or_else(|| self.cold.pop());
-        let chunk = chunk.expect("a chunk is free");
+        let fits = |&(_, read): &(u32, u16)| usize::from(read) >= len;
+        let chunk = match self.warm.iter().rposition(fits) {
+            Some(mut at) => {
+                let before = |(chunk, _): (u32, u16)| (chunk.wrapping_sub(1), CHUNK as u16);
+                while len == CHUNK && at > 0 && self.warm[at - 1] == before(self.warm[at]) {
+                    at -= 1;
+                }
+                self.warm.remove(at).0
+            }
+            None => (self.warm.pop().map(|(chunk, _)| chunk))
+                .or_else(|| self.cold.pop())
+                .expect("a chunk is free"),
+        };
         let ticket = self.lent.trailing_ones();
         self.lent |= 1 << ticket;
         self.borrowers[ticket as usize] = to;
@@ -107,9 +123,40 @@ impl Pool {
         if self.cold.is_empty() && self.lent != 0 {
             self.collect(mine);
         }
-        self.warm.push_back((loan.chunk, loan.len));
-        let repaid = self.cold.pop().or_else(|| Some(self.warm.pop_front()?.0));
-        let repaid = repaid.expect("the loan's own chunk is there");
+        self.warm.push((loan.chunk, loan.len));
+        let repaid = self.cold.pop().unwrap_or_else(|| self.warm.remove(0).0);
         lenders[usize::from(loan.ticket)].store(repaid + 1, Ordering::Release);
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    fn send(pools: &mut [Pool; 2], tickets: &[Tickets; 2], from: usize, pieces: usize) -> Vec<u32> {
+        let lend = |_| {
+            assert!(pools[from].has_chunk(&tickets[from]));
+            pools[from].lend(1 - from, CHUNK)
+        };
+        let loans: Vec<_> = (0..pieces).map(lend).collect();
+        for &(chunk, ticket) in &loans {
+            let (len, offset) = (CHUNK as u16, 0);
+            let loan = Loan {
+                chunk,
+                len,
+                offset,
+                ticket,
+            };
+            pools[1 - from].repay(loan, &tickets[1 - from], &tickets[from]);
+        }
+        loans.into_iter().map(|(chunk, _)| chunk).collect()
+    }
+
+    #[test]
+    fn a_reply_takes_the_chunks_just_read_in_the_order_of_their_addresses() {
+        let (mut pools, tickets) = ([0, 1].map(Pool::new), Default::default());
+        for turn in 0..100 {
+            assert_eq!(send(&mut pools, &tickets, turn % 2, 5), [0, 1, 2, 3, 4]);
+        }
     }
 }

@@ -1,9 +1,8 @@
-//! The bytes of a record: a stamp, a label, the frame's head, and then its body or a [`Loan`].
+//! The bytes of a record: a stamp, a label, the frame's head, and then its body or a loan.
 
 use oxmpi_sys::copy;
 use oxmpi_transport::MAX_HEAD;
 
-use crate::pool::Loan;
 use crate::segment::LINE;
 
 const LABEL_AT: usize = 4;
@@ -16,6 +15,11 @@ pub const MAX_LINES: usize = lines(MAX_HEAD, MAX_INLINE) as usize;
 #[inline(always)]
 pub const fn lines(head_len: usize, body_len: usize) -> u64 {
     (HEAD_AT + head_len + body_len).div_ceil(LINE) as u64
+}
+
+#[inline(always)]
+pub const fn fits_one_line(head_len: usize, body_len: usize) -> bool {
+    body_len <= LINE - HEAD_AT - head_len
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,11 +61,21 @@ pub unsafe fn write(record: *mut u8, kind: Kind, head: &[u8], body: &[u8]) {
             copy::bytes(late.as_ptr(), record.add(LINE), late.len());
         }
         record.add(LABEL_AT).cast::<Label>().write(label);
-        copy::bytes(head.as_ptr(), record.add(HEAD_AT), head.len());
+        // The head has just been stored in fields, and one wide load of those would stall.
+        let (words, rest) = head.as_chunks::<4>();
+        for (index, word) in words.iter().enumerate() {
+            record
+                .add(HEAD_AT)
+                .cast::<[u8; 4]>()
+                .add(index)
+                .write(*word);
+        }
+        copy::bytes(rest.as_ptr(), record.add(body_at - rest.len()), rest.len());
         copy::bytes(early.as_ptr(), record.add(body_at), early.len());
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub kind: Kind,
     pub head: &'a [u8],
@@ -89,9 +103,5 @@ impl Record<'_> {
     #[inline(always)]
     pub fn lines(&self) -> u64 {
         lines(self.head.len(), self.body.len())
-    }
-
-    pub fn loan(&self) -> Loan {
-        bytemuck::pod_read_unaligned(self.body)
     }
 }

@@ -1,8 +1,12 @@
 //! What lies where in the shared segment. Fresh zeroed memory is a valid state of every part.
+//!
+//! Parts of one kind lie together. A rank that talks to hundreds of others then needs a few page
+//! tables for their inboxes, and not one for each.
 
 use std::cell::UnsafeCell;
 use std::io;
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::mapping::Mapping;
@@ -96,19 +100,36 @@ pub struct SeatCells {
     pub slots: [Slot; 2],
 }
 
-/// One rank's share.
+/// What every rank that sends to this one touches.
 #[repr(C, align(4096))]
-pub struct Share {
+pub struct Door {
     pub doorbell: Apart<Doorbell>,
     pub rings_granted: Apart<AtomicU32>,
     /// Where receivers hand chunks back: see `pool`.
     pub tickets: Apart<[AtomicU32; CHUNKS]>,
     pub inbox: Ring,
-    pub rings: [Ring; PAIR_RINGS],
-    chunks: [Chunk; CHUNKS],
-    pub seats: [SeatCells; SEATS],
-    notes: [std::sync::atomic::AtomicU64; NOTE_WORDS],
 }
+
+/// Keeps different ranks' parts on different pages, which the kernel puts near their first users.
+#[repr(C, align(4096))]
+struct Paged<T>(T);
+
+type Rings = Paged<[Ring; PAIR_RINGS]>;
+type Chunks = Paged<[Chunk; CHUNKS]>;
+type Notes = [std::sync::atomic::AtomicU64; NOTE_WORDS];
+
+/// Where each array starts, in bytes for each rank.
+const DOORS: usize = 0;
+const RINGS: usize = DOORS + size_of::<Door>();
+const POOLS: usize = RINGS + size_of::<Rings>();
+const BOARDS: usize = POOLS + size_of::<Chunks>();
+const NOTES: usize = BOARDS + SEATS * size_of::<Paged<SeatCells>>();
+const END: usize = NOTES + size_of::<Notes>();
+
+// SAFETY: all that changes is atomic, or in an `UnsafeCell` that the protocols lend to one rank at a time.
+unsafe impl Sync for Ring {}
+// SAFETY: likewise.
+unsafe impl Sync for SeatCells {}
 
 /// The memory that the ranks of one host share.
 pub struct Segment {
@@ -118,7 +139,7 @@ pub struct Segment {
 
 impl Segment {
     pub(crate) fn len_for(ranks: usize) -> usize {
-        ranks * size_of::<Share>()
+        ranks * END
     }
 
     pub(crate) fn map(memory: impl AsFd, ranks: usize) -> io::Result<Self> {
@@ -130,32 +151,68 @@ impl Segment {
         self.ranks
     }
 
+    /// This segment, for a holder that keeps references into it to save finding them each time.
+    ///
+    /// # Safety
+    /// Neither the result nor what it gives may be used once the segment is dropped.
+    pub(crate) unsafe fn kept(self: &Arc<Self>) -> &'static Self {
+        // SAFETY: it stays where it is until then.
+        unsafe { &*Arc::as_ptr(self) }
+    }
+
+    /// # Safety
+    /// An array of `T` must start at `array`, as the constants above say.
     #[inline(always)]
-    pub(crate) fn share(&self, rank: Peer) -> &Share {
+    unsafe fn part<T>(&self, array: usize, rank: Peer) -> &T {
         assert!(rank < self.ranks);
-        // SAFETY: the mapping is page-aligned and holds `ranks` shares. Any bytes are a valid share,
-        // and all that changes is atomic or in an `UnsafeCell`.
-        unsafe { &*self.mapping.base().cast::<Share>().add(rank) }
+        // SAFETY: the mapping is page-aligned and holds that array. Any bytes are a valid part, and
+        // all that changes is atomic or in an `UnsafeCell`.
+        unsafe {
+            &*self
+                .mapping
+                .base()
+                .add(array * self.ranks)
+                .cast::<T>()
+                .add(rank)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn door(&self, rank: Peer) -> &Door {
+        // SAFETY: that is the array of doors.
+        unsafe { self.part(DOORS, rank) }
+    }
+
+    /// The pair rings that `rank` reads.
+    pub(crate) fn rings(&self, rank: Peer) -> &[Ring; PAIR_RINGS] {
+        // SAFETY: that is the array of rings.
+        unsafe { &self.part::<Rings>(RINGS, rank).0 }
     }
 
     /// The start of a chunk, by its number in the whole segment.
     #[inline]
     pub(crate) fn chunk(&self, number: u32) -> *mut u8 {
         let number = number as usize;
-        self.share(number / CHUNKS).chunks[number % CHUNKS]
-            .0
-            .get()
-            .cast()
+        // SAFETY: that is the array of chunks.
+        let chunks = unsafe { self.part::<Chunks>(POOLS, number / CHUNKS) };
+        chunks.0[number % CHUNKS].0.get().cast()
+    }
+
+    pub(crate) fn seat(&self, rank: Peer, seat: usize) -> &SeatCells {
+        let array = BOARDS + seat % SEATS * size_of::<Paged<SeatCells>>();
+        // SAFETY: each number of a seat has an array.
+        unsafe { &self.part::<Paged<SeatCells>>(array, rank).0 }
     }
 
     /// Words of `rank`'s that this crate leaves to its user.
     pub fn notes(&self, rank: Peer) -> &[std::sync::atomic::AtomicU64] {
-        &self.share(rank).notes
+        // SAFETY: that is the array of notes.
+        unsafe { self.part::<Notes>(NOTES, rank) }
     }
 
     /// The bell that rings when `rank` gets a frame, room that it lacked, or the end of a meeting.
     #[inline(always)]
     pub fn doorbell(&self, rank: Peer) -> &Doorbell {
-        &self.share(rank).doorbell.0
+        &self.door(rank).doorbell.0
     }
 }

@@ -12,7 +12,7 @@ mod tally;
 
 pub use bulk::{Bulk, Cookie, Ticket};
 pub use directory::{Address, Card, Directory, Name, Peers};
-pub use link::{CUT_UNIT, Discard, Fault, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
+pub use link::{CUT_UNIT, Discard, Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 pub use network::{Component, Network, Setup, Threads, Wake};
 pub use networks::{Networks, Observer};
 pub use selection::{Opened, Selection};

@@ -17,6 +17,9 @@ pub const UNCUT: usize = 1024;
 /// A link cuts a longer body only at a positive multiple of this, so it never splits a number.
 pub const CUT_UNIT: usize = 64;
 
+/// Writes all of a body.
+pub type Fill<'a> = &'a dyn Fn(&mut [u8]);
+
 /// The outcome of [`Link::try_send`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -85,6 +88,19 @@ impl Sink for Discard {
 pub trait Link<S: Sink>: Send {
     /// Sends one frame with all of `head` and a prefix of `body`.
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
+
+    /// Sends one frame whose body `fill` writes straight into the link's memory, if that is possible
+    /// now and quicker than a copy. The body is delivered whole. If it says no, `fill` has not run.
+    #[inline(always)]
+    fn try_fill(&mut self, _to: Peer, _head: &[u8], _len: usize, _fill: Fill<'_>) -> bool {
+        false
+    }
+
+    /// The longest body that it neither cuts on the way to `to`, nor delivers in parts.
+    #[inline(always)]
+    fn uncut(&self, _to: Peer) -> usize {
+        UNCUT
+    }
 
     /// Whether a body of `len` bytes is worth preparing. After `false`, the link behaves as it does
     /// after [`Sent::Busy`]; after `true`, it may still be busy.

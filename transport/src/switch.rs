@@ -1,7 +1,7 @@
 //! One link to every peer, made of a link within the host and the networks.
 
 use crate::tally::{Counted, Tally};
-use crate::{Bulk, Fault, Flow, Link, Networks, Peer, Sent, Sink};
+use crate::{Bulk, Fault, Fill, Flow, Link, Networks, Peer, Sent, Sink, UNCUT};
 
 /// The place of a peer that the near link does not reach.
 const FAR: u32 = u32::MAX;
@@ -42,6 +42,12 @@ impl<L> Switch<L> {
     /// Puts in the networks, or takes them out. Sending to a far peer with none is a panic.
     pub fn replace_networks(&mut self, networks: Option<Networks>) -> Option<Networks> {
         std::mem::replace(&mut self.networks, networks.map(Box::new)).map(|old| *old)
+    }
+
+    /// The link within the host.
+    #[inline(always)]
+    pub fn near(&self) -> &L {
+        &self.near
     }
 
     /// The networks, if there are any.
@@ -114,6 +120,19 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
             self.near_bytes += len as u64;
         }
         sent
+    }
+
+    #[inline(always)]
+    fn try_fill(&mut self, to: Peer, head: &[u8], len: usize, fill: Fill<'_>) -> bool {
+        let is_sent =
+            (self.place(to)).is_some_and(|place| self.near.try_fill(place, head, len, fill));
+        self.near_bytes += if is_sent { len as u64 } else { 0 };
+        is_sent
+    }
+
+    #[inline(always)]
+    fn uncut(&self, to: Peer) -> usize {
+        self.place(to).map_or(UNCUT, |place| self.near.uncut(place))
     }
 
     fn has_room(&mut self, to: Peer, len: usize) -> bool {
