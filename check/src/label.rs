@@ -97,7 +97,9 @@ fn size(bytes: usize) -> u64 {
 
 #[inline(always)]
 fn operands(reduction: &Reduction) -> u64 {
-    let operation = reduction.operation.map_or(OPERATION.most(), |it| it as u64);
+    let operation = reduction
+        .operation
+        .map_or(OPERATION.most(), |&it| it as u64);
     OPERATION.put(operation) | size(reduction.bytes())
 }
 

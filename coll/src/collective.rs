@@ -9,6 +9,8 @@ use crate::shape::Split;
 ///
 /// A buffer of `None` means "in place". What is not significant on a rank is never touched.
 #[derive(Clone)]
+// Here and in its parts, tags are whole words. Moving a value with a narrow one stalls the processor.
+#[repr(usize)]
 #[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Collective {
     /// Ends once every rank has begun.
@@ -109,6 +111,7 @@ impl Root {
 
 /// One buffer for each rank. All ranks of a call must use the same variant.
 #[derive(Clone)]
+#[repr(usize)]
 pub enum Blocks {
     /// Blocks of one length, in rank order.
     Even {

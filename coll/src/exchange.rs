@@ -3,7 +3,8 @@
 use oxmpi_datatype::{Buffer, Fold};
 use smallvec::SmallVec;
 
-use crate::tuning::WINDOW;
+use crate::inlined;
+use crate::tuning::{USUAL_CORE_CACHE, WINDOW};
 
 /// One rank's messages for one collective call. They are ordered for each pair of ranks.
 ///
@@ -21,6 +22,10 @@ pub trait Exchange {
     fn size(&self) -> usize;
     /// Whether ranks outnumber cores. Equal on all ranks of a host.
     fn crowded(&self) -> bool;
+    /// The bytes in a core's own cache. Ranks may differ.
+    fn core_cache(&self) -> usize {
+        USUAL_CORE_CACHE
+    }
     /// Whether the ranks are on several hosts. Only the parts that [`run_across`](crate::run_across)
     /// makes of an exchange say so.
     #[inline(always)]
@@ -83,11 +88,19 @@ impl Board for NoBoard {
 /// Transfers in flight; a window's worth needs no allocation.
 pub(crate) type Pending<T> = SmallVec<[T; 2 * WINDOW.memory]>;
 
-#[inline]
-pub(crate) async fn wait_all<X: Exchange>(x: &X, pending: &mut Pending<X::Transfer>) {
-    while let Some(transfer) = pending.pop() {
-        x.wait(transfer).await;
-    }
+#[inline(always)]
+pub(crate) fn wait_all<X: Exchange>(
+    x: &X,
+    pending: &mut Pending<X::Transfer>,
+) -> impl Future<Output = ()> {
+    inlined(
+        #[inline(always)]
+        async move {
+            while let Some(transfer) = pending.pop() {
+                x.wait(transfer).await;
+            }
+        },
+    )
 }
 
 #[inline]

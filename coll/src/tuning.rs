@@ -39,7 +39,12 @@ pub const NETWORK_RADIX_MAX: usize = 8 * KIB;
 /// Peers that a pairwise exchange has in flight at once.
 pub const WINDOW: ByMedium = memory_or_network(8, 32);
 /// The same when ranks outnumber cores.
-pub const CROWDED_WINDOW: usize = 128;
+pub const CROWDED_WINDOW: usize = 32;
+/// There, what is in flight waits for its receiver's turn, and should stay in the core's cache. A
+/// window ends once it holds one such part of that.
+pub const CROWDED_CACHE_PARTS: usize = 6;
+/// The size of a core's own cache, where it is not known.
+pub const USUAL_CORE_CACHE: usize = 1024 * KIB;
 
 /// Two ranks save no copy by using the board, so they leave it above this size.
 pub const BOARD_PAIR_MAX: usize = 2 * KIB;
@@ -64,6 +69,8 @@ pub const ROOTED_TREE_MAX: usize = KIB;
 pub const ROOTED_TREE_RANKS: usize = 17;
 /// Up to this many ranks send their blocks of an allgather straight to each other.
 pub const ALLGATHER_DIRECT_RANKS: ByMedium = memory_or_network(4, 3);
+/// The same when ranks outnumber cores.
+pub const CROWDED_ALLGATHER_DIRECT_RANKS: usize = 128;
 /// The longest mean block for which an uneven allgather is packed, to take fewer rounds.
 pub const ALLGATHER_PACKED_MAX: ByMedium = memory_or_network(2 * KIB, 32 * KIB);
 /// The longest block of an all-to-all by Bruck's algorithm.

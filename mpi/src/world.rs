@@ -102,16 +102,15 @@ mod at_exit {
     }
 
     pub fn register() -> Result<()> {
-        let pid = std::ptr::without_provenance_mut(std::process::id() as usize);
-        // SAFETY: the handler has the right type, and treats its argument as a number.
-        let failed = unsafe { on_exit(handler, pid) } != 0;
+        // SAFETY: the handler has the right type, and ignores its argument.
+        let failed = unsafe { on_exit(handler, std::ptr::null_mut()) } != 0;
         ensure!(!failed, NoMem, "there is no room for an exit handler");
         Ok(())
     }
 
-    extern "C" fn handler(status: c_int, pid: *mut c_void) {
+    extern "C" fn handler(status: c_int, _: *mut c_void) {
         // A forked child inherits the handler, and must not speak for the rank.
-        let is_rank = pid.addr() == std::process::id() as usize;
+        let is_rank = !job::is_child();
         let is_over = super::IS_ENDING.load(super::Ordering::Relaxed) || job::is_finalized();
         if status == 0 && is_rank && !is_over {
             super::finalize().unwrap_or_else(|error| job::abort(1, &format!("oxmpi: {error}")));

@@ -108,7 +108,6 @@ impl Post {
 struct Helper {
     post: Arc<Post>,
     thread: JoinHandle<Result<()>>,
-    engagements: usize,
 }
 
 static HELPER: Mutex<Option<Helper>> = Mutex::new(None);
@@ -122,18 +121,30 @@ impl Helper {
             distant: 0.into(),
             is_dismissed: false.into(),
         });
+        service::on_end(Self::dismiss);
         let (own, favourite) = (post.clone(), service::favourite());
         Ok(Self {
             thread: oxmpi_sys::thread::spawn("oxmpi-windows", move || own.work(favourite))?,
             post,
-            engagements: 0,
         })
+    }
+
+    fn dismiss() {
+        let Some(Self { post, thread }) = HELPER.lock().take() else {
+            return;
+        };
+        post.is_dismissed.store(true, Relaxed);
+        if post.socket.shutdown(std::net::Shutdown::Read).is_ok() {
+            let _ = thread.join();
+        }
     }
 }
 
-/// Keeps the helper in being.
+/// A window's call on the helper. Starting that takes ten times as long as making a window, so it
+/// stays, asleep, until MPI ends.
 pub(crate) struct Engagement {
-    is_distant: bool,
+    /// The helper's post, if it must keep looking.
+    distant: Option<Arc<Post>>,
 }
 
 impl Engagement {
@@ -146,27 +157,19 @@ impl Engagement {
                     error!(Other, "cannot start the thread for windows: {cause}")
                 })?),
             };
-        helper.engagements += 1;
         if is_distant && helper.post.distant.fetch_add(1, Relaxed) == 0 {
             address.summon();
         }
-        Ok(Self { is_distant })
+        Ok(Self {
+            distant: is_distant.then(|| helper.post.clone()),
+        })
     }
 }
 
 impl Drop for Engagement {
     fn drop(&mut self) {
-        let mut helper = HELPER.lock();
-        let is_last = |helper: &mut Helper| {
-            (helper.post.distant).fetch_sub(self.is_distant.into(), Relaxed);
-            helper.engagements -= 1;
-            helper.engagements == 0
-        };
-        if let Some(Helper { post, thread, .. }) = helper.take_if(is_last) {
-            post.is_dismissed.store(true, Relaxed);
-            if post.socket.shutdown(std::net::Shutdown::Read).is_ok() {
-                let _ = thread.join();
-            }
+        if let Some(post) = &self.distant {
+            post.distant.fetch_sub(1, Relaxed);
         }
     }
 }

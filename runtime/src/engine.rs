@@ -7,8 +7,8 @@ use oxmpi_ch3::{EarlyMessages, Id};
 
 use crate::comm::Comm;
 use crate::links::{self, Link};
-use crate::request::Operations;
 use crate::request::follow::Followers;
+use crate::request::{Operations, Room};
 
 pub type Device = oxmpi_ch3::Device<Link>;
 
@@ -18,6 +18,8 @@ pub struct Engine {
     pub operations: Operations,
     /// Tasks that were woken by something other than a transfer.
     pub woken: Vec<u32>,
+    /// What the last task to end has left for the next.
+    pub room: Option<Room>,
     /// Communicators freed while transfers were pending, which may yet need their error handlers.
     pub retired: VecDeque<Arc<Comm>>,
     /// What waits for requests without a call that does.
@@ -30,6 +32,7 @@ impl Engine {
             device,
             operations: Operations::default(),
             woken: Vec::new(),
+            room: None,
             retired: VecDeque::new(),
             followers: Followers::default(),
         }

@@ -17,6 +17,7 @@ use oxmpi_sys::topology;
 use oxmpi_transport_shm::Seats;
 use parking_lot::{Mutex, MutexGuard};
 
+pub use fork::is_child;
 pub(crate) use life::{close_session, open_session};
 pub use life::{finalize, init, is_finalized, is_initialized, is_main_thread, thread_level};
 
@@ -186,6 +187,7 @@ fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Er
 fn leave() -> Result<()> {
     let job = running()?;
     crate::request::follow::stop();
+    crate::request::service::end();
     dynamic::tidy_up();
     // The last frames of a barrier may still be waiting for room.
     progress::wait_until(None, |state| {

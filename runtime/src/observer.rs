@@ -14,6 +14,11 @@ pub(crate) fn is_on() -> bool {
     IS_ON.load(Ordering::Relaxed)
 }
 
+/// Whether anything wants to observe them.
+pub(crate) fn is_wanted() -> bool {
+    profile::is_wanted() || check::is_on()
+}
+
 /// Sends the next call on the detour.
 pub(crate) fn turn_on() {
     IS_ON.store(true, Ordering::Relaxed);
@@ -38,8 +43,7 @@ impl Visit {
     #[inline(never)]
     fn begin(call: &'static Call) -> Self {
         crate::job::fork::disown_if_child();
-        let is_wanted = profile::is_wanted() || check::is_on();
-        if !is_wanted {
+        if !is_wanted() {
             IS_ON.store(false, Ordering::Relaxed);
         }
         Self {

@@ -9,13 +9,16 @@ use std::time::{Duration, Instant};
 use oxmpi_ch3::{EarlyMessages, Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
 
+use crate::engine::Device;
 use crate::request::{Request, service, task};
-use crate::state::{self, State};
+use crate::state::{self, Locked, State};
 use crate::watch::{self, Awaited};
 use crate::{Result, job};
 
-const MOST_SPINS: u32 = 1024;
-const FEWEST_SPINS: u32 = 4;
+const MOST_SPINS: u32 = 2048;
+const FEWEST_SPINS: u32 = 8;
+/// A pause leaves the core to its other thread, but lasts a third of a short message's time.
+const SPINS_PER_PAUSE: u32 = 16;
 /// Sleeping and waking take tens of microseconds, which is small beside this.
 const YIELDING_TIME: Duration = Duration::from_millis(2);
 /// The clock is read once in this many yields, of which each may take long on a busy host.
@@ -46,7 +49,9 @@ impl Idleness {
     fn pass_time(&mut self, what: Awaited) {
         if self.spins < SPINS.load(Ordering::Relaxed) && !job::is_crowded() {
             self.spins += 1;
-            std::hint::spin_loop();
+            if self.spins.is_multiple_of(SPINS_PER_PAUSE) {
+                std::hint::spin_loop();
+            }
         } else {
             self.give_up_core(what);
         }
@@ -84,9 +89,9 @@ impl Idleness {
         }
     }
 
-    /// Something happened, so the next idle spell starts afresh.
+    /// Something happened, which shows how long the next idle spell should spin.
     #[inline(always)]
-    fn end(&mut self) {
+    fn learn(&self) {
         let spins = SPINS.load(Ordering::Relaxed);
         if self.yields == 1 {
             // Spinning brought nothing, and then one yield was enough.
@@ -94,7 +99,6 @@ impl Idleness {
         } else if spins < MOST_SPINS && self.spins > 0 {
             SPINS.store(spins * 2, Ordering::Relaxed);
         }
-        *self = Self::default();
     }
 }
 
@@ -114,8 +118,18 @@ pub(crate) fn wait_until<R>(
 #[inline(always)]
 pub(crate) fn wait_for<R>(
     what: Awaited,
-    mut check: impl FnMut(&mut State) -> Result<Option<R>>,
+    check: impl FnMut(&mut State) -> Result<Option<R>>,
 ) -> Result<R> {
+    wait_locked(state::lock(), what, check).map(|(_, result)| result)
+}
+
+/// The same, for a caller that holds the lock before and after. It is not held throughout.
+#[inline(always)]
+pub(crate) fn wait_locked<R>(
+    mut state: Locked,
+    what: Awaited,
+    mut check: impl FnMut(&mut State) -> Result<Option<R>>,
+) -> Result<(Locked, R)> {
     let awaited = match what {
         Awaited::Transfer(id) => Some(id),
         _ => None,
@@ -126,12 +140,19 @@ pub(crate) fn wait_for<R>(
     } else {
         0
     };
-    let mut state = state::lock();
+    let mut has_moved = false;
     loop {
         if let Some(result) = check(&mut state)? {
-            idleness.end();
+            idleness.learn();
             state.engine()?.flush();
-            return Ok(result);
+            return Ok((state, result));
+        }
+        if has_moved {
+            // Steady traffic must not keep other threads out.
+            drop(state);
+            std::mem::take(&mut idleness).learn();
+            patience = patience.saturating_sub(1);
+            state = state::lock();
         }
         let engine = state.engine()?;
         if idleness.yields > 0 {
@@ -142,72 +163,71 @@ pub(crate) fn wait_for<R>(
         } else {
             EarlyMessages::Take
         };
-        let moved = engine.step(awaited, early);
-        patience = patience.saturating_sub(if moved { 1 } else { PATIENCE_PER_YIELD });
-        let task = engine.next_task();
-        if moved || task.is_some() {
-            idleness.end();
-            // Steady traffic must not keep other threads out, but what ended the wait is urgent.
-            if task.is_none()
-                && let Some(result) = check(&mut state)?
-            {
-                state.engine()?.flush();
-                return Ok(result);
-            }
+        has_moved = engine.step(awaited, early);
+        if let Some(task) = engine.next_task() {
+            (state, has_moved) = (task::run_from(state, task), true);
+        } else if !has_moved {
+            drop(state);
+            patience = patience.saturating_sub(PATIENCE_PER_YIELD);
+            idleness.pass_time(what);
+            state = state::lock();
         }
-        drop(state);
-        match task {
-            Some(task) => task::run_from(task),
-            None if moved => {}
-            None => idleness.pass_time(what),
-        }
-        state = state::lock();
     }
 }
 
-/// Waits until a transfer has ended or is gone. It is the one copy of the loop that hot paths share.
+/// Whether a transfer has ended or is gone.
+#[inline(always)]
+pub(crate) fn has_ended(device: &Device, id: Id) -> bool {
+    !device.knows(id) || device.is_done(id)
+}
+
+/// Waits until [`has_ended`]. It is the one copy of the loop that hot paths share.
 #[inline(never)]
-pub(crate) fn await_end(id: Id) -> Result<()> {
-    wait_until(
-        Some(id),
+pub(crate) fn await_end(state: Locked, id: Id) -> Result<Locked> {
+    let waited = wait_locked(
+        state,
+        Awaited::Transfer(id),
         #[inline(always)]
-        |state| {
-            let device = &state.engine()?.device;
-            Ok((!device.knows(id) || device.is_done(id)).then_some(()))
-        },
-    )
+        |state| Ok(has_ended(&state.engine()?.device, id).then_some(())),
+    );
+    waited.map(|(state, ())| state)
 }
 
 /// Waits for a transfer to end, and retires it. Inlined, its outcome stays in registers.
 #[inline(always)]
 pub(crate) fn finish(id: Id) -> Result<Outcome> {
+    let mut state = state::lock();
     loop {
-        let mut state = state::lock();
         let engine = state.engine()?;
         if !engine.device.knows(id) {
             return Err(Request::of_transfer(id).invalid());
         }
         if engine.device.is_done(id) {
+            let outcome = engine.device.finish(id);
             engine.flush();
-            return Ok(engine.device.finish(id));
+            return Ok(outcome);
         }
-        drop(state);
-        await_end(id)?;
+        state = await_end(state, id)?;
     }
 }
 
 /// Moves what can be moved without waiting, within a bound. Says whether anything did.
 pub fn catch_up() -> Result<bool> {
+    catch_up_until(None, |_| false)
+}
+
+/// The same, but it stops once `is_enough`. Looking for a further message takes as long as one does.
+#[inline(always)]
+fn catch_up_until(awaited: Option<Id>, is_enough: impl Fn(&mut Device) -> bool) -> Result<bool> {
     const ROUNDS: usize = 64;
     for round in 0..ROUNDS {
         let mut state = state::lock();
         let engine = state.engine()?;
         engine.hurry();
-        let moved = engine.step(None, EarlyMessages::Take);
-        let task = engine.next_task();
-        drop(state);
-        match task {
-            Some(task) => task::run_from(task),
+        let moved = engine.step(awaited, EarlyMessages::Take);
+        match engine.next_task() {
+            Some(task) => drop(task::run_from(state, task)),
+            None if moved && is_enough(&mut engine.device) => break,
             None if moved => {}
             None => return Ok(round > 0),
         }
@@ -217,8 +237,16 @@ pub fn catch_up() -> Result<bool> {
 
 /// Catches up for a test whose answer is "not yet". A loop of those must let other ranks run.
 pub(crate) fn poll() -> Result<()> {
+    poll_until(None, |_| false)
+}
+
+/// The same for a test that can tell when its answer has changed.
+pub(crate) fn poll_until(
+    awaited: Option<Id>,
+    is_enough: impl Fn(&mut Device) -> bool,
+) -> Result<()> {
     static FRUITLESS: AtomicU32 = AtomicU32::new(0);
-    let fruitless = if catch_up()? {
+    let fruitless = if catch_up_until(awaited, is_enough)? {
         0
     } else {
         FRUITLESS.load(Ordering::Relaxed) % TESTS_PER_YIELD + 1

@@ -59,8 +59,11 @@ static STATE: BiasedMutex<State> = BiasedMutex::new(State {
     engine: None,
 });
 
+/// The state, while this thread holds the lock.
+pub(crate) type Locked = Guard<'static, State>;
+
 #[inline(always)]
-pub(crate) fn lock() -> Guard<'static, State> {
+pub(crate) fn lock() -> Locked {
     STATE.lock()
 }
 

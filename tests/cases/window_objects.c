@@ -127,7 +127,6 @@ static int comes_to_have_helpers(int count) {
 static void helper_thread(MPI_Comm host) {
     int cell, *base;
     MPI_Win allocated, created[2];
-    CHECK(comes_to_have_helpers(0));
     MPI_Win_allocate_c(4, 4, MPI_INFO_NULL, host, &base, &allocated);
     MPI_Win_fence(0, allocated);
     CHECK(helpers() == 0);
@@ -135,21 +134,24 @@ static void helper_thread(MPI_Comm host) {
     MPI_Win_free(&created[0]);
     CHECK(comes_to_have_helpers(1));
     MPI_Win_free(&created[1]);
-    CHECK(comes_to_have_helpers(0));
     MPI_Win_free(&allocated);
+    MPI_Win_create_c(&cell, 4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &created[0]);
+    CHECK(helpers() == 1);
+    MPI_Win_free(&created[0]);
 }
 
 int main(void) {
     start();
-    on_each_flavor(24, properties);
-    CHECK(deletions == 2 * FLAVORS);
     MPI_Comm host;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    helper_thread(host);
+    on_each_flavor(24, properties);
+    CHECK(deletions == 2 * FLAVORS);
     shared_parts(host, "false");
     shared_parts(host, "true");
-    helper_thread(host);
     MPI_Comm_free(&host);
     /* Programs leave windows unfreed. */
     open_window(CREATED, 8);
-    return finish();
+    int code = finish();
+    return code || !comes_to_have_helpers(0);
 }

@@ -16,7 +16,7 @@ pub(super) fn perform<A: Abi>(
     // SAFETY: freeing is collective too, and MPI lets no two collective calls on one communicator
     // overlap in time.
     let comm = unsafe { comm.handle()?.borrow() }?;
-    let collective = describe(&comm).inspect_err(|_| comm.note_refusal())?;
+    let collective = describe(&comm).map_err(|error| refuse(&comm, error))?;
     match form {
         Form::Blocking => comm.run(&collective)?,
         Form::Nonblocking(request) => request.set(comm.start(collective)?),
@@ -26,6 +26,13 @@ pub(super) fn perform<A: Abi>(
         }
     }
     Ok(())
+}
+
+/// `inspect_err` would make the description take a detour through memory.
+#[cold]
+fn refuse(comm: &Comm, error: Error) -> Error {
+    comm.note_refusal();
+    error
 }
 
 #[inline(always)]
@@ -168,7 +175,11 @@ pub fn allgather<A: Abi>(
         form,
         #[inline(always)]
         |comm| {
-            let send = sendbuf.unless_in_place(|buffer| buffer.single(sendcount, sendtype))?;
+            comm.expect_exchange();
+            let send = sendbuf.unless_in_place(
+                #[inline(always)]
+                |buffer| buffer.single(sendcount, sendtype),
+            )?;
             plan::allgather(
                 comm,
                 send,
@@ -212,8 +223,12 @@ pub fn alltoall<A: Abi>(
         form,
         #[inline(always)]
         |comm| {
+            comm.expect_exchange();
             let peers = comm.peers().size();
-            let send = sendbuf.unless_in_place(|buffer| buffer.even(sendcount, sendtype, peers))?;
+            let send = sendbuf.unless_in_place(
+                #[inline(always)]
+                |buffer| buffer.even(sendcount, sendtype, peers),
+            )?;
             plan::alltoall(comm, send, recvbuf.even(recvcount, recvtype, peers)?)
         },
     )
@@ -299,7 +314,10 @@ pub fn allreduce<A: Abi>(
         comm,
         form,
         #[inline(always)]
-        |comm| operands(sendbuf, recvbuf, datatype, op)?.allreduce(comm, count.raw()),
+        |comm| {
+            comm.expect_exchange();
+            operands(sendbuf, recvbuf, datatype, op)?.allreduce(comm, count.raw())
+        },
     )
 }
 

@@ -50,9 +50,9 @@ pub fn recv<A: Abi>(
     status: OutStatus<A>,
 ) -> Result<()> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-    report(
-        p2p::receive(comm, data, source.source(), tag.wanted())?,
-        status,
+    p2p::start_receive(comm, data, source.source(), tag.wanted())?.wait_then(
+        #[inline(always)]
+        |conclusion| report(conclusion, status),
     )
 }
 

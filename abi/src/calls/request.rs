@@ -37,20 +37,34 @@ impl<A: Abi> Manner<'_, A> {
         }
     }
 
-    /// Concludes one request. Unless this is a wait, it must not be pending.
+    /// Concludes one request, for `then`. Unless this is a wait, it must not be pending.
     #[inline(always)]
-    fn conclude(&mut self, at: usize) -> Result<Conclusion> {
+    fn conclude(&mut self, at: usize, then: impl FnOnce(Conclusion) -> Result<()>) -> Result<()> {
         let Some(request) = self.handles()[at].optional_request()? else {
-            return Ok(Conclusion::INACTIVE);
+            return then(Conclusion::INACTIVE);
         };
         let (Self::Wait(handles) | Self::Test(handles)) = self else {
-            return request.preview();
+            return then(request.preview()?);
         };
-        let conclusion = request.wait()?;
-        if conclusion.fate == Fate::Retired {
-            handles[at] = CHandle::null();
-        }
-        Ok(conclusion)
+        request.wait_then(
+            #[inline(always)]
+            |conclusion| {
+                if conclusion.fate == Fate::Retired {
+                    handles[at] = CHandle::null();
+                }
+                then(conclusion)
+            },
+        )
+    }
+
+    /// The same for a call that completes one request.
+    #[inline(always)]
+    fn report(&mut self, at: usize, status: OutStatus<A>) -> Result<()> {
+        self.conclude(
+            at,
+            #[inline(always)]
+            |conclusion| report(conclusion, status),
+        )
     }
 }
 
@@ -85,15 +99,22 @@ impl<'a, A: Abi> Reports<'a, A> {
     }
 
     #[inline(always)]
-    fn add(&mut self, at: usize, conclusion: Conclusion) {
-        if let Some(statuses) = &mut self.statuses {
-            statuses[self.count].set(conclusion.status);
-            *statuses[self.count].error() = A::SUCCESS;
-        }
-        if let Some(error) = conclusion.error {
-            self.add_failure(at, &error);
-        }
-        self.count += 1;
+    fn add(&mut self, manner: &mut Manner<'_, A>, at: usize) -> Result<()> {
+        manner.conclude(
+            at,
+            #[inline(always)]
+            |conclusion| {
+                if let Some(statuses) = &mut self.statuses {
+                    statuses[self.count].set(conclusion.status);
+                    *statuses[self.count].error() = A::SUCCESS;
+                }
+                if let Some(error) = conclusion.error {
+                    self.add_failure(at, &error);
+                }
+                self.count += 1;
+                Ok(())
+            },
+        )
     }
 
     #[cold]
@@ -121,7 +142,7 @@ fn one<A: Abi>(mut manner: Manner<'_, A>, flag: Out<c_int>, status: OutStatus<A>
     let is_done = request::test_all(manner.requests())?;
     flag.set(is_done);
     if is_done {
-        report(manner.conclude(0)?, status)
+        manner.report(0, status)
     } else {
         Ok(())
     }
@@ -129,9 +150,10 @@ fn one<A: Abi>(mut manner: Manner<'_, A>, flag: Out<c_int>, status: OutStatus<A>
 
 #[inline(always)]
 pub fn wait<A: Abi>(request: Out<CRequest<A>>, status: OutStatus<A>) -> Result<()> {
-    let conclusion =
-        request.update(|handle| Manner::Wait(std::slice::from_mut(handle)).conclude(0));
-    report(conclusion?, status)
+    request.update(
+        #[inline(always)]
+        |handle| Manner::Wait(std::slice::from_mut(handle)).report(0, status),
+    )
 }
 
 #[inline(always)]
@@ -170,7 +192,7 @@ fn all<A: Abi>(
         request::await_last(manner.requests())?;
     }
     for at in 0..len {
-        reports.add(at, manner.conclude(at)?);
+        reports.add(&mut manner, at)?;
     }
     reports.finish()
 }
@@ -231,7 +253,7 @@ fn any<A: Abi>(
         Survey::Idle => report(Conclusion::INACTIVE, status),
         Survey::Done(at) => {
             index.set(at);
-            report(manner.conclude(at)?, status)
+            manner.report(at, status)
         }
     }
 }
@@ -307,7 +329,7 @@ fn some<A: Abi>(
             && request.readiness()? == Readiness::Done
         {
             indices[reports.count] = at as c_int;
-            reports.add(at, manner.conclude(at)?);
+            reports.add(&mut manner, at)?;
         }
     }
     outcount.set(reports.count);

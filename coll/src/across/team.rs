@@ -51,6 +51,10 @@ impl<X: Exchange> Exchange for Team<'_, X> {
         !self.networked() && self.group.crowded()
     }
 
+    fn core_cache(&self) -> usize {
+        self.group.core_cache()
+    }
+
     fn networked(&self) -> bool {
         !matches!(self.members, Members::Host { .. })
     }

@@ -6,7 +6,7 @@ use crate::board::{board_for, read_note, room, write_note};
 use crate::exchange::{Pending, deliver, wait_all};
 use crate::scratch::Scratch;
 use crate::shape::{Circle, Split, clip, pieces, starts, wrap};
-use crate::tuning::{ALLGATHER_DIRECT_RANKS, ALLGATHER_PACKED_MAX, CROWDED_WINDOW};
+use crate::tuning::{ALLGATHER_DIRECT_RANKS, ALLGATHER_PACKED_MAX, CROWDED_ALLGATHER_DIRECT_RANKS};
 use crate::{Blocks, Board, Exchange};
 
 #[inline]
@@ -31,7 +31,7 @@ pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Block
     }
     let few = size
         <= if x.crowded() {
-            CROWDED_WINDOW
+            CROWDED_ALLGATHER_DIRECT_RANKS
         } else {
             ALLGATHER_DIRECT_RANKS.on(x)
         };

@@ -5,7 +5,7 @@ use super::pairwise;
 use crate::board::{
     BODY, LENGTH, board_for, cell_size, note_start, published, read_length, room, write_length,
 };
-use crate::exchange::{Pending, deliver, send_receive, wait_all};
+use crate::exchange::{deliver, send_receive};
 use crate::scratch::Scratch;
 use crate::shape::{doublings, pieces, wrap};
 use crate::tuning::{BOARD_ALLTOALL_MAX, BRUCK_MAX, BRUCK_RANKS, SWAP_SEGMENT};
@@ -105,23 +105,16 @@ async fn uneven_on_board(x: &impl Exchange, board: &impl Board, send: &Blocks, r
         }
     }
     board.meet().await;
-    let mut pending = Pending::new();
-    for from in others(x) {
-        let (at, into) = (BODY + x.rank() * cell, receive.get(from));
-        match read_length(board, from, at) {
-            len if len <= longest => {
-                deliver(x, from, &published(board, from, at + LENGTH, len), &into)
-            }
-            _ => pending.push(x.receive(from, &into)),
+    let at = BODY + x.rank() * cell;
+    let incoming = |from| match (read_length(board, from, at), receive.get(from)) {
+        (len, into) if len <= longest => {
+            deliver(x, from, &published(board, from, at + LENGTH, len), &into);
+            None
         }
-    }
-    for to in others(x) {
-        let block = send.get(to);
-        if block.len() > longest {
-            pending.push(x.send(to, &block));
-        }
-    }
-    wait_all(x, &mut pending).await;
+        (_, into) => Some(into),
+    };
+    let outgoing = |to| Some(send.get(to)).filter(|block| block.len() > longest);
+    pairwise(x, 1, x.size(), outgoing, incoming).await;
 }
 
 #[inline]

@@ -4,11 +4,12 @@ use oxmpi_datatype::Buffer;
 
 use crate::Exchange;
 use crate::exchange::{Pending, wait_all};
-use crate::shape::{pieces, wrap};
-use crate::tuning::{CROWDED_WINDOW, WINDOW};
+use crate::shape::wrap;
+use crate::tuning::{CROWDED_CACHE_PARTS, CROWDED_WINDOW, WINDOW};
 
 /// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window at a time.
 /// Between groups of different sizes, `circle` is the larger size. `None` makes no message.
+/// Each closure is called once for each peer.
 #[inline]
 pub async fn pairwise<B: Into<Option<Buffer>>>(
     x: &impl Exchange,
@@ -18,22 +19,31 @@ pub async fn pairwise<B: Into<Option<Buffer>>>(
     incoming: impl Fn(usize) -> B,
 ) {
     let mut pending = Pending::new();
-    let window = if x.crowded() {
-        CROWDED_WINDOW
+    let (window, most_bytes) = if x.crowded() {
+        (
+            CROWDED_WINDOW,
+            x.core_cache().div_ceil(CROWDED_CACHE_PARTS).max(1),
+        )
     } else {
-        WINDOW.on(x)
+        (WINDOW.on(x), usize::MAX)
     };
-    for steps in pieces(circle - first, window) {
-        for step in steps.clone() {
-            let from = wrap(x.rank() + circle - (first + step), circle);
+    // Ranks may end their windows at different steps, since each takes the steps in order.
+    let mut steps = first..first;
+    while steps.end < circle {
+        steps.start = steps.end;
+        let mut bytes = 0;
+        while steps.end < circle && steps.len() < window && bytes < most_bytes {
+            let from = wrap(x.rank() + circle - steps.end, circle);
             if from < x.size()
                 && let Some(into) = incoming(from).into()
             {
+                bytes += into.len();
                 pending.push(x.receive(from, &into));
             }
+            steps.end += 1;
         }
-        for step in steps {
-            let to = wrap(x.rank() + first + step, circle);
+        for step in steps.clone() {
+            let to = wrap(x.rank() + step, circle);
             if to < x.size()
                 && let Some(data) = outgoing(to).into()
             {

@@ -16,6 +16,7 @@ pub type UserFunction = Arc<dyn Fn(*const u8, *mut u8, usize) + Send + Sync>;
 
 /// An associative operation.
 #[derive(Clone)]
+#[repr(usize)]
 pub enum Operator {
     /// A predefined operation. These all commute.
     Kernel(Kernel),
@@ -46,7 +47,7 @@ pub struct Reduction {
     layout: Layout,
     operator: Operator,
     /// The predefined operation that the program named. The algorithms do not read it.
-    pub operation: Option<Operation>,
+    pub operation: Option<&'static Operation>,
 }
 
 impl Reduction {

@@ -106,10 +106,10 @@ impl<T, L: Level> Request<'_, T, L> {
             ticket.redeem();
         }
         // The wait itself fails only once MPI has ended, and the operation with it.
-        let conclusion = raw.wait();
+        let status = raw.wait_then(success);
         // SAFETY: it is initialised while `raw` is there, and the operation is over.
         let mut held = unsafe { self.held.assume_init_read() };
-        let status = success(conclusion?)?;
+        let status = status?;
         if let Some(note) = self.note {
             note(&mut held, status)?;
         }

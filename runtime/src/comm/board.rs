@@ -22,6 +22,9 @@ use crate::group::{Group, Process};
 use crate::progress;
 use crate::watch::Awaited;
 
+/// The last member to arrive never waits, so it would make no progress in a loop of collectives.
+const ROUNDS_PER_POLL: u32 = 64;
+
 /// Every board. There are no more than a rank has seats.
 static BOARDS: Mutex<Vec<Weak<Board>>> = Mutex::new(Vec::new());
 
@@ -120,6 +123,12 @@ impl Board {
         self.slots[self.shared.round().wrapping_add(1) as usize % 2].load(Relaxed)
     }
 
+    /// Asks for the line that the next round is to start with.
+    #[inline(always)]
+    pub fn expect_round(&self) {
+        copy::prepare_write(self.mine());
+    }
+
     /// Waits for the round to be complete, and says whether all have this stamp, unless it is doomed.
     #[inline(always)]
     fn wait(&self, own: Stamp) -> Option<bool> {
@@ -142,12 +151,15 @@ impl Board {
         if !self.is_behind.load(Relaxed) {
             let own = turn.stamp();
             self.shared.publish(own);
+            if self.shared.round().is_multiple_of(ROUNDS_PER_POLL) {
+                or_fail(progress::catch_up());
+            }
             if self.wait(own) == Some(true) {
                 return true;
             }
         }
         self.recover(turn, history)
-            .map_err(|fault| turn.stop_now(fault))
+            .map_err(|fault| turn.stop(fault))
             .is_ok()
     }
 

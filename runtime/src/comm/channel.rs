@@ -1,19 +1,21 @@
 //! The device, as the collective algorithms see it.
 
+use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker};
 
 use bytemuck::Pod;
 use oxmpi_ch3::{Completion, Envelope, Id};
-use oxmpi_coll::{Collective, Exchange, Hosts};
+use oxmpi_coll::{Collective, Exchange, Hosts, inlined};
 use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_sys::topology;
 
 use super::board::Sitting;
-use super::mismatch::{self, Turn};
+use super::mismatch::Turn;
 use crate::engine::Device;
 use crate::group::{Group, Process};
-use crate::request::task;
-use crate::{Result, job, links, progress, state};
+use crate::{Result, job, links, state};
 
 /// One collective call's way to the members of one group.
 ///
@@ -70,8 +72,16 @@ pub fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
     action(&mut or_fail(state::lock().engine()).device)
 }
 
+/// Lets the link get ready for a send, while the algorithm finds its way to it.
+#[inline(always)]
+pub fn expect_send() {
+    if let Some(engine) = &mut state::lock().engine {
+        engine.device.link().near().expect_send();
+    }
+}
+
 #[inline(never)]
-pub fn send(to: Process, mut envelope: Envelope, label: u64, data: &Buffer) -> Option<Id> {
+pub fn send(to: Process, &(mut envelope): &Envelope, label: u64, data: &Buffer) -> Option<Id> {
     if job::current().is_some_and(|job| to as usize >= job.size) {
         // Another job has a number of its own for this process.
         envelope.source = Envelope::SENDER;
@@ -82,37 +92,44 @@ pub fn send(to: Process, mut envelope: Envelope, label: u64, data: &Buffer) -> O
 }
 
 #[inline(always)]
-fn receive(pattern: Envelope, label: u64, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
+fn receive(turn: &Turn, from: Process, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
+    let pattern = Envelope {
+        source: from,
+        ..turn.envelope
+    };
     Some(with_device(
         #[inline(always)]
-        |device| device.receive_labelled(pattern, label, into.clone(), fold),
+        |device| device.receive_labelled(pattern, turn.label.bits(), into.clone(), fold),
     ))
 }
 
 /// The one copy that the many plain receives share.
 #[inline(never)]
-fn receive_plain(pattern: Envelope, label: u64, into: &Buffer) -> Option<Id> {
-    receive(pattern, label, into, None)
+fn receive_plain(turn: &Turn, from: Process, into: &Buffer) -> Option<Id> {
+    receive(turn, from, into, None)
 }
 
 impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
     /// Performs this rank's part of a collective among the peers, which are on one host or `spread`.
     #[inline(always)]
-    pub async fn run(&self, spread: Option<&Hosts>, collective: &Collective) {
-        match spread {
-            None => {
-                (self
-                    .turn
-                    .run::<BLOCKING, _>(|| oxmpi_coll::run(self, collective)))
-                .await
-            }
-            Some(hosts) if BLOCKING => self.run_across(hosts, collective),
-            // Boxed, so that its size does not weigh on the tasks of one host.
-            Some(hosts) => {
-                let start = || Box::pin(oxmpi_coll::run_across(self, hosts, collective));
-                self.turn.run::<BLOCKING, _>(start).await;
-            }
-        }
+    pub fn run(&self, spread: Option<&Hosts>, collective: &Collective) -> impl Future<Output = ()> {
+        inlined(
+            #[inline(always)]
+            async move {
+                match spread {
+                    None => {
+                        let start = || oxmpi_coll::run(self, collective);
+                        self.turn.run::<BLOCKING, _>(start).await;
+                    }
+                    Some(hosts) if BLOCKING => self.run_across(hosts, collective),
+                    // Boxed, so that its size does not weigh on the tasks of one host.
+                    Some(hosts) => {
+                        let start = || Box::pin(oxmpi_coll::run_across(self, hosts, collective));
+                        self.turn.run::<BLOCKING, _>(start).await;
+                    }
+                }
+            },
+        )
     }
 
     #[inline(never)]
@@ -121,14 +138,6 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
         block_on(self.turn.run::<true, _>(start));
         // Other ranks wait for the last sends, and the caller may now compute for long.
         links::flush();
-    }
-
-    #[inline(always)]
-    fn pattern(&self, from: usize) -> Envelope {
-        Envelope {
-            source: self.peers.process(from),
-            ..self.turn.envelope
-        }
     }
 }
 
@@ -151,11 +160,17 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
         job::is_crowded()
     }
 
+    fn core_cache(&self) -> usize {
+        static SIZE: LazyLock<Option<usize>> =
+            LazyLock::new(|| topology::cache_size(topology::current().ok()?, 2));
+        SIZE.unwrap_or(oxmpi_coll::USUAL_CORE_CACHE)
+    }
+
     #[inline(always)]
     fn send(&self, to: usize, data: &Buffer) -> Option<Id> {
         send(
             self.peers.process(to),
-            self.turn.envelope,
+            &self.turn.envelope,
             self.turn.label.bits(),
             data,
         )
@@ -163,31 +178,24 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
 
     #[inline(always)]
     fn receive(&self, from: usize, into: &Buffer) -> Option<Id> {
-        receive_plain(self.pattern(from), self.turn.label.bits(), into)
+        receive_plain(self.turn, self.peers.process(from), into)
     }
 
     #[inline(always)]
     fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Option<Id> {
-        receive(self.pattern(from), self.turn.label.bits(), into, Some(fold))
+        receive(self.turn, self.peers.process(from), into, Some(fold))
     }
 
     #[inline(always)]
-    async fn wait(&self, transfer: Option<Id>) {
-        let Some(id) = transfer else { return };
-        if !BLOCKING {
-            task::when_done(id, |_| ()).await;
-        }
-        let outcome = or_fail(progress::finish(id));
-        if !self.turn.accepts(&outcome)
-            && let Some(fault) = self.turn.objection(&outcome)
-        {
-            if BLOCKING {
-                self.turn.stop_now(*fault);
-            } else {
-                Box::pin(self.turn.stop(*fault)).await;
-            }
-            mismatch::go_on_if(false).await;
-        }
+    fn wait(&self, transfer: Option<Id>) -> impl Future<Output = ()> {
+        let turn = self.turn;
+        poll_fn(
+            #[inline(always)]
+            move |context| match transfer {
+                None => Poll::Ready(()),
+                Some(id) => turn.poll_transfer::<BLOCKING>(id, context),
+            },
+        )
     }
 
     #[cold]

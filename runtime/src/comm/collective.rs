@@ -7,20 +7,20 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 use oxmpi_ch3::Envelope;
 use oxmpi_check::{Form, Kind, Label, Member};
-use oxmpi_coll::{Collective, Hosts, Operator, Reduction};
+use oxmpi_coll::{Collective, Hosts, Operator, Reduction, inlined};
 use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 use oxmpi_transport_shm::Seat;
 
 use super::Comm;
 use super::board::{Board, Sitting};
-use super::channel::{Channel, block_on, hosts_of, lend, spread_of};
+use super::channel::{Channel, block_on, expect_send, hosts_of, lend, spread_of};
 use super::create::Meeting;
 use super::mismatch::{Scene, Turn};
 use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Plan, Request, Start};
-use crate::{Result, check, job, links, profile};
+use crate::{Result, check, job, links, observer, profile};
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const BOARD_RANKS: std::ops::RangeInclusive<usize> = 2..=64;
@@ -154,26 +154,38 @@ struct Deferred {
 
 impl Deferred {
     #[inline(always)]
-    fn spawn(this: impl Borrow<Self> + Send + 'static) -> Result<Request> {
+    fn spawn<D>(make: impl FnOnce() -> D) -> Result<Request>
+    where
+        D: Borrow<Self> + Send + 'static,
+    {
         if check::is_on() {
-            let it = this.borrow();
-            return it
-                .comm
-                .spawn_checked(it.tag, it.label, it.collective.clone());
+            return make().borrow().spawn_checked();
         }
-        task::spawn(Scope::Collective, async move {
-            let it = this.borrow();
-            let performing = it
-                .comm
-                .perform::<false>(Among::All, it.tag, it.label, &it.collective);
-            it.comm.conclusion(performing.await)
-        })
+        expect_send();
+        task::spawn_with(
+            Scope::Collective,
+            #[inline(always)]
+            || {
+                let this = make();
+                async move {
+                    let it = this.borrow();
+                    let performing =
+                        (it.comm).perform::<false>(Among::All, it.tag, it.label, &it.collective);
+                    it.comm.conclusion(performing.await)
+                }
+            },
+        )
+    }
+
+    #[cold]
+    fn spawn_checked(&self) -> Result<Request> {
+        (self.comm).spawn_checked(self.tag, self.label, self.collective.clone())
     }
 }
 
 impl Start for Deferred {
     fn start(self: Arc<Self>) -> Result<Request> {
-        Self::spawn(self)
+        Self::spawn(|| self)
     }
 }
 
@@ -209,6 +221,15 @@ impl Comm {
         }
     }
 
+    /// Says that a blocking call in which all hear from all is about to be made. Other ranks hold the
+    /// line that it will write first, and taking that back can overlap the checks of its arguments.
+    #[inline(always)]
+    pub fn expect_exchange(&self) {
+        if let Some(board) = self.collectives.board.get() {
+            board.expect_round();
+        }
+    }
+
     /// Notes that a blocking collective's arguments were refused here. Other ranks may have made it.
     #[cold]
     pub fn note_refusal(&self) {
@@ -231,43 +252,49 @@ impl Comm {
 
     /// Performs this rank's part of a collective.
     #[inline(always)]
-    pub(super) async fn perform<const BLOCKING: bool>(
+    pub(super) fn perform<const BLOCKING: bool>(
         &self,
         among: Among,
         tag: u32,
         label: Label,
         collective: &Collective,
-    ) -> Result<()> {
-        let (mut turn, history) = (Turn::new(self.envelope(tag), label), &self.collectives);
-        let local = Channel::<BLOCKING> {
-            peers: &self.group,
-            rank: self.rank,
-            turn: &turn,
-            board: history.board.get().map(|board| Sitting {
-                board,
-                turn: &turn,
-                history,
-            }),
-        };
-        let spread = self.spread();
-        if let Some(hosts) = spread
-            && self.is_inter
-            && among == Among::All
-        {
-            let remote = Channel {
-                peers: &self.peers,
-                ..local
-            };
-            // Boxed, so that its size does not weigh on every other task.
-            let start = || Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective));
-            turn.run::<BLOCKING, _>(start).await;
-            if BLOCKING {
-                links::flush();
-            }
-        } else {
-            local.run(spread, collective).await;
-        }
-        turn.end(Scene::Comm(self))
+    ) -> impl Future<Output = Result<()>> {
+        inlined(
+            #[inline(always)]
+            async move {
+                let (mut turn, history) = (Turn::new(self.envelope(tag), label), &self.collectives);
+                let local = Channel::<BLOCKING> {
+                    peers: &self.group,
+                    rank: self.rank,
+                    turn: &turn,
+                    board: history.board.get().map(|board| Sitting {
+                        board,
+                        turn: &turn,
+                        history,
+                    }),
+                };
+                let spread = self.spread();
+                if let Some(hosts) = spread
+                    && self.is_inter
+                    && among == Among::All
+                {
+                    let remote = Channel {
+                        peers: &self.peers,
+                        ..local
+                    };
+                    // Boxed, so that its size does not weigh on every other task.
+                    let start =
+                        || Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective));
+                    turn.run::<BLOCKING, _>(start).await;
+                    if BLOCKING {
+                        links::flush();
+                    }
+                } else {
+                    local.run(spread, collective).await;
+                }
+                turn.end(Scene::Comm(self))
+            },
+        )
     }
 
     #[inline(never)]
@@ -283,6 +310,13 @@ impl Comm {
     /// Performs a collective, and waits for it.
     #[inline(always)]
     pub fn run(&self, collective: &Collective) -> Result<()> {
+        use Collective::{Bcast, Gather, Reduce, Scatter, Sparse};
+        match collective {
+            Bcast { .. } | Gather { .. } | Scatter { .. } | Reduce { .. } | Sparse { .. } => {
+                expect_send()
+            }
+            _ => self.expect_exchange(),
+        }
         let label = Label::of(collective, self.member());
         if self.collectives.is_routine.load(Ordering::Relaxed) {
             self.run_among(Among::All, label, collective)
@@ -307,8 +341,7 @@ impl Comm {
             return self.run_checked(label, collective);
         }
         self.consider_board(label, collective)?;
-        let is_observed = profile::is_wanted() || check::is_on();
-        let is_routine = history.is_board_settled.load(Ordering::Relaxed) && !is_observed;
+        let is_routine = history.is_board_settled.load(Ordering::Relaxed) && !observer::is_wanted();
         history.is_routine.store(is_routine, Ordering::Relaxed);
         self.run_among(Among::All, label, collective)
     }
@@ -319,7 +352,10 @@ impl Comm {
 
     /// Starts a nonblocking collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        Deferred::spawn(self.defer(NONBLOCKING_TAGS, &self.collectives.started, collective))
+        Deferred::spawn(
+            #[inline(always)]
+            || self.defer(NONBLOCKING_TAGS, &self.collectives.started, collective),
+        )
     }
 
     /// Prepares a persistent collective.

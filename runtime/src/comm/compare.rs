@@ -96,7 +96,7 @@ impl Comm {
                 pairs.find_map(|((from, into), claim)| self.fault(*from, claim, into))
             {
                 let mut turn = Turn::new(self.envelope(tag), label);
-                turn.stop(fault).await;
+                turn.stop(fault);
                 return turn.end(Scene::Comm(self));
             }
         }

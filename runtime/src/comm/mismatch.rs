@@ -9,10 +9,11 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::Poll;
+use std::task::{Context, Poll, ready};
 
 use oxmpi_ch3::{Envelope, Id, Outcome};
 use oxmpi_check::{Kind, Label};
+use oxmpi_coll::inlined;
 use oxmpi_datatype::Buffer;
 use oxmpi_env::settings::Checks;
 use oxmpi_transport_shm::Stamp;
@@ -108,33 +109,53 @@ impl Turn {
 
     /// Runs an algorithm until it ends or is stopped. A `BLOCKING` one is pending only then.
     #[inline(always)]
-    pub async fn run<const BLOCKING: bool, F: Future<Output = ()>>(
+    pub fn run<const BLOCKING: bool, F: Future<Output = ()>>(
         &self,
         start: impl FnOnce() -> F,
-    ) {
-        let mut algorithm = pin!(start());
-        poll_fn(
+    ) -> impl Future<Output = ()> {
+        inlined(
             #[inline(always)]
-            |context| match algorithm.as_mut().poll(context) {
-                Poll::Pending if !BLOCKING && !self.is_stopped.load(Relaxed) => Poll::Pending,
-                _ => Poll::Ready(()),
+            async move {
+                let mut algorithm = pin!(start());
+                let has_ended = poll_fn(
+                    #[inline(always)]
+                    |context| match algorithm.as_mut().poll(context) {
+                        Poll::Pending if !BLOCKING && !self.is_stopped.load(Relaxed) => {
+                            Poll::Pending
+                        }
+                        poll => Poll::Ready(poll.is_ready()),
+                    },
+                );
+                if !has_ended.await {
+                    // The algorithm may own the memory of its transfers, so it outlives them.
+                    Box::pin(self.wind_up::<BLOCKING>()).await;
+                }
             },
         )
-        .await;
     }
 
-    /// Whether a transfer ended as it does in a valid call.
-    #[inline(always)]
-    pub fn accepts(&self, outcome: &Outcome) -> bool {
-        outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled
+    /// Waits for a transfer of this turn's, which stops if the transfer shows a mismatch.
+    #[inline(never)]
+    pub fn poll_transfer<const BLOCKING: bool>(&self, id: Id, context: &Context<'_>) -> Poll<()> {
+        let outcome = match BLOCKING {
+            true => or_fail(progress::finish(id)),
+            false => ready!(task::poll_finish(id, context)),
+        };
+        let is_usual =
+            outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled;
+        if !is_usual && let Some(fault) = self.objection(Outcome { ..outcome }) {
+            self.stop(fault);
+            return Poll::Pending;
+        }
+        Poll::Ready(())
     }
 
-    /// The reason to stop, if any, for a transfer that it does not accept.
+    /// The reason to stop, if any, for a transfer that did not end as in a valid call.
     #[cold]
     #[inline(never)]
-    pub fn objection(&self, outcome: &Outcome) -> Option<Box<Fault>> {
+    fn objection(&self, outcome: Outcome) -> Option<Fault> {
         let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
-        let fault = if outcome.cancelled {
+        if outcome.cancelled {
             let fault = evidence::take(self.envelope.context, self.envelope.tag);
             fault.or_else(|| {
                 let cause = "MPI_Cancel was given a request that had been completed".to_owned();
@@ -153,8 +174,7 @@ impl Turn {
         } else {
             self.misfit(peer, arrived, room);
             None
-        };
-        fault.map(Box::new)
+        }
     }
 
     /// Records a block of the wrong length, where that does not keep the call from going on.
@@ -174,37 +194,32 @@ impl Turn {
         self.fault.get_or_init(|| Box::new(fault));
     }
 
-    /// Cancels this turn's transfers, which must then be finished.
-    fn withdraw(&self) -> Vec<Id> {
+    /// Stops the call. What its algorithm is waiting for must then stay pending.
+    #[cold]
+    #[inline(never)]
+    pub fn stop(&self, fault: Fault) {
+        self.record(fault);
+        self.is_stopped.store(true, Relaxed);
+    }
+
+    /// Cancels this turn's transfers, and waits until they are over.
+    async fn wind_up<const BLOCKING: bool>(&self) {
         let Envelope { context, tag, .. } = self.envelope;
-        with_device(|device| {
+        let cancelled = with_device(|device| {
             let transfers = device.labelled_transfers();
             let own =
                 transfers.filter(|it| (it.envelope.context, it.envelope.tag) == (context, tag));
             let ids: Vec<_> = own.map(|transfer| transfer.id).collect();
             ids.iter().for_each(|&id| device.cancel(id));
             ids
-        })
-    }
-
-    /// Stops a blocking call, whose algorithm must not be polled again.
-    #[cold]
-    #[inline(never)]
-    pub fn stop_now(&self, fault: Fault) {
-        self.record(fault);
-        for id in self.withdraw() {
-            or_fail(progress::finish(id));
+        });
+        for id in cancelled {
+            if BLOCKING {
+                or_fail(progress::finish(id));
+            } else {
+                task::finish(id).await;
+            }
         }
-        self.is_stopped.store(true, Relaxed);
-    }
-
-    /// The same for a task.
-    pub async fn stop(&self, fault: Fault) {
-        self.record(fault);
-        for id in self.withdraw() {
-            task::finish(id).await;
-        }
-        self.is_stopped.store(true, Relaxed);
     }
 
     /// The call's result, once its algorithm is over.
@@ -262,7 +277,7 @@ impl Turn {
             // SAFETY: the task keeps the text until the sends are over.
             let text = unsafe { Buffer::from_bytes(cause.as_mut_ptr(), cause.len()) };
             let sends = members.into_iter();
-            let sends = sends.filter_map(|to| channel::send(to, envelope, label, &text));
+            let sends = sends.filter_map(|to| channel::send(to, &envelope, label, &text));
             for id in sends.collect::<Vec<_>>() {
                 task::finish(id).await;
             }

@@ -21,8 +21,8 @@ pub(super) fn watch_for_children() {
     });
 }
 
-/// Whether this process is such a child.
-pub(crate) fn is_child() -> bool {
+/// Whether this process is a child that a rank has forked.
+pub fn is_child() -> bool {
     IS_CHILD.load(Ordering::Relaxed)
 }
 

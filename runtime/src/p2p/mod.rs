@@ -22,7 +22,7 @@ use oxmpi_datatype::Buffer;
 
 use self::checked::Span;
 use crate::comm::Comm;
-use crate::request::{Conclusion, Plan, Request};
+use crate::request::{Plan, Request};
 use crate::state::{self, State};
 use crate::{Handle, Result, check};
 
@@ -136,12 +136,6 @@ pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -
         return checked::start_receive(comm, data, source, tag);
     };
     Step::receive(comm, source, tag)?.start(state.engine()?, buffer)
-}
-
-/// Receives. A message that was too long is an error in the conclusion, beside its status.
-#[inline(always)]
-pub fn receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Conclusion> {
-    start_receive(comm, data, source, tag)?.wait()
 }
 
 /// Prepares a persistent receive.

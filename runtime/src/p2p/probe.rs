@@ -82,7 +82,7 @@ fn search<R>(
     if let Some(found) = look(&mut state::lock())? {
         return Ok(Some(found));
     }
-    progress::poll()?;
+    progress::poll_until(None, |device| device.probe(pattern).is_some())?;
     look(&mut state::lock())
 }
 

@@ -151,7 +151,7 @@ impl Operands {
         // SAFETY: each place's maker vouched for its memory, and the operator is this type's.
         let mut reduction =
             unsafe { Reduction::new(input.0, output.0, count as usize, layout, operator) };
-        reduction.operation = Operation::ALL.get(self.op.index() as usize).copied();
+        reduction.operation = Operation::ALL.get(self.op.index() as usize);
         Ok(reduction)
     }
 }

@@ -5,6 +5,7 @@ mod finished;
 pub(crate) mod follow;
 mod generalized;
 mod persistent;
+mod room;
 pub mod service;
 mod source;
 pub(crate) mod task;
@@ -16,6 +17,7 @@ use slab::Slab;
 pub use follow::Arrival;
 pub use generalized::Callbacks;
 pub(crate) use persistent::{Plan, Start};
+pub(crate) use room::Room;
 pub(crate) use source::{Source, is_any_left_to_user};
 pub(crate) use watched::Watched;
 
@@ -179,6 +181,11 @@ impl Request {
         let is_done = match self.kind() {
             Kind::Transfer(id) if engine.device.knows(id) => engine.device.is_done(id),
             Kind::Finished(_) => true,
+            Kind::Operation(key)
+                if let Some(Operation::Task(task)) = engine.operations.get(key) =>
+            {
+                task.is_done()
+            }
             _ => return self.operation_readiness(engine),
         };
         Ok(if is_done {
@@ -215,36 +222,66 @@ impl Request {
     /// Waits until it is not pending, and concludes it. A persistent one becomes inactive.
     #[inline(always)]
     pub fn wait(self) -> Result<Conclusion> {
+        self.wait_then(Ok)
+    }
+
+    /// The same, and hands the conclusion to `then`. An inlined closure gets a transfer's in registers.
+    #[inline(always)]
+    pub fn wait_then<R>(self, then: impl FnOnce(Conclusion) -> Result<R>) -> Result<R> {
         match self.kind() {
             Kind::Finished(status) => {
                 crate::links::flush();
-                Ok(Conclusion::of(status))
+                then(Conclusion::of(status))
             }
-            Kind::Transfer(id) => progress::finish(id).map(p2p::conclusion_of),
-            Kind::Operation(_) => self.wait_for_operation(),
+            Kind::Transfer(id) => then(p2p::conclusion_of(progress::finish(id)?)),
+            Kind::Operation(key) => then(self.wait_for_operation(key)?),
         }
     }
 
-    fn wait_for_operation(self) -> Result<Conclusion> {
-        if let Some(active) = self.with_active(|active| *active)? {
-            let conclusion = active.wait()?;
+    fn wait_for_operation(self, key: usize) -> Result<Conclusion> {
+        let Some(active) = self.with_active(|active| *active)? else {
+            return self.retire_operation(key);
+        };
+        let mut conclusion = match active.kind() {
+            Kind::Operation(key) => active.retire_operation(key),
+            _ => active.wait(),
+        };
+        if let Ok(conclusion) = &mut conclusion {
             self.with_active(Option::take)?;
-            return Ok(conclusion.kept());
+            conclusion.fate = Fate::Kept;
         }
-        let operation = progress::wait_for(Awaited::Requests(&|| vec![self]), |state| {
-            let engine = state.engine()?;
-            Ok(match (self.operation_readiness(engine)?, self.kind()) {
-                (Readiness::Pending, _) => None,
-                (Readiness::Done, Kind::Operation(key)) => Some(engine.operations.try_remove(key)),
-                _ => Some(None),
-            })
-        })?;
-        Ok(match operation {
-            Some(Operation::Task(task)) => task.conclusion(),
-            Some(Operation::Generalized(generalized)) => generalized.retire(),
-            Some(Operation::Watched(watched)) => watched.conclusion(Self::wait)?,
-            Some(Operation::Persistent(_)) | None => Conclusion::INACTIVE,
-        })
+        conclusion
+    }
+
+    /// Waits for an operation that is not an active persistent one.
+    #[inline(never)]
+    fn retire_operation(self, key: usize) -> Result<Conclusion> {
+        let (mut state, readiness) = progress::wait_locked(
+            state::lock(),
+            Awaited::Requests(&|| vec![self]),
+            #[inline(always)]
+            |state| {
+                let readiness = self.readiness_in(state.engine()?)?;
+                Ok((readiness != Readiness::Pending).then_some(readiness))
+            },
+        )?;
+        let operations = &mut state.engine()?.operations;
+        if readiness == Readiness::Inactive {
+            return Ok(Conclusion::INACTIVE);
+        }
+        if let Operation::Task(task) = &operations[key] {
+            // Read in its place: moving it out first stalls the processor.
+            let conclusion = task.conclusion();
+            operations.remove(key);
+            return Ok(conclusion);
+        }
+        let operation = operations.remove(key);
+        drop(state);
+        match operation {
+            Operation::Generalized(generalized) => Ok(generalized.retire()),
+            Operation::Watched(watched) => watched.conclusion(Self::wait),
+            Operation::Task(_) | Operation::Persistent(_) => Ok(Conclusion::INACTIVE),
+        }
     }
 
     /// What [`Self::wait`] would give for a request that is not pending, which is left as it is.
@@ -404,7 +441,7 @@ pub fn wait_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey
 pub fn await_last(requests: impl DoubleEndedIterator<Item = Listed>) -> Result<()> {
     for request in requests.rev() {
         if let Some(Kind::Transfer(id)) = request?.map(Request::kind) {
-            return progress::await_end(id);
+            return progress::await_end(state::lock(), id).map(drop);
         }
     }
     Ok(())
@@ -413,14 +450,19 @@ pub fn await_last(requests: impl DoubleEndedIterator<Item = Listed>) -> Result<(
 /// Whether no request is pending, after making progress if one was.
 #[inline]
 pub fn test_all(requests: impl Iterator<Item = Listed>) -> Result<bool> {
-    let mut has_polled = false;
+    let (mut has_polled, is_alone) = (false, requests.size_hint().1 == Some(1));
     for request in requests {
         let Some(request) = request? else { continue };
         while request.readiness()? == Readiness::Pending {
             if std::mem::replace(&mut has_polled, true) {
                 return Ok(false);
             }
-            progress::poll()?;
+            match request.kind() {
+                Kind::Transfer(id) if is_alone => {
+                    progress::poll_until(Some(id), |device| progress::has_ended(device, id))?;
+                }
+                _ => progress::poll()?,
+            }
         }
     }
     crate::links::flush();

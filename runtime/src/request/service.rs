@@ -20,6 +20,7 @@ use crate::{Result, job, progress, state, watch};
 pub const FINISHED: Request = Request::FINISHED;
 
 static ON_IDLE: OnceLock<fn()> = OnceLock::new();
+static ON_END: OnceLock<fn()> = OnceLock::new();
 
 /// Starts a send to a rank. It gives [`FINISHED`] if `data` may be reused already.
 #[inline]
@@ -148,6 +149,17 @@ pub fn on_idle(hook: fn()) {
 #[inline]
 pub(crate) fn idle() {
     if let Some(hook) = ON_IDLE.get() {
+        hook();
+    }
+}
+
+/// Has `hook` called, with no lock held, before the engine stops. There is one, and the first stays.
+pub fn on_end(hook: fn()) {
+    ON_END.get_or_init(|| hook);
+}
+
+pub(crate) fn end() {
+    if let Some(hook) = ON_END.get() {
         hook();
     }
 }

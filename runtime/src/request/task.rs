@@ -3,17 +3,15 @@
 //! A task is polled with no lock held, by whichever thread is making progress, and only after the
 //! one thing that it awaits has happened.
 
-use std::pin::Pin;
 use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use oxmpi_ch3::{Id, Outcome};
 
+use super::room::{Room, Work};
 use super::{Conclusion, Operation, Request, follow};
-use crate::engine::Device;
 use crate::engine::Engine;
-use crate::{Result, ensure, progress, state};
-
-type Work = Pin<Box<dyn Future<Output = Conclusion> + Send>>;
+use crate::state::{self, Locked};
+use crate::{Result, ensure, progress};
 
 /// Whether a task is part of an operation that other ranks rely on.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +22,7 @@ pub enum Scope {
     Service,
 }
 
+#[repr(usize)]
 enum Phase {
     Waiting(Work),
     /// A thread is polling it, and must poll it again if it was woken meanwhile.
@@ -42,10 +41,12 @@ pub struct Task {
 }
 
 impl Task {
+    #[inline(always)]
     pub(super) fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Done(_))
     }
 
+    #[inline(always)]
     pub(super) fn conclusion(&self) -> Conclusion {
         let Phase::Done(conclusion) = &self.phase else {
             unreachable!("only a task that is done is concluded");
@@ -111,79 +112,110 @@ pub fn spawn(
     scope: Scope,
     work: impl Future<Output = Conclusion> + Send + 'static,
 ) -> Result<Request> {
-    spawn_boxed(scope, Box::pin(work))
+    spawn_with(scope, || work)
 }
 
-fn spawn_boxed(scope: Scope, work: Work) -> Result<Request> {
-    let key = {
+/// The same for the future that `make` gives, which is then built where it is to stay.
+#[inline(always)]
+pub fn spawn_with<F>(scope: Scope, make: impl FnOnce() -> F) -> Result<Request>
+where
+    F: Future<Output = Conclusion> + Send + 'static,
+{
+    let (key, room) = {
         let mut state = state::lock();
-        let operations = &mut state.engine()?.operations;
-        Request::check_room(operations.len())?;
-        operations.insert(Operation::Task(Task {
+        let engine = state.engine()?;
+        Request::check_room(engine.operations.len())?;
+        let key = engine.operations.insert(Operation::Task(Task {
             phase: Phase::Running { woken: false },
             scope,
             is_abandoned: false,
             follower: None,
-        }))
+        }));
+        (key, engine.room.take())
     };
-    advance(key, work);
+    drop(advance(key, Room::fill(room, make)));
     Ok(Request::of_operation(key))
 }
 
-/// Polls a task that this thread has marked as running.
-fn advance(key: usize, mut work: Work) {
+fn running(engine: &mut Engine, key: usize) -> &mut Task {
+    let Operation::Task(task) = &mut engine.operations[key] else {
+        unreachable!("a running task keeps its key");
+    };
+    task
+}
+
+/// Polls a task that this thread has marked as running, and ends up with the lock.
+#[inline(never)]
+fn advance(key: usize, mut work: Work) -> Locked {
     // SAFETY: the table's functions treat the data as a number, and work on any thread.
     let waker = unsafe { Waker::new(std::ptr::without_provenance(key), &WAKER) };
     loop {
-        let poll = work.as_mut().poll(&mut Context::from_waker(&waker));
+        if let Poll::Ready(conclusion) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return conclude(key, conclusion, Room::left_by(work));
+        }
         let mut state = state::lock();
         let Some(engine) = &mut state.engine else {
-            return;
+            return drop_unlocked(state, work);
         };
-        let operations = &mut engine.operations;
-        let Operation::Task(task) = &mut operations[key] else {
-            unreachable!("a running task keeps its key");
-        };
-        match (poll, &mut task.phase) {
-            (
-                Poll::Pending,
-                Phase::Running {
-                    woken: woken @ true,
-                },
-            ) => *woken = false,
-            (Poll::Pending, phase) => return *phase = Phase::Waiting(work),
-            (Poll::Ready(_), _) if task.is_abandoned => return drop(operations.remove(key)),
-            (Poll::Ready(conclusion), phase) => {
-                *phase = Phase::Done(conclusion);
-                engine.woken.extend(task.follower);
-                return progress::wake_other_threads();
+        match &mut running(engine, key).phase {
+            Phase::Running {
+                woken: woken @ true,
+            } => *woken = false,
+            phase => {
+                *phase = Phase::Waiting(work);
+                return state;
             }
         }
     }
 }
 
-/// Runs the task `first`, and then every other that can go on.
+#[inline(always)]
+fn conclude(key: usize, conclusion: Conclusion, room: Option<Room>) -> Locked {
+    let mut state = state::lock();
+    let Some(engine) = &mut state.engine else {
+        return drop_unlocked(state, conclusion);
+    };
+    engine.room = room;
+    let task = running(engine, key);
+    if task.is_abandoned {
+        engine.operations.remove(key);
+        return drop_unlocked(state, conclusion);
+    }
+    task.phase = Phase::Done(conclusion);
+    if let Some(follower) = task.follower {
+        engine.woken.push(follower);
+    }
+    progress::wake_other_threads();
+    state
+}
+
+/// Drops what may take the lock as it goes.
+#[cold]
+fn drop_unlocked<T>(state: Locked, value: T) -> Locked {
+    drop(state);
+    drop(value);
+    state::lock()
+}
+
+/// Runs the task `first`, and then every other that can go on. It lets go of the lock meanwhile.
 #[inline(never)]
-pub fn run_from(first: u32) {
+pub fn run_from(mut state: Locked, first: u32) -> Locked {
     let mut next = Some(first);
-    loop {
-        let mut state = state::lock();
-        let Some(engine) = &mut state.engine else {
-            return;
-        };
-        let Some(key) = next.take().or_else(|| engine.next_task()) else {
-            return;
-        };
+    while let Some(engine) = &mut state.engine
+        && let Some(key) = next.take().or_else(|| engine.next_task())
+    {
         if let Some(request) = follow::named_by(key) {
             drop(state);
             follow::notify(request);
+            state = state::lock();
         } else if let Some(Operation::Task(task)) = engine.operations.get_mut(key as usize)
             && let Some(work) = task.resume()
         {
             drop(state);
-            advance(key as usize, work);
+            state = advance(key as usize, work);
         }
     }
+    state
 }
 
 /// Runs the services that can go on, and says whether there were any. Other tasks stay woken.
@@ -205,7 +237,7 @@ pub(super) fn run_services() -> bool {
             Some(Operation::Task(task)) if task.scope == Scope::Service => {
                 if let Some(work) = task.resume() {
                     drop(state);
-                    advance(key as usize, work);
+                    drop(advance(key as usize, work));
                     any = true;
                 }
             }
@@ -230,23 +262,20 @@ pub fn take_idle_engine() -> Option<Engine> {
 
 /// Waits, inside a task, for a transfer to end, and retires it.
 pub fn finish(id: Id) -> impl Future<Output = Outcome> {
-    when_done(id, move |device| device.finish(id))
+    std::future::poll_fn(move |context| poll_finish(id, context))
 }
 
-/// Waits, inside a task, for a transfer to end, and then uses the device.
+/// One poll of [`finish`].
 #[inline(always)]
-pub fn when_done<R>(id: Id, then: impl Fn(&mut Device) -> R) -> impl Future<Output = R> {
-    std::future::poll_fn(move |context| {
-        let mut state = state::lock();
-        let Some(engine) = &mut state.engine else {
-            return Poll::Pending;
-        };
-        if engine.device.is_done(id) {
-            return Poll::Ready(then(&mut engine.device));
-        }
-        engine
-            .device
-            .watch(id, context.waker().data().addr() as u32);
-        Poll::Pending
-    })
+pub fn poll_finish(id: Id, context: &Context<'_>) -> Poll<Outcome> {
+    let mut state = state::lock();
+    let Some(engine) = &mut state.engine else {
+        return Poll::Pending;
+    };
+    if engine.device.is_done(id) {
+        return Poll::Ready(engine.device.finish(id));
+    }
+    let key = context.waker().data().addr() as u32;
+    engine.device.watch(id, key);
+    Poll::Pending
 }
