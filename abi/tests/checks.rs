@@ -2,26 +2,20 @@
 
 mod common;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output};
 
 use common::hosts::{Hosts, root};
-use common::output;
-use tempfile::TempDir;
+use common::workshop::Workshop;
 
 /// A compiled C file.
-struct Program {
-    prefix: PathBuf,
-    folder: TempDir,
-}
+struct Program(Workshop);
 
 impl Program {
     fn build(source: impl AsRef<Path>) -> Option<Self> {
-        let (prefix, folder) = (common::prefix()?, TempDir::new().unwrap());
-        let mut compile = Command::new(prefix.join("bin/mpicc"));
-        compile.current_dir(folder.path()).arg(root().join(source));
-        output(compile.args(["-pthread", "-lm", "-o", "program"]));
-        Some(Self { prefix, folder })
+        let workshop = Workshop::empty()?;
+        workshop.compile(source, "-O0", "program");
+        Some(Self(workshop))
     }
 
     fn mistakes() -> Option<Self> {
@@ -30,8 +24,8 @@ impl Program {
 
     /// Runs `mpiexec` with these words, among which is `./program`.
     fn run(&self, words: &str) -> Output {
-        let mut command = Command::new(self.prefix.join("bin/mpiexec"));
-        command.current_dir(self.folder.path());
+        let mut command = Command::new(self.0.prefix.join("bin/mpiexec"));
+        command.current_dir(self.0.folder.path());
         command.env_remove("OXMPI_CHECK").args(["-timeout", "200"]);
         command.args(words.split(' ')).output().unwrap()
     }
@@ -111,7 +105,7 @@ fn passes_checked(case: &Path) {
     let ranks = source.split(|it: char| !it.is_ascii_digit());
     let ranks = ranks.into_iter().find(|it| !it.is_empty()).unwrap();
     // By its whole path, since a case may spawn itself from another folder.
-    let path = program.folder.path().join("program");
+    let path = program.0.folder.path().join("program");
     let text = program.text(&format!("--check -n {ranks} {}", path.display()));
     let mut lines = text.lines();
     assert!(lines.any(|line| line == "ok"), "{case:?}: {text}");

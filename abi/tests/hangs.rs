@@ -12,7 +12,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use common::hosts::{Hosts, root};
-use common::{output, prefix, required};
+use common::workshop::Workshop;
+use common::{output, required};
 use tempfile::TempDir;
 
 /// Long enough for a verdict, if there were to be one.
@@ -23,8 +24,7 @@ const APART: &str = "-launcher fork -iface lo -localhost 127.0.0.1 -hosts a,b";
 
 /// An installation, and a folder with the compiled programs.
 struct Lab {
-    prefix: PathBuf,
-    programs: TempDir,
+    workshop: Workshop,
     stall_time: &'static str,
 }
 
@@ -37,25 +37,23 @@ struct Job {
 impl Lab {
     /// Compiles one of `abi/tests/programs`, and puts it on the scripts' path.
     fn with(name: &str) -> Option<Self> {
-        let lab = Self {
-            prefix: prefix()?,
-            programs: TempDir::new().unwrap(),
-            // On a busy machine, a doubt that soon passes must not get a report of its own.
-            stall_time: if name == "slow" { "1" } else { "100" },
-        };
-        let (source, program) = (
-            format!("$PROGRAMS/{name}.c"),
-            lab.programs.path().join(name),
-        );
-        let script = format!("mpicc -g -pthread {source} -o '{}'", program.display());
-        assert_eq!(lab.start(&script).finish(), "exit 0\n");
-        Some(lab)
+        let workshop = Workshop::empty()?;
+        workshop.compile(format!("abi/tests/programs/{name}.c"), "-O0", name);
+        // On a busy machine, a doubt that soon passes must not get a report of its own.
+        let stall_time = if name == "slow" { "1" } else { "100" };
+        Some(Self {
+            workshop,
+            stall_time,
+        })
     }
 
     fn start(&self, script: &str) -> Job {
         let folder = TempDir::new().unwrap();
         let file = |name| fs::File::create(folder.path().join(name)).unwrap();
-        let (bin, programs) = (self.prefix.join("bin"), self.programs.path());
+        let (bin, programs) = (
+            self.workshop.prefix.join("bin"),
+            self.workshop.folder.path(),
+        );
         let path = format!(
             "{}:{}:{}",
             bin.display(),

@@ -2,7 +2,7 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -11,23 +11,38 @@ use super::hosts::root;
 use super::{output, prefix, required};
 
 pub struct Workshop {
-    folder: TempDir,
-    prefix: PathBuf,
+    pub folder: TempDir,
+    pub prefix: PathBuf,
 }
 
 impl Workshop {
-    /// Compiles C files, named from the top of the repository, to their stems. `None` means that
-    /// the test is skipped.
-    pub fn with(sources: &[&str]) -> Option<Self> {
+    /// `None` means that the test is skipped.
+    pub fn empty() -> Option<Self> {
         let (prefix, folder) = (prefix()?, TempDir::new().unwrap());
         std::fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
-        for source in sources.iter().map(|source| root().join(source)) {
-            let mut compile = Command::new(prefix.join("bin/mpicc"));
-            compile.args(["-g", "-O1", "-pthread"]).arg(&source);
-            let program = folder.path().join(source.file_stem().unwrap());
-            output(compile.args(["-lm", "-o"]).arg(program));
-        }
         Some(Self { folder, prefix })
+    }
+
+    /// Compiles a C file, named from the top of the repository, to `program` in the folder.
+    pub fn compile(&self, source: impl AsRef<Path>, optimisation: &str, program: impl AsRef<Path>) {
+        let mut compile = Command::new(self.prefix.join("bin/mpicc"));
+        compile
+            .args(["-g", optimisation, "-pthread"])
+            .arg(root().join(source));
+        output(
+            compile
+                .args(["-lm", "-o"])
+                .arg(self.folder.path().join(program)),
+        );
+    }
+
+    /// A workshop with these C files compiled to their stems.
+    pub fn with(sources: &[&str]) -> Option<Self> {
+        let workshop = Self::empty()?;
+        for source in sources.iter().map(Path::new) {
+            workshop.compile(source, "-O1", source.file_stem().unwrap());
+        }
+        Some(workshop)
     }
 
     /// Skips the test unless the command `probe` succeeds.
