@@ -23,7 +23,7 @@ const STREAM_LINES: u64 = 4;
 /// A consumer takes this many such records for a stream.
 const STREAM_AFTER: u32 = 2;
 /// The longest record that a consumer waits for on all its lines.
-const WATCHED_LINES: u64 = 8;
+const WATCHED_LINES: u64 = record::lines(MAX_HEAD, INLINE_UP_TO);
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
 const RECORDS_PER_POLL: usize = 64;
 

@@ -34,6 +34,8 @@ pub struct Pool {
     cold: Vec<u32>,
     /// The chunks that we have read, oldest first, and how many bytes of each.
     warm: Vec<(u32, u16)>,
+    /// The chunk last lent, if it was full and nothing has come since.
+    last_full: Option<u32>,
     /// One bit for each ticket that awaits repayment.
     lent: u64,
     borrowers: [Peer; CHUNKS],
@@ -48,6 +50,7 @@ impl Pool {
                 .collect(),
             owner: me,
             warm: Vec::with_capacity(CHUNKS + 1),
+            last_full: None,
             lent: 0,
             borrowers: [0; CHUNKS],
         }
@@ -98,23 +101,37 @@ impl Pool {
     /// Takes a chunk, warm if it can, for `len` bytes, and a ticket for it, after [`Self::has_chunk`].
     #[inline]
     pub fn lend(&mut self, to: Peer, len: usize) -> (u32, u8) {
-        let fits = |&(_, read): &(u32, u16)| usize::from(read) >= len;
-        let chunk = match self.warm.iter().rposition(fits) {
-            Some(mut at) => {
-                let before = |(chunk, _): (u32, u16)| (chunk.wrapping_sub(1), CHUNK as u16);
-                while len == CHUNK && at > 0 && self.warm[at - 1] == before(self.warm[at]) {
-                    at -= 1;
-                }
-                self.warm.remove(at).0
-            }
-            None => (self.warm.pop().map(|(chunk, _)| chunk))
-                .or_else(|| self.cold.pop())
-                .expect("a chunk is free"),
-        };
+        let last = self.last_full.filter(|_| len == CHUNK);
+        let next = last.and_then(|last| self.take(last + 1));
+        let chunk = next.unwrap_or_else(|| self.take_warmest(len));
+        self.last_full = (len == CHUNK).then_some(chunk);
         let ticket = self.lent.trailing_ones();
         self.lent |= 1 << ticket;
         self.borrowers[ticket as usize] = to;
         (chunk, ticket as u8)
+    }
+
+    /// Takes this chunk, if it is ours and free.
+    fn take(&mut self, chunk: u32) -> Option<u32> {
+        match self.warm.iter().rposition(|&(it, _)| it == chunk) {
+            Some(at) => Some(self.warm.remove(at).0),
+            None => (self.cold.iter().rposition(|&it| it == chunk)).map(|at| self.cold.remove(at)),
+        }
+    }
+
+    /// Takes the last chunk read that held `len` bytes, or the first of the neighbours before it.
+    #[inline]
+    fn take_warmest(&mut self, len: usize) -> u32 {
+        let fits = |&(_, read): &(u32, u16)| usize::from(read) >= len;
+        let Some(mut at) = self.warm.iter().rposition(fits) else {
+            let warm = self.warm.pop().map(|(chunk, _)| chunk);
+            return warm.or_else(|| self.cold.pop()).expect("a chunk is free");
+        };
+        let before = |(chunk, _): (u32, u16)| (chunk.wrapping_sub(1), CHUNK as u16);
+        while len == CHUNK && at > 0 && self.warm[at - 1] == before(self.warm[at]) {
+            at -= 1;
+        }
+        self.warm.remove(at).0
     }
 
     /// Repays a loan whose body has been read.
@@ -123,6 +140,7 @@ impl Pool {
         if self.cold.is_empty() && self.lent != 0 {
             self.collect(mine);
         }
+        self.last_full = None;
         self.warm.push((loan.chunk, loan.len));
         let repaid = self.cold.pop().unwrap_or_else(|| self.warm.remove(0).0);
         lenders[usize::from(loan.ticket)].store(repaid + 1, Ordering::Release);
@@ -150,6 +168,21 @@ mod tests {
             pools[1 - from].repay(loan, &tickets[1 - from], &tickets[from]);
         }
         loans.into_iter().map(|(chunk, _)| chunk).collect()
+    }
+
+    #[test]
+    fn a_dialogue_comes_back_to_neighbouring_chunks_after_other_traffic() {
+        let (mut pools, tickets) = ([0, 1].map(Pool::new), Default::default());
+        let (mut chance, mut gaps) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..100 {
+            for _ in 0..20 {
+                send(&mut pools, &tickets, chance.usize(..2), chance.usize(1..20));
+            }
+            let turns = (0..50).map(|turn| send(&mut pools, &tickets, turn % 2, 8));
+            let chunks = Vec::from_iter(turns).pop().unwrap();
+            gaps += chunks.windows(2).filter(|it| it[1] != it[0] + 1).count();
+        }
+        assert!(gaps < 100, "{gaps} gaps in 100 messages");
     }
 
     #[test]
