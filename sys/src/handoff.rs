@@ -1,12 +1,13 @@
 //! Passes a descriptor to other processes of the same user, over a socket that has no file.
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::sockopt::PeerCredentials;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags};
 use nix::sys::socket::{getsockopt, recvmsg, sendmsg};
@@ -17,6 +18,7 @@ const TICKET_LEN: usize = 32;
 
 /// How long a caller may take to show its ticket.
 const PATIENCE: Duration = Duration::from_secs(60);
+const LINGERING: Duration = Duration::from_micros(50);
 
 fn address(ticket: &[u8; TICKET_LEN]) -> io::Result<SocketAddr> {
     let name = u128::from_ne_bytes(std::array::from_fn::<_, NAME_LEN, _>(|i| ticket[i]));
@@ -33,6 +35,16 @@ fn uninterrupted<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
             Err(Errno::EINTR) => {}
             result => return Ok(result?),
         }
+    }
+}
+
+/// Stays awake for a moment, until `socket` is readable. The other side is usually that near, and
+/// waking up would take longer than the whole hand-off.
+fn linger(socket: impl AsFd) {
+    let start = Instant::now();
+    let mut socket = [PollFd::new(socket.as_fd(), PollFlags::POLLIN)];
+    while poll(&mut socket, PollTimeout::ZERO) == Ok(0) && start.elapsed() < LINGERING {
+        std::thread::yield_now();
     }
 }
 
@@ -61,7 +73,9 @@ impl Offer {
         let rights = [descriptor.as_raw_fd()];
         let rights = [ControlMessage::ScmRights(&rights)];
         while takers > 0 {
+            linger(&self.listener);
             let (mut stream, _) = self.listener.accept()?;
+            linger(&stream);
             stream.set_read_timeout(Some(PATIENCE))?;
             let mut shown = [0; TICKET_LEN];
             if is_same_user(&stream)?
@@ -87,6 +101,7 @@ pub fn claim(ticket: &[u8]) -> io::Result<OwnedFd> {
         return Err(io::Error::other("another user is offering it"));
     }
     stream.write_all(ticket)?;
+    linger(&stream);
     let mut control = nix::cmsg_space!(RawFd);
     let received = uninterrupted(|| {
         let mut byte = [0];
