@@ -172,7 +172,12 @@ static void gather(void) { MPI_Gather(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE,
 static void gatherv(void) { MPI_Gatherv(out, bytes, MPI_BYTE, in, counts, places, MPI_BYTE, rotating_root(), WORLD); }
 static void scatter(void) { MPI_Scatter(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, rotating_root(), WORLD); }
 static void scatterv(void) { MPI_Scatterv(out, counts, places, MPI_BYTE, in, bytes, MPI_BYTE, rotating_root(), WORLD); }
-static void check_gather(void) { if (next_root >= size) check_allgather(); }
+static void check_at_each_root(void (*step)(void)) {
+    for (int r = 0; r < size; r++) step();
+    check_allgather();
+}
+static void check_gather(void) { check_at_each_root(gather); }
+static void check_gatherv(void) { check_at_each_root(gatherv); }
 static void check_scatter(void) { require_from((next_root - 1) % size, in, (long)rank * bytes / 8, bytes / 8); }
 static void allgatherv(void) { MPI_Allgatherv(out, bytes, MPI_BYTE, in, counts, places, MPI_BYTE, WORLD); }
 static void alltoallv(void) { MPI_Alltoallv(out, counts, places, MPI_BYTE, in, counts, places, MPI_BYTE, WORLD); }
@@ -308,7 +313,7 @@ static void check_written(void) { MPI_File_sync(file), MPI_Barrier(WORLD), MPI_F
     {"pack-indexed", make_indexed, pack, free_layout, 1, 5}, \
     {"type-life", nothing, type_life, nothing, 1, 1}, \
     {"gather", nothing, gather, check_gather, 1, 0}, \
-    {"gatherv", make_counts, gatherv, check_gather, 1, 0}, \
+    {"gatherv", make_counts, gatherv, check_gatherv, 1, 0}, \
     {"scatter", nothing, scatter, check_scatter, 1, 0}, \
     {"scatterv", make_counts, scatterv, check_scatter, 1, 0}, \
     {"allgatherv", make_counts, allgatherv, check_allgather, 1, 0}, \
