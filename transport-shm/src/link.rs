@@ -16,8 +16,8 @@ use crate::segment::{CHUNK, Door, LINE, PAIR_RINGS, Ring, Segment};
 const INLINE_UP_TO: usize = 768;
 /// A sender asks for a pair ring after this many records.
 const BUSY_AFTER: u32 = 16;
-/// How far ahead of its position a producer asks for lines, at most.
-const PREFETCH_LINES: u64 = 8;
+/// How far ahead of its position a producer of longer records asks for lines.
+const PREFETCH_LINES: u64 = 16;
 /// How far ahead both ends of a stream of short records do. Further, they take lines from each other.
 const STREAM_LINES: u64 = 4;
 /// A consumer takes this many such records for a stream.
@@ -183,7 +183,11 @@ impl ShmLink {
         }
         if let Some(producer) = producer {
             producer.publish(ring, lines);
-            let ahead = lines.clamp(STREAM_LINES, PREFETCH_LINES);
+            let ahead = if lines == 1 {
+                STREAM_LINES
+            } else {
+                PREFETCH_LINES
+            };
             for line in 0..lines.min(ahead) {
                 copy::prepare_write(ring.record(position + lines + ahead - line));
             }
