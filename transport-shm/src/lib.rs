@@ -2,6 +2,7 @@
 
 mod board;
 mod connect;
+mod forecast;
 mod inbox;
 mod link;
 mod pool;

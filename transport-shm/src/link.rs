@@ -6,6 +6,7 @@ use oxmpi_sys::{copy, memcheck};
 use oxmpi_transport::{Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
 
 use crate::atomic::Ordering;
+use crate::forecast::{Forecast, Habit};
 use crate::inbox;
 use crate::pool::{Loan, Pool};
 use crate::record::{self, Kind, MAX_INLINE, Record};
@@ -13,17 +14,9 @@ use crate::ring::{Consumer, Producer};
 use crate::segment::{CHUNK, Door, LINE, PAIR_RINGS, Ring, Segment};
 
 /// Longer bodies go in a chunk, when one is free.
-const INLINE_UP_TO: usize = 768;
+pub(crate) const INLINE_UP_TO: usize = 768;
 /// A sender asks for a pair ring after this many records.
 const BUSY_AFTER: u32 = 16;
-/// How far ahead of its position a producer of longer records asks for lines.
-const PREFETCH_LINES: u64 = 16;
-/// How far ahead both ends of a stream of short records do. Further, they take lines from each other.
-const STREAM_LINES: u64 = 4;
-/// A consumer takes this many such records for a stream.
-const STREAM_AFTER: u32 = 2;
-/// The longest record that a consumer waits for on all its lines.
-const WATCHED_LINES: u64 = record::lines(MAX_HEAD, INLINE_UP_TO);
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
 const RECORDS_PER_POLL: usize = 64;
 
@@ -45,64 +38,7 @@ struct Incoming {
     from: Peer,
     ring: &'static Ring,
     consumer: Consumer,
-    /// How many lines of the next record to watch.
-    watched: u64,
-    /// How many records of one line have come in a row, since we last sent one.
-    run: u32,
-    /// The link's count of records sent, when the last one came in here.
-    sent_then: u32,
-}
-
-/// What this rank has sent on pair rings.
-#[derive(Default)]
-struct Habit {
-    /// How many records, wrapping.
-    sent: u32,
-    /// The address after the last one, and how many lines that had.
-    next: usize,
-    lines: u64,
-}
-
-impl Habit {
-    /// Asks for the lines that the next send will take if it is like the last. A peer that waits
-    /// for it holds them, and taking them away takes longer than getting from here to that send.
-    #[inline(always)]
-    fn prepare_next(&self) {
-        let line = |line| std::ptr::without_provenance(self.next + line as usize * LINE);
-        copy::prepare_write(line(0));
-        if self.lines <= WATCHED_LINES {
-            (1..self.lines).for_each(|later| copy::prepare_write(line(later)));
-        }
-    }
-}
-
-impl Incoming {
-    /// Fetches ahead what the record at the consumer's position suggests will be needed.
-    #[inline(always)]
-    fn anticipate(&mut self, record: &Record<'_>, habit: &Habit) {
-        let lines = record.lines();
-        if std::mem::replace(&mut self.sent_then, habit.sent) != habit.sent {
-            habit.prepare_next();
-            // In a dialogue, the next record is likely as long as this one, and watching all its
-            // lines fetches them together. In a stream that would only take them from the sender.
-            self.watched = if lines <= WATCHED_LINES { lines } else { 1 };
-            self.run = 0;
-            return;
-        }
-        self.watched = 1;
-        // Each record says where the next starts, so their misses would come one by one.
-        let fetch = |line| copy::prepare_read(self.ring.record(self.consumer.position() + line));
-        if lines > 1 || record.kind != Kind::Inline {
-            self.run = 0;
-        } else if self.run >= STREAM_AFTER {
-            fetch(STREAM_LINES);
-        } else {
-            self.run += 1;
-            if self.run == STREAM_AFTER {
-                (2..=STREAM_LINES).for_each(fetch);
-            }
-        }
-    }
+    forecast: Forecast,
 }
 
 /// One rank's link to every rank of its host, itself included.
@@ -183,19 +119,7 @@ impl ShmLink {
         }
         if let Some(producer) = producer {
             producer.publish(ring, lines);
-            let ahead = if lines == 1 {
-                STREAM_LINES
-            } else {
-                PREFETCH_LINES
-            };
-            for line in 0..lines.min(ahead) {
-                copy::prepare_write(ring.record(position + lines + ahead - line));
-            }
-            self.habit = Habit {
-                sent: self.habit.sent.wrapping_add(1),
-                next: ring.record(position + lines).addr(),
-                lines,
-            };
+            self.habit.note_sent(ring, position + lines, lines);
         } else if let Route::Inbox { records } = route {
             inbox::publish(ring, position, self.me);
             *records = records.wrapping_add(1);
@@ -316,9 +240,7 @@ impl ShmLink {
                     from,
                     ring,
                     consumer: Consumer::default(),
-                    watched: 1,
-                    run: 0,
-                    sent_then: 0,
+                    forecast: Forecast::default(),
                 });
             }
             if inbox::release(ring, &mut self.inbox, record.lines()) {
@@ -430,9 +352,7 @@ impl<S: Sink> Link<S> for ShmLink {
             let (from, ring) = (incoming.from, incoming.ring);
             for _ in 0..RECORDS_PER_POLL {
                 let position = incoming.consumer.position();
-                for line in 1..incoming.watched {
-                    copy::prepare_read(ring.record(position + line));
-                }
+                incoming.forecast.watch(ring, position);
                 if !incoming.consumer.is_ready(ring) {
                     break;
                 }
@@ -442,7 +362,9 @@ impl<S: Sink> Link<S> for ShmLink {
                     break;
                 }
                 any = true;
-                incoming.anticipate(&record, &self.habit);
+                incoming
+                    .forecast
+                    .note(&record, (ring, position), &self.habit);
                 let flow = deliver(self.segment, &mut self.pool, from, record, sink);
                 if incoming.consumer.release(ring, record.lines()) {
                     self.segment.doorbell(from).ring();
