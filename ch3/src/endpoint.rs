@@ -123,6 +123,7 @@ impl Endpoint {
         match self.posted.take(header.envelope) {
             Some(receive) => self.pair(receive, from, header, body),
             None => {
+                // Passing the header itself would have it stored on the matching path too.
                 let early = Early {
                     header,
                     from,
@@ -142,6 +143,7 @@ impl Endpoint {
         if header.label != 0 {
             transfer.label = header.label;
         }
+        // Nothing has moved yet, and saying so lets the compiler shorten `land`.
         (transfer.len, transfer.moved) = (header.len as usize, 0);
         transfer.land(bytes, false);
         if bytes.len() as u64 == header.len {

@@ -78,12 +78,11 @@ impl Seats {
     pub fn board(&self, members: impl IntoIterator<Item = (Peer, Seat)>) -> Board {
         // SAFETY: the board keeps the segment, and lends out no reference into it.
         let segment = unsafe { self.segment.kept() };
-        let mut mine = None;
-        let member = |(place, (peer, seat)): (usize, (Peer, Seat))| {
-            mine = mine.or((peer == self.me).then_some(place));
-            (segment.seat(peer, seat.into()), segment.doorbell(peer))
-        };
-        let members: Box<[_]> = members.into_iter().enumerate().map(member).collect();
+        let members = Vec::from_iter(members);
+        let mine = members.iter().position(|&(peer, _)| peer == self.me);
+        let cells =
+            |(peer, seat): (Peer, Seat)| (segment.seat(peer, seat.into()), segment.doorbell(peer));
+        let members: Box<[_]> = members.into_iter().map(cells).collect();
         let mine = mine.expect("a rank is a member of its own board");
         Board {
             _segment: self.segment.clone(),

@@ -31,22 +31,28 @@ impl Bursts {
     /// Says whether to hold a frame that could be. If not, [`Self::note_write`] must follow.
     #[inline]
     pub fn holds(&mut self, flushes: u64, clock: impl Fn() -> Instant) -> bool {
-        if !self.has_several && !self.goes_on(flushes) {
-            self.trust = self.trust.min(0);
-        }
-        // A lone frame must not wait for the clock.
-        if !self.goes_on(flushes) && self.trust < TRUSTED {
-            self.has_several = false;
-            return false;
-        }
-        let now = clock();
-        self.has_several =
-            self.goes_on(flushes) && self.last.is_some_and(|(then, _)| now - then < CLOSELY);
-        if self.goes_on(flushes) && !self.has_several {
-            self.trust = self.trust.min(0);
-            return false;
-        }
-        self.is_first_held |= !self.has_several;
+        let now = match self.last {
+            Some((then, flushes_then)) if flushes_then == flushes => {
+                let now = clock();
+                self.has_several = now - then < CLOSELY;
+                if !self.has_several {
+                    self.trust = self.trust.min(0);
+                    return false;
+                }
+                now
+            }
+            // The first of a burst, which does not wait for the clock unless it is held.
+            _ => {
+                if !std::mem::take(&mut self.has_several) {
+                    self.trust = self.trust.min(0);
+                }
+                if self.trust < TRUSTED {
+                    return false;
+                }
+                self.is_first_held = true;
+                clock()
+            }
+        };
         self.last = Some((now, flushes));
         true
     }

@@ -143,6 +143,7 @@ impl Turn {
         };
         let is_usual =
             outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled;
+        // The copy keeps the stores that pass the outcome off the usual path.
         if !is_usual && let Some(fault) = self.objection(Outcome { ..outcome }) {
             self.stop(fault);
             return Poll::Pending;
