@@ -6,8 +6,13 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+#[cfg(not(all(test, loom)))]
+use std::thread::yield_now;
 
-use parking_lot::lock_api::RawMutex as _;
+#[cfg(all(test, loom))]
+use models::{RawMutex, this_thread, yield_now};
+#[cfg(not(all(test, loom)))]
+use parking_lot::{RawMutex, lock_api::RawMutex as _};
 
 use crate::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::fence;
@@ -15,6 +20,7 @@ use crate::fence;
 const NOBODY: usize = 0;
 
 /// A nonzero number that no other live thread has, read without a call into the dynamic loader.
+#[cfg(not(all(test, loom)))]
 #[inline(always)]
 fn this_thread() -> usize {
     let pointer: usize;
@@ -67,13 +73,13 @@ impl Bias {
         self.favoured.store(thread, Ordering::Release);
     }
 
-    fn revoke(&self, mut pause: impl FnMut()) {
+    fn revoke(&self) {
         if self.favoured.load(Ordering::Relaxed) != NOBODY {
             self.favoured.store(NOBODY, Ordering::Relaxed);
             // If the kernel refuses, this process has not enrolled and `light` is a full fence.
             let _ = fence::heavy();
             while self.inside.load(Ordering::Acquire) {
-                pause();
+                yield_now();
             }
         }
     }
@@ -86,8 +92,9 @@ pub struct Favourite(usize);
 /// A mutex that costs its favoured thread no atomic read-modify-write.
 pub struct BiasedMutex<T> {
     bias: Bias,
-    was_biased: AtomicBool,
-    shared: parking_lot::RawMutex,
+    /// The only thread that is ever favoured. A second could race with the first to write `inside`.
+    owner: AtomicUsize,
+    shared: RawMutex,
     value: UnsafeCell<T>,
 }
 
@@ -110,8 +117,8 @@ impl<T> BiasedMutex<T> {
                 favoured: AtomicUsize::new(NOBODY),
                 inside: AtomicBool::new(false),
             },
-            was_biased: AtomicBool::new(false),
-            shared: parking_lot::RawMutex::INIT,
+            owner: AtomicUsize::new(NOBODY),
+            shared: RawMutex::INIT,
             value: UnsafeCell::new(value),
         }
     }
@@ -121,7 +128,7 @@ impl<T> BiasedMutex<T> {
     #[inline]
     pub fn favouring_this_thread(value: T) -> Self {
         let mutex = Self::new(value);
-        mutex.was_biased.store(true, Ordering::Relaxed);
+        mutex.owner.store(this_thread(), Ordering::Relaxed);
         mutex.bias.restore(this_thread());
         mutex
     }
@@ -129,9 +136,9 @@ impl<T> BiasedMutex<T> {
     /// Favours the calling thread, unless one has been favoured before.
     pub fn favour_this_thread(&self) {
         let _guard = self.lock();
-        // An earlier favourite could still be about to write `inside`.
-        if !self.was_biased.swap(true, Ordering::Relaxed) {
-            self.bias.favoured.store(this_thread(), Ordering::Relaxed);
+        if self.owner.load(Ordering::Relaxed) == NOBODY {
+            self.owner.store(this_thread(), Ordering::Relaxed);
+            self.bias.restore(this_thread());
         }
     }
 
@@ -140,9 +147,10 @@ impl<T> BiasedMutex<T> {
         Favourite(self.bias.favoured.load(Ordering::Relaxed))
     }
 
-    /// Favours a thread again. It must be this mutex's own [`Self::favourite`].
+    /// Favours a thread again. It does nothing if this mutex has never favoured that thread.
     pub fn favour_again(&self, favourite: Favourite) {
-        if favourite.0 != NOBODY && self.favourite().0 == NOBODY {
+        let is_owner = favourite.0 != NOBODY && favourite.0 == self.owner.load(Ordering::Relaxed);
+        if is_owner && self.favourite().0 == NOBODY {
             let _guard = self.lock();
             self.bias.restore(favourite.0);
         }
@@ -151,10 +159,7 @@ impl<T> BiasedMutex<T> {
     /// Takes the mutex. It is not re-entrant.
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        let by_favour = self.bias.try_enter(this_thread());
-        if !by_favour {
-            self.lock_shared();
-        }
+        let by_favour = self.bias.try_enter(this_thread()) || self.lock_slowly();
         Guard {
             mutex: self,
             by_favour,
@@ -162,14 +167,21 @@ impl<T> BiasedMutex<T> {
         }
     }
 
+    /// Returns whether the mutex is held by favour, rather than through `shared`.
     #[cold]
     #[inline(never)]
-    fn lock_shared(&self) {
+    fn lock_slowly(&self) -> bool {
         self.shared.lock();
-        // The favoured thread gets here if its bias came back while it queued.
-        if self.favourite().0 != this_thread() {
-            self.bias.revoke(std::thread::yield_now);
+        // The bias may have come back while this thread queued. It must then hold the mutex by
+        // favour, or a second `lock` of its own would find the fast path open.
+        let by_favour = self.bias.try_enter(this_thread());
+        if by_favour {
+            // SAFETY: it was locked above.
+            unsafe { self.shared.unlock() };
+        } else {
+            self.bias.revoke();
         }
+        by_favour
     }
 }
 
@@ -197,7 +209,7 @@ impl<T> Drop for Guard<'_, T> {
         if self.by_favour {
             self.mutex.bias.leave();
         } else {
-            // SAFETY: `lock_shared` locked it for this guard.
+            // SAFETY: `lock_slowly` locked it for this guard.
             unsafe { self.mutex.shared.unlock() };
         }
     }
@@ -228,37 +240,85 @@ mod tests {
             assert_eq!(*count.lock(), 60_000);
         }
     }
+
+    #[test]
+    fn the_favourite_of_another_mutex_is_ignored() {
+        let other = || BiasedMutex::favouring_this_thread(()).favourite();
+        let mutex = BiasedMutex::favouring_this_thread(());
+        let own = mutex.favourite();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                drop(mutex.lock());
+                mutex.favour_again(other());
+                assert_eq!(mutex.favourite().0, NOBODY);
+                mutex.favour_again(own);
+                assert_eq!(mutex.favourite().0, own.0);
+            });
+        });
+    }
 }
 
 #[cfg(all(test, loom))]
 mod models {
-    use loom::sync::Arc;
+    use loom::sync::{Arc, Condvar, Mutex};
+    pub use loom::thread::yield_now;
 
     use super::*;
 
-    #[test]
-    fn loom_the_favoured_thread_and_the_revoker_never_overlap() {
-        loom::model(|| {
-            let bias = Arc::new(Bias {
-                favoured: AtomicUsize::new(1),
-                inside: AtomicBool::new(false),
-            });
-            let value = Arc::new(loom::cell::UnsafeCell::new(()));
-            let revoker = loom::thread::spawn({
-                let (bias, value) = (bias.clone(), value.clone());
-                move || {
-                    bias.revoke(loom::thread::yield_now);
-                    value.with_mut(|_| ());
-                    bias.restore(1);
-                }
-            });
-            for _ in 0..2 {
-                if bias.try_enter(1) {
-                    value.with_mut(|_| ());
-                    bias.leave();
-                }
+    pub fn this_thread() -> usize {
+        loom::thread_local!(static PLACE: Box<u8> = Box::new(0));
+        PLACE.with(|place| (&raw const **place).addr())
+    }
+
+    #[derive(Default)]
+    pub struct RawMutex(Mutex<bool>, Condvar);
+
+    impl RawMutex {
+        pub fn lock(&self) {
+            let mut is_held = self.0.lock().unwrap();
+            while *is_held {
+                is_held = self.1.wait(is_held).unwrap();
             }
-            revoker.join().unwrap();
+            *is_held = true;
+        }
+
+        pub unsafe fn unlock(&self) {
+            *self.0.lock().unwrap() = false;
+            self.1.notify_one();
+        }
+    }
+
+    type Model = BiasedMutex<loom::cell::UnsafeCell<()>>;
+
+    fn use_value(mutex: &Model) {
+        let guard = mutex.lock();
+        guard.with_mut(|_| ());
+        let could_lock_again = !guard.by_favour && mutex.favourite().0 == this_thread();
+        assert!(!could_lock_again);
+    }
+
+    #[test]
+    fn loom_there_is_one_guard_while_the_bias_ends_and_comes_back() {
+        loom::model(|| {
+            let mutex: Arc<Model> = Arc::new(BiasedMutex {
+                bias: Bias {
+                    favoured: AtomicUsize::new(this_thread()),
+                    inside: AtomicBool::new(false),
+                },
+                owner: AtomicUsize::new(this_thread()),
+                shared: RawMutex::default(),
+                value: UnsafeCell::default(),
+            });
+            let visitor = loom::thread::spawn({
+                let (mutex, favourite) = (mutex.clone(), mutex.favourite());
+                move || {
+                    use_value(&mutex);
+                    mutex.favour_again(favourite);
+                }
+            });
+            use_value(&mutex);
+            use_value(&mutex);
+            visitor.join().unwrap();
         });
     }
 }
