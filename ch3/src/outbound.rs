@@ -191,7 +191,8 @@ impl<L: Link<Endpoint>> Device<L> {
         let transfer = &self.endpoint.transfers[send];
         let sent = match transfer.role {
             Role::Send { prefix, .. } if transfer.stage == Stage::Moving => {
-                self.send_frame(peer, send, &Signal::Prefix.encode(), prefix as usize)
+                transfer.moved == prefix as usize
+                    || self.send_frame(peer, send, &Signal::Prefix.encode(), prefix as usize)
             }
             _ => self.send_header(peer, send),
         };
@@ -205,6 +206,10 @@ impl<L: Link<Endpoint>> Device<L> {
             && sent
             && transfer.moved == prefix as usize
         {
+            // A send is not complete while its last bytes are stuck in this process.
+            if self.link.is_blocked(peer) {
+                return false;
+            }
             self.endpoint.connections[peer].backlog.pop_front();
             if needs_grant && receiver.is_none() {
                 transfer.stage = Stage::AwaitingGrant;
@@ -234,8 +239,12 @@ impl<L: Link<Endpoint>> Device<L> {
             }
         };
         let len = transfer.len;
-        let sent = self.send_frame(peer, send, &Signal::Rest { receiver }.encode(), len);
+        let sent = transfer.moved == len
+            || self.send_frame(peer, send, &Signal::Rest { receiver }.encode(), len);
         if self.endpoint.transfers[send].moved == len {
+            if self.link.is_blocked(peer) {
+                return false;
+            }
             self.endpoint.connections[peer].granted.pop_front();
             self.endpoint.transfers.end(send, Stage::Done);
         }

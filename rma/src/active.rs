@@ -8,7 +8,7 @@ use oxmpi_runtime::group::Group;
 use oxmpi_runtime::layout::Buffer;
 use oxmpi_runtime::request::{self, Request, service};
 use oxmpi_runtime::watch::{What, awaiting};
-use oxmpi_runtime::{Result, ensure, error};
+use oxmpi_runtime::{Result, ensure, error, flush};
 
 use crate::Window;
 use crate::outbox::Reach;
@@ -97,7 +97,7 @@ impl Window {
             }
         }
         self.partners.lock().exposure = Some(exposure);
-        service::flush()
+        flush::to(|process| origins.contains(process))
     }
 
     /// Opens an epoch of access to `targets`, once they have posted. If `unchecked`, they have.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use oxmpi_runtime::layout::Buffer;
 use oxmpi_runtime::request::service;
-use oxmpi_runtime::{Error, Result};
+use oxmpi_runtime::{Error, Result, flush};
 use oxmpi_sys::shared_lock::Hold;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -276,7 +276,10 @@ impl Window {
         for (outbox, signal) in outboxes {
             marks.push((outbox, self.dispatch(outbox, signal, reach)?));
         }
-        service::flush()?;
+        let is_target = |process| {
+            (marks.iter()).any(|(outbox, _)| self.group().process(outbox.rank) == process)
+        };
+        flush::to(is_target)?;
         let settled = marks.into_iter().map(|(outbox, mark)| outbox.settle(mark));
         settled.fold(Ok(()), Result::and)
     }

@@ -9,6 +9,7 @@ pub mod dynamic;
 mod engine;
 pub mod errhandler;
 pub mod error;
+pub mod flush;
 pub mod group;
 pub mod handle;
 pub mod host;

@@ -96,6 +96,10 @@ impl Network for Link {
         (self.node_of(to)).is_some_and(|to| self.node.lock().channel.has_room(to))
     }
 
+    fn is_flushed(&mut self, _to: Peer) -> bool {
+        self.node.lock().is_flushed()
+    }
+
     fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault> {
         let mut state = self.node.lock();
         let outcome = state.check().map(|()| state.channel.deliver(sink));

@@ -49,6 +49,11 @@ pub struct State {
     pub is_finished: bool,
     has_arrivals: bool,
     is_armed: bool,
+    /// Whether a thread is giving GASNet packets that it has taken from the channel.
+    is_sending: bool,
+    /// Whether the program waits for those to go, and whether some have gone since it did.
+    is_flush_awaited: bool,
+    has_flushed: bool,
     exit_status: Option<c_int>,
 }
 
@@ -61,8 +66,14 @@ impl State {
         self.channel.has_requests() || !self.mailbox.outbox.is_empty()
     }
 
+    /// Whether GASNet has been given every packet of the channel.
+    pub fn is_flushed(&mut self) -> bool {
+        self.is_flush_awaited = self.is_sending || self.channel.has_requests();
+        !self.is_flush_awaited
+    }
+
     fn has_news(&self) -> bool {
-        self.channel.has_news() || self.fault.is_some()
+        self.channel.has_news() || self.has_flushed || self.fault.is_some()
     }
 }
 
@@ -106,10 +117,17 @@ impl Shared {
             return false;
         }
         let mut packets = state.channel.take_requests();
+        state.is_sending = !packets.is_empty();
         packets.append(&mut state.mailbox.outbox);
         drop(state);
         // SAFETY: the caller vouches for it.
         let sent = (packets.iter()).try_for_each(|packet| unsafe { self.shim.request(packet) });
+        if !packets.is_empty() {
+            let state = &mut *self.state.lock();
+            state.is_sending = false;
+            state.has_flushed |= std::mem::take(&mut state.is_flush_awaited);
+            self.announce(state);
+        }
         // SAFETY: likewise.
         self.note(sent.and_then(|()| unsafe { self.shim.poll() }));
         std::mem::take(&mut self.state.lock().has_arrivals) || !packets.is_empty()
@@ -298,6 +316,7 @@ impl Node {
         // It fails when the bell is silent.
         let _ = self.shared.bell.read();
         state.is_armed = !state.has_news();
+        state.has_flushed = false;
         state.is_armed.then(|| self.shared.bell.as_raw_fd())
     }
 

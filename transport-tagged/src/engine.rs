@@ -10,6 +10,7 @@ use slab::Slab;
 
 use crate::bodies::Bodies;
 use crate::inbound::Arrival;
+use crate::packet::HEADER;
 use crate::route::Route;
 use crate::{CallError, Event, Limits, Message, Posted, Token, Vendor};
 
@@ -245,6 +246,7 @@ impl<V: Vendor> Engine<V> {
                 }
             }
             Operation::PacketOut(route, buffer) => {
+                self.routes[route].sending_frames -= usize::from(buffer.len() > HEADER);
                 self.recycle_out(buffer);
                 self.end_send(route, outcome);
             }

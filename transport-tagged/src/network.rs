@@ -93,6 +93,10 @@ impl<V: Vendor> Network for Tagged<V> {
         self.call(Engine::attend);
     }
 
+    fn is_flushed(&mut self, to: Peer) -> bool {
+        self.shared.state.lock().engine.is_flushed(to)
+    }
+
     fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault> {
         let state = &mut *self.shared.state.lock();
         let engine = &mut state.engine;

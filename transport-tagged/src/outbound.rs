@@ -39,6 +39,14 @@ impl<V: Vendor> Engine<V> {
         self.is_open(id)
     }
 
+    /// A library may keep a pending send until it is next called, so only one that has ended has left.
+    pub fn is_flushed(&mut self, to: Peer) -> bool {
+        let id = self.route_to(to);
+        let route = &self.routes[id];
+        // A send to a peer that has gone may never end.
+        route.open.is_empty() && route.sending_frames == 0 || route.may_vanish || route.is_ending()
+    }
+
     /// The last packet may overrun the window.
     fn is_open(&self, id: RouteId) -> bool {
         let route = &self.routes[id];
@@ -101,6 +109,7 @@ impl<V: Vendor> Engine<V> {
             return;
         }
         let packet = std::mem::take(&mut route.open);
+        route.sending_frames += 1;
         route.spent = route.spent.wrapping_add(packet::cost(packet.len()));
         let mut kind = kind::FRAMES;
         if route.spent.wrapping_sub(route.asked_at) >= self.window / 4 {

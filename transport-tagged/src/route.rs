@@ -27,6 +27,8 @@ pub struct Route<C> {
     pub unsent: VecDeque<Message>,
     /// Sends that have not ended, those included.
     pub sending: usize,
+    /// How many of them are packets of frames.
+    pub sending_frames: usize,
     /// Pieces of long bodies that have yet to come.
     pub expecting: usize,
 
@@ -78,6 +80,7 @@ impl<C> Route<C> {
             burst: Burst::default(),
             unsent: VecDeque::new(),
             sending: 0,
+            sending_frames: 0,
             expecting: 0,
             next_in: 0,
             ahead: FxHashMap::default(),

@@ -10,7 +10,7 @@ use std::time::Instant;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use oxmpi_sys::{interfaces, sentinel, thread};
-use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, Wake};
+use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, UNCUT, Wake};
 use socket2::{Domain, Socket, Type};
 
 use crate::keeper::{self, Keeper};
@@ -18,7 +18,7 @@ use crate::reader::{Outcome, STAGING};
 use crate::state::{Connection, Line, Shared, State};
 use crate::wire::{self, Address, GOODBYE, MAX_BODY};
 
-/// An outbox is written once it holds this much. If it cannot be, the connection is busy.
+/// An outbox is written once it holds this much.
 const BATCH: usize = 32 << 10;
 /// A longer body is written from where it lies.
 const COPIED_UP_TO: usize = 8 << 10;
@@ -150,8 +150,10 @@ impl TcpNetwork {
             self.call(to, state);
             return len <= COPIED_AT_FIRST;
         };
-        let can_write = !connection.is_blocked && !matches!(connection.line, Line::Pending);
-        can_write || len <= copied_up_to(connection) && connection.outbox.len() < BATCH
+        match connection.line {
+            Line::Pending => len <= COPIED_AT_FIRST && connection.outbox.len() < BATCH,
+            _ => !connection.is_blocked,
+        }
     }
 
     fn watch_all(&mut self, state: &State) -> nix::Result<()> {
@@ -289,6 +291,10 @@ impl Network for TcpNetwork {
             connection.write(direct, &mut state.spares);
             connection.bursts.note_write(self.flushes, Instant::now());
         }
+        connection.blocked_frame = match connection.is_blocked && body.len() > UNCUT {
+            true => mark.len() + head.len() + body.len(),
+            false => 0,
+        };
 
         let mut needs_keeper = !std::mem::replace(&mut state.is_looking, true);
         if !connection.outbox.is_empty() {
@@ -306,6 +312,15 @@ impl Network for TcpNetwork {
 
     fn has_room(&mut self, to: Peer, len: usize) -> bool {
         self.accepts(to, len, &mut self.shared.state.lock())
+    }
+
+    fn is_blocked(&mut self, to: Peer) -> bool {
+        (self.shared.state.lock().connections.get(&to)).is_some_and(|it| it.is_blocked)
+    }
+
+    fn is_flushed(&mut self, to: Peer) -> bool {
+        let state = self.shared.state.lock();
+        (state.connections.get(&to)).is_none_or(|it| it.outbox.len() <= it.blocked_frame)
     }
 
     fn flush(&mut self) {

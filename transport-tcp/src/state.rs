@@ -47,6 +47,8 @@ pub struct Connection {
     pub is_listed: bool,
     /// Whether the last write left bytes behind.
     pub is_blocked: bool,
+    /// How many bytes at the end of the outbox are of a long frame that filled the socket.
+    pub blocked_frame: usize,
     pub has_said_goodbye: bool,
     /// The bytes taken since a flush, until [`Self::expect_long_bursts`] has done its work.
     pub burst: usize,
@@ -132,7 +134,7 @@ impl State {
     pub fn close_line(&mut self, peer: Peer) {
         if let Some(connection) = self.connections.get_mut(&peer) {
             connection.outbox.clear(&mut self.spares);
-            connection.line = Line::Closed;
+            (connection.line, connection.is_blocked) = (Line::Closed, false);
             connection.reader = Reader::default();
         }
     }

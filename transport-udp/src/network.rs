@@ -245,6 +245,14 @@ impl Network for UdpNetwork {
         self.fault.is_none() && self.shared.call(|state| state.station.has_room(to, len))
     }
 
+    fn is_blocked(&mut self, to: Peer) -> bool {
+        self.shared.call(|state| state.station.is_blocked(to))
+    }
+
+    fn is_flushed(&mut self, to: Peer) -> bool {
+        self.shared.call(|state| state.station.is_flushed(to))
+    }
+
     fn flush(&mut self) {
         self.shared.call(|state| state.station.flush());
     }

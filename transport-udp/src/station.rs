@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use oxmpi_transport::{CUT_UNIT, MAX_HEAD, Name, Peer, Peers, Sent, Sink};
+use oxmpi_transport::{CUT_UNIT, MAX_HEAD, Name, Peer, Peers, Sent, Sink, UNCUT};
 use rustc_hash::FxHashMap;
 use socket2::SockAddr;
 
@@ -49,6 +49,10 @@ struct Remote {
     excuse: Option<String>,
     /// Whether the caller waits for room.
     is_blocked: bool,
+    /// Whether the caller waits for unsent bytes to go.
+    is_awaited: bool,
+    /// How many bytes at the end of the stream are of a long frame that overran the peer's window.
+    blocked_frame: usize,
     is_held: bool,
     is_timed: bool,
     is_unread: bool,
@@ -104,7 +108,7 @@ pub struct Station {
     outbox: Outbox,
     footprint: usize,
     traffic: Traffic,
-    /// Whether a blocked remote has got room since [`Self::take_news`].
+    /// Whether a blocked or awaited remote has moved on since [`Self::take_news`].
     has_room: bool,
     is_closing: bool,
     loss: Option<Loss>,
@@ -164,6 +168,8 @@ impl Station {
             footprint: 0,
             excuse: None,
             is_blocked: false,
+            is_awaited: false,
+            blocked_frame: 0,
             is_held: false,
             is_timed: false,
             is_unread: false,
@@ -214,8 +220,34 @@ impl Station {
             self.stream(index, &body[..len], now);
             now = Instant::now();
         }
-        self.remotes[index].last_frame = Some((self.burst, now));
+        let remote = &mut self.remotes[index];
+        remote.last_frame = Some((self.burst, now));
+        remote.blocked_frame = match remote.channel.is_past_limit() && len > UNCUT {
+            true => PREFIX + head.len() + len,
+            false => 0,
+        };
         Some(Sent::Took(len))
+    }
+
+    /// Whether the channel to `to` must `wait`. If so, its next step is news.
+    fn awaits(&mut self, to: Peer, wait: impl Fn(&Remote) -> bool) -> bool {
+        self.by_peer.get(&to).is_some_and(|&index| {
+            let remote = &mut self.remotes[index];
+            let must_wait = wait(remote);
+            remote.is_awaited |= must_wait;
+            must_wait
+        })
+    }
+
+    pub fn is_blocked(&mut self, to: Peer) -> bool {
+        self.awaits(to, |remote| remote.channel.is_past_limit())
+    }
+
+    pub fn is_flushed(&mut self, to: Peer) -> bool {
+        !self.awaits(to, |remote| match remote.channel.is_past_limit() {
+            true => remote.channel.unsent() > remote.blocked_frame,
+            false => remote.channel.unsent() > 0,
+        })
     }
 
     /// Sends `body` a train at a time, while each is still in the cache.
@@ -254,6 +286,7 @@ impl Station {
         if remote.is_blocked && remote.channel.room() >= room_for(usize::MAX) {
             (remote.is_blocked, self.has_room) = (false, true);
         }
+        self.has_room |= std::mem::take(&mut remote.is_awaited);
         if self.footprint > KEPT_BUFFERS || remote.channel.is_over() {
             remote.channel.shrink();
         }

@@ -106,6 +106,13 @@ pub trait Link<S: Sink>: Send {
     /// after [`Sent::Busy`]; after `true`, it may still be busy.
     fn has_room(&mut self, to: Peer, len: usize) -> bool;
 
+    /// Whether it is keeping bytes for `to` that cannot leave this process until `to` has polled. A
+    /// send with a body of over [`UNCUT`] bytes is not complete while this is so.
+    #[inline(always)]
+    fn is_blocked(&mut self, _to: Peer) -> bool {
+        false
+    }
+
     /// Gives `sink` a bounded number of the frames that have arrived, and says if there were any.
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault>;
 

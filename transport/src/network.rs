@@ -89,8 +89,20 @@ pub trait Network: Send {
     /// As [`Link::has_room`](crate::Link::has_room).
     fn has_room(&mut self, to: Peer, len: usize) -> bool;
 
+    /// As [`Link::is_blocked`](crate::Link::is_blocked).
+    fn is_blocked(&mut self, _to: Peer) -> bool {
+        false
+    }
+
     /// Sends at once any frames that it has held back in order to batch them. A poll does so too.
     fn flush(&mut self) {}
+
+    /// Whether the frames for `to` have left, so that they arrive even if this process stops now.
+    /// A last frame of over [`UNCUT`](crate::UNCUT) bytes does not count if the network has been
+    /// blocked ever since it took it: its send is not complete, so nobody relies on it yet.
+    fn is_flushed(&mut self, _to: Peer) -> bool {
+        true
+    }
 
     /// As [`Link::poll`](crate::Link::poll).
     fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault>;
@@ -100,7 +112,8 @@ pub trait Network: Send {
         None
     }
 
-    /// Says what will announce a frame, a body that has moved, a fault, or room after [`Sent::Busy`].
+    /// Says what will announce a frame, a body that has moved, a fault, room after [`Sent::Busy`],
+    /// or a change in [`Self::is_blocked`] or [`Self::is_flushed`] that the caller is waiting for.
     fn arm(&mut self) -> Result<Wake, Fault>;
 
     /// Returns once the frames sent can no longer be lost, and tells the peers that this end has

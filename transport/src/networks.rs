@@ -58,11 +58,22 @@ impl Bulk for Lane {
     }
 }
 
+/// How a peer is reached.
+#[derive(Clone, Copy, Default)]
+struct Route {
+    /// An index into [`Networks::lanes`], once it has been chosen.
+    lane: Option<u8>,
+    /// Whether the peer is in [`Networks::unflushed`].
+    is_unflushed: bool,
+}
+
 /// Sends each peer's frames by the best network that both ends have.
 pub struct Networks {
     lanes: Vec<Lane>,
-    /// By peer: an index into `lanes`, once it has been chosen.
-    routes: Vec<Option<u8>>,
+    /// By peer.
+    routes: Vec<Route>,
+    /// The peers whose frames may still be in this process, each with its lane.
+    unflushed: Vec<(Peer, u8)>,
     directory: Arc<dyn Directory>,
     me: Peer,
     observer: Box<dyn Observer>,
@@ -94,6 +105,7 @@ impl Networks {
         Ok(Self {
             lanes: usable.map(lane).collect::<Result<_, Fault>>()?,
             routes: Vec::new(),
+            unflushed: Vec::new(),
             directory,
             me,
             observer,
@@ -107,7 +119,7 @@ impl Networks {
     #[inline]
     fn lane(&mut self, to: Peer) -> Option<&mut Lane> {
         (self.fruitless, self.polls_to_skip) = (0, 0);
-        let known = self.routes.get(to).copied().flatten();
+        let known = self.routes.get(to).and_then(|route| route.lane);
         let route = known.or_else(|| self.choose(to).map_err(|it| self.fault = Some(it)).ok())?;
         Some(&mut self.lanes[usize::from(route)])
     }
@@ -141,8 +153,8 @@ impl Networks {
         })?;
         (self.observer).chose(&peers.describe(to), self.lanes[route].opened.transport);
         self.lanes[route].is_used = true;
-        self.routes.resize(self.routes.len().max(to + 1), None);
-        Ok(*self.routes[to].insert(route as u8))
+        (self.routes).resize(self.routes.len().max(to + 1), Route::default());
+        Ok(*self.routes[to].lane.insert(route as u8))
     }
 
     #[inline(never)]
@@ -154,8 +166,18 @@ impl Networks {
         if let Sent::Took(len) = sent {
             lane.bytes_sent += len as u64;
             lane.may_hold = true;
+            let route = &mut self.routes[to];
+            if !std::mem::replace(&mut route.is_unflushed, true) {
+                self.unflushed.extend(route.lane.map(|lane| (to, lane)));
+            }
         }
         sent
+    }
+
+    #[inline(never)]
+    pub(crate) fn is_blocked(&mut self, to: Peer) -> bool {
+        let lane = self.routes.get(to).and_then(|route| route.lane);
+        lane.is_some_and(|lane| self.lanes[usize::from(lane)].opened.network.is_blocked(to))
     }
 
     #[inline(never)]
@@ -212,6 +234,23 @@ impl Networks {
                 lane.opened.network.flush();
             }
         }
+    }
+
+    /// Flushes, and says whether the frames for the `chosen` peers have left this process, in the
+    /// sense of [`Network::is_flushed`](crate::Network::is_flushed). It is also told whether the
+    /// peer is [blocked](crate::Network::is_blocked).
+    pub fn try_flush(&mut self, chosen: impl Fn(Peer, bool) -> bool) -> bool {
+        self.flush();
+        let mut is_done = true;
+        self.unflushed.retain(|&(peer, lane)| {
+            let network = &mut self.lanes[usize::from(lane)].opened.network;
+            // A blocked frame may count only once it is no longer blocked, so its peer stays listed.
+            let (is_blocked, is_flushed) = (network.is_blocked(peer), network.is_flushed(peer));
+            is_done &= is_flushed || !chosen(peer, is_blocked);
+            self.routes[peer].is_unflushed = is_blocked || !is_flushed;
+            self.routes[peer].is_unflushed
+        });
+        is_done
     }
 
     /// Arms each network before a sleep.

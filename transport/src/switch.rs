@@ -143,6 +143,11 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
     }
 
     #[inline(always)]
+    fn is_blocked(&mut self, to: Peer) -> bool {
+        self.networks().is_some_and(|it| it.is_blocked(to))
+    }
+
+    #[inline(always)]
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
         let members = &self.members;
         let mut any = self.near.poll(&mut ByPlace { sink, members })?;

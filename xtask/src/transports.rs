@@ -12,10 +12,11 @@ use crate::sdk::{Sdk, Vendor};
 use crate::workspace::Workspace;
 
 /// Between them: every size and mode of message, cancelling, threads, and a second start of MPI.
-const QUICK: [&str; 9] = [
+const QUICK: [&str; 10] = [
     "any_source_from_near_and_far",
     "cancel_unmatched_ssend_returns",
     "collective_movement",
+    "complete_sends_have_left",
     "p2p_modes_and_sizes",
     "session_after_finalize",
     "session_left_open",

@@ -15,7 +15,7 @@ use super::board::Sitting;
 use super::mismatch::Turn;
 use crate::engine::Device;
 use crate::group::{Group, Process};
-use crate::{Result, job, links, state};
+use crate::{Result, flush, job, state};
 
 /// One collective call's way to the members of one group.
 ///
@@ -137,7 +137,7 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
         let start = || oxmpi_coll::run_across(self, hosts, collective);
         block_on(self.turn.run::<true, _>(start));
         // Other ranks wait for the last sends, and the caller may now compute for long.
-        links::flush();
+        or_fail(flush::to(|process| self.peers.contains(process)));
     }
 }
 

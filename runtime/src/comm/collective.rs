@@ -20,7 +20,7 @@ use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Plan, Request, Start};
-use crate::{Result, check, job, links, observer, profile};
+use crate::{Result, check, flush, job, observer, profile};
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const BOARD_RANKS: std::ops::RangeInclusive<usize> = 2..=64;
@@ -287,7 +287,7 @@ impl Comm {
                         || Box::pin(oxmpi_coll::run_between(&local, hosts, &remote, collective));
                     turn.run::<BLOCKING, _>(start).await;
                     if BLOCKING {
-                        links::flush();
+                        flush::to(|it| self.group.contains(it) || self.peers.contains(it))?;
                     }
                 } else {
                     local.run(spread, collective).await;

@@ -25,7 +25,7 @@ use crate::group::{Group, Process};
 use crate::p2p::Status;
 use crate::request::Conclusion;
 use crate::request::task::{self, Scope};
-use crate::{Error, ErrorClass, Result, check, job, links, op, progress};
+use crate::{Error, ErrorClass, Result, check, flush, job, op, progress};
 
 /// A notice goes in one frame.
 const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
@@ -285,7 +285,7 @@ impl Turn {
             Conclusion::of(Status::EMPTY)
         });
         or_fail(sending.and_then(|request| request.free()));
-        links::flush();
+        flush::try_all();
     }
 
     /// The error for a fault, which names both sides.

@@ -324,18 +324,10 @@ pub fn traffic() -> Result<Vec<(&'static str, u64)>> {
     Ok(traffic)
 }
 
-/// Sends what the networks have held back for batching. It is for a wait or test with nothing to poll for.
+/// Whether any network is open. It takes no lock.
 #[inline(always)]
-pub(crate) fn flush() {
-    #[inline(never)]
-    fn under_lock() {
-        if let Some(engine) = &mut state::lock().engine {
-            engine.flush();
-        }
-    }
-    if HAS_NETWORKS.load(Ordering::Relaxed) {
-        under_lock();
-    }
+pub(crate) fn has_networks() -> bool {
+    HAS_NETWORKS.load(Ordering::Relaxed)
 }
 
 /// Ends the job over a link's fault.

@@ -14,7 +14,7 @@ use super::{Status, Step, checked};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
-use crate::{Result, check, ensure, error, progress, state};
+use crate::{Result, check, ensure, error, flush, progress, state};
 
 /// A copy of a buffer's bytes.
 pub(super) struct Packed(Vec<u8>);
@@ -147,9 +147,9 @@ impl SendBuffer {
 
 /// Sends a copy of `data`, counted against the buffer of the communicator, its session or the process.
 pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
-    if matches!(step, Step::ToNobody) {
+    let Step::Send { to, .. } = step else {
         return Ok(Request::FINISHED);
-    }
+    };
     let of_session = comm.session().map(|session| session.send_buffer.clone());
     let place = (std::iter::once(comm.send_buffer.clone()).chain(of_session))
         .find(|place| place.0.lock().attachment.is_some())
@@ -175,5 +175,6 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
         Conclusion::of(Status::EMPTY)
     });
     sending?.free()?;
+    flush::locally(to)?;
     Ok(Request::FINISHED)
 }

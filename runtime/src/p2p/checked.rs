@@ -13,7 +13,7 @@ use crate::comm::Comm;
 use crate::engine::Engine;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Plan, Request, Watched};
-use crate::{Handle, Result, ensure, state};
+use crate::{Handle, Result, ensure, flush, state};
 
 /// How long a send has its buffer.
 #[derive(Clone, Copy, PartialEq)]
@@ -173,12 +173,13 @@ fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
 
 #[cold]
 #[inline(never)]
-pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
-    let comm = comm.get()?;
+pub fn send_receive(handle: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
+    let comm = handle.get()?;
     let begun = begin_exchange(&comm, exchange)?;
     if let Some(send) = begun.send {
-        Request::of_transfer(send).wait()?;
+        super::wait_for_send(Request::of_transfer(send))?;
     }
+    flush::to_rank(handle, exchange.dest)?;
     let receive = Step::FromNobody.request(begun.receive);
     Watched::request(receive, begun.watch, Some(begun.into), Some(comm))?.wait()
 }

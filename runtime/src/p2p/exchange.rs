@@ -8,7 +8,7 @@ use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, resolve, sendi
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
-use crate::{Handle, Result, state};
+use crate::{Handle, Result, flush, state};
 
 /// The arguments of a send-receive.
 #[derive(Clone, Copy)]
@@ -69,6 +69,7 @@ pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion
     if let Some(send) = begun.send {
         super::wait_for_send(Request::of_transfer(send))?;
     }
+    flush::to_rank(comm, exchange.dest)?;
     begun
         .receive
         .map_or(Request::FROM_NOBODY, Request::of_transfer)

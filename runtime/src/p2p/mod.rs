@@ -24,7 +24,7 @@ use self::checked::Span;
 use crate::comm::Comm;
 use crate::request::{Plan, Request};
 use crate::state::{self, State};
-use crate::{Handle, Result, check};
+use crate::{Handle, Result, check, flush};
 
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
@@ -100,12 +100,15 @@ pub fn send(comm: Handle<Comm>, data: Data, dest: Dest, tag: i32, mode: Mode) ->
     if request != Request::FINISHED {
         wait_for_send(request)?;
     }
-    Ok(())
+    match mode {
+        Mode::Buffered => Ok(()),
+        _ => flush::to_rank(comm, dest),
+    }
 }
 
 #[inline(never)]
 fn wait_for_send(request: Request) -> Result<()> {
-    request.wait().map(drop)
+    request.wait_unflushed()
 }
 
 /// Prepares a persistent send.

@@ -26,7 +26,7 @@ use crate::handle::INDEX_LIMIT;
 use crate::p2p::{self, Status};
 use crate::state::{self, State};
 use crate::watch::Awaited;
-use crate::{Error, Result, ensure, error, progress};
+use crate::{Error, Result, ensure, error, flush, progress};
 
 /// Stands for an operation until it is concluded or freed. It may be stale: every use checks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -230,11 +230,41 @@ impl Request {
     pub fn wait_then<R>(self, then: impl FnOnce(Conclusion) -> Result<R>) -> Result<R> {
         match self.kind() {
             Kind::Finished(status) => {
-                crate::links::flush();
+                flush::to(|_| self == Self::FINISHED)?;
                 then(Conclusion::of(status))
             }
-            Kind::Transfer(id) => then(p2p::conclusion_of(progress::finish(id)?)),
+            Kind::Transfer(id) => {
+                let outcome = progress::finish(id)?;
+                if !outcome.is_receive {
+                    flush::to(|_| true)?;
+                }
+                then(p2p::conclusion_of(outcome))
+            }
             Kind::Operation(key) => then(self.wait_for_operation(key)?),
+        }
+    }
+
+    /// Waits for the transfer of a blocking send, whose caller knows which peer to flush.
+    pub(crate) fn wait_unflushed(self) -> Result<()> {
+        match self.kind() {
+            Kind::Transfer(id) => progress::finish(id).map(drop),
+            _ => self.wait().map(drop),
+        }
+    }
+
+    /// Whether completing it tells the program that something has been sent.
+    fn may_send(self, engine: &mut Engine) -> bool {
+        match (self.kind(), self.operation(engine)) {
+            (Kind::Finished(_), _) => self == Self::FINISHED,
+            (Kind::Transfer(id), _) => {
+                engine.device.knows(id) && !engine.device.outcome(id).is_receive
+            }
+            (_, Some(Operation::Task(_))) => true,
+            (_, Some(Operation::Watched(watched))) => watched.inner.may_send(engine),
+            (_, Some(Operation::Persistent(persistent))) => {
+                (persistent.active).is_some_and(|active| active.may_send(engine))
+            }
+            (_, Some(Operation::Generalized(_)) | None) => false,
         }
     }
 
@@ -273,6 +303,8 @@ impl Request {
             // Read in its place: moving it out first stalls the processor.
             let conclusion = task.conclusion();
             operations.remove(key);
+            drop(state);
+            flush::to(|_| true)?;
             return Ok(conclusion);
         }
         let operation = operations.remove(key);
@@ -286,6 +318,9 @@ impl Request {
 
     /// What [`Self::wait`] would give for a request that is not pending, which is left as it is.
     pub fn preview(self) -> Result<Conclusion> {
+        if !flush::try_all() && self.may_send(state::lock().engine()?) {
+            flush::to(|_| true)?;
+        }
         let mut state = state::lock();
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
@@ -416,15 +451,32 @@ fn survey(state: &mut State, requests: impl Iterator<Item = Listed>) -> Result<S
     Ok(found)
 }
 
+/// For a test, which must not wait: whether the sends among requests that are done have left.
+#[inline(always)]
+fn have_left(requests: impl Iterator<Item = Listed>) -> Result<bool> {
+    #[cold]
+    fn slowly(requests: impl Iterator<Item = Listed>) -> Result<bool> {
+        for request in requests.flatten().flatten() {
+            if request.may_send(state::lock().engine()?) {
+                return progress::poll().map(|()| flush::try_all());
+            }
+        }
+        Ok(true)
+    }
+    Ok(flush::try_all() || slowly(requests)?)
+}
+
 /// Looks for a request that is done, making progress if none is.
 pub fn test_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey> {
-    let found = survey(&mut state::lock(), requests.clone())?;
-    if found != Survey::Pending {
-        crate::links::flush();
-        return Ok(found);
+    let mut found = survey(&mut state::lock(), requests.clone())?;
+    if found == Survey::Pending {
+        progress::poll()?;
+        found = survey(&mut state::lock(), requests.clone())?;
     }
-    progress::poll()?;
-    survey(&mut state::lock(), requests)
+    Ok(match found {
+        Survey::Done(at) if !have_left(requests.skip(at).take(1))? => Survey::Pending,
+        _ => found,
+    })
 }
 
 /// Waits until the answer is not [`Survey::Pending`].
@@ -449,9 +501,9 @@ pub fn await_last(requests: impl DoubleEndedIterator<Item = Listed>) -> Result<(
 
 /// Whether no request is pending, after making progress if one was.
 #[inline]
-pub fn test_all(requests: impl Iterator<Item = Listed>) -> Result<bool> {
+pub fn test_all(requests: impl Iterator<Item = Listed> + Clone) -> Result<bool> {
     let (mut has_polled, is_alone) = (false, requests.size_hint().1 == Some(1));
-    for request in requests {
+    for request in requests.clone() {
         let Some(request) = request? else { continue };
         while request.readiness()? == Readiness::Pending {
             if std::mem::replace(&mut has_polled, true) {
@@ -465,6 +517,5 @@ pub fn test_all(requests: impl Iterator<Item = Listed>) -> Result<bool> {
             }
         }
     }
-    crate::links::flush();
-    Ok(true)
+    have_left(requests)
 }

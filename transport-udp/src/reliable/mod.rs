@@ -83,6 +83,11 @@ impl Channel {
         self.sender.unsent()
     }
 
+    /// Whether more has been written than the peer has offered room for.
+    pub fn is_past_limit(&self) -> bool {
+        self.sender.is_past_limit()
+    }
+
     /// The most data in one datagram.
     pub fn payload(&self) -> usize {
         self.sender.payload()

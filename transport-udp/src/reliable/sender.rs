@@ -116,6 +116,10 @@ impl Sender {
         self.queue.len() - (self.sent - self.acknowledged) as usize
     }
 
+    pub fn is_past_limit(&self) -> bool {
+        self.acknowledged + self.queue.len() as u64 > self.limit
+    }
+
     pub fn payload(&self) -> usize {
         self.width.payload()
     }

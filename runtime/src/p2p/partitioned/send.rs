@@ -11,7 +11,7 @@ use super::{Offer, Partitions};
 use crate::p2p::{Status, Step};
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
-use crate::{Result, ensure, progress, state};
+use crate::{Result, ensure, flush, progress, state};
 
 pub struct Sender {
     pub(super) partitions: Partitions,
@@ -137,7 +137,7 @@ impl Sender {
             progress::catch_up()?;
             progress::wake_other_threads();
         }
-        Ok(())
+        self.to.map_or(Ok(()), flush::locally)
     }
 
     fn mark(&self, round: &mut Round, partition: i32) -> Result<()> {

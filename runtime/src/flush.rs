@@ -1,0 +1,74 @@
+//! Makes sure that a send has left this process before the program sees it complete.
+//!
+//! A network batches short frames, and keeps those for a connection that is still being made. They
+//! would be late if the rank then computed, and lost if it stopped or aborted. Nonblocking sends are
+//! batched only until a call completes one.
+
+use oxmpi_transport::{Networks, Peer};
+
+use crate::comm::Comm;
+use crate::group::Process;
+use crate::p2p::Dest;
+use crate::state::{self, State};
+use crate::{Handle, Result, links, progress};
+
+fn networks(state: &mut State) -> Option<&mut Networks> {
+    state.engine.as_mut()?.device.link().networks()
+}
+
+/// Flushes the networks, and says whether every complete send has left.
+#[inline(always)]
+pub(crate) fn try_all() -> bool {
+    #[inline(never)]
+    fn under_lock() -> bool {
+        networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(|_, _| true))
+    }
+    !links::has_networks() || under_lock()
+}
+
+/// Waits until the complete sends to the `chosen` peers have left. It is given each peer that has
+/// some, and whether they are waiting for that peer to call MPI.
+#[cold]
+#[inline(never)]
+fn wait(chosen: &dyn Fn(Peer, bool) -> bool) -> Result<()> {
+    progress::wait_until(None, |state| {
+        let is_done = networks(state).is_none_or(|networks| networks.try_flush(chosen));
+        Ok(is_done.then_some(()))
+    })
+}
+
+/// Returns once the complete sends to the `chosen` processes have left.
+#[inline(always)]
+pub fn to(chosen: impl Fn(Process) -> bool) -> Result<()> {
+    match try_all() {
+        true => Ok(()),
+        false => wait(&|peer, _| chosen(peer as Process)),
+    }
+}
+
+/// The same for the destination of a blocking send.
+#[inline(always)]
+pub(crate) fn to_rank(comm: Handle<Comm>, dest: Dest) -> Result<()> {
+    #[cold]
+    #[inline(never)]
+    fn slowly(comm: Handle<Comm>, dest: Dest) -> Result<()> {
+        let Dest::Rank(rank) = dest else {
+            return Ok(());
+        };
+        // Another thread may have freed the communicator during the send.
+        let process = comm.with(|comm| comm.peers().process(rank as usize)).ok();
+        wait(&|peer, _| process.is_none_or(|process| peer == process as Peer))
+    }
+    match try_all() {
+        true => Ok(()),
+        false => slowly(comm, dest),
+    }
+}
+
+/// The same for a call such as `MPI_Bsend`, which must not wait for `process` to call MPI.
+pub(crate) fn locally(process: Process) -> Result<()> {
+    match try_all() {
+        true => Ok(()),
+        false => wait(&|peer, is_blocked| peer == process as Peer && !is_blocked),
+    }
+}
