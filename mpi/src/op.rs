@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::layout::Operation;
-use oxmpi_runtime::op::{self, UserFunction};
+use oxmpi_runtime::op::{ReservedOp, UserFunction};
 use oxmpi_runtime::{self as runtime, Handle, job};
 
 use crate::Element;
@@ -42,27 +42,18 @@ pub trait Predefined<T: Element>: Op<T> {
     const OPERATION: Operation;
 }
 
-pub(crate) use sealed::{Registered, Sealed};
+pub(crate) use sealed::Sealed;
 
 mod sealed {
-    use oxmpi_runtime::{Handle, Result, op};
+    use oxmpi_runtime::Result;
+    use oxmpi_runtime::op::ReservedOp;
 
     pub trait Sealed<T> {
+        /// A collective that was described with the result may outlive it.
+        ///
         /// # Safety
-        /// If `Self` borrows anything, what is made from the handle must be dropped while it may.
-        unsafe fn register(self) -> Result<Registered>;
-    }
-
-    /// An operation's handle. A collective that was described with it outlives it.
-    pub struct Registered(pub Handle<op::Op>);
-
-    impl Drop for Registered {
-        #[inline(always)]
-        fn drop(&mut self) {
-            if !self.0.is_predefined() {
-                drop(self.0.remove());
-            }
-        }
+        /// If `Self` borrows anything, the result and such collectives must be dropped while it may.
+        unsafe fn register(self) -> Result<ReservedOp>;
     }
 }
 
@@ -74,8 +65,8 @@ macro_rules! predefined {
 
         impl<T: Element> Sealed<T> for $name {
             #[inline(always)]
-            unsafe fn register(self) -> runtime::Result<Registered> {
-                Ok(Registered(op::Op::handle(Operation::$operation)))
+            unsafe fn register(self) -> runtime::Result<ReservedOp> {
+                Ok(ReservedOp::predefined(Operation::$operation))
             }
         }
 
@@ -133,7 +124,7 @@ macro_rules! locations {
         impl<V: Element + PartialOrd, I: Element + Ord> Op<(V, I)> for $name {}
 
         impl<V: Element + PartialOrd, I: Element + Ord> Sealed<(V, I)> for $name {
-            unsafe fn register(self) -> runtime::Result<Registered> {
+            unsafe fn register(self) -> runtime::Result<ReservedOp> {
                 // A NaN loses to any number and ties with another, so that all ranks agree.
                 let is_nan = |value: &V| value.partial_cmp(value).is_none();
                 let choose = move |a: (V, I), b: (V, I)| match (is_nan(&a.0), is_nan(&b.0)) {
@@ -165,14 +156,14 @@ impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Op<T> for F {}
 impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Op<T> for Commutative<F> {}
 
 impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Sealed<T> for F {
-    unsafe fn register(self) -> runtime::Result<Registered> {
+    unsafe fn register(self) -> runtime::Result<ReservedOp> {
         // SAFETY: the contracts are the same.
         unsafe { register(self, false) }
     }
 }
 
 impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Sealed<T> for Commutative<F> {
-    unsafe fn register(self) -> runtime::Result<Registered> {
+    unsafe fn register(self) -> runtime::Result<ReservedOp> {
         // SAFETY: the contracts are the same.
         unsafe { register(self.0, true) }
     }
@@ -183,7 +174,7 @@ impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Sealed<T> for Commutative<F> {
 unsafe fn register<T: Element>(
     combine: impl Fn(T, T) -> T + Send + Sync,
     commutative: bool,
-) -> runtime::Result<Registered> {
+) -> runtime::Result<ReservedOp> {
     // Scratch vectors leave a cache line for the padding after their last field.
     const {
         assert!(
@@ -209,12 +200,7 @@ unsafe fn register<T: Element>(
     let function: Arc<dyn Fn(*const u8, *mut u8, usize, _) + Send + Sync + '_> = Arc::new(function);
     // SAFETY: only the lifetime changes, for which the caller answers.
     let function: Arc<UserFunction> = unsafe { std::mem::transmute(function) };
-    let op = op::Op::User {
-        function,
-        most: usize::MAX,
-        commutative,
-    };
-    Handle::new(op).map(Registered)
+    ReservedOp::user(function, commutative)
 }
 
 /// A closure of the program's. The runtime drops it, so a panic there is contained too.

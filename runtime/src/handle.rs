@@ -1,11 +1,16 @@
 //! Handles: small numbers that stand for shared objects.
 
+mod reserved;
+
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
+
+pub(crate) use reserved::Reservation;
+pub use reserved::Reserved;
 
 use crate::state;
 #[doc(hidden)]
@@ -26,6 +31,12 @@ pub trait Object: Stored + Send + Sync + 'static {
 
     /// Makes a predefined object on its first use. No lock is held.
     fn predefined(_index: u32) -> Option<Arc<Self>> {
+        None
+    }
+
+    /// Where it records that its handle is [`Reserved`], if that can be.
+    #[doc(hidden)]
+    fn reservation(&self) -> Option<&Reservation> {
         None
     }
 }
@@ -167,8 +178,18 @@ impl<T: Object> Handle<T> {
             return Err(Error::new(T::CLASS, message));
         }
         crate::check::leaks::forget(self);
-        let removed = T::table(&mut state::lock().tables).remove(self);
-        removed.ok_or_else(|| self.invalid())
+        let mut state = state::lock();
+        let table = T::table(&mut state.tables);
+        table.get(self).and_then(|it| self.check_unreserved(it))?;
+        table.remove(self).ok_or_else(|| self.invalid())
+    }
+
+    pub(crate) fn check_unreserved(self, object: &T) -> Result<()> {
+        if object.reservation().is_some_and(Reservation::is_held) {
+            let message = format_args!("{self:?} belongs to the Rust API, which alone can free it");
+            return Err(Error::new(T::CLASS, message));
+        }
+        Ok(())
     }
 
     #[cold]

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use oxmpi_coll::Operator;
 use oxmpi_datatype::{Buffer, Kernel, Layout, Operation, Primitive};
+use parking_lot::Mutex;
 
 use crate::datatype::{Datatype, Named};
+use crate::handle::{Reservation, Reserved};
 use crate::{ErrorClass, Handle, Object, Result, ensure, error};
 
 /// The bytes of each operand that are gathered at a time from a scattered datatype.
@@ -20,14 +22,57 @@ pub enum Op {
     /// The index of its handle is the discriminant of the operation.
     Predefined(Operation),
     /// One made by `MPI_Op_create`.
-    User {
-        /// What it does.
-        function: Arc<UserFunction>,
-        /// The largest count that the function takes, at least 1. More is split over several calls.
-        most: usize,
-        /// Whether operands may be combined out of rank order.
-        commutative: bool,
-    },
+    User(UserOp),
+}
+
+/// A user's operation. Its function takes raw addresses, so it is not handed out.
+pub struct UserOp {
+    /// Gone once a [`ReservedOp`] has been dropped.
+    function: Mutex<Option<Arc<UserFunction>>>,
+    most: usize,
+    commutative: bool,
+    reservation: Reservation,
+}
+
+/// An operation that only this value can free. Its function is dropped with this or with the last
+/// collective that uses it, whoever else refers to the object.
+pub struct ReservedOp(Reserved<Op>);
+
+impl ReservedOp {
+    /// As [`Op::user`], for a function that takes any count.
+    pub fn user(function: Arc<UserFunction>, commutative: bool) -> Result<Self> {
+        Reserved::new(Op::user(function, usize::MAX, commutative)).map(Self)
+    }
+
+    /// A predefined operation.
+    #[inline(always)]
+    pub const fn predefined(operation: Operation) -> Self {
+        Self(Reserved::predefined(Op::handle(operation)))
+    }
+
+    /// Its handle.
+    #[inline(always)]
+    pub fn handle(&self) -> Handle<Op> {
+        self.0.handle()
+    }
+
+    #[inline(never)]
+    fn drop_function(handle: Handle<Op>) {
+        // The function's destructor is the user's code, so it runs outside both locks.
+        drop(handle.with(|op| match &**op {
+            Op::User(user) => user.function.lock().take(),
+            Op::Predefined(_) => None,
+        }));
+    }
+}
+
+impl Drop for ReservedOp {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.handle().is_predefined() {
+            Self::drop_function(self.handle());
+        }
+    }
 }
 
 impl Object for Op {
@@ -39,6 +84,13 @@ impl Object for Op {
         Some(Arc::new(Op::Predefined(
             *Operation::ALL.get(index as usize)?,
         )))
+    }
+
+    fn reservation(&self) -> Option<&Reservation> {
+        match self {
+            Op::Predefined(_) => None,
+            Op::User(user) => Some(&user.reservation),
+        }
     }
 }
 
@@ -75,11 +127,22 @@ impl Op {
         Handle::from_index(operation as u32)
     }
 
+    /// An operation of the user's. `most` is the largest count that `function` takes, at least 1; more
+    /// is split over several calls. A `commutative` one may combine operands out of rank order.
+    pub fn user(function: Arc<UserFunction>, most: usize, commutative: bool) -> Self {
+        Op::User(UserOp {
+            function: Mutex::new(Some(function)),
+            most,
+            commutative,
+            reservation: Reservation::default(),
+        })
+    }
+
     /// Whether the order of the operands does not matter.
     pub fn is_commutative(&self) -> bool {
-        match *self {
-            Op::Predefined(operation) => reduces(operation),
-            Op::User { commutative, .. } => commutative,
+        match self {
+            Op::Predefined(operation) => reduces(*operation),
+            Op::User(user) => user.commutative,
         }
     }
 
@@ -87,7 +150,7 @@ impl Op {
     /// result outlives both handles. For two predefined handles this takes no lock and allocates
     /// nothing.
     #[inline(always)]
-    pub fn operator(op: Handle<Op>, datatype: Handle<Datatype>) -> Result<Operator> {
+    pub(crate) fn operator(op: Handle<Op>, datatype: Handle<Datatype>) -> Result<Operator> {
         match (Operation::ALL.get(op.index() as usize), Named::of(datatype)) {
             (Some(&operation), Some(named)) => named_kernel(operation, named).map(Operator::Kernel),
             _ => general_operator(op, datatype),
@@ -97,7 +160,8 @@ impl Op {
     /// Sets `inout = input op inout` for `count` elements.
     ///
     /// # Safety
-    /// Both addresses must be the bases of `count` elements of `datatype`, and apart.
+    /// Both addresses must be the bases of `count` elements of `datatype`, and apart. A user's
+    /// operation must be one for such elements.
     pub unsafe fn reduce_local(
         op: Handle<Op>,
         input: *const u8,
@@ -124,15 +188,13 @@ fn named_kernel(operation: Operation, named: Named) -> Result<Kernel> {
 
 #[inline(never)]
 fn general_operator(op: Handle<Op>, handle: Handle<Datatype>) -> Result<Operator> {
-    let (op, datatype) = (op.get()?, handle.get()?);
-    let (function, most, commutative) = match &*op {
+    let (object, datatype) = (op.get()?, handle.get()?);
+    let user = match &*object {
         Op::Predefined(operation) => return derived_operator(*operation, datatype.layout()),
-        Op::User {
-            function,
-            most,
-            commutative,
-        } => (function.clone(), *most, *commutative),
+        Op::User(user) => user,
     };
+    let function = user.function.lock().clone().ok_or_else(|| op.invalid())?;
+    let (most, commutative) = (user.most, user.commutative);
     let (extent, lease) = (datatype.layout().extent(), datatype.lease());
     let function = Arc::new(move |input: *const u8, inout: *mut u8, count: usize| {
         let _held = &lease;

@@ -32,11 +32,7 @@ fn create<A: Abi, Len: TryFrom<usize> + 'static>(
             }
         },
     );
-    op.set(Handle::new(Op::User {
-        function,
-        most,
-        commutative,
-    })?);
+    op.set(Handle::new(Op::user(function, most, commutative))?);
     Ok(())
 }
 

@@ -42,7 +42,7 @@ macro_rules! perform {
             #[inline(always)]
             |$comm| {
                 $(let $op = $op.register()?;)?
-                let $collective = describe::$describe($comm, $($region,)+ $($op.0,)? $($argument),*)?;
+                let $collective = describe::$describe($comm, $($region,)+ $($op.handle(),)? $($argument),*)?;
                 $form
             }
         ))

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use oxmpi_datatype::Layout;
+use oxmpi_datatype::{Layout, Primitive};
 use parking_lot::Mutex;
 
 pub use fortran::{Kind, TypeClass};
@@ -20,6 +20,7 @@ use recipe::{Origin, Part};
 pub use section::{Axis, Section, Stage};
 
 use crate::attribute::Attributes;
+use crate::handle::{Reservation, Reserved};
 use crate::{ErrorClass, Handle, Object, Result, check, ensure};
 
 /// A layout with the state that MPI keeps beside it. Each has one handle.
@@ -33,6 +34,7 @@ pub struct Datatype {
     name: Mutex<Vec<u8>>,
     attributes: Attributes,
     lease: Lease,
+    reservation: Reservation,
 }
 
 impl Object for Datatype {
@@ -45,6 +47,10 @@ impl Object for Datatype {
         let datatype = Datatype::new(named.layout(), Origin::Named(named), true);
         datatype.set_name(named.name().as_bytes());
         Some(Arc::new(datatype))
+    }
+
+    fn reservation(&self) -> Option<&Reservation> {
+        Some(&self.reservation)
     }
 }
 
@@ -67,6 +73,7 @@ impl Datatype {
             name: Mutex::default(),
             attributes: Attributes::default(),
             lease: Lease::default(),
+            reservation: Reservation::default(),
         }
     }
 
@@ -77,14 +84,28 @@ impl Datatype {
         parts: &[Handle<Datatype>],
         is_large: bool,
     ) -> Result<Handle<Datatype>> {
+        Handle::new(Self::derived(recipe, parts, is_large)?)
+    }
+
+    /// As [`create`](Self::create), but committed, and with a handle that nothing else can free.
+    pub fn reserve(recipe: Recipe, parts: &[Handle<Datatype>]) -> Result<Reserved<Datatype>> {
+        let datatype = Self::derived(recipe, parts, true)?;
+        datatype.commit();
+        Reserved::new(datatype)
+    }
+
+    /// An unsigned integer of 128 bits, for which MPI has no name.
+    pub fn reserve_u128() -> Result<Reserved<Datatype>> {
+        let signed = Self::derived(Recipe::Dup, &[Named::Integer16.handle()], true)?;
+        let layout = Layout::primitive(Primitive::U128);
+        Reserved::new(Self::new(layout, signed.origin, true))
+    }
+
+    fn derived(recipe: Recipe, parts: &[Handle<Datatype>], is_large: bool) -> Result<Self> {
         let parts = parts.iter().map(|part| part.with(|part| part.as_part()));
         let contents = Contents::new(recipe, parts.collect::<Result<_>>()?, is_large);
         let layout = contents.layout()?;
-        Handle::new(Datatype::new(
-            layout,
-            Origin::Derived(Arc::new(contents)),
-            false,
-        ))
+        Ok(Self::new(layout, Origin::Derived(contents.into()), false))
     }
 
     /// A copy with the same commit state, and with the attributes whose keys copy them.
@@ -111,7 +132,7 @@ impl Datatype {
             Origin::Named(_) => return handle.remove().map(drop),
             // These are predefined too, but programs written for MPICH free them.
             Origin::Fortran(_) => return Ok(()),
-            Origin::Derived(_) => {}
+            Origin::Derived(_) => handle.check_unreserved(&datatype)?,
         }
         ensure!(
             !datatype.freed.load(Relaxed),
