@@ -49,7 +49,8 @@ pub fn main_with(args: Vec<OsString>, prepare: impl FnMut(&mut Preview) -> Resul
 
 fn status_of(outcome: Result<u8>) -> u8 {
     outcome.unwrap_or_else(|error| {
-        let _ = writeln!(stderr(), "mpiexec: {error:#}");
+        let text = oxmpi_sys::limits::explain_descriptors(format!("{error:#}"));
+        let _ = writeln!(stderr(), "mpiexec: {text}");
         LAUNCH_FAILED
     })
 }

@@ -14,6 +14,8 @@ pub enum Source {
     Signals,
     Pmi,
     PmiPort,
+    /// Requests for sockets, from a rank in another network namespace.
+    Sockets,
     Stdin,
     Stdout,
     Stderr,
@@ -25,11 +27,12 @@ pub enum Source {
 }
 
 impl Source {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Owner,
         Self::Signals,
         Self::Pmi,
         Self::PmiPort,
+        Self::Sockets,
         Self::Stdin,
         Self::Stdout,
         Self::Stderr,

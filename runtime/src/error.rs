@@ -66,7 +66,7 @@ impl Error {
     pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
         Self(Box::new(Details {
             class,
-            message: message.to_string(),
+            message: oxmpi_sys::limits::explain_descriptors(message.to_string()),
             comm: None,
             code: None,
         }))

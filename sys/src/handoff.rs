@@ -1,9 +1,8 @@
 //! Passes a descriptor to other processes of the same user, over a socket that has no file.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -11,6 +10,9 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::sockopt::PeerCredentials;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags};
 use nix::sys::socket::{getsockopt, recvmsg, sendmsg};
+use socket2::SockAddr;
+
+use crate::namespace::unix_socket;
 
 /// A ticket is the socket's name, which anyone can list, followed by a secret.
 const NAME_LEN: usize = 16;
@@ -20,9 +22,20 @@ const TICKET_LEN: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(60);
 const LINGERING: Duration = Duration::from_micros(50);
 
-fn address(ticket: &[u8; TICKET_LEN]) -> io::Result<SocketAddr> {
+const UNREACHABLE: &str = "that process has ended, or is in another network namespace, \
+    across which only oxmpi's mpiexec can connect processes";
+
+/// A new ticket.
+pub(crate) fn random() -> io::Result<[u8; TICKET_LEN]> {
+    let mut ticket = [0; TICKET_LEN];
+    getrandom::fill(&mut ticket)?;
+    Ok(ticket)
+}
+
+/// The abstract address that a ticket names.
+pub(crate) fn address(ticket: &[u8; TICKET_LEN]) -> io::Result<SockAddr> {
     let name = u128::from_ne_bytes(std::array::from_fn::<_, NAME_LEN, _>(|i| ticket[i]));
-    SocketAddr::from_abstract_name(format!("oxmpi-{name:032x}"))
+    SockAddr::unix(format!("\0oxmpi-{name:032x}"))
 }
 
 fn is_same_user(stream: &UnixStream) -> io::Result<bool> {
@@ -36,6 +49,40 @@ fn uninterrupted<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
             result => return Ok(result?),
         }
     }
+}
+
+/// Sends a short message on a socket. A Unix socket can carry a descriptor with it.
+pub fn send(
+    socket: BorrowedFd<'_>,
+    bytes: &[u8],
+    descriptor: Option<BorrowedFd<'_>>,
+) -> io::Result<()> {
+    let rights = descriptor.map(|it| [it.as_raw_fd()]);
+    let rights = rights.as_ref().map(|it| ControlMessage::ScmRights(it));
+    let (socket, flags) = (socket.as_raw_fd(), MsgFlags::MSG_NOSIGNAL);
+    let message = [IoSlice::new(bytes)];
+    let sent = uninterrupted(|| sendmsg::<()>(socket, &message, rights.as_slice(), flags, None))?;
+    (sent == bytes.len())
+        .then_some(())
+        .ok_or(ErrorKind::WriteZero.into())
+}
+
+/// Reads once from a socket. Returns the number of bytes, and the descriptor that came with them.
+pub fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {
+    let mut control = nix::cmsg_space!(RawFd);
+    let (len, received) = uninterrupted(|| {
+        let (mut buffer, flags) = ([IoSliceMut::new(buffer)], MsgFlags::MSG_CMSG_CLOEXEC);
+        let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffer, Some(&mut control), flags)?;
+        // The kernel cuts the control data short if this process can open no more descriptors.
+        let mut received = message.cmsgs().map_err(|_| Errno::EMFILE)?;
+        Ok((message.bytes, received.next()))
+    })?;
+    let Some(ControlMessageOwned::ScmRights(rights)) = received else {
+        return Ok((len, None));
+    };
+    // SAFETY: the kernel has just made these descriptors, and nothing else knows them.
+    let own = |fd| unsafe { OwnedFd::from_raw_fd(fd) };
+    Ok((len, Vec::from_iter(rights.into_iter().map(own)).pop()))
 }
 
 /// Stays awake for a moment, until `socket` is readable. The other side is usually that near, and
@@ -57,9 +104,10 @@ pub struct Offer {
 impl Offer {
     /// Starts to listen.
     pub fn new() -> io::Result<Self> {
-        let mut ticket = [0; TICKET_LEN];
-        getrandom::fill(&mut ticket)?;
-        let listener = UnixListener::bind_addr(&address(&ticket)?)?;
+        let (ticket, listener) = (random()?, unix_socket()?);
+        listener.bind(&address(&ticket)?)?;
+        listener.listen(i32::MAX)?;
+        let listener = listener.into();
         Ok(Self { listener, ticket })
     }
 
@@ -70,8 +118,6 @@ impl Offer {
 
     /// Gives `descriptor` to `takers` ticket holders. Anyone else is dropped.
     pub fn serve(self, descriptor: BorrowedFd<'_>, mut takers: usize) -> io::Result<()> {
-        let rights = [descriptor.as_raw_fd()];
-        let rights = [ControlMessage::ScmRights(&rights)];
         while takers > 0 {
             linger(&self.listener);
             let (mut stream, _) = self.listener.accept()?;
@@ -82,10 +128,7 @@ impl Offer {
                 && stream.read_exact(&mut shown).is_ok()
                 && shown == self.ticket
             {
-                let (socket, byte) = (stream.as_raw_fd(), [IoSlice::new(&[0])]);
-                uninterrupted(|| {
-                    sendmsg::<()>(socket, &byte, &rights, MsgFlags::MSG_NOSIGNAL, None)
-                })?;
+                send(stream.as_fd(), &[0], Some(descriptor))?;
                 takers -= 1;
             }
         }
@@ -96,27 +139,22 @@ impl Offer {
 /// Fetches the descriptor of the [`Offer`] that issued `ticket`.
 pub fn claim(ticket: &[u8]) -> io::Result<OwnedFd> {
     let ticket = ticket.try_into().map_err(io::Error::other)?;
-    let mut stream = UnixStream::connect_addr(&address(ticket)?)?;
+    let (socket, address) = (unix_socket()?, address(ticket)?);
+    while let Err(cause) = socket.connect(&address) {
+        match cause.kind() {
+            ErrorKind::Interrupted => {}
+            ErrorKind::ConnectionRefused => return Err(io::Error::new(cause.kind(), UNREACHABLE)),
+            _ => return Err(cause),
+        }
+    }
+    let mut stream = UnixStream::from(socket);
     if !is_same_user(&stream)? {
-        return Err(io::Error::other("another user is offering it"));
+        return Err(io::Error::other("that process belongs to another user"));
     }
     stream.write_all(ticket)?;
     linger(&stream);
-    let mut control = nix::cmsg_space!(RawFd);
-    let received = uninterrupted(|| {
-        let mut byte = [0];
-        let mut byte = [IoSliceMut::new(&mut byte)];
-        let flags = MsgFlags::MSG_CMSG_CLOEXEC;
-        let message = recvmsg::<()>(stream.as_raw_fd(), &mut byte, Some(&mut control), flags)?;
-        Ok(message.cmsgs()?.next())
-    })?;
-    match received {
-        // SAFETY: the kernel has just made this descriptor, and nothing else knows it.
-        Some(ControlMessageOwned::ScmRights(rights)) if rights.len() == 1 => unsafe {
-            Ok(OwnedFd::from_raw_fd(rights[0]))
-        },
-        _ => Err(io::Error::other("the offer ended without a descriptor")),
-    }
+    let (_, descriptor) = receive(stream.as_fd(), &mut [0])?;
+    descriptor.ok_or_else(|| io::Error::other("that process closed the connection"))
 }
 
 #[cfg(test)]

@@ -62,9 +62,8 @@ fn ip(address: SockaddrStorage) -> Option<IpAddr> {
     v4.or(address.as_sockaddr_in6().map(|it| it.ip().into()))
 }
 
-/// The addresses of the interface `named`, or else of all: real before virtual, fast before slow,
-/// IPv4 before IPv6, and loopback last. Link-local IPv6 addresses are left out.
-pub fn list(named: Option<&str>) -> io::Result<Vec<Interface>> {
+/// The usable addresses of this thread's network namespace.
+pub(crate) fn of_this_namespace() -> io::Result<Vec<Interface>> {
     let usable = |entry: nix::ifaddrs::InterfaceAddress| {
         let address = ip(entry.address?)?;
         let is_link_local = matches!(address, IpAddr::V6(it) if it.is_unicast_link_local());
@@ -78,7 +77,13 @@ pub fn list(named: Option<&str>) -> io::Result<Vec<Interface>> {
             speed: speed.unwrap_or_default().trim().parse().unwrap_or(0),
         })
     };
-    let mut all: Vec<_> = nix::ifaddrs::getifaddrs()?.filter_map(usable).collect();
+    Ok(nix::ifaddrs::getifaddrs()?.filter_map(usable).collect())
+}
+
+/// The addresses of the interface `named`, or else of all: real before virtual, fast before slow,
+/// IPv4 before IPv6, and loopback last. Link-local IPv6 addresses are left out.
+pub fn list(named: Option<&str>) -> io::Result<Vec<Interface>> {
+    let mut all = crate::namespace::launchers_interfaces()?.map_or_else(of_this_namespace, Ok)?;
     let mut names: Vec<_> = all.iter().map(|it| it.name.clone()).collect();
     all.retain(|it| named.is_none_or(|named| it.name == named));
     if all.is_empty() {

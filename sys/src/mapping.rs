@@ -6,10 +6,11 @@ use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 
-use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap, munmap};
 use nix::sys::resource::{Resource, getrlimit};
+
+use crate::limits;
 
 /// Makes `len` zero bytes of shareable memory. A page is paid for when it is first touched.
 pub fn create(label: &str, len: usize) -> io::Result<OwnedFd> {
@@ -45,13 +46,7 @@ impl Mapping {
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel picks the address, so nothing is overwritten.
         let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, memory, 0) };
-        let base = base.map_err(|errno| match errno {
-            Errno::ENOMEM => io::Error::new(
-                io::ErrorKind::OutOfMemory,
-                format!("its {len} bytes do not fit the address space (see ulimit -v)"),
-            ),
-            errno => errno.into(),
-        })?;
+        let base = base.map_err(|errno| limits::explain_mapping(errno.into(), len))?;
         // SAFETY: this advice changes no contents. Without it a core dump touches every page.
         let _ = unsafe { madvise(base, len, MmapAdvise::MADV_DONTDUMP) };
         Ok(Self { base, len })

@@ -9,7 +9,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use socket2::{SockRef, TcpKeepalive};
 
 /// The kernel's limit on the two times of a keep-alive, in seconds.
 const LONGEST: u64 = 32_767;
@@ -44,11 +44,7 @@ pub fn keep_alive(socket: SockRef<'_>, timeout: Duration) -> io::Result<()> {
 
 /// Starts a nonblocking connection to a listening socket, which need not accept it.
 pub fn open(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
-    let socket = Socket::new(
-        Domain::for_address(address),
-        Type::STREAM.nonblocking(),
-        None,
-    )?;
+    let socket = crate::namespace::tcp_socket(address)?;
     keep_alive(SockRef::from(&socket), timeout)?;
     // This bounds the connecting. On a connection with data it would also end one that is only full.
     socket.set_tcp_user_timeout(Some(timeout / 2))?;

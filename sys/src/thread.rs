@@ -5,6 +5,9 @@ use std::thread::{Builder, JoinHandle};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
 
+/// The stack that Rust gives a thread by default.
+const STACK: usize = 2 << 20;
+
 /// Starts a thread that blocks every signal, so that the program's handlers never run on it.
 pub fn spawn<T: Send + 'static>(
     name: &str,
@@ -13,5 +16,5 @@ pub fn spawn<T: Send + 'static>(
     let usual = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
     let thread = Builder::new().name(name.into()).spawn(body);
     usual.thread_set_mask()?;
-    thread
+    thread.map_err(|cause| crate::limits::explain_thread(cause, STACK))
 }

@@ -229,6 +229,7 @@ impl Node {
                 Source::Signals => signals = self.read_signals()?,
                 Source::Pmi => self.read_pmi(index),
                 Source::PmiPort => self.admit_ranks(index)?,
+                Source::Sockets => self.provide_socket(index),
                 Source::Stdin => self.flush_feed()?,
                 Source::Stdout => self.read_output(index, Stream::Out),
                 Source::Stderr => self.read_output(index, Stream::Err),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::PipeWriter;
+use std::os::fd::OwnedFd;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid, getppid};
@@ -22,6 +23,8 @@ pub struct Rank {
     pub is_guest: bool,
     pub reaped: bool,
     pub pmi: Option<Socket>,
+    /// Where it asks for sockets, if it is in another network namespace.
+    pub sockets: Option<OwnedFd>,
     /// In the order of [`STREAMS`].
     pub outputs: [Lines; 2],
     pub _lifeline: Option<PipeWriter>,

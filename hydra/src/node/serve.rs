@@ -1,14 +1,17 @@
 //! Carrying PMI between this host's ranks and their servers.
 
-use std::io::{Read, Write};
+use std::io::Write;
+use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
 use oxmpi_pmi::server::{Event, Server};
 use oxmpi_pmi::wire::{Message, Version};
+use oxmpi_sys::{handoff, namespace};
 
 use super::Node;
 use super::fence::Member;
 use crate::link::now;
+use crate::os::set_nonblocking;
 use crate::poller::Source;
 use crate::protocol::{RankId, Up, WorldId};
 
@@ -17,15 +20,29 @@ impl Node {
         let Some(rank) = self.ranks.get(key) else {
             return;
         };
+        let Some(socket) = &rank.pmi else {
+            return;
+        };
         let id = rank.id;
-        match rank
-            .pmi
-            .as_mut()
-            .map(|socket| now(socket.read(&mut self.buffer)))
-        {
-            None | Some(Ok(None)) => {}
-            Some(Ok(Some(count @ 1..))) => self.receive_pmi(id, &Vec::from(&self.buffer[..count])),
-            Some(_) => self.hang_up(key),
+        match now(handoff::receive(socket.as_fd(), &mut self.buffer)) {
+            Ok(None) => {}
+            Ok(Some((count @ 1.., channel))) => {
+                if let Some(channel) = channel
+                    && set_nonblocking(&channel).is_ok()
+                    && self.poller.watch(&channel, Source::Sockets, key).is_ok()
+                {
+                    rank.sockets = Some(channel);
+                }
+                self.receive_pmi(id, &Vec::from(&self.buffer[..count]));
+            }
+            _ => self.hang_up(key),
+        }
+    }
+
+    /// Makes a socket for a rank that is in another network namespace.
+    pub(super) fn provide_socket(&mut self, key: usize) {
+        if let Some(rank) = self.ranks.get(key) {
+            (rank.sockets).take_if(|channel| now(namespace::serve(channel.as_fd())).is_err());
         }
     }
 

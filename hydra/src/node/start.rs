@@ -130,6 +130,7 @@ impl Node {
             is_guest: true,
             reaped: false,
             pmi: Some(pmi),
+            sockets: None,
             outputs: Default::default(),
             _lifeline: None,
         });
@@ -251,6 +252,7 @@ impl Node {
             is_guest: false,
             reaped: false,
             pmi: pmi.map(|socket| OwnedFd::from(socket).into()),
+            sockets: None,
             outputs: [out, err].map(Lines::new),
             _lifeline: lifeline,
         });

@@ -13,6 +13,7 @@ use nix::errno::Errno;
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{Pid, getpid, setpgid};
+use oxmpi_sys::limits::explain_process;
 
 use super::{DescriptorLimit, become_child};
 use crate::binding::{MAX_MEMORY_NODES, Memory};
@@ -71,7 +72,7 @@ pub fn spawn(image: &Image) -> Result<Pid> {
     // stack outlive its use of them. It allocates nothing and takes no lock, and the only handlers
     // that it could run are those for its own faults.
     let pid = unsafe { libc::clone(enter, top, flags, (&raw mut child).cast()) };
-    let pid = Errno::result(pid).map_err(io::Error::from);
+    let pid = Errno::result(pid).map_err(|errno| explain_process(errno.into()));
     let pid = pid.context("cannot create a process")?;
     match child.failure {
         Some((step, errno)) => Err(io::Error::from(errno)).context(format!("cannot {step}")),

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 
+use oxmpi_sys::limits::explain_descriptors;
+
 use super::stdio::{Target, Writer};
 use crate::options::Output;
 use crate::pattern::Origin;
@@ -30,7 +32,7 @@ impl Console {
             Target::Own(Stream::Err),
             None,
             "",
-            format!("mpiexec: {text}\n").into(),
+            format!("mpiexec: {}\n", explain_descriptors(text.into())).into(),
         )
     }
 

@@ -197,9 +197,6 @@ fn read_piece(buffer: &mut [u8]) -> &[u8] {
 }
 
 fn start_thread(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let refused = |cause| format!("cannot start a thread (see ulimit -u): {cause}");
-    let started = thread::Builder::new().spawn(body);
-    started
-        .map(drop)
-        .map_err(|cause| io::Error::other(refused(cause)))
+    let started = oxmpi_sys::thread::spawn("mpiexec-stdio", body).map(drop);
+    started.map_err(|cause| io::Error::other(format!("cannot start a thread: {cause}")))
 }

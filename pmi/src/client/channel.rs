@@ -2,10 +2,11 @@
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use oxmpi_sys::{handoff, namespace};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
 
 use crate::wire::{Message, Version, excerpt};
@@ -24,6 +25,8 @@ pub(super) struct Channel {
     /// Any stream socket: only `send`, `recv` and time-outs are used.
     socket: UnixStream,
     input: Vec<u8>,
+    /// A descriptor to pass with the next message. Other launchers than ours just close it.
+    attachment: Option<OwnedFd>,
     pub version: Version,
 }
 
@@ -32,6 +35,7 @@ impl Channel {
         Self {
             socket: socket.into(),
             input: Vec::new(),
+            attachment: None,
             version: Version::One,
         }
     }
@@ -44,12 +48,13 @@ impl Channel {
             return Err(io::Error::last_os_error());
         }
         // SAFETY: the copy is new, so nothing else owns it.
-        let channel = Self::new(unsafe { OwnedFd::from_raw_fd(copy) });
+        let mut channel = Self::new(unsafe { OwnedFd::from_raw_fd(copy) });
         // This fails unless it is a socket.
         channel.socket.take_error()?;
         // Programs that this rank starts must not speak in its name.
         // SAFETY: setting a descriptor's flag touches no memory.
         unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+        channel.attachment = namespace::open_channel(channel.socket.as_fd())?;
         Ok(channel)
     }
 
@@ -60,7 +65,11 @@ impl Channel {
     }
 
     pub fn send(&mut self, message: &Message) -> Result<()> {
-        Ok(self.socket.write_all(&message.encode(self.version)?)?)
+        let bytes = message.encode(self.version)?;
+        Ok(match self.attachment.take() {
+            Some(it) => handoff::send(self.socket.as_fd(), &bytes, Some(it.as_fd())),
+            None => self.socket.write_all(&bytes),
+        }?)
     }
 
     /// The next message, which must be named `expected`.

@@ -16,7 +16,7 @@ use nix::poll::{PollFd, PollFlags};
 use oxmpi_env::settings;
 use oxmpi_sys::{interfaces, sentinel};
 use parking_lot::Mutex;
-use socket2::{Domain, SockRef, Socket, Type};
+use socket2::{SockRef, Socket};
 
 use super::line::{Vigil, receive_some};
 use super::port_name::{Password, PortName};
@@ -87,11 +87,7 @@ pub(super) fn find(name: &[u8]) -> Result<Arc<Port>> {
 }
 
 fn new_socket(address: SocketAddr) -> io::Result<Socket> {
-    let socket = Socket::new(
-        Domain::for_address(address),
-        Type::STREAM.nonblocking(),
-        None,
-    )?;
+    let socket = oxmpi_sys::namespace::tcp_socket(address)?;
     // Accepted sockets inherit both.
     socket.set_tcp_nodelay(true)?;
     let timeout = settings::LINK_TIMEOUT.get().map_err(io::Error::other)?;
