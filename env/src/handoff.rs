@@ -1,8 +1,8 @@
 //! An environment in a file.
 //!
 //! Each line is `NAME=value`, and the value is taken as it stands. Blank lines, `#` comments, a
-//! byte-order mark and CRLF line ends are allowed. A variable that such a line cannot hold is
-//! written as `=NAME=value`, with `%XX` standing for any byte.
+//! byte-order mark and CRLF line ends are allowed. A variable that such a line cannot hold, or that
+//! a `.env` file would give another meaning, is written as `=NAME=value`, with `%XX` standing for any byte.
 #![allow(unsafe_code)]
 
 use std::ffi::OsStr;
@@ -19,9 +19,11 @@ use crate::{Environment, Error, process, split_assignment, strip_wire_quotes};
 /// The largest file that is read. Linux gives a new process far less.
 const MAX_BYTES: u64 = 64 << 20;
 
+const NAME_START: &str = "hydra-env-file-";
+
 /// Where in `directory` the proxy with process id `proxy` leaves the environment of `rank`.
 pub fn path(directory: &Path, proxy: u32, rank: usize) -> PathBuf {
-    directory.join(format!("hydra-env-file-{proxy}:{rank}"))
+    directory.join(format!("{NAME_START}{proxy}:{rank}"))
 }
 
 /// Writes `env` to a new file that only its owner can read. Fails if anything is at `path`.
@@ -57,7 +59,7 @@ pub fn read(path: &Path) -> Result<Environment, Error> {
     File::open(path).and_then(decode).map_err(about(path))
 }
 
-fn about(path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn about(path: &Path) -> impl FnOnce(io::Error) -> Error {
     |cause| Error::File {
         path: path.into(),
         cause,
@@ -85,16 +87,21 @@ fn open_private(path: &Path) -> io::Result<File> {
     Err(io::Error::new(io::ErrorKind::PermissionDenied, flaw))
 }
 
-fn is_plain_name(name: &[u8]) -> bool {
+pub(crate) fn is_plain_name(name: &[u8]) -> bool {
     name.first().is_some_and(|first| !b"#'".contains(first))
         && name.iter().all(u8::is_ascii_graphic)
+}
+
+fn is_plain_value(value: &[u8]) -> bool {
+    let is_special = |byte: &u8| byte.is_ascii_control() || b"\"#$'`".contains(byte);
+    value.trim_ascii() == value && value.is_ascii() && !value.iter().any(is_special)
 }
 
 fn encode(env: &Environment) -> Vec<u8> {
     let mut text = Vec::new();
     for (name, value) in env.iter() {
         let (name, value) = (name.as_bytes(), value.as_bytes());
-        if is_plain_name(name) && !value.iter().any(u8::is_ascii_control) {
+        if is_plain_name(name) && is_plain_value(value) {
             text.extend([name, b"=", value, b"\n"].concat());
         } else {
             let [name, value] = [name, value].map(|part| percent_encode(part, NON_ALPHANUMERIC));
@@ -104,36 +111,71 @@ fn encode(env: &Environment) -> Vec<u8> {
     text
 }
 
-fn decode(source: impl Read) -> io::Result<Environment> {
-    let invalid = |text| io::Error::new(io::ErrorKind::InvalidData, text);
+/// The bytes of a file, without a byte-order mark.
+pub(crate) fn contents(source: impl Read) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     if source.take(MAX_BYTES + 1).read_to_end(&mut text)? as u64 > MAX_BYTES {
         return Err(invalid(format!("is larger than {MAX_BYTES} bytes")));
     }
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    Ok(text
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&text)
+        .into())
+}
+
+fn invalid(text: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, text)
+}
+
+fn decode(source: impl Read) -> io::Result<Environment> {
+    gather(contents(source)?.split(|&byte| byte == b'\n'), decode_line)
+}
+
+/// A name and its value, or what is wrong with their line.
+pub(crate) type Assignment = Result<(Vec<u8>, Vec<u8>), String>;
+
+/// Sets the variable that `parse` finds in each line that is neither blank nor a comment.
+pub(crate) fn gather<'a>(
+    lines: impl Iterator<Item = &'a [u8]>,
+    parse: fn(&[u8]) -> Assignment,
+) -> io::Result<Environment> {
     let mut env = Environment::default();
-    for (line, number) in text.split(|&byte| byte == b'\n').zip(1..) {
+    for (line, number) in lines.zip(1..) {
         let line = line.strip_suffix(b"\r").unwrap_or(line).trim_ascii_start();
         if !line.is_empty() && !line.starts_with(b"#") {
-            decode_line(line, &mut env).map_err(|why| invalid(format!("line {number}: {why}")))?;
+            let set = parse(line).and_then(|(name, value)| {
+                let set = env.set(OsStr::from_bytes(&name), OsStr::from_bytes(&value));
+                set.map_err(|error| error.to_string())
+            });
+            set.map_err(|why| invalid(format!("line {number}: {why}")))?;
         }
     }
     Ok(env)
 }
 
-fn decode_line(line: &[u8], env: &mut Environment) -> Result<(), String> {
+pub(crate) fn decode_line(line: &[u8]) -> Assignment {
     let escaped = line.strip_prefix(b"=");
     let word = strip_wire_quotes(OsStr::from_bytes(escaped.unwrap_or(line)));
+    let unescape = |part: &OsStr| percent_decode(part.as_bytes()).collect();
     match split_assignment(word) {
-        (name, Some(value)) if escaped.is_some() => {
-            let [name, value] =
-                [name, value].map(|part| percent_decode(part.as_bytes()).collect::<Vec<_>>());
-            env.set(OsStr::from_bytes(&name), OsStr::from_bytes(&value))
+        (name, Some(value)) if escaped.is_some() => Ok((unescape(name), unescape(value))),
+        (name, Some(value)) if is_plain_name(name.as_bytes()) => {
+            Ok((name.as_bytes().into(), value.as_bytes().into()))
         }
-        (name, Some(value)) if is_plain_name(name.as_bytes()) => env.set(name, value),
-        _ => return Err(format!("expected NAME=value, found {word:?}")),
+        _ => Err(format!("expected NAME=value, found {word:?}")),
     }
-    .map_err(|error| error.to_string())
+}
+
+/// Whether a file is known to come from [`write`]: by its name, or by having an escaped line and
+/// nothing but variables in the order of their names.
+#[cfg(feature = "dotenv")]
+pub(crate) fn is_written(path: &Path, text: &[u8]) -> bool {
+    let lines = || text.split_inclusive(|&byte| byte == b'\n');
+    let name = |line: &[u8]| Some(decode_line(line.strip_suffix(b"\n")?).ok()?.0);
+    let is_sorted =
+        || Option::<Vec<_>>::from_iter(lines().map(name)).is_some_and(|it| it.is_sorted());
+    (path.file_name()).is_some_and(|name| name.as_bytes().starts_with(NAME_START.as_bytes()))
+        || lines().any(|line| line.starts_with(b"=")) && !text.contains(&b'\r') && is_sorted()
 }
 
 #[cfg(test)]
@@ -156,6 +198,8 @@ mod tests {
             for (name, value) in pairs.iter().filter(|(name, _)| !name.contains(&b'=')) {
                 env.set(OsStr::from_bytes(name), OsStr::from_bytes(value)).unwrap();
             }
+            #[cfg(feature = "dotenv")]
+            prop_assert_eq!(&crate::dotenv::parse(&encode(&env)).unwrap(), &env);
             prop_assert_eq!(decode(&encode(&env)[..]).unwrap(), env);
         }
     }

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
+#[cfg(feature = "dotenv")]
+pub mod dotenv;
 mod environment;
 pub mod handoff;
 mod layers;
