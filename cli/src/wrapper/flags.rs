@@ -121,7 +121,8 @@ impl Wrapper {
         flags
     }
 
-    pub fn link_flags(&self) -> Result<Vec<OsString>> {
+    /// The flags that tell the linker and the loader where our libraries are.
+    pub fn search_flags(&self) -> Result<Vec<OsString>> {
         let folder = self.installation.lib();
         let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
         ensure!(
@@ -137,8 +138,11 @@ impl Wrapper {
         } else {
             flags.push(joined("-Wl,-rpath,", &folder));
         }
-        // DT_RUNPATH, unlike DT_RPATH, lets LD_LIBRARY_PATH choose another MPI.
-        flags.push("-Wl,--enable-new-dtags".into());
+        Ok(flags)
+    }
+
+    pub fn library_flags(&self) -> Vec<OsString> {
+        let mut flags = Vec::new();
         if self.language.is_fortran() {
             flags.extend_from_slice(&self.fortran.link);
             flags.push("-lmpifort".into());
@@ -149,7 +153,7 @@ impl Wrapper {
             "-lmpi"
         };
         flags.push(library.into());
-        Ok(flags)
+        flags
     }
 }
 

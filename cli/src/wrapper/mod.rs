@@ -23,6 +23,9 @@ use table::Query;
 /// Set for the compiler, so that a wrapper named as its own compiler stops instead of looping.
 const RUNNING: &str = "OXMPI_IN_WRAPPER";
 
+/// Asks for DT_RUNPATH, which unlike DT_RPATH lets LD_LIBRARY_PATH choose another MPI.
+const RUN_PATH: &str = "-Wl,--enable-new-dtags";
+
 /// Runs the wrapper that this executable is named after.
 pub fn run() -> Result<()> {
     let path = env::current_exe().context("cannot find the compiler wrapper's own path")?;
@@ -41,11 +44,19 @@ pub fn run() -> Result<()> {
 
     let version = env!("CARGO_PKG_VERSION");
     let version = format!("{} for oxmpi version {version}", wrapper.name);
-    let link_flags = || match arguments.omits_library {
-        true => Ok(Vec::new()),
-        false => {
-            anyhow::Ok([tool_flags(&wrapper, &arguments.tool), wrapper.link_flags()?].concat())
-        }
+    let links_mpi = !arguments.omits_library;
+    let tool = tool_flags(&wrapper, &arguments.tool);
+    let link_flags = || match links_mpi {
+        true => anyhow::Ok(
+            [
+                wrapper.search_flags()?,
+                vec![RUN_PATH.into()],
+                tool.clone(),
+                wrapper.library_flags(),
+            ]
+            .concat(),
+        ),
+        false => Ok(Vec::new()),
     };
     let (compiles, links) = match arguments.query {
         Some(Query::CompileFlags) => return print(&wrapper.compile_flags()),
@@ -64,12 +75,19 @@ pub fn run() -> Result<()> {
             arguments.has_input && !arguments.stops_early,
         ),
     };
-    command.extend(arguments.forwarded);
+    // Our folders come first, since the user's may hold another MPI, as conda's do.
     if compiles {
         command.extend(wrapper.compile_flags());
     }
-    if links {
-        command.extend(link_flags()?);
+    if links && links_mpi {
+        command.extend(wrapper.search_flags()?);
+    }
+    command.extend(arguments.forwarded);
+    if links && links_mpi {
+        command.push(RUN_PATH.into());
+        command.extend(tool);
+        // If only other libraries asked for MPI's, their own run paths would choose it.
+        command.extend(always_needed(wrapper.library_flags()));
     }
     if arguments.query.is_some() {
         return print(&command);
@@ -105,11 +123,14 @@ fn tool_flags(wrapper: &Wrapper, from_flag: &Option<String>) -> Vec<OsString> {
         return Vec::new();
     };
     // Only another library may call what the tool defines, and the linker would then drop it.
-    vec![
-        "-Wl,--push-state,--no-as-needed".into(),
-        format!("-l{tool}").into(),
-        "-Wl,--pop-state".into(),
-    ]
+    always_needed(vec![format!("-l{tool}").into()])
+}
+
+/// Has the program load `libraries`, even if it calls nothing in them.
+fn always_needed(mut libraries: Vec<OsString>) -> Vec<OsString> {
+    libraries.insert(0, "-Wl,--push-state,--no-as-needed".into());
+    libraries.push("-Wl,--pop-state".into());
+    libraries
 }
 
 /// What follows `start` in each flag that has it.
