@@ -75,6 +75,9 @@ pub trait Bootstrap: Send {
     /// empty. The caller then exits.
     fn abort(&mut self, status: i32, message: &str);
 
+    /// Tells the launcher why `MPI_Finalize` has failed, for it to show if the rank now exits.
+    fn report_failed_finalize(&mut self, _cause: &str) {}
+
     /// Tells the launcher that this rank is done with the job.
     fn finalize(&mut self) -> Result<(), Error>;
 }

@@ -6,9 +6,11 @@
 use std::env::{args_os, current_exe};
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::prctl::set_pdeathsig;
@@ -16,11 +18,14 @@ use nix::sys::signal::Signal;
 use nix::unistd::getppid;
 use oxmpi_pmi::client::{EMBEDDED_NAME, use_embedded_launcher};
 
-use crate::os::signals;
+use crate::os::{self, signals};
 use crate::{root, singleton};
 
-/// Followed by the parent's process id, the number of ranks, and the words that start one.
+/// Followed by the parent's process id, the numbers of its stdout and stderr, the number of ranks,
+/// and the words that start one.
 const FLAG: &str = "--for";
+
+static PROGRAMS_STREAMS: OnceLock<[OwnedFd; 2]> = OnceLock::new();
 
 /// The launcher of `ranks` copies of this program, on this host. They inherit its variables.
 ///
@@ -29,7 +34,12 @@ pub fn command(ranks: usize, args: impl IntoIterator<Item = OsString>) -> io::Re
     let program = current_exe()?;
     let mut command = Command::new(&program);
     command.arg0(EMBEDDED_NAME).arg(FLAG);
-    command.args([std::process::id().to_string(), ranks.to_string()]);
+    command.arg(std::process::id().to_string());
+    for stream in [io::stdout().as_fd(), io::stderr().as_fd()] {
+        let number = os::pass_on(&mut command, stream.try_clone_to_owned()?);
+        command.arg(number.to_string());
+    }
+    command.arg(ranks.to_string());
     command.arg(program).args(args);
     Ok(command)
 }
@@ -50,7 +60,7 @@ fn is_embedded() -> bool {
 }
 
 fn run(args: Vec<OsString>) -> Result<u8> {
-    let [flag, parent, ranks, program, program_args @ ..] = &args[..] else {
+    let [flag, parent, out, err, ranks, program, program_args @ ..] = &args[..] else {
         return crate::run(args, |_| Ok(()));
     };
     if flag != FLAG {
@@ -61,10 +71,18 @@ fn run(args: Vec<OsString>) -> Result<u8> {
         *parent == *getppid().to_string(),
         "the program that asked for the job has ended"
     );
+    let inherit = |word: &OsString| anyhow::Ok(os::inherited(word.to_string_lossy().parse()?)?);
+    let _ = PROGRAMS_STREAMS.set([inherit(out)?, inherit(err)?]);
     let mut options = singleton::on_this_host(ranks.clone(), program.clone())?;
     // As words of the command line, a colon among them would start a section.
     options.sections[0].argv.extend_from_slice(program_args);
     root::run(options, None)
+}
+
+/// The stdout and stderr of the program that asked for the job. It may read the launcher's own to
+/// their end, so nothing that outlives the job may hold those.
+pub(crate) fn programs_streams() -> Option<&'static [OwnedFd; 2]> {
+    PROGRAMS_STREAMS.get()
 }
 
 /// The program to start as the proxy of another host.

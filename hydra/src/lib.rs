@@ -15,6 +15,7 @@ mod poller;
 mod preview;
 mod protocol;
 mod proxy;
+mod relay;
 mod root;
 mod singleton;
 mod text;
@@ -58,6 +59,9 @@ fn status_of(outcome: Result<u8>) -> u8 {
 fn run(args: Vec<OsString>, prepare: impl FnMut(&mut Preview) -> Result<()>) -> Result<u8> {
     if args == [proxy::FLAG] {
         return proxy::run().map(|()| 0);
+    }
+    if args == [proxy::FLAG, relay::FLAG] {
+        return relay::run().map(|()| 0);
     }
     if let [flag, name] = &args[..]
         && flag == oxmpi_pmi::client::SINGLETON_FLAG

@@ -88,6 +88,11 @@ impl Poller {
         self.control.delete(fd)
     }
 
+    /// Stops watching a descriptor that carries output.
+    pub fn forget_output(&self, fd: impl AsFd) -> nix::Result<()> {
+        self.outputs.delete(fd)
+    }
+
     pub fn is_paused(&self) -> bool {
         self.paused
     }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use oxmpi_env::Layers;
 use oxmpi_pmi::Pair;
-use oxmpi_pmi::server::{Answer, Job, Query, Stage};
+use oxmpi_pmi::server::{Answer, Job, Query, Report, Stage};
 use oxmpi_profile::record::Recording;
 use oxmpi_watch::{LastCall, News, Question};
 use serde::{Deserialize, Serialize};
@@ -115,8 +115,11 @@ pub enum Down {
     Ask(Question),
     /// Kills a world that could not be started whole.
     Cancel(WorldId),
-    /// The ranks have all ended: pass on the last output and leave.
-    Finish,
+    /// The ranks have all ended: pass on the last output and leave. What they left running is
+    /// killed, unless the job has succeeded.
+    Finish {
+        has_succeeded: bool,
+    },
     /// Kill every rank, then finish.
     Kill,
 }
@@ -135,6 +138,7 @@ pub enum Up {
     Fence(WorldId, Vec<Pair>),
     Query(RankId, Query),
     Abort(RankId, i32, String),
+    Report(RankId, Report),
     /// What a rank that has failed was doing. Its `Exited` follows.
     LastCall(RankId, LastCall),
     /// A rank has ended, with this wait status.
@@ -150,6 +154,8 @@ pub enum Up {
     Note(String),
     /// The job cannot go on.
     Failed(String),
-    /// A proxy's last message.
-    Done,
+    /// A proxy's last message. If it leaves a relay, the connection is that relay's from here on.
+    Done {
+        has_relay: bool,
+    },
 }

@@ -94,12 +94,14 @@ fn serve(stream: &TcpStream, ticket: &Ticket) -> Result<()> {
     node.poller.watch(stream, Source::Owner, 0)?;
     // The poller takes a descriptor once, so writing has its own.
     let writer = stream.try_clone()?;
+    node.parent = Some(stream.try_clone()?);
     let mut said_done = false;
     loop {
         orders.drain(..).try_for_each(|order| node.obey(order))?;
         if !said_done && node.is_done() {
             said_done = true;
-            node.outbox.push_back(Up::Done);
+            let has_relay = node.relay.is_some();
+            node.outbox.push_back(Up::Done { has_relay });
         }
         for message in node.outbox.drain(..) {
             backlog.push(&link::frame(&message)?);

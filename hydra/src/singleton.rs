@@ -11,7 +11,7 @@ use nix::unistd::{Pid, getppid};
 use oxmpi_env::Environment;
 use socket2::Socket;
 
-use crate::hosts::{self, Host};
+use crate::hosts::Host;
 use crate::options::{self, Options, Request};
 use crate::root;
 
@@ -36,12 +36,7 @@ pub fn on_this_host(ranks: OsString, program: OsString) -> Result<Options> {
     let Request::Run(mut options) = options::parse(words.into(), Environment::current())? else {
         bail!("there is nothing to run");
     };
-    let here = Host {
-        name: hosts::own_name()?,
-        user: None,
-        binding: None,
-    };
-    options.layout.entries = vec![(here, 1)];
+    options.layout.entries = vec![(Host::own()?, 1)];
     (options.layout.rank_map, options.layout.skip_own_host) = (None, false);
     Ok(*options)
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use oxmpi_bootstrap::{Bootstrap, Error};
 
 use crate::client::{self, Client};
+use crate::server::{FINALIZE_FAILED_KEY, LIBRARY_KEY, LIBRARY_VARIABLE};
 use crate::{Command, PARENT_PORT_KEY, Spawn};
 
 /// A value of this many bytes fits every server, so its limits need not be asked for.
@@ -18,7 +19,11 @@ const HEADER: usize = 12;
 
 /// Connects to whatever started this process; see [`client::connect`].
 pub fn connect() -> Result<Box<dyn Bootstrap>, Error> {
-    Ok(bootstrap(client::connect()?))
+    let mut client = client::connect()?;
+    if std::env::var_os(LIBRARY_VARIABLE).is_some() {
+        client.put(LIBRARY_KEY, b"oxmpi")?;
+    }
+    Ok(bootstrap(client))
 }
 
 /// Wraps a client that is connected already.
@@ -146,6 +151,13 @@ impl Bootstrap for Exchange {
 
     fn abort(&mut self, status: i32, message: &str) {
         self.0.abort(status, message);
+    }
+
+    fn report_failed_finalize(&mut self, cause: &str) {
+        let key = format!("{FINALIZE_FAILED_KEY}{}", self.rank());
+        let cause = &cause[..cause.floor_char_boundary(LONGEST_PIECE / 3)];
+        // The program has the error too, so a launcher that refuses this loses nothing.
+        let _ = self.0.put(&key, cause.as_bytes());
     }
 
     fn finalize(&mut self) -> Result<(), Error> {

@@ -23,6 +23,15 @@ pub struct Host {
 }
 
 impl Host {
+    /// This host. The kernel allows any name, and this one never goes to a launcher.
+    pub fn own() -> Result<Self> {
+        Ok(Self {
+            name: own_name()?,
+            user: None,
+            binding: None,
+        })
+    }
+
     /// Refuses a name that a launcher could take for an option or a shell for syntax.
     pub fn named(name: &str) -> Result<Self> {
         Ok(Self {
@@ -120,6 +129,7 @@ impl Hosts {
 }
 
 /// Deals out ranks: each entry takes as many as it has slots, and then the list repeats.
+#[derive(Clone)]
 pub struct Slots {
     entries: Vec<(HostId, usize)>,
     /// The entry whose turn it is, and how many ranks it has taken this turn.
@@ -134,6 +144,19 @@ impl Slots {
             entries: entries.into_iter().map(add).collect(),
             turn: (0, 0),
         })
+    }
+
+    /// The entries of all the `lists`, in order.
+    pub fn joined<'a>(lists: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self {
+            entries: (lists.into_iter().flat_map(|it| it.entries.clone())).collect(),
+            turn: (0, 0),
+        }
+    }
+
+    /// Each entry's host and slots.
+    pub fn entries(&self) -> &[(HostId, usize)] {
+        &self.entries
     }
 
     pub fn total(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{Write, stderr};
-use std::net::{IpAddr, Ipv4Addr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpStream};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{ExitStatus, Stdio};
 use std::time::Instant;
@@ -49,6 +49,8 @@ pub struct Branches {
     patience: Patience,
     /// When to look for silent branches, once there are any branches.
     pub next_check: Option<Instant>,
+    /// The connections of the proxies that have ended and left a relay.
+    pub relays: Vec<TcpStream>,
 }
 
 impl Branches {
@@ -61,6 +63,7 @@ impl Branches {
             own_name,
             patience,
             next_check: None,
+            relays: Vec::new(),
         }
     }
 
@@ -217,16 +220,22 @@ impl Branches {
         Ok(())
     }
 
-    pub fn receive(&mut self, index: usize) -> Result<Vec<Up>> {
+    pub fn receive(&mut self, index: usize, poller: &Poller) -> Result<Vec<Up>> {
         let branch = &mut self.all[index];
         let State::Connected(stream) = &branch.state else {
             return Ok(Vec::new());
         };
         let mut received = branch.inbox.receive(stream);
-        let is_done =
-            |messages: &mut Vec<Up>| messages.pop_if(|up| matches!(up, Up::Done)).is_some();
-        if received.as_mut().map_or(true, is_done) {
-            branch.state = State::Closed;
+        let done = (received.as_mut().ok())
+            .and_then(|messages| messages.pop_if(|up| matches!(up, Up::Done { .. })));
+        if (received.is_err() || done.is_some())
+            && let State::Connected(stream) = std::mem::replace(&mut branch.state, State::Closed)
+            && let Some(Up::Done { has_relay: true }) = done
+        {
+            poller.forget_output(&stream)?;
+            // This ends the proxy, as closing would.
+            let _ = stream.shutdown(Shutdown::Write);
+            self.relays.push(stream);
         }
         received
             .with_context(|| format!("lost the proxy on {}, from {}", branch.name, self.own_name))

@@ -28,6 +28,10 @@ impl Lines {
         self.pipe.is_some()
     }
 
+    pub fn take_pipe(&mut self) -> Option<PipeReader> {
+        self.pipe.take()
+    }
+
     pub fn has_unfinished(&self) -> bool {
         !self.unfinished.is_empty()
     }

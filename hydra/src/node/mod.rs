@@ -7,15 +7,17 @@ mod branches;
 mod feed;
 mod fence;
 mod gate;
-mod lines;
+pub mod lines;
 mod profile;
 pub mod program;
 mod ranks;
+mod release;
 mod serve;
 mod start;
 mod watch;
 
 use std::collections::{HashMap, VecDeque};
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -25,6 +27,7 @@ use nix::unistd::Pid;
 use oxmpi_env::Environment;
 use oxmpi_pmi::server::{DEAD_RANKS_KEY, Server, Stage};
 use oxmpi_watch::Post;
+use socket2::Socket;
 
 use crate::hosts::Host;
 use crate::link::CHUNK;
@@ -40,7 +43,7 @@ use gate::Gate;
 use lines::Lines;
 use ranks::{Ranks, STREAMS};
 
-/// How long after the job's end its ranks' children may go on printing, and launchers may linger.
+/// How long the ranks' children may go on printing after a failed job, and launchers may linger.
 const LINGER: Duration = Duration::from_secs(2);
 
 /// How long output must rest before an unfinished line is taken for a prompt.
@@ -67,6 +70,10 @@ pub struct Node {
     pub shares_stdin: bool,
     /// Stands in for the first rank that would be started.
     pub guest: Option<Guest>,
+    /// A proxy's connection to its parent, which its relay would take over.
+    pub parent: Option<TcpStream>,
+    /// The relay that this node has started. It begins its work when the node is dropped.
+    pub relay: Option<Socket>,
     config: Config,
     base_env: Environment,
     limit: DescriptorLimit,
@@ -82,6 +89,8 @@ pub struct Node {
     prompts: HashMap<usize, Instant>,
     /// Once the job is over, when to stop waiting for what lingers.
     linger_until: Option<Instant>,
+    /// After a successful job, when to stop waiting for the ranks' pipes to close.
+    release_at: Option<Instant>,
 }
 
 impl Node {
@@ -112,6 +121,8 @@ impl Node {
             details,
             shares_stdin: false,
             guest: None,
+            parent: None,
+            relay: None,
             config,
             base_env,
             limit: DescriptorLimit::raise()?,
@@ -124,6 +135,7 @@ impl Node {
             buffer: vec![0; CHUNK].into(),
             prompts: HashMap::new(),
             linger_until: None,
+            release_at: None,
         })
     }
 
@@ -135,7 +147,7 @@ impl Node {
 
     /// Passes `message` on to the branches that it concerns, and does this host's part.
     pub fn obey(&mut self, message: Down) -> Result<()> {
-        if matches!(message, Down::Finish | Down::Kill) {
+        if matches!(message, Down::Finish { .. } | Down::Kill) {
             self.branches.abandon_awaited();
             self.linger_until.get_or_insert(Instant::now() + LINGER);
         }
@@ -177,8 +189,16 @@ impl Node {
             Down::Ask(question) => self.post.ask(question, Instant::now()),
             Down::Cancel(world) => self.ranks.signal(Signal::SIGKILL, |id| id.world == world),
             Down::TellTime(host, asked) => self.tell_time(host, asked),
-            Down::Kill => self.signal_ranks(Signal::SIGKILL),
-            Down::Configure(..) | Down::Answer(..) | Down::Stdin(..) | Down::Finish => {}
+            Down::Finish { has_succeeded } => {
+                let now = Instant::now();
+                self.release_at = has_succeeded.then_some(now + release::RELEASE_DELAY);
+                self.release_if_due(now);
+            }
+            Down::Kill => {
+                self.release_at = None;
+                self.signal_ranks(Signal::SIGKILL);
+            }
+            Down::Configure(..) | Down::Answer(..) | Down::Stdin(..) => {}
         }
         Ok(())
     }
@@ -206,7 +226,7 @@ impl Node {
                 .worlds
                 .get(world)
                 .map_or(Vec::new(), |world| world.fence.branches()),
-            Down::Signal(_) | Down::Ask(_) | Down::Finish | Down::Kill => {
+            Down::Signal(_) | Down::Ask(_) | Down::Finish { .. } | Down::Kill => {
                 (0..self.branches.len()).collect()
             }
         }
@@ -218,6 +238,7 @@ impl Node {
         let timers = [
             deadline,
             self.linger_until,
+            self.release_at.filter(|_| self.branches.are_closed()),
             self.branches.next_check,
             self.post.deadline(),
             self.prompts.values().min().copied(),
@@ -248,6 +269,7 @@ impl Node {
     fn run_timers(&mut self, now: Instant) {
         self.branches.check(now);
         self.watch(now);
+        self.release_if_due(now);
         // While output is paused, nobody's silence or slowness is their own doing.
         let patient = self.poller.is_paused();
         let due: Vec<_> = self.prompts.extract_if(|_, at| *at <= now).collect();
@@ -261,9 +283,11 @@ impl Node {
         };
         self.linger_until = Some(until.max(now + LINGER));
         if !patient {
-            for key in self.ranks.keys() {
-                self.drain_output(key);
-                self.ranks.retire(key, true);
+            if self.release_at.is_none() {
+                for key in self.ranks.keys() {
+                    self.drain_output(key);
+                    self.ranks.retire(key, true);
+                }
             }
             if self.branches.are_closed() {
                 self.branches.kill_launchers();
@@ -304,7 +328,7 @@ impl Node {
     }
 
     fn read_branch(&mut self, index: usize) {
-        let messages = match self.branches.receive(index) {
+        let messages = match self.branches.receive(index, &self.poller) {
             Ok(messages) => messages,
             Err(error) => return self.fail(error),
         };

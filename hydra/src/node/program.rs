@@ -11,8 +11,9 @@ use oxmpi_env::Environment;
 use crate::protocol::Section;
 
 /// Variables that describe one rank. Inherited ones would describe a rank of an outer job.
-const PER_RANK: [&str; 14] = [
+const PER_RANK: [&str; 15] = [
     oxmpi_profile::record::DESCRIPTOR_VARIABLE,
+    oxmpi_pmi::server::LIBRARY_VARIABLE,
     "MPI_LOCALNRANKS",
     "MPI_LOCALRANKID",
     "PMIX_NAMESPACE",

@@ -1,9 +1,10 @@
 //! The processes of this host's ranks.
 
 use std::collections::HashMap;
-use std::io::PipeWriter;
+use std::io::{PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid, getppid};
 use slab::Slab;
@@ -14,7 +15,7 @@ use crate::protocol::{RankId, Stream};
 
 pub const STREAMS: [Stream; 2] = [Stream::Out, Stream::Err];
 
-/// A rank, kept until it has ended and nothing that it started can still print.
+/// A rank and its process group. Dropping it kills them, unless they have been released.
 pub struct Rank {
     pub id: RankId,
     /// Also the id of its process group.
@@ -27,7 +28,9 @@ pub struct Rank {
     pub sockets: Option<OwnedFd>,
     /// In the order of [`STREAMS`].
     pub outputs: [Lines; 2],
-    pub _lifeline: Option<PipeWriter>,
+    /// Both ends of the pipe whose closing kills the group.
+    pub lifeline: Option<(PipeReader, PipeWriter)>,
+    pub is_released: bool,
 }
 
 impl Rank {
@@ -48,18 +51,36 @@ impl Rank {
         }
         let _ = killpg(self.pid, signal);
     }
+
+    /// Whether a rank that has been reaped has left processes in its group.
+    fn has_left_processes(&self) -> bool {
+        !self.is_guest && getpgid(Some(self.pid)).is_err() && killpg(self.pid, None).is_ok()
+    }
+
+    /// Lets the group outlive the node.
+    fn release(&mut self) {
+        self.is_released = true;
+        if let Some((reader, _)) = &self.lifeline {
+            // The group's descriptors share this flag, so closing the pipe will send no signal.
+            let _ = fcntl(reader, FcntlArg::F_SETFL(OFlag::empty()));
+        }
+    }
 }
 
 impl Drop for Rank {
-    /// Ends whatever the rank left running.
     fn drop(&mut self) {
-        self.signal(Signal::SIGKILL);
+        if !self.is_released {
+            self.signal(Signal::SIGKILL);
+        }
     }
 }
 
 #[derive(Default)]
 pub struct Ranks {
+    /// Those that are running, or whose children can still print.
     all: Slab<Rank>,
+    /// The others that have left processes, whose fate depends on how the job ends.
+    ended: Vec<Rank>,
     /// The keys of those that have not been reaped.
     by_pid: HashMap<Pid, usize>,
     by_id: HashMap<RankId, usize>,
@@ -68,6 +89,11 @@ pub struct Ranks {
 impl Ranks {
     pub fn len(&self) -> usize {
         self.all.len()
+    }
+
+    /// How many ranks hold descriptors.
+    pub fn held(&self) -> usize {
+        self.all.len() + self.ended.len()
     }
 
     pub fn keys(&self) -> Vec<usize> {
@@ -105,19 +131,40 @@ impl Ranks {
         Some((key, self.all[key].id))
     }
 
-    /// Forgets a rank that has ended, if its pipes are closed or `impatient` is set.
+    /// Stops reading from a rank that has ended, if its pipes are closed or `impatient` is set.
     pub fn retire(&mut self, key: usize, impatient: bool) {
         if let Some(rank) = self.all.get(key)
             && rank.reaped
             && (impatient || !rank.outputs.iter().any(Lines::is_open))
         {
-            self.all.remove(key);
+            let mut rank = self.all.remove(key);
+            (rank.outputs, rank.sockets) = Default::default();
+            // Looking only when the list is full keeps a job that spawns often from slowing down.
+            if self.ended.len() == self.ended.capacity() {
+                self.ended.retain(Rank::has_left_processes);
+            }
+            self.ended
+                .extend(Some(rank).filter(Rank::has_left_processes));
         }
+    }
+
+    /// Forgets every rank, and lets what they left run on. Returns the pipes that are still open.
+    pub fn release(&mut self) -> Vec<(Stream, PipeReader)> {
+        let mut pipes = Vec::new();
+        for mut rank in self.all.drain().chain(self.ended.drain(..)) {
+            rank.release();
+            let outputs = STREAMS.into_iter().zip(&mut rank.outputs);
+            pipes.extend(outputs.filter_map(|(stream, lines)| Some((stream, lines.take_pipe()?))));
+        }
+        pipes
     }
 
     /// Signals the process group of each rank that `chosen` accepts.
     pub fn signal(&self, signal: Signal, chosen: impl Fn(RankId) -> bool) {
-        for (_, rank) in self.all.iter().filter(|(_, rank)| chosen(rank.id)) {
+        // Other signals are meant for the job's program, and could end what it has left running.
+        let ended = self.ended.iter().filter(|_| signal == Signal::SIGKILL);
+        let all = self.all.iter().map(|(_, rank)| rank).chain(ended);
+        for rank in all.filter(|rank| chosen(rank.id)) {
             rank.signal(signal);
         }
     }

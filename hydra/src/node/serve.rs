@@ -119,6 +119,7 @@ impl Node {
                     self.check_fence(world);
                 }
                 Event::Query(query) => self.outbox.push_back(Up::Query(id, query)),
+                Event::Report(report) => self.outbox.push_back(Up::Report(id, report)),
                 Event::Abort(status, message) => {
                     if let Some(key) = self.ranks.key(id) {
                         self.drain_output(key);

@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, ensure};
 use nix::sched::CpuSet;
-use oxmpi_pmi::server::{Server, Stage};
+use oxmpi_pmi::server::{LIBRARY_VARIABLE, Server, Stage};
 use oxmpi_watch::Book;
 
 use super::fence::{Fence, Member};
@@ -28,7 +28,7 @@ use crate::singleton::Guest;
 /// Descriptors kept free for everything but ranks and branches.
 const RESERVE: usize = 48;
 
-/// What a rank needs: stdout, stderr and PMI. A lifeline makes one more.
+/// What a rank needs: stdout, stderr and PMI. A lifeline makes two more.
 const PER_RANK: usize = 3;
 
 /// What the local ranks of a world share.
@@ -132,27 +132,31 @@ impl Node {
             pmi: Some(pmi),
             sockets: None,
             outputs: Default::default(),
-            _lifeline: None,
+            lifeline: None,
+            is_released: false,
         });
         Ok(())
     }
 
     fn prepare(&mut self, launch: &Launch, count: usize) -> Result<Common> {
         let need =
-            |each| (RESERVE + self.branches.len() + each * (self.ranks.len() + count)) as u64;
+            |each| (RESERVE + self.branches.len() + each * (self.ranks.held() + count)) as u64;
         let limit = self.limit.hard;
         ensure!(
             need(PER_RANK) <= limit,
             "{count} ranks need {} open files, but the limit (ulimit -Hn) is {limit}",
             need(PER_RANK)
         );
-        let lifelines = need(PER_RANK + 1) <= limit;
+        let lifelines = need(PER_RANK + 2) <= limit;
         let mut env = vec![
             assignment("MPI_LOCALNRANKS", count.to_string())?,
             assignment("PMI_HOSTNAME", &self.details.name)?,
         ];
         if launch.job.parent.is_some() {
             env.push(assignment("PMI_SPAWNED", "1")?);
+        }
+        if launch.job.asks_library {
+            env.push(assignment(LIBRARY_VARIABLE, "1")?);
         }
         if self.config.pmi_port {
             let (address, token) = (Ipv4Addr::LOCALHOST, (Source::PmiPort, launch.world));
@@ -214,7 +218,7 @@ impl Node {
             _ => None,
         };
         let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);
-        let (their_lifeline, lifeline) = common.lifelines.then(pipe).transpose()?.unzip();
+        let lifeline = common.lifelines.then(pipe).transpose()?;
         let record = self.open_record(id, common.world_size, &mut env)?;
         let pid = spawn(&Image {
             path: &program.path,
@@ -231,7 +235,7 @@ impl Node {
             pmi: their_pmi.as_ref().map(AsFd::as_fd),
             record: record.as_ref().map(AsFd::as_fd),
             pages: common.book.as_ref().map(|book| book.memory.as_fd()),
-            lifeline: their_lifeline.as_ref().map(AsFd::as_fd),
+            lifeline: lifeline.as_ref().map(|(reader, _)| reader.as_fd()),
             cpus: self.cpus(id, place, &common.binder)?,
             memory: &self.config.memory,
             limit: self.limit,
@@ -254,7 +258,8 @@ impl Node {
             pmi: pmi.map(|socket| OwnedFd::from(socket).into()),
             sockets: None,
             outputs: [out, err].map(Lines::new),
-            _lifeline: lifeline,
+            lifeline,
+            is_released: false,
         });
         if self.config.verbose {
             self.note(format!("{id} is process {pid} on {}", self.details.name));

@@ -23,7 +23,7 @@ use crate::pattern::Pattern;
 use crate::protocol::{Config, Section};
 use crate::text;
 use table::Key;
-use words::{Given, Values, Words};
+use words::{Given, HOST_KEYS, Values, Words};
 
 pub enum Request {
     Print(String),
@@ -44,6 +44,8 @@ pub struct Options {
     pub launch_timeout: Option<Duration>,
     /// The folder for a profile.
     pub profile: Option<PathBuf>,
+    /// Whether `--check` is on, by the option or its variable.
+    pub checks: bool,
     pub keep_survivors: bool,
     pub print_statuses: bool,
     pub warnings: Vec<String>,
@@ -51,13 +53,22 @@ pub struct Options {
 
 /// Where ranks go.
 pub struct Layout {
+    /// The job's hosts. There are none if those of the sections make up the list.
     pub entries: Vec<Entry>,
     pub per_host: Option<usize>,
+    /// What each section has in the place of those two.
+    pub sections: Vec<Placement>,
     /// Whether hosts take one rank each in turn, whatever their slots.
     pub cyclic: bool,
     pub rank_map: Option<String>,
     pub skip_own_host: bool,
     pub universe: Universe,
+}
+
+/// Where one section's ranks go, as far as it says.
+pub struct Placement {
+    pub entries: Option<Vec<Entry>>,
+    pub per_host: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +102,7 @@ pub fn parse(args: Vec<OsString>, own: Environment) -> Result<Request> {
     if let Some(text) = text_to_print(&words.values) {
         return Ok(Request::Print(text));
     }
+    words.settle_placements();
     add_variables(&mut words, &own);
     add_default_file(&mut words, &own)?;
     ensure!(
@@ -127,7 +139,7 @@ fn add_variables(words: &mut Words, own: &Environment) {
                 value: value.into(),
             })
         });
-        add_default(&mut words.values, spec.key, given);
+        add_default(words, spec.key, given);
     }
     if let (None, Some(choice)) = (&words.inherit, own.get("HYDRA_ENV")) {
         let all = choice.is_empty() || choice.eq_ignore_ascii_case("all");
@@ -139,12 +151,11 @@ fn add_variables(words: &mut Words, own: &Environment) {
     }
 }
 
-fn add_default(values: &mut Values, key: Key, given: Option<Given>) {
-    let has_hosts = values.has(Key::Hosts) || values.has(Key::HostFile);
+fn add_default(words: &mut Words, key: Key, given: Option<Given>) {
     if let Some(given) = given
-        && !(has_hosts && matches!(key, Key::Hosts | Key::HostFile))
+        && !(HOST_KEYS.contains(&key) && words.has_hosts())
     {
-        values.0.entry(key).or_insert(given);
+        words.values.0.entry(key).or_insert(given);
     }
 }
 
@@ -158,21 +169,24 @@ fn add_default_file(words: &mut Words, own: &Environment) -> Result<()> {
     };
     let mut defaults = Words::default();
     defaults.read_file(&path, own)?;
+    defaults.settle_placements();
     for (key, given) in defaults.values.0 {
-        add_default(&mut words.values, key, Some(given));
+        add_default(words, key, Some(given));
     }
     defaults.env.overlay(&words.env);
     words.env = defaults.env;
     words.inherit = words.inherit.take().or(defaults.inherit);
     if words.sections.is_empty() {
-        words.sections = defaults.sections;
+        (words.sections, words.placements) = (defaults.sections, defaults.placements);
     }
     Ok(())
 }
 
 fn interpret(words: Words, own: Environment) -> Result<Options> {
+    let has_hosts = words.has_hosts();
     let Words {
         values,
+        placements,
         env: user,
         inherit,
         mut sections,
@@ -189,8 +203,19 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     let scheduler = (values.get(Key::Scheduler, |name| text::choice(name, &SCHEDULERS))?)
         .unwrap_or_else(|| Scheduler::detect(&own));
     let map_by = values.get(Key::MapBy, map_by)?.unwrap_or_default();
+    let placements = placements
+        .iter()
+        .map(placement)
+        .collect::<Result<Vec<_>>>()?;
+    let entries = match (named_hosts(&values)?, scheduler) {
+        (Some(entries), _) => entries,
+        (None, Some(scheduler)) if !has_hosts => scheduler.hosts(&own)?,
+        _ if placements.iter().any(|it| it.entries.is_some()) => Vec::new(),
+        _ => vec![(Host::own()?, 1)],
+    };
     let layout = Layout {
-        entries: entries(&values, scheduler, &own)?,
+        entries,
+        sections: placements,
         per_host: values.get(Key::PerHost, text::count)?.or(map_by.per_host),
         cyclic: map_by.cyclic,
         rank_map: values.get(Key::RankMap, |map| Ok(map.into()))?,
@@ -236,6 +261,11 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         verbose: values.has(Key::Verbose),
         profile: values.has(Key::Profile),
     };
+    let level = config
+        .env
+        .resolve(&Environment::default(), &Default::default());
+    let level = level.get(settings::CHECK.name).and_then(|it| it.to_str());
+    let checks = level.and_then(settings::Value::parse) == Some(settings::Checks::All);
     let launch_timeout = Duration::from_secs(settings::LAUNCH_TIMEOUT.get()?);
     Ok(Options {
         config,
@@ -247,28 +277,33 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         timeout: values.get(Key::Timeout, timeout)?.flatten(),
         launch_timeout: Some(launch_timeout).filter(|limit| !limit.is_zero()),
         profile: values.raw(Key::Profile).map(profile_folder),
+        checks,
         keep_survivors: values.has(Key::KeepSurvivors),
         print_statuses: values.has(Key::ExitCodes),
         warnings,
     })
 }
 
-fn entries(values: &Values, scheduler: Option<Scheduler>, own: &Environment) -> Result<Vec<Entry>> {
-    let listed = values.get(Key::Hosts, hosts::list::parse)?;
-    match (listed, values.raw(Key::HostFile), scheduler) {
-        (Some(_), Some(_), _) => bail!("give a host list or a host file, not both"),
-        (Some(entries), ..) => Ok(entries),
-        (_, Some(path), _) => hosts::list::read(path.as_ref()),
-        (.., Some(scheduler)) => scheduler.hosts(own),
-        // The kernel allows any name, and this one never goes to a launcher.
-        _ => Ok(vec![(
-            Host {
-                name: hosts::own_name()?,
-                user: None,
-                binding: None,
-            },
-            1,
-        )]),
+fn placement(values: &Values) -> Result<Placement> {
+    Ok(Placement {
+        entries: named_hosts(values)?,
+        per_host: values.get(Key::PerHost, text::count)?,
+    })
+}
+
+fn named_hosts(values: &Values) -> Result<Option<Vec<Entry>>> {
+    let mut given = HOST_KEYS
+        .iter()
+        .filter_map(|key| values.0.get_key_value(key));
+    match (given.next(), given.next()) {
+        (Some((_, first)), Some((_, second))) => bail!(
+            "{} and {} both give the hosts; keep one",
+            first.spelling,
+            second.spelling
+        ),
+        (Some((Key::HostFile, path)), _) => hosts::list::read(path.value.as_ref()).map(Some),
+        (Some((&key, _)), _) => values.get(key, hosts::list::parse),
+        (None, _) => Ok(None),
     }
 }
 

@@ -46,13 +46,15 @@ options! {
         Count ["n" | "np" | "c"] "N" => "number of ranks (default: one for each slot)";
         Directory ["wdir" | "wd"] "DIR" => "working directory";
         #[rare] Path ["path"] "DIRS" => "folders to search for the program before PATH";
+        SectionHosts ["host" | "H"] "A:2,B" => "hosts and their slots";
         Env ["env"] "NAME=VALUE" => "set a variable; also -envlist A,B, -envnone, -envall";
+        #[rare] Export ["x"] "NAME[=VALUE]" => "set a variable, or pass it on; before the first -n, for every section";
         #[rare] EnvList ["envlist"] "A,B" => "inherit only these variables";
         #[rare] EnvNone ["envnone"] "" => "inherit no variable";
         #[rare] EnvAll ["envall"] "" => "inherit every variable";
     }
     "Hosts" {
-        Hosts ["hosts" | "host" | "hostlist" | "H"] "A:2,B" => "hosts and their slots";
+        Hosts ["hosts" | "hostlist"] "A:2,B" => "the job's hosts and their slots";
         HostFile ["f" | "hostfile" | "machinefile" | "machine"] "FILE" or HYDRA_HOST_FILE => "host file";
         PerHost ["ppn" | "N" | "npernode" | "perhost"] "N" => "ranks for each host";
         #[rare] RankMap ["rankmap"] "MAP" => "the host of each rank, as in (vector,1,0,1)";
@@ -69,7 +71,6 @@ options! {
     }
     "Variables" {
         GlobalEnv ["genv"] "NAME=VALUE" => "set a variable for every section";
-        #[rare] Export ["x"] "NAME[=VALUE]" => "set a variable for every section, or pass it on";
         EnvFile ["genvfile"] "FILE" => "set those in a file of NAME=VALUE lines";
         GlobalEnvList ["genvlist"] "A,B" => "inherit only these; also -genvnone, -genvall";
         #[rare] GlobalEnvNone ["genvnone"] "" => "inherit no variable";

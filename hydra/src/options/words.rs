@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use oxmpi_env::{Environment, Inherit, handoff, nearest, split_assignment};
+use oxmpi_env::{Environment, Inherit, dotenv, nearest, split_assignment};
 
 use super::table::{self, Key, Spec};
 use crate::protocol::Section;
@@ -14,6 +14,9 @@ use crate::text;
 
 /// How deep config files may name each other.
 const MAX_NESTING: usize = 8;
+
+/// The options that give hosts.
+pub const HOST_KEYS: [Key; 3] = [Key::SectionHosts, Key::Hosts, Key::HostFile];
 
 /// The value of an option, and how the user spelt the option.
 pub struct Given {
@@ -32,6 +35,11 @@ impl Values {
             Some(earlier) => bail!("{spelling} repeats {}", earlier.spelling),
             None => Ok(()),
         }
+    }
+
+    /// Whether hosts are given, by a list or a file.
+    pub fn has_hosts(&self) -> bool {
+        HOST_KEYS.into_iter().any(|key| self.has(key))
     }
 
     pub fn has(&self, key: Key) -> bool {
@@ -59,8 +67,12 @@ pub struct Words {
     pub env: Environment,
     pub inherit: Option<Inherit>,
     pub sections: Vec<Section>,
+    /// For each section, the options that say where its ranks go.
+    pub placements: Vec<Values>,
     /// The section whose program has yet to come.
     section_values: Values,
+    section_placement: Values,
+    section_exports: Environment,
     section_env: oxmpi_env::Section,
     nesting: usize,
 }
@@ -78,7 +90,10 @@ impl Words {
             }
             if !rest.is_empty() {
                 self.end_section(rest.into())?;
-            } else if part.len() < words.len() {
+                continue;
+            }
+            self.give_to_job()?;
+            if part.len() < words.len() {
                 ensure!(
                     !self.is_unfinished(),
                     "section {} has no program",
@@ -87,6 +102,31 @@ impl Words {
             }
         }
         Ok(())
+    }
+
+    /// Makes options the job's that could have been a section's, but are followed by no program.
+    fn give_to_job(&mut self) -> Result<()> {
+        self.env.overlay(&std::mem::take(&mut self.section_exports));
+        let mut options = std::mem::take(&mut self.section_placement).0.into_iter();
+        options.try_for_each(|(key, given)| self.values.add(key, given))
+    }
+
+    /// In Hydra, `-hosts`, `-f` and `-ppn` are for the job wherever they stand. So they are a
+    /// section's own only if another section, or the job, has them too.
+    pub fn settle_placements(&mut self) {
+        for keys in [&[Key::Hosts, Key::HostFile][..], &[Key::PerHost]] {
+            let has = |values: &Values| keys.iter().any(|&key| values.has(key));
+            let mut givers = self.placements.iter_mut().filter(|values| has(values));
+            if let (Some(only), None, false) = (givers.next(), givers.next(), has(&self.values)) {
+                (self.values.0).extend(keys.iter().filter_map(|key| only.0.remove_entry(key)));
+            }
+        }
+    }
+
+    /// Whether no section needs a list of hosts from a variable, a scheduler or the default file.
+    pub fn has_hosts(&self) -> bool {
+        let sections = &self.placements;
+        self.values.has_hosts() || !sections.is_empty() && sections.iter().all(Values::has_hosts)
     }
 
     /// Whether options were given for a section that has no program.
@@ -128,13 +168,17 @@ impl Words {
                 text::count(text)
             }
         };
+        let mut env = std::mem::take(&mut self.section_env);
+        self.section_exports.overlay(&env.user);
+        env.user = std::mem::take(&mut self.section_exports);
+        (self.placements).push(std::mem::take(&mut self.section_placement));
         self.sections.push(Section {
             argv,
             count: values.get(Key::Count, count)?.unwrap_or(0),
             directory: values.raw(Key::Directory).unwrap_or_default(),
             path: values.raw(Key::Path),
             searches_directory: false,
-            env: std::mem::take(&mut self.section_env),
+            env,
         });
         Ok(())
     }
@@ -167,13 +211,18 @@ impl Words {
                     }
                     (name, None) => (name, Some(next()?)),
                 };
+                // Open MPI's command line starts with the options for the whole job.
+                let is_leading = self.nesting == 0
+                    && self.sections.is_empty()
+                    && !self.section_values.has(Key::Count);
                 let env = match spec.key {
                     Key::Env => &mut self.section_env.user,
+                    Key::Export if !is_leading => &mut self.section_exports,
                     _ => &mut self.env,
                 };
                 (value.map_or(Ok(()), |value| env.set(name, value))).context(spelling)?;
             }
-            Key::EnvFile => self.env.overlay(&handoff::read(value.as_ref())?),
+            Key::EnvFile => self.env.overlay(&dotenv::read(value.as_ref())?),
             Key::EnvAll | Key::EnvNone | Key::EnvList => {
                 choose_inherited(&mut self.section_env.inherit, spec.key, &value, &spelling)?;
             }
@@ -186,7 +235,12 @@ impl Words {
                 self.section_values
                     .add(spec.key, Given { spelling, value })?;
             }
+            Key::SectionHosts | Key::Hosts | Key::HostFile | Key::PerHost => {
+                self.section_placement
+                    .add(spec.key, Given { spelling, value })?;
+            }
             Key::ConfigFile => {
+                self.give_to_job()?;
                 self.read_file(value.as_ref(), own)?;
                 self.values.0.insert(spec.key, Given { spelling, value });
             }

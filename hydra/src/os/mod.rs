@@ -4,11 +4,11 @@ pub mod signals;
 pub mod spawn;
 
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{Pid, getpid, getppid};
@@ -54,6 +54,26 @@ pub fn tether(command: &mut Command, limit: DescriptorLimit) {
     };
     // SAFETY: the closure makes only system calls, which is allowed between fork and exec.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// Has `command` inherit `descriptor`, and returns its number there.
+pub fn pass_on(command: &mut Command, descriptor: OwnedFd) -> RawFd {
+    let number = descriptor.as_raw_fd();
+    let keep = move || Ok(fcntl(&descriptor, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
+    // SAFETY: the closure makes only a system call, which is allowed between fork and exec.
+    unsafe { command.pre_exec(keep) };
+    number
+}
+
+/// A copy of a descriptor that was [passed on](pass_on) to this process. No child gets either.
+pub fn inherited(number: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: these commands touch no memory, whether or not the number is open, and nothing else
+    // owns the copy.
+    unsafe {
+        libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC);
+        let copy = nix::Error::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?;
+        Ok(OwnedFd::from_raw_fd(copy))
+    }
 }
 
 /// A child that has ended, with its wait status.

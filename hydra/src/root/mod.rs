@@ -1,15 +1,16 @@
 //! The top of the tree: it speaks to the user, and decides when and how the job ends.
 
 mod console;
+mod libraries;
 mod names;
 mod plan;
 mod profile;
 mod proxies;
-mod stdio;
+pub mod stdio;
 mod watch;
 mod worlds;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{ErrorKind, IsTerminal, stdin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,6 +31,7 @@ use crate::protocol::{Down, HostId, RankId, Stream, Up};
 use crate::singleton::Guest;
 use crate::ticket::Secret;
 use console::Console;
+use libraries::Libraries;
 use names::Names;
 use plan::Planner;
 use profile::Profiler;
@@ -46,6 +48,9 @@ const ECHO: Duration = Duration::from_millis(200);
 
 /// After a kill, how long to wait for ranks and proxies that do not go.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How long the last messages about a killed job may wait for their reader.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -66,6 +71,9 @@ struct Root {
     names: Names,
     profiler: Option<Profiler>,
     watch: Watch,
+    libraries: Libraries,
+    /// The errors that ranks have got from `MPI_Finalize`.
+    finalize_failures: HashMap<RankId, String>,
     /// Differs between jobs.
     name: String,
     worlds: Vec<World>,
@@ -117,6 +125,8 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
         node,
         wake,
         planner,
+        libraries: Libraries::new(options.checks, options.profile.is_some()),
+        finalize_failures: HashMap::new(),
         profiler: options.profile.map(Profiler::new).transpose()?,
         proxies: Proxies::new(options.launch_timeout),
         names: options
@@ -145,6 +155,7 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
         root.input = Some(Reader::start(root.wake.clone())?);
     }
     root.supervise()?;
+    root.report_unchecked()?;
     root.report_profile()?;
     Ok(root.status.unwrap_or(0))
 }
@@ -165,7 +176,8 @@ impl Root {
             self.keep_watch(Instant::now())?;
             if self.living == 0 && self.phase == Phase::Running {
                 self.phase = Phase::Finishing;
-                self.node.obey(Down::Finish)?;
+                let has_succeeded = self.status.is_none();
+                self.node.obey(Down::Finish { has_succeeded })?;
             }
             if self.is_over()? {
                 return Ok(());
@@ -177,6 +189,14 @@ impl Root {
                 self.on_signal(signal)?;
             }
         }
+    }
+
+    /// Waits until what was said after the job's end has been written.
+    fn flush_last_messages(&mut self) -> Result<()> {
+        if let Phase::Killing(until) = &mut self.phase {
+            *until = Instant::now() + LAST_WORDS;
+        }
+        self.supervise()
     }
 
     fn is_over(&mut self) -> Result<bool> {
@@ -271,6 +291,7 @@ impl Root {
                 self.console.print(&origin, stream, bytes)?;
             }
             Up::Note(text) => self.console.say(&text)?,
+            Up::Report(id, report) => self.on_report(id, report)?,
             // What follows a kill is its effect.
             _ if matches!(self.phase, Phase::Killing(_)) => {}
             Up::Ready(host) => self.proxies.ready(host),
@@ -285,7 +306,7 @@ impl Root {
             Up::Watch(news) => self.watch.warden.hear(news),
             Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
             Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,
-            Up::Done | Up::Recorded(..) | Up::Time(..) => {}
+            Up::Done { .. } | Up::Recorded(..) | Up::Time(..) => {}
         }
         Ok(())
     }

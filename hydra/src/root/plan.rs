@@ -1,5 +1,6 @@
 //! Turning a command line or a spawn request into sections, and a host for each rank.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -7,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use oxmpi_pmi::{MAX_RANKS, Spawn, mapping};
 
-use crate::hosts::{Hosts, Slots, list};
+use crate::hosts::{Entry, Hosts, Slots, list};
 use crate::options::{Layout, Universe};
 use crate::protocol::{HostId, Section};
 
@@ -30,24 +31,51 @@ impl Planner {
         mut hosts: Hosts,
         mut sections: Vec<Section>,
     ) -> Result<(Self, Plan)> {
-        if layout.skip_own_host {
-            layout.entries.retain(|(host, _)| !hosts.is_own(&host.name));
-        }
-        let mut slots = Slots::new(layout.entries, &mut hosts)?;
-        if let Some(count) = layout.per_host {
-            slots.set_per_host(count);
-        }
-        let total = slots.total();
-        if layout.cyclic {
-            slots.set_per_host(1);
-        }
-        for section in sections.iter_mut().filter(|section| section.count == 0) {
-            section.count = total;
+        let mut list = |mut entries: Vec<Entry>| {
+            entries.retain(|(host, _)| !(layout.skip_own_host && hosts.is_own(&host.name)));
+            Slots::new(entries, &mut hosts)
+        };
+        let of_job = Some(layout.entries).filter(|entries| !entries.is_empty());
+        let of_job = of_job.map(&mut list).transpose()?;
+        let own_lists = (layout.sections.iter_mut())
+            .map(|placement| placement.entries.take().map(&mut list).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        let of_job = of_job.unwrap_or_else(|| {
+            let mut seen = HashSet::new();
+            Slots::joined((own_lists.iter().flatten()).filter(|it| seen.insert(it.entries())))
+        });
+        // Gives the slots to deal from, and how many ranks they stand for.
+        let arrange = |mut slots: Slots, per_host: Option<usize>| {
+            if let Some(count) = per_host.or(layout.per_host) {
+                slots.set_per_host(count);
+            }
+            let total = slots.total();
+            if layout.cyclic {
+                slots.set_per_host(1);
+            }
+            (slots, total)
+        };
+        let (slots, total) = arrange(of_job.clone(), None);
+        let mut lists = Vec::new();
+        for ((section, own), placement) in sections.iter_mut().zip(own_lists).zip(&layout.sections)
+        {
+            let own = own.or_else(|| placement.per_host.map(|_| of_job.clone()));
+            let (own, total) = match own.map(|own| arrange(own, placement.per_host)) {
+                Some((own, total)) => (Some(own), total),
+                None => (None, total),
+            };
+            if section.count == 0 {
+                section.count = total;
+            }
+            lists.push(own);
         }
         let size = size(sections.iter().map(|section| section.count))?;
-        let placed = match &layout.rank_map {
-            Some(map) => follow_map(map, size, hosts.len()).context("-rankmap")?,
-            None => slots.deal(size),
+        let (slots, placed) = match &layout.rank_map {
+            Some(map) => (
+                slots,
+                follow_map(map, size, hosts.len()).context("-rankmap")?,
+            ),
+            None => deal(slots, &sections, lists),
         };
         let universe_size = match layout.universe {
             Universe::Unknown => None,
@@ -102,6 +130,24 @@ impl Planner {
         }
         Ok(plan)
     }
+}
+
+/// Places each section on its own list, or else on the job's. Sections with equal lists go on from
+/// where the last one stopped. Returns the job's list, as spawned ranks will find it, and the hosts.
+fn deal(
+    mut of_job: Slots,
+    sections: &[Section],
+    lists: Vec<Option<Slots>>,
+) -> (Slots, Vec<HostId>) {
+    let (mut others, mut placed) = (HashMap::new(), Vec::new());
+    for (section, list) in sections.iter().zip(lists) {
+        let slots = match list.filter(|list| list.entries() != of_job.entries()) {
+            Some(list) => others.entry(list.entries().to_vec()).or_insert(list),
+            None => &mut of_job,
+        };
+        placed.extend(slots.deal(section.count));
+    }
+    (of_job, placed)
 }
 
 fn size(counts: impl Iterator<Item = usize>) -> Result<usize> {

@@ -19,8 +19,6 @@ const QUESTIONS: u32 = 16;
 /// Between rounds of questions there passes an eighth of the job's age, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// How long the summary of a killed job may wait for its reader.
-const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Profiler {
     collector: Collector,
@@ -128,9 +126,6 @@ impl Root {
                 self.console.say(&format!("{error:#}"))?;
             }
         }
-        if let Phase::Killing(until) = &mut self.phase {
-            *until = Instant::now() + LAST_WORDS;
-        }
-        self.supervise()
+        self.flush_last_messages()
     }
 }

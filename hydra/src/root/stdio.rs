@@ -147,7 +147,7 @@ fn patiently(
     }
 }
 
-fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
+pub fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         bytes = &bytes[patiently(fd, PollFlags::POLLOUT, || nix::unistd::write(fd, bytes))?..];
     }

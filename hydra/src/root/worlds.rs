@@ -1,12 +1,14 @@
 //! Starting worlds, and judging how their ranks end.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use anyhow::Result;
 use oxmpi_pmi::server::{Answer, Job, Query, Stage};
 use oxmpi_pmi::{PARENT_PORT_KEY, Pair};
+use oxmpi_watch::LastCall;
 
 use super::Root;
 use super::plan::Plan;
@@ -54,13 +56,17 @@ impl Root {
         self.worlds[id.world].plan.hosts[id.rank]
     }
 
+    pub(super) fn program_of(&self, id: RankId) -> &OsStr {
+        &self.worlds[id.world].section_of(id.rank).argv[0]
+    }
+
     fn job_name(&self, world: WorldId) -> String {
         format!("{}-{world}", self.name)
     }
 
     /// "rank 2 (./program on host)".
     fn describe(&self, id: RankId) -> String {
-        let program = self.worlds[id.world].section_of(id.rank).argv[0].display();
+        let program = self.program_of(id).display();
         format!(
             "{id} ({program} on {})",
             self.planner.hosts.get(self.host_of(id)).name
@@ -95,6 +101,7 @@ impl Root {
             universe_size: self.planner.universe_size,
             parent: spawner.map(|id| self.job_name(id.world)),
             preput,
+            asks_library: self.libraries.are_wanted(),
         };
         let sections = plan.sections.clone();
         if let Some(profiler) = &mut self.profiler {
@@ -132,7 +139,7 @@ impl Root {
             (Err(reason), Some(spawner)) => {
                 world.cancelled = true;
                 self.node.obey(Down::Cancel(id))?;
-                self.refuse(spawner, reason)
+                self.refuse(spawner, "spawn", reason)
             }
         }
     }
@@ -146,20 +153,20 @@ impl Root {
                 let parent = self.worlds[id.world].section_of(id.rank);
                 return match self.planner.spawn(&request, parent) {
                     Ok(plan) => self.launch(plan, Some(id), request.preput),
-                    Err(error) => self.refuse(id, format!("{error:#}")),
+                    Err(error) => self.refuse(id, "spawn", format!("{error:#}")),
                 };
             }
         };
         match answer {
             Ok(answer) => self.answer(id, answer.ok_or_else(|| "name_refused".into())),
-            Err(error) => self.refuse(id, format!("{error:#}")),
+            Err(error) => self.refuse(id, "use the name server", format!("{error:#}")),
         }
     }
 
     /// Most clients drop the reason, so it is printed too.
-    fn refuse(&mut self, id: RankId, reason: String) -> Result<()> {
+    fn refuse(&mut self, id: RankId, what: &str, reason: String) -> Result<()> {
         self.console
-            .say(&format!("a request by {id} failed: {reason}"))?;
+            .say(&format!("{id} could not {what}: {reason}"))?;
         self.answer(id, Err(reason))
     }
 
@@ -231,7 +238,7 @@ impl Root {
                 self.on_failure(id, code, &format!("exited with status {code}"))
             }
             (Some(code), Stage::Joined) => {
-                let cause = format!("exited with status {code} without calling MPI_Finalize");
+                let cause = format!("exited with status {code} {}", self.why_unfinalized(id));
                 self.on_failure(id, code.max(RANK_FAILED), &cause)
             }
             (None, _) => {
@@ -245,6 +252,23 @@ impl Root {
                 self.on_failure(id, 128 + signal as u8, &cause)
             }
         }
+    }
+
+    /// What kept a rank that has exited from finalizing.
+    fn why_unfinalized(&mut self, id: RankId) -> String {
+        let is_finalize = |call: &LastCall| call.name == "MPI_Finalize" && !call.is_inside;
+        let why = match self.finalize_failures.remove(&id) {
+            Some(cause) => format!("after its MPI_Finalize had failed: {cause}"),
+            None if self.watch.last_calls.get(&id).is_some_and(is_finalize) => {
+                "after MPI_Finalize, but a session was still open and its exit handlers did not \
+                 run; end it with exit, not _exit"
+                    .into()
+            }
+            None => return "without calling MPI_Finalize".into(),
+        };
+        // The last call would add nothing.
+        self.watch.last_calls.remove(&id);
+        why
     }
 
     fn on_failure(&mut self, id: RankId, status: u8, cause: &str) -> Result<()> {

@@ -24,7 +24,7 @@ fn refusals() {
         "mpiexec --hostfiel x true",
         "mpiexec -zzzzzz true",
         "mpiexec -l=1 true",
-        "mpiexec -hosts a true : -host b true",
+        "mpiexec -host a -H b true",
         "mpiexec -hosts a -f hosts true",
         "mpiexec -f hosts true",
         "mpiexec -f absent true",
@@ -99,11 +99,79 @@ fn the_layers_of_the_environment() {
         );
         assert_eq!(
             run("-genvlist A -x C show : -n 1 -envnone show : -n 1 -envall show"),
-            "0: own own|1: own|2: own own own"
+            "0: own own|1:|2: own own own"
         );
         assert_eq!(run("-genvnone -genvfile file -x B=x show"), "0: file x");
     }
     assert_eq!(sandbox.output("A=own HYDRA_ENV=none mpiexec show"), "0:\n");
+}
+
+#[test]
+fn a_section_has_its_own_exports() {
+    let sandbox = Sandbox::new();
+    sandbox.write("show", "echo $PMI_RANK=$A");
+    sandbox.write(
+        "own",
+        "-x A=red -n 1 show\n-n 1 show\n-n 1 -x A=blue show\n",
+    );
+    sandbox.write(
+        "shared",
+        "-x A=all\n-n 1 show\n-n 1 -x A=blue show\n-n 1 show",
+    );
+    for (words, values) in [
+        (
+            "-n 1 -x A=red show : -n 1 show : -x A=blue -n 1 show",
+            "0=red|1=|2=blue",
+        ),
+        (
+            "-x A=all -n 1 show : -n 1 -x A=blue show : -n 1 show",
+            "0=all|1=blue|2=all",
+        ),
+        ("-n 1 -env A env -x A=red show", "0=env"),
+        ("--app own", "0=red|1=|2=blue"),
+        ("-x A=all --app own", "0=red|1=all|2=blue"),
+        ("-configfile shared", "0=all|1=blue|2=all"),
+    ] {
+        assert_eq!(
+            sandbox.sorted(&format!("mpiexec {words}")),
+            values,
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn a_section_has_its_own_hosts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("show", "echo $PMI_RANK$PMI_HOSTNAME");
+    sandbox.write("cd", "c\nd\n");
+    sandbox.write("app", "-n 2 -host a show\n-H b:2,a show\n");
+    for (variables, words, places) in [
+        ("", "-n 2 -host a show : -n 1 -host b show", "0a|1a|2b"),
+        ("", "-host a,b -n 1 show : -n 2 show", "0a|1b|2a"),
+        ("", "-hosts a show : -hostfile cd show", "0a|1c|2d"),
+        (
+            "",
+            "-n 1 show : -n 1 -host a show : -f cd -n 1 show",
+            "0c|1a|2d",
+        ),
+        (
+            "",
+            "-host a,b -N 2 show : -host c -N 1 show",
+            "0a|1a|2b|3b|4c",
+        ),
+        ("", "-f cd -host d show", "0d"),
+        ("", "--app app", "0a|1a|2b|3b|4a"),
+        ("SLURM_NODELIST=c,d", "-host a show : show", "0a|1c|2d"),
+        (
+            "HYDRA_HOST_FILE=absent",
+            "-host a show : -host b show",
+            "0a|1b",
+        ),
+    ] {
+        let script = format!("{variables} mpiexec -launcher fork {words}");
+        assert_eq!(sandbox.sorted(&script), places, "{words}");
+    }
 }
 
 #[test]

@@ -144,15 +144,55 @@ fn nothing_outlives_a_killed_proxy() {
     );
 }
 
+/// This host, and a chain of two proxies.
+const EVERYWHERE: &str = "env OXMPI_LAUNCH_WIDTH=1 mpiexec -launcher fork -hosts localhost,a,b";
+
+const AWAIT_GO: &str = "until [ -e go ]; do sleep 0.05; done";
+
 #[test]
-fn nothing_outlives_a_job_that_ends_well() {
+fn what_a_successful_job_leaves_running_runs_to_its_end() {
     let sandbox = Sandbox::new();
+    let work = format!("{AWAIT_GO}; echo late $PMI_RANK; echo later >&2; touch $1.$PMI_RANK");
+    let rank = format!("work() {{ {work}; }}; work quiet >/dev/null 2>&1 & $1 work loud &");
+    sandbox.write("rank", rank);
+    let has = |name: &str| (0..3).all(|rank| sandbox.path(&format!("{name}.{rank}")).exists());
+
+    sandbox.output(&format!("{EVERYWHERE} rank true; touch go"));
+    eventually(|| has("quiet"));
+
+    // These hold the ranks' pipes. The shell's output ends when they do.
+    let printed = sandbox.sorted(&format!("rm go; {EVERYWHERE} rank 2>errors; touch go"));
+    assert_eq!(printed, "late 0|late 1|late 2");
+    assert!(has("loud"));
+    assert_eq!(sandbox.output("cat errors"), "later\n".repeat(3));
+}
+
+#[test]
+fn what_is_left_running_survives_the_reader_of_its_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rank", format!("({AWAIT_GO}; seq 1000000 && touch done) &"));
+    sandbox.output("mpiexec rank | true; touch go");
+    eventually(|| sandbox.path("done").exists());
+}
+
+#[test]
+fn nothing_outlives_a_failed_job() {
+    let sandbox = Sandbox::new();
+    // The last rank fails after the others have ended.
+    let rest = format!("[ $PMI_RANK = 2 ] || exit 0; {AWAIT_GO}; exit 3");
     for redirection in ["", ">/dev/null 2>&1"] {
-        let mut job = sandbox.start(&format!(
-            "mpiexec sh -c 'sleep 999 {redirection} & echo $!'"
-        ));
-        let straggler = job.read_pid();
-        assert_eq!(job.status(), Some(0));
-        eventually(|| state(straggler) == 'X');
+        sandbox.write(
+            "rank",
+            format!("sleep 999 {redirection} & printf '%s\\n' $$ $!; {rest}"),
+        );
+        for options in ["", "-disable-auto-cleanup"] {
+            sandbox.output("rm -f go");
+            let mut job = sandbox.start(&format!("{EVERYWHERE} {options} rank"));
+            let pids = [(); 6].map(|()| job.read_pid());
+            eventually(|| pids.iter().filter(|&&pid| state(pid) == 'X').count() == 2);
+            sandbox.write("go", "");
+            assert_eq!(job.status(), Some(3));
+            eventually(|| pids.map(state) == ['X'; 6]);
+        }
     }
 }

@@ -19,6 +19,27 @@ pub const DEAD_RANKS_KEY: &str = "PMI_dead_processes";
 /// With a number after it, a key whose value is the key stored in that place, or empty past the last.
 pub(crate) const KEY_AT: &str = "PMI_key_at_";
 
+/// The variable by which a launcher asks ranks to say whether they run on oxmpi's library.
+pub const LIBRARY_VARIABLE: &str = "PMI_REPORT_LIBRARY";
+
+/// Storing this key is a [`Report::OwnLibrary`].
+pub(crate) const LIBRARY_KEY: &str = "PMI_library";
+
+/// With the rank after it, a key whose storing is a [`Report::FinalizeFailed`].
+pub(crate) const FINALIZE_FAILED_KEY: &str = "PMI_finalize_failed_";
+
+/// Something about a rank that the launcher's messages need.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Report {
+    /// It runs on oxmpi's library.
+    OwnLibrary,
+    /// It has reached a barrier or finalized, and has not said so although the job asks.
+    OtherLibrary,
+    /// Its `MPI_Finalize` has returned this error.
+    FinalizeFailed(String),
+}
+
 /// What all the ranks of a job are told about it.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -33,6 +54,8 @@ pub struct Job {
     pub parent: Option<String>,
     /// What the key-value space holds at first.
     pub preput: Vec<Pair>,
+    /// Whether the ranks have [`LIBRARY_VARIABLE`].
+    pub asks_library: bool,
 }
 
 /// A request that reaches beyond one host. The rank waits for [`Server::answer`].
@@ -65,6 +88,8 @@ pub enum Event {
     Query(Query),
     /// End the job, with this status and message.
     Abort(i32, String),
+    /// Note this about it.
+    Report(Report),
 }
 
 /// How far a rank has come.
@@ -95,6 +120,7 @@ struct Peer {
     input: Vec<u8>,
     spawn: Spawn,
     wait: Option<Wait>,
+    is_library_awaited: bool,
 }
 
 /// The PMI state of one job on one host.
@@ -112,6 +138,7 @@ pub struct Server {
 impl Server {
     /// A server for the given local ranks, each with its section number.
     pub fn new(mut job: Job, ranks: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let asks_library = job.asks_library;
         let peer = |appnum| Peer {
             appnum,
             stage: Stage::Started,
@@ -119,6 +146,7 @@ impl Server {
             input: Vec::new(),
             spawn: Spawn::default(),
             wait: None,
+            is_library_awaited: asks_library,
         };
         // A spawn block may hold spaces, which a reply cannot.
         let word = |(key, value): Pair| match value.iter().any(|byte| b" ;\n".contains(byte)) {
@@ -281,12 +309,28 @@ impl Server {
         if key.len() > Limits::USUAL.key || value.len() > Limits::USUAL.value {
             return self.refuse(rank, reply, "too_long");
         }
-        self.values.insert(key.clone(), value.clone());
-        self.new_values.push((key, value));
+        if key == LIBRARY_KEY {
+            self.report_library(rank, Report::OwnLibrary)?;
+        } else if key.starts_with(FINALIZE_FAILED_KEY) {
+            let report = Report::FinalizeFailed(String::from_utf8_lossy(&unescape(&value)).into());
+            self.events.push_back((rank, Event::Report(report)));
+        } else {
+            self.values.insert(key.clone(), value.clone());
+            self.new_values.push((key, value));
+        }
         self.reply(rank, reply)
     }
 
+    /// Only a rank's first report of its library counts.
+    fn report_library(&mut self, rank: usize, report: Report) -> Result<()> {
+        if std::mem::take(&mut self.peer(rank)?.is_library_awaited) {
+            self.events.push_back((rank, Event::Report(report)));
+        }
+        Ok(())
+    }
+
     fn wait(&mut self, rank: usize, wait: Wait, event: Event) -> Result<()> {
+        self.report_library(rank, Report::OtherLibrary)?;
         self.peer(rank)?.wait = Some(wait);
         self.events.push_back((rank, event));
         Ok(())
@@ -312,6 +356,7 @@ impl Server {
 
     /// After this the rank may start again from `init`, as a new MPI session does.
     fn finalize(&mut self, rank: usize, reply: Message) -> Result<()> {
+        self.report_library(rank, Report::OtherLibrary)?;
         self.reply(rank, reply)?;
         let peer = self.peer(rank)?;
         (peer.stage, peer.version) = (Stage::Finalized, Version::One);

@@ -1,0 +1,120 @@
+//! `mpiexec --proxy --relay`: passes on the output of processes that outlive a successful job.
+//!
+//! Those processes hold their rank's pipes. With no reader their next write would kill them, and if
+//! mpiexec waited for them, a daemon would keep it for ever. So a node gives such pipes to a relay,
+//! and ends. The relay of a proxy sends what it reads to the relay of that proxy's parent.
+
+use std::io::{self, stderr, stdin, stdout};
+use std::net::TcpStream;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+use nix::sys::signal::SigSet;
+use oxmpi_sys::handoff;
+use serde::{Deserialize, Serialize};
+use slab::Slab;
+use socket2::{Domain, Socket, Type};
+
+use crate::link::{self, CHUNK, Inbox};
+use crate::node::lines::Lines;
+use crate::poller::{Poller, Source};
+use crate::protocol::Stream;
+use crate::root::stdio::write_all;
+use crate::{embedded, proxy};
+
+/// Follows the flag of a proxy.
+pub const FLAG: &str = "--relay";
+
+/// What a descriptor that is given to a relay leads to.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// One of a rank's streams.
+    Pipe(Stream),
+    /// The relay of a proxy below.
+    Below,
+    /// The relay above. Without one, output goes to the relay's own streams.
+    Above,
+}
+
+enum Input {
+    Pipe(Stream, Lines),
+    Below(TcpStream, Inbox),
+}
+
+/// Starts a relay. It waits until the result is dropped, so that it cannot overtake its node.
+pub fn start(descriptors: Vec<(Role, OwnedFd)>) -> Result<Socket> {
+    let (ours, theirs) = Socket::pair(Domain::UNIX, Type::SEQPACKET, None)?;
+    // The file may have been replaced while the job ran.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(std::env::args_os().next().unwrap_or_default());
+    command.args([proxy::FLAG, FLAG]).process_group(0);
+    if descriptors.iter().any(|&(role, _)| role == Role::Above) {
+        // ssh would wait for these to close.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+    } else if let Some([out, err]) = embedded::programs_streams() {
+        command.stdout(out.try_clone()?).stderr(err.try_clone()?);
+    }
+    command.stdin(OwnedFd::from(theirs)).spawn()?;
+    drop(command);
+    for (role, descriptor) in descriptors {
+        let role = postcard::to_stdvec(&role)?;
+        handoff::send(ours.as_fd(), &role, Some(descriptor.as_fd()))?;
+    }
+    Ok(ours)
+}
+
+/// Runs until every input has ended.
+pub fn run() -> Result<()> {
+    nix::sys::prctl::set_name(c"mpiexec-relay")?;
+    SigSet::empty().thread_set_mask()?;
+    let (poller, mut buffer) = (Poller::new()?, vec![0; CHUNK]);
+    let (mut inputs, mut above) = (Slab::new(), None);
+    while let (len, Some(descriptor)) = handoff::receive(stdin().as_fd(), &mut buffer)? {
+        let role = postcard::from_bytes(&buffer[..len])?;
+        if role != Role::Above {
+            poller.watch(&descriptor, Source::Owner, inputs.vacant_key())?;
+        }
+        match role {
+            Role::Pipe(stream) => {
+                _ = inputs.insert(Input::Pipe(stream, Lines::new(descriptor.into())))
+            }
+            Role::Below => _ = inputs.insert(Input::Below(descriptor.into(), Inbox::default())),
+            Role::Above => above = Some(descriptor),
+        }
+    }
+    while !inputs.is_empty() {
+        for (_, key) in poller.wait(None)? {
+            let (pieces, is_open) = match inputs.get_mut(key) {
+                Some(Input::Pipe(stream, lines)) => {
+                    (vec![(*stream, lines.read(&mut buffer))], lines.is_open())
+                }
+                Some(Input::Below(socket, inbox)) => match inbox.receive(socket) {
+                    Ok(pieces) => (pieces, true),
+                    Err(_) => (Vec::new(), false),
+                },
+                None => continue,
+            };
+            for piece in pieces {
+                // Output that nobody reads any more is dropped, so that its writer can finish.
+                let _ = write(above.as_ref(), piece);
+            }
+            if !is_open {
+                inputs.remove(key);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write(above: Option<&OwnedFd>, piece: (Stream, Vec<u8>)) -> io::Result<()> {
+    match (above, piece.0) {
+        (Some(socket), _) => write_all(
+            socket.as_fd(),
+            &link::frame(&piece).map_err(io::Error::other)?,
+        ),
+        (None, Stream::Out) => write_all(stdout().as_fd(), &piece.1),
+        (None, Stream::Err) => write_all(stderr().as_fd(), &piece.1),
+    }
+}
