@@ -48,6 +48,48 @@ fn a_bare_container_is_enough() {
     }
 }
 
+/// Each rank's network, mounts, processes and host name are its own.
+const CONTAINER: &str = "unshare -n -m -p -f -u -i --mount-proc";
+
+#[test]
+fn ranks_in_a_container_each_share_memory_and_spawn() {
+    let Some(workshop) = as_root() else { return };
+    workshop.passes(&format!(
+        "mpiexec -n 1 unshare -n {WORK} : -n 1 {WORK} : -n 1 {CONTAINER} {WORK}"
+    ));
+    // The hosts talk over the network of their launchers.
+    let hosts = "-launcher fork -hosts a:2,b";
+    workshop.passes(&format!("mpiexec {hosts} {CONTAINER} {WORK}"));
+    for (case, ranks) in [
+        ("window_objects", 3),
+        ("file_shared_and_atomic", 4),
+        ("spawn_three_jobs", 2),
+    ] {
+        workshop.compile(format!("tests/cases/{case}.c"), "-O1", case);
+        workshop.passes(&format!("mpiexec -n {ranks} {CONTAINER} $PWD/{case}"));
+    }
+}
+
+#[test]
+fn a_rank_names_the_limit_that_it_has_reached() {
+    let Some(workshop) = Workshop::with(&["abi/tests/programs/exhaust.c"]) else {
+        return;
+    };
+    let (_, printed) = workshop.run("mpiexec -n 2 prlimit --nofile=64 ./exhaust descriptors");
+    assert!(printed.contains("may have 64 (see ulimit -n)"), "{printed}");
+    // Some systems allow more mappings than there is memory for.
+    if workshop
+        .run("[ $(cat /proc/sys/vm/max_map_count) -le 1048576 ]")
+        .0
+    {
+        let (_, printed) = workshop.run("mpiexec -n 2 ./exhaust mappings");
+        assert!(
+            printed.contains("vm.max_map_count") && !printed.contains("ulimit"),
+            "{printed}"
+        );
+    }
+}
+
 /// Runs the installation from a copy that any user can reach.
 const AS_NOBODY: &str =
     "cp -r $PREFIX/bin $PREFIX/lib .; chmod -R a+rX .; export LD_LIBRARY_PATH=$PWD/lib

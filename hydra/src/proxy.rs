@@ -48,7 +48,9 @@ fn connect(ticket: &Ticket) -> Result<TcpStream> {
         }
     }
     let (port, causes) = (ticket.port, causes.join("; "));
-    bail!("cannot call back on port {port} ({causes}); try -iface or -localhost")
+    bail!(
+        "cannot connect to mpiexec or its proxy on port {port} ({causes}); check the firewall, or try -iface or -localhost"
+    )
 }
 
 fn greet_any(name: &str, ticket: &Ticket) -> Result<TcpStream> {
@@ -70,10 +72,10 @@ fn greet(mut stream: TcpStream, ticket: &Ticket) -> Result<TcpStream> {
     let mut welcome = [0; blake3::OUT_LEN];
     stream
         .read_exact(&mut welcome)
-        .context("there was no welcome")?;
+        .context("it did not answer as mpiexec does")?;
     ensure!(
         ticket.secret.welcome(ticket.host) == welcome,
-        "it does not know the job's secret"
+        "what listens there is not this job's mpiexec"
     );
     Ok(stream)
 }

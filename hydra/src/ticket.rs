@@ -74,7 +74,9 @@ impl FromStr for Ticket {
     fn from_str(line: &str) -> Result<Self> {
         let words: Vec<_> = line.split_whitespace().collect();
         let [version, host, parent, port, secret] = words[..] else {
-            bail!("no ticket came on stdin; the launcher must pass its stdin on");
+            bail!(
+                "mpiexec's address did not come on stdin; the command that starts a proxy must pass its stdin on"
+            );
         };
         ensure!(
             version == VERSION,

@@ -41,7 +41,12 @@ fn piece_key(key: &str, rank: usize, piece: usize) -> String {
 impl Exchange {
     fn piece(&mut self, rank: usize, key: &str, piece: usize) -> Result<String, Error> {
         let found = self.0.get(Some(rank), &piece_key(key, rank, piece))?;
-        let bytes = found.ok_or_else(|| format!("rank {rank} has published no {key:?}"))?;
+        let bytes = found.ok_or_else(|| {
+            format!(
+                "rank {rank} did not give the launcher its {key:?} data; every rank must run on \
+                 the same release of oxmpi's library, and `oxmpi which PROGRAM` tells which it loads"
+            )
+        })?;
         Ok(String::from_utf8(bytes)?)
     }
 

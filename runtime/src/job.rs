@@ -228,5 +228,6 @@ pub fn abort(code: i32, message: &str) -> ! {
 #[cold]
 pub fn fail(cause: &dyn Display) -> ! {
     let rank = current().map_or(0, |job| job.rank);
+    let cause = oxmpi_sys::limits::explain_descriptors(cause.to_string());
     abort(1, &format!("oxmpi: rank {rank}: {cause}"))
 }

@@ -11,7 +11,6 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use oxmpi_sys::{interfaces, sentinel, thread};
 use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, UNCUT, Wake};
-use socket2::{Domain, Socket, Type};
 
 use crate::keeper::{self, Keeper};
 use crate::reader::{Outcome, STAGING};
@@ -64,11 +63,7 @@ fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
         _ => Ipv4Addr::UNSPECIFIED.into(),
     };
     let address = SocketAddr::new(ip, 0);
-    let socket = Socket::new(
-        Domain::for_address(address),
-        Type::STREAM.nonblocking(),
-        None,
-    )?;
+    let socket = oxmpi_sys::namespace::tcp_socket(address)?;
     if ip.is_ipv6() {
         socket.set_only_v6(false)?;
     }

@@ -81,3 +81,25 @@ fn pkg_config_follows_a_moved_installation() {
     let libraries = "2 libmpi.so.12\n2 libmpi_abi.so.1\n2 libmpi.so.12\n2 libmpi.so.12";
     assert_eq!(printed, format!("{libraries}\n{version}\n{version}"));
 }
+
+#[test]
+fn the_wrappers_pass_over_another_mpi_in_the_users_folders() {
+    let Some(sandbox) = Sandbox::with("c++ gfortran") else {
+        return;
+    };
+    let printed = sandbox.run(
+        r#"mkdir other; echo '#error another MPI' | tee other/mpif.h >other/mpi.h
+           for name in libmpi.so.12 libmpi_abi.so.1 libmpifort.so.12; do
+               cc -shared -x c /dev/null -Wl,-soname,$name -o other/$name; ln -s $name other/${name%.*}
+           done
+           cc -shared -x c /dev/null -Lother -Wl,--no-as-needed,-rpath,$PWD/other -lmpi -o other/libuser.so
+           flags="-Iother -Lother -Wl,--disable-new-dtags,--as-needed,-rpath,$PWD/other"
+           user=-Wl,--push-state,--no-as-needed,-luser,--pop-state
+           for build in "mpicc sum.c $user" 'mpicc_abi sum.c' 'mpicxx sum.cc' "mpifort sum.F90 $user"; do
+               set -- $build
+               $1 $flags "$TESTS/projects/$2" $3; mpiexec --check -n 2 ./a.out
+               eval "$($1 -show $flags "$TESTS/projects/$2" $3)"; mpiexec -n 2 ./a.out
+           done"#,
+    );
+    assert_eq!(printed, ["2"; 8].join("\n"));
+}

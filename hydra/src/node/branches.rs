@@ -257,8 +257,15 @@ impl Branches {
         }
         branch.state = State::Closed;
         let status = ExitStatus::from_raw(status);
+        let how = match status.code() {
+            Some(code) => format!("exited with status {code}"),
+            None => format!(
+                "was killed by {}",
+                os::signals::describe(status.signal().unwrap_or_default())
+            ),
+        };
         Err(anyhow!(
-            "cannot start a proxy on {}: the launcher ended with {status}",
+            "cannot start a proxy on {}: the command that starts it, such as ssh, {how}",
             branch.name
         ))
     }

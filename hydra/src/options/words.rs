@@ -194,7 +194,7 @@ impl Words {
         let spec = find(&spelling)?;
         let mut next = || {
             let value = rest.pop_front();
-            value.with_context(|| format!("{spelling} needs {}", spec.value))
+            value.with_context(|| format!("{spelling} must be followed by {}", spec.value))
         };
         let value = match attached {
             Some(_) if spec.value.is_empty() => bail!("{spelling} takes no value"),

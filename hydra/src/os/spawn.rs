@@ -97,9 +97,10 @@ fn exec(child: &Child) -> Result<Infallible, Failure> {
     let step = |step| move |errno| (step, errno);
     prepare(image, child.parent).map_err(step("set up the process"))?;
     if let Some(cpus) = &image.cpus {
-        sched_setaffinity(Pid::from_raw(0), cpus).map_err(step("bind to those processors"))?;
+        sched_setaffinity(Pid::from_raw(0), cpus)
+            .map_err(step("bind it to the processors that were asked for"))?;
     }
-    bind_memory(image.memory).map_err(step("bind to those memory nodes"))?;
+    bind_memory(image.memory).map_err(step("bind it to the memory nodes of -membind"))?;
     // SAFETY: the strings end in a zero byte, and the lists in a null pointer.
     unsafe {
         Errno::result(libc::chdir(image.directory.as_ptr()))

@@ -165,7 +165,7 @@ fn follow_map(map: &str, size: usize, host_count: usize) -> Result<Vec<HostId>> 
     let last = hosts.iter().max().copied().unwrap_or(0) as usize;
     ensure!(
         last < host_count,
-        "host {last} is named, but the list has only {host_count}, from 0"
+        "it names host {last}, but hosts are counted from 0 and the job has {host_count}"
     );
     Ok(hosts)
 }

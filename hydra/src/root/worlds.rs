@@ -145,6 +145,10 @@ impl Root {
     }
 
     pub(super) fn on_query(&mut self, id: RankId, query: Query) -> Result<()> {
+        let refusal = match query {
+            Query::Publish(..) => "the name is published already",
+            _ => "the name is not published",
+        };
         let answer = match query {
             Query::Publish(service, port) => self.names.publish(service, port),
             Query::Unpublish(service) => self.names.unpublish(&service),
@@ -158,7 +162,7 @@ impl Root {
             }
         };
         match answer {
-            Ok(answer) => self.answer(id, answer.ok_or_else(|| "name_refused".into())),
+            Ok(answer) => self.answer(id, answer.ok_or_else(|| refusal.into())),
             Err(error) => self.refuse(id, "use the name server", format!("{error:#}")),
         }
     }

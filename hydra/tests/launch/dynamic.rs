@@ -1,7 +1,7 @@
 //! oxmpi's own programs spawning, with and without a launcher, and meeting as separate jobs.
 
 use crate::cluster::Cluster;
-use crate::support::Sandbox;
+use crate::support::{Sandbox, eventually};
 
 const BUILD: &str =
     r#"for name in meet parent; do "$PREFIX/bin/mpicc" "$PROGRAMS/$name.c" -o $name; done"#;
@@ -74,6 +74,39 @@ fn a_program_without_a_launcher_spawns() {
             !failure.starts_with('0') && failure.contains(complaint),
             "{script}: {failure}"
         );
+    }
+}
+
+#[test]
+fn what_a_spawned_rank_leaves_running_outlives_a_parent_without_a_launcher() {
+    let Some(sandbox) = built() else { return };
+    sandbox.write(
+        "child",
+        "(until [ -e go ]; do sleep 0.05; done; echo late) & exec ./parent >/dev/null",
+    );
+    let script = "./parent ./child >out; touch go";
+    sandbox.output(script);
+    eventually(|| sandbox.output("cat out") == "late\nlate\n");
+}
+
+#[test]
+fn a_rank_that_called_finalize_is_not_said_to_have_skipped_it() {
+    let Some(sandbox) = Sandbox::with_prefix() else {
+        return;
+    };
+    sandbox.output(r#""$PREFIX/bin/mpicc" "$PROGRAMS/unfinalized.c" -o rank"#);
+    for (words, cause) in [
+        (
+            "-n 2 rank error",
+            "status 7 after its MPI_Finalize had failed: ",
+        ),
+        (
+            "-n 1 rank session",
+            "status 7 after MPI_Finalize, but a session was still open",
+        ),
+    ] {
+        let failure = sandbox.failure(&format!("mpiexec {words}"));
+        assert!(failure.contains(cause), "{failure}");
     }
 }
 

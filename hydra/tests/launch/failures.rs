@@ -53,6 +53,39 @@ fn a_failure_after_finalize_lets_the_others_finish() {
 }
 
 #[test]
+fn a_check_says_which_ranks_it_misses() {
+    let sandbox = Sandbox::new();
+    let claim = "ask get_my_kvsname; ask put ${reply##* } key=PMI_library value=oxmpi";
+    sandbox.write(
+        "ours",
+        format!("{PMI} init; {claim}; ask barrier_in; ask finalize"),
+    );
+    sandbox.write(
+        "theirs",
+        format!("{PMI} init; ask barrier_in; ask finalize"),
+    );
+    let jobs = [
+        "--check -n 2 ours",
+        "-n 2 theirs",
+        "--check -n 2 theirs",
+        "--check --profile -n 1 ours : -n 2 theirs 2>&1 | sed -n 1p >&2",
+        "--check -n 1 true",
+    ];
+    let report = |hosts| {
+        jobs.map(|job| {
+            format!(
+                "{job}\n{}\n",
+                sandbox.failure(&format!("mpiexec {hosts} {job}"))
+            )
+        })
+        .concat()
+    };
+    let [here, away] = HERE_AND_AWAY.map(report);
+    assert_eq!(here, away);
+    insta::assert_snapshot!(here);
+}
+
+#[test]
 fn survivors_can_be_kept_and_told() {
     let sandbox = Sandbox::new();
     let life = r#"trap 'told=yes' USR1; init; ask barrier_in; [ $PMI_RANK = 1 ] && exit 6

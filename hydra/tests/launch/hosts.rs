@@ -133,7 +133,7 @@ fn a_stranger_on_the_proxy_port_is_dropped() {
     assert!(
         sandbox
             .failure(&format!("echo {forged} | mpiexec --proxy"))
-            .contains("no welcome")
+            .contains("did not answer")
     );
     sandbox.output(&format!("echo {ticket} | mpiexec --proxy"));
     assert_eq!(job.status(), Some(0));

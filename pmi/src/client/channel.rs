@@ -80,12 +80,17 @@ impl Channel {
                 Some(reply) if reply.command() == expected => return Ok(reply),
                 Some(reply) => {
                     let found = reply.command();
-                    return Err(Error::Protocol(format!("{found:?} came for {expected:?}")));
+                    return Err(Error::Protocol(format!(
+                        "the reply was {found:?}, not {expected:?}"
+                    )));
                 }
                 None => {}
             }
             match self.socket.read(&mut buffer) {
-                Ok(0) => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
+                Ok(0) => {
+                    let closed = io::Error::new(io::ErrorKind::UnexpectedEof, "it was closed");
+                    return Err(closed.into());
+                }
                 Ok(count) => self.input.extend(&buffer[..count]),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error.into()),

@@ -47,7 +47,9 @@ pub fn has_launcher() -> bool {
 fn checked(client: Box<dyn Client>) -> Result<Box<dyn Client>> {
     let (rank, size) = (client.rank(), client.size());
     if rank >= size || size > MAX_RANKS {
-        return Err(Error::Unreachable(format!("it says rank {rank} of {size}")));
+        return Err(Error::Unreachable(format!(
+            "it gives this process the impossible rank {rank} in a job of {size}"
+        )));
     }
     Ok(client)
 }

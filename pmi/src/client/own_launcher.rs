@@ -60,7 +60,7 @@ pub(super) fn start() -> Result<Pmi1> {
     match channel.greet(Version::One) {
         Ok(true) => Ok(Pmi1::new(channel, 0, 1)),
         _ => Err(failed(
-            "it would not serve a program that started on its own",
+            "it did not answer; spawning without a launcher needs oxmpi's own mpiexec",
         )),
     }
 }

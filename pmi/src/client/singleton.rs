@@ -82,7 +82,10 @@ impl Client for Singleton {
             return launcher.publish(service, port);
         }
         if self.names.contains_key(service) {
-            return Err(Error::Refused(format!("a second {}", excerpt(service))));
+            return Err(Error::Refused(format!(
+                "to publish {}, which is published already",
+                excerpt(service)
+            )));
         }
         self.names.insert(service.into(), port.into());
         Ok(())
@@ -92,7 +95,12 @@ impl Client for Singleton {
         if let Some(launcher) = &mut self.launcher {
             return launcher.unpublish(service);
         }
-        let unknown = || Error::Refused(format!("the unknown name {}", excerpt(service)));
+        let unknown = || {
+            Error::Refused(format!(
+                "to unpublish {}, which is not published",
+                excerpt(service)
+            ))
+        };
         self.names.remove(service).map(drop).ok_or_else(unknown)
     }
 

@@ -93,6 +93,15 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
 
 /// Undoes [`init`], once every rank is ready to. It leaves the job unless a rank has a session open.
 pub fn finalize() -> Result<()> {
+    // Programs seldom look at this result, and the launcher would see only a rank that exits early.
+    try_to_finalize().inspect_err(|cause| {
+        if let (Ok(job), false) = (running(), fork::is_child()) {
+            job.launcher().report_failed_finalize(&cause.to_string());
+        }
+    })
+}
+
+fn try_to_finalize() -> Result<()> {
     if PHASE.load(Ordering::Acquire) != RUNNING {
         return Err(not_running());
     }
