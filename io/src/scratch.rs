@@ -23,8 +23,12 @@ impl Scratch {
     pub fn new(len: usize) -> Result<Self> {
         let mut area = SPARES.lock().pop().unwrap_or_default();
         if area.len() < len {
-            area = bytemuck::try_zeroed_vec(len)
-                .map_err(|()| error!(NoMem, "there is no memory for a buffer of {len} bytes"))?;
+            area = bytemuck::try_zeroed_vec(len).map_err(|()| {
+                error!(
+                    NoMem,
+                    "there is no memory for a working buffer of {len} bytes"
+                )
+            })?;
         }
         Ok(Self { area, len })
     }

@@ -31,8 +31,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(file: &fs::File) -> io::Result<Self> {
-        let file_type = file.metadata()?.file_type();
+    pub(super) fn of(file: &fs::File, file_type: fs::FileType) -> io::Result<Self> {
         if file_type.is_dir() {
             return Err(io::Error::from_raw_os_error(libc::EISDIR));
         }

@@ -1,6 +1,7 @@
 //! One rank's descriptor for a file, and the system calls on it.
 
 mod kind;
+mod limit;
 mod lock;
 mod mapped;
 mod runs;
@@ -20,11 +21,13 @@ use parking_lot::Mutex;
 use crate::Mode;
 use crate::failure::failure;
 pub use kind::Kind;
+use limit::SizeLimit;
 
 pub struct Disk {
     file: fs::File,
     path: PathBuf,
     kind: Kind,
+    is_regular: bool,
     /// Whether accesses go past this host's cache.
     is_direct: bool,
     /// A lock on bytes belongs to the descriptor, so it does not keep our own threads out.
@@ -34,7 +37,7 @@ pub struct Disk {
 
 impl Disk {
     pub fn open(path: &Path, mode: Mode, permissions: u32) -> Result<Self> {
-        let open = |read| {
+        let open_with = |read, flags| {
             OpenOptions::new()
                 .read(read)
                 .write(mode.may_write())
@@ -42,9 +45,14 @@ impl Disk {
                 .create_new(mode.contains(Mode::CREATE | Mode::EXCLUSIVE))
                 .truncate(false)
                 .mode(permissions)
-                // Opening a pipe would otherwise wait for its other end.
-                .custom_flags(libc::O_NONBLOCK)
+                .custom_flags(flags)
                 .open(path)
+        };
+        // Without `O_NONBLOCK`, opening a FIFO would wait for its other end. With it, a file is
+        // refused while another process, such as an NFS or Samba server, gives up its lease.
+        let open = |read| match open_with(read, libc::O_NONBLOCK) {
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => open_with(read, 0),
+            opened => opened,
         };
         let prepare = || -> io::Result<_> {
             // Even a file that is only written must be readable in order to be mapped.
@@ -53,13 +61,16 @@ impl Disk {
                 opened => opened?,
             };
             fcntl(&file, F_SETFL(OFlag::empty()))?;
-            Ok((Kind::of(&file)?, file))
+            let file_type = file.metadata()?.file_type();
+            Ok((Kind::of(&file, file_type)?, file_type.is_file(), file))
         };
-        let (kind, file) = prepare().map_err(|cause| failure("open the file", path, cause))?;
+        let (kind, is_regular, file) =
+            prepare().map_err(|cause| failure("open the file", path, cause))?;
         Ok(Self {
             file,
             path: path.into(),
             kind,
+            is_regular,
             is_direct: false,
             locking: Mutex::new(()),
             is_unsynced: false.into(),
@@ -110,8 +121,10 @@ impl Disk {
 
     pub fn set_size(&self, size: u64) -> Result<()> {
         self.is_unsynced.store(true, Relaxed);
-        (self.file.set_len(size))
-            .map_err(|cause| self.failure(format_args!("make the file {size} bytes long"), cause))
+        (self
+            .permit_size(size)
+            .and_then(|()| self.file.set_len(size)))
+        .map_err(|cause| self.failure(format_args!("make the file {size} bytes long"), cause))
     }
 
     pub fn preallocate(&self, size: u64) -> Result<()> {
@@ -119,7 +132,8 @@ impl Disk {
             return Ok(());
         }
         self.is_unsynced.store(true, Relaxed);
-        uninterrupted(|| posix_fallocate(&self.file, 0, size as i64))
+        let allocate = || uninterrupted(|| posix_fallocate(&self.file, 0, size as i64));
+        (self.permit_size(size).and_then(|()| Ok(allocate()?)))
             .map_err(|cause| self.failure(format_args!("allocate {size} bytes"), cause))
     }
 
@@ -148,10 +162,11 @@ impl Disk {
     }
 
     /// Writes all of `bytes`.
-    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+    fn write_at(&self, offset: u64, bytes: &[u8], limit: SizeLimit) -> Result<()> {
         self.is_unsynced.store(true, Relaxed);
-        self.file.write_all_at(bytes, offset).map_err(|cause| {
-            let len = bytes.len();
+        let len = bytes.len();
+        let permitted = limit.permit(offset + len as u64);
+        (permitted.and_then(|()| self.file.write_all_at(bytes, offset))).map_err(|cause| {
             self.failure(format_args!("write {len} bytes at byte {offset}"), cause)
         })
     }

@@ -52,8 +52,10 @@ impl Disk {
         mut runs: impl Iterator<Item = (u64, &'a [u8])> + Clone,
         may_map: bool,
     ) -> Result<()> {
+        let limit = self.size_limit();
+        let write = |(offset, bytes)| self.write_at(offset, bytes, limit);
         if !may_map || self.kind != Kind::Mappable {
-            return runs.try_for_each(|(offset, bytes)| self.write_at(offset, bytes));
+            return runs.try_for_each(write);
         }
         let place = |(offset, bytes): (u64, &[u8])| offset..offset + bytes.len() as u64;
         while let Some(cluster) = Cluster::first(runs.clone().map(place), MAPPED_GAP, MOST_MAPPED) {
@@ -61,14 +63,13 @@ impl Disk {
             if cluster.runs >= FEWEST_MAPPED.max((cluster.len() / MAPPED_SPACING) as usize) {
                 // Only a write can make the file long enough without a race to shorten it.
                 let last = runs.clone().find(|run| place(*run).end == cluster.span.end);
-                let (offset, bytes) = last.expect("a cluster ends where one of its runs does");
-                self.write_at(offset, bytes)?;
+                write(last.expect("a cluster ends where one of its runs does"))?;
                 pages = Pages::new(&self.file, cluster.span);
             }
-            let mut members = runs.by_ref().take(cluster.runs);
-            match pages {
-                Some(pages) => members.for_each(|(offset, bytes)| pages.store(offset, bytes)),
-                None => members.try_for_each(|(offset, bytes)| self.write_at(offset, bytes))?,
+            let from_start = runs.clone();
+            if !pages.is_some_and(|pages| pages.write(runs.by_ref().take(cluster.runs))) {
+                runs = from_start;
+                runs.by_ref().take(cluster.runs).try_for_each(write)?;
             }
         }
         Ok(())

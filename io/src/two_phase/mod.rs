@@ -12,8 +12,8 @@ mod window;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use oxmpi_runtime::Result;
 use oxmpi_runtime::layout::Buffer;
-use oxmpi_runtime::{Result, job};
 
 pub use partition::{Demand, Partition, candidates};
 use round::Round;
@@ -29,13 +29,15 @@ use crate::team::{Team, lend};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Notice {
-    /// How many claims it has on that rank's window.
+    /// How many claims it has on that rank's window, or [`GIVES_UP`].
     claims: usize,
     /// Its first byte beyond this round, or [`NOTHING_LEFT`].
     next: u64,
 }
 
 const NOTHING_LEFT: u64 = u64::MAX;
+/// From an aggregator that has no memory for its window, which ends the call on every rank.
+const GIVES_UP: usize = usize::MAX;
 
 /// One collective call, on one rank.
 pub struct Call<'a, const BLOCKING: bool> {
@@ -62,8 +64,10 @@ impl<const BLOCKING: bool> Call<'_, BLOCKING> {
         let (team, share) = (self.team, &self.share);
         let own = self.aggregators.iter().position(|&a| a == team.rank());
         let len = own.map_or(0, |_| self.partition.window());
-        // The others would wait for ever for an aggregator that left.
-        let mut image = Scratch::new(len).unwrap_or_else(|error| job::fail(&error));
+        let image = Scratch::new(len);
+        let gives_up = image.is_err();
+        outcome = outcome.and(image.as_ref().map(drop).map_err(Clone::clone));
+        let mut image = image.unwrap_or_default();
         let mut rest = share.stream.clone();
         let mut byte = self.partition.first;
         while byte != NOTHING_LEFT {
@@ -72,8 +76,10 @@ impl<const BLOCKING: bool> Call<'_, BLOCKING> {
             let origin = origin.unwrap_or(0);
             let mut round = Round::new(&self.partition, byte, share.tiling, &mut rest);
             let next = rest.clone().next().map(|next| share.tiling.place(next));
-            let claims;
-            (claims, byte) = self.announce(&mut round, next).await?;
+            let Some((claims, next)) = self.announce(&mut round, next, gives_up).await? else {
+                break;
+            };
+            byte = next;
             if share.direction == Direction::Read {
                 outcome = outcome.and_then(|()| self.access(&claims, origin, &mut image));
             }
@@ -87,15 +93,26 @@ impl<const BLOCKING: bool> Call<'_, BLOCKING> {
     }
 
     /// Tells the aggregators what this rank has in their windows. Gives the claims on its own,
-    /// and where the next round starts.
-    async fn announce(&self, round: &mut Round, next: Option<u64>) -> Result<(Claims, u64)> {
+    /// and where the next round starts, unless some rank gives up.
+    async fn announce(
+        &self,
+        round: &mut Round,
+        next: Option<u64>,
+        gives_up: bool,
+    ) -> Result<Option<(Claims, u64)>> {
         let (team, next) = (self.team, next.unwrap_or(NOTHING_LEFT));
         let mut told = vec![Notice { claims: 0, next }; team.size()];
         for piece in &round.pieces {
             told[self.aggregators[piece.aggregator]].claims = piece.claims.len();
         }
+        if gives_up {
+            told.iter_mut().for_each(|notice| notice.claims = GIVES_UP);
+        }
         let mut heard = vec![Notice::zeroed(); team.size()];
         team.swap(&mut told, &mut heard).await?;
+        if heard.iter().any(|notice| notice.claims == GIVES_UP) {
+            return Ok(None);
+        }
 
         let (mut claims, mut total) = (Claims::default(), 0);
         for (rank, notice) in heard.iter().enumerate() {
@@ -116,7 +133,7 @@ impl<const BLOCKING: bool> Call<'_, BLOCKING> {
         let (sends, receives) = (sends.collect(), receives.collect());
         self.deliver(sends, receives).await?;
         let next = heard.iter().map(|notice| notice.next).min();
-        Ok((claims, next.unwrap_or(NOTHING_LEFT)))
+        Ok(Some((claims, next.unwrap_or(NOTHING_LEFT))))
     }
 
     /// Moves the data between the ranks' memory and the aggregators' windows.
