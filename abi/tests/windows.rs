@@ -12,7 +12,7 @@ use common::{output, prefix};
 fn the_cases_pass_with_some_ranks_on_each_of_two_hosts() {
     let Some(prefix) = prefix() else { return };
     let folder = tempfile::tempdir().unwrap();
-    for case in ["window_accesses", "window_epochs"] {
+    for case in ["window_accesses", "window_epochs", "window_lock_queue"] {
         let program = folder.path().join(case);
         let mut compiler = Command::new(prefix.join("bin/mpicc"));
         compiler.arg(root().join(format!("tests/cases/{case}.c")));

@@ -12,7 +12,7 @@ use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job, profile};
 use oxmpi_sys::mapping::Mapping;
-use oxmpi_sys::shared_lock::Hold;
+use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
 use crate::helper::Address;
@@ -96,6 +96,7 @@ impl Draft {
             },
             unchecked: if profile::is_wanted() { 0 } else { offer.size },
             control: None,
+            waiters: &[],
             pass: Default::default(),
             helper: is_near(&rank).then_some(offer.helper),
             outbox: Default::default(),
@@ -113,11 +114,15 @@ impl Draft {
     /// Lets this process alone reach its part directly.
     fn keep_private(&mut self, base: *mut u8) -> Memory {
         let control = Arc::<Control>::default();
+        let slots = (0..WaitSlot::needed(self.members.len())).map(|_| WaitSlot::default());
+        let waiters = Arc::from_iter(slots);
         let own = &mut self.members[self.comm.rank()];
         own.view.base = base;
         // SAFETY: the window keeps the control, and lends its members' locks to nothing that outlives it.
         own.control = Some(unsafe { &*Arc::as_ptr(&control) });
-        Memory::Private(control)
+        // SAFETY: likewise.
+        own.waiters = unsafe { &*Arc::as_ptr(&waiters) };
+        Memory::Private(control, waiters)
     }
 
     /// Allocates the parts of this host's members, who then reach each other directly.
@@ -127,7 +132,8 @@ impl Draft {
         let is_contiguous =
             self.flavor == Flavor::Shared && offers.iter().any(|offer| offer.allows_gaps == 0);
         let part = |&rank: &usize| (offers[rank].size, offers[rank].alignment);
-        let mapped = match Floor::new(&Vec::from_iter(near.iter().map(part)), is_contiguous) {
+        let slots = WaitSlot::needed(offers.len());
+        let mapped = match Floor::new(&Vec::from_iter(near.iter().map(part)), slots, is_contiguous) {
             Some(floor) => (memory::share(comm, near, floor.len)?).map(|mapping| (floor, mapping)),
             None => Err(std::io::ErrorKind::OutOfMemory.into()),
         };
@@ -161,13 +167,18 @@ impl Draft {
             }
             // SAFETY: the window keeps the mapping, and lends its locks to nothing that outlives it.
             member.control = Some(unsafe { control_in(&mapping, place) });
+            // SAFETY: likewise. The floor has that many zeroed slots for each, after the controls.
+            member.waiters = unsafe {
+                let rows = mapping.base().cast::<Control>().add(near.len());
+                std::slice::from_raw_parts(rows.cast::<WaitSlot>().add(place * slots), slots)
+            };
         }
         Ok(Memory::Shared(mapping))
     }
 
     fn open(self, memory: Memory) -> Result<Handle<Window>> {
         let is_served = self.members.iter().any(|member| member.control.is_none());
-        let all_apart = matches!(memory, Memory::Private(_))
+        let all_apart = matches!(memory, Memory::Private(..))
             || self.offers.iter().all(|offer| offer.neighbours == 1);
         let own_unit = self.members[self.comm.rank()].view.unit;
         let window = Arc::new(Window {

@@ -1,11 +1,10 @@
 //! The memory of a window that the library allocates: one mapping for the members on a host.
 //!
-//! It holds each of those members' locks, and then their parts in the order of their ranks.
+//! It holds each of those members' locks, then the wait slots of each, and then their parts in the order of their ranks.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::layout::Buffer;
@@ -13,7 +12,7 @@ use oxmpi_runtime::request::service;
 use oxmpi_runtime::{Result, job};
 use oxmpi_sys::handoff::{self, Offer};
 use oxmpi_sys::mapping::{self, Mapping};
-use oxmpi_sys::shared_lock::{FairLock, SpinLock};
+use oxmpi_sys::shared_lock::{FairLock, SpinLock, WaitSlot};
 
 use crate::wire::{bytes_of, tag};
 
@@ -41,14 +40,12 @@ pub(crate) struct Control {
     pub updating: SpinLock,
     /// The lock of `MPI_Win_lock`.
     pub epochs: FairLock,
-    /// Whether the member's server is queueing for that lock on an origin's behalf.
-    pub server_waits: AtomicBool,
 }
 
 /// Keeps a window's locks and allocated parts alive.
 #[expect(dead_code, reason = "members hold pointers into it")]
 pub(crate) enum Memory {
-    Private(Arc<Control>),
+    Private(Arc<Control>, Arc<[WaitSlot]>),
     Shared(Mapping),
 }
 
@@ -61,9 +58,11 @@ pub(crate) struct Floor {
 }
 
 impl Floor {
-    /// Takes each part's size and alignment. `None` if no address space holds them.
-    pub fn new(parts: &[(usize, usize)], is_contiguous: bool) -> Option<Self> {
-        let mut end = (parts.len() * size_of::<Control>()).next_multiple_of(PAGE);
+    /// Takes each part's size and alignment, and how many wait slots its lock has. `None` if no
+    /// address space holds them.
+    pub fn new(parts: &[(usize, usize)], slots: usize, is_contiguous: bool) -> Option<Self> {
+        let locks = size_of::<Control>() + slots * size_of::<WaitSlot>();
+        let mut end = (parts.len() * locks).next_multiple_of(PAGE);
         let (mut starts, mut slack) = (Vec::new(), 0);
         for &(size, alignment) in parts {
             // Processes map the memory at different addresses, which agree only within a page.
@@ -149,8 +148,8 @@ mod tests {
             parts in prop::collection::vec((0..20_000_usize, (0..18_u32).prop_map(|bits| 1_usize << bits)), 1..40),
             page in 1..1000_usize,
         ) {
-            let floor = Floor::new(&parts, false).unwrap();
-            let mut end = page * PAGE + parts.len() * size_of::<Control>();
+            let floor = Floor::new(&parts, 64, false).unwrap();
+            let mut end = page * PAGE + parts.len() * (size_of::<Control>() + 64 * size_of::<WaitSlot>());
             for (start, (size, alignment)) in floor.starts.iter().zip(&parts) {
                 let address = (page * PAGE + start).next_multiple_of(*alignment);
                 prop_assert!(address >= end);
@@ -162,8 +161,8 @@ mod tests {
 
     #[test]
     fn contiguous_parts_touch_and_huge_ones_are_refused() {
-        let floor = Floor::new(&[(3, 64), (0, 64), (5, 64)], true).unwrap();
+        let floor = Floor::new(&[(3, 64), (0, 64), (5, 64)], 4, true).unwrap();
         assert_eq!(floor.starts, [PAGE, PAGE + 3, PAGE + 3]);
-        assert!(Floor::new(&[(1 << 62, 64); 2], true).is_none());
+        assert!(Floor::new(&[(1 << 62, 64); 2], 4, true).is_none());
     }
 }

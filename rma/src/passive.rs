@@ -6,9 +6,10 @@ use oxmpi_runtime::p2p::Dest;
 use oxmpi_runtime::request::service;
 use oxmpi_runtime::watch::{What, awaiting};
 use oxmpi_runtime::{Error, Result, ensure, error};
-use oxmpi_sys::shared_lock::Hold;
+use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 
 use crate::Window;
+use crate::memory::Control;
 use crate::outbox::Reach;
 use crate::window::{Epoch, Member, Pass};
 use crate::wire::Signal;
@@ -72,8 +73,10 @@ impl Window {
         if let Some(control) = member.control {
             let ticket = control.epochs.join(hold);
             if !control.epochs.admits(ticket) {
+                (control.epochs).begin_wait(ticket, member.waiters, self.comm.rank() as u32);
                 let wait = || service::wait_until(|| control.epochs.admits(ticket));
                 awaiting(What::Lock, &self.comm, Some(rank), wait)?;
+                control.epochs.end_wait(ticket, member.waiters);
             }
         } else {
             awaiting(What::Lock, &self.comm, Some(rank), || {
@@ -91,23 +94,25 @@ impl Window {
     #[inline]
     pub(crate) fn release(&self, rank: usize, member: &Member, pass: Pass) -> Result<()> {
         if let Some((control, hold)) = member.control.zip(pass.hold())
-            && control.epochs.leave(hold)
+            && self.leave(control, member.waiters, hold)
         {
-            self.wake_direct_origins();
-            if control.server_waits.load(Ordering::SeqCst) {
-                self.conclude([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)?;
-            }
+            self.conclude([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)?;
         }
         Ok(())
     }
 
-    /// Has those that may be waiting for a lock on this host look again.
-    pub(crate) fn wake_direct_origins(&self) {
-        for (member, process) in self.members.iter().zip(self.group().processes()) {
-            if member.control.is_some() {
-                service::wake(process);
+    /// Leaves a lock, and wakes the direct origins that get it. Says whether an origin gets it for
+    /// which the member's server is queueing.
+    #[inline]
+    pub(crate) fn leave(&self, control: &Control, waiters: &[WaitSlot], hold: Hold) -> bool {
+        let mut is_server_due = false;
+        control.epochs.leave(hold, waiters, |origin| {
+            match self.members[origin as usize].control {
+                Some(_) => service::wake(self.group().process(origin as usize)),
+                None => is_server_due = true,
             }
-        }
+        });
+        is_server_due
     }
 
     /// Completes the accesses to a member, and ends the epoch of [`Self::lock`].

@@ -280,26 +280,24 @@ impl Server {
     }
 
     fn enqueue(&mut self, origin: usize, hold: Hold) -> Result<()> {
-        self.control.server_waits.store(true, Ordering::SeqCst);
-        (self.queue).push_back((origin, self.control.epochs.join(hold)));
+        let (lock, waiters) = (&self.control.epochs, self.window.own().waiters);
+        let ticket = lock.join(hold);
+        lock.begin_wait(ticket, waiters, origin as u32);
+        self.queue.push_back((origin, ticket));
         self.admit()
     }
 
     fn unlock(&mut self, hold: Hold) -> Result<()> {
-        if self.control.epochs.leave(hold) {
-            self.window.wake_direct_origins();
-        }
+        (self.window).leave(self.control, self.window.own().waiters, hold);
         self.admit()
     }
 
     /// Tells the origins whose turn has come.
     fn admit(&mut self) -> Result<()> {
         let (comm, lock) = (&self.window.comm, &self.control.epochs);
-        while let Some((origin, _)) = self.queue.pop_front_if(|(_, ticket)| lock.admits(*ticket)) {
+        while let Some((origin, ticket)) = self.queue.pop_front_if(|it| lock.admits(it.1)) {
+            lock.end_wait(ticket, self.window.own().waiters);
             service::send(comm, origin, tag::LOCKED, Buffer::empty())?.free()?;
-        }
-        if self.queue.is_empty() {
-            self.control.server_waits.store(false, Ordering::SeqCst);
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use oxmpi_runtime::info::Info;
 use oxmpi_runtime::p2p::Dest;
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
+use oxmpi_sys::shared_lock::WaitSlot;
 use parking_lot::Mutex;
 
 use crate::active::Partners;
@@ -115,8 +116,10 @@ pub(crate) struct Member {
     pub unchecked: usize,
     /// The member's locks, if it is reached directly. They lie in the window's memory.
     pub control: Option<&'static Control>,
+    /// Who waits for its lock, if it is reached directly. They lie there too.
+    pub waiters: &'static [WaitSlot],
     pub pass: PassCell,
-    /// Where to summon its helper, if it is on this host.
+    /// Where to summon its helper, if this process can.
     pub helper: Option<Address>,
     pub outbox: OnceLock<Arc<Outbox>>,
 }

@@ -1,5 +1,7 @@
 //! Locks that processes share. Zeroed memory is a free one.
 
+use std::ops::Range;
+
 use crate::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// A holder that has not left after this many looks has probably lost its core.
@@ -64,10 +66,43 @@ impl Hold {
 
 /// A readers-writer lock that admits in order of arrival. It leaves the waiting to its user, so one
 /// thread can queue for many others.
+///
+/// Each lock goes with a row of [`WaitSlot`]s, in which a holder that leaves finds whom to wake.
 #[derive(Default)]
 pub struct FairLock {
     joined: AtomicU64,
     left: AtomicU64,
+}
+
+/// Says who waits at one position of a [`FairLock`]'s queue: the position in the high half, then a
+/// bit for an exclusive hold, and then one more than the waiter's number.
+#[derive(Default)]
+pub struct WaitSlot(AtomicU64);
+
+impl WaitSlot {
+    const EXCLUSIVE: u32 = 1 << 31;
+
+    /// How many slots a lock needs if it never has more than `tickets` at once.
+    pub const fn needed(tickets: usize) -> usize {
+        // The positions skip one when the count of exclusive holders wraps.
+        (tickets + 1).next_power_of_two()
+    }
+
+    fn at(slots: &[Self], position: u32) -> &AtomicU64 {
+        &slots[position as usize % slots.len()].0
+    }
+}
+
+/// How many holders of both kinds a word counts.
+fn position(counts: u64) -> u32 {
+    (counts as u32).wrapping_add((counts >> 32) as u32)
+}
+
+/// Loom orders sequentially consistent accesses only where there is a fence between them.
+#[inline(always)]
+fn order_for_loom() {
+    #[cfg(loom)]
+    loom::sync::atomic::fence(Ordering::SeqCst);
 }
 
 /// A place in a [`FairLock`]'s queue. It cannot be given up before it is admitted.
@@ -95,73 +130,169 @@ impl FairLock {
         }
     }
 
-    /// Gives up the lock, and says whether anyone may be waiting for that.
+    /// Asks that `waiter`, a number below 2<sup>30</sup>, be woken when the ticket is admitted. The
+    /// caller must ask [`Self::admits`] again before it sleeps, and call [`Self::end_wait`] after.
+    pub fn begin_wait(&self, ticket: Ticket, slots: &[WaitSlot], waiter: u32) {
+        let position = position(ticket.ahead);
+        let kind = match ticket.hold {
+            Hold::Shared => 0,
+            Hold::Exclusive => WaitSlot::EXCLUSIVE,
+        };
+        let entry = u64::from(position) << 32 | u64::from(kind | (waiter + 1));
+        // Once the ticket has been admitted, a later one may need the same slot.
+        let claim = |_| (!self.admits(ticket)).then_some(entry);
+        let _ =
+            WaitSlot::at(slots, position).fetch_update(Ordering::SeqCst, Ordering::SeqCst, claim);
+        order_for_loom();
+    }
+
+    /// Frees the slot of a ticket that has been admitted.
+    pub fn end_wait(&self, ticket: Ticket, slots: &[WaitSlot]) {
+        let position = position(ticket.ahead);
+        let free = |entry| ((entry >> 32) as u32 == position).then_some(0);
+        let _ =
+            WaitSlot::at(slots, position).fetch_update(Ordering::SeqCst, Ordering::SeqCst, free);
+    }
+
+    /// Gives up the lock, and calls `wake` for each waiter that this admits.
     #[inline]
-    pub fn leave(&self, hold: Hold) -> bool {
-        let before = self.left.fetch_add(hold.unit(), Ordering::SeqCst);
+    pub fn leave(&self, hold: Hold, slots: &[WaitSlot], wake: impl FnMut(u32)) {
+        let left = (self.left.fetch_add(hold.unit(), Ordering::SeqCst)).wrapping_add(hold.unit());
+        order_for_loom();
         let joined = self.joined.load(Ordering::SeqCst);
-        let staying = joined.wrapping_sub(before).wrapping_sub(hold.unit());
-        match hold {
-            Hold::Shared => staying as u32 != 0,
-            Hold::Exclusive => staying != 0,
+        let staying = joined.wrapping_sub(left);
+        // A shared holder keeps out only exclusive ones.
+        if staying as u32 != 0 || hold == Hold::Exclusive && staying != 0 {
+            wake_next(hold, position(left)..position(joined), slots, wake);
+        }
+    }
+}
+
+/// Wakes the waiters at the front of `queue` that can go on, now that a `hold` has ended.
+#[cold]
+fn wake_next(hold: Hold, queue: Range<u32>, slots: &[WaitSlot], mut wake: impl FnMut(u32)) {
+    let most = match hold {
+        Hold::Shared => 1,
+        Hold::Exclusive => queue.end.wrapping_sub(queue.start),
+    };
+    for place in 0..most {
+        let position = queue.start.wrapping_add(place);
+        let entry = WaitSlot::at(slots, position).load(Ordering::SeqCst);
+        // One that has not filled in its slot yet will look at the lock again by itself.
+        if entry as u32 == 0 || (entry >> 32) as u32 != position {
+            continue;
+        }
+        let waiter = (entry as u32 & !WaitSlot::EXCLUSIVE) - 1;
+        if entry as u32 & WaitSlot::EXCLUSIVE != 0 {
+            if place == 0 {
+                wake(waiter);
+            }
+            return;
+        }
+        if hold == Hold::Exclusive {
+            wake(waiter);
         }
     }
 }
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use std::collections::VecDeque;
+
     use super::*;
 
     #[test]
-    fn holders_are_admitted_in_order_even_when_the_counts_wrap() {
-        for start in [0, u32::MAX as u64, u64::MAX - 1] {
+    fn holders_are_admitted_in_order_and_each_waiter_is_woken_once_even_when_the_counts_wrap() {
+        const TICKETS: usize = 31;
+        let mut chance = fastrand::Rng::with_seed(1);
+        for start in [0, u32::MAX as u64 - 100, u64::MAX - (100 << 32)] {
             let lock = FairLock {
                 joined: start.into(),
                 left: start.into(),
             };
-            let holds = [Hold::Shared, Hold::Shared, Hold::Exclusive, Hold::Shared];
-            let tickets = holds.map(|hold| lock.join(hold));
-            let admitted = |from: usize| tickets[from..].iter().map(|&ticket| lock.admits(ticket));
-            assert!(admitted(0).eq([true, true, false, false]));
-            assert!(lock.leave(Hold::Shared));
-            assert!(admitted(1).eq([true, false, false]));
-            assert!(lock.leave(Hold::Shared));
-            assert!(admitted(2).eq([true, false]));
-            assert!(lock.leave(Hold::Exclusive));
-            assert!(admitted(3).eq([true]));
-            assert!(!lock.leave(Hold::Shared));
+            let slots = Vec::from_iter((0..WaitSlot::needed(TICKETS)).map(|_| WaitSlot::default()));
+            let (mut holders, mut queue) = (Vec::<Hold>::new(), VecDeque::<(u32, Ticket)>::new());
+            let may_enter = |hold, holders: &[Hold]| {
+                (holders.iter()).all(|&other| other == Hold::Shared && hold == Hold::Shared)
+            };
+            for waiter in 0..20_000 {
+                if holders.is_empty() || holders.len() + queue.len() < TICKETS && chance.bool() {
+                    let hold = [Hold::Exclusive, Hold::Shared, Hold::Shared][chance.usize(..3)];
+                    let ticket = lock.join(hold);
+                    if queue.is_empty() && may_enter(hold, &holders) {
+                        assert!(lock.admits(ticket));
+                        holders.push(hold);
+                    } else {
+                        lock.begin_wait(ticket, &slots, waiter);
+                        queue.push_back((waiter, ticket));
+                    }
+                } else {
+                    let (mut woken, mut due) = (Vec::new(), Vec::new());
+                    lock.leave(holders.pop().unwrap(), &slots, |it| woken.push(it));
+                    while let Some((waiter, ticket)) =
+                        queue.pop_front_if(|(_, ticket)| may_enter(ticket.hold, &holders))
+                    {
+                        assert!(lock.admits(ticket));
+                        lock.end_wait(ticket, &slots);
+                        holders.push(ticket.hold);
+                        due.push(waiter);
+                    }
+                    assert_eq!(woken, due);
+                }
+                assert!(!queue.iter().any(|&(_, ticket)| lock.admits(ticket)));
+            }
         }
     }
 }
 
 #[cfg(all(test, loom))]
 mod models {
-    use loom::sync::Arc;
+    use loom::sync::{Arc, Notify};
 
     use super::*;
 
+    #[derive(Default)]
+    struct Shared {
+        lock: FairLock,
+        slots: [WaitSlot; WaitSlot::needed(3)],
+        bells: [Notify; 3],
+        value: loom::cell::UnsafeCell<()>,
+    }
+
+    impl Shared {
+        fn visit(&self, me: u32, hold: Hold) {
+            let ticket = self.lock.join(hold);
+            order_for_loom();
+            if !self.lock.admits(ticket) {
+                self.lock.begin_wait(ticket, &self.slots, me);
+                while !self.lock.admits(ticket) {
+                    self.bells[me as usize].wait();
+                }
+                self.lock.end_wait(ticket, &self.slots);
+            }
+            match hold {
+                Hold::Shared => self.value.with(|_| ()),
+                Hold::Exclusive => self.value.with_mut(|_| ()),
+            }
+            (self.lock).leave(hold, &self.slots, |it| self.bells[it as usize].notify());
+        }
+    }
+
     #[test]
-    fn loom_a_writer_overlaps_nobody() {
-        loom::model(|| {
-            let shared = Arc::new((FairLock::default(), loom::cell::UnsafeCell::new(())));
-            let visit = |shared: &(FairLock, loom::cell::UnsafeCell<()>), hold| {
-                let ticket = shared.0.join(hold);
-                while !shared.0.admits(ticket) {
-                    loom::thread::yield_now();
-                }
-                match hold {
-                    Hold::Shared => shared.1.with(|_| ()),
-                    Hold::Exclusive => shared.1.with_mut(|_| ()),
-                }
-                shared.0.leave(hold);
-            };
-            let writer = loom::thread::spawn({
-                let shared = shared.clone();
-                move || visit(&shared, Hold::Exclusive)
+    fn loom_a_writer_overlaps_nobody_and_no_sleeper_is_forgotten() {
+        use Hold::{Exclusive, Shared as Reader};
+        for holds in [[Reader, Reader], [Reader, Exclusive]] {
+            let mut model = loom::model::Builder::new();
+            model.preemption_bound = Some(2);
+            model.check(move || {
+                let shared = Arc::new(Shared::default());
+                let others = [0, 1].map(|me| {
+                    let shared = shared.clone();
+                    loom::thread::spawn(move || shared.visit(me, holds[me as usize]))
+                });
+                shared.visit(2, Exclusive);
+                others.into_iter().for_each(|it| it.join().unwrap());
             });
-            visit(&shared, Hold::Shared);
-            visit(&shared, Hold::Exclusive);
-            writer.join().unwrap();
-        });
+        }
     }
 }
