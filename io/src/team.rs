@@ -4,7 +4,8 @@ use bytemuck::Pod;
 use oxmpi_runtime::coll::{Blocks, Collective, Operator, Reduction};
 use oxmpi_runtime::comm::Steps;
 use oxmpi_runtime::layout::{Buffer, Kernel, Layout, Operation, Primitive};
-use oxmpi_runtime::{Error, ErrorClass, Result, ensure};
+use oxmpi_runtime::request::service;
+use oxmpi_runtime::{ErrorClass, Result, ensure};
 
 /// The rank that acts for the group, and keeps the shared pointer.
 pub const LEADER: usize = 0;
@@ -55,26 +56,13 @@ impl<const BLOCKING: bool> Team<BLOCKING> {
         self.0.run(&Collective::Barrier).await
     }
 
-    async fn broadcast<T: Pod>(&self, values: &mut [T], root: usize) -> Result<()> {
-        // SAFETY: the collective is awaited to its end.
-        let data = unsafe { lend(values) };
-        self.0.run(&Collective::bcast(data, root)).await
-    }
-
     /// The leader's value. No rank gets it before the leader has called.
     pub async fn leaders<T: Pod>(&self, value: T) -> Result<T> {
         let mut value = [value];
-        self.broadcast(&mut value, LEADER).await?;
+        // SAFETY: the collective is awaited to its end.
+        let data = unsafe { lend(&mut value) };
+        self.0.run(&Collective::bcast(data, LEADER)).await?;
         Ok(value[0])
-    }
-
-    /// The bytes of rank `root`, whose length the others need not know.
-    pub async fn bytes_of(&self, root: usize, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
-        let mut len = [bytes.len()];
-        self.broadcast(&mut len, root).await?;
-        bytes.resize(len[0], 0);
-        self.broadcast(&mut bytes, root).await?;
-        Ok(bytes)
     }
 
     /// Every rank's value.
@@ -133,13 +121,9 @@ impl<const BLOCKING: bool> Team<BLOCKING> {
             return outcome;
         }
         let first = self.size() - failed as usize;
-        let report = outcome.as_ref().err().map_or(Vec::new(), |error| {
-            let class = CLASSES.iter().position(|&class| class == error.class());
-            [&[class.unwrap_or(0) as u8], error.to_string().as_bytes()].concat()
-        });
-        let report = self.bytes_of(first, report).await?;
-        let cause = String::from_utf8_lossy(&report[1..]);
-        let message = format_args!("on rank {first} of the file, {cause}");
-        outcome.and(Err(Error::new(CLASSES[usize::from(report[0])], message)))
+        let own = outcome.as_ref().err();
+        // SAFETY: it is awaited to its end.
+        let error = unsafe { service::error_of(&self.0, first, own, "file", CLASSES) }.await?;
+        outcome.and(Err(error))
     }
 }

@@ -10,20 +10,27 @@ use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{Request, service};
-use oxmpi_runtime::{Handle, Result, ensure, errhandler, error, job, profile};
+use oxmpi_runtime::{Error, ErrorClass, Handle, Result, ensure, errhandler, error, job, profile};
 use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
-use crate::helper::Address;
-use crate::memory::{self, Control, Floor, Memory, Part};
+use crate::helper::{self, Address};
+use crate::memory::{Control, Floor, Memory, Part};
 use crate::window::{Flavor, Member, Pass, View, Window};
+use crate::wire::tag;
 use crate::{hints, idle, server};
 
 /// Up to this many members, a message to each is quicker than replies and a barrier.
 const MARKING_RANKS: usize = 8;
 
-/// What each member tells the others.
+/// The classes that one member's failure can have on the others. Any other becomes the first.
+const CLASSES: &[ErrorClass] = {
+    use ErrorClass::*;
+    &[Other, Arg, Disp, Info, InfoValue, NoMem, RmaShared, Size]
+};
+
+/// What each member tells the others. One that cannot take part leaves it zeroed.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Offer {
@@ -56,19 +63,75 @@ unsafe fn control_in(mapping: &Mapping, place: usize) -> &'static Control {
     unsafe { &*mapping.base().cast::<Control>().add(place) }
 }
 
-impl Draft {
-    fn new(parent: &Arc<Comm>, flavor: Flavor, part: Part, info: Option<&Info>) -> Result<Self> {
-        let Part { size, unit, .. } = part;
-        ensure!(
-            !parent.is_inter(),
-            Comm,
-            "the communicator is an intercommunicator"
-        );
+/// The error of member `rank`, which passes it as `own`. Every member calls this.
+#[cold]
+fn error_of(comm: &Arc<Comm>, rank: usize, own: Option<&Error>) -> Error {
+    let shared = comm.run_steps(async |steps| {
+        // SAFETY: a blocking call is polled to its end.
+        unsafe { service::error_of(&steps, rank, own, "window", CLASSES) }.await
+    });
+    match own {
+        Some(own) if rank == comm.rank() => own.clone(),
+        _ => shared.unwrap_or_else(|error| error),
+    }
+}
+
+impl Offer {
+    /// Does all that can fail on this member alone, except allocating. `near` of the window's `all`
+    /// members share memory with it.
+    fn new(flavor: Flavor, part: Part, hints: &Info, near: usize, all: usize) -> Result<Self> {
+        let Part {
+            size,
+            unit,
+            alignment,
+        } = part;
         ensure!(size >= 0, Size, "the size is {size}, which is negative");
         ensure!(
             unit > 0,
             Disp,
             "the displacement unit is {unit}, which is not positive"
+        );
+        ensure!(
+            alignment.is_power_of_two(),
+            Arg,
+            "the alignment is {alignment}, which is not a power of two"
+        );
+        ensure!(
+            flavor != Flavor::Shared || near == all,
+            RmaShared,
+            "only {near} of the communicator's {all} ranks share memory with this one; \
+             MPI_Comm_split_type gives a communicator of those that do"
+        );
+        let direct = match flavor {
+            Flavor::Allocated | Flavor::Shared => near,
+            Flavor::Created | Flavor::Dynamic => 1,
+        };
+        if direct < all && !hints::is_true(hints, hints::NO_LOCKS) {
+            helper::start()?;
+        }
+        Ok(Self {
+            size: size as usize,
+            unit: unit as usize,
+            alignment,
+            helper: Address::own()?,
+            neighbours: near as u32,
+            allows_gaps: hints::is_true(hints, hints::NONCONTIGUOUS).into(),
+        })
+    }
+}
+
+impl Draft {
+    /// Fails on every member if it fails on one.
+    fn new(
+        parent: &Arc<Comm>,
+        flavor: Flavor,
+        part: Result<Part>,
+        info: Option<&Info>,
+    ) -> Result<Self> {
+        ensure!(
+            !parent.is_inter(),
+            Comm,
+            "the communicator is an intercommunicator, and a window needs an intracommunicator"
         );
         let hints = hints::initial(info)?;
         // Unlike a duplicate, this runs none of the program's attribute callbacks.
@@ -79,15 +142,13 @@ impl Draft {
             job::current().is_some_and(|job| job.is_near(comm.group().process(rank)))
         };
         let near: Vec<_> = (0..comm.size()).filter(is_near).collect();
-        let mine = Offer {
-            size: size as usize,
-            unit: unit as usize,
-            alignment: part.alignment,
-            helper: Address::own()?,
-            neighbours: near.len() as u32,
-            allows_gaps: hints::is_true(&hints, hints::NONCONTIGUOUS).into(),
-        };
-        let offers = service::allgather(&comm, mine)?;
+        let mine = part.and_then(|part| Offer::new(flavor, part, &hints, near.len(), comm.size()));
+        let offers = service::allgather(&comm, mine.clone().unwrap_or(Offer::zeroed()))?;
+        if let Some(rank) = offers.iter().position(|offer| offer.unit == 0) {
+            let first = error_of(&comm, rank, mine.as_ref().err());
+            return Err(mine.err().unwrap_or(first));
+        }
+        let own_helper = offers[comm.rank()].helper;
         let member = |(rank, offer): (usize, &Offer)| Member {
             view: View {
                 base: null_mut(),
@@ -98,7 +159,8 @@ impl Draft {
             control: None,
             waiters: &[],
             pass: Default::default(),
-            helper: is_near(&rank).then_some(offer.helper),
+            helper: Some(offer.helper)
+                .filter(|it| is_near(&rank) && it.is_reached_from(own_helper)),
             outbox: Default::default(),
         };
         Ok(Self {
@@ -128,16 +190,28 @@ impl Draft {
     /// Allocates the parts of this host's members, who then reach each other directly.
     fn allocate(&mut self) -> Result<Memory> {
         const FAILED: usize = usize::MAX;
+        const LABEL: &str = "oxmpi-window";
         let (comm, near, offers) = (&self.comm, &self.near, &self.offers);
         let is_contiguous =
             self.flavor == Flavor::Shared && offers.iter().any(|offer| offer.allows_gaps == 0);
         let part = |&rank: &usize| (offers[rank].size, offers[rank].alignment);
         let slots = WaitSlot::needed(offers.len());
-        let mapped = match Floor::new(&Vec::from_iter(near.iter().map(part)), slots, is_contiguous) {
-            Some(floor) => (memory::share(comm, near, floor.len)?).map(|mapping| (floor, mapping)),
-            None => Err(std::io::ErrorKind::OutOfMemory.into()),
+        let alignment = offers[comm.rank()].alignment;
+        let mapped = match Floor::new(&Vec::from_iter(near.iter().map(part)), slots, is_contiguous)
+        {
+            Some(floor) => {
+                let mapping = service::share_memory(comm, near, tag::HANDOFF, LABEL, floor.len)?;
+                mapping.map(|mapping| (floor, mapping))
+            }
+            None => Err(std::io::Error::other("no address space holds them")),
         };
-        let (size, alignment) = part(&comm.rank());
+        let mapped = mapped.map_err(|cause| {
+            let total: u128 = near.iter().map(|rank| part(rank).0 as u128).sum();
+            error!(
+                NoMem,
+                "cannot get the {total} bytes of shared memory that hold this host's parts: {cause}"
+            )
+        });
         let shift = mapped.as_ref().map_or(FAILED, |(floor, mapping)| {
             let place = near.partition_point(|&rank| rank < comm.rank());
             // SAFETY: it is used at once.
@@ -147,15 +221,11 @@ impl Draft {
             (mapping.base().wrapping_add(floor.starts[place])).align_offset(alignment)
         });
         let shifts = service::allgather(comm, shift)?;
-        let (floor, mapping) = mapped.map_err(|cause| {
-            error!(
-                NoMem,
-                "cannot allocate {size} bytes beside the host's other parts: {cause}"
-            )
-        })?;
         if let Some(rank) = shifts.iter().position(|&shift| shift == FAILED) {
-            return Err(error!(NoMem, "rank {rank} cannot allocate its part"));
+            // The first rank of a host makes its memory, so the others' errors follow from that one.
+            return Err(error_of(comm, rank, mapped.as_ref().err()));
         }
+        let (floor, mapping) = mapped?;
         // Only the first of contiguous parts can be aligned.
         let first = (near.iter().find(|&&rank| offers[rank].size > 0)).unwrap_or(&near[0]);
         for (place, (&rank, start)) in near.iter().zip(floor.starts).enumerate() {
@@ -225,7 +295,7 @@ impl Window {
         part: Part,
         info: Option<&Info>,
     ) -> Result<Handle<Self>> {
-        let mut draft = Draft::new(comm, Flavor::Created, part, info)?;
+        let mut draft = Draft::new(comm, Flavor::Created, Ok(part), info)?;
         let memory = draft.keep_private(base);
         draft.open(memory)
     }
@@ -237,7 +307,7 @@ impl Window {
             unit: 1,
             alignment: 1,
         };
-        let mut draft = Draft::new(comm, Flavor::Dynamic, part, info)?;
+        let mut draft = Draft::new(comm, Flavor::Dynamic, Ok(part), info)?;
         let memory = draft.keep_private(null_mut());
         draft.open(memory)
     }
@@ -254,23 +324,19 @@ impl Window {
             RmaFlavor,
             "the memory of a {flavor:?} window is the program's"
         );
-        let alignment = part.alignment;
-        ensure!(
-            alignment.is_power_of_two(),
-            Arg,
-            "the alignment is {alignment}, which is not a power of two"
-        );
-        let mut draft = Draft::new(comm, flavor, part, info)?;
-        let (near, all) = (draft.near.len(), draft.members.len());
-        ensure!(
-            flavor != Flavor::Shared || near == all,
-            RmaShared,
-            "only {near} of the communicator's {all} ranks share memory with this one"
-        );
+        let mut draft = Draft::new(comm, flavor, Ok(part), info)?;
         let memory = draft.allocate()?;
         let handle = draft.open(memory)?;
         handle.get()?.unveil()?;
         Ok(handle)
+    }
+
+    /// Stands in for any of the calls that make a window, on a rank whose arguments a binding could
+    /// not decode. The other ranks get `error` too, where they would wait for ever.
+    #[cold]
+    pub fn refuse(comm: &Arc<Comm>, error: Error) -> Error {
+        let draft = Draft::new(comm, Flavor::Created, Err(error), None);
+        draft.err().expect("a draft fails if any member has")
     }
 
     /// Lets others lock this process's new part, as the last step of making it. Programs built with

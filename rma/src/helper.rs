@@ -1,12 +1,13 @@
 //! The thread that runs the servers while the program computes.
 //!
 //! Taking the runtime's lock makes it dearer for the program's thread until the helper next rests.
-//! So it sleeps until an origin on this host summons it. Only for origins elsewhere, which cannot,
-//! does it keep looking.
+//! So it sleeps until an origin summons it. Only for origins on other hosts or in other network
+//! namespaces, which cannot, does it keep looking.
 
 use std::io;
 use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -31,18 +32,32 @@ const AFTERMATH: Duration = Duration::from_millis(10);
 
 /// Names the socket, which has no file, that a process's helper sleeps on.
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
-pub(crate) struct Address(u64);
+#[repr(C)]
+pub(crate) struct Address {
+    name: u64,
+    /// The network namespace that the name is in.
+    namespace: u64,
+}
 
 impl Address {
     pub fn own() -> Result<Self> {
-        static OWN: OnceLock<Result<u64, getrandom::Error>> = OnceLock::new();
-        let drawn = OWN.get_or_init(getrandom::u64);
-        drawn.map(Self).map_err(|cause| error!(Other, "{cause}"))
+        static OWN: OnceLock<Result<Address, getrandom::Error>> = OnceLock::new();
+        let own = OWN.get_or_init(|| {
+            let name = getrandom::u64()?;
+            // A namespace that cannot be told counts as one that no other process is in.
+            let namespace = std::fs::metadata("/proc/self/ns/net").map_or(name, |it| it.ino());
+            Ok(Self { name, namespace })
+        });
+        own.map_err(|cause| error!(Other, "cannot get random bytes from the kernel: {cause}"))
+    }
+
+    /// Whether the process at `origin`, which is on the same host, can summon this helper.
+    pub fn is_reached_from(self, origin: Self) -> bool {
+        self.namespace == origin.namespace
     }
 
     fn socket(self) -> io::Result<SocketAddr> {
-        SocketAddr::from_abstract_name(format!("oxmpi-helper-{:016x}", self.0))
+        SocketAddr::from_abstract_name(format!("oxmpi-helper-{:016x}", self.name))
     }
 
     /// Wakes the helper. A refusal means that it has been summoned already, or that there is none.
@@ -54,9 +69,9 @@ impl Address {
     }
 }
 
-struct Post {
+pub(crate) struct Post {
     socket: UnixDatagram,
-    /// How many engagements are for windows with origins on other hosts.
+    /// How many engagements are for windows with origins that cannot summon it.
     distant: AtomicUsize,
     is_dismissed: AtomicBool,
 }
@@ -147,21 +162,30 @@ pub(crate) struct Engagement {
     distant: Option<Arc<Post>>,
 }
 
+/// Starts the helper, unless it is running.
+pub(crate) fn start() -> Result<Arc<Post>> {
+    let (address, mut helper) = (Address::own()?, HELPER.lock());
+    let failure = |cause| {
+        error!(
+            Other,
+            "cannot start the progress thread for windows: {cause}"
+        )
+    };
+    let helper = match &mut *helper {
+        Some(helper) => helper,
+        none => none.insert(Helper::start(address).map_err(failure)?),
+    };
+    Ok(helper.post.clone())
+}
+
 impl Engagement {
     fn new(is_distant: bool) -> Result<Self> {
-        let (address, mut helper) = (Address::own()?, HELPER.lock());
-        let helper =
-            match &mut *helper {
-                Some(helper) => helper,
-                none => none.insert(Helper::start(address).map_err(|cause| {
-                    error!(Other, "cannot start the thread for windows: {cause}")
-                })?),
-            };
-        if is_distant && helper.post.distant.fetch_add(1, Relaxed) == 0 {
-            address.summon();
+        let post = start()?;
+        if is_distant && post.distant.fetch_add(1, Relaxed) == 0 {
+            Address::own()?.summon();
         }
         Ok(Self {
-            distant: is_distant.then(|| helper.post.clone()),
+            distant: is_distant.then_some(post),
         })
     }
 }

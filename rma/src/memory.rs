@@ -1,25 +1,16 @@
 //! The memory of a window that the library allocates: one mapping for the members on a host.
 //!
-//! It holds each of those members' locks, then the wait slots of each, and then their parts in the order of their ranks.
+//! It holds each of those members' locks, then the wait slots of each, and then their parts in the
+//! order of their ranks.
 
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use oxmpi_runtime::comm::Comm;
-use oxmpi_runtime::layout::Buffer;
-use oxmpi_runtime::request::service;
-use oxmpi_runtime::{Result, job};
-use oxmpi_sys::handoff::{self, Offer};
-use oxmpi_sys::mapping::{self, Mapping};
+use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::shared_lock::{FairLock, SpinLock, WaitSlot};
-
-use crate::wire::{bytes_of, tag};
 
 /// Processors fetch cache lines in pairs.
 const LINE_PAIR: usize = 128;
 const PAGE: usize = 4096;
-const LONGEST_TICKET: usize = 64;
 
 /// What one member brings to a window.
 #[derive(Clone, Copy, Debug)]
@@ -81,57 +72,6 @@ impl Floor {
         let len = end.checked_add(slack)?;
         isize::try_from(len).is_ok().then_some(Self { starts, len })
     }
-}
-
-/// Maps `len` bytes that the ranks `near` share. They all call this. The inner error is a lack of
-/// memory, which other ranks may not have met.
-pub(crate) fn share(comm: &Comm, near: &[usize], len: usize) -> Result<io::Result<Mapping>> {
-    let memory = if near[0] == comm.rank() {
-        give(comm, &near[1..], len)?
-    } else {
-        take(comm, near[0])?
-    };
-    Ok(memory.and_then(|memory| Mapping::new(memory, len)))
-}
-
-fn give(comm: &Comm, takers: &[usize], len: usize) -> Result<io::Result<OwnedFd>> {
-    let memory = mapping::create("oxmpi-window", len);
-    if takers.is_empty() {
-        return Ok(memory);
-    }
-    // The hand-off makes no progress, so it must not start while a taker may need some from us.
-    for &taker in takers {
-        service::receive(comm, Some(taker), tag::HANDOFF, Buffer::empty())?.wait()?;
-    }
-    let offered = memory.and_then(|memory| Ok((memory, Offer::new()?)));
-    let ticket = (offered.as_ref()).map_or(&[][..], |(_, offer)| offer.ticket());
-    for &taker in takers {
-        // SAFETY: the send only reads the ticket, and ends here.
-        service::send(comm, taker, tag::HANDOFF, unsafe { bytes_of(ticket) })?.wait()?;
-    }
-    Ok(offered.map(|(memory, offer)| {
-        or_abort(offer.serve(memory.as_fd(), takers.len()));
-        memory
-    }))
-}
-
-fn take(comm: &Comm, giver: usize) -> Result<io::Result<OwnedFd>> {
-    service::send(comm, giver, tag::HANDOFF, Buffer::empty())?.wait()?;
-    let mut ticket = [0; LONGEST_TICKET];
-    // SAFETY: the receive ends before the array is read.
-    let into = unsafe { Buffer::from_bytes(ticket.as_mut_ptr(), LONGEST_TICKET) };
-    let received = service::receive(comm, Some(giver), tag::HANDOFF, into)?.wait()?;
-    Ok(match received.status.bytes {
-        0 => Err(io::Error::other(format!("rank {giver} has none to share"))),
-        len => Ok(or_abort(handoff::claim(&ticket[..len]))),
-    })
-}
-
-/// The other side of a hand-off cannot be told of a failure, and would wait for ever.
-fn or_abort<T>(result: io::Result<T>) -> T {
-    result.unwrap_or_else(|cause| {
-        job::fail(&format_args!("cannot pass on a window's memory: {cause}"))
-    })
 }
 
 #[cfg(test)]

@@ -119,20 +119,35 @@ impl Offer {
     /// Gives `descriptor` to `takers` ticket holders. Anyone else is dropped.
     pub fn serve(self, descriptor: BorrowedFd<'_>, mut takers: usize) -> io::Result<()> {
         while takers > 0 {
-            linger(&self.listener);
-            let (mut stream, _) = self.listener.accept()?;
-            linger(&stream);
-            stream.set_read_timeout(Some(PATIENCE))?;
-            let mut shown = [0; TICKET_LEN];
-            if is_same_user(&stream)?
-                && stream.read_exact(&mut shown).is_ok()
-                && shown == self.ticket
-            {
-                send(stream.as_fd(), &[0], Some(descriptor))?;
-                takers -= 1;
-            }
+            takers -= usize::from(self.serve_one(descriptor, None)?);
         }
         Ok(())
+    }
+
+    /// Waits up to `limit` for one caller, and says whether a ticket holder has got `descriptor`.
+    pub fn serve_one(
+        &self,
+        descriptor: BorrowedFd<'_>,
+        limit: Option<Duration>,
+    ) -> io::Result<bool> {
+        linger(&self.listener);
+        if let Some(limit) = limit {
+            let mut listener = [PollFd::new(self.listener.as_fd(), PollFlags::POLLIN)];
+            let limit = PollTimeout::try_from(limit).unwrap_or(PollTimeout::MAX);
+            if uninterrupted(|| poll(&mut listener, limit))? == 0 {
+                return Ok(false);
+            }
+        }
+        let (mut stream, _) = self.listener.accept()?;
+        linger(&stream);
+        stream.set_read_timeout(Some(PATIENCE))?;
+        let mut shown = [0; TICKET_LEN];
+        let has_ticket =
+            is_same_user(&stream)? && stream.read_exact(&mut shown).is_ok() && shown == self.ticket;
+        if has_ticket {
+            send(stream.as_fd(), &[0], Some(descriptor))?;
+        }
+        Ok(has_ticket)
     }
 }
 

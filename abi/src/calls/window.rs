@@ -27,7 +27,8 @@ pub unsafe fn win_create<A: Abi>(
     comm: CComm<A>,
     win: Out<CWin<A>>,
 ) -> Result<()> {
-    let (comm, info, part) = (comm.get()?, info.optional()?, part(size, disp_unit, 1));
+    let (comm, part) = (comm.get()?, part(size, disp_unit, 1));
+    let info = info.optional().map_err(|it| Window::refuse(&comm, it))?;
     // SAFETY: the caller vouches for the memory.
     win.set(unsafe { Window::create(&comm, base.cast(), part, info.as_deref()) }?);
     Ok(())
@@ -43,7 +44,9 @@ macro_rules! allocators {
             baseptr: Out<*mut c_void>,
             win: Out<CWin<A>>,
         ) -> Result<()> {
-            let (comm, part) = (comm.get()?, part(size, disp_unit, alignment(info)?));
+            let comm = comm.get()?;
+            let alignment = alignment(info).map_err(|it| Window::refuse(&comm, it))?;
+            let part = part(size, disp_unit, alignment);
             let handle = Window::allocate(&comm, Flavor::$flavor, part, info.optional()?.as_deref())?;
             baseptr.set(handle.get()?.own_view().base.cast::<c_void>());
             win.set(handle);
@@ -71,10 +74,9 @@ pub fn win_shared_query<A: Abi>(
 }
 
 pub fn win_create_dynamic<A: Abi>(info: CInfo<A>, comm: CComm<A>, win: Out<CWin<A>>) -> Result<()> {
-    win.set(Window::create_dynamic(
-        &comm.get()?,
-        info.optional()?.as_deref(),
-    )?);
+    let comm = comm.get()?;
+    let info = info.optional().map_err(|it| Window::refuse(&comm, it))?;
+    win.set(Window::create_dynamic(&comm, info.as_deref())?);
     Ok(())
 }
 

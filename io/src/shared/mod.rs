@@ -4,16 +4,15 @@
 
 mod remote;
 
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::request::service;
 use oxmpi_runtime::{Result, error, progress};
-use oxmpi_sys::handoff::{self, Offer};
-use oxmpi_sys::mapping::{self, Mapping};
+use oxmpi_sys::mapping::Mapping;
 
-use crate::team::{LEADER, Team};
+use crate::team::Team;
 use remote::{Client, Server};
 
 /// An offset in etypes.
@@ -82,26 +81,10 @@ impl SharedPointer {
 
 /// Gives every rank a mapping of the same word.
 async fn map(team: &Team<true>) -> Result<Mapping> {
-    const LEN: usize = size_of::<AtomicU64>();
-    const LABEL: &str = "oxmpi-file-pointer";
-    let failure = |cause| error!(Io, "cannot share the file pointer: {cause}");
-    // Each rank first shows that it has the descriptors to spare, or the leader would wait for ever.
-    let prepare = || -> std::io::Result<_> {
-        let memory = mapping::create(LABEL, LEN)?;
-        let offer = team.is_leader().then(Offer::new).transpose()?;
-        Ok((memory.try_clone()?, memory, offer))
-    };
-    let (spare, memory, offer) = team.agree(prepare().map_err(failure)).await?;
-    drop(spare);
-    let ticket = offer.as_ref().map_or(Vec::new(), |o| o.ticket().to_vec());
-    let ticket = team.bytes_of(LEADER, ticket).await?;
-    let memory = match offer {
-        Some(offer) => (offer.serve(memory.as_fd(), team.size() - 1)).map(|()| memory),
-        None => {
-            drop(memory);
-            handoff::claim(&ticket)
-        }
-    };
-    let mapping = memory.and_then(|memory| Mapping::new(memory, LEN));
+    const TAG: i32 = 0;
+    let (comm, ranks) = (team.0.comm(), Vec::from_iter(0..team.size()));
+    let len = size_of::<AtomicU64>();
+    let mapping = service::share_memory(comm, &ranks, TAG, "oxmpi-file-pointer", len)?;
+    let failure = |cause| error!(Io, "cannot get memory for the shared file pointer: {cause}");
     team.agree(mapping.map_err(failure)).await
 }

@@ -2,6 +2,9 @@
 //!
 //! Its tasks are *services*: they call no user's code, so a thread of the library may run them.
 
+mod failure;
+mod memory;
+
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
@@ -15,6 +18,8 @@ use crate::group::Process;
 use crate::p2p::{self, Dest, Source, Status, Step, Tag};
 pub use crate::state::{favour_again, favourite};
 use crate::{Result, job, progress, state, watch};
+pub use failure::error_of;
+pub use memory::share_memory;
 
 /// The request of an operation that was over at once.
 pub const FINISHED: Request = Request::FINISHED;
