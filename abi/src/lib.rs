@@ -8,6 +8,7 @@ mod callback;
 pub mod calls;
 mod code;
 mod enter;
+mod hook;
 pub mod sentinel;
 mod tools;
 
@@ -16,6 +17,7 @@ pub use args::*;
 pub use callback::*;
 pub use code::*;
 pub use enter::{Context, abort_on_panic, enter};
+pub use hook::enter_hook;
 pub use oxmpi_runtime::call::Call;
 pub use sentinel::Sentinel;
 pub use tools::enter_tools;

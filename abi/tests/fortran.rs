@@ -84,6 +84,7 @@ cases! {
     sections_may_have_gaps: "sections.F90";
     attributes_pass_between_the_languages: "with_c.f90";
     tools_see_the_calls: "profiled.f90";
+    errors_name_the_programs_call: "names.f90";
 }
 
 #[test]

@@ -7,6 +7,7 @@ use crate::procedures::c;
 use crate::{Address, Constants, Int, Mpich, SUCCESS, finish};
 
 type Procedure = *mut c_void;
+type Get = unsafe extern "C-unwind" fn(c_int, c_int, Address, Int) -> c_int;
 type GetInC = unsafe extern "C-unwind" fn(c_int, c_int, *mut *mut c_void, Int) -> c_int;
 
 /// C's key for a predefined attribute. Those are odd, and Fortran's are one more.
@@ -42,6 +43,23 @@ unsafe fn get_predefined(
     }
 }
 
+unsafe fn get(
+    get: Get,
+    get_in_c: GetInC,
+    owner: c_int,
+    keyval: c_int,
+    value: Address,
+    flag: Int,
+) -> c_int {
+    // SAFETY: the program's arguments.
+    unsafe {
+        match predefined(keyval) {
+            Some(key) => get_predefined(get_in_c, owner, key, value, flag),
+            None => get(owner, keyval, value, flag),
+        }
+    }
+}
+
 macro_rules! attribute_calls {
     ($($create:ident = $c_create:ident, $set:ident = $c_set:ident, $get:ident = $c_get:ident or $in_c:ident;)+) => {
         $(pub unsafe extern "C-unwind" fn $create(
@@ -62,13 +80,7 @@ macro_rules! attribute_calls {
 
         pub unsafe extern "C-unwind" fn $get(owner: Int, keyval: Int, value: Address, flag: Int, ierror: Int) {
             // SAFETY: the program's arguments.
-            unsafe {
-                let code = match predefined(*keyval) {
-                    Some(key) => get_predefined(c::$in_c, *owner, key, value, flag),
-                    None => c::$c_get(*owner, *keyval, value, flag),
-                };
-                finish(ierror, code);
-            }
+            unsafe { finish(ierror, get(c::$c_get, c::$in_c, *owner, *keyval, value, flag)) }
         })+
     };
 }
@@ -96,14 +108,14 @@ pub unsafe extern "C-unwind" fn keyval_create(
         let state = (*extra_state).into();
         finish(
             ierror,
-            c::MPII_F_Comm_create_keyval(copy, delete, keyval, state, 1),
+            c::MPII_F_Keyval_create(copy, delete, keyval, state, 1),
         );
     }
 }
 
 pub unsafe extern "C-unwind" fn attr_put(comm: Int, keyval: Int, value: Int, ierror: Int) {
     // SAFETY: the program's arguments.
-    unsafe { comm_set_attr(comm, keyval, &mut i64::from(*value), ierror) }
+    unsafe { finish(ierror, c::MPII_F_Attr_put(*comm, *keyval, (*value).into())) }
 }
 
 pub unsafe extern "C-unwind" fn attr_get(
@@ -116,7 +128,15 @@ pub unsafe extern "C-unwind" fn attr_get(
     // SAFETY: the program's arguments.
     unsafe {
         let mut wide = i64::from(*value);
-        comm_get_attr(comm, keyval, &mut wide, flag, ierror);
+        let code = get(
+            c::MPII_F_Attr_get,
+            c::MPI_Attr_get,
+            *comm,
+            *keyval,
+            &mut wide,
+            flag,
+        );
         *value = wide as c_int;
+        finish(ierror, code);
     }
 }

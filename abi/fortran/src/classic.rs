@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use crate::procedures::{self, c};
-use crate::{Address, Int, SUCCESS, finish, sentinel};
+use crate::{Address, Int, SUCCESS, copies, finish, sentinel};
 
 /// It has no `ierror`.
 pub unsafe extern "C-unwind" fn pcontrol(level: Int) {
@@ -50,6 +50,7 @@ unsafe fn widened(values: Int, count: c_int) -> Vec<i64> {
 }
 
 pub unsafe extern "C-unwind" fn address(location: *mut c_void, address: Int, ierror: Int) {
+    copies::refresh();
     // SAFETY: the program's arguments.
     unsafe {
         narrowed(address, ierror, |wide| {

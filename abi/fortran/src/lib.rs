@@ -8,8 +8,11 @@ mod export;
 mod attribute;
 mod callback;
 mod classic;
+mod copies;
 mod descriptor;
+mod loaded;
 mod query;
+mod refusal;
 mod section;
 mod sentinel;
 mod spawn;
@@ -34,7 +37,7 @@ mod procedures {
     use std::mem::MaybeUninit;
 
     use crate::descriptor::Descriptor;
-    use crate::section::{Staged, Typed};
+    use crate::section::{Name, Staged, Typed};
     use crate::text::{Input, Length, Output};
     use crate::*;
 

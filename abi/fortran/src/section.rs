@@ -1,6 +1,6 @@
 //! Buffers that may be array sections with gaps (MPI 5.0, section 19.1.12).
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
 
 use crate::descriptor::{Descriptor, MAX_RANK};
@@ -8,6 +8,16 @@ use crate::procedures::c;
 use crate::{Constants, Int, Mpich, SUCCESS, check};
 
 const REQUEST_NULL: c_int = Mpich::REQUEST_NULL as c_int;
+
+/// The name of the program's call, or of one of its arguments. libmpi only reads it.
+#[derive(Clone, Copy)]
+pub struct Name(pub &'static CStr);
+
+impl Name {
+    fn pointer(self) -> *mut c_char {
+        self.0.as_ptr().cast_mut()
+    }
+}
 
 /// A section as libmpi takes it.
 #[derive(Default)]
@@ -38,6 +48,7 @@ impl Shape {
 
 /// A buffer with a count of type `N` and a datatype, which take any gaps into account.
 pub struct Typed<N> {
+    call: Name,
     base: *mut c_void,
     count: N,
     datatype: c_int,
@@ -47,7 +58,8 @@ pub struct Typed<N> {
 impl<N: Copy + From<bool> + Into<i64>> Typed<N> {
     #[inline(never)]
     pub unsafe fn new(
-        label: &CStr,
+        call: Name,
+        argument: Name,
         descriptor: *mut c_void,
         partitions: c_int,
         count: N,
@@ -56,6 +68,7 @@ impl<N: Copy + From<bool> + Into<i64>> Typed<N> {
         // SAFETY: the program's argument.
         let array = unsafe { Descriptor::new(descriptor) };
         let mut typed = Self {
+            call,
             base: array.base(),
             count,
             datatype,
@@ -63,10 +76,11 @@ impl<N: Copy + From<bool> + Into<i64>> Typed<N> {
         };
         // No data needs no datatype, and C is to report a negative count.
         if let Some(mut shape) = Shape::of(array).filter(|_| count.into() > 0) {
-            // SAFETY: the arrays have `rank` elements, and the label is only read.
+            // SAFETY: the arrays have `rank` elements.
             check(unsafe {
                 c::MPII_F_Section_type(
-                    label.as_ptr().cast_mut(),
+                    call.pointer(),
+                    argument.pointer(),
                     shape.element,
                     shape.rank,
                     shape.lens.as_mut_ptr(),
@@ -93,13 +107,14 @@ impl<N> Drop for Typed<N> {
     fn drop(&mut self) {
         if self.is_derived {
             // SAFETY: the handle is writable.
-            unsafe { c::PMPI_Type_free(&mut self.datatype) };
+            unsafe { c::MPII_F_Section_free_type(self.call.pointer(), &mut self.datatype) };
         }
     }
 }
 
 /// A buffer that is contiguous, if need be by being a copy.
 pub struct Staged {
+    call: Name,
     address: *mut c_void,
     /// Null if there is no copy.
     stage: *mut c_void,
@@ -107,7 +122,11 @@ pub struct Staged {
 
 impl Staged {
     #[inline(never)]
-    pub unsafe fn new(descriptor: *mut c_void, is_written: bool) -> Result<Self, c_int> {
+    pub unsafe fn new(
+        call: Name,
+        descriptor: *mut c_void,
+        is_written: bool,
+    ) -> Result<Self, c_int> {
         // SAFETY: the program's argument.
         let array = unsafe { Descriptor::new(descriptor) };
         let (mut address, mut stage) = (array.base(), null_mut());
@@ -115,6 +134,7 @@ impl Staged {
             // SAFETY: the arrays have `rank` elements, and describe the program's buffer.
             check(unsafe {
                 c::MPII_F_Section_stage(
+                    call.pointer(),
                     array.base(),
                     shape.element,
                     shape.rank,
@@ -126,7 +146,11 @@ impl Staged {
                 )
             })?;
         }
-        Ok(Self { address, stage })
+        Ok(Self {
+            call,
+            address,
+            stage,
+        })
     }
 
     pub fn address(&self) -> *mut c_void {
@@ -143,6 +167,7 @@ impl Staged {
         unsafe {
             let request = request.as_ref().filter(|_| code == SUCCESS);
             check(c::MPII_F_Section_release(
+                self.call.pointer(),
                 self.stage,
                 *request.unwrap_or(&REQUEST_NULL),
             ))
@@ -151,12 +176,16 @@ impl Staged {
 }
 
 /// The address of memory that the library is to manage, which can have no gaps.
-pub unsafe fn memory(label: &CStr, descriptor: *mut c_void) -> Result<*mut c_void, c_int> {
-    // SAFETY: the program's argument, and a label that is only read.
+pub unsafe fn memory(
+    call: Name,
+    argument: Name,
+    descriptor: *mut c_void,
+) -> Result<*mut c_void, c_int> {
+    // SAFETY: the program's argument.
     unsafe {
         let array = Descriptor::new(descriptor);
         if !array.is_contiguous() {
-            check(c::MPII_F_Section_refuse(label.as_ptr().cast_mut()))?;
+            check(c::MPII_F_Section_refuse(call.pointer(), argument.pointer()))?;
         }
         Ok(array.base())
     }

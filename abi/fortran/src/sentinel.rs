@@ -1,14 +1,17 @@
 //! The constants that Fortran passes by address, such as `MPI_IN_PLACE`.
 //!
 //! A program has its own copy of a common block, and the dynamic linker then makes our symbol mean
-//! that copy. So this library must never be linked with `-Bsymbolic`.
+//! that copy. So this library must never be linked with `-Bsymbolic`. Copies that the dynamic linker
+//! leaves apart are found by [`copies`].
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::hint::cold_path;
+use std::mem::offset_of;
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::{Constants, Int, Mpich, STATUS_SIZE};
+use crate::copies::{self, Block};
+use crate::{Constants, Int, Mpich, STATUS_SIZE, refusal};
 
 type Status = [c_int; STATUS_SIZE];
 
@@ -35,9 +38,18 @@ struct Characters {
 }
 
 /// Exports a variable under each of the names, and defines a function that gives their addresses.
+///
+/// They are initialized data, because GNU ld then makes an object's common block a reference to ours,
+/// which no version script can hide. It warns unless ours has the same size and as much alignment,
+/// which is 64 bytes with AVX-512. Aligning the type would pad it, so the section is aligned.
 macro_rules! variables {
     ($($function:ident: $ty:ty = $($name:ident)+;)+) => {
-        $($(#[unsafe(no_mangle)]
+        $($(std::arch::global_asm!(concat!(
+            ".pushsection .data.", stringify!($name), ", \"aw\"\n.balign 64\n.popsection"
+        ));
+
+        #[unsafe(no_mangle)]
+        #[unsafe(link_section = concat!(".data.", stringify!($name)))]
         // SAFETY: all of it is integers.
         static mut $name: $ty = unsafe { std::mem::zeroed() };)+
 
@@ -63,12 +75,41 @@ variables! {
     f08_arguments: c_char = __mpi_f08_link_constants_MOD_mpi_argv_null __mpi_f08_link_constants_MOD_mpi_argvs_null;
 }
 
-/// The addresses of one member in each copy of a block.
-macro_rules! member {
-    ($blocks:ident.$member:ident) => {
-        // SAFETY: each is the address of a whole block.
-        $blocks().map(|block| unsafe { &raw mut (*block).$member })
-    };
+/// A constant of `mpif.h` and `use mpi`: its block, and its offset there.
+type Member = (Block, usize);
+
+const BOTTOM: Member = (Block::First, offset_of!(First, bottom));
+const IN_PLACE: Member = (Block::First, offset_of!(First, in_place));
+const STATUS_IGNORE: Member = (Block::First, offset_of!(First, status_ignore));
+const STATUSES_IGNORE: Member = (Block::Second, offset_of!(Second, statuses_ignore));
+const ERRCODES_IGNORE: Member = (Block::Second, offset_of!(Second, errcodes_ignore));
+const ARGVS_NULL: Member = (Block::Characters, offset_of!(Characters, argvs_null));
+const ARGV_NULL: Member = (Block::Characters, offset_of!(Characters, argv_null));
+// Where they are if the block's integers have 8 bytes, as in MPICH's `mpif.h` with `-fdefault-integer-8`.
+const WIDE_IN_PLACE: Member = (Block::First, 2 * IN_PLACE.1);
+const WIDE_STATUS_IGNORE: Member = (Block::First, 2 * STATUS_IGNORE.1);
+const WIDE_ERRCODES_IGNORE: Member = (Block::Second, 2 * ERRCODES_IGNORE.1);
+
+/// Whether one of this library's symbols for `block` means the address `start`.
+#[inline(always)]
+pub fn is_own(block: Block, start: usize) -> bool {
+    let start = without_provenance_mut::<u8>(start);
+    match block {
+        Block::First => is_among(start, first()),
+        Block::Second => is_among(start, second()),
+        Block::Characters => is_among(start, characters()),
+        Block::Unweighted => is_among(start, unweighted()),
+        Block::WeightsEmpty => is_among(start, weights_empty()),
+        Block::Automatic => is_among(start, automatic()),
+    }
+}
+
+/// Whether `address` is one of these constants, in any copy of its block.
+#[inline(always)]
+fn is<T, const N: usize>(address: *mut T, members: [Member; N]) -> bool {
+    let blocks = members.map(|(block, offset)| (block, address.addr().wrapping_sub(offset)));
+    blocks.iter().any(|&(block, start)| is_own(block, start))
+        || (blocks.iter()).any(|&(block, start)| copies::is_copy(block, start))
 }
 
 // libmpi's, which `mpi.h` declares.
@@ -84,27 +125,40 @@ unsafe extern "C" {
 /// Set for the addresses that share their low bits with a constant for buffers or statuses. One
 /// look here spares most calls eight comparisons for each argument.
 #[inline(always)]
-fn suspicion<T>(address: *mut T) -> &'static AtomicBool {
+fn suspicion(address: usize) -> &'static AtomicBool {
     static MARKS: [AtomicBool; 1024] = [const { AtomicBool::new(false) }; 1024];
-    &MARKS[address.addr() / size_of::<c_int>() % MARKS.len()]
+    &MARKS[address / size_of::<c_int>() % MARKS.len()]
 }
 
-fn suspect<T, const N: usize>(constants: [*mut T; N]) {
-    for constant in constants {
-        suspicion(constant).store(true, Relaxed);
+/// Marks the constants for buffers and statuses in the `block` at `start`.
+pub fn watch_for(block: Block, start: usize) {
+    let members = [
+        BOTTOM,
+        IN_PLACE,
+        WIDE_IN_PLACE,
+        STATUS_IGNORE,
+        WIDE_STATUS_IGNORE,
+        STATUSES_IGNORE,
+    ];
+    for (_, offset) in members.into_iter().filter(|&(it, _)| it == block) {
+        suspicion(start + offset).store(true, Relaxed);
     }
 }
 
 /// Readies the constants for us and for C. Tools written for MPICH call it by this name.
 #[unsafe(no_mangle)]
 extern "C" fn mpirinitf_() {
-    suspect(member!(first.in_place));
-    suspect(member!(first.bottom));
-    suspect(member!(first.status_ignore));
-    suspect(member!(second.statuses_ignore));
-    suspect(f08_in_place());
-    suspect(f08_bottom());
-    suspect(f08_statuses());
+    for (first, second) in first().into_iter().zip(second()) {
+        watch_for(Block::First, first.addr());
+        watch_for(Block::Second, second.addr());
+    }
+    let buffers = [f08_in_place(), f08_bottom()].map(|[it]| it.addr());
+    for constant in buffers
+        .into_iter()
+        .chain(f08_statuses().map(|it| it.addr()))
+    {
+        suspicion(constant).store(true, Relaxed);
+    }
     // SAFETY: the loader runs this before any code that could read them.
     unsafe {
         MPI_F_STATUS_IGNORE = &raw mut mpipriv1_.status_ignore;
@@ -147,25 +201,48 @@ fn is_among<T, U, const N: usize>(address: *mut T, constants: [*mut U; N]) -> bo
     constants.contains(&address.cast())
 }
 
+/// Looks for new copies of `MPI_BOTTOM`, which is of use only with a derived datatype. That keeps the
+/// search off the path of most messages.
+#[inline(always)]
+pub fn expect_bottom(datatype: c_int) {
+    const KIND_OF_HANDLE: u32 = 30;
+    if datatype as u32 >> KIND_OF_HANDLE != Mpich::INTEGER as u32 >> KIND_OF_HANDLE {
+        cold_path();
+        copies::refresh();
+    }
+}
+
 /// A buffer as C has it.
 #[inline(always)]
 pub fn buffer(address: *mut c_void) -> *mut c_void {
-    if !suspicion(address).load(Relaxed) {
+    if !suspicion(address.addr()).load(Relaxed) {
         return address;
     }
     cold_path();
-    if is_among(address, member!(first.in_place)) || is_among(address, f08_in_place()) {
+    suspected_buffer(address)
+}
+
+#[inline(never)]
+fn suspected_buffer(address: *mut c_void) -> *mut c_void {
+    if is_among(address, f08_in_place()) || is(address, [IN_PLACE, WIDE_IN_PLACE]) {
         without_provenance_mut(Mpich::IN_PLACE as usize)
-    } else if is_among(address, member!(first.bottom)) || is_among(address, f08_bottom()) {
+    } else if is_among(address, f08_bottom()) || is(address, [BOTTOM]) {
         without_provenance_mut(Mpich::BOTTOM as usize)
     } else {
         address
     }
 }
 
+/// As [`buffer`], for the argument of `call` that may be `MPI_IN_PLACE`.
+#[inline]
+pub fn buffer_or_in_place(call: &CStr, address: *mut c_void) -> *mut c_void {
+    refusal::screen(call, "MPI_IN_PLACE", IN_PLACE.1, address.cast());
+    buffer(address)
+}
+
 /// A buffer for buffered sends as C has it.
 pub fn attached(address: *mut c_void) -> *mut c_void {
-    match is_among(address, automatic()) {
+    match is(address, [(Block::Automatic, 0)]) {
         true => without_provenance_mut(Mpich::BUFFER_AUTOMATIC as usize),
         false => address,
     }
@@ -179,35 +256,51 @@ pub fn detached(address: *mut c_void) -> *mut c_void {
     }
 }
 
-/// A status or an array of them as C has it. Programs mix up the two constants, and C's are equal.
+/// A status as C has it. Programs mix up the two constants, and C's are equal.
+///
+/// A copy of either that has not been found yet has room for one status, so no search comes first.
 #[inline(always)]
 pub fn status(address: Int) -> Int {
-    if !suspicion(address).load(Relaxed) {
-        return address;
-    }
-    let is_ignored = is_among(address, member!(first.status_ignore))
-        || is_among(address, member!(second.statuses_ignore))
-        || is_among(address, f08_statuses());
+    let is_ignored = suspicion(address.addr()).load(Relaxed)
+        && (is_among(address, f08_statuses())
+            || is(
+                address,
+                [STATUS_IGNORE, STATUSES_IGNORE, WIDE_STATUS_IGNORE],
+            ));
     match is_ignored {
         true => without_provenance_mut(Mpich::STATUS_IGNORE as usize),
         false => address,
     }
 }
 
+/// An array of statuses as C has it.
+pub fn statuses(call: &CStr, address: Int) -> Int {
+    if status(address) == address {
+        copies::refresh();
+        refusal::screen(call, "MPI_STATUSES_IGNORE", STATUSES_IGNORE.1, address);
+    }
+    status(address)
+}
+
 /// The weights of a graph as C has them.
-pub fn weights(address: Int) -> Int {
+pub fn weights(call: &CStr, address: Int) -> Int {
+    copies::refresh();
+    refusal::screen(call, "MPI_UNWEIGHTED", 0, address);
     // SAFETY: libmpi never changes these.
     let (none, empty) = unsafe { (MPI_UNWEIGHTED, MPI_WEIGHTS_EMPTY) };
     match address {
-        _ if is_among(address, unweighted()) => none,
-        _ if is_among(address, weights_empty()) => empty,
+        _ if is(address, [(Block::Unweighted, 0)]) => none,
+        _ if is(address, [(Block::WeightsEmpty, 0)]) => empty,
         _ => address,
     }
 }
 
 /// The error codes of a spawn as C has them.
-pub fn errcodes(address: Int) -> Int {
-    match is_among(address, member!(second.errcodes_ignore)) || is_among(address, f08_errcodes()) {
+pub fn errcodes(call: &CStr, address: Int) -> Int {
+    copies::refresh();
+    refusal::screen(call, "MPI_ERRCODES_IGNORE", ERRCODES_IGNORE.1, address);
+    match is_among(address, f08_errcodes()) || is(address, [ERRCODES_IGNORE, WIDE_ERRCODES_IGNORE])
+    {
         true => null_mut(),
         false => address,
     }
@@ -215,7 +308,10 @@ pub fn errcodes(address: Int) -> Int {
 
 /// Whether it is `MPI_ARGV_NULL` or `MPI_ARGVS_NULL`.
 pub fn is_no_arguments(address: *mut c_char) -> bool {
-    is_among(address, member!(characters.argv_null))
-        || is_among(address, member!(characters.argvs_null))
-        || is_among(address, f08_arguments())
+    copies::refresh();
+    // No argument starts with a null, as the constants do.
+    // SAFETY: it is read only if it is in a loaded object.
+    let is_unnamed =
+        || copies::in_stripped_object(address.addr()).is_some() && unsafe { *address == 0 };
+    is_among(address, f08_arguments()) || is(address, [ARGV_NULL, ARGVS_NULL]) || is_unnamed()
 }

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use crate::procedures::c;
 use crate::text::{Input, Length};
-use crate::{Int, SUCCESS, finish, sentinel};
+use crate::{Int, finish, sentinel};
 
 /// Strings as C lists them.
 #[derive(Default)]
@@ -47,9 +47,8 @@ impl List {
 
 /// Only the root's lists may be read: another rank's need not end. Errors are left to the spawn.
 unsafe fn is_root(comm: c_int, root: c_int) -> bool {
-    let mut rank = 0;
-    // SAFETY: `rank` is writable.
-    unsafe { c::PMPI_Comm_rank(comm, &mut rank) == SUCCESS && rank == root }
+    // SAFETY: it takes any integers.
+    unsafe { c::MPII_F_Is_root(comm, root) != 0 }
 }
 
 pub unsafe extern "C-unwind" fn comm_spawn(
@@ -75,7 +74,7 @@ pub unsafe extern "C-unwind" fn comm_spawn(
         let (command, argv, errcodes) = (
             command.pointer(),
             argv.pointer(),
-            sentinel::errcodes(errcodes),
+            sentinel::errcodes(c"MPI_Comm_spawn", errcodes),
         );
         let code = c::MPI_Comm_spawn(
             command, argv, *maxprocs, *info, *root, *comm, intercomm, errcodes,
@@ -120,7 +119,7 @@ pub unsafe extern "C-unwind" fn comm_spawn_multiple(
             *root,
             *comm,
             intercomm,
-            sentinel::errcodes(errcodes),
+            sentinel::errcodes(c"MPI_Comm_spawn_multiple", errcodes),
         );
         finish(ierror, code);
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use oxmpi_runtime::datatype::{Axis, Section, Stage};
 
+pub use super::datatype::type_free;
 use crate::prelude::*;
 
 fn section(element: Count, rank: Count, lens: Counts, strides: Counts) -> Result<Section> {
@@ -16,7 +17,7 @@ fn section(element: Count, rank: Count, lens: Counts, strides: Counts) -> Result
     Ok(Section::new(element.get()?, axes))
 }
 
-/// The program knows nothing of these calls, so an error names the argument that it gave.
+/// A call may have several buffers, so an error names the one at fault.
 fn blame(argument: &Text, cause: Error) -> Error {
     let argument = String::from_utf8_lossy(argument.get().unwrap_or_default());
     Error::new(cause.class(), format_args!("{argument}: {cause}"))
@@ -72,6 +73,9 @@ pub fn section_release<A: Abi>(stage: *mut c_void, request: CRequest<A>) -> Resu
 }
 
 pub fn section_refuse<A: Abi>(argument: Text) -> Result<()> {
-    let cause = error!(Buffer, "this array section is not contiguous");
+    let cause = error!(
+        Buffer,
+        "this array section has gaps, but the call needs contiguous memory"
+    );
     Err(blame(&argument, cause))
 }

@@ -20,6 +20,7 @@ pub mod file_access;
 pub mod fortran;
 pub mod fortran_attribute;
 pub mod fortran_section;
+pub mod fortran_support;
 pub mod generalized;
 pub mod group;
 pub mod info;

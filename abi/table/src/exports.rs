@@ -53,6 +53,9 @@ fn call(function: &Function) -> String {
     let entry = &function.entry;
     let (own, extra) = function.params.split_at(entry.params.len());
     let mut arguments: Vec<_> = own.iter().map(argument).collect();
+    // A hook that is no MPI call of its own is told first which call the program made.
+    let is_told_call = own.first().is_some_and(|first| first.name == "call");
+    let programs_call = is_told_call.then(|| arguments.remove(0));
     let extra = extra.iter().map(argument).collect::<Vec<_>>().join(", ");
     arguments.extend(function.mode.map(|mode| match mode {
         Mode::Blocking => "Form::Blocking".to_owned(),
@@ -73,6 +76,9 @@ fn call(function: &Function) -> String {
         "File_open" | "File_delete" | "Register_datarep" => "Context::File(CFile::null())".into(),
         _ => context(own),
     };
+    if let Some(programs_call) = programs_call {
+        return format!("enter_hook::<A>({programs_call}, {context}, move || {call})");
+    }
     let name = c_name(&function.name);
     format!(
         "static CALL: Call = Call {{ name: \"{name}\" }}; \

@@ -61,6 +61,10 @@ pub(crate) fn hooks(flavor: Flavor) -> Vec<Function> {
             "fortran_section",
             include_str!("../hooks/fortran_section.txt"),
         ),
+        (
+            "fortran_support",
+            include_str!("../hooks/fortran_support.txt"),
+        ),
     ];
     let chapters = chapters.into_iter().filter(|_| flavor == Flavor::Mpich);
     (chapters.flat_map(|(chapter, text)| read(chapter, text, flavor))).collect()

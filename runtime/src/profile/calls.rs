@@ -18,8 +18,6 @@ const MOST_CONTEXTS: usize = 1 << 16;
 enum Role {
     /// It looks for a message that a later call may get.
     Looks,
-    /// The Fortran bindings make it, around a call of the program's.
-    Helps,
     Other,
 }
 
@@ -43,12 +41,10 @@ impl Names {
                 "Parrived",
             ];
             let role = match call.name {
-                name if name.starts_with("MPI_Section_") => Role::Helps,
                 name if looks.iter().any(|part| name.contains(part)) => Role::Looks,
                 _ => Role::Other,
             };
-            let slot = (role != Role::Helps).then(|| recorder.call_named(call.name));
-            (slot.unwrap_or(UNKNOWN), role)
+            (recorder.call_named(call.name), role)
         })
     }
 
@@ -131,9 +127,6 @@ impl Thread {
     #[inline]
     fn enter(&mut self, profile: &mut Profile, call: &'static Call, start: u64) {
         let (slot, role) = profile.names.of_call(&mut profile.recorder, call);
-        if role == Role::Helps {
-            return;
-        }
         let lane = profile.recorder.enter(self.lane, slot, start);
         self.lane = Some(lane);
         self.recorded = Some(Recorded {

@@ -154,6 +154,13 @@ impl Binding {
         })
     }
 
+    /// The name of the buffer that may be `MPI_IN_PLACE`.
+    pub fn in_place(&self) -> Option<&str> {
+        let is_scatter = self.function.entry.name.starts_with("Scatter");
+        let name = if is_scatter { "recvbuf" } else { "sendbuf" };
+        (self.function.chapter == "collective").then_some(name)
+    }
+
     pub fn has_choice(&self) -> bool {
         self.choices().next().is_some()
     }

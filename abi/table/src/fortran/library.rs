@@ -144,9 +144,27 @@ fn names(binding: &Binding) -> String {
         .collect()
 }
 
+/// The statements that find any new copy of the constants that the call's buffers may be.
+fn search_for_constants(binding: &Binding) -> String {
+    let search = |(_, usage)| match usage {
+        Usage::Typed { datatype, .. } => {
+            let datatype = &binding.arguments[datatype].name;
+            Some(format!("sentinel::expect_bottom(*{datatype});\n"))
+        }
+        // The atomic operations take only predefined datatypes.
+        _ if binding.function.chapter == "window_access" => None,
+        _ => Some("copies::refresh();\n".to_owned()),
+    };
+    let mut searches = Vec::from_iter(binding.choices().filter_map(search));
+    searches.dedup();
+    searches.concat()
+}
+
 /// The body that takes buffers by address.
 fn by_address(binding: &Binding, body: &str) -> String {
     let (mut before, mut passed, mut after) = (String::new(), String::new(), String::new());
+    let label = format!("c\"MPI_{}\"", binding.name());
+    before += &search_for_constants(binding);
     for Argument { name, role, param } in &binding.arguments {
         let is_input = param.direction == Direction::In;
         let value = match role {
@@ -154,7 +172,11 @@ fn by_address(binding: &Binding, body: &str) -> String {
             Role::Choice(_) if binding.function.chapter == "send_buffer" => {
                 format!("sentinel::attached({name})")
             }
+            Role::Choice(_) if binding.in_place() == Some(name) => {
+                format!("sentinel::buffer_or_in_place({label}, {name})")
+            }
             Role::Choice(_) => format!("sentinel::buffer({name})"),
+            Role::Status if param.array => format!("sentinel::statuses({label}, {name})"),
             Role::Status => format!("sentinel::status({name})"),
             Role::Procedure => name.clone(),
             Role::Text if is_input => {
@@ -197,7 +219,7 @@ fn by_address(binding: &Binding, body: &str) -> String {
                 after += &format!("count_from_one({name}, {len});\n");
                 name.clone()
             }
-            _ if name.ends_with("weights") => format!("sentinel::weights({name})"),
+            _ if name.ends_with("weights") => format!("sentinel::weights({label}, {name})"),
             _ if param.by_address() => format!("{name}.cast()"),
             _ => format!("*{name}"),
         };
@@ -223,7 +245,8 @@ fn by_descriptor(binding: &Binding, inner: &str) -> String {
     let mut checks = Vec::new();
     let request = binding.request().map_or("std::ptr::null()", |it| &it.name);
     for (Argument { name, param, .. }, usage) in binding.choices() {
-        let label = format!("c\"{name} of MPI_{}\"", binding.name());
+        let call = format!("Name(c\"MPI_{}\")", binding.name());
+        let label = format!("{call}, Name(c\"{name}\")");
         addresses += &format!("let {name} = Descriptor::new({name}).base();\n");
         if usage != Usage::First {
             checks.push(format!("Descriptor::new({name}).is_contiguous()"));
@@ -245,7 +268,7 @@ fn by_descriptor(binding: &Binding, inner: &str) -> String {
                 let is_written = param.direction != Direction::In;
                 release += &format!("{name}_stage.release(code, {request})?;\n");
                 format!(
-                    "let {name}_stage = Staged::new({name}, {is_written})?;\n\
+                    "let {name}_stage = Staged::new({call}, {name}, {is_written})?;\n\
                      let {name} = {name}_stage.address();\n"
                 )
             }
