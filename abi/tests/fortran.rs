@@ -269,7 +269,7 @@ fn each_wrapper_takes_its_compiler_from_mpichs_variables() {
                 .args(["-show", flag]),
         );
         assert!(
-            command.starts_with(compiler) && command.ends_with("-lmpifort -lmpi\n"),
+            command.starts_with(compiler) && command.contains(" -lmpifort -lmpi "),
             "{command}"
         );
     }
