@@ -237,6 +237,7 @@ fn the_place_is_the_program_s_own_in_each_language() {
     if required(has_fortran.then(PathBuf::new), "gfortran is not installed").is_none() {
         return;
     }
+    // Its runtime's crash handler takes SIGQUIT and SIGXCPU, which must be no doubt.
     scripts.push(first_line("mpifort -g $PROGRAMS/stuck.f90"));
     insta::assert_snapshot!(lab.transcript(&scripts));
 }
@@ -253,7 +254,9 @@ fn a_job_that_could_go_on_does() {
         ("stopped", None),
         ("multiple_sleeping", thread),
         ("single_sleeping", thread),
-        ("multiple_signalled", thread),
+        ("multiple_interrupted", Some("a handler of SIGINT may")),
+        ("handler_sends", Some("a handler of SIGUSR1 may")),
+        ("handler_of_quit_sends", Some("a handler of SIGQUIT may")),
         ("multiple_shared_semaphore", thread),
         (
             "generalized",
@@ -291,6 +294,57 @@ fn a_job_that_could_go_on_does() {
             "{script}: {text}"
         );
     }
+}
+
+/// Requires each script's job to be ended for a deadlock.
+fn all_deadlock(lab: &Lab, scripts: &[String]) {
+    let jobs = Vec::from_iter(scripts.iter().map(|it| (it, lab.start(it))));
+    for (script, job) in jobs {
+        let text = job.finish();
+        let is_ended = text.contains("mpiexec: deadlock") && text.ends_with("exit 1\n");
+        assert!(is_ended, "{script}: {text}");
+    }
+}
+
+#[test]
+fn idle_openmp_workers_hide_no_deadlock_and_a_working_one_is_waited_for() {
+    let Some(lab) = Lab::with("slow") else { return };
+    let script = |policy: &str, case: &str| {
+        format!(
+            "mpicc -fopenmp $PROGRAMS/openmp.c -o it && OMP_WAIT_POLICY={policy} mpiexec -n 1 ./it {case}"
+        )
+    };
+    let mut working = lab.start(&script("active", "working"));
+    all_deadlock(
+        &lab,
+        &[
+            script("passive", "after"),
+            script("passive", "inside"),
+            script("active", "after"),
+        ],
+    );
+    working.wait_for("errors", "another thread may still call MPI");
+    working.go();
+    assert!(working.finish().ends_with("exit 0\n"));
+}
+
+#[test]
+fn python_s_handler_is_a_doubt_only_while_its_main_thread_could_run() {
+    let Some(lab) = Lab::with("slow") else { return };
+    let has_python = lab.start("python3 -c 'import ctypes'").finish() == "exit 0\n";
+    if required(has_python.then(PathBuf::new), "python3 is not installed").is_none() {
+        return;
+    }
+    let library = lab.workshop.prefix.join("lib/libmpi.so.12");
+    let script = |case| {
+        let library = library.display();
+        format!("mpiexec -n 1 python3 $PROGRAMS/service.py {library} {case}")
+    };
+    let service = lab.start(&script("until_interrupted"));
+    all_deadlock(&lab, &[script("stuck")]);
+    service.wait_for("errors", "a handler of SIGINT may still run");
+    output(Command::new("bash").args(["-c", &format!("kill -INT {}", service.read("pid"))]));
+    assert!(service.finish().ends_with("exit 0\n"));
 }
 
 #[test]

@@ -13,8 +13,15 @@ pub fn spawn<T: Send + 'static>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let usual = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let thread = Builder::new().name(name.into()).spawn(body);
-    usual.thread_set_mask()?;
-    thread.map_err(|cause| crate::limits::explain_thread(cause, STACK))
+    without_signals(|| Builder::new().name(name.into()).spawn(body))
+        .map_err(|cause| crate::limits::explain_thread(cause, STACK))
+}
+
+/// Runs `action` with every signal blocked on this thread.
+pub fn without_signals<R>(action: impl FnOnce() -> R) -> R {
+    let usual = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
+    let result = action();
+    (usual.and_then(|usual| usual.thread_set_mask()))
+        .expect("only an unknown way of masking fails");
+    result
 }

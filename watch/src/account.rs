@@ -69,6 +69,8 @@ pub enum Doubt {
     Departed,
     /// What it has sent is not known.
     Unaccounted,
+    /// It has handlers that may set it going. Bit 0 stands for signal 1.
+    Signals(u64),
 }
 
 /// What a rank is waiting for, and what it holds that others may be waiting for.

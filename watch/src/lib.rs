@@ -6,9 +6,11 @@ mod judge;
 #[cfg(test)]
 mod model;
 mod page;
+mod pools;
 mod post;
 mod report;
 mod sighting;
+pub mod signals;
 pub mod stack;
 mod symbols;
 pub mod threads;

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -43,9 +43,21 @@ pub(crate) struct Module {
     pub path: PathBuf,
     /// What the loader added to the file's addresses.
     pub bias: usize,
+    /// Whether the address by which it was found is in its code.
+    is_code: bool,
 }
 
 impl Module {
+    /// Whether its file's name starts with one of `starts`.
+    pub fn is_named(&self, starts: &[&str]) -> bool {
+        has_name(&self.path, starts)
+    }
+
+    /// The one that has code at `address`.
+    pub fn with_code_at(address: usize) -> Option<Self> {
+        Self::holding(address).filter(|module| module.is_code)
+    }
+
     pub fn holding(address: usize) -> Option<Self> {
         type Search = (usize, Option<Module>);
 
@@ -66,25 +78,33 @@ impl Module {
             };
             let offset = address.wrapping_sub(bias) as u64;
             let mut segments = headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
-            if segments.any(|it| offset.wrapping_sub(it.p_vaddr) < it.p_memsz) {
-                let path = OsStr::from_bytes(name.to_bytes()).into();
-                *found = Some(Module { path, bias });
-            }
+            let segment = segments.find(|it| offset.wrapping_sub(it.p_vaddr) < it.p_memsz);
+            *found = segment.map(|segment| Module {
+                path: OsStr::from_bytes(name.to_bytes()).into(),
+                bias,
+                is_code: segment.p_flags & libc::PF_X != 0,
+            });
             found.is_some().into()
         }
 
         let mut search: Search = (address, None);
         // SAFETY: the callback is given the type that it expects, which outlives the call.
         unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
-        let Self { path, bias } = search.1?;
+        let module = search.1?;
         // The loader has no name for the program itself.
-        let path = match path.as_os_str().is_empty() {
+        let path = match module.path.as_os_str().is_empty() {
             true => std::env::current_exe(),
-            false => std::path::absolute(path),
+            false => std::path::absolute(&module.path),
         };
         Some(Self {
             path: path.ok()?,
-            bias,
+            ..module
         })
     }
+}
+
+/// Whether the name of `file` starts with one of `starts`.
+pub(crate) fn has_name(file: &Path, starts: &[&str]) -> bool {
+    let name = file.file_name().unwrap_or_default().as_bytes();
+    starts.iter().any(|it| name.starts_with(it.as_bytes()))
 }

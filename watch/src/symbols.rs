@@ -13,7 +13,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use crate::account::Waiter;
-use crate::stack::Frame;
+use crate::stack::{Frame, has_name};
 
 /// How the names of our libraries, and of the bindings built on them, start.
 const OWN_FILES: [&str; 6] = [
@@ -155,8 +155,7 @@ fn shorten(name: &str) -> String {
 }
 
 fn is_own_file(path: &Path) -> bool {
-    let name = file_name(path);
-    OWN_FILES.iter().any(|own| name.starts_with(own))
+    has_name(path, &OWN_FILES)
 }
 
 impl Source {

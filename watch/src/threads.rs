@@ -1,7 +1,11 @@
 //! What the kernel says of processes and their threads.
 
+use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+
+use crate::pools::Pool;
+use crate::signals;
 
 /// A thread's id.
 pub type Tid = u32;
@@ -17,24 +21,6 @@ const OWN_THREADS: [&str; 9] = [
     "oxmpi-tcp",
     "oxmpi-udp",
     "oxmpi-windows",
-];
-
-/// Signals whose handlers do not start a program's work again: they end it, or are the C library's.
-const HARMLESS_SIGNALS: [libc::c_int; 14] = [
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGILL,
-    libc::SIGTRAP,
-    libc::SIGABRT,
-    libc::SIGBUS,
-    libc::SIGFPE,
-    libc::SIGSEGV,
-    libc::SIGPIPE,
-    libc::SIGXCPU,
-    libc::SIGXFSZ,
-    libc::SIGSYS,
-    32,
-    33,
 ];
 
 /// A thread that uses less than this many of the kernel's 10 ms ticks is not computing.
@@ -61,17 +47,6 @@ impl Status {
     fn has_state(&self, letters: &[char]) -> bool {
         self.field("State")
             .is_some_and(|it| it.starts_with(letters))
-    }
-
-    fn catches_signals(&self) -> bool {
-        let caught = self
-            .field("SigCgt")
-            .and_then(|mask| u64::from_str_radix(mask, 16).ok());
-        let harmless: u64 = HARMLESS_SIGNALS
-            .iter()
-            .map(|signal| 1 << (signal - 1))
-            .sum();
-        caught.is_none_or(|caught| caught & !harmless != 0)
     }
 }
 
@@ -156,41 +131,74 @@ fn ticks(folder: &str) -> Option<u64> {
 
 /// The program's threads that are not asleep in MPI.
 pub struct Others {
-    /// Whether only a thread that is asleep in MPI could wake any of them.
-    pub are_parked: bool,
+    /// Whether only a thread that is asleep in MPI, or a signal handler, could set any of them going.
+    pub are_idle: bool,
     /// Numbers that change when a parked one wakes, or another computes.
     pub marks: Vec<u64>,
+    threads: Vec<Tid>,
 }
 
 impl Others {
-    /// Looks at every thread of this process but the library's and the `known` ones.
-    pub fn survey(known: impl Fn(Tid) -> bool) -> Self {
-        let (threads, process) = (list(), Status::read("/proc/self"));
+    /// Looks at every thread of this process but the library's, the `vendors`' and the `sleepers`,
+    /// of which the caller is one.
+    pub fn survey(sleepers: &[Tid], vendors: &[Tid]) -> Self {
+        let (all, process) = (list(), Status::read("/proc/self"));
         let process_name = process.as_ref().and_then(|it| it.field("Name"));
-        // A handler may post a semaphore, and Python runs its handlers in a thread that was parked.
-        let may_park = process.as_ref().is_some_and(|it| !it.catches_signals());
-        let (mut are_parked, mut is_own_running, mut marks) = (true, false, Vec::new());
-        for &thread in threads.iter().filter(|&&thread| !known(thread)) {
-            let folder = format!("/proc/self/task/{thread}");
-            let is_parked = may_park && is_parked(&folder) == Some(true);
+        let is_known = |thread| sleepers.contains(thread) || vendors.contains(thread);
+        let (mut threads, mut unparked, mut marks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut is_own_running = false;
+        for &thread in all.iter().filter(|&thread| !is_known(thread)) {
+            let folder = folder_of(thread);
+            let is_parked = is_parked(&folder) == Some(true);
             let status = Status::read(&folder);
             let name = status.as_ref().and_then(|it| it.field("Name"));
             if name != process_name && name.is_some_and(|name| OWN_THREADS.contains(&name)) {
                 is_own_running |= !status.is_some_and(|it| it.has_state(&['S']));
                 continue;
             }
-            let sleeps = status.and_then(|it| it.number("voluntary_ctxt_switches"));
-            let sleeps = sleeps.filter(|_| is_parked);
-            are_parked &= sleeps.is_some();
-            let work = || ticks(&folder).unwrap_or_default() / IDLE_TICKS;
-            marks.extend([thread.into(), sleeps.unwrap_or_else(work)]);
+            threads.push(thread);
+            match status.and_then(|it| it.number("voluntary_ctxt_switches")) {
+                Some(sleeps) if is_parked => marks.extend([thread.into(), sleeps]),
+                _ => unparked.push(thread),
+            }
+        }
+        if sleepers.len() == 1 && !unparked.is_empty() {
+            forget_idle_workers(&threads, &mut unparked);
+        }
+        for &thread in &unparked {
+            let work = ticks(&folder_of(thread)).unwrap_or_default() / IDLE_TICKS;
+            marks.extend([thread.into(), work]);
         }
         // One that is parked may be joining a thread of the library, or want a lock that it holds.
-        are_parked &= marks.is_empty() || !is_own_running;
+        let mut are_idle = unparked.is_empty() && (marks.is_empty() || !is_own_running);
         // The listing can miss a thread that starts meanwhile, but the count cannot.
         let count = Status::read("/proc/self").and_then(|it| it.number("Threads"));
-        are_parked &= count == Some(threads.len() as u64);
-        Self { are_parked, marks }
+        are_idle &= count == Some(all.len() as u64);
+        Self {
+            are_idle,
+            marks,
+            threads,
+        }
+    }
+
+    /// Whether one of them may be Python's main thread.
+    pub fn may_include_python(&self) -> bool {
+        match signals::is_python() {
+            true => self.threads.contains(&std::process::id()),
+            false => self.threads.iter().any(|&it| Pool::of(it).is_none()),
+        }
+    }
+}
+
+fn folder_of(thread: Tid) -> String {
+    format!("/proc/self/task/{thread}")
+}
+
+/// Takes the workers that only spin out of `unparked`, if the caller's `others` are all workers.
+fn forget_idle_workers(others: &[Tid], unparked: &mut Vec<Tid>) {
+    let pools = others.iter().map(|&it| Some((it, Pool::of(it)?)));
+    if let Some(pools) = pools.collect::<Option<HashMap<_, _>>>() {
+        unparked.retain(|thread| !pools[thread].is_idle());
     }
 }
 
@@ -208,10 +216,7 @@ mod tests {
             tell.send(own_id()).unwrap();
             wait(&released);
         });
-        let (folder, start) = (
-            format!("/proc/self/task/{}", told.recv().unwrap()),
-            Instant::now(),
-        );
+        let (folder, start) = (folder_of(told.recv().unwrap()), Instant::now());
         loop {
             if let Some(verdict) = is_parked(&folder) {
                 drop::<mpsc::Sender<()>>(release);

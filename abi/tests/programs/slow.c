@@ -104,12 +104,16 @@ static void multiple_computing(void) { with_thread(tell_after_work); }
 static void single_sleeping(void) { with_thread(tell_later); }
 
 static void post(int unused) { (void)unused, sem_post(semaphore); }
-static void interrupt(pid_t pid) { kill(pid, SIGUSR2); }
+static int chosen_signal;
+static void interrupt(pid_t pid) { kill(pid, chosen_signal); }
 
-static void multiple_signalled(void) {
+static void expect(int number, void (*handler)(int)) {
+    if (rank == 0) signal(chosen_signal = number, handler), from_outside(interrupt, getpid());
+}
+
+static void multiple_interrupted(void) {
     sem_init(semaphore, 0, 0);
-    signal(SIGUSR2, post);
-    if (rank == 0) from_outside(interrupt, getpid());
+    expect(SIGINT, post);
     with_thread(tell_when_posted);
 }
 
@@ -178,6 +182,19 @@ static void in_flight(void) {
     hear(1);
 }
 
+static void tell_from_handler(int unused) { (void)unused, tell(1); }
+
+/* Both ranks wait, and a handler of rank 0 sets them going. */
+static void with_handler(int number) {
+    expect(number, tell_from_handler);
+    ready();
+    hear(1 - rank);
+    if (rank == 1) tell(0);
+}
+
+static void handler_sends(void) { with_handler(SIGUSR1); }
+static void handler_of_quit_sends(void) { with_handler(SIGQUIT); }
+
 #define CASE(name) {#name, name}
 static const struct {
     const char *name;
@@ -185,8 +202,8 @@ static const struct {
 } cases[] = {
     CASE(sleeping), CASE(computing), CASE(reading), CASE(polling), CASE(stopped),
     CASE(multiple_sleeping), CASE(multiple_computing), CASE(single_sleeping),
-    CASE(multiple_signalled), CASE(multiple_shared_semaphore), CASE(generalized),
-    CASE(server), CASE(client), CASE(in_flight),
+    CASE(multiple_interrupted), CASE(multiple_shared_semaphore), CASE(generalized),
+    CASE(server), CASE(client), CASE(in_flight), CASE(handler_sends), CASE(handler_of_quit_sends),
 };
 
 int main(int argc, char **argv) {

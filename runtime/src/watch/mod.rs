@@ -9,6 +9,7 @@ mod story;
 
 use std::sync::{Arc, OnceLock, Weak};
 
+use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Page};
 use parking_lot::Mutex;
@@ -29,6 +30,7 @@ static THREADS: Mutex<Threads> = Mutex::new(Threads {
     level: ThreadLevel::Single,
     main: 0,
     vendors: Vec::new(),
+    vendors_handlers: Vec::new(),
 });
 
 static OWNERS: Mutex<Vec<Weak<dyn Owner>>> = Mutex::new(Vec::new());
@@ -39,6 +41,8 @@ struct Threads {
     main: Tid,
     /// Those that a network's or a launcher's library started.
     vendors: Vec<Tid>,
+    /// The signal handlers that such a library installed where the program had none.
+    vendors_handlers: Vec<Handler>,
 }
 
 /// A window or a file, which reports name in place of its private communicator.
@@ -83,6 +87,7 @@ pub(crate) fn allow(level: ThreadLevel) {
 /// The start of a rank, up to the point at which it has a job.
 pub(crate) struct Joining {
     had_one_thread: bool,
+    handlers: Vec<Handler>,
 }
 
 impl Joining {
@@ -96,16 +101,21 @@ impl Joining {
         }
         Self {
             had_one_thread: threads::is_alone(),
+            handlers: Handler::all(),
         }
     }
 
     pub fn end(self, job: &Job) -> Result<()> {
         let mut known = THREADS.lock();
         known.main = threads::own_id();
-        // With another thread about, a new one might be the program's.
+        // With another thread about, a new thread or handler might be the program's.
         if self.had_one_thread && !threads::is_alone() {
             known.vendors = threads::list();
             known.vendors.retain(|&thread| thread != threads::own_id());
+        }
+        if self.had_one_thread {
+            let is_new = |new: &Handler| self.handlers.iter().all(|old| old.signal != new.signal);
+            known.vendors_handlers = Handler::all().into_iter().filter(is_new).collect();
         }
         drop(known);
         if PAGE.get().is_none() && job.is_all_near() {
@@ -134,6 +144,7 @@ pub(crate) fn leave<R>(job: &Job, close: impl FnOnce() -> R) -> R {
         page.leave(standing);
     }
     *OWNERS.lock() = Vec::new();
+    THREADS.lock().vendors_handlers = Vec::new();
     sleep::forget();
     alone::stop();
     closed

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use oxmpi_sys::doorbell::Armed;
+use oxmpi_sys::thread::without_signals;
 use oxmpi_watch::account::{Account, Doubt, Story, Waiter};
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, NAP, Question};
@@ -92,14 +93,17 @@ pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce(Option<Armed<'_>>) ->
     let watched = job::current().and_then(|job| Some((job, page_of(job)?, SPELL.get()?)));
     let result = match watched {
         Some((job, page, spell)) if spell.since.elapsed() >= NAP => {
-            show(job, page, spell, awaited);
-            let is_watcher = alone::watch();
+            // A handler that calls MPI must not find this thread holding a lock.
+            let is_watcher = without_signals(|| {
+                show(job, page, spell, awaited);
+                alone::watch()
+            });
             if is_watcher || spell.since.elapsed() < DORMANT_AFTER {
                 sleep(None)
             } else {
-                note_dormancy(true);
+                without_signals(|| note_dormancy(true));
                 let result = page.lie_dormant(sleep);
-                note_dormancy(false);
+                without_signals(|| note_dormancy(false));
                 result
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use oxmpi_watch::account::{Doubt, Flow, Name, Standing};
+use oxmpi_watch::signals::{Effect, Handler};
 use oxmpi_watch::threads::Others;
 
 use super::THREADS;
@@ -51,7 +52,8 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
     let mut standing = of_traffic(job)?;
     (standing.marks).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.spell]));
     let others = others(sleepers);
-    let has_free_thread = others.as_ref().is_some_and(|it| !it.are_parked);
+    let has_free_thread = others.as_ref().is_some_and(|it| !it.are_idle);
+    let signals = waking_signals(others.as_ref());
     standing
         .marks
         .extend(others.into_iter().flat_map(|it| it.marks));
@@ -61,6 +63,7 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
     let engine = state.engine.as_mut()?;
     let doubts = [
         (Doubt::Thread, has_free_thread),
+        (Doubt::Signals(signals), signals != 0),
         (Doubt::Generalized, request::is_any_left_to_user(engine)),
         (Doubt::Port, has_port),
         (
@@ -87,7 +90,19 @@ fn others(sleepers: &[Sleeper]) -> Option<Others> {
         // A second thread has broken the promise of `Single` already, and MPI_Init asks for that.
         _ => false,
     };
-    let is_known =
-        |thread| threads.vendors.contains(&thread) || sleepers.iter().any(|it| it.thread == thread);
-    (!is_promised || !call::trace().is_inside()).then(|| Others::survey(is_known))
+    let sleepers = Vec::from_iter(sleepers.iter().map(|it| it.thread));
+    (!is_promised || !call::trace().is_inside())
+        .then(|| Others::survey(&sleepers, &threads.vendors))
+}
+
+/// The signals whose handlers may end this rank's wait, in the form of [`Doubt::Signals`].
+fn waking_signals(others: Option<&Others>) -> u64 {
+    let mut handlers = Handler::all();
+    handlers.retain(|it| !THREADS.lock().vendors_handlers.contains(it));
+    handlers.retain(|it| match it.effect() {
+        Effect::Nothing => false,
+        Effect::WakesPython => others.is_some_and(Others::may_include_python),
+        Effect::Anything => true,
+    });
+    handlers.iter().map(|it| 1 << (it.signal - 1)).sum()
 }

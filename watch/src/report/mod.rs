@@ -13,6 +13,7 @@ use std::time::Duration;
 use crate::account::{Doubt, Name, Story};
 use crate::judge::Doubts;
 use crate::sighting::{Rank, Sighting, State};
+use crate::signals;
 
 /// The sightings of a job, in order, and the way from a process's name to its sighting.
 struct Survey<'a> {
@@ -112,6 +113,7 @@ pub(crate) fn stall(sightings: &[Sighting], doubts: &Doubts, time: Duration) -> 
             Doubt::InFlight => "data that was sent is still on the network",
             Doubt::Departed => "the process still runs after MPI_Finalize",
             Doubt::Unaccounted => "it is not known whether all that was sent has arrived",
+            Doubt::Signals(set) => &format!("a handler of {} may still run", signal_names(*set)),
         };
         text += &format!(
             "\n  uncertain because of {}: {why}",
@@ -119,6 +121,11 @@ pub(crate) fn stall(sightings: &[Sighting], doubts: &Doubts, time: Duration) -> 
         );
     }
     text
+}
+
+fn signal_names(set: u64) -> String {
+    let signals = (1..=64).filter(|signal| set >> (signal - 1) & 1 != 0);
+    Vec::from_iter(signals.map(signals::name)).join(" or ")
 }
 
 /// What each rank is doing. `silent` more are on hosts that did not answer.
