@@ -38,17 +38,14 @@ impl Report {
             time(self.duration)
         )];
         for (ending, what) in [
-            (
-                Ending::CutShort,
-                "ended without finalizing, and is shown up to then",
-            ),
-            (Ending::NoRecord, "left no record"),
+            (Ending::CutShort, "ended without finalizing"),
+            (Ending::NoRecord, "recorded nothing"),
         ] {
             let mut ranks = self.ranks.iter().filter(|rank| rank.ending == ending);
             if let Some(first) = ranks.next() {
                 lines.push(match ranks.count() {
                     0 => format!("  Rank {} {what}.", first.label()),
-                    more => format!("  Each of {} ranks {what}.", more + 1),
+                    more => format!("  {} ranks {what}.", more + 1),
                 });
             }
         }
@@ -88,7 +85,7 @@ impl Report {
         let mut lines = table(&head, &[1, 2, 3, 4, 5], calls.into_iter().map(row));
         if self.ranks.len() > self.hosts.len() {
             lines.push(
-                "  Sent leaves out what collectives pass through a host's shared-memory board."
+                "  Sent leaves out what collectives exchange through shared memory within a host."
                     .into(),
             );
         }
@@ -139,7 +136,7 @@ impl Report {
             Reason::Send => "send".into(),
             Reason::Receive => "receive".into(),
             Reason::Relay => "do its part of a collective".into(),
-            Reason::Serve => "answer about a window".into(),
+            Reason::Serve => "answer a one-sided access".into(),
             Reason::Arrive { call, communicator } => {
                 let on = communicator
                     .map(|slot| format!(" on {}", plain(&self.comm_label(slot), WIDEST_NAME)));
@@ -155,7 +152,7 @@ impl Report {
     pub(crate) fn comm_label(&self, slot: Slot) -> String {
         let comm = &self.communicators[usize::from(slot)];
         match &*comm.name {
-            "" => format!("a communicator of {}", comm.size),
+            "" => format!("a communicator of {}", several(comm.size as usize, "rank")),
             name => name.into(),
         }
     }
@@ -165,14 +162,14 @@ fn imbalance(mut ranks: Vec<&Rank>, recorded: u64) -> Vec<String> {
     let total: u64 = ranks.iter().map(|rank| rank.outside()).sum();
     let mean = total / ranks.len() as u64;
     let mut lines = vec![format!(
-        "  Outside MPI: {} of the time, {} a rank.",
+        "  Outside MPI: {} of the time, {} a rank on average.",
         percent(total, recorded),
         time(mean)
     )];
     ranks.sort_by_key(|rank| rank.outside());
     if let [least, .., most] = ranks[..] {
         lines.push(format!(
-            "  Imbalance: rank {} has {}, {} above that; rank {} has {}.",
+            "  Imbalance: rank {} was outside for {}, {} above the mean; rank {} for {}.",
             most.label(),
             time(most.outside()),
             percent(most.outside() - mean, mean),

@@ -126,7 +126,9 @@ impl Launcher {
         // Anyone can take such a name.
         let owner = getsockopt(&stream, PeerCredentials)?;
         if owner.uid() != geteuid().as_raw() || owner.pid() as u32 != self.pid {
-            return Err(io::Error::other("another process holds its socket"));
+            return Err(io::Error::other(
+                "the process that answered is not its mpiexec",
+            ));
         }
         stream.set_read_timeout(Some(PATIENCE))?;
         let mut status = String::new();
@@ -134,7 +136,9 @@ impl Launcher {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Err(io::Error::other(
                 "it does not answer, and may have been stopped",
             )),
-            Ok(0) => Err(io::Error::other("it is ending, or has too many callers")),
+            Ok(0) => Err(io::Error::other(
+                "it is ending, or too many ask for its status at once",
+            )),
             result => result.map(|_| status),
         }
     }

@@ -194,6 +194,10 @@ impl Source {
     }
 
     fn describe(&self, frame: &Frame) -> String {
+        // The stack does not show Python's lines, and the binding's own functions would mislead.
+        if (path_of(frame).parent()).is_some_and(|folder| folder.ends_with("mpi4py")) {
+            return "a call to mpi4py".into();
+        }
         let file = file_name(path_of(frame));
         let function = self.function.as_deref().map(shorten);
         match (&self.line, function) {

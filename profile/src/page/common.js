@@ -32,7 +32,7 @@ function rankLabel(number) {
 
 function commLabel(slot) {
   const comm = profile.communicators[slot];
-  return comm.name || `a communicator of ${comm.size}`;
+  return comm.name || `a communicator of ${several(comm.size, "rank")}`;
 }
 
 // The calls that took longest have a colour each.

@@ -25,11 +25,11 @@
   const clockError = profile.hosts.reduce((worst, host) => Math.max(worst, host.clock_error), 0);
   byId("facts").textContent = [
     `${several(profile.ranks.length, "rank")} on ${several(profile.hosts.length, "host")}, ${time(profile.duration)}.`,
-    `Outside MPI: ${percent(mean * ranks.length, recorded)} of the time, ${time(mean)} a rank.`,
+    `Outside MPI: ${percent(mean * ranks.length, recorded)} of the time, ${time(mean)} a rank on average.`,
     ranks.length > 1 &&
-      `Rank ${rankLabel(profile.ranks.indexOf(ranks[most]))} has the most, ${percent(outside[most] - mean, mean)} above that.`,
+      `Rank ${rankLabel(profile.ranks.indexOf(ranks[most]))} was outside longest, ${percent(outside[most] - mean, mean)} above the mean.`,
     cutShort && `${several(cutShort, "rank")} ended without finalizing.`,
-    missing && `${several(missing, "rank")} left no record.`,
+    missing && `${several(missing, "rank")} recorded nothing.`,
     clockError && `Clocks were aligned to within ${time(clockError)}.`,
   ].filter(Boolean).join(" ");
 
@@ -42,7 +42,7 @@
     ];
   }));
 
-  const REASONS = { send: "send", receive: "receive", relay: "do its part of a collective", serve: "answer about a window" };
+  const REASONS = { send: "send", receive: "receive", relay: "do its part of a collective", serve: "answer a one-sided access" };
   const reason = ({ to, call, communicator }) =>
     REASONS[to] ?? `reach ${profile.calls[call].name}${communicator === null ? "" : ` on ${commLabel(communicator)}`}`;
   fill("waits", ["Waited for", "In all", "By", "To"], [1], profile.waits.slice(0, MOST_WAITS).map((wait) => {

@@ -155,7 +155,10 @@ fn peer(survey: &Survey, group: &[&Member], gap: usize, relation: Relation) -> S
         _ => match number
             .filter(|&it| it as usize != first.rank && peers().all(|(_, peer)| peer.1 == number))
         {
-            Some(number) => format!("{} ({number} there)", ranks::list([first])),
+            Some(number) => format!(
+                "{} (rank {number} of the communicator)",
+                ranks::list([first])
+            ),
             None => ranks::list([first]),
         },
     }

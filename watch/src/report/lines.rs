@@ -46,7 +46,7 @@ pub fn of(survey: &Survey, state: &State, detail: Detail, has_hints: bool) -> Li
     match state {
         State::Asleep(account) => writer.story(&account.story, has_hints),
         State::Awake { last, is_stopped } => writer.lines.text = awake(last.as_ref(), *is_stopped),
-        State::Unseen => writer.lines.text = "running, and not seen to have started MPI".into(),
+        State::Unseen => writer.lines.text = "running, and not seen to have called MPI_Init".into(),
         State::Left(_) => writer.lines.text = "finalized, and still running".into(),
         State::Exited(_) => writer.lines.text = "finalized and exited".into(),
         State::Died(_) => writer.lines.text = "ended without finalizing".into(),
@@ -66,7 +66,7 @@ fn awake(last: Option<&LastCall>, is_stopped: bool) -> String {
 
 pub fn scope(scope: Option<&Scope>) -> String {
     match scope {
-        None => "a communicator that has no handle".into(),
+        None => "a communicator that has been freed or is being made".into(),
         Some(it) if matches!(&*it.name, "MPI_COMM_WORLD" | "MPI_COMM_SELF") => it.name.clone(),
         Some(it) if it.name.is_empty() => {
             let ranks = if it.size == 1 { "rank" } else { "ranks" };
@@ -118,10 +118,15 @@ impl Writer<'_> {
             self.waiter(waiter, story, has_hints);
         }
         if let more @ 1.. = waiters.len().saturating_sub(MOST_THREADS) {
-            self.lines.text += &format!("\n    and {more} more in MPI");
+            self.lines.text += &format!("\n    other threads in MPI: {more}");
         }
         if self.detail >= Detail::Needs {
-            self.needs("has also asked for", &story.pending, story, has_hints);
+            self.needs(
+                "has a pending request for",
+                &story.pending,
+                story,
+                has_hints,
+            );
             for lock in story.locks.iter().take(MOST_NEEDS) {
                 let (peer, scope) = (self.peer(lock.peer), scope(lock.scope.as_ref()));
                 self.line(&format!("holds the lock of {peer} on {scope}"));
@@ -156,7 +161,7 @@ impl Writer<'_> {
             }
         }
         if needs.len() > MOST_NEEDS {
-            self.line(&format!("{verb} more"));
+            self.line("and more that is not shown");
         }
     }
 
@@ -197,7 +202,7 @@ impl Writer<'_> {
             What::Receive(..) => format!("{} to receive a message{label}", self.peer(address.peer)),
             What::Collective => format!("the other ranks of {place}"),
             What::StartedCollective => format!("a nonblocking collective on {place}"),
-            What::Peer if address.peer.is_none() => format!("the other side on {place}"),
+            What::Peer if address.peer.is_none() => format!("another rank on {place}"),
             What::Peer => format!("{} on {place}", self.peer(address.peer)),
             What::Lock => format!("the lock of {} on {place}", self.peer(address.peer)),
             What::Generalized => "a generalized request".into(),
@@ -210,7 +215,7 @@ impl Writer<'_> {
             What::Message => {
                 if let Some((message, way)) = near_miss(&need.address, &story.early) {
                     let (peer, label) = (self.peer(message.peer), self.label(message));
-                    self.line(&format!("  near miss: one from {peer}{label} is here; only its {way} differs"));
+                    self.line(&format!("  near miss: a message from {peer}{label} has arrived; only its {way} differs"));
                 }
             }
             What::Receive(_, Cause::Synchronous) => {
@@ -220,9 +225,9 @@ impl Writer<'_> {
                 self.line("  the message is too long to be buffered, so its send waits for its receive");
             }
             What::Receive(_, Cause::NoCredit) => self.line(
-                "  the sender is out of credit: its earlier messages have not been received, so no more are buffered",
+                "  too many earlier messages have not been received, so no more are buffered and the send waits for its receive",
             ),
-            What::Receive(_, Cause::Full) => self.line("  the link to that rank is full"),
+            What::Receive(_, Cause::Full) => self.line("  that rank has not yet read the earlier messages, and the connection holds no more"),
             _ => {}
         }
     }

@@ -137,7 +137,7 @@ pub(crate) fn status(sightings: &[Sighting], silent: usize) -> String {
         groups::describe(&survey, false)
     );
     if silent > 0 {
-        text += &format!("\n  {silent} more: on hosts that do not answer");
+        text += &format!("\n  ranks on hosts that do not answer: {silent}");
     }
     text
 }
