@@ -48,7 +48,7 @@ impl Endpoint {
             transfer: receive,
             start: header.prefix as usize,
         };
-        let sender = header.sender & !Header::OFFER;
+        let sender = header.transfer();
         self.bodies.offers.push(Offer { from, sender, body });
         self.queue_to(from);
         self.transfers.pause = true;
@@ -72,7 +72,7 @@ impl Endpoint {
             |body: &Body| body.transfer == receive && body.start == self.transfers[receive].moved;
         if let Some(at) = self.bodies.ahead.iter().position(is_whole) {
             self.bodies.ahead.swap_remove(at);
-            self.transfers.end(receive, Stage::Done);
+            self.end_receive(receive);
             self.leave_burst();
         }
     }

@@ -1,6 +1,7 @@
 //! Counting what is in the queues. It is done on demand, so that messages pay nothing for it.
 
 use crate::Device;
+use crate::endpoint::Place;
 use crate::transfer::{Role, Stage};
 
 /// What a device holds at one moment.
@@ -12,6 +13,8 @@ pub struct Census {
     pub early: usize,
     /// The bytes kept for those, and for claimed ones.
     pub early_bytes: usize,
+    /// How much of its pool the device has lent to senders.
+    pub lent_bytes: usize,
     /// Sends that are not done.
     pub sending: usize,
     /// Those of them that wait for a grant.
@@ -21,7 +24,10 @@ pub struct Census {
 impl<L> Device<L> {
     /// Counts the transfers and early messages, in time that grows with their number.
     pub fn census(&self) -> Census {
-        let mut census = Census::default();
+        let mut census = Census {
+            lent_bytes: self.endpoint.pool.lent as usize,
+            ..Census::default()
+        };
         for (_, transfer) in self.endpoint.transfers.slots.iter() {
             let is_send = matches!(transfer.role, Role::Send { .. });
             census.posted += usize::from(transfer.stage == Stage::Posted);
@@ -29,7 +35,7 @@ impl<L> Device<L> {
             census.awaiting_match += usize::from(transfer.stage == Stage::AwaitingGrant);
         }
         for (_, early) in &self.endpoint.early {
-            census.early += usize::from(!early.claimed);
+            census.early += usize::from(early.place == Place::Queued);
             census.early_bytes += early.header.prefix as usize;
         }
         census

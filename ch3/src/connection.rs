@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::wire::{Recall, Signal};
+use crate::wire::Signal;
 
 /// What an early message takes in its receiver besides its bytes.
 const BOOKKEEPING: usize = 128;
@@ -17,7 +17,9 @@ pub fn cost(len: usize) -> i64 {
 #[derive(Clone, Copy)]
 pub enum Queued {
     Message(u32),
-    Recall(Recall),
+    Recall(u32),
+    /// The place of a send that was cancelled before it had begun.
+    Cancelled,
 }
 
 /// Where bytes that are arriving from the peer go.
@@ -35,6 +37,10 @@ pub struct Connection {
     pub credit: i64,
     /// Credit of the peer's that we have not yet returned.
     pub owed: i64,
+    /// The cost of the peer's messages that are here and unexpected.
+    pub held: i64,
+    /// What the peer has from the pool, besides its allowance.
+    pub lent: i64,
     /// How much we may owe before a match has to look into it.
     pub settle_at: i64,
     /// For the prefix of the last message opened.
@@ -45,6 +51,8 @@ pub struct Connection {
     pub signals: VecDeque<Signal>,
     pub backlog: VecDeque<Queued>,
     pub granted: VecDeque<u32>,
+    /// How many entries have left the front of the backlog.
+    dequeued: u64,
     /// Whether the peer is on the list of those with something queued.
     pub listed: bool,
 }
@@ -62,6 +70,24 @@ impl Connection {
     /// Where more of the last frame's body goes.
     pub fn target(&self) -> Option<Filling> {
         self.resting.map(Filling::Receive).or(self.filling)
+    }
+
+    /// The place of the next entry of the backlog, counted from the first that it ever had.
+    pub fn next_place(&self) -> u64 {
+        self.dequeued + self.backlog.len() as u64
+    }
+
+    pub fn dequeue(&mut self) {
+        self.backlog.pop_front();
+        self.dequeued += 1;
+    }
+
+    /// Takes an entry out of the backlog, and moves no other.
+    pub fn cancel_at(&mut self, place: u64) {
+        self.backlog[(place - self.dequeued) as usize] = Queued::Cancelled;
+        while let Some(Queued::Cancelled) = self.backlog.back() {
+            self.backlog.pop_back();
+        }
     }
 
     pub fn has_queued(&self) -> bool {

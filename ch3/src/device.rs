@@ -5,11 +5,12 @@ use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Connection, Queued, cost};
+use crate::endpoint::Place;
 use crate::outbound::{LONGEST_PIECE, PackedPiece, SHORTEST_PIECE, as_slice};
 use crate::tap::Detour;
 use crate::transfer::{Role, Sequel, Stage, Transfer};
-use crate::wire::{Labelled, Recall};
-use crate::{Claim, Endpoint, Envelope, Id, Outcome};
+use crate::wire::Labelled;
+use crate::{Claim, Endpoint, Envelope, Holdup, Id, Outcome};
 
 /// Sent unasked, a prefix keeps both ranks busy while the grant comes. An early one is copied twice.
 const USUAL_PREFIX: usize = 256 << 10;
@@ -21,7 +22,8 @@ const STRANGER_CREDIT: i64 = 1 << 20;
 /// Sizes that suit the machine and the job.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Memory for messages that arrive before their receives. Every rank must give the same.
+    /// Memory for messages that arrive before their receives. Half is divided equally among the
+    /// senders, and half is lent to those that need more. Every rank must give the same.
     pub early_bytes: usize,
     /// Past this many bytes of long messages arriving together, they are stored past the caches.
     pub cached_bytes: usize,
@@ -99,14 +101,17 @@ impl<L: Link<Endpoint>> Device<L> {
         !self.endpoint.sending_to.is_empty() || self.has_bodies()
     }
 
-    /// Whether a send is under way whose peer and context are `chosen`. It looks at every transfer.
+    /// Whether a send is under way whose peer and context are `chosen`.
     pub fn is_sending(&self, chosen: impl Fn(Peer, u64) -> bool) -> bool {
-        (self.endpoint.transfers.slots.iter()).any(|(_, transfer)| match transfer.role {
-            Role::Send { peer, .. } => {
-                !transfer.is_over() && chosen(peer as Peer, transfer.envelope.context)
+        let transfers = &self.endpoint.transfers;
+        let mut sends = transfers.sends.find_all(|number| {
+            let transfer = transfers.slots.get(number).filter(|it| !it.is_over())?;
+            match transfer.role {
+                Role::Send { peer, .. } => Some((peer as Peer, transfer.envelope.context)),
+                Role::Receive { .. } => None,
             }
-            Role::Receive { .. } => false,
-        })
+        });
+        sends.any(|(peer, context)| chosen(peer, context))
     }
 
     /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for
@@ -201,6 +206,7 @@ impl<L: Link<Endpoint>> Device<L> {
                 self.fault = Some(fault);
             }
         }
+        let order = self.endpoint.connections[to].next_place();
         let send = self.endpoint.transfers.slots.insert(
             #[inline(always)]
             || Transfer {
@@ -209,10 +215,12 @@ impl<L: Link<Endpoint>> Device<L> {
                 label,
                 len: data.len(),
                 moved: 0,
+                order,
+                from: 0,
                 role: Role::Send {
                     peer: to as u32,
                     prefix: 0,
-                    needs_grant: until == Completion::Matched,
+                    awaits: (until == Completion::Matched).then_some(Holdup::Match),
                     receiver: None,
                 },
                 stage: Stage::Unopened,
@@ -230,30 +238,22 @@ impl<L: Link<Endpoint>> Device<L> {
             self.finish(Id(send));
             return None;
         }
+        self.endpoint.transfers.sends.set(send);
+        if label != 0 {
+            self.endpoint.transfers.labelled.set(send);
+        }
         Some(Id(send))
     }
 
-    #[inline(always)]
-    fn new_receive(
-        &mut self,
-        pattern: Envelope,
-        label: u64,
-        into: Buffer,
-        fold: Option<Fold>,
-    ) -> u32 {
-        self.endpoint.transfers.slots.insert(
-            #[inline(always)]
-            || Transfer {
-                buffer: into,
-                envelope: pattern,
-                label,
-                len: 0,
-                moved: 0,
-                role: Role::Receive { fold },
-                stage: Stage::Posted,
-                sequel: Sequel::Nothing,
-            },
-        )
+    /// Has a send that has just been started, and is not done, go on from a copy of its data.
+    pub fn send_from(&mut self, id: Id, copy: Buffer) {
+        let transfer = &mut self.endpoint.transfers[id.0];
+        assert!(
+            matches!(transfer.role, Role::Send { receiver: None, .. })
+                && copy.len() == transfer.len,
+            "the copy is of a send that has had no grant"
+        );
+        transfer.buffer = copy;
     }
 
     /// Starts a receive. With a `fold`, the message is combined into the buffer, which must be one
@@ -272,7 +272,10 @@ impl<L: Link<Endpoint>> Device<L> {
         into: Buffer,
         fold: Option<Fold>,
     ) -> Id {
-        let receive = self.new_receive(pattern, label, into, fold);
+        let receive = self
+            .endpoint
+            .transfers
+            .new_receive(pattern, label, into, fold);
         if self.endpoint.unexpected.is_empty() || !self.receive_early(pattern, receive) {
             self.endpoint.posted.push(pattern, receive);
         }
@@ -308,20 +311,21 @@ impl<L: Link<Endpoint>> Device<L> {
     pub fn claim(&mut self, pattern: Envelope) -> Option<Claim> {
         let found = self.endpoint.find_early(pattern)?;
         self.endpoint.unexpected.remove(found);
-        self.endpoint.early[found.message as usize].claimed = true;
+        self.endpoint.early[found.message as usize].place = Place::Claimed;
         Some(Claim(found.message))
     }
 
     /// The envelope and length of a claimed message, if the claim is current.
     pub fn claimed(&self, claim: Claim) -> Option<(Envelope, usize)> {
         let early = self.endpoint.early.get(claim.0 as usize)?;
-        (early.claimed).then_some((early.header.envelope, early.header.len as usize))
+        (early.place == Place::Claimed)
+            .then_some((early.header.envelope, early.header.len as usize))
     }
 
     /// Starts the receive of a claimed message.
     pub fn receive_claimed(&mut self, claim: Claim, into: Buffer) -> Id {
         let (envelope, _) = self.claimed(claim).expect("the claim is current");
-        let receive = self.new_receive(envelope, 0, into, None);
+        let receive = self.endpoint.transfers.new_receive(envelope, 0, into, None);
         self.pair_early(receive, claim.0);
         Id(receive)
     }
@@ -337,21 +341,19 @@ impl<L: Link<Endpoint>> Device<L> {
                 endpoint.transfers.end(id.0, Stage::Cancelled);
             }
             (Stage::Unopened, &Role::Send { peer, .. }) => {
-                let backlog = &mut endpoint.connections[peer as usize].backlog;
-                backlog.retain(|queued| !matches!(*queued, Queued::Message(send) if send == id.0));
+                endpoint.connections[peer as usize].cancel_at(transfer.order);
                 endpoint.transfers.end(id.0, Stage::Cancelled);
             }
             (
                 Stage::Moving | Stage::AwaitingGrant,
                 &Role::Send {
                     peer,
-                    needs_grant: true,
+                    awaits: Some(_),
                     receiver: None,
                     ..
                 },
             ) => {
-                let sender = id.0;
-                let recall = Queued::Recall(Recall { envelope, sender });
+                let recall = Queued::Recall(id.0);
                 endpoint.queue_to(peer as usize).backlog.push_back(recall);
                 self.flush();
             }
@@ -379,7 +381,11 @@ impl<L: Link<Endpoint>> Device<L> {
     #[cold]
     fn take_fault(&mut self) -> Fault {
         match self.endpoint.offender.take() {
-            Some(peer) => format!("rank {peer} sent a frame that makes no sense").into(),
+            Some(peer) => format!(
+                "process {peer} sent data that is not in this library's protocol; \
+                 check that every process uses the same version of oxmpi"
+            )
+            .into(),
             None => self.fault.take().expect("there is a fault"),
         }
     }
@@ -423,7 +429,7 @@ impl<L: Link<Endpoint>> Device<L> {
     pub fn finish(&mut self, id: Id) -> Outcome {
         let outcome = self.outcome(id);
         debug_assert!(self.is_done(id));
-        self.endpoint.transfers.slots.remove(id.0);
+        self.endpoint.transfers.remove(id.0);
         outcome
     }
 

@@ -1,14 +1,18 @@
 //! The receiving half of the protocol. It never sends: it queues replies for `outbound`.
 
 use oxmpi_transport::{Flow, Peer, Sink, Ticket};
+use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use crate::bulk::Bodies;
 use crate::connection::{Connection, Filling, cost};
+use crate::credit::Pool;
+use crate::marks::Marks;
 use crate::matching::{Found, Posted, Unexpected};
 use crate::spares::Spares;
+use crate::store::Stores;
 use crate::transfer::{Receiver, Role, Stage, Transfer, Transfers};
-use crate::wire::{Head, Header, Labelled, Recall, Signal};
+use crate::wire::{Head, Header, Labelled, Signal};
 use crate::{Envelope, Limits};
 
 /// Each peer gets at least this much credit, however many there are.
@@ -27,7 +31,37 @@ pub(crate) struct Early {
     pub from: Peer,
     /// As much of the prefix as has arrived.
     pub bytes: Vec<u8>,
-    pub claimed: bool,
+    /// How many messages came before it.
+    pub arrival: u64,
+    /// The credit that goes back to its sender when it leaves.
+    pub charge: i64,
+    pub place: Place,
+    /// Whether a transfer is bringing in its bytes, of which it has none until that ends.
+    pub is_filling: bool,
+}
+
+/// Whether an unexpected message can still be matched.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Queued,
+    Claimed,
+    /// This receive has it once it is filled.
+    Matched(u32),
+}
+
+impl Early {
+    #[inline(always)]
+    pub fn new(header: Header, from: Peer, arrival: u64) -> Self {
+        Self {
+            header,
+            from,
+            bytes: Vec::new(),
+            arrival,
+            charge: cost(header.prefix as usize),
+            place: Place::Queued,
+            is_filling: false,
+        }
+    }
 }
 
 /// Granted messages that overlap in time. If they outgrow the cache, it cannot keep them anyway.
@@ -46,21 +80,27 @@ pub struct Endpoint {
     pub(crate) posted: Posted,
     pub(crate) unexpected: Unexpected,
     pub(crate) early: Slab<Early>,
-    /// How many of those have a label.
-    pub(crate) labelled_early: usize,
+    pub(crate) labelled_early: Marks,
+    /// The unexpected messages that their senders can still cancel, by sender and transfer.
+    pub(crate) recallable: FxHashMap<(Peer, u32), u32>,
+    /// How many messages have arrived.
+    pub(crate) arrivals: u64,
+    pub(crate) stores: Stores,
+    pub(crate) pool: Pool,
     /// Whether this poll leaves long early messages in the link.
     pub(crate) is_patient: bool,
     /// A peer that broke the protocol.
     pub(crate) offender: Option<Peer>,
     pub(crate) bodies: Bodies,
-    spares: Spares,
+    pub(crate) spares: Spares,
     burst: Burst,
     cached_bytes: usize,
 }
 
 impl Endpoint {
     pub(crate) fn new(peers: usize, limits: Limits) -> Self {
-        let allowance = (limits.early_bytes / peers).clamp(LEAST_CREDIT, i32::MAX as usize) as i64;
+        let half = limits.early_bytes / 2;
+        let allowance = (half / peers).clamp(LEAST_CREDIT, i32::MAX as usize) as i64;
         Self {
             transfers: Transfers::default(),
             connections: (0..peers).map(|_| Connection::new(allowance)).collect(),
@@ -68,7 +108,11 @@ impl Endpoint {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             early: Slab::new(),
-            labelled_early: 0,
+            labelled_early: Marks::default(),
+            recallable: FxHashMap::default(),
+            arrivals: 0,
+            stores: Stores::default(),
+            pool: Pool::new(half),
             is_patient: false,
             offender: None,
             bodies: Bodies::default(),
@@ -88,30 +132,9 @@ impl Endpoint {
     }
 
     #[inline(never)]
-    fn signal(&mut self, to: Peer, signal: Signal) {
+    pub(crate) fn signal(&mut self, to: Peer, signal: Signal) {
         self.queue_to(to).signals.push_back(signal);
         self.transfers.pause = true;
-    }
-
-    #[inline(always)]
-    fn return_credit(&mut self, to: Peer, header: Header, receive: Option<u32>) {
-        let connection = &mut self.connections[to];
-        connection.owed += cost(header.prefix as usize);
-        if connection.owed >= connection.settle_at {
-            self.settle(to, receive);
-        }
-    }
-
-    #[inline(never)]
-    fn settle(&mut self, to: Peer, receive: Option<u32>) {
-        receive.inspect(|&receive| self.transfers.tap_match(receive, to));
-        let Connection {
-            owed, allowance, ..
-        } = &mut self.connections[to];
-        if *owed >= *allowance / 4 {
-            let bytes = std::mem::take(owed) as u32;
-            self.signal(to, Signal::Credit { bytes });
-        }
     }
 
     #[inline(always)]
@@ -120,32 +143,41 @@ impl Endpoint {
             std::hint::cold_path();
             header.envelope.source = from as u32;
         }
+        let arrival = self.arrivals;
+        self.arrivals += 1;
         match self.posted.take(header.envelope) {
-            Some(receive) => self.pair(receive, from, header, body),
-            None => {
-                // Passing the header itself would have it stored on the matching path too.
-                let early = Early {
-                    header,
-                    from,
-                    bytes: Vec::new(),
-                    claimed: false,
-                };
-                self.keep(early, body);
+            Some(receive) => {
+                self.pair(receive, from, arrival, header, body);
+                self.return_credit(from, cost(header.prefix as usize), Some(receive));
             }
+            // Passing the header itself would have it stored on the matching path too.
+            None => self.keep(Early::new(header, from, arrival), body),
         }
     }
 
     /// Joins a receive to its message, of which `bytes` have arrived.
     #[inline(always)]
-    fn pair(&mut self, receive: u32, from: Peer, header: Header, bytes: &[u8]) {
-        let transfer = &mut self.transfers[receive];
+    pub(crate) fn pair(
+        &mut self,
+        receive: u32,
+        from: Peer,
+        arrival: u64,
+        header: Header,
+        bytes: &[u8],
+    ) {
+        let mut transfer = &mut self.transfers.slots[receive];
         transfer.envelope = header.envelope;
-        if header.label != 0 {
-            transfer.label = header.label;
+        (transfer.from, transfer.order) = (from as u32, arrival);
+        if header.label != 0 && std::mem::replace(&mut transfer.label, header.label) == 0 {
+            self.transfers.labelled.set(receive);
         }
         // Nothing has moved yet, and saying so lets the compiler shorten `land`.
         (transfer.len, transfer.moved) = (header.len as usize, 0);
         transfer.land(bytes, false);
+        if header.len as usize > transfer.buffer.len() {
+            self.transfers.keep_excess(receive, bytes);
+            transfer = &mut self.transfers[receive];
+        }
         if bytes.len() as u64 == header.len {
             transfer.stage = Stage::Done;
             let sequel = transfer.sequel;
@@ -157,8 +189,8 @@ impl Endpoint {
             }
         }
         if header.sender != Header::NO_GRANT {
-            let (sender, receiver) = (header.sender, receive);
-            if sender & Header::OFFER == 0 {
+            let (sender, receiver) = (header.transfer(), receive);
+            if header.sender & Header::OFFER == 0 {
                 self.signal(from, Signal::Grant { sender, receiver });
             } else {
                 self.note_offer(from, header, receive);
@@ -168,39 +200,74 @@ impl Endpoint {
                 self.burst.bytes += header.len as usize;
             }
         }
-        self.return_credit(from, header, Some(receive));
     }
 
     #[inline(never)]
     fn keep(&mut self, mut early: Early, body: &[u8]) {
-        let Early { header, from, .. } = early;
+        let Early {
+            header,
+            from,
+            arrival,
+            ..
+        } = early;
         early.bytes = self.spares.take(header.prefix as usize);
         early.bytes.extend_from_slice(body);
-        let message = self.early.insert(early) as u32;
+        self.connections[from].held += early.charge;
+        let message = self.add_early(early);
         self.unexpected.push(header.envelope, message);
-        self.labelled_early += usize::from(header.label != 0);
         if body.len() < header.prefix as usize {
             self.connections[from].filling = Some(Filling::Early(message));
             // If a probe is waiting, the receive that follows saves the rest a copy.
             self.transfers.pause = true;
         }
+        if header.sender != Header::NO_GRANT {
+            self.recallable.insert((from, header.transfer()), message);
+            if header.sender & Header::STARVED != 0 {
+                self.pool.starved.insert(arrival, message);
+                self.lend();
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_early(&mut self, early: Early) -> u32 {
+        let is_labelled = early.header.label != 0;
+        let message = self.early.insert(early) as u32;
+        if is_labelled {
+            self.labelled_early.set(message);
+        }
+        message
     }
 
     pub(crate) fn find_early(&mut self, pattern: Envelope) -> Option<Found> {
-        self.unexpected.find(pattern, |_| true)
+        (self.unexpected).find(pattern, |message| self.early[message as usize].arrival)
     }
 
     #[inline(always)]
     fn take_early(&mut self, message: u32) -> Early {
         let early = self.early.remove(message as usize);
-        self.labelled_early -= usize::from(early.header.label != 0);
+        if early.header.sender != Header::NO_GRANT {
+            self.recallable
+                .remove(&(early.from, early.header.transfer()));
+            self.pool.starved.remove(&early.arrival);
+        }
         early
     }
 
     /// Joins a receive to an early message that has left the queue.
     pub(crate) fn pair_early(&mut self, receive: u32, message: u32) {
+        if self.early[message as usize].is_filling {
+            return self.await_store(receive, message);
+        }
         let early = self.take_early(message);
-        self.pair(receive, early.from, early.header, &early.bytes);
+        self.pair(
+            receive,
+            early.from,
+            early.arrival,
+            early.header,
+            &early.bytes,
+        );
+        self.release_credit(early.from, early.charge, Some(receive));
         self.spares.give_back(early.bytes);
     }
 
@@ -211,6 +278,9 @@ impl Endpoint {
             Filling::Receive(receive) => {
                 let transfer = self.transfers.slots.get_mut(receive)?;
                 transfer.land(body, self.burst.bytes > self.cached_bytes);
+                if transfer.len > transfer.buffer.len() {
+                    self.transfers.keep_excess(receive, body);
+                }
                 self.landed(from, receive);
             }
         }
@@ -220,7 +290,7 @@ impl Endpoint {
     fn landed(&mut self, from: Peer, receive: u32) {
         let transfer = &self.transfers[receive];
         if transfer.moved == transfer.len {
-            self.transfers.end(receive, Stage::Done);
+            self.end_receive(receive);
             if self.connections[from].resting.is_some() {
                 self.leave_burst();
             }
@@ -276,19 +346,14 @@ impl Endpoint {
         }
     }
 
-    fn recall(&mut self, from: Peer, recall: Recall) {
-        let (mut envelope, sender) = (recall.envelope, recall.sender);
-        if envelope.source == Envelope::SENDER {
-            envelope.source = from as u32;
-        }
-        let is_it = |message: u32| {
-            let early = &self.early[message as usize];
-            early.from == from && early.header.sender & !Header::OFFER == sender
-        };
-        if let Some(found) = self.unexpected.find(envelope, is_it) {
+    fn recall(&mut self, from: Peer, sender: u32) {
+        if let Some(&message) = self.recallable.get(&(from, sender))
+            && self.early[message as usize].place == Place::Queued
+        {
+            let found = self.unexpected.locate(message);
             self.unexpected.remove(found);
-            let early = self.take_early(found.message);
-            self.return_credit(from, early.header, None);
+            let early = self.take_early(message);
+            self.release_credit(from, early.charge, None);
             self.signal(from, Signal::Recalled { sender });
         }
     }
@@ -299,7 +364,7 @@ impl Endpoint {
         self.connections[from].resting = None;
         match Head::decode(head)? {
             Head::Header(header) => self.open(from, header, body),
-            Head::Recall(recall) => self.recall(from, recall),
+            Head::Signal(Signal::Recall { sender }) => self.recall(from, sender),
             Head::Signal(Signal::Prefix) => self.fill(from, body)?,
             Head::Signal(Signal::Rest { receiver }) => {
                 self.connections[from].resting = Some(receiver);

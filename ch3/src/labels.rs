@@ -39,12 +39,11 @@ impl Outcome {
 }
 
 impl<L> Device<L> {
-    /// The messages that have a label and no receive. It looks at every early message, unless
-    /// there are none of those.
+    /// The messages that have a label and no receive.
     pub fn labelled_messages(&self) -> impl Iterator<Item = Unreceived<'_>> {
-        let early = self.endpoint.early.iter().map(|(_, early)| early);
-        (early.filter(|early| early.header.label != 0))
-            .take(self.endpoint.labelled_early)
+        let find = |message| self.endpoint.early.get(message as usize);
+        (self.endpoint.labelled_early)
+            .find_all(move |message| find(message).filter(|early| early.header.label != 0))
             .map(|early| Unreceived {
                 envelope: early.header.envelope,
                 label: early.header.label,
@@ -53,10 +52,16 @@ impl<L> Device<L> {
             })
     }
 
-    /// The transfers that have a label. It looks at every transfer.
+    /// The transfers that have a label.
     pub fn labelled_transfers(&self) -> impl Iterator<Item = Unfinished> {
-        let transfers = self.endpoint.transfers.slots.iter();
-        (transfers.filter(|(_, transfer)| transfer.label != 0)).map(|(number, transfer)| {
+        let transfers = &self.endpoint.transfers;
+        let find = |number| {
+            Some((
+                number,
+                transfers.slots.get(number).filter(|it| it.label != 0)?,
+            ))
+        };
+        transfers.labelled.find_all(find).map(|(number, transfer)| {
             let is_sending = matches!(transfer.role, Role::Send { .. }) && !transfer.is_over();
             Unfinished {
                 id: Id(number),

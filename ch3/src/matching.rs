@@ -4,6 +4,10 @@
 //! the first few in the list moves the whole list into the index, so an entry is indexed at most
 //! once, and never while traffic comes in order.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
 use crate::Envelope;
 use crate::chains::Chains;
 
@@ -187,6 +191,11 @@ pub struct Unexpected {
     /// For each shape of pattern, a message is in the chain of the pattern that accepts it.
     index: [Chains; 4],
     envelopes: Vec<Envelope>,
+    /// The messages that were put back, under each pattern that accepts them and their arrival.
+    returned: BTreeMap<(Envelope, u64), u32>,
+    /// The envelope and arrival of each of those.
+    returned_keys: FxHashMap<u32, (Envelope, u64)>,
+    len: usize,
 }
 
 /// Where a message is in its queue, until the queue next changes.
@@ -200,26 +209,47 @@ impl Unexpected {
     #[inline]
     pub fn push(&mut self, envelope: Envelope, message: u32) {
         self.newest.push(envelope, message);
+        self.len += 1;
+    }
+
+    /// Adds a message that had left the queue, or had never needed it, at its place by `arrival`.
+    pub fn put_back(&mut self, envelope: Envelope, message: u32, arrival: u64) {
+        let keys = envelope.patterns().map(|pattern| (pattern, arrival));
+        self.returned.extend(keys.map(|key| (key, message)));
+        self.returned_keys.insert(message, (envelope, arrival));
+        self.len += 1;
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.newest.first().is_none() && self.index[0].is_empty()
+        self.len == 0
     }
 
-    /// The oldest message that `pattern` accepts and that is `wanted`.
-    pub fn find(&mut self, pattern: Envelope, wanted: impl Fn(u32) -> bool) -> Option<Found> {
+    /// The oldest message that `pattern` accepts.
+    #[inline]
+    pub fn find(&mut self, pattern: Envelope, arrival_of: impl Fn(u32) -> u64) -> Option<Found> {
+        let pushed = self.find_pushed(pattern);
+        if self.returned.is_empty() {
+            return pushed;
+        }
+        let before = pushed.map_or(u64::MAX, |found| arrival_of(found.message));
+        let mut older = self.returned.range((pattern, 0)..(pattern, before));
+        let listed_at = None;
+        (older
+            .next()
+            .map(|(_, &message)| Found { message, listed_at }))
+        .or(pushed)
+    }
+
+    fn find_pushed(&mut self, pattern: Envelope) -> Option<Found> {
         loop {
-            let index = &self.index[pattern.shape()];
-            if let Some(message) = index.iter(pattern).find(|&message| wanted(message)) {
+            if let Some(message) = self.index[pattern.shape()].iter(pattern).next() {
                 return Some(Found {
                     message,
                     listed_at: None,
                 });
             }
-            match (self.newest)
-                .scan(|envelope, message| pattern.accepts(envelope) && wanted(message))
-            {
+            match self.newest.scan(|envelope, _| pattern.accepts(envelope)) {
                 Ok(listed_at) => {
                     let message = self.newest.entries()[listed_at?].1;
                     return Some(Found { message, listed_at });
@@ -229,9 +259,26 @@ impl Unexpected {
         }
     }
 
+    /// Where a message is that is in the queue.
+    pub fn locate(&mut self, message: u32) -> Found {
+        let listed_at = self.newest.scan(|_, listed| listed == message);
+        let listed_at = listed_at.unwrap_or_else(|TooLong| {
+            self.index_list();
+            None
+        });
+        Found { message, listed_at }
+    }
+
     pub fn remove(&mut self, found: Found) {
+        self.len -= 1;
         if let Some(at) = found.listed_at {
             self.newest.take(at);
+        } else if !self.returned.is_empty()
+            && let Some((envelope, arrival)) = self.returned_keys.remove(&found.message)
+        {
+            for pattern in envelope.patterns() {
+                self.returned.remove(&(pattern, arrival));
+            }
         } else {
             let patterns = self.envelopes[found.message as usize].patterns();
             for (index, pattern) in self.index.iter_mut().zip(patterns) {
@@ -310,25 +357,39 @@ mod tests {
     #[test]
     fn early_messages_match_as_one_plain_list_would() {
         for seed in 0..100 {
-            let (mut queue, mut numbers) = (Unexpected::default(), Slab::new());
-            let mut model: Vec<(Envelope, u32)> = Vec::new();
+            let (mut queue, mut arrivals) = (Unexpected::default(), Slab::new());
+            // Each entry is a message's arrival, envelope and number.
+            let (mut model, mut taken) = (Vec::<(u64, Envelope, u32)>::new(), Vec::new());
+            let mut clock = 0;
             waves(seed, |chance, add| {
-                if add {
-                    let entry = (message(chance), numbers.insert(()) as u32);
-                    queue.push(entry.0, entry.1);
+                if add && !taken.is_empty() && chance.u8(..4) == 0 {
+                    let (arrival, envelope) = taken.swap_remove(chance.usize(..taken.len()));
+                    let number = arrivals.insert(arrival) as u32;
+                    queue.put_back(envelope, number, arrival);
+                    model.push((arrival, envelope, number));
+                    model.sort_unstable();
+                } else if add {
+                    clock += 1;
+                    let entry = (clock, message(chance), arrivals.insert(clock) as u32);
+                    queue.push(entry.1, entry.2);
                     model.push(entry);
-                    return;
-                }
-                let (pattern, least) = (pattern(chance), chance.u32(..2) * chance.u32(..50));
-                let at = model
-                    .iter()
-                    .position(|entry| pattern.accepts(entry.0) && entry.1 >= least);
-                let found = queue.find(pattern, |message| message >= least);
-                let expected = at.map(|at| model.remove(at).1);
-                assert_eq!(found.map(|found| found.message), expected, "seed {seed}");
-                if let Some(found) = found {
-                    queue.remove(found);
-                    numbers.remove(found.message as usize);
+                } else {
+                    let (at, found) = if !model.is_empty() && chance.u8(..8) == 0 {
+                        let at = chance.usize(..model.len());
+                        (Some(at), Some(queue.locate(model[at].2)))
+                    } else {
+                        let pattern = pattern(chance);
+                        let at = model.iter().position(|entry| pattern.accepts(entry.1));
+                        (at, queue.find(pattern, |number| arrivals[number as usize]))
+                    };
+                    let expected = at.map(|at| model.remove(at));
+                    let message = found.map(|found| found.message);
+                    assert_eq!(message, expected.map(|it| it.2), "seed {seed}");
+                    if let Some((found, (arrival, envelope, number))) = found.zip(expected) {
+                        queue.remove(found);
+                        arrivals.remove(number as usize);
+                        taken.push((arrival, envelope));
+                    }
                 }
                 assert_eq!(queue.is_empty(), model.is_empty());
             });

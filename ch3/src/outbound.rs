@@ -10,7 +10,7 @@ use oxmpi_transport::{CUT_UNIT, Link, Peer, Sent, UNCUT};
 use crate::connection::{Queued, cost};
 use crate::transfer::{Receiver, Role, Stage};
 use crate::wire::{Header, Labelled, Signal};
-use crate::{Device, Endpoint, bulk};
+use crate::{Device, Endpoint, Holdup, bulk};
 
 /// Programs rely on messages this short being buffered, so only they may use up the credit.
 const ALWAYS_BUFFERED: usize = 16 << 10;
@@ -91,9 +91,14 @@ impl<L: Link<Endpoint>> Device<L> {
             } else if let Some(&queued) = connection.backlog.front() {
                 match queued {
                     Queued::Message(send) => self.send_prefix(peer, send),
-                    Queued::Recall(recall) => {
-                        let sent = self.link.try_send(peer, bytes_of(&recall), &[]) != Sent::Busy;
-                        connection.backlog.pop_front_if(|_| sent).is_some()
+                    Queued::Recall(sender) => {
+                        let recall = Signal::Recall { sender }.encode();
+                        let sent = self.link.try_send(peer, &recall, &[]) != Sent::Busy;
+                        sent.then(|| connection.dequeue()).is_some()
+                    }
+                    Queued::Cancelled => {
+                        connection.dequeue();
+                        true
                     }
                 }
             } else if let Some(&send) = connection.granted.front() {
@@ -145,16 +150,17 @@ impl<L: Link<Endpoint>> Device<L> {
         let transfer = &self.endpoint.transfers[send];
         let (envelope, label, len) = (transfer.envelope, transfer.label, transfer.len);
         let allowed = self.prefix_len(peer, len);
-        let synchronous = matches!(
-            transfer.role,
-            Role::Send {
-                needs_grant: true,
-                ..
-            }
-        );
-        let needs_grant = synchronous || is_offered || allowed != Some(len);
+        let awaits = match transfer.role {
+            Role::Send { awaits, .. } if awaits.is_some() => awaits,
+            _ if is_offered || len > self.longest_prefix => Some(Holdup::Length),
+            _ => (allowed != Some(len)).then_some(Holdup::Credit),
+        };
         let mut prefix = allowed.unwrap_or(0);
-        let mut sender = if needs_grant { send } else { Header::NO_GRANT };
+        let mut sender = match awaits {
+            None => Header::NO_GRANT,
+            Some(Holdup::Credit) => send | Header::STARVED,
+            Some(_) => send,
+        };
         if is_offered {
             prefix = prefix.min(bulk::PREFIX);
             sender |= Header::OFFER;
@@ -164,7 +170,7 @@ impl<L: Link<Endpoint>> Device<L> {
             sender,
             ..Header::whole(envelope, label, len)
         };
-        let is_short = len <= UNCUT && !needs_grant;
+        let is_short = len <= UNCUT && awaits.is_none();
         let labelled = Labelled { envelope, label };
         let head = if is_short {
             labelled.bytes()
@@ -180,7 +186,7 @@ impl<L: Link<Endpoint>> Device<L> {
         transfer.role = Role::Send {
             peer: peer as u32,
             prefix: header.prefix,
-            needs_grant,
+            awaits,
             receiver: None,
         };
         true
@@ -199,7 +205,7 @@ impl<L: Link<Endpoint>> Device<L> {
         let transfer = &mut self.endpoint.transfers[send];
         if let Role::Send {
             prefix,
-            needs_grant,
+            awaits,
             receiver,
             ..
         } = transfer.role
@@ -210,8 +216,8 @@ impl<L: Link<Endpoint>> Device<L> {
             if self.link.is_blocked(peer) {
                 return false;
             }
-            self.endpoint.connections[peer].backlog.pop_front();
-            if needs_grant && receiver.is_none() {
+            self.endpoint.connections[peer].dequeue();
+            if awaits.is_some() && receiver.is_none() {
                 transfer.stage = Stage::AwaitingGrant;
             } else {
                 self.endpoint.resume(peer, send);

@@ -2,6 +2,7 @@
 
 use oxmpi_transport::{Link, Peer};
 
+use crate::endpoint::Place;
 use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::{Device, Endpoint, Envelope, Id};
 
@@ -21,11 +22,11 @@ pub struct Outstanding {
 /// Why a send has not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holdup {
-    /// All of it has gone, and it must be matched too.
+    /// It is synchronous.
     Match,
-    /// Its prefix has gone, and the rest needs a grant.
+    /// It is too long to be sent eagerly.
     Length,
-    /// There was no credit for a prefix.
+    /// It would be eager, but the receiver's pool is used up.
     Credit,
     /// The link has not taken it.
     Room,
@@ -47,22 +48,20 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn holdup(&self, transfer: &Transfer) -> Option<(Peer, usize, Holdup)> {
-        let Role::Send { peer, prefix, .. } = transfer.role else {
+        let Role::Send { peer, awaits, .. } = transfer.role else {
             return None;
         };
-        let (peer, len) = (peer as Peer, transfer.len);
-        let holdup = match prefix as usize {
-            _ if transfer.stage != Stage::AwaitingGrant => Holdup::Room,
-            0 if len > 0 || self.lacks_credit(peer, 0) => Holdup::Credit,
-            prefix if prefix < len => Holdup::Length,
-            _ => Holdup::Match,
-        };
-        Some((peer, len, holdup))
+        let holdup = awaits.filter(|_| transfer.stage == Stage::AwaitingGrant);
+        Some((peer as Peer, transfer.len, holdup.unwrap_or(Holdup::Room)))
     }
 
     /// The sender and envelope of each message that no receive or probe has taken.
     pub fn unmatched(&self) -> impl Iterator<Item = (Peer, Envelope)> {
-        let early = self.endpoint.early.iter().filter(|(_, it)| !it.claimed);
+        let early = self
+            .endpoint
+            .early
+            .iter()
+            .filter(|(_, it)| it.place == Place::Queued);
         early.map(|(_, it)| (it.from, it.header.envelope))
     }
 

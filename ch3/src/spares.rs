@@ -1,6 +1,8 @@
 //! Reusable storage for the bytes of early messages, so that steady traffic allocates nothing.
 
 const SMALLEST: usize = 32;
+/// No prefix is longer.
+const LARGEST: usize = 1 << 20;
 /// These two bound what is kept of each size.
 const KEPT_BYTES: usize = 512 << 10;
 const KEPT_AT_LEAST: usize = 4;
@@ -18,6 +20,9 @@ impl Spares {
     }
 
     pub fn give_back(&mut self, mut bytes: Vec<u8>) {
+        if !(SMALLEST..=LARGEST).contains(&bytes.capacity()) {
+            return;
+        }
         let kept = &mut self.0[bytes.capacity().ilog2() as usize];
         if kept.len() < KEPT_AT_LEAST.max(KEPT_BYTES / bytes.capacity()) {
             bytes.clear();

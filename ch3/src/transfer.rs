@@ -6,9 +6,11 @@ use std::ops::{Index, IndexMut};
 use oxmpi_datatype::{Buffer, Fold};
 use oxmpi_sys::copy;
 use oxmpi_transport::Cookie;
+use rustc_hash::FxHashMap;
 
+use crate::marks::Marks;
 use crate::slots::Slots;
-use crate::{Envelope, Tapped};
+use crate::{Envelope, Holdup, Tapped};
 
 const LINE: usize = 64;
 const FETCHED_AHEAD: usize = 32 * LINE;
@@ -70,7 +72,8 @@ pub enum Role {
     Send {
         peer: u32,
         prefix: u32,
-        needs_grant: bool,
+        /// Why it needs a grant, if it does.
+        awaits: Option<Holdup>,
         receiver: Option<Receiver>,
     },
     Receive {
@@ -85,6 +88,10 @@ pub struct Transfer {
     /// The message's length, and how much of it has moved.
     pub len: usize,
     pub moved: usize,
+    /// A send's place in its backlog, or that of a receive's message in the order of arrival.
+    pub order: u64,
+    /// The peer whose message a receive has matched.
+    pub from: u32,
     pub role: Role,
     pub stage: Stage,
     pub sequel: Sequel,
@@ -98,6 +105,8 @@ impl Transfer {
             label: 0,
             len: 0,
             moved: next,
+            order: 0,
+            from: 0,
             role: Role::Receive { fold: None },
             stage: Stage::Vacant,
             sequel: Sequel::Nothing,
@@ -195,9 +204,93 @@ pub struct Transfers {
     /// Set when that has ended, or something else has come up that should not wait.
     pub pause: bool,
     pub tap: Option<fn(Tapped)>,
+    /// The transfers that have a label, and the sends that did not end at once.
+    pub labelled: Marks,
+    pub sends: Marks,
+    /// The bytes of messages that did not fit in their receives' buffers.
+    pub excess: FxHashMap<u32, Vec<u8>>,
+    /// Whether every receive keeps those.
+    pub keeps_excess: bool,
 }
 
 impl Transfers {
+    #[inline(always)]
+    pub fn new_receive(
+        &mut self,
+        pattern: Envelope,
+        label: u64,
+        into: Buffer,
+        fold: Option<Fold>,
+    ) -> u32 {
+        let receive = self.slots.insert(
+            #[inline(always)]
+            || Transfer {
+                buffer: into,
+                envelope: pattern,
+                label,
+                len: 0,
+                moved: 0,
+                order: 0,
+                from: 0,
+                role: Role::Receive { fold },
+                stage: Stage::Posted,
+                sequel: Sequel::Nothing,
+            },
+        );
+        if label != 0 {
+            self.labelled.set(receive);
+        }
+        receive
+    }
+
+    /// Keeps the part of `bytes`, which have just landed, that the receive's buffer had no room for.
+    #[cold]
+    #[inline(never)]
+    pub fn keep_excess(&mut self, receive: u32, bytes: &[u8]) {
+        let transfer = &self.slots[receive];
+        let beyond = transfer.moved.saturating_sub(transfer.buffer.len());
+        if self.keeps_excess || self.excess.contains_key(&receive) {
+            let excess = self.excess.entry(receive).or_default();
+            excess.extend_from_slice(&bytes[bytes.len().saturating_sub(beyond)..]);
+        }
+    }
+
+    /// Whether a receive has every byte of its message that has arrived, and will have the others.
+    pub fn has_kept_all(&self, receive: u32) -> bool {
+        let (transfer, excess) = (&self[receive], self.excess.get(&receive));
+        let beyond = transfer.moved.saturating_sub(transfer.buffer.len());
+        transfer.len <= transfer.buffer.len() || excess.is_some_and(|it| it.len() == beyond)
+    }
+
+    /// The whole message of a receive that has kept all of it.
+    pub fn take_message(&mut self, receive: u32) -> Vec<u8> {
+        let excess = self.excess.remove(&receive).unwrap_or_default();
+        let transfer = &self[receive];
+        let landed = transfer.len - excess.len();
+        if landed == 0 {
+            return excess;
+        }
+        let mut bytes = vec![0; transfer.len];
+        transfer.buffer.read(0, &mut bytes[..landed]);
+        bytes[landed..].copy_from_slice(&excess);
+        bytes
+    }
+
+    /// Retires a transfer that is over.
+    #[inline(always)]
+    pub fn remove(&mut self, number: u32) {
+        self.slots.remove(number);
+        if !self.excess.is_empty() {
+            self.drop_excess(number);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn drop_excess(&mut self, receive: u32) {
+        self.excess.remove(&receive);
+    }
+
     #[inline(always)]
     pub fn end(&mut self, number: u32, stage: Stage) {
         let transfer = &mut self.slots[number];
@@ -223,7 +316,7 @@ impl Transfers {
                 self.reports.push(token);
                 self.pause = true;
             }
-            Sequel::Forget => self.slots.remove(number),
+            Sequel::Forget => self.remove(number),
             Sequel::Tap => self.tap_end(number),
         }
     }

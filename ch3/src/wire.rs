@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 /// What a message is matched by. In a receive's pattern, the source and tag may be wildcards.
 ///
 /// As the head of a frame, it means that the body is the whole message and needs no grant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Envelope {
     /// Keeps communicators apart.
@@ -99,6 +99,14 @@ impl Header {
     pub const NO_GRANT: u32 = u32::MAX;
     /// Set in a `sender` that would rather give the rest to the link's `Bulk`.
     pub const OFFER: u32 = 1 << 31;
+    /// Set in a `sender` that waits for a grant only because it lacks credit.
+    pub const STARVED: u32 = 1 << 30;
+
+    /// The sender's transfer, if it awaits a grant.
+    #[inline(always)]
+    pub fn transfer(self) -> u32 {
+        self.sender & !(Self::OFFER | Self::STARVED)
+    }
 
     #[inline(always)]
     pub fn whole(envelope: Envelope, label: u64, len: usize) -> Self {
@@ -112,14 +120,6 @@ impl Header {
     }
 }
 
-/// Asks the receiver to drop a message, unless it has been matched.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed(4))]
-pub struct Recall {
-    pub envelope: Envelope,
-    pub sender: u32,
-}
-
 /// The other frames.
 #[derive(Clone, Copy)]
 pub enum Signal {
@@ -131,6 +131,8 @@ pub enum Signal {
     Grant { sender: u32, receiver: u32 },
     /// As a grant, and the link expects the rest under this cookie.
     Expect { sender: u32, cookie: u32 },
+    /// Asks the receiver to drop a message, unless it has been matched.
+    Recall { sender: u32 },
     /// The message was recalled in time.
     Recalled { sender: u32 },
     /// Credit comes back.
@@ -147,6 +149,7 @@ impl Signal {
             Self::Recalled { sender } => [3, sender, 0],
             Self::Credit { bytes } => [4, bytes, 0],
             Self::Expect { sender, cookie } => [5, sender, cookie],
+            Self::Recall { sender } => [6, sender, 0],
         })
     }
 
@@ -159,6 +162,7 @@ impl Signal {
                 [3, sender, _] => Self::Recalled { sender },
                 [4, bytes, _] => Self::Credit { bytes },
                 [5, sender, cookie] => Self::Expect { sender, cookie },
+                [6, sender, _] => Self::Recall { sender },
                 _ => return None,
             },
         )
@@ -168,7 +172,6 @@ impl Signal {
 /// Any head but a bare or [`Labelled`] [`Envelope`].
 pub enum Head {
     Header(Header),
-    Recall(Recall),
     Signal(Signal),
 }
 
@@ -176,8 +179,6 @@ impl Head {
     pub fn decode(head: &[u8]) -> Option<Self> {
         if head.len() == size_of::<Header>() {
             Some(Self::Header(pod_read_unaligned(head)))
-        } else if head.len() == size_of::<Recall>() {
-            Some(Self::Recall(pod_read_unaligned(head)))
         } else {
             Signal::decode(head).map(Self::Signal)
         }

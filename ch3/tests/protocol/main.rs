@@ -1,5 +1,8 @@
 //! Runs devices against each other in one thread, over a link that is as awkward as it may be.
 
+mod credit;
+mod withdrawal;
+
 use fastrand::Rng;
 use oxmpi_ch3::{Completion, Device, EarlyMessages, Envelope, Id, Limits};
 use oxmpi_datatype::{Buffer, Fold, Kernel, Layout, Operation, Primitive};
@@ -10,10 +13,15 @@ const GAP: u8 = 0xEE;
 struct Job(Vec<Device<AwkwardLink>>);
 
 impl Job {
+    /// It has the least credit, so that it runs out, and no pool.
     fn new(ranks: usize, seed: u64) -> Self {
-        // The least credit, so that it runs out, and a small cache, so that it is bypassed.
+        Self::with_memory(ranks, seed, 0)
+    }
+
+    fn with_memory(ranks: usize, seed: u64, early_bytes: usize) -> Self {
+        // The cache is small, so that it is bypassed.
         let limits = Limits {
-            early_bytes: 0,
+            early_bytes,
             cached_bytes: 150_000,
         };
         let links = AwkwardLink::connect(ranks, seed).into_iter();
@@ -24,6 +32,19 @@ impl Job {
         for device in &mut self.0 {
             device.progress(None, EarlyMessages::LeaveLong).unwrap();
             device.progress(None, EarlyMessages::Take).unwrap();
+        }
+    }
+
+    /// Runs until nothing moves. The link stalls at random, so one idle round shows nothing.
+    fn settle(&mut self) {
+        let mut idle_rounds = 0;
+        while idle_rounds < 50 {
+            idle_rounds += 1;
+            for device in &mut self.0 {
+                if device.progress(None, EarlyMessages::Take).unwrap() || device.has_queued() {
+                    idle_rounds = 0;
+                }
+            }
         }
     }
 
@@ -80,7 +101,7 @@ fn random_traffic_arrives_whole_and_in_order() {
     for seed in 0..40 {
         let mut chance = Rng::with_seed(seed);
         let ranks = chance.usize(1..4);
-        let mut job = Job::new(ranks, seed);
+        let mut job = Job::with_memory(ranks, seed, chance.usize(..3) * 300_000);
         let plan: Vec<_> = (0..60)
             .map(|_| {
                 let longest = 200_000 >> (3 * chance.u32(..6));
@@ -256,4 +277,36 @@ fn long_messages_go_by_bulk_where_both_buffers_allow() {
         );
     }
     assert!(by_bulk > 120, "{by_bulk}");
+}
+
+#[test]
+fn many_sends_are_cancelled_in_any_order_and_the_others_arrive_in_theirs() {
+    for seed in 0..20 {
+        let mut chance = Rng::with_seed(seed);
+        let mut job = Job::new(2, seed);
+        let mut data = Memory::new(8, 1, 8, 0);
+        let mut sends = Vec::new();
+        for tag in 0..400 {
+            sends.push((tag, job.send(tag, &mut data, Completion::Matched).unwrap()));
+            // Some have arrived when they are cancelled, and the others are still queued.
+            if tag == 20 * seed as u32 {
+                job.settle();
+            }
+        }
+        chance.shuffle(&mut sends);
+        let (cancelled, kept) = sends.split_at_mut(300);
+        cancelled.iter().for_each(|&(_, id)| job.0[0].cancel(id));
+        assert!(
+            cancelled
+                .iter()
+                .all(|&(_, id)| job.complete(0, id).cancelled)
+        );
+        kept.sort_unstable_by_key(|&(tag, _)| tag);
+        for &(tag, send) in &*kept {
+            let receive = job.0[1].receive(envelope(0, Envelope::ANY), Buffer::empty(), None);
+            assert_eq!(job.complete(1, receive).envelope.tag, tag, "seed {seed}");
+            assert!(!job.complete(0, send).cancelled);
+        }
+        assert_eq!(job.0[1].unmatched().count(), 0);
+    }
 }

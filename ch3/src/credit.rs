@@ -1,0 +1,138 @@
+//! The receiver's side of flow control.
+//!
+//! Each sender has a fixed allowance. One that lacks the credit for an eager message sends it by
+//! rendezvous, marked as starved. The receiver then buffers it anyway, and renews the sender's credit,
+//! with a loan from a pool that all senders share. The loan is repaid as the messages are received, so
+//! a sender that stops keeps none of the pool.
+
+use std::collections::BTreeMap;
+
+use oxmpi_transport::{Link, Peer};
+
+use crate::connection::cost;
+use crate::wire::Signal;
+use crate::{Device, Endpoint};
+
+/// The memory for unexpected messages beyond the senders' allowances.
+pub struct Pool {
+    size: i64,
+    pub lent: i64,
+    /// The unexpected messages whose senders wait for a loan, by their order of arrival.
+    pub starved: BTreeMap<u64, u32>,
+}
+
+impl Pool {
+    pub fn new(size: usize) -> Self {
+        Self {
+            size: size as i64,
+            lent: 0,
+            starved: BTreeMap::new(),
+        }
+    }
+}
+
+impl Endpoint {
+    /// Notes that a message which cost `charge` no longer takes memory here.
+    #[inline(always)]
+    pub(crate) fn return_credit(&mut self, to: Peer, charge: i64, receive: Option<u32>) {
+        let connection = &mut self.connections[to];
+        connection.owed += charge;
+        if connection.owed >= connection.settle_at {
+            self.settle(to, receive);
+        }
+    }
+
+    /// The same for a message that was unexpected.
+    #[inline(always)]
+    pub(crate) fn release_credit(&mut self, to: Peer, charge: i64, receive: Option<u32>) {
+        let connection = &mut self.connections[to];
+        connection.held -= charge;
+        let is_last_on_loan = connection.lent > 0 && connection.held == 0;
+        self.return_credit(to, charge, receive);
+        if is_last_on_loan {
+            self.repay(to);
+        }
+    }
+
+    #[inline(never)]
+    fn settle(&mut self, to: Peer, receive: Option<u32>) {
+        receive.inspect(|&receive| self.transfers.tap_match(receive, to));
+        let connection = &self.connections[to];
+        if connection.owed < connection.allowance / 4 {
+            return;
+        }
+        if connection.lent > 0 {
+            self.repay(to);
+        }
+        let bytes = std::mem::take(&mut self.connections[to].owed) as u32;
+        if bytes > 0 {
+            self.signal(to, Signal::Credit { bytes });
+        }
+    }
+
+    /// Takes back the part of a loan that no unexpected message uses, out of the credit that is owed.
+    #[cold]
+    fn repay(&mut self, peer: Peer) {
+        let connection = &mut self.connections[peer];
+        let repaid = (connection.lent - connection.held).clamp(0, connection.owed);
+        connection.owed -= repaid;
+        connection.lent -= repaid;
+        self.pool.lent -= repaid;
+        self.lend();
+    }
+
+    /// Buffers the starved messages, oldest first, for as long as the pool lasts.
+    #[cold]
+    pub(crate) fn lend(&mut self) {
+        while let Some(oldest) = self.pool.starved.first_entry() {
+            let message = *oldest.get();
+            let early = &mut self.early[message as usize];
+            let (from, rest) = (early.from, cost(early.header.len as usize) - early.charge);
+            let room = self.pool.size - self.pool.lent - rest;
+            if room < 0 {
+                return;
+            }
+            oldest.remove();
+            early.charge += rest;
+            let connection = &mut self.connections[from];
+            // The loan covers what is here already, which frees the sender's allowance for more.
+            let mut renewed = (connection.held - connection.lent).min(room.min(i32::MAX.into()));
+            if renewed < connection.allowance / 4 {
+                renewed = 0;
+            }
+            connection.held += rest;
+            connection.lent += rest + renewed;
+            self.pool.lent += rest + renewed;
+            if renewed > 0 {
+                let bytes = renewed as u32;
+                self.signal(from, Signal::Credit { bytes });
+            }
+            self.fetch(message);
+        }
+    }
+}
+
+impl<L: Link<Endpoint>> Device<L> {
+    /// Whether a send to this rank waits only because the pool is used up.
+    #[inline(always)]
+    pub fn has_starved_sender(&self) -> bool {
+        !self.endpoint.pool.starved.is_empty()
+    }
+
+    /// How many bytes the pool may lend in all.
+    pub fn pool_size(&self) -> usize {
+        self.endpoint.pool.size as usize
+    }
+
+    /// Adds to the pool for good, and lets the starved senders go on.
+    pub fn grow_pool(&mut self, bytes: usize) {
+        self.endpoint.pool.size += bytes as i64;
+        self.endpoint.lend();
+        self.flush();
+    }
+
+    /// A count that changes whenever a receive takes a message.
+    pub fn messages_received(&self) -> u64 {
+        self.endpoint.arrivals - self.endpoint.early.len() as u64
+    }
+}

@@ -1,0 +1,136 @@
+//! Messages that are unexpected although a receive transfer moves, or has moved, their bytes: those
+//! that the pool buffers for a starved sender, and those that a withdrawn receive puts back.
+
+use oxmpi_datatype::Buffer;
+use oxmpi_transport::{Link, Peer};
+use rustc_hash::FxHashMap;
+
+use crate::endpoint::{Early, Place};
+use crate::transfer::{Role, Sequel, Stage};
+use crate::wire::Header;
+use crate::{Device, Endpoint, Id, Outcome};
+
+#[derive(Default)]
+pub struct Stores {
+    /// The unexpected message that each of these transfers is bringing in.
+    filling: FxHashMap<u32, u32>,
+    /// The message that each of these receives has matched while it was still being brought in.
+    waiting: FxHashMap<u32, u32>,
+}
+
+impl Endpoint {
+    /// Has the sender of an unexpected rendezvous message send the rest now.
+    pub(crate) fn fetch(&mut self, message: u32) {
+        let early = &mut self.early[message as usize];
+        let (from, arrival, header) = (early.from, early.arrival, early.header);
+        let prefix = std::mem::take(&mut early.bytes);
+        early.header = Header::whole(header.envelope, header.label, header.len as usize);
+        early.is_filling = true;
+        self.recallable.remove(&(from, header.transfer()));
+        // With no buffer, all that it receives is excess.
+        let transfer = (self.transfers).new_receive(header.envelope, 0, Buffer::empty(), None);
+        let room = Vec::with_capacity(header.len as usize);
+        self.transfers.excess.insert(transfer, room);
+        self.stores.filling.insert(transfer, message);
+        let unlabelled = Header { label: 0, ..header };
+        self.pair(transfer, from, arrival, unlabelled, &prefix);
+        self.spares.give_back(prefix);
+        self.transfers[transfer].sequel = Sequel::Forget;
+        if self.transfers[transfer].is_over() {
+            self.end_receive(transfer);
+        }
+    }
+
+    /// Ends a receive whose last bytes have arrived.
+    #[inline(always)]
+    pub(crate) fn end_receive(&mut self, receive: u32) {
+        if self.stores.filling.is_empty() || !self.store(receive) {
+            self.transfers.end(receive, Stage::Done);
+        }
+    }
+
+    /// Gives a complete transfer's bytes to the unexpected message that it was for, if there is one.
+    #[cold]
+    fn store(&mut self, transfer: u32) -> bool {
+        let Some(message) = self.stores.filling.remove(&transfer) else {
+            return false;
+        };
+        let early = &mut self.early[message as usize];
+        (early.bytes, early.is_filling) = (self.transfers.take_message(transfer), false);
+        self.transfers.end(transfer, Stage::Cancelled);
+        if let Place::Matched(receive) = early.place {
+            self.stores.waiting.remove(&receive);
+            self.pair_early(receive, message);
+        }
+        true
+    }
+
+    /// Has a receive wait for the rest of an unexpected message that another transfer is bringing in.
+    #[cold]
+    pub(crate) fn await_store(&mut self, receive: u32, message: u32) {
+        self.early[message as usize].place = Place::Matched(receive);
+        self.transfers[receive].stage = Stage::Moving;
+        self.stores.waiting.insert(receive, message);
+    }
+
+    /// Makes the message of a matched receive unexpected again, unless some of it has been lost.
+    fn unmatch(&mut self, receive: u32) -> Option<u32> {
+        if let Some(message) = self.stores.waiting.remove(&receive) {
+            self.transfers.end(receive, Stage::Cancelled);
+            return Some(message);
+        }
+        if self.stores.filling.contains_key(&receive) || !self.transfers.has_kept_all(receive) {
+            return None;
+        }
+        let transfer = &self.transfers[receive];
+        let label = Some(transfer.label).filter(|&it| it != Outcome::CUT);
+        let header = Header::whole(transfer.envelope, label.unwrap_or(0), transfer.len);
+        let mut early = Early::new(header, transfer.from as Peer, transfer.order);
+        // Its credit went back when it matched.
+        (early.charge, early.is_filling) = (0, transfer.stage == Stage::Moving);
+        if !early.is_filling {
+            early.bytes = self.transfers.take_message(receive);
+            self.transfers[receive].stage = Stage::Cancelled;
+        }
+        let is_filling = early.is_filling;
+        let message = self.add_early(early);
+        if is_filling {
+            self.stores.filling.insert(receive, message);
+        }
+        Some(message)
+    }
+
+    /// Gives a message to the oldest posted receive that accepts it, or else its old place in the queue.
+    fn put_back(&mut self, message: u32) {
+        let early = &mut self.early[message as usize];
+        early.place = Place::Queued;
+        match self.posted.take(early.header.envelope) {
+            Some(receive) => self.pair_early(receive, message),
+            None => (self.unexpected).put_back(early.header.envelope, message, early.arrival),
+        }
+    }
+}
+
+impl<L: Link<Endpoint>> Device<L> {
+    /// From now on, a receive keeps the bytes that its buffer has no room for until it is finished,
+    /// so that [`Self::withdraw`] can put back a message that was too long for it.
+    pub fn keep_excess(&mut self) {
+        self.endpoint.transfers.keeps_excess = true;
+    }
+
+    /// As [`Self::cancel`], but a receive that has matched is cancelled too: its message goes to the
+    /// next receive that accepts it, ahead of those that arrived later. The buffer may have been
+    /// written, and stays in use until the receive is done. A receive with a fold is left to complete.
+    pub fn withdraw(&mut self, id: Id) {
+        let transfer = &self.endpoint.transfers[id.0];
+        match (&transfer.role, transfer.stage) {
+            (Role::Receive { fold: None }, Stage::Moving | Stage::Done) => {
+                if let Some(message) = self.endpoint.unmatch(id.0) {
+                    self.endpoint.put_back(message);
+                    self.flush();
+                }
+            }
+            _ => self.cancel(id),
+        }
+    }
+}
