@@ -1,14 +1,16 @@
 //! A send and a receive in one call.
 
 use oxmpi_ch3::Id;
+use oxmpi_datatype::Buffer;
 
 use super::buffered::Packed;
 use super::step::conclusion_of;
-use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, resolve, sending};
+use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, overlap, resolve, sending};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
-use crate::{Handle, Result, flush, state};
+use crate::state::{self, State};
+use crate::{Handle, Result, flush, job};
 
 /// The arguments of a send-receive.
 #[derive(Clone, Copy)]
@@ -38,7 +40,7 @@ struct Begun {
 /// `None` means that the call must go to [`checked`].
 #[inline(always)]
 fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
-    let copy = match exchange.data {
+    let mut copy = match exchange.data {
         None => Some(Packed::of(&exchange.into.buffer()?)?),
         Some(_) => None,
     };
@@ -54,11 +56,34 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
     let receive = Step::receive(comm, exchange.source, exchange.receive_tag)?;
     let engine = state.engine()?;
     Request::check_room(engine.device.transfers())?;
+    let send = send.begin(engine, data);
+    if let Some((send, data)) = send.zip(exchange.data) {
+        copy = copy_if_shared(&mut state, send, [data, exchange.into], &into);
+    }
     Ok(Some(Begun {
-        send: send.begin(engine, data),
-        receive: receive.begin(engine, into),
+        send,
+        receive: receive.begin(state.engine()?, into),
         copy,
     }))
+}
+
+/// Has a send go on from a copy if the receive would overwrite its data. The standard forbids such a
+/// call, and `mpiexec --check` reports it, but programs make it and mean `MPI_Sendrecv_replace`.
+#[inline(never)]
+fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -> Option<Packed> {
+    let datatypes = both.map(|data| state.tables.datatypes.get(data.datatype).ok());
+    let elements = |at: usize| Some((both[at].parts().0, both[at].count, datatypes[at]?.layout()));
+    if into.is_empty() || !overlap::bounds_meet([elements(0)?, elements(1)?]) {
+        return None;
+    }
+    let data = both[0].checked(datatypes[0]?).ok()?;
+    if !overlap::may_share_bytes(&data, into) {
+        return None;
+    }
+    // The send has begun, so the call cannot be refused any more.
+    let copy = Packed::of(&data).unwrap_or_else(|error| job::fail(&error));
+    state.engine.as_mut()?.device.send_from(send, copy.buffer());
+    Some(copy)
 }
 
 /// Sends and receives, and waits for both.

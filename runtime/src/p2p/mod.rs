@@ -4,6 +4,7 @@ mod arguments;
 mod buffered;
 mod checked;
 mod exchange;
+mod overlap;
 pub mod partitioned;
 mod probe;
 mod step;
