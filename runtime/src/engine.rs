@@ -7,6 +7,7 @@ use oxmpi_ch3::{EarlyMessages, Id};
 
 use crate::comm::Comm;
 use crate::links::{self, Link};
+use crate::p2p::buffering::Stall;
 use crate::request::follow::Followers;
 use crate::request::{Operations, Room};
 
@@ -24,6 +25,8 @@ pub struct Engine {
     pub retired: VecDeque<Arc<Comm>>,
     /// What waits for requests without a call that does.
     pub followers: Followers,
+    /// When the pool for unexpected messages grows next.
+    pub stall: Stall,
 }
 
 impl Engine {
@@ -35,6 +38,7 @@ impl Engine {
             room: None,
             retired: VecDeque::new(),
             followers: Followers::default(),
+            stall: Stall::default(),
         }
     }
 

@@ -10,6 +10,7 @@ use oxmpi_ch3::{EarlyMessages, Id, Outcome};
 use oxmpi_sys::doorbell::Armed;
 
 use crate::engine::Device;
+use crate::p2p::buffering;
 use crate::request::{Request, service, task};
 use crate::state::{self, Locked, State};
 use crate::watch::{self, Awaited};
@@ -76,7 +77,10 @@ impl Idleness {
                 }
             }
         } else if let Some((armed, job)) = self.armed.take().zip(job::current()) {
-            watch::rest(what, |summons| job.links.sleep(armed, summons));
+            let needs_timer = buffering::before_sleep();
+            watch::rest(what, |summons| {
+                job.links.sleep(armed, summons.filter(|_| !needs_timer))
+            });
             // Arming interrupts every rank of the host, and a bell that has not rung is still armed.
             self.armed = (!armed.has_rung()).then_some(armed);
             if self.armed.is_some() {
@@ -229,7 +233,7 @@ fn catch_up_until(awaited: Option<Id>, is_enough: impl Fn(&mut Device) -> bool) 
             Some(task) => drop(task::run_from(state, task)),
             None if moved && is_enough(&mut engine.device) => break,
             None if moved => {}
-            None => return Ok(round > 0),
+            None => return Ok(buffering::grow_if_due(engine) || round > 0),
         }
     }
     Ok(true)

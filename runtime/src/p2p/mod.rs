@@ -2,6 +2,7 @@
 
 mod arguments;
 mod buffered;
+pub(crate) mod buffering;
 mod checked;
 mod exchange;
 mod overlap;
