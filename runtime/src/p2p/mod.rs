@@ -143,6 +143,13 @@ pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -
     Step::receive(comm, source, tag)?.start(state.engine()?, buffer)
 }
 
+/// Lets [`Request::withdraw`] put back even a message that was too long for its receive. Such a
+/// message then takes memory until the receive is completed.
+pub fn keep_truncated_messages() -> Result<()> {
+    state::lock().engine()?.device.keep_excess();
+    Ok(())
+}
+
 /// Prepares a persistent receive.
 pub fn prepare_receive(
     comm: Handle<Comm>,

@@ -46,20 +46,19 @@ impl Message {
             return Ok(Request::FROM_NOBODY);
         };
         match check::is_on() {
-            true => checked::start_claimed(buffer, |buffer| self.start(claim, buffer)),
-            false => self.start(claim, buffer),
+            true => checked::start_claimed(buffer, |buffer| Self::start(claim, buffer)),
+            false => Self::start(claim, buffer),
         }
     }
 
-    fn start(self, claim: Claim, buffer: Buffer) -> Result<Request> {
+    fn start(claim: Claim, buffer: Buffer) -> Result<Request> {
         let mut state = state::lock();
         let device = &mut state.engine()?.device;
         let is_current = device.claimed(claim).is_some();
         ensure!(
             is_current,
             Request,
-            "message {} has been received, or was never probed",
-            self.0
+            "the message has been received already, or did not come from MPI_Mprobe or MPI_Improbe"
         );
         Request::check_room(device.transfers())?;
         Ok(Request::of_transfer(device.receive_claimed(claim, buffer)))

@@ -49,7 +49,7 @@ impl Request {
                 return Ok(());
             }
             let Some(Operation::Task(task)) = self.operation(engine) else {
-                return Err(error!(Request, "request {} is not a collective", self.0));
+                return Err(error!(Request, "the request is not that of a collective"));
             };
             let action = action.clone();
             if task.append(move || action()) {

@@ -58,14 +58,13 @@ impl Request {
         let Some(Operation::Generalized(generalized)) = self.operation(state.engine()?) else {
             return Err(error!(
                 Request,
-                "request {} is not a generalized request", self.0
+                "the request did not come from MPI_Grequest_start"
             ));
         };
         ensure!(
             !generalized.is_complete,
             Request,
-            "request {} is complete already",
-            self.0
+            "the generalized request is complete already"
         );
         generalized.is_complete = true;
         let is_freed = generalized.is_freed;

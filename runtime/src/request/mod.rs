@@ -21,7 +21,7 @@ pub(crate) use room::Room;
 pub(crate) use source::{Source, is_any_left_to_user};
 pub(crate) use watched::Watched;
 
-use crate::engine::Engine;
+use crate::engine::{Device, Engine};
 use crate::handle::INDEX_LIMIT;
 use crate::p2p::{self, Status};
 use crate::state::{self, State};
@@ -152,7 +152,7 @@ impl Request {
         ensure!(
             pending < LIMIT,
             NoMem,
-            "{LIMIT} requests are pending, which is the limit"
+            "{LIMIT} requests are pending, which is the limit; complete or free some first"
         );
         Ok(())
     }
@@ -165,7 +165,7 @@ impl Request {
     pub(crate) fn invalid(self) -> Error {
         error!(
             Request,
-            "request {} has been completed or freed, or was never made", self.0
+            "the request has been completed or freed, or was never made"
         )
     }
 
@@ -324,7 +324,7 @@ impl Request {
         let mut state = state::lock();
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
-        ensure!(!is_pending, Request, "request {} is still pending", self.0);
+        ensure!(!is_pending, Request, "the request is still pending");
         let conclusion = match self.kind() {
             Kind::Finished(status) => Conclusion::of(status),
             Kind::Transfer(id) => {
@@ -356,11 +356,21 @@ impl Request {
 
     /// Cancels the operation if that is still possible. The request must be concluded either way.
     pub fn cancel(self) -> Result<()> {
+        self.cancel_by(Device::cancel)
+    }
+
+    /// As [`Self::cancel`], but a receive is cancelled even if it has matched. Its message then goes
+    /// to the next receive that fits, ahead of later ones. Its buffer may have been written.
+    pub fn withdraw(self) -> Result<()> {
+        self.cancel_by(Device::withdraw)
+    }
+
+    fn cancel_by(self, cancel: fn(&mut Device, Id)) -> Result<()> {
         let mut state = state::lock();
         let engine = state.engine()?;
         self.readiness_in(engine)?;
         if let Kind::Transfer(id) = self.kind() {
-            engine.device.cancel(id);
+            cancel(&mut engine.device, id);
             progress::wake_other_threads();
         }
         match self.operation(engine) {
@@ -375,14 +385,14 @@ impl Request {
             Some(Operation::Watched(watched)) => {
                 let inner = watched.inner;
                 drop(state);
-                inner.cancel()
+                inner.cancel_by(cancel)
             }
             Some(Operation::Persistent(persistent)) => {
                 let active = persistent.active;
                 drop(state);
                 active
-                    .ok_or_else(|| error!(Request, "request {} has not been started", self.0))?
-                    .cancel()
+                    .ok_or_else(|| error!(Request, "the persistent request has not been started, so there is nothing to cancel"))?
+                    .cancel_by(cancel)
             }
         }
     }

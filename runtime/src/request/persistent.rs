@@ -75,7 +75,10 @@ impl Request {
             return Ok((partitioned.clone(), persistent.active.is_some()));
         }
         self.readiness_in(engine)?;
-        Err(error!(Request, "request {} is not partitioned", self.0))
+        Err(error!(
+            Request,
+            "the request did not come from MPI_Psend_init or MPI_Precv_init"
+        ))
     }
 
     /// Starts a persistent request that is inactive.
@@ -84,13 +87,15 @@ impl Request {
         let engine = state.engine()?;
         let Some(Operation::Persistent(persistent)) = self.operation(engine) else {
             self.readiness_in(engine)?;
-            return Err(error!(Request, "request {} is not persistent", self.0));
+            return Err(error!(
+                Request,
+                "the request is not persistent, so it cannot be started"
+            ));
         };
         ensure!(
             persistent.active.is_none(),
             Request,
-            "request {} is active already",
-            self.0
+            "the request has been started already; complete it before starting it again"
         );
         let active = match &persistent.plan {
             Plan::Transfer(step, buffer) => {

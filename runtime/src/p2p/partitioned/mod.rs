@@ -57,7 +57,7 @@ impl Partitions {
         each.count = elements.checked_mul(count.into()).ok_or_else(|| {
             error!(
                 Count,
-                "{count} partitions of {elements} elements are too many"
+                "{count} partitions of {elements} elements are more than an address space holds"
             )
         })?;
         Ok(Self {
@@ -73,7 +73,7 @@ impl Partitions {
         index.ok_or_else(|| {
             error!(
                 Arg,
-                "the partition is {partition}, and the request's are 0 to {last}"
+                "the partition is {partition}, and the request's partitions are 0 to {last}"
             )
         })
     }
@@ -122,15 +122,17 @@ pub fn prepare_receive(
 /// Lets these partitions of a started send go. After a refusal, none has been marked.
 pub fn mark_ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) -> Result<()> {
     let (Partitioned::Send(sender), is_active) = request.partitioned()? else {
-        return Err(error!(Request, "request {} is a receive", request.index()));
+        return Err(error!(
+            Request,
+            "the request is a partitioned receive, and only a send's partitions can be marked ready"
+        ));
     };
     let marked = if is_active {
         sender.mark_ready(partitions)
     } else {
         Err(error!(
             Request,
-            "request {} has not been started",
-            request.index()
+            "the request has not been started; call MPI_Start first"
         ))
     };
     marked.map_err(|error| error.on(sender.partitions.comm.clone()))
@@ -139,7 +141,10 @@ pub fn mark_ready(request: Request, partitions: impl Iterator<Item = i32> + Clon
 /// Whether a partition of a receive is complete, making progress if it is not.
 pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
     let (Partitioned::Receive(receiver), is_active) = request.partitioned()? else {
-        return Err(error!(Request, "request {} is a send", request.index()));
+        return Err(error!(
+            Request,
+            "the request is a partitioned send, and only a receive's partitions arrive"
+        ));
     };
     let partitions = &receiver.partitions;
     let partition =
