@@ -42,7 +42,10 @@ impl Abi for Standard {
 /// Decodes an argument that must be one of a few constants, or fails with `MPI_ERR_ARG`.
 pub fn choose<T: Copy>(name: &str, raw: c_int, choices: &[(c_int, T)]) -> Result<T> {
     let choice = choices.iter().find(|(constant, _)| *constant == raw);
-    choice
-        .map(|(_, value)| *value)
-        .ok_or_else(|| error!(Arg, "{name} is {raw}, which is none of its named values"))
+    choice.map(|(_, value)| *value).ok_or_else(|| {
+        error!(
+            Arg,
+            "{name} is {raw}, which is not one of the constants that it may be"
+        )
+    })
 }

@@ -104,7 +104,7 @@ impl Key {
         ensure!(
             keyval.owner_kind == T::KIND,
             Keyval,
-            "{handle:?} is for a {}, not a {}",
+            "the key was created for a {}, not a {}",
             keyval.owner_kind,
             T::KIND
         );

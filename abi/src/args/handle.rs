@@ -123,7 +123,7 @@ impl<A: Abi, K: Kind<A>> CHandle<A, K> {
 fn invalid(class: ErrorClass, name: &str, value: u64, null: u32) -> Error {
     if value == null.into() {
         let null = name.to_uppercase();
-        Error::new(class, format_args!("the {name} is {null}_NULL"))
+        Error::new(class, format_args!("{null}_NULL cannot be used here"))
     } else if let Some(conflict) = oxmpi_runtime::job::rival::find() {
         Error::new(
             class,

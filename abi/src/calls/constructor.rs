@@ -254,7 +254,8 @@ fn defined<A: Abi>(digits: c_int) -> Option<i32> {
 }
 
 pub fn type_create_f90_integer<A: Abi>(range: c_int, new: New<A>) -> Result<()> {
-    let range = defined::<A>(range).ok_or_else(|| error!(Arg, "r is MPI_UNDEFINED"))?;
+    let range =
+        defined::<A>(range).ok_or_else(|| error!(Arg, "the range r cannot be MPI_UNDEFINED"))?;
     new.set(Kind::Integer { range }.datatype()?);
     Ok(())
 }

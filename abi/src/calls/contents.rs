@@ -188,9 +188,12 @@ impl Decoded {
         addresses: OutCounts,
         mut datatypes: OutArray<CDatatype<A>>,
     ) -> Result<()> {
-        let contents = self
-            .contents
-            .ok_or_else(|| error!(Type, "a named datatype has no contents"))?;
+        let contents = self.contents.ok_or_else(|| {
+            error!(
+                Type,
+                "a predefined datatype was made by no constructor, so it has no contents"
+            )
+        })?;
         store(&self.integers, "integers", max_integers, integers)?;
         store(&self.addresses, "addresses", max_addresses, addresses)?;
         check_room(contents.part_count(), "datatypes", max_datatypes)?;

@@ -104,8 +104,8 @@ pub fn remove_error_string<A: Abi>(errorcode: c_int) -> Result<()> {
     change::<A, _>(errorcode, Code::remove_string)
 }
 
-/// Adds the offending value to a refusal: only the ABI knows its number.
+/// Puts the offending value before a refusal: only the ABI knows its number.
 fn change<A: Abi, T>(raw: c_int, change: impl FnOnce(Code) -> Result<T>) -> Result<T> {
     change(decode_code::<A>(raw)?)
-        .map_err(|cause| Error::new(cause.class(), format_args!("{raw} is refused: {cause}")))
+        .map_err(|cause| Error::new(cause.class(), format_args!("{raw} {cause}")))
 }

@@ -175,7 +175,7 @@ pub fn compare_and_swap<A: Abi>(
     ensure!(
         handle.with(|datatype| datatype.is_predefined())?,
         Type,
-        "the datatype is not a predefined one"
+        "the datatype is derived, and this call takes only predefined ones"
     );
     let element = |at| bytes(at, one(), datatype);
     let (new, expected, result) = (element(origin)?, element(compare)?, element(result)?);

@@ -43,5 +43,18 @@ int main(int argc, char **argv) {
     show(MPI_Comm_split_type(MPI_COMM_WORLD, 77, 0, MPI_INFO_NULL, &comm));
     show(MPI_Error_class(-5, &n));
     show(MPI_Remove_error_code(MPI_ERR_TAG));
+    MPI_Add_error_class(&n);
+    MPI_Add_error_code(n, &code);
+    show(MPI_Remove_error_class(n));
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, MPI_TYPE_NULL_DELETE_FN, &n, NULL);
+    show(MPI_Comm_set_attr(MPI_COMM_WORLD, n, NULL));
+    show(MPI_Dims_create(12, 3, (int[]){2, 4, 0}));
+    show(MPI_Graph_create(MPI_COMM_WORLD, 1, (int[]){-1}, &n, 0, &comm));
+    show(MPI_Close_port("harbour"));
+    MPI_Info hints;
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "ip_port", "any");
+    show(MPI_Open_port(hints, port));
     return MPI_Finalize();
 }

@@ -100,7 +100,12 @@ pub fn receive_some(socket: impl AsFd, bytes: &mut Vec<u8>, len: usize) -> io::R
             &mut piece[..room],
             MsgFlags::MSG_DONTWAIT,
         ))? {
-            Some(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "it was closed")),
+            Some(0) => {
+                return Err(io::Error::new(
+                    ErrorKind::UnexpectedEof,
+                    "the other end closed the connection",
+                ));
+            }
             count => bytes.extend(&piece[..count.unwrap_or(0)]),
         }
     }
@@ -115,7 +120,7 @@ impl<S: AsFd> Line<S> {
         let mut vigil = Vigil::default();
         if vigil.exchange(&self.0, MARK, MARK.len())? != MARK {
             return Err(io::Error::other(
-                "the other end is not this release of oxmpi",
+                "it does not use this release of oxmpi, as both must",
             ));
         }
         let len = vigil.exchange(
@@ -125,7 +130,9 @@ impl<S: AsFd> Line<S> {
         )?;
         match u64::from_le_bytes(bytemuck::pod_read_unaligned(&len)) as usize {
             len @ ..=LONGEST_MESSAGE => vigil.exchange(&self.0, mine, len),
-            len => Err(io::Error::other(format!("it announced {len} bytes"))),
+            len => Err(io::Error::other(format!(
+                "the other end announced {len} bytes, which is more than any job needs"
+            ))),
         }
     }
 }
@@ -135,7 +142,7 @@ impl<S: AsFd> Bridge for Line<S> {
         self.carry(&mine).map_err(|cause| {
             Error::new(
                 self.1,
-                format_args!("the connection to the other side failed: {cause}"),
+                format_args!("cannot exchange addresses with the other job: {cause}"),
             )
         })
     }

@@ -66,7 +66,8 @@ impl Comm {
             ErrorClass::Port,
             || {
                 let socket = port::find(port()?)?.accept();
-                let socket = socket.map_err(|cause| error!(Port, "cannot accept: {cause}"))?;
+                let socket =
+                    socket.map_err(|cause| error!(Port, "cannot accept a client: {cause}"))?;
                 Ok(Line(socket, ErrorClass::Port))
             },
         )
@@ -86,7 +87,8 @@ impl Comm {
                 let (name, hints) = port()?;
                 let socket =
                     port::call(&PortName::decode(name)?, connect_timeout(hints.as_deref())?);
-                let socket = socket.map_err(|cause| error!(Port, "cannot connect: {cause}"))?;
+                let socket =
+                    socket.map_err(|cause| error!(Port, "cannot connect to the port: {cause}"))?;
                 Ok(Line(socket, ErrorClass::Port))
             },
         )
@@ -96,7 +98,7 @@ impl Comm {
 /// Makes an intercommunicator with the process at the other end of `socket`, and leaves that quiet.
 pub fn join(socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
     let is_stream = getsockopt(&socket, sockopt::SockType) == Ok(SockType::Stream);
-    ensure!(is_stream, Arg, "the descriptor is not a stream socket");
+    ensure!(is_stream, Arg, "fd is not a stream socket");
     // With only sessions open there is no `MPI_COMM_SELF`.
     let own = comm::SELF.get().or_else(|_| comm::of_process())?;
     own.bridge_to(own.meeting()?, 0, ErrorClass::Other, || {

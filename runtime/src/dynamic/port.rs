@@ -49,7 +49,13 @@ pub(super) fn hint<T: FromStr>(hints: Option<&Info>, key: &str) -> Result<Option
         let parsed = str::from_utf8(&value)
             .ok()
             .and_then(|text| text.trim().parse().ok());
-        parsed.ok_or_else(|| error!(InfoValue, "{key} cannot be \"{}\"", value.escape_ascii()))
+        parsed.ok_or_else(|| {
+            error!(
+                InfoValue,
+                "the info key {key} cannot have the value \"{}\"",
+                value.escape_ascii()
+            )
+        })
     };
     hints
         .and_then(|hints| hints.get(key))
@@ -83,7 +89,7 @@ pub(super) fn close_all() {
 
 pub(super) fn find(name: &[u8]) -> Result<Arc<Port>> {
     let found = OPEN.lock().get(name).cloned();
-    found.ok_or_else(|| error!(Port, "this process has no open port of that name"))
+    found.ok_or_else(|| error!(Port, "this process has no open port of that name; only the one that called MPI_Open_port can use it here"))
 }
 
 fn new_socket(address: SocketAddr) -> io::Result<Socket> {
@@ -215,7 +221,8 @@ pub(super) fn call(name: &PortName, limit: Option<Duration>) -> io::Result<Socke
             Ok(Err(cause)) if cause.kind() == ErrorKind::TimedOut => {
                 let seconds = limit.unwrap_or_default().as_secs_f64();
                 return Err(io::Error::other(format!(
-                    "{address} did not accept within {seconds} s"
+                    "the server at {address} did not call MPI_Comm_accept within {seconds} s; \
+                     the info key timeout or OXMPI_CONNECT_TIMEOUT gives it longer"
                 )));
             }
             Ok(Err(cause)) | Err(cause) => cause,

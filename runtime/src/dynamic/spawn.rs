@@ -79,9 +79,12 @@ fn launch(commands: Vec<Command>) -> Result<Line<Socket>> {
         .launcher()
         .spawn(commands, port.name.encode().as_bytes());
     started.map_err(|cause| error!(Spawn, "{cause}"))?;
-    let socket = port
-        .accept()
-        .map_err(|cause| error!(Spawn, "cannot hear from the new job: {cause}"))?;
+    let socket = port.accept().map_err(|cause| {
+        error!(
+            Spawn,
+            "the new job has started, but could not connect to this one: {cause}"
+        )
+    })?;
     Ok(Line(socket, ErrorClass::Spawn))
 }
 

@@ -75,7 +75,7 @@ impl Registry {
 
     fn own(&mut self, code: Code) -> Result<&mut Added> {
         self.find(code)
-            .ok_or_else(|| error!(Arg, "it is not a class or code that the program added"))
+            .ok_or_else(|| error!(Arg, "is not an error class or code that the program added"))
     }
 }
 
@@ -134,7 +134,11 @@ impl Code {
 
     /// Adds a code to this class.
     pub fn add_code(self) -> Result<Code> {
-        ensure!(self.class() == Some(self), Arg, "it is a code, not a class");
+        ensure!(
+            self.class() == Some(self),
+            Arg,
+            "is an error code, not a class"
+        );
         let mut registry = REGISTRY.lock();
         let code = registry.add(Some(self))?;
         if let Some(class) = registry.find(self) {
@@ -154,7 +158,7 @@ impl Code {
         let removed = REGISTRY.lock().own(self)?.string.take();
         removed
             .map(drop)
-            .ok_or_else(|| error!(Arg, "it has no string"))
+            .ok_or_else(|| error!(Arg, "has no error string"))
     }
 
     /// Removes a user's class, which must have no codes and no string.
@@ -174,22 +178,22 @@ impl Code {
         ensure!(
             class.is_none() || !is_class,
             Arg,
-            "it is a code, not a class"
+            "is an error code, not a class"
         );
         ensure!(
             class.is_some() || is_class,
             Arg,
-            "it is a class, not a code"
+            "is an error class, not a code"
         );
         ensure!(
             added.string.is_none(),
             Arg,
-            "its string must be removed first"
+            "still has an error string; remove that first"
         );
         ensure!(
             codes == 0,
             Arg,
-            "its codes must be removed first; it has {codes}"
+            "still has {codes} error code(s); remove those first"
         );
         if let Code::User(number) = self {
             registry.added.remove(&number);

@@ -16,7 +16,8 @@ pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
         ensure!(
             rest % dim == 0,
             Dims,
-            "the dimensions up to dims[{index}], which is {dim}, do not divide {nodes}"
+            "nnodes is {nodes}, which is no multiple of the product of the dimensions given; \
+             dims[{index}] is {dim}"
         );
         rest /= dim;
     }

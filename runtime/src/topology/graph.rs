@@ -28,7 +28,7 @@ impl Graph {
             ensure!(
                 end >= total,
                 Arg,
-                "index[{node}] is {end}, which is less than {total}"
+                "index[{node}] is {end}, but index is a running total, which has reached {total}"
             );
             total = end;
         }
