@@ -30,6 +30,17 @@ impl Program {
         command.args(words.split(' ')).output().unwrap()
     }
 
+    /// Whether a job succeeds. It must print all of `parts`.
+    fn tells(&self, words: &str, parts: &[&str]) -> bool {
+        let run = self.run(words);
+        let text = String::from_utf8([run.stdout, run.stderr].concat()).unwrap();
+        assert!(
+            parts.iter().all(|part| text.contains(part)),
+            "{words}: {text}"
+        );
+        run.status.success()
+    }
+
     /// All that a job which must succeed prints, without addresses.
     fn text(&self, words: &str) -> String {
         let run = self.run(words);
@@ -48,26 +59,73 @@ fn mismatches_are_errors_by_default() {
     let Some(program) = Program::mistakes() else {
         return;
     };
-    for scenario in ["collectives", "two_roots", "cut_element"] {
+    for scenario in [
+        "collectives",
+        "two_roots",
+        "zero_count",
+        "unmatched_file_call",
+        "cut_element",
+    ] {
         let text = program.text(&format!("-n 2 ./program {scenario}"));
         insta::assert_snapshot!(scenario, text);
     }
-    let told = |words: &str, parts: &[&str]| {
-        let run = program.run(words);
-        let text = String::from_utf8([run.stdout, run.stderr].concat()).unwrap();
-        assert!(parts.iter().all(|part| text.contains(part)), "{text}");
-        run.status.success()
-    };
-    let skipped = ["rank 0 has gone on to a later one, MPI_Barrier", "no error"];
+    let told = |words, parts: &[&str]| program.tells(words, parts);
+    let skipped = [
+        "rank 0 has made more collective calls and is now in MPI_Barrier",
+        "no error",
+    ];
     assert!(told("-n 2 ./program skipped_call", &skipped));
+    assert!(!told(
+        "-n 2 ./program unmatched_fence",
+        &[
+            "the ranks of a window",
+            "called MPI_Win_fence",
+            "called MPI_Win_free"
+        ]
+    ));
     let early = ["rank 0 called MPI_Finalize", "rank 1 called MPI_Barrier"];
     assert!(!told("-n 2 ./program fatal early_finalize", &early));
     let mixed = "-n 1 -env OXMPI_CHECK=on ./program fatal : -n 1 ./program fatal";
     assert!(!told(mixed, &["disagree on OXMPI_CHECK"]));
 
     assert_eq!(program.text("-n 2 ./program leaks"), "");
-    let off = "-n 2 -genv OXMPI_CHECK=off ./program two_roots";
-    assert_eq!(program.text(off), "no error\n");
+    for scenario in ["collectives", "two_roots", "zero_count"] {
+        let [usual, off] = ["default", "off"].map(|level| {
+            program.text(&format!(
+                "-n 2 -genv OXMPI_CHECK={level} ./program {scenario}"
+            ))
+        });
+        assert_eq!(usual, off);
+    }
+}
+
+#[test]
+fn lax_programs_run_and_check_reports_them() {
+    let Some(program) = Program::mistakes() else {
+        return;
+    };
+    for (scenario, report) in [
+        ("roomy_count", "rank 0 sent 4 bytes, and rank 1 expects 40"),
+        ("aliased_buffer", "use MPI_IN_PLACE"),
+        ("skipped_empty_call", "rank 1 called MPI_Bcast (root 0)"),
+    ] {
+        let text = program.text(&format!("-n 2 ./program fatal {scenario}"));
+        assert!(text.lines().all(|line| line == "no error"), "{text}");
+        assert!(!program.tells(
+            &format!("--check -n 2 ./program fatal {scenario}"),
+            &[report]
+        ));
+    }
+    insta::assert_snapshot!(
+        "stray_call",
+        program.text("-n 5 ./program fatal stray_call")
+    );
+    assert_eq!(
+        program.text("-n 5 -genv OXMPI_CHECK=off ./program fatal stray_call"),
+        ""
+    );
+    let stray = ["rank 0 called MPI_Bcast (root 0)", "called MPI_Finalize"];
+    assert!(!program.tells("--check -n 5 ./program fatal stray_call", &stray));
 }
 
 #[test]
@@ -87,6 +145,9 @@ fn mismatches_are_errors_across_hosts() {
         return;
     };
     hosts.build("tests/cases/collective_mismatches.c");
+    hosts.build("tests/cases/collective_roomy_counts.c");
+    let roomy = "mpiexec -n 18 -hosts host1:9,host2:9 ./collective_roomy_counts";
+    assert_eq!(hosts.run(roomy), "ok\n");
     for options in [
         "-n 4 -hosts host1:2,host2:2",
         "--check -n 3 -hosts host1,host2",

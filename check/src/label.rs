@@ -4,7 +4,7 @@ use std::hash::Hasher;
 use std::num::NonZeroU64;
 
 use oxmpi_coll::{Blocks, Collective, Reduction, Root, Shares};
-use oxmpi_datatype::{Buffer, Operation};
+use oxmpi_datatype::{Buffer, Operation, Primitive};
 
 macro_rules! kinds {
     (standard: $($standard:ident $name:literal)+; own: $($own:ident $phrase:literal)+) => {
@@ -30,10 +30,19 @@ kinds! {
     ReduceScatterBlock "Reduce_scatter_block" Scan "Scan" Exscan "Exscan" Neighbor "Neighbor_*";
     own:
     Finalize "MPI_Finalize"
-    Duplicate "MPI_Comm_dup, or a call like it"
-    Split "MPI_Comm_split, or a call like it"
+    Duplicate "MPI_Comm_dup, MPI_Comm_idup or MPI_Comm_create"
+    Split "MPI_Comm_split or a function that makes a topology"
+    Graph "MPI_Dist_graph_create"
     Disconnect "MPI_Comm_disconnect"
-    Other "a call that makes a communicator or an object on one"
+    Window "a function that makes a window"
+    Fence "MPI_Win_fence"
+    WindowFree "MPI_Win_free"
+    FileOpen "MPI_File_open"
+    FileClose "MPI_File_close"
+    FileRead "a collective read"
+    FileWrite "a collective write"
+    FileControl "MPI_File_set_view, MPI_File_sync or a function like them"
+    Other "a function that makes a communicator"
 }
 
 /// How a collective was called.
@@ -60,11 +69,17 @@ pub struct Member {
 #[derive(Clone, Copy)]
 struct Field(u32, u32);
 
-/// Packed bytes. The largest value stands for all that are larger.
+/// Packed bytes, or zero if the ranks need not agree on them. The largest value stands for all that
+/// are larger.
 const SIZE: Field = Field(0, 32);
 /// The root, or else a hash of the counts that every rank gives alike.
 const ROOT: Field = Field(32, 22);
+/// In a reduction.
 const OPERATION: Field = Field(54, 4);
+/// In any other call: zero if blocks must fill their places, and else the [`width`] of their elements.
+const WIDTH: Field = Field(54, 3);
+/// In a gatherv: see [`Label::unnumbered`].
+const UNNUMBERED: Field = Field(57, 1);
 /// One more than the kind, so that no label is zero.
 const KIND: Field = Field(58, 5);
 const THOROUGH: Field = Field(63, 1);
@@ -103,6 +118,43 @@ fn operands(reduction: &Reduction) -> u64 {
     OPERATION.put(operation) | size(reduction.bytes())
 }
 
+/// The width of bytes, of mixed types and of types that are not known. It fits any other.
+const ANY_WIDTH: u64 = WIDTH.most();
+
+/// A number from 1 to 7 for the size of a buffer's basic elements.
+#[inline(always)]
+fn width(buffer: Option<&Buffer>) -> u64 {
+    const WIDTHS: [u8; Primitive::ALL.len()] = {
+        let (mut widths, mut index) = ([ANY_WIDTH as u8; _], 0);
+        while index < widths.len() {
+            if !matches!(Primitive::ALL[index], Primitive::Byte) {
+                widths[index] = Primitive::ALL[index].stride().ilog2() as u8 + 1;
+            }
+            index += 1;
+        }
+        widths
+    };
+    (buffer.and_then(Buffer::primitive)).map_or(ANY_WIDTH, |it| WIDTHS[it as usize].into())
+}
+
+/// The width that two have in common, or zero.
+#[inline(always)]
+fn common(one: u64, other: u64) -> u64 {
+    match (one, other) {
+        (ANY_WIDTH, width) | (width, ANY_WIDTH) => width,
+        _ if one == other => one,
+        _ => 0,
+    }
+}
+
+#[inline(always)]
+fn first(blocks: &Blocks) -> Option<&Buffer> {
+    match blocks {
+        Blocks::Even { all, .. } => Some(all),
+        Blocks::Uneven(blocks) => blocks.first(),
+    }
+}
+
 fn hash(counts: impl Iterator<Item = usize>) -> u64 {
     let mut hasher = rustc_hash::FxHasher::default();
     counts.for_each(|count| hasher.write_usize(count));
@@ -116,44 +168,44 @@ impl Label {
         Self(NonZeroU64::new(KIND.put(kind as u64 + 1)).unwrap())
     }
 
-    /// The label of a program's call. Where the variant is known, it takes a few instructions.
+    /// The label of a program's call, in which blocks must fill their places. Where the variant is
+    /// known, it takes a few instructions.
+    ///
+    /// It has a size only if the algorithm depends on one that each rank takes from its own arguments.
     #[inline(always)]
     pub fn of(collective: &Collective, member: Member) -> Self {
         let root = |root: &Root| match *root {
             Root::Rank(rank) => ROOT.put(rank as u64),
             Root::Here | Root::Beside => ROOT.put(member.rank as u64),
         };
-        let rooted =
-            |[even, uneven]: [Kind; 2], own: &Option<Buffer>, all: &Blocks, at: &Root| match (
-                all, own,
-            ) {
-                (Blocks::Uneven(_), _) => (uneven, root(at)),
-                (_, Some(own)) if !member.is_root(*at) => (even, root(at) | size(own.len())),
-                (Blocks::Even { block, .. }, _) => (even, root(at) | size(*block)),
-            };
-        // Each of two groups sends what the other receives, so they agree only on the greater.
-        let block = |chosen: usize, other: usize| match member.is_inter {
-            true => size(chosen.max(other)),
-            false => size(chosen),
-        };
         let (kind, values) = match collective {
             Collective::Barrier => (Kind::Barrier, 0),
-            Collective::Bcast { data, root: at } => (Kind::Bcast, root(at) | size(data.len())),
+            Collective::Bcast { root: at, .. } => (Kind::Bcast, root(at)),
             Collective::Gather {
                 send,
                 receive,
-                root,
-            } => rooted([Kind::Gather, Kind::Gatherv], send, receive, root),
+                root: at,
+            } => match receive.gathered(send.as_ref()) {
+                Some(block) => (Kind::Gather, root(at) | size(block)),
+                None => (Kind::Gatherv, root(at)),
+            },
             Collective::Scatter {
                 send,
                 receive,
-                root,
-            } => rooted([Kind::Scatter, Kind::Scatterv], receive, send, root),
+                root: at,
+            } => match send.scattered(receive.as_ref(), member.is_root(*at)) {
+                Some(block) if member.is_inter => (Kind::Scatter, root(at) | size(block)),
+                Some(_) => (Kind::Scatter, root(at)),
+                // Its receivers seldom know how much is theirs.
+                None => (Kind::Scatterv, root(at) | WIDTH.put(ANY_WIDTH)),
+            },
             Collective::Allgather { send, receive } => match receive {
-                Blocks::Even { block: len, .. } => {
+                // Each of two groups sends what the other receives, so they agree only on the greater.
+                Blocks::Even { block, .. } if member.is_inter => {
                     let sent = send.as_ref().map_or(0, Buffer::len);
-                    (Kind::Allgather, block(*len, sent))
+                    (Kind::Allgather, size(sent.max(*block)))
                 }
+                Blocks::Even { block, .. } => (Kind::Allgather, size(*block)),
                 Blocks::Uneven(_) if member.is_inter => (Kind::Allgatherv, 0),
                 Blocks::Uneven(blocks) => {
                     let lengths = blocks.iter().map(Buffer::len);
@@ -161,14 +213,11 @@ impl Label {
                     (Kind::Allgatherv, hash(lengths) | size(total))
                 }
             },
-            Collective::Alltoall { send, receive } => {
-                match (send.as_ref().unwrap_or(receive), receive) {
-                    (Blocks::Even { block: sent, .. }, Blocks::Even { block: len, .. }) => {
-                        (Kind::Alltoall, block(*sent, *len))
-                    }
-                    _ => (Kind::Alltoallv, 0),
-                }
-            }
+            Collective::Alltoall { send, receive } => match send.as_ref().unwrap_or(receive) {
+                Blocks::Even { .. } if member.is_inter => (Kind::Alltoall, 0),
+                Blocks::Even { block, .. } => (Kind::Alltoall, size(*block)),
+                Blocks::Uneven(_) => (Kind::Alltoallv, 0),
+            },
             Collective::Reduce {
                 reduction,
                 root: at,
@@ -195,10 +244,74 @@ impl Label {
         Self(Self::bare(kind).0 | values)
     }
 
+    /// The same call, in which a block may be shorter than its place. Programs often give the size of
+    /// their buffer as a receive count. A block that is short because its sender took narrower
+    /// elements would be read wrongly, so the label also says how wide they are.
+    #[inline(always)]
+    #[must_use]
+    pub fn lax(self, collective: &Collective, member: Member) -> Self {
+        let (one, other) = match collective {
+            Collective::Bcast { data, .. } => (Some(data), None),
+            Collective::Gather {
+                send: own,
+                receive: all,
+                ..
+            }
+            | Collective::Scatter {
+                send: all,
+                receive: own,
+                ..
+            }
+            | Collective::Allgather {
+                send: own,
+                receive: all,
+            } => match all {
+                // Between groups these blocks may travel side by side, with no room between them.
+                Blocks::Even { .. } if member.is_inter => return self,
+                _ => (own.as_ref(), first(all)),
+            },
+            Collective::Alltoall { send, receive } => {
+                (send.as_ref().and_then(first), first(receive))
+            }
+            Collective::Sparse { sends, receives } => {
+                let [one, other] = [sends, receives].map(|list| list.first().map(|it| &it.1));
+                (one, other)
+            }
+            _ => return self,
+        };
+        self.with(WIDTH, common(width(one), width(other)))
+    }
+
+    #[inline(always)]
+    fn with(self, field: Field, value: u64) -> Self {
+        let bits = self.bits() & !field.put(u64::MAX) | field.put(value);
+        Self(NonZeroU64::new(bits).unwrap_or(self.0))
+    }
+
+    /// The same gather, whose blocks go straight to the root, so that their sizes may differ.
+    #[inline(always)]
+    #[must_use]
+    pub fn without_size(self) -> Self {
+        self.with(SIZE, 0)
+    }
+
+    /// The same gatherv, which makes no message of an empty block, and does not count among the calls
+    /// on its communicator. So a rank with nothing to send need not make it.
+    #[must_use]
+    pub fn unnumbered(self) -> Self {
+        self.with(UNNUMBERED, 1)
+    }
+
+    /// Whether it is [`unnumbered`](Self::unnumbered).
+    #[inline(always)]
+    pub fn is_unnumbered(self) -> bool {
+        KIND.of(self) == Kind::Gatherv as u64 + 1 && UNNUMBERED.of(self) == 1
+    }
+
     /// The same call, on a rank that first compares all its arguments with the others'.
     #[must_use]
     pub fn thorough(self) -> Self {
-        Self(self.0 | THOROUGH.put(1))
+        self.with(THOROUGH, 1)
     }
 
     /// The word.
@@ -219,15 +332,53 @@ impl Label {
         Kind::ALL[KIND.of(self) as usize - 1]
     }
 
-    /// Whether it is one of the standard's collectives.
-    pub fn is_standard(self) -> bool {
-        (self.entry().0 as usize) < Kind::STANDARD
+    /// Which call it is.
+    pub fn kind(self) -> Kind {
+        self.entry().0
     }
 
-    /// Whether every block must fill its place. Programs often give a scatterv the size of their
-    /// buffer and not of their block, and get the right bytes.
-    pub fn is_exact(self) -> bool {
-        self.is_standard() && self.entry().0 != Kind::Scatterv
+    /// Whether it is one of the standard's collectives.
+    pub fn is_standard(self) -> bool {
+        (self.kind() as usize) < Kind::STANDARD
+    }
+
+    fn is_reduction(self) -> bool {
+        (Kind::Reduce as u8..=Kind::Exscan as u8).contains(&(self.kind() as u8))
+    }
+
+    fn width(self) -> u64 {
+        match self.is_reduction() {
+            true => 0,
+            false => WIDTH.of(self),
+        }
+    }
+
+    /// Whether the two can be of one call. The types of equally many bytes are not compared.
+    pub fn agrees_with(self, other: Self) -> bool {
+        let compared = |label: Self| label.bits() ^ WIDTH.put(label.width());
+        compared(self) == compared(other)
+    }
+
+    /// Whether a block may be shorter than its place, if its sender's elements are not of
+    /// [another width](Self::differs_in_width).
+    pub fn admits_short_blocks(self) -> bool {
+        self.width() != 0 || !self.is_standard()
+    }
+
+    /// Whether the elements of one may be of another width than those of the other.
+    pub fn differs_in_width(self, other: Self) -> bool {
+        let widths = [self.width(), other.width()];
+        widths[0] != widths[1] && !widths.contains(&ANY_WIDTH)
+    }
+
+    /// Whether no rank's part can end before every rank has begun.
+    pub fn needs_every_rank(self) -> bool {
+        use Kind::*;
+        THOROUGH.of(self) == 1
+            || matches!(
+                self.kind(),
+                Barrier | Allgather | Alltoall | Allreduce | ReduceScatterBlock | Split
+            )
     }
 
     /// Whether the two differ only in that this one has more bytes.
@@ -238,25 +389,25 @@ impl Label {
     fn has_root(self) -> bool {
         use Kind::*;
         matches!(
-            self.entry().0,
+            self.kind(),
             Bcast | Gather | Gatherv | Scatter | Scatterv | Reduce
         )
     }
 
-    /// The first thing that two unequal labels disagree on.
+    /// The first thing that two labels disagree on.
     pub fn difference(self, other: Self) -> &'static str {
         let differs = |field: Field| field.of(self) != field.of(other);
         match () {
             () if differs(KIND) => "the call",
             () if differs(ROOT) && self.has_root() => "the root",
-            () if differs(OPERATION) => "the operation",
+            () if differs(OPERATION) && self.is_reduction() => "the operation",
             () if differs(SIZE) => "the size",
             () if differs(ROOT) => "the list of counts",
             () => "OXMPI_CHECK, which must be on for all or for none",
         }
     }
 
-    /// The call and its values, such as `MPI_Ibcast (root 0, 4 bytes)`.
+    /// The call and its values, such as `MPI_Ireduce (root 0, MPI_SUM, 4 bytes)`.
     pub fn describe(self, form: Form, name_of: fn(Operation) -> &'static str) -> String {
         use Kind::*;
         let (kind, name) = self.entry();
@@ -270,7 +421,7 @@ impl Label {
         if self.has_root() {
             values.push(format!("root {}", ROOT.of(self)));
         }
-        if (Reduce as u8..=Exscan as u8).contains(&(kind as u8)) {
+        if self.is_reduction() {
             let operation = Operation::ALL.get(OPERATION.of(self) as usize);
             values.push(
                 operation
@@ -284,8 +435,7 @@ impl Label {
             bytes => format!("{bytes} bytes"),
         };
         match kind {
-            Barrier | Gatherv | Scatterv | Alltoallv | Neighbor => {}
-            Allgatherv if SIZE.of(self) == 0 => {}
+            _ if SIZE.of(self) == 0 && !self.is_reduction() => {}
             Gather | Scatter | Allgather | Alltoall => values.push(format!("blocks of {bytes}")),
             Allgatherv | ReduceScatter | ReduceScatterBlock => values.push(bytes + " in all"),
             _ => values.push(bytes),

@@ -6,6 +6,7 @@ use crate::across::{self, Levels, barrier, bcast, reduce};
 use crate::exchange::{self, send_receive};
 use crate::movement::{collect, distribute, pairwise, sparse};
 use crate::reduction::{Vectors, scatter_shares};
+use crate::room::bcast_across;
 use crate::scratch::Scratch;
 use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS};
 use crate::{Blocks, Collective, Exchange, Hosts, Root};
@@ -18,9 +19,13 @@ const LEADER: usize = 0;
 /// `local` reaches this rank's own group, which is on `hosts`. `remote` reaches the other: its size
 /// is that group's, its rank is this rank's in its own, and its board is never used.
 ///
+/// # Safety
+/// As for [`run`](crate::run).
+///
 /// # Panics
 /// On a scan or a form in place, which MPI does not define between groups.
-pub async fn run_between<X: Exchange>(
+#[allow(unsafe_code)]
+pub async unsafe fn run_between<X: Exchange>(
     local: &X,
     hosts: &Hosts,
     remote: &X,
@@ -42,10 +47,15 @@ pub async fn run_between<X: Exchange>(
             Root::Here => exchange::send(remote, LEADER, data).await,
             Root::Beside => {}
             Root::Rank(root) => {
+                let mut len = data.len();
                 if leads {
-                    exchange::receive(remote, root, data).await;
+                    let arrived = remote.wait_for_length(remote.receive(root, data)).await;
+                    if arrived == 0 && len > 0 {
+                        remote.misfit(root, arrived, len);
+                    }
+                    len = len.min(arrived);
                 }
-                bcast(local, data, LEADER).await;
+                bcast_across(local, &data.slice(0..len), LEADER).await;
             }
         },
         Collective::Gather {

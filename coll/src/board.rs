@@ -18,8 +18,7 @@ pub const LENGTH: usize = size_of::<usize>();
 /// The board, if it is worth using for blocks or vectors of this size.
 #[inline]
 pub fn board_for<X: Exchange>(x: &X, bytes: usize) -> Option<&X::Board> {
-    x.board()
-        .filter(|_| x.size() > 2 || (x.size() == 2 && bytes <= BOARD_PAIR_MAX))
+    (x.size() > 2 || (x.size() == 2 && bytes <= BOARD_PAIR_MAX)).then(|| x.board())?
 }
 
 /// The longest note.

@@ -82,6 +82,33 @@ impl Collective {
         }
     }
 
+    /// Whether this rank's arguments show that no rank of its one group has any data to move.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        let none = |own: &Option<Buffer>| own.as_ref().is_none_or(Buffer::is_empty);
+        let no_blocks = |blocks: &Blocks| matches!(blocks, Blocks::Even { block: 0, .. });
+        match self {
+            Self::Barrier | Self::Sparse { .. } => false,
+            Self::Bcast { data, .. } => data.is_empty(),
+            Self::Gather {
+                send: own,
+                receive: all,
+                ..
+            }
+            | Self::Scatter {
+                send: all,
+                receive: own,
+                ..
+            } => no_blocks(all) && none(own),
+            Self::Allgather { send, receive } => none(send) && receive.longest() == 0,
+            Self::Alltoall { send, receive } => no_blocks(receive) && send.iter().all(no_blocks),
+            Self::Reduce { reduction, .. }
+            | Self::Allreduce { reduction }
+            | Self::ReduceScatter { reduction, .. }
+            | Self::Scan { reduction, .. } => reduction.bytes() == 0,
+        }
+    }
+
     /// An allreduce.
     pub fn allreduce(reduction: Reduction) -> Self {
         Self::Allreduce { reduction }
@@ -143,6 +170,27 @@ impl Blocks {
         match self {
             Self::Even { all, block } => all.slice(rank * block..(rank + 1) * block),
             Self::Uneven(blocks) => blocks[rank].clone(),
+        }
+    }
+
+    /// The length of every block of an even gather in which this rank sends `own`. The root goes by
+    /// what it sends too, if anything, since its blocks may have more room.
+    #[inline]
+    pub fn gathered(&self, own: Option<&Buffer>) -> Option<usize> {
+        match (self, own) {
+            (Self::Uneven(_), _) => None,
+            (_, Some(own)) if !own.is_empty() => Some(own.len()),
+            (Self::Even { block, .. }, _) => Some(*block),
+        }
+    }
+
+    /// The length of every block of an even scatter in which this rank receives `own`.
+    #[inline]
+    pub fn scattered(&self, own: Option<&Buffer>, is_root: bool) -> Option<usize> {
+        match (self, own) {
+            (Self::Uneven(_), _) => None,
+            (_, Some(own)) if !is_root => Some(own.len()),
+            (Self::Even { block, .. }, _) => Some(*block),
         }
     }
 

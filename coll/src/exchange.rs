@@ -1,4 +1,5 @@
 //! What the algorithms need from the layer below.
+#![allow(unsafe_code)]
 
 use oxmpi_datatype::{Buffer, Fold};
 use smallvec::SmallVec;
@@ -8,9 +9,12 @@ use crate::tuning::{USUAL_CORE_CACHE, WINDOW};
 
 /// One rank's messages for one collective call. They are ordered for each pair of ranks.
 ///
-/// The exchange records errors itself, so algorithms cannot fail. The memory behind a buffer
-/// stays valid until its transfer has been awaited; the `Buffer` value may be dropped at once.
-pub trait Exchange {
+/// The exchange records errors itself, so algorithms cannot fail.
+///
+/// # Safety
+/// The memory behind a buffer is valid only until its transfer has been awaited, and must not be
+/// touched after that. The rank, the size and the board must not change, and the rank is below the size.
+pub unsafe trait Exchange {
     /// A send or receive in flight. All of them progress while any one is awaited.
     type Transfer;
     /// The type of its board, or [`NoBoard`]. Naming it lets the compiler see that futures are `Send`.
@@ -41,15 +45,22 @@ pub trait Exchange {
     fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Self::Transfer;
     /// Waits for a transfer to end.
     fn wait(&self, transfer: Self::Transfer) -> impl Future<Output = ()>;
+    /// Waits for a receive whose message may be empty, and gives the length of the message.
+    fn wait_for_length(&self, receive: Self::Transfer) -> impl Future<Output = usize>;
     /// Records that data which came by another way than `receive` had not the length expected.
     fn misfit(&self, from: usize, arrived: usize, room: usize);
     /// The shared memory of the group's ranks on this host, with slots in their order. Either all
-    /// of them have it for this call, or none.
+    /// of them have it for this call, or none. All of them ask for it or none, and only in a call
+    /// that would use it, so an exchange may wait until then to make one.
     fn board(&self) -> Option<&Self::Board>;
 }
 
 /// Shared memory with one slot for each rank, double-buffered by round.
-pub trait Board {
+///
+/// # Safety
+/// Each pointer must be valid for `capacity` bytes, for as long as its method says. No other rank may
+/// touch this rank's slot for the coming round, or write a slot of the round last met.
+pub unsafe trait Board {
     /// Bytes in a slot: at least 48, and 64 more for each rank. The first 48 share the cache
     /// line of the slot's flag, and the next byte is 64-aligned.
     fn capacity(&self) -> usize;
@@ -67,7 +78,8 @@ pub trait Board {
 #[derive(Debug)]
 pub enum NoBoard {}
 
-impl Board for NoBoard {
+// SAFETY: there is no such value.
+unsafe impl Board for NoBoard {
     fn capacity(&self) -> usize {
         match *self {}
     }

@@ -9,6 +9,7 @@ mod exchange;
 mod hosts;
 mod movement;
 mod reduction;
+mod room;
 mod scratch;
 mod shape;
 #[cfg(test)]
@@ -23,6 +24,16 @@ pub use hosts::Hosts;
 pub use reduction::{Operator, Reduction, UserFunction};
 pub use tuning::USUAL_CORE_CACHE;
 
+/// Whether other ranks may pass on the blocks of a gather among so many ranks, which are `spread` over
+/// hosts or not. All must then take part, and even blocks must be sent with one length.
+pub fn may_relay_gather(ranks: usize, spread: bool, crowded: bool, even: bool) -> bool {
+    match (spread, even) {
+        (true, true) => across::may_relay(ranks),
+        (true, false) => ranks >= tuning::UNEVEN_RELAY_RANKS,
+        (false, _) => even && movement::may_relay(ranks, crowded),
+    }
+}
+
 /// Gives an `async` block a place for `#[inline(always)]`. On an `async fn`, that attribute does not
 /// reach the code that is polled.
 #[inline(always)]
@@ -32,20 +43,21 @@ pub fn inlined<F: Future>(block: F) -> F {
 
 /// Performs this rank's part of a collective within one group, on one host.
 ///
-/// Poll the future to its end: transfers in flight may point into memory that it owns.
+/// # Safety
+/// Transfers in flight may point into memory that the future owns, so it must not be dropped until it
+/// is ready or the exchange has ended them all. The collective's blocks and shares must fit its buffers.
 ///
 /// # Panics
 /// If a root is not a [`Root::Rank`], or blocks or shares are fewer than the ranks.
 #[inline(always)]
-pub fn run(exchange: &impl Exchange, collective: &Collective) -> impl Future<Output = ()> {
+#[allow(unsafe_code)]
+pub unsafe fn run(exchange: &impl Exchange, collective: &Collective) -> impl Future<Output = ()> {
     inlined(
         #[inline(always)]
         async move {
             match collective {
                 Collective::Barrier => movement::barrier(exchange).await,
-                Collective::Bcast { data, root } => {
-                    movement::bcast(exchange, data, root.rank()).await
-                }
+                Collective::Bcast { data, root } => room::bcast(exchange, data, root.rank()).await,
                 Collective::Gather {
                     send,
                     receive,
@@ -58,7 +70,13 @@ pub fn run(exchange: &impl Exchange, collective: &Collective) -> impl Future<Out
                     receive,
                     root,
                 } => {
-                    movement::scatter(exchange, send, receive.as_ref(), root.rank()).await;
+                    room::scatter(
+                        &room::OneLevel(exchange),
+                        send,
+                        receive.as_ref(),
+                        root.rank(),
+                    )
+                    .await;
                 }
                 Collective::Allgather { send, receive } => {
                     movement::allgather(exchange, send.as_ref(), receive).await;

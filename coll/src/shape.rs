@@ -153,6 +153,16 @@ impl Circle {
     }
 }
 
+/// The radix of a tree along every edge of which `bytes` travel.
+#[inline]
+pub fn radix_for(x: &impl Exchange, bytes: usize) -> usize {
+    match () {
+        () if x.networked() && bytes > NETWORK_RADIX_MAX => 2,
+        () if x.crowded() => CROWDED_RADIX,
+        () => RADIX,
+    }
+}
+
 /// A k-nomial tree, in which every subtree is a run of places.
 #[derive(Clone, Copy)]
 pub struct Tree {
@@ -165,17 +175,13 @@ pub struct Tree {
 impl Tree {
     #[inline]
     pub fn new(x: &impl Exchange, root: usize) -> Self {
-        Self::with_radix(x, root, if x.crowded() { CROWDED_RADIX } else { RADIX })
+        Self::carrying(x, root, 0)
     }
 
     /// A tree along every edge of which `bytes` travel.
     #[inline]
     pub fn carrying(x: &impl Exchange, root: usize, bytes: usize) -> Self {
-        if x.networked() && bytes > NETWORK_RADIX_MAX {
-            Self::with_radix(x, root, 2)
-        } else {
-            Self::new(x, root)
-        }
+        Self::with_radix(x, root, radix_for(x, bytes))
     }
 
     #[inline]

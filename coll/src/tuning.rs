@@ -67,6 +67,8 @@ pub const BCAST_SCATTER_RANKS: usize = 4;
 pub const ROOTED_TREE_MAX: usize = KIB;
 /// The fewest ranks for that.
 pub const ROOTED_TREE_RANKS: usize = 17;
+/// The bytes for each rank in the first pass of a scatter that may use a tree. A length takes eight.
+pub const SCATTER_CELL: usize = if cfg!(test) { 12 } else { 128 };
 /// Up to this many ranks send their blocks of an allgather straight to each other.
 pub const ALLGATHER_DIRECT_RANKS: ByMedium = memory_or_network(4, 3);
 /// The same when ranks outnumber cores.

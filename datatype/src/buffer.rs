@@ -19,8 +19,8 @@ const STAGE: usize = 8192;
 pub struct Buffer {
     /// With a layout, the address of element 0. Without, the address of the stream's byte 0.
     base: *mut u8,
-    /// With a layout, the first packed byte. Without, one more than the primitive that
-    /// [`typed`](Self::typed) found, or else zero.
+    /// With a layout, the first packed byte. Without, one more than its primitive, or zero if that
+    /// is not known.
     start: usize,
     len: usize,
     /// `None` when the data is one run.
@@ -79,10 +79,28 @@ impl Buffer {
         buffer
     }
 
+    /// The same buffer, which remembers the [`primitive`](Self::primitive) of its `layout`.
+    #[inline(always)]
+    #[must_use]
+    pub fn noting(mut self, layout: &Layout) -> Buffer {
+        if self.layout.is_none() {
+            self.start = layout.uniform().map_or(0, |it| it as usize + 1);
+        }
+        self
+    }
+
+    /// The primitive of which all its data consists, if it knows one.
+    #[inline(always)]
+    pub fn primitive(&self) -> Option<Primitive> {
+        match &self.layout {
+            Some(layout) => layout.uniform(),
+            None => Primitive::ALL.get(self.start.wrapping_sub(1)).copied(),
+        }
+    }
+
     /// A layout with the type signature of its elements, if it knows one.
     pub fn element(&self) -> Option<Layout> {
-        let primitive = || Primitive::ALL.get(self.start.wrapping_sub(1)).copied();
-        (self.layout.clone()).or_else(|| primitive().map(Layout::primitive))
+        (self.layout.clone()).or_else(|| self.primitive().map(Layout::primitive))
     }
 
     /// The most bytes, up to `len`, that end with a whole basic element of a scattered buffer.

@@ -280,9 +280,9 @@ words!(bool {
 /// Which mistakes of a program are looked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Checks {
-    /// Only bad arguments, and data that does not fit.
+    /// Only those that could give wrong data.
     Off,
-    /// Collectives whose ranks disagree, too.
+    /// Stray collectives too, which draw a warning.
     Default,
     /// Type signatures, the use of buffers and leaks, too.
     All,

@@ -4,6 +4,7 @@
 //! Their affinity is left as it was, and the kernel is free to move them again.
 
 use oxmpi_check::Kind;
+use oxmpi_datatype::Operation;
 use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus};
 
@@ -33,7 +34,7 @@ fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
     for cpu in allowed {
         words[1 + cpu / 64] |= 1 << (cpu % 64);
     }
-    host.bitwise_or(Kind::Other, &mut words)?;
+    host.meeting()?.combine(Operation::BitOr, &mut words)?;
     let [quota, mask @ ..] = words;
     let cpus: Vec<_> = (0..64 * mask.len())
         .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 != 0)

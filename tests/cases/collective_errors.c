@@ -20,15 +20,11 @@ int main(void) {
     CHECK_ERROR(MPI_ERR_BUFFER, MPI_Bcast(NULL, 1, MPI_INT, 0, world));
     CHECK_ERROR(MPI_ERR_BUFFER, MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, world));
     CHECK_ERROR(MPI_ERR_BUFFER, MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, b, 1, MPI_INT, (rank + 1) % size, world));
-    CHECK_ERROR(MPI_ERR_BUFFER, MPI_Scatter(a, 1, MPI_INT, a + rank, 1, MPI_INT, rank, world));
-    CHECK_ERROR(MPI_ERR_BUFFER, MPI_Allgather(a + rank, 1, MPI_INT, a, 1, MPI_INT, world));
     CHECK_ERROR(MPI_ERR_COUNT, MPI_Allgatherv(a, 1, MPI_INT, b, negative, at, MPI_INT, world));
     CHECK_ERROR(MPI_ERR_ARG, MPI_Allgatherv(a, 1, MPI_INT, b, one, NULL, MPI_INT, world));
     CHECK_ERROR(MPI_ERR_BUFFER, MPI_Alltoallv(a, one, at, MPI_INT, a, one, at, MPI_INT, world));
     CHECK_ERROR(MPI_ERR_COUNT, MPI_Alltoall_c(a, INT64_MAX / 2, MPI_INT, b, 1, MPI_INT, world));
-    CHECK_ERROR(MPI_ERR_BUFFER, MPI_Allreduce(a, a, 1, MPI_INT, MPI_SUM, world));
     CHECK_ERROR(MPI_ERR_BUFFER, MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, world));
-    CHECK_ERROR(MPI_ERR_BUFFER, MPI_Exscan(a, a, 1, MPI_INT, MPI_SUM, world));
     CHECK_ERROR(MPI_ERR_OP, MPI_Allreduce(a, b, 1, MPI_FLOAT, MPI_BAND, world));
     CHECK_ERROR(MPI_ERR_OP, MPI_Reduce(a, b, 1, MPI_INT, MPI_OP_NULL, 0, world));
     CHECK_ERROR(MPI_ERR_OP, MPI_Scan_init(a, b, 1, MPI_INT, MPI_REPLACE, world, MPI_INFO_NULL, &request));

@@ -77,7 +77,10 @@ int main(void) {
             for (int pair = 0; pair < 5; pair++) {
                 /* A rank that relays a gather, and alone takes it for short, would wait without sending. */
                 int odd = call == GATHER ? (form + pair) % 2 * (size - 1) : (call + form + pair) % size;
-                int n = sizes[pair][rank == odd];
+                int n = sizes[pair][rank == odd], is_short = sizes[pair][1] < sizes[pair][0];
+                /* Where no receiver has too little room, the call works. */
+                int is_roomy = call == GATHER ? is_short != (odd == 0) : is_short == (odd == 0);
+                if (call <= SCATTER && is_roomy && !is_checked()) continue;
                 memset(out, 0, n * sizeof *out);
                 int class = make(call, form, n, MPI_SUM, 0);
                 if (class == MPI_SUCCESS && call == BCAST && rank > 0) CHECK(out[n - 1] == 1);

@@ -1,4 +1,5 @@
-/* ranks: 5. A sum that rounds gives the same bits on every rank and at every call, on few or many communicators. */
+/* ranks: 5. A sum that rounds gives the same bits on every rank and at every call, in each form, and
+   whether or not its communicator has shared memory. */
 #include "check.h"
 
 enum { COMMS = 40, LONGEST = 40000 };
@@ -13,11 +14,14 @@ int main(void) {
         int count = 1 + (LONGEST - 1) / (1 << c % 12);
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[c]);
         MPI_Allreduce(terms, first, count, MPI_DOUBLE, MPI_SUM, comms[c]);
-        /* Shared memory that comes free later must not change the order of the sum. */
+        /* The first calls have no shared memory, and the later communicators get it only as it comes free. */
         if (c >= 30) MPI_Comm_free(&comms[c - 30]);
         MPI_Bcast(first, count, MPI_DOUBLE, c % size, comms[c]);
         for (int call = 0; call < 10; call++) {
-            MPI_Allreduce(terms, again, count, MPI_DOUBLE, MPI_SUM, comms[c]);
+            MPI_Request request = MPI_REQUEST_NULL;
+            if (call % 5) MPI_Allreduce(terms, again, count, MPI_DOUBLE, MPI_SUM, comms[c]);
+            else MPI_Iallreduce(terms, again, count, MPI_DOUBLE, MPI_SUM, comms[c], &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
             CHECK(!memcmp(first, again, count * sizeof *again));
         }
     }

@@ -22,11 +22,6 @@ int main(void) {
         CHECK(sum == first * size);
     }
 
-    /* A scatterv is given the size of the buffer, and not of the block. */
-    int all[] = {7, 8, 9}, own[] = {0, 0};
-    MPI_Scatterv(all, (int[]){1, 1, 1}, (int[]){0, 1, 2}, MPI_INT, own, is_checked() ? 1 : 2, MPI_INT, 0, MPI_COMM_WORLD);
-    CHECK(own[0] == 7 + rank && own[1] == 0);
-
     MPI_Comm_get_name(MPI_COMM_NULL, name, &length);
     CHECK(strcmp(name, "MPI_COMM_NULL") == 0 && length == 13);
     MPI_Type_get_name(MPI_DATATYPE_NULL, name, &length);

@@ -1,7 +1,7 @@
 //! Collective communication. Each body serves the blocking, nonblocking and persistent forms.
 
 use oxmpi_runtime::coll::Collective;
-use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::comm::{Comm, Lax};
 use oxmpi_runtime::plan::{self, Operands, Role};
 
 use crate::prelude::*;
@@ -18,11 +18,11 @@ pub(super) fn perform<A: Abi>(
     let comm = unsafe { comm.handle()?.borrow() }?;
     let collective = describe(&comm).map_err(|error| refuse(&comm, error))?;
     match form {
-        Form::Blocking => comm.run(&collective)?,
-        Form::Nonblocking(request) => request.set(comm.start(collective)?),
+        Form::Blocking => Lax(&comm).run(&collective)?,
+        Form::Nonblocking(request) => request.set(Lax(&comm).start(collective)?),
         Form::Persistent(info, request) => {
             info.optional()?;
-            request.set(comm.prepare(collective)?);
+            request.set(Lax(&comm).prepare(collective)?);
         }
     }
     Ok(())

@@ -25,17 +25,24 @@ static MPI_Datatype every_other_int(void) {
     return type;
 }
 
+/* Gives a communicator its shared memory. */
+static void warm_up(MPI_Comm comm) {
+    for (int call = 0; call < 4; call++) MPI_Barrier(comm);
+}
+
 static void collectives(void) {
     int counts[] = {1 + rank, 2 - rank}, at[] = {0, 2};
     MPI_Comm own, inter, reversed;
-    MPI_Allreduce(ints, more, 1, MPI_INT, MPI_SUM, WORLD);
-    show(MPI_Bcast(ints, rank ? 10 : 1, MPI_INT, 0, WORLD));
+    warm_up(WORLD);
+    show(MPI_Bcast(reals, 2, rank ? MPI_DOUBLE : MPI_INT, 0, WORLD));
     show(MPI_Bcast(ints, rank ? 1 : 10, MPI_INT, 0, WORLD));
+    show(MPI_Allreduce(ints, more, 1 + rank, MPI_INT, MPI_SUM, WORLD));
     show(MPI_Allreduce(ints, more, 1, MPI_INT, rank ? MPI_MAX : MPI_SUM, WORLD));
     show(rank ? MPI_Barrier(WORLD) : MPI_Allgather(ints, 1, MPI_INT, more, 1, MPI_INT, WORLD));
     show(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INT, more, counts, at, MPI_INT, WORLD));
-    show(MPI_Gatherv(ints, 1, MPI_INT, more, counts, at, MPI_INT, 1, WORLD));
-    MPI_Iscatter(ints, 2, MPI_INT, more, 2 + rank, MPI_INT, 0, WORLD, requests);
+    show(MPI_Gatherv(ints, rank ? 1 : 3, MPI_INT, more, counts, at, MPI_INT, 1, WORLD));
+    show(MPI_Allgatherv(ints, 1, MPI_INT, more, (int[]){2, 2}, (int[]){0, 1}, MPI_INT, WORLD));
+    MPI_Iscatter(ints, 2, MPI_INT, more, 2 - rank, MPI_INT, 0, WORLD, requests);
     show(MPI_Wait(requests, IGNORE));
     MPI_Reduce_init(ints, more, 1, MPI_INT, rank ? MPI_MIN : MPI_PROD, 1, WORLD, MPI_INFO_NULL, requests);
     MPI_Start(requests);
@@ -44,16 +51,56 @@ static void collectives(void) {
 
     MPI_Comm_split(WORLD, 0, -rank, &reversed);
     MPI_Comm_set_name(reversed, "rows\n");
-    show(MPI_Bcast(ints, 1 + rank, MPI_INT, 1, reversed));
+    show(MPI_Bcast(ints, 2 - rank, MPI_INT, 1, reversed));
     MPI_Comm_split(WORLD, rank, 0, &own);
     MPI_Intercomm_create(own, 0, WORLD, 1 - rank, 0, &inter);
-    show(MPI_Bcast(ints, 1 + rank, MPI_INT, rank ? 0 : MPI_ROOT, inter));
+    show(MPI_Bcast(ints, 2 - rank, MPI_INT, rank ? 0 : MPI_ROOT, inter));
 }
 
+/* Rank 1 skips a call that sends it nothing. */
 static void skipped_call(void) {
-    MPI_Allreduce(ints, more, 1, MPI_INT, MPI_SUM, WORLD);
-    show(MPI_Allreduce(ints, more, rank, MPI_INT, MPI_SUM, WORLD));
+    MPI_Comm loners;
+    MPI_Dist_graph_create_adjacent(WORLD, 0, ints, ints, 0, ints, ints, MPI_INFO_NULL, 0, &loners);
+    warm_up(loners);
+    if (rank == 0) MPI_Neighbor_allgather(ints, 1, MPI_INT, more, 1, MPI_INT, loners);
+    else show(MPI_Barrier(loners));
+    show(MPI_Barrier(loners));
+}
+
+static void roomy_count(void) { show(MPI_Bcast(ints, rank ? 10 : 1, MPI_INT, 0, WORLD)); }
+
+static void aliased_buffer(void) { show(MPI_Allreduce(ints, ints, 1, MPI_INT, MPI_SUM, WORLD)); }
+
+static void skipped_empty_call(void) {
+    if (rank == 1) show(MPI_Bcast(ints, 0, MPI_INT, 0, WORLD));
     show(MPI_Barrier(WORLD));
+}
+
+/* The stray call is the fourth, after which the ranks could make their shared memory. */
+static void stray_call(void) {
+    for (int call = 0; call < (rank ? 3 : 4); call++) MPI_Bcast(ints, 1, MPI_INT, 0, WORLD);
+}
+
+/* Rank 1 takes the first value for the second. */
+static void zero_count(void) {
+    MPI_Bcast(ints, rank ? 0 : 1, MPI_INT, 0, WORLD);
+    MPI_Bcast(ints, 1, MPI_INT, 0, WORLD);
+}
+
+static void unmatched_file_call(void) {
+    MPI_File file;
+    MPI_File_open(WORLD, "results", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    if (rank == 1) show(MPI_File_write_all(file, ints, 1, MPI_INT, IGNORE));
+    else MPI_File_sync(file);
+    MPI_File_close(&file);
+}
+
+static void unmatched_fence(void) {
+    MPI_Win window;
+    MPI_Win_create(more, sizeof more, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_ARE_FATAL);
+    if (rank == 1) MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
 }
 
 static void two_roots(void) { show(MPI_Bcast(ints, 1, MPI_INT, rank, WORLD)); }
@@ -149,7 +196,8 @@ int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } scenarios[] = {
         SCENARIO(collectives), SCENARIO(skipped_call), SCENARIO(two_roots), SCENARIO(early_finalize),
         SCENARIO(cut_element), SCENARIO(signatures),   SCENARIO(buffers),   SCENARIO(leaks),
-        SCENARIO(fatal)};
+        SCENARIO(fatal),       SCENARIO(roomy_count),  SCENARIO(aliased_buffer), SCENARIO(skipped_empty_call),
+        SCENARIO(stray_call),  SCENARIO(zero_count),   SCENARIO(unmatched_file_call), SCENARIO(unmatched_fence)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);

@@ -13,20 +13,24 @@ use oxmpi_datatype::Buffer;
 
 pub use levels::Levels;
 pub use reduction::reduce;
-pub use rooted::{gather, scatter};
+pub use rooted::{gather, may_relay, scatter};
 
 use crate::shape::pieces;
-use crate::{Collective, Exchange, Hosts, movement};
+use crate::{Collective, Exchange, Hosts, movement, room};
 
 /// Does what [`run`](crate::run) does, for a group that is spread over `hosts`.
 ///
+/// # Safety
+/// As for `run`.
+///
 /// # Panics
 /// As `run` does, and if `hosts` is for a group of another size.
-pub async fn run_across(exchange: &impl Exchange, hosts: &Hosts, collective: &Collective) {
+#[allow(unsafe_code)]
+pub async unsafe fn run_across(exchange: &impl Exchange, hosts: &Hosts, collective: &Collective) {
     let levels = &Levels::new(exchange, hosts);
     match collective {
         Collective::Barrier => barrier(levels).await,
-        Collective::Bcast { data, root } => bcast(levels, data, root.rank()).await,
+        Collective::Bcast { data, root } => room::bcast_across(levels, data, root.rank()).await,
         Collective::Gather {
             send,
             receive,
@@ -39,7 +43,7 @@ pub async fn run_across(exchange: &impl Exchange, hosts: &Hosts, collective: &Co
             receive,
             root,
         } => {
-            scatter(levels, send, receive.as_ref(), root.rank()).await;
+            room::scatter(levels, send, receive.as_ref(), root.rank()).await;
         }
         Collective::Allgather { send, receive } => {
             allgather::allgather(levels, send.as_ref(), receive).await;

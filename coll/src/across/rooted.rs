@@ -9,12 +9,18 @@ use oxmpi_datatype::Buffer;
 
 use super::Levels;
 use crate::board::LENGTH;
-use crate::exchange::{Pending, deliver, wait_all};
+use crate::exchange::{self, Pending, deliver, wait_all};
 use crate::movement::{self, down_tree, toward_root};
+use crate::room::{read_length, write_length};
 use crate::scratch::Scratch;
 use crate::shape::{Tree, wrap};
 use crate::tuning::{RADIX, RELAY_MAX, RELAY_RANKS, UNEVEN_RELAY_MAX, UNEVEN_RELAY_RANKS};
 use crate::{Blocks, Exchange, Hosts};
+
+/// Whether short blocks of one length, among so many ranks on several hosts, go through the leaders.
+pub fn may_relay(ranks: usize) -> bool {
+    ranks >= RELAY_RANKS
+}
 
 pub async fn gather(
     levels: &Levels<'_, impl Exchange>,
@@ -23,7 +29,7 @@ pub async fn gather(
     root: usize,
 ) {
     let (everyone, host) = (&levels.everyone, &levels.host);
-    let Some(form) = Form::choose(levels, send, receive, root) else {
+    let Some(form) = Form::choose(levels, receive.gathered(send)) else {
         return movement::gather(everyone, send, receive, root).await;
     };
     let (at_root, mut pending) = (everyone.rank() == root, Pending::new());
@@ -61,10 +67,10 @@ pub async fn scatter(
     root: usize,
 ) {
     let (everyone, host) = (&levels.everyone, &levels.host);
-    let Some(form) = Form::choose(levels, receive, send, root) else {
+    let (at_root, mut pending) = (everyone.rank() == root, Pending::new());
+    let Some(form) = Form::choose(levels, send.scattered(receive, at_root)) else {
         return movement::scatter(everyone, send, receive, root).await;
     };
-    let (at_root, mut pending) = (everyone.rank() == root, Pending::new());
     let others = || (0..everyone.size()).filter(move |&to| at_root && to != root);
     let (own, leader) = (Scratch::new(form.len()), levels.leader(root));
     if let Some(leaders) = levels.leaders(root) {
@@ -80,6 +86,8 @@ pub async fn scatter(
     for to in others().filter(|&to| form.leaves_out(&send.get(to))) {
         pending.push(everyone.send(to, &send.get(to)));
     }
+    // The root's receive buffer may lie in a block that it sends.
+    wait_all(everyone, &mut pending).await;
     if let Some(receive) = receive {
         match if at_root {
             Some(send.get(root))
@@ -87,10 +95,9 @@ pub async fn scatter(
             form.unpack(own.all())
         } {
             Some(block) => deliver(everyone, root, &block, receive),
-            None => pending.push(everyone.receive(root, receive)),
+            None => exchange::receive(everyone, root, receive).await,
         }
     }
-    wait_all(everyone, &mut pending).await;
 }
 
 /// What is relayed for each rank.
@@ -102,20 +109,13 @@ enum Form {
 }
 
 impl Form {
-    fn choose(
-        levels: &Levels<'_, impl Exchange>,
-        own: Option<&Buffer>,
-        all: &Blocks,
-        root: usize,
-    ) -> Option<Self> {
-        let (rank, size) = (levels.everyone.rank(), levels.everyone.size());
-        match *all {
+    /// Takes the length of the blocks, if they are even.
+    fn choose(levels: &Levels<'_, impl Exchange>, block: Option<usize>) -> Option<Self> {
+        let size = levels.everyone.size();
+        match block {
             _ if levels.hosts.count() == 1 => None,
-            Blocks::Even { block, .. } => {
-                let block = if rank == root { block } else { own?.len() };
-                (block <= RELAY_MAX && size >= RELAY_RANKS).then_some(Self::Block(block))
-            }
-            Blocks::Uneven(_) => (size >= UNEVEN_RELAY_RANKS).then_some(Self::Cell),
+            Some(block) => (block <= RELAY_MAX && may_relay(size)).then_some(Self::Block(block)),
+            None => (size >= UNEVEN_RELAY_RANKS).then_some(Self::Cell),
         }
     }
 
@@ -135,7 +135,7 @@ impl Form {
         if let Self::Block(_) = self {
             return relayed.copy_from(block);
         }
-        relayed.write(0, &block.len().to_le_bytes());
+        write_length(relayed, block.len());
         if !self.leaves_out(block) {
             relayed.slice(LENGTH..self.len()).copy_from(block);
         }
@@ -146,9 +146,7 @@ impl Form {
         if let Self::Block(_) = self {
             return Some(relayed.clone());
         }
-        let mut len = [0; LENGTH];
-        relayed.read(0, &mut len);
-        let len = usize::from_le_bytes(len);
+        let len = read_length(relayed);
         (len <= UNEVEN_RELAY_MAX).then(|| relayed.slice(LENGTH..LENGTH + len))
     }
 }

@@ -34,7 +34,9 @@ impl<X> Team<'_, X> {
     }
 }
 
-impl<X: Exchange> Exchange for Team<'_, X> {
+// SAFETY: it only renumbers the ranks of an exchange, which keeps the contract.
+#[allow(unsafe_code)]
+unsafe impl<X: Exchange> Exchange for Team<'_, X> {
     type Transfer = X::Transfer;
     type Board = X::Board;
 
@@ -75,11 +77,15 @@ impl<X: Exchange> Exchange for Team<'_, X> {
         self.group.wait(transfer)
     }
 
+    fn wait_for_length(&self, receive: X::Transfer) -> impl Future<Output = usize> {
+        self.group.wait_for_length(receive)
+    }
+
     fn misfit(&self, from: usize, arrived: usize, room: usize) {
         self.group.misfit(self.in_group(from), arrived, room);
     }
 
     fn board(&self) -> Option<&X::Board> {
-        self.group.board().filter(|_| !self.networked())
+        (!self.networked()).then(|| self.group.board())?
     }
 }

@@ -13,19 +13,22 @@ use crate::{Blocks, Board, Exchange};
 pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks) {
     let (size, longest) = (x.size(), receive.longest());
     let place = receive.get(x.rank());
-    let own = send.unwrap_or(&place);
+    // A block that is shorter than its place travels with the rest of that place.
+    let own = send
+        .filter(|send| send.len() == place.len())
+        .unwrap_or(&place);
     if let Some(send) = send {
         deliver(x, x.rank(), send, &place);
     }
     if let Some(board) = board_for(x, longest) {
-        if own.len().max(longest) <= room(board) {
+        if longest <= room(board) {
             write_note(board, own);
             board.meet().await;
             for from in others(x) {
                 deliver(x, from, &read_note(board, from), &receive.get(from));
             }
         } else {
-            on_board_in_pieces(x, board, own, receive).await;
+            on_board_in_pieces(x, board, &place, receive).await;
         }
         return;
     }
@@ -40,7 +43,8 @@ pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Block
         Blocks::Uneven(blocks) if !few && total(blocks) <= ALLGATHER_PACKED_MAX.on(x) * size => {
             circulate_packed(x, blocks).await;
         }
-        _ => pairwise(x, 1, size, |_| own.clone(), |from| receive.get(from)).await,
+        // The program may have left its data in another rank's block, which is now overwritten.
+        _ => pairwise(x, 1, size, |_| place.clone(), |from| receive.get(from)).await,
     }
 }
 

@@ -13,5 +13,5 @@ pub use alltoall::{alltoall, bruck, direct_alltoall, suits_bruck};
 pub use barrier::{arrive, barrier};
 pub use bcast::bcast;
 pub use direct::{collect, distribute, pairwise, sparse};
-pub use rooted::{gather, scatter};
+pub use rooted::{gather, may_relay, scatter};
 pub use tree::{down_tree, toward_root};

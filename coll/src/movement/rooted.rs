@@ -11,12 +11,17 @@ use crate::shape::Tree;
 use crate::tuning::{ROOTED_TREE_MAX, ROOTED_TREE_RANKS};
 use crate::{Blocks, Exchange};
 
+/// Whether short blocks among so many ranks of one host go along a tree.
+pub fn may_relay(ranks: usize, crowded: bool) -> bool {
+    ranks >= ROOTED_TREE_RANKS && !crowded
+}
+
 pub async fn gather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks, root: usize) {
     let at_root = x.rank() == root;
     if at_root && let Some(send) = send {
         deliver(x, root, send, &receive.get(root));
     }
-    if let Some(relay) = Relay::choose(x, send, receive, root) {
+    if let Some(relay) = Relay::choose(x, receive.gathered(send), root) {
         if !at_root && let Some(send) = send {
             relay.own().copy_from(send);
         }
@@ -33,7 +38,7 @@ pub async fn gather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks, 
 
 pub async fn scatter(x: &impl Exchange, send: &Blocks, receive: Option<&Buffer>, root: usize) {
     let at_root = x.rank() == root;
-    if let Some(relay) = Relay::choose(x, receive, send, root) {
+    if let Some(relay) = Relay::choose(x, send.scattered(receive, at_root), root) {
         if at_root {
             relay.with_others(send, |relayed, block| relayed.copy_from(block));
         }
@@ -60,12 +65,9 @@ struct Relay {
 
 impl Relay {
     /// A relay, if the blocks are small and many enough to travel along a tree.
-    fn choose(x: &impl Exchange, own: Option<&Buffer>, all: &Blocks, root: usize) -> Option<Self> {
-        let Blocks::Even { block, .. } = *all else {
-            return None;
-        };
-        let block = if x.rank() == root { block } else { own?.len() };
-        (block <= ROOTED_TREE_MAX && x.size() >= ROOTED_TREE_RANKS && !x.crowded()).then(|| {
+    fn choose(x: &impl Exchange, block: Option<usize>, root: usize) -> Option<Self> {
+        let block = block?;
+        (block <= ROOTED_TREE_MAX && may_relay(x.size(), x.crowded())).then(|| {
             let tree = Tree::new(x, root);
             Self {
                 tree,

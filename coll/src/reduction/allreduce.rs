@@ -1,6 +1,7 @@
 use super::on_board::{Recipient, table};
+use super::order::{Parts, by_halves};
 use super::reduce::up_tree;
-use super::reduce_scatter::{reduce_slices, sliced_segments};
+use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
 use super::{Reduction, Vectors};
 use crate::Exchange;
@@ -18,7 +19,7 @@ pub async fn allreduce(x: &impl Exchange, reduction: &Reduction) {
     } else if let Some(table) = table(x, vectors) {
         if table.suits_whole(x, vectors) {
             table.share_whole(vectors).await;
-            table.reduce_whole(x, reduction.vectors(), x.size());
+            table.reduce_whole(x, reduction.vectors(), x.size(), by_halves);
         } else {
             let split = Split::evenly(vectors.count, x.size());
             table.reduce_sliced(x, vectors, split, Recipient::All).await;
@@ -47,15 +48,17 @@ pub async fn allreduce_by_messages(x: &impl Exchange, vectors: Vectors<'_>) {
         WHOLE_VECTOR_MAX
     };
     let long = vectors.bytes() > whole_max.on(x);
-    if long && vectors.commutative() {
-        by_slices(x, vectors).await;
-    } else if x.crowded() && size > 2 {
-        up_tree(x, vectors, 0).await;
-        bcast(x, &vectors.target(), 0).await;
+    // Halving takes two more steps with whole vectors, unless the ranks are a power of two.
+    let is_direct = !x.networked() && !size.is_power_of_two() && has_long_slices(x, vectors);
+    if long && (is_direct || vectors.commutative() && (x.networked() || size == 2)) {
+        by_slices(x, vectors, is_direct).await;
     } else if long && size > 3 {
         for segment in sliced_segments(x, vectors) {
             by_doubling::<true>(x, segment).await;
         }
+    } else if x.crowded() && size > 2 {
+        up_tree(x, vectors, 0).await;
+        bcast(x, &vectors.target(), 0).await;
     } else {
         for segment in vectors.segments(SEGMENT.on(x)) {
             by_doubling::<false>(x, segment).await;
@@ -63,10 +66,15 @@ pub async fn allreduce_by_messages(x: &impl Exchange, vectors: Vectors<'_>) {
     }
 }
 
-async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>) {
+async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, is_direct: bool) {
     for segment in sliced_segments(x, vectors) {
         let split = Split::evenly(segment.count, x.size());
-        reduce_slices(x, segment, split, Circle::new(x, 0)).await;
+        if is_direct {
+            let own = segment.part(split.part(x.rank()));
+            reduce_directly(x, segment, split, own.output).await;
+        } else {
+            reduce_slices(x, segment, split, Circle::new(x, 0)).await;
+        }
         let bytes = Split::in_units(segment.count, x.size(), segment.part(0..1).bytes());
         circulate(x, &segment.target(), bytes, None).await;
     }
@@ -78,10 +86,12 @@ async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>) {
 #[inline]
 async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vectors<'_>) {
     let (rank, players) = (x.rank(), 1 << x.size().ilog2());
-    // The first ranks pair up, and the odd one plays for both, to leave a power of two.
-    let pairs = x.size() - players;
-    let paired = rank < 2 * pairs;
-    if paired && rank % 2 == 0 {
+    // Some ranks pair up, and the second plays for both, to leave a power of two.
+    let parts = Parts::new(0..x.size(), players);
+    let player = parts.index_of(rank);
+    let own = parts.get(player);
+    let paired = own.len() == 2;
+    if paired && rank == own.start {
         send(x, rank + 1, &vectors.source()).await;
         return receive(x, rank + 1, &vectors.target()).await;
     }
@@ -89,11 +99,7 @@ async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vector
         vectors.absorb(x, rank - 1, Side::Left).finish(x).await;
         vectors = vectors.continued();
     }
-    let player = if paired { rank / 2 } else { rank - pairs };
-    let partner = move |bit: usize| match player ^ bit {
-        other if other < pairs => 2 * other + 1,
-        other => other + pairs,
-    };
+    let partner = move |bit: usize| parts.get(player ^ bit).end - 1;
     for bit in doublings(players) {
         let (peer, mut given) = (partner(bit), vectors);
         let arrival = if HALVING {

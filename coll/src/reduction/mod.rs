@@ -2,6 +2,7 @@
 
 mod allreduce;
 mod on_board;
+mod order;
 mod reduce;
 mod reduce_scatter;
 mod scan;

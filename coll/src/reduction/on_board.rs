@@ -5,6 +5,7 @@ use std::ops::Range;
 use oxmpi_datatype::Kernel;
 
 use super::Vectors;
+use super::order::{Combiner, Rule, by_halves};
 use super::vectors::Address;
 use crate::board::{BODY, board_for, cell_size, note_start, read_length, room, write_length};
 use crate::shape::{Split, clip, wrap};
@@ -59,11 +60,10 @@ impl<'a, B: Board> Table<'a, B> {
 
     /// Then sets the output to the reduction over ranks `0..ranks`.
     #[inline(always)]
-    pub fn reduce_whole(&self, x: &impl Exchange, vectors: Vectors<'_>, ranks: usize) {
+    pub fn reduce_whole(&self, x: &impl Exchange, vectors: Vectors<'_>, ranks: usize, rule: Rule) {
         let len = vectors.count * self.kernel.stride();
         let operand = |rank: usize| {
-            // In place, the input lasts only until the first step has written the output.
-            if rank == x.rank() && (rank < 2 || !vectors.in_place()) {
+            if rank == x.rank() {
                 return vectors.input;
             }
             let theirs = read_length(self.board, rank, 0);
@@ -72,16 +72,7 @@ impl<'a, B: Board> Table<'a, B> {
             }
             self.theirs(rank, note_start(len))
         };
-        match ranks {
-            0 => {}
-            1 => vectors.reading(operand(0)).copy(),
-            _ => {
-                vectors.apply(self.kernel, operand(0), operand(1));
-                for rank in 2..ranks {
-                    vectors.apply(self.kernel, vectors.output, operand(rank));
-                }
-            }
-        }
+        Combiner::new(vectors, ranks, rule).combine(vectors, operand);
     }
 
     /// Each rank reduces one slice, a cell's worth in each round. Cell `r` of a slot carries an
@@ -108,6 +99,7 @@ impl<'a, B: Board> Table<'a, B> {
             .unwrap_or(0)
             .div_ceil(step);
         let collects = recipient == Recipient::All || recipient == Recipient::Root(rank);
+        let combiner = Combiner::new(vectors.part(piece(rank, 0)), size, by_halves);
 
         for round in 0..rounds + usize::from(recipient != Recipient::Owner) {
             for to in others() {
@@ -117,12 +109,10 @@ impl<'a, B: Board> Table<'a, B> {
 
             let own = vectors.part(piece(rank, round));
             let reduce_into = |output: Address| {
-                let mut partial = own.input;
-                for from in others() {
-                    own.writing(output)
-                        .apply(self.kernel, partial, self.theirs(from, cell(rank)));
-                    partial = output;
-                }
+                combiner.combine(own.writing(output), |from| match from == rank {
+                    true => own.input,
+                    false => self.theirs(from, cell(rank)),
+                });
             };
             if collects {
                 reduce_into(own.output);

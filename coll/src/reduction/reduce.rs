@@ -1,11 +1,16 @@
-use super::Vectors;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::on_board::{Recipient, table};
-use super::reduce_scatter::{reduce_slices, sliced_segments};
+use super::order::{Combiner, Parts, by_halves};
+use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
+use super::{Vectors, allreduce_by_messages};
 use crate::Exchange;
-use crate::exchange::{receive, send};
+use crate::exchange::{Pending, send, wait_all};
 use crate::movement::{collect, toward_root};
-use crate::shape::{Circle, Split, Tree};
+use crate::shape::{Circle, Split, Tree, radix_for};
 use crate::tuning::{BOARD_REDUCE_MIN, SEGMENT, WHOLE_VECTOR_MAX};
 
 pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
@@ -17,39 +22,76 @@ pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
         table
             .reduce_sliced(x, vectors, split, Recipient::Root(root))
             .await;
-    } else if bytes > WHOLE_VECTOR_MAX.on(x) && size > 2 && vectors.commutative() && !x.crowded() {
+    } else if bytes > WHOLE_VECTOR_MAX.on(x)
+        && size > 2
+        && (vectors.commutative() || !x.networked())
+        && !x.crowded()
+    {
         by_slices(x, vectors, root).await;
     } else {
         up_tree(x, vectors, root).await;
     }
 }
 
-/// Reduces along a tree, with segments following each other up it. Keeps rank order if need be.
+/// Reduces along a tree, with segments following each other up it.
+///
+/// Every subtree is a run of ranks. Its result goes to the root if that is one of them, and otherwise
+/// to the first.
 pub async fn up_tree(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     if vectors.bytes() == 0 {
         return;
     }
-    // Only with rank 0 on top is every subtree a run of ranks.
-    let top = if vectors.commutative() { root } else { 0 };
-    let (tree, at_root) = (Tree::carrying(x, top, vectors.bytes()), x.rank() == root);
-    let next = tree.parent().or((!at_root).then_some(root));
+    let (rank, radix) = (x.rank(), radix_for(x, vectors.bytes()));
+    let holder = |run: Range<usize>| if run.contains(&root) { root } else { run.start };
+    // From the top down: the subtrees whose results this rank makes, and the rank that gets the last.
+    let (mut run, mut held, mut parent) = (0..x.size(), SmallVec::<[Parts; 4]>::new(), None);
+    while run.len() > 1 {
+        let parts = Parts::new(run.clone(), radix);
+        match holder(run) {
+            holder if holder == rank => held.push(parts.clone()),
+            holder => parent = Some(holder),
+        }
+        run = parts.get(parts.index_of(rank));
+    }
     for segment in vectors.segments(SEGMENT.on(x)) {
-        let spare = (!at_root && tree.subtree().len() > 1).then(|| segment.spare());
-        let mut partial = spare
-            .as_ref()
-            .map_or(segment, |spare| segment.writing(spare.base));
-        for (child, _) in tree.children() {
-            partial.absorb(x, child, Side::Right).finish(x).await;
+        let spare = (rank != root && !held.is_empty()).then(|| segment.spare());
+        let mut partial = (spare.as_ref()).map_or(segment, |spare| segment.writing(spare.base));
+        for parts in held.iter().rev() {
+            let own = parts.index_of(rank);
+            join(x, partial, parts.count(), own, |part| {
+                holder(parts.get(part))
+            })
+            .await;
             partial = partial.continued();
         }
-        match next {
-            Some(next) => send(x, next, &partial.source()).await,
+        match parent {
+            Some(parent) => send(x, parent, &partial.source()).await,
             None => partial.copy(),
         }
-        if at_root && top != root {
-            receive(x, top, &segment.target()).await;
-        }
     }
+}
+
+/// Combines the input, which is operand `own`, with the other operands that their holders send.
+async fn join(
+    x: &impl Exchange,
+    vectors: Vectors<'_>,
+    operands: usize,
+    own: usize,
+    holder: impl Fn(usize) -> usize,
+) {
+    if operands == 2 {
+        let arrival = vectors.absorb(x, holder(1 - own), Side::of(1 - own, own));
+        return arrival.finish(x).await;
+    }
+    let (spares, mut pending) = (vectors.spares(operands), Pending::new());
+    for other in (0..operands).filter(|&other| other != own) {
+        pending.push(x.receive(holder(other), &vectors.buffer(spares.at(other))));
+    }
+    wait_all(x, &mut pending).await;
+    Combiner::new(vectors, operands, by_halves).combine(vectors, |index| match index == own {
+        true => vectors.input,
+        false => spares.at(index),
+    });
 }
 
 async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
@@ -60,15 +102,19 @@ async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
             .as_ref()
             .map_or(segment, |spare| segment.writing(spare.base));
         let slices = |places| segment.part(split.span(places)).target();
-        // Only for a tree are the slices numbered from the root.
-        let first = if x.networked() { root } else { 0 };
-        reduce_slices(x, segment, split, Circle::new(x, first)).await;
         if x.networked() {
+            // For the tree, the slices are numbered from the root.
+            reduce_slices(x, segment, split, Circle::new(x, root)).await;
             toward_root(x, Tree::new(x, root), slices).await;
-        } else if x.rank() == root {
-            collect(x, Some(root), |from| slices(from..from + 1)).await;
+        } else if has_long_slices(x, segment) {
+            let own = segment.part(split.part(x.rank()));
+            reduce_directly(x, segment, split, own.output).await;
+            match x.rank() == root {
+                true => collect(x, Some(root), |from| slices(from..from + 1)).await,
+                false => send(x, root, &own.target()).await,
+            }
         } else {
-            send(x, root, &slices(x.rank()..x.rank() + 1)).await;
+            allreduce_by_messages(x, segment).await;
         }
     }
 }

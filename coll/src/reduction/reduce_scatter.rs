@@ -1,12 +1,13 @@
-use super::Vectors;
 use super::on_board::{Recipient, table};
+use super::order::{Combiner, by_halves};
 use super::reduce::up_tree;
 use super::vectors::{Address, Side};
+use super::{Vectors, allreduce_by_messages};
 use crate::Exchange;
 use crate::exchange::{Pending, receive, wait_all};
-use crate::movement::{distribute, down_tree};
-use crate::shape::{Circle, Split, Tree, wrap};
-use crate::tuning::{SEGMENT, SHARE_PAIRWISE_MIN, SLICE, SLICES_MAX};
+use crate::movement::{self, distribute, down_tree};
+use crate::shape::{Circle, Split, Tree, clip, wrap};
+use crate::tuning::{SEGMENT, SHARE_PAIRWISE_MIN, SLICE, SLICES_MAX, WHOLE_VECTOR_MAX};
 
 pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>) {
     let (rank, size, bytes) = (x.rank(), x.size(), vectors.bytes());
@@ -17,11 +18,13 @@ pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
         table
             .reduce_sliced(x, vectors, split, Recipient::Owner)
             .await;
-    } else if bytes > SHARE_PAIRWISE_MIN.on(x) * size || size == 2 {
+    } else if has_long_slices(x, vectors) || size == 2 {
         // In place, the share would overwrite operands that are still needed.
         let spare = vectors.in_place().then(|| share.spare());
         let result = spare.as_ref().map_or(share.output, |spare| spare.base);
-        if vectors.commutative() {
+        if size > 2 && !x.networked() {
+            reduce_directly(x, vectors, split, result).await;
+        } else if vectors.commutative() {
             pairwise(x, vectors, split, result).await;
         } else {
             for owner in 0..size {
@@ -29,10 +32,16 @@ pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
             }
         }
         share.reading(result).copy();
-    } else if vectors.commutative() && !x.crowded() {
+    } else if x.networked() && vectors.commutative()
+        || !x.networked() && bytes > WHOLE_VECTOR_MAX.on(x)
+    {
         let spare = vectors.spare();
         let work = vectors.writing(spare.base);
-        reduce_slices(x, work, split, Circle::new(x, 0)).await;
+        if x.networked() {
+            reduce_slices(x, work, split, Circle::new(x, 0)).await;
+        } else {
+            allreduce_by_messages(x, work).await;
+        }
         share.reading(work.part(split.part(rank)).output).copy();
     } else {
         let spare = (rank == 0).then(|| vectors.spare());
@@ -69,7 +78,42 @@ pub async fn scatter_shares(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
     }
 }
 
-/// Every operand goes straight to the rank that owns its share.
+/// Whether a slice of the vector for each rank is worth a message between every two.
+pub fn has_long_slices(x: &impl Exchange, vectors: Vectors<'_>) -> bool {
+    vectors.bytes() > SHARE_PAIRWISE_MIN.on(x) * x.size()
+}
+
+/// Each rank collects all operands for a piece of its share, and combines them in the one order.
+pub async fn reduce_directly(
+    x: &impl Exchange,
+    vectors: Vectors<'_>,
+    split: Split<'_>,
+    result: Address,
+) {
+    let (rank, size) = (x.rank(), x.size());
+    let bytes = SEGMENT.on(x).min(SLICES_MAX / size);
+    let step = (bytes / vectors.part(0..1).bytes()).max(1);
+    let share = |owner| vectors.part(split.part(owner));
+    let longest = (0..size).map(|owner| share(owner).count).max().unwrap_or(0);
+    let own = share(rank).writing(result);
+    let first = own.part(clip(0, step, own.count));
+    let (operands, combiner) = (first.spares(size), Combiner::new(first, size, by_halves));
+    for at in (0..longest).step_by(step) {
+        let piece = own.part(clip(at, step, own.count));
+        let outgoing = |to| {
+            let piece = share(to).part(clip(at, step, share(to).count));
+            (piece.count > 0).then(|| piece.source())
+        };
+        let incoming = |from| (piece.count > 0).then(|| piece.buffer(operands.at(from)));
+        movement::pairwise(x, 1, size, outgoing, incoming).await;
+        combiner.combine(piece, |from| match from == rank {
+            true => piece.input,
+            false => operands.at(from),
+        });
+    }
+}
+
+/// Every operand goes straight to the rank that owns its share, and is combined as it arrives.
 pub async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>, result: Address) {
     let (rank, size) = (x.rank(), x.size());
     let mut own = vectors.part(split.part(rank)).writing(result);
@@ -78,7 +122,7 @@ pub async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>,
         let (to, from) = (wrap(rank + step, size), wrap(rank + size - step, size));
         let mut outgoing = vectors.part(split.part(to)).segments(SEGMENT.on(x));
         for segment in own.segments(SEGMENT.on(x)) {
-            let arrival = segment.absorb(x, from, Side::Left);
+            let arrival = segment.absorb(x, from, Side::of(from, rank));
             pending.extend(outgoing.next().map(|segment| x.send(to, &segment.source())));
             arrival.finish(x).await;
             wait_all(x, &mut pending).await;

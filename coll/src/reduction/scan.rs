@@ -1,5 +1,6 @@
 use super::Vectors;
 use super::on_board::table;
+use super::order::as_in_scan;
 use super::vectors::Side;
 use crate::Exchange;
 use crate::exchange::{receive, send, send_receive};
@@ -10,16 +11,17 @@ pub async fn scan(x: &impl Exchange, vectors: Vectors<'_>, exclusive: bool) {
     if vectors.bytes() == 0 {
         return;
     }
+    let chained = vectors.bytes() >= SCAN_CHAIN_MIN.on(x) * x.size();
     // Between two ranks a scan is one message, and rank 0 need not wait.
     if x.size() > 2
+        && !chained
         && let Some(table) = table(x, vectors)
         && table.suits_whole(x, vectors)
     {
         table.share_whole(vectors).await;
-        return table.reduce_whole(x, vectors, x.rank() + usize::from(!exclusive));
+        return table.reduce_whole(x, vectors, x.rank() + usize::from(!exclusive), as_in_scan);
     }
     let first = usize::from(exclusive);
-    let chained = vectors.bytes() >= SCAN_CHAIN_MIN.on(x) * x.size();
     for mut segment in vectors.segments(SEGMENT.on(x)) {
         // An exclusive scan is an inclusive one over inputs that have moved up a rank.
         if exclusive {

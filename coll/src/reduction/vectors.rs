@@ -243,28 +243,36 @@ impl<'a> Vectors<'a> {
     }
 
     /// Room for one more vector, laid out as the user's are.
-    pub fn spare(self) -> Spare {
+    pub fn spare(self) -> Spares {
+        self.spares(1)
+    }
+
+    /// Room for several.
+    pub fn spares(self, vectors: usize) -> Spares {
         let layout = &self.of.layout;
         let last = self.count.saturating_sub(1) as isize * layout.extent();
         // A user's function may assign whole structures, with the padding at their ends.
         let line = CACHE_LINE as isize;
         let low = (layout.true_lb() + last.min(0) - line).div_euclid(line) * line;
         let high = layout.true_lb() + layout.true_extent() + last.max(0) + line;
-        let scratch = Scratch::new((high - low) as usize);
-        Spare {
+        let stride = ((high - low) as usize).next_multiple_of(CACHE_LINE);
+        let scratch = Scratch::new(vectors * stride);
+        Spares {
             base: Address(scratch.start().wrapping_offset(-low)),
+            stride,
             _scratch: scratch,
         }
     }
 
     /// Sets the output to `left op right` with a kernel. It may be either operand.
     #[inline]
-    pub fn apply(self, kernel: Kernel, left: Address, right: Address) {
+    fn apply(self, kernel: Kernel, left: Address, right: Address) {
         // SAFETY: see the type's contract; `kernel` is the one for this layout.
         unsafe { kernel.apply(left.0, right.0, self.output.0, self.count) }
     }
 
     /// Sets the output to the input combined with `incoming`, which may be overwritten.
+    #[inline]
     pub fn combine(self, incoming: Address, side: Side) {
         match (&self.of.operator, side) {
             _ if self.count == 0 => {}
@@ -328,10 +336,19 @@ impl<'a> Vectors<'a> {
     }
 }
 
-/// A vector in scratch memory.
-pub struct Spare {
+/// Vectors in scratch memory.
+pub struct Spares {
+    /// The first of them.
     pub base: Address,
+    stride: usize,
     _scratch: Scratch,
+}
+
+impl Spares {
+    #[inline]
+    pub fn at(&self, index: usize) -> Address {
+        Address(self.base.0.wrapping_add(index * self.stride))
+    }
 }
 
 /// An operand on its way from another rank.
@@ -339,7 +356,7 @@ pub struct Spare {
 pub struct Arrival<'a, T> {
     transfer: T,
     /// What is left to do, unless the exchange combines the data as it arrives.
-    staged: Option<(Vectors<'a>, Spare, Side)>,
+    staged: Option<(Vectors<'a>, Spares, Side)>,
 }
 
 impl<T> Arrival<'_, T> {

@@ -11,7 +11,9 @@ use super::movement::{Lengths, check_bcast, check_rooted};
 use super::reduction::{Algebra, Problem};
 use super::{Machine, Memory, Outcome, Placement, any_bytes};
 use crate::board::LENGTH;
-use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS, UNEVEN_RELAY_MAX, WINDOW};
+use crate::tuning::{
+    RELAY_MAX, ROOTED_TREE_RANKS, SCATTER_CELL, UNEVEN_RELAY_MAX, WHOLE_VECTOR_MAX, WINDOW,
+};
 use crate::{Blocks, Collective, Shares};
 
 const MANY: usize = 4096;
@@ -38,6 +40,21 @@ struct Theory {
     /// Bytes beyond those.
     near_bytes: usize,
     host_bytes: usize,
+}
+
+impl Theory {
+    /// The cost when a pass that takes so many messages for each of `first`'s may come before.
+    fn after(self, first: &Theory, messages: usize) -> Self {
+        let most_bytes = self.network_bytes.end() + first.network_bytes.end();
+        Self {
+            network_rounds: self.network_rounds + first.network_rounds,
+            near_rounds: self.near_rounds + first.near_rounds,
+            network_messages: self.network_messages + messages * first.network_messages,
+            network_bytes: *self.network_bytes.start()..=most_bytes,
+            near_bytes: self.near_bytes + first.near_bytes,
+            host_bytes: self.host_bytes + first.host_bytes,
+        }
+    }
 }
 
 fn log(number: usize) -> usize {
@@ -213,7 +230,9 @@ fn bcast(shape: Shape) {
     let run = |len| check_bcast(shape.machine, &mut shape.random(), len);
     shape.check(&run(8), &tree(shape, 8));
     let long = shape.long();
-    shape.check(&run(long), &slices(shape, long));
+    // The length goes down a tree first, in two messages.
+    let announced = slices(shape, long).after(&tree(shape, LENGTH), 2);
+    shape.check(&run(long), &announced);
 }
 
 fn gather_and_scatter(shape: Shape) {
@@ -240,7 +259,10 @@ fn gather_and_scatter(shape: Shape) {
                 ..tree(shape, len)
             }
         };
-        shape.check(&run(true, 4), &relayed(4));
+        shape.check(
+            &run(true, 4),
+            &relayed(if gathering { 4 } else { SCATTER_CELL }),
+        );
         if ranks >= ROOTED_TREE_RANKS {
             shape.check(&run(false, 4), &relayed(LENGTH + UNEVEN_RELAY_MAX));
         }
@@ -253,7 +275,11 @@ fn gather_and_scatter(shape: Shape) {
             near_bytes: (near - 1) * long,
             host_bytes: ranks * long,
         };
-        shape.check(&run(true, long), &straight);
+        let theory = match gathering {
+            true => straight,
+            false => straight.after(&relayed(SCATTER_CELL), 1),
+        };
+        shape.check(&run(true, long), &theory);
     }
 }
 
@@ -475,6 +501,10 @@ fn reduce_scatter(shape: Shape) {
     // Longer vectors go up a binomial tree.
     theory.network_rounds += theory.network_rounds / 2;
     theory.host_bytes *= 2;
+    // Within a host they are halved and put together again, before the shares are handed out.
+    if 8 * count > WHOLE_VECTOR_MAX.memory {
+        theory.near_rounds = theory.near_rounds.max(2 * log(near) + 1);
+    }
     shape.check(&shape.ordered(8 * count).reduce_scatter(&[shares]), &theory);
 
     // Long shares go straight to their owners, a host at a time.

@@ -100,14 +100,26 @@ impl Plan {
         blocks
     }
 
+    /// A buffer for `content`, with room to spare that must stay untouched.
+    fn roomy(&mut self, random: &mut Rng, content: &[u8]) -> Buffer {
+        let spare = vec![Memory::MARK; 4 * any_size(random, 3000)];
+        self.buffer(random, &[content, &spare].concat(), false)
+    }
+
     #[track_caller]
-    fn check(self, machine: Machine) -> Outcome {
+    fn check_data(self, machine: Machine) -> Outcome {
         let outcome = machine.run(&self.calls);
         assert_eq!(outcome.truncated, [], "{machine:?}");
-        assert_eq!(outcome.unfilled, [], "{machine:?}");
         for (memory, expected) in self.outcomes {
             memory.check(&expected, machine);
         }
+        outcome
+    }
+
+    #[track_caller]
+    fn check(self, machine: Machine) -> Outcome {
+        let outcome = self.check_data(machine);
+        assert_eq!(outcome.unfilled, [], "{machine:?}");
         outcome
     }
 }
@@ -296,8 +308,79 @@ fn a_short_buffer_is_reported_and_not_overrun() {
             .map(|memory| Collective::bcast(memory.buffer.clone(), 0));
         assert_eq!(machine.run(&calls).truncated, [2]);
         memories[1].check(&content, machine);
-        memories[2].check(&content[..500], machine);
+        memories[2].check(&[], machine);
     }
+}
+
+/// Programs often give the size of their buffer, and not of the data.
+#[test]
+fn receivers_may_give_more_room_than_is_sent() {
+    everywhere(|machine, random| {
+        let (ranks, root) = (machine.ranks(), random.usize(..machine.ranks()));
+        let len = 4 + 4 * any_size(random, 3000);
+        let (content, mut plan) = (any_bytes(random, len), Plan::default());
+        for rank in 0..ranks {
+            let root = root_for(machine, rank, root);
+            let data = match root {
+                Root::Beside => Buffer::empty(),
+                _ if root == Root::Here || root == Root::Rank(rank) && !machine.between() => {
+                    plan.buffer(random, &content, true)
+                }
+                _ => plan.roomy(random, &content),
+            };
+            plan.calls.push(Collective::Bcast { data, root });
+        }
+        plan.check_data(machine);
+    });
+    within_groups(|machine, random| {
+        let (ranks, root) = (machine.ranks(), random.usize(..machine.ranks()));
+        let lengths = Lengths {
+            even: true,
+            longest: 1 + any_size(random, 100),
+        };
+        let (contents, mut plan) = (lengths.blocks(random, ranks), Plan::default());
+        for rank in 0..ranks {
+            let send = match rank == root {
+                true => plan.blocks(lengths.place(random, &contents, |_| true), &contents),
+                false => Blocks::absent(true),
+            };
+            let (receive, root) = (Some(plan.roomy(random, &contents[rank])), Root::Rank(root));
+            plan.calls.push(Collective::Scatter {
+                send,
+                receive,
+                root,
+            });
+        }
+        plan.check_data(machine);
+
+        let wider = Lengths {
+            even: true,
+            longest: lengths.longest + 1 + any_size(random, 100),
+        };
+        let mut padded = contents.clone();
+        (padded.iter_mut()).for_each(|block| block.resize(4 * wider.longest, Memory::MARK));
+        let (mut gather, mut allgather) = (Plan::default(), Plan::default());
+        for (rank, content) in contents.iter().enumerate() {
+            let send = Some(gather.buffer(random, content, true));
+            let receive = match rank == root {
+                true => gather.blocks(wider.place(random, &padded, |_| false), &padded),
+                false => Blocks::absent(true),
+            };
+            let root = Root::Rank(root);
+            gather.calls.push(Collective::Gather {
+                send,
+                receive,
+                root,
+            });
+            let send = Some(allgather.buffer(random, content, true));
+            let receive = allgather.blocks(wider.place(random, &padded, |_| false), &padded);
+            allgather
+                .calls
+                .push(Collective::Allgather { send, receive });
+        }
+        gather.check_data(machine);
+        allgather.check_data(machine);
+    });
 }
 
 /// Programs often give a scatterv the size of their buffer, and not of their block.

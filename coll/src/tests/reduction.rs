@@ -9,7 +9,6 @@ use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 use super::{
     Machine, Memory, Outcome, Placement, any_bytes, any_size, everywhere, root_for, within_groups,
 };
-use crate::tuning::BOARD_REDUCE_MIN;
 use crate::{Collective, Operator, Reduction, Root, Shares};
 
 pub struct Algebra {
@@ -251,59 +250,59 @@ fn scan() {
     });
 }
 
+/// Only blocking calls have a board, and only while one is free. Oversubscription comes and goes too.
 #[test]
-fn rounding_is_the_same_on_every_rank_and_run() {
+fn rounding_depends_only_on_the_arguments_and_the_hosts() {
     within_groups(|machine, random| {
         let Algebra { layout, operator } = Algebra::predefined(Operation::Sum, Primitive::F64);
-        let count = any_size(random, 2000 / machine.ranks());
-        let mut vector = || -> Vec<_> {
-            (0..count)
-                .flat_map(|_| random.f64().powi(9).to_ne_bytes())
-                .collect()
-        };
-        let inputs: Vec<_> = (0..machine.ranks()).map(|_| vector()).collect();
-        // Only blocking calls have a board. Between hosts, short vectors round alike without it.
-        let short = machine.hosts(0).count() > 1 && 8 * count < BOARD_REDUCE_MIN;
-        let board = machine.board && !short;
-        let results = [
-            machine,
-            Machine {
-                order: 1,
-                board,
-                ..machine
-            },
-        ]
-        .map(|machine| {
-            let memories: Vec<_> = inputs
-                .iter()
-                .map(|input| Memory::holding(&layout, input))
-                .collect();
-            // SAFETY: each memory holds `count` elements.
-            let of = |memory: &Memory| unsafe {
-                Reduction::new(
-                    memory.base,
-                    memory.base,
-                    count,
-                    layout.clone(),
-                    operator.clone(),
-                )
-            };
-            machine.run(
-                &memories
-                    .iter()
-                    .map(of)
-                    .map(Collective::allreduce)
-                    .collect::<Vec<_>>(),
-            );
-            memories.iter().map(Memory::packed).collect::<Vec<_>>()
-        });
-        assert!(
-            results
-                .iter()
-                .flatten()
-                .all(|result| *result == results[0][0]),
-            "{machine:?}"
+        let (ranks, call) = (machine.ranks(), random.u8(..5));
+        let (share, root) = (
+            any_size(random, 3000 / ranks / ranks.min(8)),
+            random.usize(..ranks),
         );
+        let count = if call == 0 {
+            share * ranks
+        } else {
+            share * ranks.min(8)
+        };
+        let mut number = || random.f64().powi(9).to_ne_bytes();
+        let mut vector = || Vec::from_iter((0..count).flat_map(|_| number()));
+        let inputs: Vec<_> = (0..ranks).map(|_| vector()).collect();
+        let describe = |memory: &Memory| {
+            let (base, operator) = (memory.base, operator.clone());
+            // SAFETY: each memory holds `count` elements.
+            let reduction = unsafe { Reduction::new(base, base, count, layout.clone(), operator) };
+            let (shares, root, exclusive) = (Shares::Even(share), Root::Rank(root), call == 4);
+            match call {
+                0 => Collective::ReduceScatter { reduction, shares },
+                1 => Collective::Allreduce { reduction },
+                2 => Collective::Reduce { reduction, root },
+                _ => Collective::Scan {
+                    reduction,
+                    exclusive,
+                },
+            }
+        };
+        let results = |machine: Machine| {
+            let holding = |input: &Vec<u8>| Memory::holding(&layout, input);
+            let memories: Vec<_> = inputs.iter().map(holding).collect();
+            machine.run(&memories.iter().map(describe).collect::<Vec<_>>());
+            let len = 8 * if call == 0 { share } else { count };
+            Vec::from_iter(
+                memories
+                    .iter()
+                    .map(|memory| memory.packed()[..len].to_vec()),
+            )
+        };
+        let other = Machine {
+            order: 1,
+            board: !machine.board,
+            crowded: random.bool(),
+            ..machine
+        };
+        let first = results(machine);
+        assert!(first == results(other), "call {call} on {machine:?}");
+        assert!(call != 1 || first.iter().all(|result| *result == first[0]));
     });
 }
 

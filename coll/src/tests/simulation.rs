@@ -25,7 +25,7 @@ const BOARD_RANKS: usize = 64;
 pub struct Outcome {
     /// The ranks that saw a truncation.
     pub truncated: Vec<usize>,
-    /// Those that got fewer bytes than they expected, which the runtime takes for a mismatch too.
+    /// Those that got fewer bytes than they expected, which the runtime may take for a mismatch too.
     pub unfilled: Vec<usize>,
     /// The longest chain of messages and meetings, each of which waited for the one before.
     pub rounds: usize,
@@ -60,14 +60,17 @@ impl Machine {
             };
             let (local, remote) = (end(self.group(me)), end(self.peers(me)));
             tasks.push(Some(Box::pin(async move {
-                if self.between() {
-                    run_between(&local, hosts, &remote, call).await;
-                } else if self.stepwise {
-                    run_stepwise(&local, call).await;
-                } else if hosts.count() > 1 {
-                    run_across(&local, hosts, call).await;
-                } else {
-                    run(&local, call).await;
+                // SAFETY: every task is polled to its end, or else the test fails.
+                unsafe {
+                    if self.between() {
+                        run_between(&local, hosts, &remote, call).await;
+                    } else if self.stepwise {
+                        run_stepwise(&local, call).await;
+                    } else if hosts.count() > 1 {
+                        run_across(&local, hosts, call).await;
+                    } else {
+                        run(&local, call).await;
+                    }
                 }
             })));
         }
@@ -177,6 +180,14 @@ struct Half {
     fold: Option<Fold>,
 }
 
+#[derive(Default)]
+struct Ended {
+    /// What it follows.
+    clock: Clock,
+    arrived: usize,
+    room: usize,
+}
+
 enum Event {
     Poll(usize),
     Transfer(Half, Half),
@@ -187,8 +198,8 @@ struct State {
     events: Vec<Event>,
     /// Sends and receives that wait for a match, by source and destination.
     unmatched: FxHashMap<(usize, usize), [VecDeque<Half>; 2]>,
-    /// For each transfer not yet awaited, what it follows once it is done.
-    transfers: Slab<Option<Clock>>,
+    /// For each transfer not yet awaited, how it ended.
+    transfers: Slab<Option<Ended>>,
     ranks: Vec<Tally>,
     /// What has left each host, and entered it.
     host_bytes: FxHashMap<usize, [usize; 2]>,
@@ -207,7 +218,6 @@ impl State {
     fn transfer(&mut self, machine: Machine, send: &Half, receive: &Half) {
         let mut bytes = vec![0; send.buffer.len().min(receive.buffer.len())];
         send.buffer.read(0, &mut bytes);
-        self.compare(receive.rank, send.buffer.len(), receive.buffer.len());
         if let Some(fold) = receive.fold {
             assert_eq!(send.buffer.len(), receive.buffer.len());
             // SAFETY: the message and both operands are as long as the receive buffer.
@@ -216,8 +226,12 @@ impl State {
             receive.buffer.write(0, &bytes);
         }
         let crosses = machine.host(send.rank) != machine.host(receive.rank);
-        self.transfers[send.transfer] = Some(Clock::default());
-        self.transfers[receive.transfer] = Some(send.clock.next(crosses));
+        self.transfers[send.transfer] = Some(Ended::default());
+        self.transfers[receive.transfer] = Some(Ended {
+            clock: send.clock.next(crosses),
+            arrived: send.buffer.len(),
+            room: receive.buffer.len(),
+        });
         self.outcome.bytes += bytes.len();
         self.outcome.network_bytes += if crosses { bytes.len() } else { 0 };
         for (way, half) in [send, receive].into_iter().enumerate() {
@@ -311,6 +325,15 @@ impl Endpoint<'_> {
         .await;
     }
 
+    async fn finish(&self, transfer: usize) -> Ended {
+        self.until(|state| state.transfers[transfer].is_some())
+            .await;
+        let state = &mut *self.world.state();
+        let ended = state.transfers.remove(transfer).unwrap();
+        state.ranks[self.me].clock.follow(ended.clock);
+        ended
+    }
+
     fn round(&self) -> usize {
         self.world.state().ranks[self.me].meetings
     }
@@ -321,7 +344,8 @@ impl Endpoint<'_> {
     }
 }
 
-impl Exchange for Endpoint<'_> {
+// SAFETY: a transfer is done, and forgotten, before its wait ends.
+unsafe impl Exchange for Endpoint<'_> {
     type Transfer = usize;
     type Board = Self;
 
@@ -344,10 +368,15 @@ impl Exchange for Endpoint<'_> {
         self.post(from, true, into, Some(fold))
     }
     async fn wait(&self, transfer: usize) {
-        self.until(|state| state.transfers[transfer].is_some())
-            .await;
-        let state = &mut *self.world.state();
-        (state.ranks[self.me].clock).follow(state.transfers.remove(transfer).unwrap());
+        let Ended { arrived, room, .. } = self.finish(transfer).await;
+        self.world.state().compare(self.me, arrived, room);
+    }
+    async fn wait_for_length(&self, transfer: usize) -> usize {
+        let Ended { arrived, room, .. } = self.finish(transfer).await;
+        if arrived > 0 {
+            self.world.state().compare(self.me, arrived, room);
+        }
+        arrived
     }
     fn misfit(&self, _: usize, arrived: usize, room: usize) {
         assert_ne!(arrived, room);
@@ -358,7 +387,8 @@ impl Exchange for Endpoint<'_> {
     }
 }
 
-impl Board for Endpoint<'_> {
+// SAFETY: the slots last as long as the world, and a meeting waits for every rank.
+unsafe impl Board for Endpoint<'_> {
     fn capacity(&self) -> usize {
         self.world.machine.capacity()
     }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use oxmpi_check::{Kind, Seal};
+use oxmpi_check::Seal;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
 use parking_lot::Mutex;
 
 use super::{call, is_on};
-use crate::comm::{Comm, Context, lend};
+use crate::comm::{Context, Meeting, lend};
 use crate::group::Process;
 use crate::request::Operation;
 use crate::{Handle, Object, Result, job, state};
@@ -43,9 +43,9 @@ pub fn note_send(to: Process) {
 }
 
 /// Waits until every message that the job's ranks have sent to this one has arrived.
-fn await_messages(world: &Comm) -> Result<()> {
+fn await_messages(world: Meeting<'_>) -> Result<()> {
     let sent_to = std::mem::take(&mut *SENT_TO.lock());
-    let ranks = 0..world.size();
+    let ranks = 0..world.group.size();
     let mut sent: Vec<u8> = (ranks
         .clone()
         .map(|it| sent_to.contains(&(it as Process)).into()))
@@ -55,13 +55,13 @@ fn await_messages(world: &Comm) -> Result<()> {
     let [send, receive] = [&mut sent, &mut heard].map(|flags| unsafe { lend(flags) });
     let [send, receive] = [send, receive].map(|all| Blocks::Even { all, block: 1 });
     let send = Some(send);
-    world.run_for(Kind::Finalize, &Collective::Alltoall { send, receive })?;
+    world.run(&Collective::Alltoall { send, receive })?;
     // Messages between two ranks arrive in order.
     let [sends, receives] = [sent, heard].map(|flags| {
         let peers = ranks.clone().filter(|&rank| flags[rank] != 0);
         peers.map(|rank| (rank, Buffer::empty())).collect()
     });
-    world.run_for(Kind::Finalize, &Collective::Sparse { sends, receives })
+    world.run(&Collective::Sparse { sends, receives })
 }
 
 /// This rank's findings, each with how often it holds.
@@ -113,14 +113,14 @@ fn spell(ranks: &[usize]) -> String {
 }
 
 /// Prints what all the ranks have left behind. They all call it.
-pub fn report(world: &Comm) -> Result<()> {
+pub fn report(world: Meeting<'_>) -> Result<()> {
     await_messages(world)?;
     let lines = findings()?.into_iter().map(|(finding, count)| match count {
         1 => format!("{finding}\n"),
         _ => format!("{finding} ({count} times)\n"),
     });
     let own: String = lines.take(MOST_LINES + 1).collect();
-    let all = world.meeting()?.gather_bytes(own.into_bytes(), 0)?;
+    let all = world.gather_bytes(own.into_bytes(), 0)?;
     let mut ranks_with: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (rank, text) in all.iter().enumerate() {
         for line in String::from_utf8_lossy(text).lines() {
@@ -136,5 +136,5 @@ pub fn report(world: &Comm) -> Result<()> {
     }
     let _ = std::io::stderr().write_all(report.as_bytes());
     // No rank may end the job before the report is out.
-    world.run_for(Kind::Finalize, &Collective::Barrier)
+    world.run(&Collective::Barrier)
 }

@@ -15,8 +15,8 @@ use oxmpi_transport_shm::{Board as Shared, Stamp, Tally};
 use parking_lot::Mutex;
 
 use super::channel::or_fail;
-use super::collective::{History, is_later};
 use super::evidence;
+use super::history::{History, is_later};
 use super::mismatch::{self, Fault, Turn};
 use crate::group::{Group, Process};
 use crate::progress;
@@ -107,6 +107,10 @@ impl Board {
         (self.shared.round() == round).then_some(view)
     }
 
+    pub fn has_member(&self, process: Process) -> bool {
+        self.members.contains(process)
+    }
+
     /// The members that have yet to publish this round.
     pub fn absent(&self) -> impl Iterator<Item = Process> {
         let stamps = self.shared.stamps(self.shared.round());
@@ -180,7 +184,7 @@ impl Board {
             let data = if self.is_behind.load(Relaxed) {
                 self.catch_up()
             } else {
-                match self.judge(own) {
+                match self.judge(own, turn) {
                     Verdict::Agreed => break Ok(()),
                     Verdict::Failed(fault) => break Err(fault),
                     Verdict::Repeat => {}
@@ -219,17 +223,15 @@ impl Board {
     }
 
     /// Every member sees the same stamps in a complete round, so those of one call all do the same.
-    fn judge(&self, own: Stamp) -> Verdict {
+    fn judge(&self, own: Stamp, turn: &Turn) -> Verdict {
         let stamps = self.shared.stamps(self.shared.round()).flatten();
         let stamps: Vec<_> = self.members.processes().zip(stamps).collect();
         let find = |wanted: &dyn Fn(Stamp) -> bool| stamps.iter().find(|it| wanted(it.1));
         let ahead = find(&|it| is_later(it.call, own.call));
-        let other = ahead.or_else(|| find(&|it| it.call == own.call && it != own));
+        let agrees = |it: Stamp| turn.agrees_with(it.label);
+        let other = ahead.or_else(|| find(&|it| it.call == own.call && !agrees(it)));
         match other {
-            _ if !mismatch::is_reported() => Verdict::Agreed,
-            Some(&(_, it))
-                if it.label == own.label && self.recovery.lock().refused == Some(own.call) =>
-            {
+            Some(&(_, it)) if agrees(it) && self.recovery.lock().refused == Some(own.call) => {
                 Verdict::Skip(it.call)
             }
             Some(&(peer, it)) => Verdict::Failed(Fault::OnBoard {
@@ -237,8 +239,11 @@ impl Board {
                 theirs: Label::from_bits(it.label),
                 is_ahead: ahead.is_some(),
             }),
-            None if find(&|it| it != own).is_some() => Verdict::Repeat,
-            None => Verdict::Agreed,
+            None if find(&|it| it.call != own.call).is_some() => Verdict::Repeat,
+            None => {
+                stamps.iter().for_each(|it| turn.note_width(it.1.label));
+                Verdict::Agreed
+            }
         }
     }
 }
@@ -260,7 +265,9 @@ pub struct Sitting<'a> {
     pub history: &'a History,
 }
 
-impl oxmpi_coll::Board for Sitting<'_> {
+// SAFETY: the slots stay mapped while the board lives. Rounds alternate between two slots, and a rank
+// publishes a round only once all have published the one before. One that is behind writes its own memory.
+unsafe impl oxmpi_coll::Board for Sitting<'_> {
     #[inline(always)]
     fn capacity(&self) -> usize {
         Shared::CAPACITY

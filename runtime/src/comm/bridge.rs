@@ -9,7 +9,7 @@ use oxmpi_transport::{Card, Name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::create::Meeting;
+use super::meeting::Meeting;
 use super::{Context, Members};
 use crate::group::{Group, Process};
 use crate::{Error, ErrorClass, Result, ensure, error, job, links};

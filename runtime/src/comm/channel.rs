@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
 use bytemuck::Pod;
@@ -110,6 +111,12 @@ fn receive_plain(turn: &Turn, from: Process, into: &Buffer) -> Option<Id> {
 }
 
 impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
+    /// Whether a block makes no message.
+    #[inline(always)]
+    fn omits(&self, block: &Buffer) -> bool {
+        BLOCKING && block.is_empty() && self.turn.label.is_unnumbered()
+    }
+
     /// Performs this rank's part of a collective among the peers, which are on one host or `spread`.
     #[inline(always)]
     pub fn run(&self, spread: Option<&Hosts>, collective: &Collective) -> impl Future<Output = ()> {
@@ -118,13 +125,16 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
             async move {
                 match spread {
                     None => {
-                        let start = || oxmpi_coll::run(self, collective);
+                        // SAFETY: the turn ends the transfers before it drops the future.
+                        let start = || unsafe { oxmpi_coll::run(self, collective) };
                         self.turn.run::<BLOCKING, _>(start).await;
                     }
                     Some(hosts) if BLOCKING => self.run_across(hosts, collective),
                     // Boxed, so that its size does not weigh on the tasks of one host.
                     Some(hosts) => {
-                        let start = || Box::pin(oxmpi_coll::run_across(self, hosts, collective));
+                        // SAFETY: as above.
+                        let start =
+                            || Box::pin(unsafe { oxmpi_coll::run_across(self, hosts, collective) });
                         self.turn.run::<BLOCKING, _>(start).await;
                     }
                 }
@@ -134,14 +144,16 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
 
     #[inline(never)]
     fn run_across(&self, hosts: &Hosts, collective: &Collective) {
-        let start = || oxmpi_coll::run_across(self, hosts, collective);
+        // SAFETY: the turn ends the transfers before it drops the future.
+        let start = || unsafe { oxmpi_coll::run_across(self, hosts, collective) };
         block_on(self.turn.run::<true, _>(start));
         // Other ranks wait for the last sends, and the caller may now compute for long.
         or_fail(flush::to(|process| self.peers.contains(process)));
     }
 }
 
-impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
+// SAFETY: the device is done with a transfer's buffer once the transfer is finished, and no field changes.
+unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     type Transfer = Option<Id>;
     type Board = Sitting<'a>;
 
@@ -168,6 +180,9 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
 
     #[inline(always)]
     fn send(&self, to: usize, data: &Buffer) -> Option<Id> {
+        if self.omits(data) {
+            return None;
+        }
         send(
             self.peers.process(to),
             &self.turn.envelope,
@@ -178,6 +193,9 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
 
     #[inline(always)]
     fn receive(&self, from: usize, into: &Buffer) -> Option<Id> {
+        if self.omits(into) {
+            return None;
+        }
         receive_plain(self.turn, self.peers.process(from), into)
     }
 
@@ -193,7 +211,19 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
             #[inline(always)]
             move |context| match transfer {
                 None => Poll::Ready(()),
-                Some(id) => turn.poll_transfer::<BLOCKING>(id, context),
+                Some(id) => turn.poll_transfer::<BLOCKING>(id, false, context).map(drop),
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn wait_for_length(&self, receive: Option<Id>) -> impl Future<Output = usize> {
+        let turn = self.turn;
+        poll_fn(
+            #[inline(always)]
+            move |context| match receive {
+                None => Poll::Ready(0),
+                Some(id) => turn.poll_transfer::<BLOCKING>(id, true, context),
             },
         )
     }
@@ -205,6 +235,9 @@ impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
 
     #[inline(always)]
     fn board(&self) -> Option<&Sitting<'a>> {
+        if BLOCKING && self.board.is_none() {
+            self.turn.lacks_board.store(true, Relaxed);
+        }
         self.board.as_ref().filter(|_| BLOCKING)
     }
 }

@@ -4,6 +4,7 @@
 //! any data moves.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_check::{Label, Seal, Traffic};
 use oxmpi_coll::{Blocks, Collective};
@@ -34,19 +35,21 @@ impl Comm {
 
     /// The label of a call that is compared. Another job may not be checking.
     pub(super) fn thorough(&self, label: Label) -> Option<Label> {
-        let size = job::current()?.size;
+        let size = job::current().filter(|_| check::is_on())?.size;
         let mut members = self.group.processes().chain(self.peers.processes());
-        (check::is_on() && members.all(|process| (process as usize) < size))
-            .then(|| label.thorough())
+        (members.all(|process| (process as usize) < size)).then(|| label.thorough())
     }
 
     /// Performs a blocking collective.
     pub(super) fn run_checked(&self, label: Label, collective: &Collective) -> Result<()> {
         let traffic = self.traffic(collective);
         Watch::admit(&traffic.reads, &traffic.writes).inspect_err(|_| self.note_refusal())?;
-        let own = self.thorough(label).unwrap_or(label);
-        self.consider_board(own, collective)?;
-        block_on(self.perform_checked::<true>(self.next_tag(own), label, collective, &traffic))
+        let Some(own) = self.thorough(label) else {
+            return self.run_among(Among::All, label, collective);
+        };
+        let tag = self.next_tag(own);
+        let result = block_on(self.perform_checked::<true>(tag, label, collective, &traffic));
+        self.consider_board(tag, own, result)
     }
 
     /// Starts a nonblocking collective, or a round of a persistent one.
@@ -97,6 +100,7 @@ impl Comm {
             {
                 let mut turn = Turn::new(self.envelope(tag), label);
                 turn.stop(fault);
+                self.collectives.lacks_board.store(false, Relaxed);
                 return turn.end(Scene::Comm(self));
             }
         }

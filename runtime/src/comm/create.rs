@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytemuck::{Pod, Zeroable};
-use oxmpi_ch3::Envelope;
 use oxmpi_check::{Kind, Label};
-use oxmpi_coll::{Blocks, Collective, Root};
+use oxmpi_coll::Collective;
 
-use super::channel::{Channel, block_on, lend, spread_of};
+use super::channel::{block_on, lend};
 use super::collective::Among;
-use super::mismatch::{Scene, Turn};
+use super::meeting::Meeting;
 use super::{Comm, Context, Members};
 use crate::errhandler::Errhandler;
 use crate::group::Group;
@@ -42,97 +41,6 @@ fn chosen(group: &Group, ballots: &[Ballot], color: i32) -> Arc<Group> {
     Arc::new(group.sibling(ranks.into_iter().map(|rank| group.process(rank))))
 }
 
-/// Where the members of a group meet when not all of a communicator takes part.
-#[derive(Clone, Copy)]
-pub struct Meeting<'a> {
-    pub group: &'a Group,
-    pub rank: usize,
-    pub context: u64,
-    pub tag: u32,
-}
-
-impl Meeting<'_> {
-    pub fn run(self, collective: &Collective) -> Result<()> {
-        self.run_as(
-            Scene::Group(self.group),
-            Label::bare(Kind::Other),
-            collective,
-        )
-    }
-
-    pub(super) fn run_as(
-        self,
-        scene: Scene<'_>,
-        label: Label,
-        collective: &Collective,
-    ) -> Result<()> {
-        let envelope = Envelope {
-            context: self.context,
-            source: self.group.process(self.rank),
-            tag: self.tag,
-        };
-        let mut turn = Turn::new(envelope, label);
-        let channel = Channel::<true> {
-            peers: self.group,
-            rank: self.rank,
-            turn: &turn,
-            board: None,
-        };
-        block_on(channel.run(spread_of(self.group).as_ref(), collective));
-        turn.end(scene)
-    }
-
-    pub fn broadcast<T: Pod>(self, values: &mut [T], root: usize) -> Result<()> {
-        // SAFETY: `run` blocks until the collective is over.
-        self.run(&Collective::bcast(unsafe { lend(values) }, root))
-    }
-
-    /// The root's `bytes`, whose length the others do not know.
-    pub fn broadcast_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<u8>> {
-        let mut len = [bytes.len()];
-        self.broadcast(&mut len, root)?;
-        bytes.resize(len[0], 0);
-        self.broadcast(&mut bytes, root)?;
-        Ok(bytes)
-    }
-
-    /// At the root, each member's `bytes`. Elsewhere, nothing.
-    pub fn gather_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<Vec<u8>>> {
-        let count = if self.rank == root {
-            self.group.size()
-        } else {
-            0
-        };
-        let gather = |send, receive| {
-            self.run(&Collective::Gather {
-                send: Some(send),
-                receive,
-                root: Root::Rank(root),
-            })
-        };
-        let (mut len, mut lens) = ([bytes.len()], vec![0; count]);
-        // SAFETY: `run` blocks until the collective is over.
-        let (send, all) = unsafe { (lend(&mut len), lend::<usize>(&mut lens)) };
-        gather(
-            send,
-            Blocks::Even {
-                all,
-                block: size_of::<usize>() * count.min(1),
-            },
-        )?;
-        let mut all: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
-        // SAFETY: likewise.
-        let (send, blocks) = unsafe {
-            (
-                lend(&mut bytes),
-                all.iter_mut().map(|it| lend(it)).collect(),
-            )
-        };
-        gather(send, Blocks::Uneven(blocks))?;
-        Ok(all)
-    }
-}
-
 /// A tag for the user's string. Calls that share one are kept apart by their order.
 pub fn tag_of(name: impl Hash) -> u32 {
     rustc_hash::FxBuildHasher.hash_one(name) as u32 >> 1
@@ -153,6 +61,7 @@ fn among_members(
         rank,
         context,
         tag,
+        label: Label::bare(Kind::Other),
     }
     .broadcast(&mut fresh, 0)?;
     let members = Members {

@@ -11,11 +11,11 @@ use oxmpi_check::{Form, Label};
 use parking_lot::Mutex;
 
 use super::board::Board;
-use super::collective::{NOTICE_TAG, form_of};
-use super::mismatch::{self, Fault, Scene, Turn};
+use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};
+use super::mismatch::{Fault, Scene, Turn};
 use super::{Comm, Context};
 use crate::group::Process;
-use crate::{Result, error, op, progress, state};
+use crate::{progress, state};
 
 /// A context and a tag.
 type Call = (u64, u32);
@@ -40,12 +40,14 @@ pub fn take(context: u64, tag: u32) -> Option<Fault> {
 
 /// What other ranks have shown of their calls.
 #[derive(Default)]
-struct Sightings {
+pub(super) struct Sightings {
     /// For each call, a peer for each label.
-    labels: BTreeMap<Call, BTreeMap<u64, Process>>,
+    pub labels: BTreeMap<Call, BTreeMap<u64, Process>>,
     notices: BTreeMap<Call, Fault>,
     /// The contexts on which a call has failed for some peer.
-    failures: BTreeSet<u64>,
+    pub failures: BTreeSet<u64>,
+    /// A peer that is in `MPI_Finalize`, and the first blocking call that it has not made.
+    leaving: Option<(Process, Call)>,
 }
 
 impl Sightings {
@@ -54,7 +56,7 @@ impl Sightings {
         labels.entry(label).or_insert(peer);
     }
 
-    fn add_message(&mut self, message: Unreceived<'_>) {
+    pub fn add_message(&mut self, message: Unreceived<'_>) {
         let Envelope {
             context,
             source: peer,
@@ -67,6 +69,8 @@ impl Sightings {
             if message.label & IN_HINDSIGHT == 0 {
                 self.failures.insert(context);
             }
+        } else if let (LEAVING_TAG, Ok(next)) = (tag, message.bytes.try_into()) {
+            self.leaving = Some((peer, (context, u32::from_ne_bytes(next))));
         } else {
             self.add((context, tag), peer, message.label);
         }
@@ -78,39 +82,45 @@ impl Sightings {
         let calls = self.labels.range((context, 0)..=(context, u32::MAX));
         calls.filter_map(|(&(_, tag), labels)| {
             let own = comm.collectives.label_of(tag)?;
-            let mut labels = labels
-                .iter()
-                .map(|(&label, &peer)| (Label::from_bits(label), peer));
-            let (theirs, peer) =
-                labels.find(|it| it.0.map(Label::thorough) != Some(own.thorough()))?;
-            Some((
-                Turn::new(comm.envelope(tag), own),
-                Fault::Differs { peer, theirs },
-            ))
+            let fault = contradiction(labels, |theirs| {
+                theirs.thorough().agrees_with(own.thorough())
+            })?;
+            Some((Turn::new(comm.envelope(tag), own), fault))
         })
     }
 
-    /// Files the evidence against a call with this label, and says whether there is any.
-    fn convict(&self, call: Call, own: u64) -> bool {
-        let mut labels = self.labels.get(&call).into_iter().flatten();
-        let other = labels.find(|&(&label, _)| label != own);
-        let other = other.map(|(&label, &peer)| Fault::Differs {
-            peer,
-            theirs: Label::from_bits(label),
+    /// Files the evidence against a call with this label, and says whether there is any. `awaits` says
+    /// whether the call is waiting for a peer.
+    fn convict(&self, call: Call, own: u64, awaits: impl Fn(Process) -> bool) -> bool {
+        let Some(own) = Label::from_bits(own) else {
+            return false;
+        };
+        // Ranks that are done with an unnumbered call use its tag for their next.
+        let labels = self.labels.get(&call).filter(|_| !own.is_unnumbered());
+        let other = labels.and_then(|labels| contradiction(labels, |it| own.agrees_with(it)));
+        // A call that other ranks leave out may still end.
+        let leaving = self.leaving.filter(|&(peer, (context, next))| {
+            let is_left_out = form_of(call.1) == Form::Blocking && !is_later(next, call.1);
+            context == call.0 && is_left_out && (own.needs_every_rank() || awaits(peer))
         });
-        let fault = self.notices.get(&call).cloned().or(other);
+        let leaving = leaving.map(|(peer, _)| Fault::Finalized { peer });
+        let fault = self.notices.get(&call).cloned().or(other).or(leaving);
         fault
             .map(|fault| FOUND.lock().insert(call, fault))
             .is_some()
     }
 }
 
+/// The first of some peers' labels that does not agree.
+fn contradiction(labels: &BTreeMap<u64, Process>, agrees: impl Fn(Label) -> bool) -> Option<Fault> {
+    let mut labels = (labels.iter()).map(|(&label, &peer)| (Label::from_bits(label), peer));
+    let (theirs, peer) = labels.find(|it| !it.0.is_some_and(&agrees))?;
+    Some(Fault::Differs { peer, theirs })
+}
+
 /// Ends the waits of collectives that another rank's call contradicts. The lock must not be held.
 #[cold]
 pub fn look() {
-    if !mismatch::is_reported() {
-        return;
-    }
     let (mut sightings, mut waits) = (Sightings::default(), Vec::new());
     let boards = Board::all();
     for (board, view) in boards.iter().filter_map(|it| Some((it, it.view()?))) {
@@ -134,14 +144,18 @@ pub fn look() {
         let call = (transfer.envelope.context, transfer.envelope.tag);
         sightings.add(call, transfer.envelope.source, transfer.label);
     }
-    if sightings.labels.is_empty() && sightings.notices.is_empty() {
+    if sightings.labels.is_empty() && sightings.notices.is_empty() && sightings.leaving.is_none() {
         return;
     }
-    waits.retain(|(board, stamp)| sightings.convict((board.context, stamp.call), stamp.label));
+    waits.retain(|(board, stamp)| {
+        let awaits = |peer| board.has_member(peer);
+        sightings.convict((board.context, stamp.call), stamp.label, awaits)
+    });
     waits.iter().for_each(|(board, _)| board.doom());
     let doomed = device.labelled_transfers().filter(|transfer| {
         let call = (transfer.envelope.context, transfer.envelope.tag);
-        transfer.is_waiting && sightings.convict(call, transfer.label)
+        let awaits = |peer| transfer.envelope.source == peer;
+        transfer.is_waiting && sightings.convict(call, transfer.label, awaits)
     });
     let doomed: Vec<_> = doomed.map(|transfer| transfer.id).collect();
     doomed.iter().for_each(|&id| device.cancel(id));
@@ -182,57 +196,4 @@ pub fn look_now_and_then() {
         look();
         *last = Some(Instant::now());
     }
-}
-
-/// Fails if a rank sent data for a blocking collective that this one made without taking it, as when
-/// two ranks are both the root. It is for the end of the job.
-pub fn check_leftovers() -> Result<()> {
-    if !mismatch::is_reported() {
-        return Ok(());
-    }
-    progress::catch_up()?;
-    let (mut sightings, mut state) = (Sightings::default(), state::lock());
-    (state.engine()?.device.labelled_messages())
-        .filter(|message| !Context::is_point_to_point(message.envelope.context))
-        .for_each(|message| sightings.add_message(message));
-    if sightings.labels.is_empty() {
-        return Ok(());
-    }
-    let comms: Vec<_> = state.tables.comms.objects().cloned().collect();
-    drop(state);
-    for comm in comms {
-        let context = comm.context().collective();
-        let calls = (context, 0)..=(context, u32::MAX);
-        if comm.collectives.has_failed() || sightings.failures.contains(&context) {
-            continue;
-        }
-        for (&(_, tag), labels) in sightings.labels.range(calls) {
-            if form_of(tag) == Form::Blocking
-                && comm.collectives.has_made(tag)
-                && let Some((&label, &peer)) = labels.first_key_value()
-                && let Some(theirs) = Label::from_bits(label)
-            {
-                return Err(leftover(&comm, tag, peer, theirs));
-            }
-        }
-    }
-    Ok(())
-}
-
-fn leftover(comm: &Comm, tag: u32, peer: Process, theirs: Label) -> crate::Error {
-    let scene = Scene::Comm(comm);
-    if let Some(own) = comm.collectives.label_of(tag).filter(|&own| own != theirs) {
-        let theirs = Some(theirs);
-        let turn = Turn::new(comm.envelope(tag), own);
-        let cause = turn.explain(scene, &Fault::Differs { peer, theirs });
-        return error!(NotSame, "in an earlier collective, {cause}");
-    }
-    error!(
-        NotSame,
-        "the ranks of {} disagreed on an earlier collective: {} called {}, and {} took no data from it",
-        scene.name(),
-        scene.who(peer),
-        theirs.describe(Form::Blocking, op::name),
-        scene.who(comm.own_process())
-    )
 }

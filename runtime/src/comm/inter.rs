@@ -7,11 +7,14 @@ use oxmpi_coll::Collective;
 
 use super::bridge::{Bridge, cross};
 use super::channel::lend;
-use super::create::{Meeting, tag_of};
+use super::create::tag_of;
+use super::meeting::Meeting;
 use super::{Comm, Context, Members};
 use crate::errhandler::Errhandler;
 use crate::group::{Group, Process};
 use crate::{ErrorClass, Handle, Result, ensure, job};
+
+const LABEL: Label = Label::bare(Kind::Other);
 
 /// Two leaders that can send each other messages. This process comes first.
 struct Leaders {
@@ -39,6 +42,7 @@ impl Leaders {
             rank: 0,
             context: self.context.leaders(),
             tag: self.tag,
+            label: LABEL,
         }
         .run(&Collective::Sparse { sends, receives })
     }
@@ -72,6 +76,7 @@ pub fn from_groups(
         rank,
         context: context.subgroup(),
         tag,
+        label: LABEL,
     };
     let leader = local.check_rank(local_leader)?;
     let (context, members) = cross(own, local, leader, ErrorClass::Other, || {
@@ -118,7 +123,8 @@ impl Comm {
             group: &self.group,
             rank: self.rank,
             context: self.context().collective(),
-            tag: self.next_tag(Label::bare(Kind::Other)),
+            tag: self.next_tag(LABEL),
+            label: LABEL,
         })
     }
 

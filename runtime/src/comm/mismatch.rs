@@ -15,17 +15,16 @@ use oxmpi_ch3::{Envelope, Id, Outcome};
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::inlined;
 use oxmpi_datatype::Buffer;
-use oxmpi_env::settings::Checks;
 use oxmpi_transport_shm::Stamp;
 
 use super::channel::{self, or_fail, with_device};
-use super::collective::{NOTICE_TAG, form_of};
+use super::history::{NOTICE_TAG, form_of};
 use super::{Comm, evidence};
 use crate::group::{Group, Process};
 use crate::p2p::Status;
 use crate::request::Conclusion;
 use crate::request::task::{self, Scope};
-use crate::{Error, ErrorClass, Result, check, flush, job, op, progress};
+use crate::{Error, ErrorClass, Result, flush, job, op, progress};
 
 /// A notice goes in one frame.
 const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
@@ -56,13 +55,10 @@ pub enum Fault {
         given: String,
         expected: String,
     },
+    /// A peer is in `MPI_Finalize`, and did not make the call.
+    Finalized { peer: Process },
     /// A peer has stopped, for this reason.
     Notice { peer: Process, cause: String },
-}
-
-/// Whether mismatches are errors. Data that does not fit always is.
-pub fn is_reported() -> bool {
-    check::level() != Checks::Off
 }
 
 /// One rank's part in one collective.
@@ -73,6 +69,10 @@ pub struct Turn {
     pub label: Label,
     fault: OnceLock<Box<Fault>>,
     is_stopped: AtomicBool,
+    /// Whether a peer's elements have another width, so that no block may be short.
+    widths_differ: AtomicBool,
+    /// Whether the algorithm would have used a board.
+    pub lacks_board: AtomicBool,
 }
 
 /// Where a turn is taken.
@@ -96,6 +96,25 @@ impl Turn {
             label,
             fault: OnceLock::new(),
             is_stopped: false.into(),
+            widths_differ: false.into(),
+            lacks_board: false.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Relaxed)
+    }
+
+    /// Whether a peer's label is one of this call.
+    pub fn agrees_with(&self, theirs: u64) -> bool {
+        Label::from_bits(theirs).is_some_and(|theirs| self.label.agrees_with(theirs))
+    }
+
+    /// Notes the width of the elements of a peer that agrees.
+    pub fn note_width(&self, theirs: u64) {
+        if Label::from_bits(theirs).is_some_and(|theirs| self.label.differs_in_width(theirs)) {
+            self.widths_differ.store(true, Relaxed);
         }
     }
 
@@ -120,9 +139,7 @@ impl Turn {
                 let has_ended = poll_fn(
                     #[inline(always)]
                     |context| match algorithm.as_mut().poll(context) {
-                        Poll::Pending if !BLOCKING && !self.is_stopped.load(Relaxed) => {
-                            Poll::Pending
-                        }
+                        Poll::Pending if !BLOCKING && !self.is_stopped() => Poll::Pending,
                         poll => Poll::Ready(poll.is_ready()),
                     },
                 );
@@ -134,9 +151,14 @@ impl Turn {
         )
     }
 
-    /// Waits for a transfer of this turn's, which stops if the transfer shows a mismatch.
+    /// Waits for a transfer of this turn's and gives its length, or stops if it shows a mismatch.
     #[inline(never)]
-    pub fn poll_transfer<const BLOCKING: bool>(&self, id: Id, context: &Context<'_>) -> Poll<()> {
+    pub fn poll_transfer<const BLOCKING: bool>(
+        &self,
+        id: Id,
+        may_be_empty: bool,
+        context: &Context<'_>,
+    ) -> Poll<usize> {
         let outcome = match BLOCKING {
             true => or_fail(progress::finish(id)),
             false => ready!(task::poll_finish(id, context)),
@@ -144,50 +166,60 @@ impl Turn {
         let is_usual =
             outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled;
         // The copy keeps the stores that pass the outcome off the usual path.
-        if !is_usual && let Some(fault) = self.objection(Outcome { ..outcome }) {
+        if !is_usual && let Some(fault) = self.objection(Outcome { ..outcome }, may_be_empty) {
             self.stop(fault);
             return Poll::Pending;
         }
-        Poll::Ready(())
+        Poll::Ready(outcome.len)
     }
 
     /// The reason to stop, if any, for a transfer that did not end as in a valid call.
     #[cold]
     #[inline(never)]
-    fn objection(&self, outcome: Outcome) -> Option<Fault> {
+    fn objection(&self, outcome: Outcome, may_be_empty: bool) -> Option<Fault> {
         let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
         if outcome.cancelled {
             let fault = evidence::take(self.envelope.context, self.envelope.tag);
-            fault.or_else(|| {
+            return fault.or_else(|| {
                 let cause = "MPI_Cancel was given a request that had been completed".to_owned();
                 let peer = self.envelope.source;
                 Some(Fault::Notice { peer, cause })
-            })
-        } else if is_reported() && outcome.label != self.label.bits() {
+            });
+        }
+        if !self.agrees_with(outcome.label) {
             let theirs = Label::from_bits(outcome.label);
-            Some(Fault::Differs { peer, theirs })
-        } else if is_reported() && self.label.is_exact() {
-            Some(Fault::Misfit {
-                peer,
-                arrived,
-                room,
-            })
+            return Some(Fault::Differs { peer, theirs });
+        }
+        self.note_width(outcome.label);
+        let fault = self.length_fault(peer, arrived, room)?;
+        if arrived == 0 && may_be_empty {
+            None
+        } else if self.label.is_standard() && !self.label.is_unnumbered() {
+            Some(fault)
         } else {
-            self.misfit(peer, arrived, room);
+            // The other ranks cannot tell which unnumbered call a notice is about, and the library's
+            // own calls have later steps.
+            self.record(fault);
             None
         }
+    }
+
+    fn length_fault(&self, peer: Process, arrived: usize, room: usize) -> Option<Fault> {
+        let widths_differ = self.widths_differ.load(Relaxed);
+        let may_be_short = self.label.admits_short_blocks() && !widths_differ;
+        (arrived > room || arrived < room && !may_be_short).then_some(Fault::Misfit {
+            peer,
+            arrived,
+            room,
+        })
     }
 
     /// Records a block of the wrong length, where that does not keep the call from going on.
     #[cold]
     #[inline(never)]
     pub fn misfit(&self, peer: Process, arrived: usize, room: usize) {
-        if arrived > room || arrived < room && is_reported() && self.label.is_exact() {
-            self.record(Fault::Misfit {
-                peer,
-                arrived,
-                room,
-            });
+        if let Some(fault) = self.length_fault(peer, arrived, room) {
+            self.record(fault);
         }
     }
 
@@ -246,7 +278,7 @@ impl Turn {
             Fault::OnBoard { is_ahead, .. } => is_ahead || !job.is_near(process),
             _ => true,
         };
-        if self.is_stopped.load(Relaxed) {
+        if self.is_stopped() {
             self.notify(
                 scene,
                 is_unaware,
@@ -301,16 +333,25 @@ impl Turn {
             } => {
                 let (peer, theirs) = (scene.who(peer), self.describe(theirs));
                 let text = format!(
-                    "the ranks of {place} disagree on the call: {me} is in {mine}, and {peer} has gone on to a later one, {theirs}"
+                    "the ranks of {place} disagree on the order of their collectives: {me} called {mine}, and {peer} has made more collective calls and is now in {theirs}"
+                );
+                (false, text)
+            }
+            Fault::Finalized { peer } => {
+                let peer = scene.who(peer);
+                let text = format!(
+                    "the ranks of {place} disagree on the call: {me} called {mine}, and {peer} called MPI_Finalize"
                 );
                 (false, text)
             }
             Fault::Differs { peer, theirs } | Fault::OnBoard { peer, theirs, .. } => {
                 let is_too_long = theirs.is_some_and(|theirs| theirs.outgrows(own));
                 let what = theirs.map_or("the call", |theirs| own.difference(theirs));
+                let hint = theirs.and_then(|theirs| scene.omission(theirs));
                 let (peer, theirs) = (scene.who(peer), self.describe(theirs));
                 let text = format!(
-                    "the ranks of {place} disagree on {what}: {me} called {mine}, and {peer} called {theirs}"
+                    "the ranks of {place} disagree on {what}: {me} called {mine}, and {peer} called {theirs}{}",
+                    hint.unwrap_or_default()
                 );
                 (is_too_long, text)
             }
@@ -320,9 +361,17 @@ impl Turn {
                 room,
             } => {
                 let peer = scene.who(peer);
-                let text = format!(
-                    "the counts of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}"
-                );
+                let text = match (own.is_standard(), self.widths_differ.load(Relaxed)) {
+                    (false, _) => format!(
+                        "the ranks of {place} disagree on the call or its arguments: {me} called {mine}, and what {peer} sent does not belong to it"
+                    ),
+                    (true, false) => format!(
+                        "the counts of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}"
+                    ),
+                    (true, true) => format!(
+                        "the datatypes of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}, in elements of another size"
+                    ),
+                };
                 (arrived > room, text)
             }
             Fault::Types {
@@ -363,6 +412,15 @@ impl<'a> Scene<'a> {
     fn members(self) -> impl Iterator<Item = Process> {
         let (local, remote) = self.groups();
         (local.processes()).chain(remote.into_iter().flat_map(Group::processes))
+    }
+
+    /// The end of a message about a peer's call, if this rank has given such a call no room.
+    pub fn omission(self, theirs: Label) -> Option<String> {
+        let Self::Comm(comm) = self else { return None };
+        comm.collectives.has_omitted(theirs.kind()).then(|| {
+            let me = self.who(comm.own_process());
+            format!("; {me} gave a count of 0 in an earlier call of that kind, and so took no data in it")
+        })
     }
 
     pub fn name(self) -> String {

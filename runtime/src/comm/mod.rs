@@ -1,6 +1,7 @@
 //! Communicators.
 
 mod board;
+mod board_setup;
 mod bond;
 mod bridge;
 mod channel;
@@ -9,8 +10,11 @@ mod compare;
 mod context;
 mod create;
 pub(crate) mod evidence;
+pub(crate) mod finalize;
 mod hardware;
+mod history;
 mod inter;
+mod meeting;
 mod mismatch;
 mod steps;
 
@@ -24,10 +28,13 @@ pub use bond::disconnect;
 pub(crate) use bond::is_bound_to;
 pub(crate) use bridge::Bridge;
 pub(crate) use channel::lend;
+pub use collective::Lax;
 pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;
 pub use hardware::{SplitType, bindings};
 pub use inter::from_groups;
+pub(crate) use meeting::Meeting;
+pub use oxmpi_check::Kind;
 pub use steps::Steps;
 
 use crate::attribute::Attributes;
@@ -57,7 +64,7 @@ pub struct Comm {
     peers: Arc<Group>,
     is_inter: bool,
     handle: OnceLock<Handle<Comm>>,
-    collectives: collective::History,
+    collectives: history::History,
     bond: bond::Bond,
     /// Its own buffer for buffered sends.
     pub send_buffer: SendBuffer,
@@ -110,7 +117,7 @@ impl Comm {
             peers: members.remote.unwrap_or_else(|| members.local.clone()),
             group: members.local,
             handle: OnceLock::new(),
-            collectives: collective::History::default(),
+            collectives: history::History::default(),
             send_buffer: SendBuffer::default(),
             topology: OnceLock::new(),
             errhandler: Mutex::new(errhandler),

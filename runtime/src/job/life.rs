@@ -111,14 +111,13 @@ fn try_to_finalize() -> Result<()> {
         return Ok(());
     }
     let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
-    // This is a barrier too: peers may need us to move a message, or to answer a cancellation.
     let mut open_sessions = [USERS.lock().sessions as u64];
     let world = comm::WORLD.get()?;
-    world.bitwise_or(oxmpi_check::Kind::Finalize, &mut open_sessions)?;
+    let meeting = comm::finalize::meet(&world, &mut open_sessions)?;
     if check::is_on() && open_sessions == [0] {
-        check::leaks::report(&world)?;
+        check::leaks::report(meeting)?;
     }
-    let agreed = comm::evidence::check_leftovers();
+    let agreed = comm::finalize::check_leftovers(meeting);
     drop(world);
     let mut users = USERS.lock();
     if users.sessions == 0 && (open_sessions == [0] || users.is_exiting) {

@@ -2,6 +2,7 @@
 //!
 //! A buffer of `None` is `MPI_IN_PLACE`.
 
+mod overlap;
 mod placement;
 mod reduce;
 
@@ -22,6 +23,7 @@ pub struct Role {
     is_root: bool,
     /// Whether it exchanges data with the root, as the root of one group does with itself.
     is_member: bool,
+    is_inter: bool,
 }
 
 impl Role {
@@ -39,6 +41,7 @@ impl Role {
             root: Root::Rank(root as usize),
             is_root,
             is_member: true,
+            is_inter: comm.is_inter(),
         })
     }
 
@@ -58,6 +61,7 @@ impl Role {
             root,
             is_root,
             is_member: false,
+            is_inter: true,
         })
     }
 
@@ -123,7 +127,7 @@ impl Role {
             Blocks::absent(even)
         };
         if let (true, Root::Rank(rank), Some(own)) = (self.is_root, self.root, &own) {
-            check_apart(own, &all.get(rank))?;
+            overlap::check_own_block(own, &all.get(rank))?;
         }
         Ok((own, all))
     }
@@ -143,7 +147,7 @@ impl Role {
 pub fn allgather(comm: &Comm, send: Option<Buffer>, receive: Blocks) -> Result<Collective> {
     check_in_place(comm, send.is_none())?;
     if let (false, Some(send)) = (comm.is_inter(), &send) {
-        check_apart(send, &receive.get(comm.rank()))?;
+        overlap::check_allgather(send, &receive, comm.rank())?;
     }
     Ok(Collective::Allgather { send, receive })
 }
@@ -153,7 +157,7 @@ pub fn allgather(comm: &Comm, send: Option<Buffer>, receive: Blocks) -> Result<C
 pub fn alltoall(comm: &Comm, send: Option<Blocks>, receive: Blocks) -> Result<Collective> {
     check_in_place(comm, send.is_none())?;
     if let (false, Some(send)) = (comm.is_inter(), &send) {
-        check_apart(&send.get(comm.rank()), &receive.get(comm.rank()))?;
+        overlap::check_alltoall(send, &receive, comm)?;
     }
     Ok(Collective::Alltoall { send, receive })
 }
@@ -164,25 +168,6 @@ fn check_in_place(comm: &Comm, in_place: bool) -> Result<()> {
         !(in_place && comm.is_inter()),
         Buffer,
         "MPI_IN_PLACE is not for intercommunicators"
-    );
-    Ok(())
-}
-
-/// Catches the usual aliasing mistake: a rank's own block would be copied onto itself.
-#[inline(always)]
-fn check_apart(send: &Buffer, receive: &Buffer) -> Result<()> {
-    match send.contiguous().zip(receive.contiguous()) {
-        Some((from, to)) if !send.is_empty() && !receive.is_empty() => check_distinct(from, to),
-        _ => Ok(()),
-    }
-}
-
-#[inline(always)]
-fn check_distinct(send: *const u8, receive: *mut u8) -> Result<()> {
-    ensure!(
-        send != receive,
-        Buffer,
-        "the data to send and to receive are both at {receive:p}; use MPI_IN_PLACE"
     );
     Ok(())
 }

@@ -23,7 +23,10 @@ impl Place {
     /// `count` elements, `offset` bytes on.
     #[inline(always)]
     pub fn block(self, offset: isize, count: i64, datatype: Handle<Datatype>) -> Result<Buffer> {
-        self.data(offset, count, datatype).buffer()
+        datatype.with(
+            #[inline(always)]
+            |object| noted(self.data(offset, count, datatype), object),
+        )?
     }
 
     /// `blocks` adjacent blocks of `count` elements each.
@@ -36,7 +39,7 @@ impl Place {
             |datatype| {
                 let block = (count as usize).wrapping_mul(datatype.layout().size());
                 Ok(Blocks::Even {
-                    all: all.checked(datatype)?,
+                    all: noted(all, datatype)?,
                     block,
                 })
             },
@@ -62,7 +65,7 @@ impl Place {
                     "{displacement} elements of {extent} bytes are outside the address space"
                 )
             })?;
-            buffers.push(self.data(offset, count, handle).checked(&datatype)?);
+            buffers.push(noted(self.data(offset, count, handle), &datatype)?);
         }
         Ok(Blocks::Uneven(buffers))
     }
@@ -72,4 +75,10 @@ impl Place {
         // SAFETY: `new`'s caller vouched for the memory.
         unsafe { Data::new(self.0.wrapping_offset(offset), count, datatype) }
     }
+}
+
+/// The checked buffer. It knows its primitive, for the label of the call.
+#[inline(always)]
+fn noted(data: Data, datatype: &Datatype) -> Result<Buffer> {
+    Ok(data.checked(datatype)?.noting(datatype.layout()))
 }

@@ -5,11 +5,11 @@ use std::ptr;
 use oxmpi_coll::{Collective, Reduction, Root, Shares};
 use oxmpi_datatype::Operation;
 
-use super::{Place, Role, check_distinct, check_in_place};
+use super::{Place, Role, check_in_place, overlap};
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::op::Op;
-use crate::{Handle, Result, ensure, error};
+use crate::{Handle, Result, check, ensure, error};
 
 /// What every reduction is given, not yet checked. `None` is `MPI_IN_PLACE`.
 #[derive(Clone, Copy)]
@@ -36,7 +36,8 @@ impl Role {
             return self.bcast(|| unreachable!("a bystander has no data"));
         }
         let operands = operands()?;
-        self.check_in_place(operands.send.is_none())?;
+        // Programs often give MPI_IN_PLACE on every rank, with the operand in the receive buffer.
+        self.check_in_place(operands.send.is_none() && (self.is_inter || check::is_on()))?;
         let reduction = operands.checked(count, self.is_member, self.is_root.then_some(count))?;
         Ok(Collective::Reduce {
             reduction,
@@ -58,7 +59,7 @@ impl Operands {
     pub fn scan(self, comm: &Comm, count: i64, exclusive: bool) -> Result<Collective> {
         ensure!(!comm.is_inter(), Comm, "an intercommunicator has no scan");
         let gets_nothing = exclusive && comm.rank() == 0;
-        // Rank 0 needs no receive buffer, but must fail with the others if all alias theirs.
+        // Rank 0 needs no receive buffer, but under `--check` it fails with the others if all alias theirs.
         let aliased = self
             .send
             .zip(self.receive)
@@ -141,7 +142,7 @@ impl Operands {
                         .checked(datatype)?
                         .is_empty();
                     if gets_data && gives && self.send.is_some() {
-                        check_distinct(input.0, output.0)?;
+                        overlap::check_addresses(input.0, output.0)?;
                     }
                 }
                 Ok(datatype.layout().clone())

@@ -118,7 +118,7 @@ impl Comm {
         let mut counts: Vec<_> = outgoing.iter().map(Vec::len).collect();
         let (mut arriving, send) = (vec![0; counts.len()], Some(lengths(&mut counts)));
         self.run_for(
-            Kind::Other,
+            Kind::Graph,
             &Collective::Alltoall {
                 send,
                 receive: lengths(&mut arriving),
@@ -126,7 +126,7 @@ impl Comm {
         )?;
         let mut incoming: Vec<_> = arriving.iter().map(|&count| vec![[0; 3]; count]).collect();
         self.run_for(
-            Kind::Other,
+            Kind::Graph,
             &Collective::Alltoall {
                 send: Some(lists(&mut outgoing)),
                 receive: lists(&mut incoming),

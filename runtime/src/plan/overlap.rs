@@ -1,0 +1,77 @@
+//! Buffers of one collective that share memory.
+//!
+//! MPI forbids that (MPI 5.0, section 2.3), but programs often name their own block of a buffer where
+//! they should give `MPI_IN_PLACE`. Those that then get the right data run, except under `--check`.
+
+use oxmpi_check::Footprint;
+use oxmpi_coll::Blocks;
+use oxmpi_datatype::Buffer;
+
+use crate::comm::Comm;
+use crate::{Error, Result, check, error};
+
+/// Refuses, under `--check`, to send and receive at one address.
+#[inline(always)]
+pub fn check_addresses(send: *const u8, receive: *mut u8) -> Result<()> {
+    match send == receive && check::is_on() {
+        true => Err(aliased(receive)),
+        false => Ok(()),
+    }
+}
+
+/// The same for the block that a rank sends to itself.
+#[inline(always)]
+pub fn check_own_block(send: &Buffer, receive: &Buffer) -> Result<()> {
+    shared_start(send, receive).map_or(Ok(()), |start| check_addresses(start, start))
+}
+
+/// A short block travels with the rest of its place, which must then be no other block's.
+#[inline(always)]
+pub fn check_allgather(send: &Buffer, receive: &Blocks, rank: usize) -> Result<()> {
+    let place = receive.get(rank);
+    if let Blocks::Uneven(places) = receive
+        && send.len() < place.len()
+        && let Some(address) = Footprint::of(places).repeat()
+    {
+        return Err(error!(
+            Count,
+            "this rank sends {} bytes where recvcounts says {}, and with those counts the blocks overlap at {address:#x}; give the counts that are sent",
+            send.len(),
+            place.len()
+        ));
+    }
+    check_own_block(send, &place)
+}
+
+/// A rank's own block may stay where it is, but one that arrives could overwrite one that has not left.
+#[inline(always)]
+pub fn check_alltoall(send: &Blocks, receive: &Blocks, comm: &Comm) -> Result<()> {
+    #[cold]
+    fn check_others(send: &Blocks, receive: &Blocks, comm: &Comm, own: *mut u8) -> Result<()> {
+        let [sent, received] = [send, receive].map(|blocks| {
+            let others = (0..comm.size()).filter(|&rank| rank != comm.rank());
+            Footprint::of(&others.map(|rank| blocks.get(rank)).collect::<Vec<_>>())
+        });
+        match sent.shared_with(&received) {
+            Some(_) => Err(aliased(own)),
+            None => check_addresses(own, own),
+        }
+    }
+    let own = shared_start(&send.get(comm.rank()), &receive.get(comm.rank()));
+    own.map_or(Ok(()), |own| check_others(send, receive, comm, own))
+}
+
+/// The address at which both begin, if they are runs of some bytes that do.
+#[inline(always)]
+fn shared_start(send: &Buffer, receive: &Buffer) -> Option<*mut u8> {
+    let (from, to) = send.contiguous().zip(receive.contiguous())?;
+    (from == to && !send.is_empty() && !receive.is_empty()).then_some(to)
+}
+
+#[cold]
+fn aliased(address: *mut u8) -> Error {
+    error!(
+        Buffer,
+        "the data to send and to receive are both at {address:p}; use MPI_IN_PLACE"
+    )
+}
