@@ -90,6 +90,27 @@ impl<L: Link<Endpoint>> Device<L> {
         connections.resize_with(peers, || Connection::new(STRANGER_CREDIT));
     }
 
+    /// Whether no transfer, unexpected message or queued frame concerns `peer`, which is of another
+    /// job. It takes time that grows with their number.
+    pub fn can_forget(&self, peer: Peer) -> bool {
+        let endpoint = &self.endpoint;
+        let mut peers = (endpoint.transfers.slots.iter()).map(|(_, it)| match it.role {
+            Role::Send { peer, .. } => peer,
+            Role::Receive { .. } => it.from,
+        });
+        !endpoint.connections[peer].listed
+            && peers.all(|other| other as Peer != peer)
+            && endpoint.early.iter().all(|(_, it)| it.from != peer)
+    }
+
+    /// Readies the number `peer` for another process, once [`Self::can_forget`] has allowed that.
+    pub fn forget(&mut self, peer: Peer) {
+        let fresh = Connection::new(STRANGER_CREDIT);
+        let old = std::mem::replace(&mut self.endpoint.connections[peer], fresh);
+        self.endpoint.pool.lent -= old.lent;
+        self.endpoint.lend();
+    }
+
     /// The link, for what the device does not do with it.
     #[inline(always)]
     pub fn link(&mut self) -> &mut L {

@@ -45,6 +45,8 @@ pub struct Engine<V: Vendor> {
     pub me: Name,
     pub window: u32,
     pub routes: Vec<Route<V::Connection>>,
+    /// The routes that have been forgotten, whose places new ones take.
+    vacant: Vec<RouteId>,
     by_peer: FxHashMap<Peer, RouteId>,
     by_name: FxHashMap<Name, RouteId>,
     /// The routes that have something to do.
@@ -83,6 +85,7 @@ impl<V: Vendor> Engine<V> {
             me: Name { job: 0, rank: 0 },
             window: window.max(FEWEST_PACKETS * limits.packet) as u32,
             routes: Vec::new(),
+            vacant: Vec::new(),
             by_peer: FxHashMap::default(),
             by_name: FxHashMap::default(),
             listed: Vec::new(),
@@ -105,9 +108,31 @@ impl<V: Vendor> Engine<V> {
 
     pub fn route_to(&mut self, peer: Peer) -> RouteId {
         *self.by_peer.entry(peer).or_insert_with(|| {
-            self.routes.push(Route::new(peer));
-            self.routes.len() - 1
+            let id = self.vacant.pop().unwrap_or(self.routes.len());
+            match self.routes.get_mut(id) {
+                Some(route) => route.peer = peer,
+                None => self.routes.push(Route::new(peer)),
+            }
+            id
         })
+    }
+
+    pub fn can_forget(&self, peer: Peer) -> bool {
+        self.by_peer
+            .get(&peer)
+            .is_none_or(|&id| self.routes[id].is_over() && self.arrivals.is_empty())
+    }
+
+    pub fn forget(&mut self, peer: Peer) {
+        let Some(id) = self.by_peer.remove(&peer) else {
+            return;
+        };
+        self.by_name.retain(|_, other| *other != id);
+        for list in [&mut self.listed, &mut self.deferred] {
+            list.retain(|&other| other != id);
+        }
+        self.routes[id] = Route::new(peer);
+        self.vacant.push(id);
     }
 
     pub fn route_from(&mut self, name: Name) -> Option<RouteId> {

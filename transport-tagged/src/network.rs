@@ -89,6 +89,14 @@ impl<V: Vendor> Network for Tagged<V> {
         self.call(|engine| engine.has_room(to))
     }
 
+    fn can_forget(&mut self, peer: Peer) -> bool {
+        self.shared.state.lock().engine.can_forget(peer)
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.shared.state.lock().engine.forget(peer);
+    }
+
     fn flush(&mut self) {
         self.call(Engine::attend);
     }

@@ -110,6 +110,12 @@ impl<C> Route<C> {
         self.said_goodbye || self.heard_goodbye
     }
 
+    /// Whether both ends have said goodbye, and the library has nothing of this route's.
+    pub fn is_over(&self) -> bool {
+        let is_idle = self.sending == 0 && self.expecting == 0 && self.connection.is_none();
+        self.said_goodbye && self.heard_goodbye && is_idle
+    }
+
     /// Takes note of a header's count of what was consumed, which may be out of date.
     pub fn repay(&mut self, consumed: u32) {
         if consumed.wrapping_sub(self.repaid) <= self.spent.wrapping_sub(self.repaid) {

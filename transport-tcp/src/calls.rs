@@ -374,11 +374,12 @@ impl Calls {
         }
         let mut stream = self.remove(key).stream;
         let (peers, name) = (&self.shared.peers, Name { job, rank });
+        // The lock comes first, so that the number cannot be forgotten before it is used.
+        let mut state = self.shared.state.lock();
         // A process that we have not been told of yet calls again.
         let Some(peer) = peers.find(name) else {
             return false;
         };
-        let mut state = self.shared.state.lock();
         let is_wanted = match state
             .connections
             .get(&peer)
@@ -403,14 +404,29 @@ impl Calls {
         self.open(peer, stream)
     }
 
-    fn open(&mut self, peer: Peer, stream: TcpStream) -> bool {
-        self.errands.remove(&peer);
-        let is_rival =
-            |call: &Call| matches!(call.role, Role::Calling { peer: other, .. } if other == peer);
-        let rivals = self.calls.iter().filter(|(_, call)| is_rival(call));
-        for key in rivals.map(|(key, _)| key).collect::<Vec<_>>() {
+    /// Drops the calls whose roles are `chosen`.
+    fn hang_up(&mut self, chosen: impl Fn(Role) -> bool) {
+        let calls = self.calls.iter().filter(|(_, call)| chosen(call.role));
+        for key in calls.map(|(key, _)| key).collect::<Vec<_>>() {
             self.remove(key);
         }
+    }
+
+    fn stop_calling(&mut self, peer: Peer) {
+        self.errands.remove(&peer);
+        self.hang_up(|role| matches!(role, Role::Calling { peer: other, .. } if other == peer));
+    }
+
+    /// Drops all that concerns `peer`, whose line has closed.
+    pub fn release(&mut self, peer: Peer) {
+        self.stop_calling(peer);
+        if self.watched.remove(&peer) {
+            self.hang_up(|role| matches!(role, Role::Watching(other, _) if other == peer));
+        }
+    }
+
+    fn open(&mut self, peer: Peer, stream: TcpStream) -> bool {
+        self.stop_calling(peer);
         if let Err(error) = prepare_for_frames(&stream) {
             self.shared.report(self.shared.peers.lost(peer, error));
         }

@@ -103,6 +103,7 @@ impl Keeper {
             if state.is_stopping {
                 return Ok(());
             }
+            self.release(&mut state);
             let is_tick = self.next_tick.take_if(|at| *at <= now).is_some();
             if is_tick {
                 let has_held = std::mem::take(&mut state.has_held);
@@ -130,6 +131,20 @@ impl Keeper {
             stuck
                 .into_iter()
                 .for_each(|(peer, since)| self.calls.post_sentinel(peer, since));
+        }
+    }
+
+    /// Drops all that this thread has for the peers whose numbers are to go to other processes.
+    fn release(&mut self, state: &mut State) {
+        while let Some(peer) = state.to_release.pop() {
+            self.settled.remove(&peer);
+            self.acknowledged.remove(&peer);
+            self.calls.release(peer);
+            for list in [&mut self.blocked, &mut state.unsent] {
+                list.retain(|&other| other != peer);
+            }
+            state.to_call.retain(|&(other, _)| other != peer);
+            (state.connections.entry(peer)).and_modify(|it| it.is_released = true);
         }
     }
 

@@ -354,6 +354,22 @@ impl Network for TcpNetwork {
         Ok(any)
     }
 
+    fn can_forget(&mut self, peer: Peer) -> bool {
+        let state = &mut *self.shared.state.lock();
+        let Some(connection) = state.connections.get(&peer) else {
+            return true;
+        };
+        if matches!(connection.line, Line::Closed) && !connection.is_released {
+            state.to_release.push(peer);
+            self.shared.summon();
+        }
+        connection.is_released
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.shared.state.lock().connections.remove(&peer);
+    }
+
     fn arm(&mut self) -> Result<Wake, Fault> {
         let shared = self.shared.clone();
         let has_news = shared.news.read().is_ok();

@@ -53,6 +53,8 @@ pub struct Connection {
     /// The bytes taken since a flush, until [`Self::expect_long_bursts`] has done its work.
     pub burst: usize,
     pub is_unpaced: bool,
+    /// Whether the line has closed, and the keeper has dropped all that it had for the peer.
+    pub is_released: bool,
 }
 
 impl Connection {
@@ -98,6 +100,8 @@ pub struct State {
     pub unsent: Vec<Peer>,
     /// For the keeper: peers to call.
     pub to_call: Vec<(Peer, Address)>,
+    /// For the keeper: peers whose closed lines are to be forgotten.
+    pub to_release: Vec<Peer>,
     /// For the caller: peers whose lines have opened.
     pub opened: Vec<Peer>,
     pub fault: Option<Fault>,

@@ -253,6 +253,14 @@ impl Network for UdpNetwork {
         self.shared.call(|state| state.station.is_flushed(to))
     }
 
+    fn can_forget(&mut self, peer: Peer) -> bool {
+        self.shared.call(|state| state.station.can_forget(peer))
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.shared.call(|state| state.station.forget(peer));
+    }
+
     fn flush(&mut self) {
         self.shared.call(|state| state.station.flush());
     }

@@ -42,6 +42,8 @@ pub enum Order {
     Watch(Peer, SocketAddr),
     /// Find out whether this silent peer is running.
     Knock(Peer),
+    /// Stop watching this peer, whose channel is over.
+    Release(Peer),
     Stop,
 }
 
@@ -184,6 +186,7 @@ impl Sentry {
                 match order {
                     Order::Watch(peer, address) => self.watch(peer, address),
                     Order::Knock(peer) => self.knock(peer),
+                    Order::Release(peer) => self.release(peer, shared),
                     Order::Stop => return,
                 }
             }
@@ -251,6 +254,12 @@ impl Sentry {
         };
         self.watches.insert(peer, watch);
         self.enter(peer, Stage::Pausing);
+    }
+
+    fn release(&mut self, peer: Peer, shared: &Shared) {
+        if shared.visit(|station| station.release(peer)) {
+            self.watches.remove(&peer);
+        }
     }
 
     fn enter(&mut self, peer: Peer, stage: Stage) {

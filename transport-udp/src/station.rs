@@ -36,6 +36,7 @@ fn room_for(len: usize) -> usize {
 /// A peer that this process has dealt with.
 struct Remote {
     peer: Peer,
+    name: Name,
     /// The secret of the end that spoke first, so the other can answer without reading a card.
     key: u64,
     target: SockAddr,
@@ -56,6 +57,8 @@ struct Remote {
     is_held: bool,
     is_timed: bool,
     is_unread: bool,
+    /// Whether the channel is over, and the sentry will not ask about it again.
+    is_released: bool,
 }
 
 /// Completes and addresses the datagrams of one channel.
@@ -92,6 +95,8 @@ pub struct Station {
     window: usize,
     orders: Orders,
     remotes: Vec<Remote>,
+    /// The remotes that have been forgotten, whose places new ones take.
+    vacant: Vec<usize>,
     by_peer: FxHashMap<Peer, usize>,
     by_name: FxHashMap<Name, usize>,
     /// The remotes with frames held back.
@@ -125,6 +130,7 @@ impl Station {
             window,
             orders,
             remotes: Vec::new(),
+            vacant: Vec::new(),
             by_peer: FxHashMap::default(),
             by_name: FxHashMap::default(),
             held: Vec::new(),
@@ -150,7 +156,7 @@ impl Station {
         if let Some(&index) = self.by_peer.get(&peer) {
             return index;
         }
-        let index = self.remotes.len();
+        let name = self.peers.name(peer);
         let mut channel = Channel::new(
             self.window,
             socket::longest_datagram(address).unwrap_or(socket::SAFE_DATAGRAM),
@@ -158,8 +164,9 @@ impl Station {
         if self.is_closing {
             channel.close();
         }
-        self.remotes.push(Remote {
+        let remote = Remote {
             peer,
+            name,
             key,
             target: self.socket.target(address),
             channel,
@@ -173,9 +180,15 @@ impl Station {
             is_held: false,
             is_timed: false,
             is_unread: false,
-        });
+            is_released: false,
+        };
+        let index = self.vacant.pop().unwrap_or(self.remotes.len());
+        match self.remotes.get_mut(index) {
+            Some(old) => self.footprint -= std::mem::replace(old, remote).footprint,
+            None => self.remotes.push(remote),
+        }
         self.by_peer.insert(peer, index);
-        self.by_name.insert(self.peers.name(peer), index);
+        self.by_name.insert(name, index);
         self.orders.give(Order::Watch(peer, address));
         index
     }
@@ -506,6 +519,37 @@ impl Station {
         } else {
             self.loss.get_or_insert((remote.peer, cause));
         }
+    }
+
+    pub fn can_forget(&self, peer: Peer) -> bool {
+        let Some(remote) = self.by_peer.get(&peer).map(|&index| &self.remotes[index]) else {
+            return true;
+        };
+        if remote.channel.is_over() && !remote.is_released {
+            self.orders.give(Order::Release(peer));
+        }
+        remote.is_released && !remote.channel.is_readable()
+    }
+
+    /// Notes that the sentry stops watching `peer`. It must not, and this says so, if its order was
+    /// for an earlier process with that number.
+    pub fn release(&mut self, peer: Peer) -> bool {
+        self.by_peer.get(&peer).is_none_or(|&index| {
+            let remote = &mut self.remotes[index];
+            remote.is_released = remote.channel.is_over();
+            remote.is_released
+        })
+    }
+
+    pub fn forget(&mut self, peer: Peer) {
+        let Some(index) = self.by_peer.remove(&peer) else {
+            return;
+        };
+        self.by_name.remove(&self.remotes[index].name);
+        self.held.retain(|&other| other != index);
+        self.timed.retain(|&other| other != index);
+        self.unread.retain(|&other| other != index);
+        self.vacant.push(index);
     }
 
     /// Starts to close every channel.

@@ -112,6 +112,17 @@ pub trait Network: Send {
         None
     }
 
+    /// Whether the link to `peer` never began, or has ended and has nothing left to deliver. It may
+    /// start the tidying that lets a later call say so. It is asked only about a process of another
+    /// job to which nothing more will be sent.
+    fn can_forget(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// Drops all that it has for `peer`, right after [`Self::can_forget`] has allowed that. The
+    /// directory has given the number to another process by now.
+    fn forget(&mut self, _peer: Peer) {}
+
     /// Says what will announce a frame, a body that has moved, a fault, room after [`Sent::Busy`],
     /// or a change in [`Self::is_blocked`] or [`Self::is_flushed`] that the caller is waiting for.
     fn arm(&mut self) -> Result<Wake, Fault>;

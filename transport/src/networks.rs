@@ -126,6 +126,16 @@ impl Networks {
 
     #[cold]
     fn choose(&mut self, to: Peer) -> Result<u8, Fault> {
+        let route = self.best_lane(to)?;
+        let peers = Peers::new(self.directory.clone(), "", self.me);
+        (self.observer).chose(&peers.describe(to), self.lanes[route].opened.transport);
+        self.lanes[route].is_used = true;
+        (self.routes).resize(self.routes.len().max(to + 1), Route::default());
+        Ok(*self.routes[to].lane.insert(route as u8))
+    }
+
+    /// The lane that carries the frames to and from a peer.
+    fn best_lane(&self, to: Peer) -> Result<usize, Fault> {
         let (mine, theirs) = (self.directory.card(self.me)?, self.directory.card(to)?);
         let peers = Peers::new(self.directory.clone(), "", self.me);
         // Each end may rank its interfaces differently, so the lower name's order stands for both.
@@ -141,7 +151,7 @@ impl Networks {
                 it.transport == opened.transport && it.label == opened.network.label()
             })
         });
-        let route = route.ok_or_else(|| {
+        route.ok_or_else(|| {
             format!(
                 "{} has {} and {} has {}, so there is no link between them; \
                  give both the same {INCLUDE} and {EXCLUDE}, with a transport such as tcp",
@@ -150,11 +160,26 @@ impl Networks {
                 peers.describe(to),
                 theirs.transports(),
             )
-        })?;
-        (self.observer).chose(&peers.describe(to), self.lanes[route].opened.transport);
-        self.lanes[route].is_used = true;
-        (self.routes).resize(self.routes.len().max(to + 1), Route::default());
-        Ok(*self.routes[to].lane.insert(route as u8))
+            .into()
+        })
+    }
+
+    /// As [`Network::can_forget`](crate::Network::can_forget), of the network that reaches `peer`.
+    pub fn can_forget(&mut self, peer: Peer) -> bool {
+        let lane = self.best_lane(peer).ok();
+        lane.is_none_or(|lane| self.lanes[lane].opened.network.can_forget(peer))
+    }
+
+    pub(crate) fn forget(&mut self, peer: Peer) {
+        // The card that named the peer's lane has gone. The other lanes have nothing for it.
+        for lane in &mut self.lanes {
+            lane.opened.network.forget(peer);
+        }
+        if let Some(route) = self.routes.get_mut(peer)
+            && std::mem::take(route).is_unflushed
+        {
+            self.unflushed.retain(|&(other, _)| other != peer);
+        }
     }
 
     #[inline(never)]

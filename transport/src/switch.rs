@@ -66,6 +66,13 @@ impl<L> Switch<L> {
         (self.networks.is_some()).then_some((&self.sent, &self.received))
     }
 
+    /// As [`Network::forget`](crate::Network::forget), after [`Networks::can_forget`].
+    pub fn forget(&mut self, peer: Peer) {
+        self.far().forget(peer);
+        self.sent.forget(peer);
+        self.received.forget(peer);
+    }
+
     #[inline(never)]
     fn try_send_far(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         let sent = self.far().try_send(to, head, body);

@@ -20,6 +20,12 @@ impl Tally {
         self.0.resize(peer + 1, 0);
     }
 
+    pub(crate) fn forget(&mut self, peer: Peer) {
+        if let Some(count) = self.0.get_mut(peer) {
+            *count = 0;
+        }
+    }
+
     /// The count for `peer`.
     pub fn of(&self, peer: Peer) -> u64 {
         self.0.get(peer).copied().unwrap_or(0)

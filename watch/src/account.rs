@@ -31,7 +31,8 @@ pub struct Standing {
     pub name: Name,
     /// Numbers that change whenever one of its threads does anything.
     pub marks: Vec<u64>,
-    /// What has crossed a network, for each peer that anything has. `None` if it has no network.
+    /// What has crossed a network, for each peer that anything has and for each known process of
+    /// another job. `None` if it has no network.
     pub flows: Option<Vec<Flow>>,
     /// The other jobs of which it knows a process.
     pub other_jobs: Vec<u64>,

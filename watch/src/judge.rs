@@ -106,7 +106,12 @@ fn doubts(survey: &[Sighting]) -> Doubts {
         // What was sent to a rank that has left can wake nobody.
         for flow in standing.flows.iter().flatten() {
             let arrived = received.get(&flow.peer).map(|it| it.get(&standing.name));
-            if arrived.is_some_and(|arrived| arrived.copied().unwrap_or(0) != flow.sent) {
+            // A rank forgets a process of another job only once nothing more can come from it.
+            let if_unlisted = match flow.peer.job == standing.name.job {
+                true => 0,
+                false => flow.sent,
+            };
+            if arrived.is_some_and(|it| it.copied().unwrap_or(if_unlisted) != flow.sent) {
                 doubt(Doubt::InFlight);
             }
         }

@@ -97,6 +97,29 @@ impl Memory {
 }
 
 #[test]
+fn a_peer_is_forgotten_only_once_nothing_concerns_it() {
+    let mut job = Job::new(2, 1);
+    let (mut data, mut room) = (Memory::new(8, 1, 8, 0), Memory::new(8, 1, 0, 0));
+    let (to, from, until) = (1, 1, Completion::Matched);
+    let send = job.0[0].send(to, envelope(0, 0), &data.buffer(), until);
+    assert!(!job.0[0].can_forget(to));
+    let receive = job.0[1].receive(envelope(0, 0), room.buffer(), None);
+    job.complete(0, send.unwrap());
+    job.complete(1, receive);
+    job.settle();
+    assert!(job.0[0].can_forget(to));
+
+    let send = job.0[from].send(0, envelope(from, 0), &data.buffer(), until);
+    job.settle();
+    assert!(!job.0[0].can_forget(from));
+    let receive = job.0[0].receive(envelope(from, 0), room.buffer(), None);
+    job.complete(from, send.unwrap());
+    assert!(!job.0[0].can_forget(from));
+    job.complete(0, receive);
+    assert!(job.0[0].can_forget(from));
+}
+
+#[test]
 fn random_traffic_arrives_whole_and_in_order() {
     for seed in 0..40 {
         let mut chance = Rng::with_seed(seed);

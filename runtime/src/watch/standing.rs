@@ -27,7 +27,8 @@ pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
     let link = state.engine.as_mut()?.device.link();
     let (peers, marks) = (job.processes_known(), vec![link.near_bytes()]);
     let flows = link.tallies().map(|(sent, received)| {
-        let used = (0..peers).filter(|&peer| sent.of(peer) > 0 || received.of(peer) > 0);
+        let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
+        let used = (0..peers).filter(|&peer| peer >= job.size || is_used(peer));
         let flow = |peer| Flow {
             peer: name_of(job, peer),
             sent: sent.of(peer),
