@@ -101,7 +101,7 @@ impl File {
         ensure!(
             len.is_multiple_of(unit),
             Io,
-            "the data has {len} bytes, which are not whole etypes of {unit}"
+            "the data has {len} bytes, which is not a multiple of the {unit} in the view's etype"
         );
         // A view that shows nothing is at its end.
         if direction == Direction::Write || !view.tiling.is_empty() {
@@ -297,7 +297,10 @@ impl File {
         data: Result<Data>,
     ) -> Result<()> {
         let data = match *self.split.lock() {
-            Some(_) => Err(error!(Io, "the last split collective has not ended")),
+            Some(_) => Err(error!(
+                Io,
+                "the file has a split collective under way; make its _end call first"
+            )),
             None => data,
         };
         let status = self.access_all(direction, position, data)?;
@@ -309,6 +312,6 @@ impl File {
     pub fn end_all(&self, direction: Direction) -> Result<Status> {
         let begun = self.split.lock().take_if(|(begun, _)| *begun == direction);
         let status = begun.map(|(_, status)| status);
-        status.ok_or_else(|| error!(Io, "no split collective of this kind has begun"))
+        status.ok_or_else(|| error!(Io, "the file has had no matching _begin call"))
     }
 }

@@ -109,7 +109,7 @@ impl File {
         ensure!(
             !comm.is_inter(),
             Comm,
-            "the communicator is an intercommunicator"
+            "the communicator is an intercommunicator, and a file needs an intracommunicator"
         );
         let own = comm.create(comm.group())?;
         let own = own.expect("a rank is in its own communicator's group");
@@ -118,7 +118,9 @@ impl File {
         let bits = request.as_ref().map_or(0, |(_, mode)| mode.bits());
         let file = Arc::new(own.run_steps(async |steps| {
             let team = Team(steps);
-            let (path, mode) = team.agree_on("the mode", bits.into(), request).await?;
+            let (path, mode) = team
+                .agree_on("the access mode", bits.into(), request)
+                .await?;
             Self::join(&team, &own, without_prefix(path), mode, Given(info)).await
         })?);
         oxmpi_runtime::watch::list(&file);
@@ -288,7 +290,10 @@ impl File {
 
     /// Turns atomic mode on or off. It is collective.
     pub fn set_atomic(&self, is_atomic: bool) -> Result<()> {
-        self.together(async |team| team.agree_on("the flag", is_atomic.into(), Ok(())).await)?;
+        self.together(async |team| {
+            team.agree_on("the flag for atomic mode", is_atomic.into(), Ok(()))
+                .await
+        })?;
         self.is_atomic.store(is_atomic, Relaxed);
         Ok(())
     }
@@ -354,7 +359,8 @@ impl File {
             _ => {
                 return Err(error!(
                     Arg,
-                    "MPI_DISPLACEMENT_CURRENT and MPI_MODE_SEQUENTIAL go only with each other"
+                    "the displacement must be MPI_DISPLACEMENT_CURRENT for a file opened with \
+                     MPI_MODE_SEQUENTIAL, and for no other"
                 ));
             }
         };

@@ -59,12 +59,12 @@ impl Mode {
             Direction::Read => ensure!(
                 !self.contains(Self::WRITE_ONLY),
                 Access,
-                "the file was opened with MPI_MODE_WRONLY"
+                "the file was opened with MPI_MODE_WRONLY, so it cannot be read"
             ),
             Direction::Write => ensure!(
                 self.may_write(),
                 ReadOnly,
-                "the file was opened with MPI_MODE_RDONLY"
+                "the file was opened with MPI_MODE_RDONLY, so it cannot be changed"
             ),
         }
         Ok(())
@@ -74,7 +74,7 @@ impl Mode {
         ensure!(
             !self.contains(Self::SEQUENTIAL),
             UnsupportedOperation,
-            "the file was opened with MPI_MODE_SEQUENTIAL"
+            "the file was opened with MPI_MODE_SEQUENTIAL, which allows only reads and writes at the shared file pointer"
         );
         Ok(())
     }

@@ -62,7 +62,7 @@ impl File {
         ensure!(
             (0..=i64::MAX.into()).contains(&target),
             Arg,
-            "the pointer would be at {target}, which is outside any view"
+            "the file pointer would move to offset {target}, which is negative or too large"
         );
         Ok(target as u64)
     }

@@ -117,7 +117,11 @@ impl<const BLOCKING: bool> Team<BLOCKING> {
         let failed = u64::from(outcome.is_err()) * (self.size() - self.rank()) as u64;
         let [failed, most, not_least] = self.greatest([failed, value, !value]).await?;
         if failed == 0 {
-            ensure!(most == !not_least, NotSame, "the ranks differ in {what}");
+            ensure!(
+                most == !not_least,
+                NotSame,
+                "{what} must be the same on every rank, and is not"
+            );
             return outcome;
         }
         let first = self.size() - failed as usize;

@@ -83,7 +83,7 @@ impl View {
         ensure!(
             size.is_multiple_of(unit),
             Arg,
-            "the filetype has {size} bytes, which are not whole etypes of {unit}"
+            "the filetype has {size} bytes, which is not a multiple of the etype's {unit}"
         );
         Ok(Self {
             tiling: Tiling::new(displacement, tile, mode.may_write())?,
@@ -133,7 +133,12 @@ impl View {
     pub(crate) fn stream(&self, offset: u64, len: usize) -> Result<Range<usize>> {
         let start = (offset as usize).checked_mul(self.unit);
         let stream = start.and_then(|start| Some(start..start.checked_add(len)?));
-        stream.ok_or_else(|| error!(Arg, "the offset is {offset}, which no file reaches"))
+        stream.ok_or_else(|| {
+            error!(
+                Arg,
+                "the offset is {offset}, which is past the end of the largest possible file"
+            )
+        })
     }
 
     /// The offset of the first etype that starts beyond a file of `size` bytes.

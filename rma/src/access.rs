@@ -83,7 +83,7 @@ impl Window {
         ensure!(
             operation != Operation::NoOp,
             Op,
-            "MPI_NO_OP is only for calls that fetch"
+            "MPI_NO_OP is only for MPI_Get_accumulate, MPI_Rget_accumulate and MPI_Fetch_and_op"
         );
         let Some(spot) = self.locate(place)?.filter(|_| !data.is_empty()) else {
             return Ok(Issued::DONE);
@@ -91,11 +91,11 @@ impl Window {
         check_fits("origin", data.len(), "target", spot.len())?;
         check::one_sided("origin", data, &place.layout, place.count)?;
         let update = Update::of(operation, spot.layout)?;
-        let (given, element) = (data.len(), update.primitive);
+        let (given, element) = (data.len(), update.element_size());
         ensure!(
-            given == spot.len() || given.is_multiple_of(update.element_size()),
+            given == spot.len() || given.is_multiple_of(element),
             Type,
-            "the origin's {given} bytes are not whole elements of the target's type, {element:?}"
+            "the origin has {given} bytes, which is not a multiple of the {element} in the target's basic type"
         );
         match spot.member.control {
             Some(control) => update.apply(control, &spot.buffer(), data, None),

@@ -76,7 +76,7 @@ impl Window {
         ensure!(
             self.partners.lock().exposure.is_none(),
             RmaSync,
-            "the epoch of MPI_Win_post has not been waited for"
+            "the epoch of MPI_Win_post is still open; end it with MPI_Win_wait"
         );
         Ok(())
     }

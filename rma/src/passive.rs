@@ -41,7 +41,10 @@ fn unlocking(hold: Hold) -> Signal {
 
 #[cold]
 fn not_locked(rank: usize) -> Error {
-    error!(RmaSync, "rank {rank} has not been locked")
+    error!(
+        RmaSync,
+        "this process has not called MPI_Win_lock for rank {rank}"
+    )
 }
 
 impl Window {
@@ -56,7 +59,7 @@ impl Window {
         ensure!(
             member.pass.get() == Pass::None,
             RmaSync,
-            "rank {rank} is locked already"
+            "this process has already locked the window at rank {rank}"
         );
         self.epoch.set(Epoch::Closed);
         match unchecked {
@@ -157,7 +160,8 @@ impl Window {
         ensure!(
             self.epoch.get() == Epoch::AllLocked,
             RmaSync,
-            "no epoch is open for access to rank {rank}"
+            "no epoch is open for access to rank {rank}; first call MPI_Win_fence, MPI_Win_start, \
+             MPI_Win_lock or MPI_Win_lock_all"
         );
         let _alone = self.outbox(rank).locking.lock();
         match self.members[rank].pass.get() {
@@ -217,7 +221,7 @@ impl Window {
         ensure!(
             self.epoch.get() == Epoch::AllLocked || self.locks.load(Ordering::Relaxed) > 0,
             RmaSync,
-            "no rank has been locked"
+            "this process has not called MPI_Win_lock or MPI_Win_lock_all"
         );
         if reach == Reach::Target {
             fence(Ordering::SeqCst);

@@ -52,7 +52,7 @@ impl Window {
         ensure!(
             self.flavor == Flavor::Dynamic,
             RmaFlavor,
-            "the window is not dynamic"
+            "the window was not made by MPI_Win_create_dynamic"
         );
         Ok(())
     }
@@ -65,14 +65,15 @@ impl Window {
         self.check_dynamic()?;
         let start = base.expose_provenance();
         let end = (usize::try_from(size).ok()).and_then(|size| start.checked_add(size));
-        let end = end.ok_or_else(|| error!(Size, "the size is {size}"))?;
+        let end =
+            end.ok_or_else(|| error!(Size, "the size is {size}, which is negative or too large"))?;
         let mut attached = self.regions.0.write();
         if size == 0 {
             *attached.empty.entry(start).or_default() += 1;
         } else if let Some(other) = attached.meeting(start..end) {
             return Err(error!(
                 RmaAttach,
-                "the {size} bytes at {start:#x} overlap the {} that are attached at {:#x}",
+                "the {size} bytes at {start:#x} overlap the {} bytes that are already attached at {:#x}",
                 other.len(),
                 other.start
             ));

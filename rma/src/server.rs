@@ -63,7 +63,9 @@ pub(crate) fn start(window: Arc<Window>) -> Result<Request> {
         if let Err(cause) = server.run().await
             && cause.class() != ErrorClass::Other
         {
-            job::fail(&format_args!("while serving a window: {cause}"));
+            job::fail(&format_args!(
+                "cannot carry out another rank's access to a window: {cause}"
+            ));
         }
     })
 }
@@ -79,7 +81,12 @@ pub(crate) fn stop(window: &Window, server: Request) -> Result<()> {
 
 #[inline(always)]
 fn sensible<T>(value: Option<T>) -> Result<T> {
-    value.ok_or_else(|| error!(Intern, "an origin sent a batch that makes no sense"))
+    value.ok_or_else(|| {
+        error!(
+            Intern,
+            "its request is damaged; check that all ranks run the same release of oxmpi"
+        )
+    })
 }
 
 impl Server {

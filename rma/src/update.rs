@@ -100,7 +100,7 @@ impl Update {
 fn refusal(operation: Operation, primitive: Option<Primitive>) -> Error {
     let name = op::name(operation);
     match primitive {
-        Some(primitive) => error!(Op, "{name} cannot update elements of type {primitive:?}"),
+        Some(_) => error!(Op, "{name} is not defined for the target's basic type"),
         None => error!(
             Type,
             "{name} cannot update a datatype that mixes basic types"

@@ -244,7 +244,7 @@ impl Window {
         ensure!(
             self.locks.load(Relaxed) == 0,
             RmaSync,
-            "a lock on the window has not been unlocked"
+            "an epoch of MPI_Win_lock is still open; end it with MPI_Win_unlock"
         );
         Ok(())
     }
@@ -255,11 +255,11 @@ impl Window {
             Epoch::Closed | Epoch::Fence => Ok(()),
             Epoch::Started => Err(error!(
                 RmaSync,
-                "the epoch of MPI_Win_start has not been completed"
+                "the epoch of MPI_Win_start is still open; end it with MPI_Win_complete"
             )),
             Epoch::AllLocked => Err(error!(
                 RmaSync,
-                "the epoch of MPI_Win_lock_all has not been ended"
+                "the epoch of MPI_Win_lock_all is still open; end it with MPI_Win_unlock_all"
             )),
         }
     }

@@ -100,7 +100,7 @@ impl<V: Vendor> Engine<V> {
     ) {
         let route = self.route_to(to);
         if !(1..TAGS).contains(&cookie) {
-            return self.fail("a damaged cookie arrived");
+            return self.fail("a damaged clear-to-send message arrived");
         }
         if self.routes[route].is_ending() {
             return self.bodies.finished.push(ticket);

@@ -260,7 +260,7 @@ impl<V: Vendor> Engine<V> {
     /// Retires an operation.
     pub fn end(&mut self, token: Token, outcome: Result<usize, CallError>) {
         let Some(operation) = self.operations.try_remove(token.wrapping_sub(1)) else {
-            return self.fail("the library ended an operation that was not pending");
+            return self.fail("the network's library completed an operation that was not pending");
         };
         match operation {
             Operation::PacketIn(buffer) => {

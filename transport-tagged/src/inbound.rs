@@ -67,7 +67,8 @@ impl<V: Vendor> Engine<V> {
     /// Takes a buffer into which the library has put `len` bytes.
     pub fn accept(&mut self, mut packet: Vec<u8>, len: usize) {
         if len > self.limits.packet {
-            return self.fail("the library overran a receive");
+            return self
+                .fail("the network's library received more bytes than it was given room for");
         }
         // SAFETY: the capacity is at least the limit, and the library has written this much.
         unsafe { packet.set_len(len) };

@@ -88,7 +88,12 @@ impl Call {
             while self.heard_len < size_of::<Greeting>() {
                 let rest = &mut bytemuck::bytes_of_mut(&mut self.heard)[self.heard_len..];
                 match self.stream.read(rest)? {
-                    0 => return Err(io::Error::new(ErrorKind::UnexpectedEof, "it hung up")),
+                    0 => {
+                        return Err(io::Error::new(
+                            ErrorKind::UnexpectedEof,
+                            "the other end closed the connection",
+                        ));
+                    }
                     len => self.heard_len += len,
                 }
             }
@@ -339,7 +344,9 @@ impl Calls {
                 let stream = self.remove(key).stream;
                 let error = match heard {
                     Err(error) => error,
-                    Ok(_) if !greeting.shows(&reply) => io::Error::other("something else answered"),
+                    Ok(_) if !greeting.shows(&reply) => {
+                        io::Error::other("a process outside this job answered")
+                    }
                     Ok(_) if greeting.purpose == Greeting::CARRY => return self.open(peer, stream),
                     Ok(_) => {
                         // The connection that will serve is the peer's call, or another of ours.

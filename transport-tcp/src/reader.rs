@@ -39,7 +39,7 @@ fn some(read: io::Result<usize>) -> io::Result<Option<usize>> {
     match read {
         Ok(0) => Err(io::Error::new(
             ErrorKind::UnexpectedEof,
-            "the other end closed it without a goodbye",
+            "the other end closed it without calling MPI_Finalize, so that process has probably died",
         )),
         Ok(len) => Ok(Some(len)),
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
@@ -131,9 +131,8 @@ impl Reader {
         let Some((&mark, rest)) = bytes.split_first_chunk() else {
             return Ok(None);
         };
-        let (head, body) = wire::lengths(mark).ok_or_else(|| {
-            io::Error::new(ErrorKind::InvalidData, "a frame's length is out of bounds")
-        })?;
+        let (head, body) = wire::lengths(mark)
+            .ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "a damaged message arrived"))?;
         if rest.len() < head + if body <= UNCUT { body } else { 0 } {
             return Ok(None);
         }

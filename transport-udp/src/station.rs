@@ -442,7 +442,7 @@ impl Station {
         outcome.unwrap_or_else(|Damaged| {
             let peer = self.remotes[index].peer;
             self.loss
-                .get_or_insert((peer, "it sent a damaged frame".into()));
+                .get_or_insert((peer, "it sent a damaged message".into()));
             true
         })
     }

@@ -45,8 +45,8 @@ impl Card {
 
     /// The reverse of [`Self::encode`].
     pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
-        let (host, addresses): (_, Vec<_>) =
-            postcard::from_bytes(bytes).map_err(|_| "a business card is damaged")?;
+        let (host, addresses): (_, Vec<_>) = postcard::from_bytes(bytes)
+            .map_err(|_| "the network addresses that a rank has published are damaged")?;
         let address = |(transport, label, bytes)| Address {
             transport,
             label,

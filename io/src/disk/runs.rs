@@ -130,7 +130,7 @@ impl Disk {
         while let Some(cluster) = Cluster::first(runs.clone(), self.gap(), u64::MAX) {
             let (start, len) = (cluster.span.start, cluster.len() as usize);
             if self.read_at(start, &mut image[(start - origin) as usize..][..len])? < len {
-                let cause = std::io::Error::other("it was shortened meanwhile");
+                let cause = std::io::Error::other("something shortened it during the call");
                 return Err(self.failure("read the file", cause));
             }
             runs.nth(cluster.runs - 1);

@@ -105,7 +105,7 @@ impl Builder<'_> {
             ensure!(
                 amount.stored > 0,
                 Conversion,
-                "the data representation gives a predefined datatype no bytes"
+                "the data representation's extent function gives a predefined datatype no bytes"
             );
             layout = Layout::contiguous(amount.stored, &Layout::bytes())?;
         }

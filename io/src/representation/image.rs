@@ -69,7 +69,8 @@ impl Image {
                 ensure!(
                     len == native,
                     Conversion,
-                    "{native} bytes take {len} in the file, and there is no conversion function"
+                    "the data has {native} bytes in memory and {len} in the file, and its data representation \
+                     has no conversion function"
                 );
                 return Ok(Self::unconverted(memory));
             }

@@ -124,7 +124,11 @@ impl Tiling {
         if stream.is_empty() {
             return Ok(Reach::NOWHERE);
         }
-        ensure!(!self.is_empty(), Io, "the filetype holds no data");
+        ensure!(
+            !self.is_empty(),
+            Io,
+            "the view's filetype holds no data, so no byte of the file can be accessed"
+        );
         let tile = &self.tile;
         let [first, last] = [stream.start, stream.end - 1].map(|byte| byte / tile.size());
         let origin = i128::from(self.displacement) + tile.true_lb() as i128;
@@ -133,7 +137,7 @@ impl Tiling {
         if start < 0 || end > i64::MAX.into() {
             return Err(error!(
                 Arg,
-                "the access would reach from byte {start} to byte {end}, which no file has"
+                "the access would reach from byte {start} to byte {end}, and a file's bytes are 0 to 2^63 - 1"
             ));
         }
         let ascends = self.tile_ascends && (first == last || tile.true_extent() <= tile.extent());

@@ -124,8 +124,8 @@ fn refusals_say_what_is_wrong_with_the_view() {
     Io: the displacements of the filetype must not be negative or decrease
     Io: the displacements of the filetype must not be negative or decrease
     Io: parts of the filetype overlap, and the file is open for writing
-    Arg: the access would reach from byte 4611686018427387904 to byte 9223372036854775810, which no file has
-    Io: the filetype holds no data
+    Arg: the access would reach from byte 4611686018427387904 to byte 9223372036854775810, and a file's bytes are 0 to 2^63 - 1
+    Io: the view's filetype holds no data, so no byte of the file can be accessed
     ");
 }
 
