@@ -54,8 +54,9 @@ int main(void) {
     if (limit.rlim_cur > MOST_DESCRIPTORS) limit.rlim_cur = MOST_DESCRIPTORS;
     setrlimit(RLIMIT_NOFILE, &limit);
 
-    /* The first window that is reached by messages needs a thread, and that a socket. */
+    /* The first window that is reached by messages needs a thread, and that a socket. Rank 1 also has to sleep with none. */
     if (rank == 1) use_up_descriptors(0);
+    else usleep(50000);
     CHECK(make(CREATED, 4, 1, text) == MPI_ERR_OTHER && strstr(text, "ulimit -n"));
     CHECK(rank == 1 || strstr(text, "on rank 1"));
 

@@ -30,6 +30,9 @@ pub(crate) type Link = Switch<ShmLink>;
 /// Rank 0 publishes the job's random number, and whether it uses shared memory.
 const JOB_KEY: &str = "job";
 
+/// How often a sleeping rank polls its networks while it has no descriptor or thread to watch them.
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
 /// Lets the quickest calls skip the lock in a job with no network.
 static HAS_NETWORKS: AtomicBool = AtomicBool::new(false);
 
@@ -175,14 +178,14 @@ impl Links {
             limits.extend(within);
             let Some(descriptor) = readable else { continue };
             let mut lookout = self.lookout.lock();
-            let lookout = match &mut *lookout {
-                Some(lookout) => lookout,
-                none => {
-                    let bell = self.bell.clone();
-                    none.insert(Lookout::start(move || bell.doorbell().ring())?)
-                }
-            };
-            lookout.watch(descriptor)?;
+            if lookout.is_none() {
+                let bell = self.bell.clone();
+                *lookout = Lookout::start(move || bell.doorbell().ring()).ok();
+            }
+            match &*lookout {
+                Some(lookout) => lookout.watch(descriptor)?,
+                None => limits.push(POLL_INTERVAL),
+            }
         }
         Ok(limits.into_iter().min())
     }
