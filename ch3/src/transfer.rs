@@ -32,6 +32,8 @@ pub struct Outcome {
     pub room: usize,
     /// Whether this was a receive.
     pub is_receive: bool,
+    /// The peer that a send went to, unless it was cancelled.
+    pub to: Option<u32>,
     /// Whether it was cancelled, and so moved nothing.
     pub cancelled: bool,
 }
@@ -126,6 +128,10 @@ impl Transfer {
             len: self.len,
             room: self.buffer.len(),
             is_receive: matches!(self.role, Role::Receive { .. }),
+            to: match self.role {
+                Role::Send { peer, .. } if self.stage != Stage::Cancelled => Some(peer),
+                _ => None,
+            },
             cancelled: self.stage == Stage::Cancelled,
         }
     }

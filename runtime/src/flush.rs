@@ -3,14 +3,14 @@
 //! A network batches short frames, and keeps those for a connection that is still being made. They
 //! would be late if the rank then computed, and lost if it stopped or aborted. Nonblocking sends are
 //! batched only until a call completes one.
+//!
+//! A call waits only for its own peers, since another's socket may stay full while that computes.
 
 use oxmpi_transport::{Networks, Peer};
 
-use crate::comm::Comm;
 use crate::group::Process;
-use crate::p2p::Dest;
 use crate::state::{self, State};
-use crate::{Handle, Result, links, progress};
+use crate::{Result, links, progress};
 
 fn networks(state: &mut State) -> Option<&mut Networks> {
     state.engine.as_mut()?.device.link().networks()
@@ -21,9 +21,15 @@ fn networks(state: &mut State) -> Option<&mut Networks> {
 pub(crate) fn try_all() -> bool {
     #[inline(never)]
     fn under_lock() -> bool {
-        networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(|_, _| true))
+        try_to(|_| true)
     }
     !links::has_networks() || under_lock()
+}
+
+/// The same for the sends to the `chosen` processes.
+pub(crate) fn try_to(chosen: impl Fn(Process) -> bool) -> bool {
+    let chosen = |peer, _| chosen(peer as Process);
+    networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(chosen))
 }
 
 /// Waits until the complete sends to the `chosen` peers have left. It is given each peer that has
@@ -43,25 +49,6 @@ pub fn to(chosen: impl Fn(Process) -> bool) -> Result<()> {
     match try_all() {
         true => Ok(()),
         false => wait(&|peer, _| chosen(peer as Process)),
-    }
-}
-
-/// The same for the destination of a blocking send.
-#[inline(always)]
-pub(crate) fn to_rank(comm: Handle<Comm>, dest: Dest) -> Result<()> {
-    #[cold]
-    #[inline(never)]
-    fn slowly(comm: Handle<Comm>, dest: Dest) -> Result<()> {
-        let Dest::Rank(rank) = dest else {
-            return Ok(());
-        };
-        // Another thread may have freed the communicator during the send.
-        let process = comm.with(|comm| comm.peers().process(rank as usize)).ok();
-        wait(&|peer, _| process.is_none_or(|process| peer == process as Peer))
-    }
-    match try_all() {
-        true => Ok(()),
-        false => slowly(comm, dest),
     }
 }
 

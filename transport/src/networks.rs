@@ -261,6 +261,14 @@ impl Networks {
         }
     }
 
+    /// Whether frames for `peer` may still be in this process.
+    #[inline]
+    pub fn is_unflushed(&self, peer: Peer) -> bool {
+        self.routes
+            .get(peer)
+            .is_some_and(|route| route.is_unflushed)
+    }
+
     /// Flushes, and says whether the frames for the `chosen` peers have left this process, in the
     /// sense of [`Network::is_flushed`](crate::Network::is_flushed). It is also told whether the
     /// peer is [blocked](crate::Network::is_blocked).

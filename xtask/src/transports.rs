@@ -12,8 +12,9 @@ use crate::sdk::{Sdk, Vendor};
 use crate::workspace::Workspace;
 
 /// Between them: every size and mode of message, cancelling, threads, and a second start of MPI.
-const QUICK: [&str; 10] = [
+const QUICK: [&str; 11] = [
     "any_source_from_near_and_far",
+    "busy_rank_delays_no_other_send",
     "cancel_unmatched_ssend_returns",
     "collective_movement",
     "complete_sends_have_left",

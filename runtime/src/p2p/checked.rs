@@ -12,8 +12,8 @@ use crate::check::{Watch, call, leaks};
 use crate::comm::Comm;
 use crate::engine::Engine;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Plan, Request, Watched};
-use crate::{Handle, Result, ensure, flush, state};
+use crate::request::{Conclusion, Plan, Request, Watched, service};
+use crate::{Handle, Result, ensure, state};
 
 /// How long a send has its buffer.
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +80,8 @@ fn start_admitted(comm: &Arc<Comm>, step: Step, buffer: &Buffer, mode: Mode) -> 
     let mut state = state::lock();
     let engine = state.engine()?;
     Request::check_room(engine.device.transfers())?;
-    Ok(step.request(begin(step, engine, buffer.clone(), buffer)))
+    let transfer = begin(step, engine, buffer.clone(), buffer);
+    Ok(step.request(engine, transfer))
 }
 
 /// Starts a send or a receive, whose request keeps watch.
@@ -140,7 +141,7 @@ pub fn plan(comm: Arc<Comm>, step: Step, buffer: Buffer, mode: Mode) -> Plan {
 
 /// A send-receive that has begun.
 struct Begun {
-    send: Option<Id>,
+    send: Request,
     receive: Option<Id>,
     into: Buffer,
     /// The bytes being sent, when the receive replaces them.
@@ -162,8 +163,9 @@ fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
     let mut state = state::lock();
     let engine = state.engine()?;
     Request::check_room(engine.device.transfers())?;
+    let transfer = begin(send, engine, outgoing, &data);
     Ok(Begun {
-        send: begin(send, engine, outgoing, &data),
+        send: send.request(engine, transfer),
         receive: receive.begin(engine, into.clone()),
         into,
         copy,
@@ -173,14 +175,11 @@ fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
 
 #[cold]
 #[inline(never)]
-pub fn send_receive(handle: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
-    let comm = handle.get()?;
+pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
+    let comm = comm.get()?;
     let begun = begin_exchange(&comm, exchange)?;
-    if let Some(send) = begun.send {
-        super::wait_for_send(Request::of_transfer(send))?;
-    }
-    flush::to_rank(handle, exchange.dest)?;
-    let receive = Step::FromNobody.request(begun.receive);
+    super::wait_for_send(begun.send)?;
+    let receive = (begun.receive).map_or(Request::FROM_NOBODY, Request::of_transfer);
     Watched::request(receive, begun.watch, Some(begun.into), Some(comm))?.wait()
 }
 
@@ -197,9 +196,7 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         watch,
     } = begun;
     let request = task::spawn(Scope::Local, async move {
-        if let Some(send) = send {
-            task::finish(send).await;
-        }
+        service::finish(send).await;
         drop(copy);
         let Some(receive) = receive else {
             return Conclusion::of(Status::FROM_NOBODY);

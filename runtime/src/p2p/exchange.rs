@@ -8,9 +8,9 @@ use super::step::conclusion_of;
 use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, overlap, resolve, sending};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Request};
+use crate::request::{Conclusion, Request, service};
 use crate::state::{self, State};
-use crate::{Handle, Result, flush, job};
+use crate::{Handle, Result, job};
 
 /// The arguments of a send-receive.
 #[derive(Clone, Copy)]
@@ -29,9 +29,10 @@ pub struct Exchange {
     pub receive_tag: Tag,
 }
 
-/// The transfers that were not over at once.
+/// A send-receive that has begun.
 struct Begun {
-    send: Option<Id>,
+    send: Request,
+    /// `None` for a receive from `MPI_PROC_NULL`.
     receive: Option<Id>,
     /// The bytes being sent, when the receive replaces them.
     copy: Option<Packed>,
@@ -56,9 +57,10 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
     let receive = Step::receive(comm, exchange.source, exchange.receive_tag)?;
     let engine = state.engine()?;
     Request::check_room(engine.device.transfers())?;
-    let send = send.begin(engine, data);
-    if let Some((send, data)) = send.zip(exchange.data) {
-        copy = copy_if_shared(&mut state, send, [data, exchange.into], &into);
+    let transfer = send.begin(engine, data);
+    let send = send.request(engine, transfer);
+    if let Some((transfer, data)) = transfer.zip(exchange.data) {
+        copy = copy_if_shared(&mut state, transfer, [data, exchange.into], &into);
     }
     Ok(Some(Begun {
         send,
@@ -91,10 +93,9 @@ pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion
     let Some(begun) = begin(comm, exchange)? else {
         return checked::send_receive(comm, exchange);
     };
-    if let Some(send) = begun.send {
-        super::wait_for_send(Request::of_transfer(send))?;
+    if begun.send != Request::FINISHED {
+        super::wait_for_send(begun.send)?;
     }
-    flush::to_rank(comm, exchange.dest)?;
     begun
         .receive
         .map_or(Request::FROM_NOBODY, Request::of_transfer)
@@ -112,9 +113,7 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         return checked::start_send_receive(comm, exchange);
     };
     task::spawn(Scope::Local, async move {
-        if let Some(send) = send {
-            task::finish(send).await;
-        }
+        service::finish(send).await;
         drop(copy);
         let Some(receive) = receive else {
             return Conclusion::of(Status::FROM_NOBODY);

@@ -26,7 +26,7 @@ use self::checked::Span;
 use crate::comm::Comm;
 use crate::request::{Plan, Request};
 use crate::state::{self, State};
-use crate::{Handle, Result, check, flush};
+use crate::{Handle, Result, check};
 
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
@@ -102,15 +102,12 @@ pub fn send(comm: Handle<Comm>, data: Data, dest: Dest, tag: i32, mode: Mode) ->
     if request != Request::FINISHED {
         wait_for_send(request)?;
     }
-    match mode {
-        Mode::Buffered => Ok(()),
-        _ => flush::to_rank(comm, dest),
-    }
+    Ok(())
 }
 
 #[inline(never)]
 fn wait_for_send(request: Request) -> Result<()> {
-    request.wait_unflushed()
+    request.wait().map(drop)
 }
 
 /// Prepares a persistent send.

@@ -110,15 +110,17 @@ impl Step {
     #[inline(always)]
     pub fn start(self, engine: &mut Engine, buffer: Buffer) -> Result<Request> {
         Request::check_room(engine.device.transfers())?;
-        Ok(self.request(self.begin(engine, buffer)))
+        let transfer = self.begin(engine, buffer);
+        Ok(self.request(engine, transfer))
     }
 
     /// The request for what [`Self::begin`] gave.
     #[inline(always)]
-    pub fn request(self, transfer: Option<Id>) -> Request {
+    pub fn request(self, engine: &mut Engine, transfer: Option<Id>) -> Request {
         match (transfer, self) {
             (Some(id), _) => Request::of_transfer(id),
             (None, Self::FromNobody) => Request::FROM_NOBODY,
+            (None, Self::Send { to, .. }) => Request::sent_to(engine, to),
             (None, _) => Request::FINISHED,
         }
     }

@@ -1,6 +1,7 @@
 //! Requests: operations that finish after the call that starts them.
 
 mod around;
+mod destination;
 mod finished;
 pub(crate) mod follow;
 mod generalized;
@@ -21,6 +22,7 @@ pub(crate) use room::Room;
 pub(crate) use source::{Source, is_any_left_to_user};
 pub(crate) use watched::Watched;
 
+use self::destination::have_left;
 use crate::engine::{Device, Engine};
 use crate::handle::INDEX_LIMIT;
 use crate::p2p::{self, Status};
@@ -109,7 +111,7 @@ impl Conclusion {
 }
 
 impl Request {
-    /// An operation that was over at once, such as a short send.
+    /// An operation that was over at once, such as a short send within the host.
     pub(crate) const FINISHED: Self = Self(1);
     /// A receive from `MPI_PROC_NULL`.
     pub(crate) const FROM_NOBODY: Self = Self(3);
@@ -131,7 +133,7 @@ impl Request {
         Self(id.0 << 1)
     }
 
-    fn of_operation(key: usize) -> Self {
+    const fn of_operation(key: usize) -> Self {
         Self(key as u32 * 2 + 5)
     }
 
@@ -141,6 +143,7 @@ impl Request {
             Self(index) if index.is_multiple_of(2) => Kind::Transfer(Id(index / 2)),
             Self::FINISHED => Kind::Finished(Status::EMPTY),
             Self::FROM_NOBODY => Kind::Finished(Status::FROM_NOBODY),
+            _ if self.names_a_process() => Kind::Finished(Status::EMPTY),
             Self(index) => Kind::Operation((index as usize - 5) / 2),
         }
     }
@@ -230,41 +233,17 @@ impl Request {
     pub fn wait_then<R>(self, then: impl FnOnce(Conclusion) -> Result<R>) -> Result<R> {
         match self.kind() {
             Kind::Finished(status) => {
-                flush::to(|_| self == Self::FINISHED)?;
+                flush::to(move |process| self.finished_destination().includes(process))?;
                 then(Conclusion::of(status))
             }
             Kind::Transfer(id) => {
                 let outcome = progress::finish(id)?;
-                if !outcome.is_receive {
-                    flush::to(|_| true)?;
+                if let Some(to) = outcome.to {
+                    flush::to(move |process| process == to)?;
                 }
                 then(p2p::conclusion_of(outcome))
             }
             Kind::Operation(key) => then(self.wait_for_operation(key)?),
-        }
-    }
-
-    /// Waits for the transfer of a blocking send, whose caller knows which peer to flush.
-    pub(crate) fn wait_unflushed(self) -> Result<()> {
-        match self.kind() {
-            Kind::Transfer(id) => progress::finish(id).map(drop),
-            _ => self.wait().map(drop),
-        }
-    }
-
-    /// Whether completing it tells the program that something has been sent.
-    fn may_send(self, engine: &mut Engine) -> bool {
-        match (self.kind(), self.operation(engine)) {
-            (Kind::Finished(_), _) => self == Self::FINISHED,
-            (Kind::Transfer(id), _) => {
-                engine.device.knows(id) && !engine.device.outcome(id).is_receive
-            }
-            (_, Some(Operation::Task(_))) => true,
-            (_, Some(Operation::Watched(watched))) => watched.inner.may_send(engine),
-            (_, Some(Operation::Persistent(persistent))) => {
-                (persistent.active).is_some_and(|active| active.may_send(engine))
-            }
-            (_, Some(Operation::Generalized(_)) | None) => false,
         }
     }
 
@@ -318,9 +297,7 @@ impl Request {
 
     /// What [`Self::wait`] would give for a request that is not pending, which is left as it is.
     pub fn preview(self) -> Result<Conclusion> {
-        if !flush::try_all() && self.may_send(state::lock().engine()?) {
-            flush::to(|_| true)?;
-        }
+        self.flush()?;
         let mut state = state::lock();
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
@@ -459,21 +436,6 @@ fn survey(state: &mut State, requests: impl Iterator<Item = Listed>) -> Result<S
         }
     }
     Ok(found)
-}
-
-/// For a test, which must not wait: whether the sends among requests that are done have left.
-#[inline(always)]
-fn have_left(requests: impl Iterator<Item = Listed>) -> Result<bool> {
-    #[cold]
-    fn slowly(requests: impl Iterator<Item = Listed>) -> Result<bool> {
-        for request in requests.flatten().flatten() {
-            if request.may_send(state::lock().engine()?) {
-                return progress::poll().map(|()| flush::try_all());
-            }
-        }
-        Ok(true)
-    }
-    Ok(flush::try_all() || slowly(requests)?)
 }
 
 /// Looks for a request that is done, making progress if none is.

@@ -27,11 +27,16 @@ pub const FINISHED: Request = Request::FINISHED;
 static ON_IDLE: OnceLock<fn()> = OnceLock::new();
 static ON_END: OnceLock<fn()> = OnceLock::new();
 
-/// Starts a send to a rank. It gives [`FINISHED`] if `data` may be reused already.
+/// Starts a send to a rank. It gives [`FINISHED`] if `data` may be reused already, and the
+/// caller must then [flush](crate::flush) if it needs the message to have left.
 #[inline]
 pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
     let step = Step::send(comm, Dest::Rank(to as i32), tag, Completion::Buffered)?;
-    step.start(state::lock().engine()?, data)
+    let request = step.start(state::lock().engine()?, data)?;
+    Ok(match request.kind() {
+        Kind::Finished(_) => FINISHED,
+        _ => request,
+    })
 }
 
 /// Starts a receive from a rank, or from any.

@@ -1,0 +1,42 @@
+/* ranks: 3. Sends to one rank complete while those to another, which is outside MPI, have filled its socket. */
+#include <unistd.h>
+
+#include "check.h"
+
+#define WORLD MPI_COMM_WORLD
+
+enum { FLOOD = 20000, SHORT = 1000, LONG = 500000 };
+static char bytes[LONG];
+static MPI_Request flood[FLOOD];
+
+static void send_past_the_busy_rank(void) {
+    MPI_Request request;
+    for (int i = 0; i < FLOOD; i++) MPI_Isend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &flood[i]);
+    for (int count = SHORT; count <= LONG; count += LONG - SHORT) {
+        MPI_Send(bytes, count, MPI_CHAR, 2, 0, WORLD);
+        MPI_Isend(bytes, count, MPI_CHAR, 2, 0, WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Send_init(bytes, count, MPI_CHAR, 2, 0, WORLD, &request);
+        MPI_Start(&request);
+        for (int is_done = 0; !is_done;) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+        MPI_Request_free(&request);
+    }
+    /* A buffered send waits for nobody. */
+    MPI_Ibsend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    fclose(fopen("go", "w"));
+    MPI_Waitall(FLOOD, flood, MPI_STATUSES_IGNORE);
+}
+
+int main(void) {
+    setenv("OXMPI_TRANSPORT_INCLUDE", "tcp", 0);
+    setenv("OXMPI_IFACE", "lo", 0);
+    start();
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Barrier(WORLD);
+    if (rank == 0) send_past_the_busy_rank();
+    while (rank == 1 && access("go", F_OK) != 0) usleep(1000);
+    int messages = rank == 1 ? FLOOD + 1 : rank == 2 ? 6 : 0;
+    while (messages-- > 0) MPI_Recv(bytes, LONG, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    return finish();
+}
