@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -35,6 +36,8 @@ static void long_send(void) { MPI_Send(bytes, sizeof bytes, MPI_BYTE, next, 0, W
 static void synchronous_send(void) { MPI_Ssend(&word, 1, MPI_INT, next, 0, WORLD); }
 
 static void no_credit(void) {
+    /* The pool for unexpected messages grows to a quarter of this before the job is reported. */
+    setrlimit(RLIMIT_DATA, &(struct rlimit){1 << 30, 1 << 30});
     while (rank == 0) MPI_Send(bytes, 8192, MPI_BYTE, 1, 0, WORLD);
     MPI_Barrier(WORLD);
 }

@@ -1,12 +1,14 @@
 //! When the pool for unexpected messages grows, and how far.
 //!
 //! A sender waits while its receiver's pool is used up, which bounds a flood. But a program that sends
-//! much before it receives would wait for ever. So the pool grows, late and slowly, while senders wait
-//! and this rank receives nothing.
+//! much before it receives would wait for ever, so the pool grows once the deadlock detector has found
+//! the job stuck. The detector cannot judge a rank that polls, and some launchers have none. So the
+//! pool also grows, late and slowly, while senders wait and this rank receives nothing.
 
 use std::time::{Duration, Instant};
 
 use oxmpi_sys::quota::{self, Memory};
+use oxmpi_watch::Question;
 
 use crate::engine::Engine;
 use crate::{job, progress, state, watch};
@@ -23,6 +25,8 @@ const LEAST_STEP: usize = 4 << 20;
 pub struct Stall {
     received: u64,
     next_growth: Option<Instant>,
+    /// The detector's question for which the pool last grew.
+    asked: Option<Question>,
 }
 
 impl Stall {
@@ -60,8 +64,17 @@ pub(crate) fn before_sleep() -> bool {
     let Some(engine) = (state.engine.as_mut()).filter(|it| it.device.has_starved_sender()) else {
         return false;
     };
+    let is_stuck =
+        watch::last_question().is_some_and(|it| engine.stall.asked.replace(it) != Some(it));
+    let step = || {
+        Ok(match is_stuck {
+            // Each finding takes the detector seconds, so the steps are long.
+            true => grow(engine, 3 * engine.device.pool_size()),
+            false => grow_slowly(engine),
+        })
+    };
     // Growth counts as progress, so no verdict follows it.
-    let _ = watch::help(|| Ok(grow_slowly(engine)), |&has_grown| has_grown);
+    let _ = watch::help(step, |&has_grown| has_grown);
     true
 }
 

@@ -9,9 +9,10 @@ mod story;
 
 use std::sync::{Arc, OnceLock, Weak};
 
+use oxmpi_env::settings::{self, Deadlock};
 use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
-use oxmpi_watch::{Cells, Page};
+use oxmpi_watch::{Cells, Depth, Page, Question};
 use parking_lot::Mutex;
 
 pub use oxmpi_watch::account::What;
@@ -70,6 +71,13 @@ pub fn list(owner: &Arc<impl Owner + 'static>) {
 
 fn page() -> Option<&'static Cells> {
     PAGE.get().map(|(page, _)| &**page)
+}
+
+/// The open question, if answering it as before would have the job reported as deadlocked.
+pub(crate) fn last_question() -> Option<Question> {
+    let only_reports = || matches!(settings::DEADLOCK.get(), Ok(Deadlock::Report));
+    (page()?.question())
+        .filter(|it| it.depth == Depth::Last || it.depth == Depth::Story && only_reports())
 }
 
 fn adopt(page: Page, size: Option<usize>) {
