@@ -22,8 +22,12 @@ pub(super) struct Packed(Vec<u8>);
 impl Packed {
     pub fn of(data: &Buffer) -> Result<Self> {
         let (mut bytes, len) = (Vec::new(), data.len());
-        (bytes.try_reserve_exact(len))
-            .map_err(|_| error!(NoMem, "no memory for a copy of {len} bytes"))?;
+        (bytes.try_reserve_exact(len)).map_err(|_| {
+            error!(
+                NoMem,
+                "there is no memory for a copy of the {len} bytes to send"
+            )
+        })?;
         data.read_uninit(0, &mut bytes.spare_capacity_mut()[..len]);
         // SAFETY: that initialised them.
         unsafe { bytes.set_len(len) };
@@ -87,7 +91,7 @@ impl SendBuffer {
         ensure!(
             ledger.attachment.is_none(),
             Buffer,
-            "a buffer is attached already"
+            "a buffer is attached already; detach it first"
         );
         ledger.attachment = Some(attachment);
         Ok(())
@@ -120,13 +124,16 @@ impl SendBuffer {
 
     fn reserve(&self, len: usize) -> Result<u64> {
         let mut ledger = self.0.lock();
-        let room = ledger
-            .room()
-            .ok_or_else(|| error!(Buffer, "no buffer is attached"))?;
+        let room = ledger.room().ok_or_else(|| {
+            error!(
+                Buffer,
+                "no buffer is attached; call MPI_Buffer_attach before a buffered send"
+            )
+        })?;
         ensure!(
             len <= room,
             Buffer,
-            "the message has {len} bytes, and the attached buffer has {room} free"
+            "the message has {len} bytes, and the attached buffer has {room} free; attach a larger one, or MPI_BUFFER_AUTOMATIC"
         );
         let serial = ledger.next_serial;
         ledger.next_serial += 1;

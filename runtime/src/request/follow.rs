@@ -5,6 +5,7 @@
 //! apart from the wait loop and from the diagnosis of deadlocks. Only the watcher calls wakers: they
 //! are the program's code, and must not run in the middle of one of its calls.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
@@ -15,7 +16,6 @@ use oxmpi_ch3::Envelope;
 use oxmpi_sys::doorbell::Armed;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use slab::Slab;
 
 use super::{Kind, Operation, Readiness, Request, service};
 use crate::comm::{Comm, evidence};
@@ -40,7 +40,8 @@ static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 pub struct Followers {
     wakers: FxHashMap<u32, Waker>,
     /// The futures that wait for a message with no receive. A waker is taken once its message is there.
-    arrivals: Slab<(Envelope, Option<Waker>)>,
+    arrivals: BTreeMap<u64, (Envelope, Option<Waker>)>,
+    next_arrival: u64,
     /// The wakers that the watcher is to call next.
     due: Vec<Waker>,
     keepsakes: FxHashMap<u32, Box<dyn Send>>,
@@ -56,7 +57,7 @@ impl Drop for Followers {
     /// The futures that are still pending must learn that MPI has ended.
     fn drop(&mut self) {
         let pending = self.wakers.drain().map(|(_, waker)| waker);
-        let arrivals = self.arrivals.drain().filter_map(|(_, waker)| waker);
+        let arrivals = self.arrivals.values_mut().filter_map(|it| it.1.take());
         pending
             .chain(arrivals)
             .chain(self.due.drain(..))
@@ -110,14 +111,19 @@ impl Request {
             (_, Some(Operation::Watched(watched))) => {
                 return watched.inner.report_end(engine, followed);
             }
-            _ => return Err(error!(Request, "request {} cannot be awaited", self.0)),
+            _ => {
+                return Err(error!(
+                    Request,
+                    "a generalized request cannot be awaited as a future"
+                ));
+            }
         }
         Ok(())
     }
 }
 
 /// A wish to be woken when a message is there, until this is dropped.
-pub struct Arrival(usize);
+pub struct Arrival(u64);
 
 impl Arrival {
     /// Has `waker` woken once a probe with these arguments would find something.
@@ -126,7 +132,12 @@ impl Arrival {
             return Err(error!(Rank, "nothing arrives from MPI_PROC_NULL"));
         };
         let wish = (pattern, Some(waker.clone()));
-        let arrival = Self(state::lock().engine()?.followers.arrivals.insert(wish));
+        let mut state = state::lock();
+        let followers = &mut state.engine()?.followers;
+        followers.next_arrival += 1;
+        followers.arrivals.insert(followers.next_arrival, wish);
+        let arrival = Self(followers.next_arrival);
+        drop(state);
         rouse_watcher().map(|()| arrival)
     }
 }
@@ -135,7 +146,7 @@ impl Drop for Arrival {
     fn drop(&mut self) {
         let mut state = state::lock();
         let engine = state.engine.as_mut();
-        let wish = engine.and_then(|engine| engine.followers.arrivals.try_remove(self.0));
+        let wish = engine.and_then(|engine| engine.followers.arrivals.remove(&self.0));
         drop(state);
         drop(wish);
     }
@@ -183,7 +194,12 @@ fn rouse_watcher() -> Result<()> {
         job.doorbell().ring();
     } else if !IS_STOPPED.load(Ordering::Acquire) {
         let started = oxmpi_sys::thread::spawn("oxmpi-watcher", || watch(job));
-        *watcher = Some(started.map_err(|cause| error!(Other, "no thread for futures: {cause}"))?);
+        *watcher = Some(started.map_err(|cause| {
+            error!(
+                Other,
+                "cannot start the progress thread that futures need: {cause}"
+            )
+        })?);
     }
     Ok(())
 }
@@ -216,7 +232,7 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             engine.flush();
             let (device, followers) = (&mut engine.device, &mut engine.followers);
             let mut due = std::mem::take(&mut followers.due);
-            for (_, (pattern, waker)) in &mut followers.arrivals {
+            for (pattern, waker) in followers.arrivals.values_mut() {
                 due.extend(waker.take_if(|_| device.probe(*pattern).is_some()));
             }
             (due, !followers.has_futures())
@@ -239,7 +255,6 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             armed = Some(job.doorbell().arm());
             // Ranks that disagree on a collective may leave its future with nothing to wake it.
             evidence::look();
-            crate::comm::evidence::look();
         }
     }
     Ok(())
