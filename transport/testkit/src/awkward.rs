@@ -85,6 +85,10 @@ impl<S: Sink> Link<S> for AwkwardLink {
         self.chance.bool() || !self.queues[to][self.me].is_full()
     }
 
+    fn is_blocked(&mut self, to: Peer) -> bool {
+        self.queues[to][self.me].is_full()
+    }
+
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
         let queues = self.queues.clone();
         let inbound = &queues[self.me];
