@@ -100,9 +100,10 @@ impl<T: Element> Arrays<T> {
             // SAFETY: the arrays and the block have `lanes` elements, which fill the block.
             unsafe {
                 for lane in 0..lanes {
-                    let result =
-                        R::combine(T::load(self.left.add(lane)), T::load(self.right.add(lane)));
-                    needs_care |= R::needs_care(result);
+                    let (left, right) =
+                        (T::load(self.left.add(lane)), T::load(self.right.add(lane)));
+                    let result = R::combine(left, right);
+                    needs_care |= R::needs_care(left, right, result);
                     result.store(results.add(lane));
                 }
                 if needs_care {
@@ -128,7 +129,7 @@ impl<T: Element> Arrays<T> {
             unsafe {
                 let (left, right) = (T::load(self.left), T::load(self.right));
                 let quick = R::combine(left, right);
-                let result = if R::needs_care(quick) {
+                let result = if R::needs_care(left, right, quick) {
                     R::combine_with_care(left, right)
                 } else {
                     quick

@@ -23,9 +23,9 @@ pub enum Operation {
     Sum,
     /// The product.
     Prod,
-    /// The lesser value.
+    /// The lesser value. A NaN loses to any number, and -0 is less than +0.
     Min,
-    /// The greater value.
+    /// The greater value. A NaN loses to any number, and +0 is greater than -0.
     Max,
     /// 1 if neither value is zero, else 0.
     LogicalAnd,
@@ -39,9 +39,9 @@ pub enum Operation {
     BitOr,
     /// Bitwise exclusive or.
     BitXor,
-    /// The pair with the lesser value, or on a tie the lesser index.
+    /// The pair with the lesser value, or on a tie the lesser index. A NaN loses to any number.
     MinLoc,
-    /// The pair with the greater value, or on a tie the lesser index.
+    /// The pair with the greater value, or on a tie the lesser index. A NaN loses to any number.
     MaxLoc,
     /// The left operand, which is MPI's `invec`.
     Replace,

@@ -40,23 +40,59 @@ pub(super) trait Element: Copy {
 pub(super) trait Number: Element {
     const ZERO: Self;
     const ONE: Self;
+    /// Whether it has NaNs and two zeros.
+    const IS_REAL: bool = false;
 
     fn add(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
     fn less(self, other: Self) -> bool;
     fn equals(self, other: Self) -> bool;
+
+    /// Whether the two have the same bits.
+    #[inline(always)]
+    fn is_identical(self, other: Self) -> bool {
+        self.equals(other)
+    }
+
+    /// The bitwise or of two values that are equal, or are both NaN. If `greatest`, it is negative
+    /// only if both are. No order or grouping of operands changes the result.
+    #[inline(always)]
+    fn merged(self, _other: Self, _greatest: bool) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn is_nan(self) -> bool {
+        !self.equals(self)
+    }
 }
+
+/// The items of [`Number`] that treat a real as its bits, of which `$sign` is the sign.
+macro_rules! real_bits {
+    ($sign:expr, $to_bits:expr, $from_bits:expr) => {
+        const IS_REAL: bool = true;
+
+        #[inline(always)]
+        fn is_identical(self, other: Self) -> bool {
+            $to_bits(self) == $to_bits(other)
+        }
+
+        #[inline(always)]
+        fn merged(self, other: Self, greatest: bool) -> Self {
+            let (one, other) = ($to_bits(self), $to_bits(other));
+            let cleared = if greatest { (one ^ other) & $sign } else { 0 };
+            $from_bits((one | other) ^ cleared)
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use real_bits;
 
 pub(super) trait Real: Number {
     const INFINITY: Self;
 
     fn negated(self) -> Self;
     fn is_negative(self) -> bool;
-
-    #[inline(always)]
-    fn is_nan(self) -> bool {
-        !self.equals(self)
-    }
 
     fn is_infinite(self) -> bool {
         self.equals(Self::INFINITY) || self.negated().equals(Self::INFINITY)
@@ -92,6 +128,8 @@ macro_rules! floats {
         impl Number for $float {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
+
+            real_bits!(1 << (8 * size_of::<Self>() - 1), Self::to_bits, Self::from_bits);
 
             #[inline(always)]
             fn add(self, other: Self) -> Self { $narrow($widen(self) + $widen(other)) }
@@ -137,6 +175,8 @@ impl Element for Binary128 {}
 impl Number for Binary128 {
     const ZERO: Self = Binary128(0);
     const ONE: Self = Binary128(0x3fff << 112);
+
+    real_bits!(1 << 127, |real: Self| real.0, Binary128);
 
     fn add(self, other: Self) -> Self {
         Binary128((self.value() + other.value()).value.to_bits())

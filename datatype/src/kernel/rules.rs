@@ -9,7 +9,7 @@ pub(super) trait Rule<T: Element> {
     fn combine(left: T, right: T) -> T;
 
     #[inline(always)]
-    fn needs_care(_result: T) -> bool {
+    fn needs_care(_left: T, _right: T, _result: T) -> bool {
         false
     }
 
@@ -36,8 +36,6 @@ macro_rules! rules {
 rules! {
     Sum[Number] |left, right| left.add(right);
     Prod[Number] |left, right| left.mul(right);
-    Min[Number] |left, right| if left.less(right) { left } else { right };
-    Max[Number] |left, right| if right.less(left) { left } else { right };
     LogicalAnd[Number] |left, right| number(truth(left) & truth(right));
     LogicalOr[Number] |left, right| number(truth(left) | truth(right));
     LogicalXor[Number] |left, right| number(truth(left) ^ truth(right));
@@ -58,21 +56,99 @@ fn number<T: Number>(truth: bool) -> T {
     if truth { T::ONE } else { T::ZERO }
 }
 
-/// `MPI_MAXLOC` if `GREATEST`, else `MPI_MINLOC`.
+/// Whether `one` is the greater if `GREATEST`, or else the lesser. Never so beside a NaN.
+#[inline(always)]
+fn beats<T: Number, const GREATEST: bool>(one: T, other: T) -> bool {
+    if GREATEST {
+        other.less(one)
+    } else {
+        one.less(other)
+    }
+}
+
+/// The same, but a number beats a NaN.
+#[inline(always)]
+fn outranks<T: Number, const GREATEST: bool>(one: T, other: T) -> bool {
+    beats::<T, GREATEST>(one, other) | (other.is_nan() & !one.is_nan())
+}
+
+pub(super) type Min = Extreme<false>;
+pub(super) type Max = Extreme<true>;
+
+/// `MPI_MAX` if `GREATEST`, else `MPI_MIN`. For reals these are IEEE 754's `maximumNumber` and
+/// `minimumNumber`: a NaN loses to any number, and -0 is less than +0.
+pub(super) struct Extreme<const GREATEST: bool>;
+
+impl<T: Number, const GREATEST: bool> Rule<T> for Extreme<GREATEST> {
+    #[inline(always)]
+    fn combine(left: T, right: T) -> T {
+        if beats::<T, GREATEST>(left, right) {
+            left
+        } else {
+            right
+        }
+    }
+
+    /// The quick result is wrong only where it depends on the order of the operands.
+    #[inline(always)]
+    fn needs_care(left: T, right: T, result: T) -> bool {
+        T::IS_REAL && !result.is_identical(Self::combine(right, left))
+    }
+
+    #[inline(always)]
+    fn combine_with_care(left: T, right: T) -> T {
+        if outranks::<T, GREATEST>(left, right) {
+            left
+        } else if outranks::<T, GREATEST>(right, left) {
+            right
+        } else {
+            left.merged(right, GREATEST)
+        }
+    }
+}
+
+/// `MPI_MAXLOC` if `GREATEST`, else `MPI_MINLOC`. A NaN loses to any number. Two NaNs tie, as do
+/// -0 and +0, and the pair with the lesser index then wins.
 pub(super) struct Locate<const GREATEST: bool>;
+
+impl<const GREATEST: bool> Locate<GREATEST> {
+    #[inline(always)]
+    fn wins<V: Number, I: Number>(one: Pair<V, I>, other: Pair<V, I>) -> bool {
+        beats::<V, GREATEST>(one.value, other.value)
+            | (one.value.equals(other.value) & one.index.less(other.index))
+    }
+}
 
 impl<V: Number, I: Number, const GREATEST: bool> Rule<Pair<V, I>> for Locate<GREATEST> {
     #[inline(always)]
     fn combine(left: Pair<V, I>, right: Pair<V, I>) -> Pair<V, I> {
-        let better = if GREATEST {
-            right.value.less(left.value)
-        } else {
-            left.value.less(right.value)
-        };
-        let wins = better | (left.value.equals(right.value) & left.index.less(right.index));
+        let wins = Self::wins(left, right);
         Pair {
             value: if wins { left.value } else { right.value },
             index: if wins { left.index } else { right.index },
+        }
+    }
+
+    #[inline(always)]
+    fn needs_care(left: Pair<V, I>, right: Pair<V, I>, _: Pair<V, I>) -> bool {
+        V::IS_REAL && !(Self::wins(left, right) | Self::wins(right, left))
+    }
+
+    #[inline(always)]
+    fn combine_with_care(left: Pair<V, I>, right: Pair<V, I>) -> Pair<V, I> {
+        if outranks::<V, GREATEST>(left.value, right.value) {
+            left
+        } else if outranks::<V, GREATEST>(right.value, left.value) {
+            right
+        } else if outranks::<I, false>(left.index, right.index) {
+            left
+        } else if outranks::<I, false>(right.index, left.index) {
+            right
+        } else {
+            Pair {
+                value: left.value.merged(right.value, GREATEST),
+                index: left.index.merged(right.index, false),
+            }
         }
     }
 }
@@ -97,7 +173,7 @@ impl<T: Real> Rule<Complex<T>> for Prod {
     }
 
     #[inline(always)]
-    fn needs_care(result: Complex<T>) -> bool {
+    fn needs_care(_: Complex<T>, _: Complex<T>, result: Complex<T>) -> bool {
         result.re.is_nan() & result.im.is_nan()
     }
 

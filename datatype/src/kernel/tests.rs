@@ -4,7 +4,7 @@
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 
 use super::*;
 use crate::primitive::Form;
@@ -182,6 +182,124 @@ fn complex_products_keep_their_infinities() {
         // SAFETY: both arrays have nine elements.
         unsafe { kernel.apply(left.as_ptr().cast(), at, at, 9) };
         assert_eq!(out, left);
+    }
+}
+
+/// The bits of a real's special values, in ascending order, and then of three NaNs.
+fn special_values(real: Primitive) -> [u128; 9] {
+    fn of<F: Float>() -> [u128; 9] {
+        let one = F::from_i128(1).value;
+        let (infinity, zero) = (F::INFINITY, F::ZERO);
+        let (nan, signalling) = (F::NAN, F::snan(Some(2)));
+        [
+            -infinity,
+            -one,
+            -zero,
+            zero,
+            one,
+            infinity,
+            nan,
+            -F::qnan(Some(1)),
+            signalling,
+        ]
+        .map(F::to_bits)
+    }
+    match real {
+        Primitive::BF16 => of::<BFloat>(),
+        Primitive::F16 => of::<Half>(),
+        Primitive::F32 => of::<Single>(),
+        Primitive::F64 => of::<Double>(),
+        Primitive::LongDouble if cfg!(target_arch = "x86_64") => of::<X87DoubleExtended>(),
+        _ => of::<Quad>(),
+    }
+}
+
+const FIRST_NAN: usize = 6;
+
+/// `left op right`, which must be the same at each width and position, in both orders.
+fn combined(operation: Operation, primitive: Primitive, left: &[u8], right: &[u8]) -> Vec<u8> {
+    let stride = primitive.stride();
+    // A long block, a short one and a single element. Their other elements need no care.
+    let count = 160 / stride + 1;
+    let filler = |value| array(primitive, &vec![(value, value); count], 0)[1..].to_vec();
+    let mut results = Vec::new();
+    for width in widths() {
+        let kernel = Kernel::at_width(operation, primitive, width).unwrap();
+        for at in [0, count - 2, count - 1].map(|at| at * stride..(at + 1) * stride) {
+            for (left, right) in [(left, right), (right, left)] {
+                let (mut input, mut inout) = (filler(1), filler(2));
+                input[at.clone()].copy_from_slice(left);
+                inout[at.clone()].copy_from_slice(right);
+                let out = inout.as_mut_ptr();
+                // SAFETY: both arrays have `count` elements.
+                unsafe { kernel.apply(input.as_ptr(), out, out, count) };
+                results.push(inout[at.clone()].to_vec());
+            }
+        }
+    }
+    results.dedup();
+    assert_eq!(
+        results.len(),
+        1,
+        "{operation:?} {primitive:?}: {results:x?}"
+    );
+    results.remove(0)
+}
+
+#[test]
+fn a_nan_loses_to_any_number_and_the_zeros_are_ordered() {
+    use Primitive::*;
+    for real in [F16, BF16, F32, F64, LongDouble, F128] {
+        let values = special_values(real);
+        let bytes = |bits: u128| bits.to_le_bytes()[..real.size()].to_vec();
+        // The two infinities differ only in their signs.
+        let sign = values[0] ^ values[FIRST_NAN - 1];
+        for high in 0..values.len() {
+            for low in 0..=high {
+                let (a, b) = (values[low], values[high]);
+                let (least, greatest) = match (low < FIRST_NAN, high < FIRST_NAN) {
+                    (true, true) => (a, b),
+                    (true, false) => (a, a),
+                    _ => (a | b, (a | b) & !sign | a & b),
+                };
+                for (operation, wanted) in [(Operation::Min, least), (Operation::Max, greatest)] {
+                    let result = combined(operation, real, &bytes(a), &bytes(b));
+                    assert_eq!(result, bytes(wanted), "{operation:?} {real:?} {low} {high}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_nan_is_located_only_if_there_is_no_number() {
+    use Primitive::*;
+    for primitive in [FloatInt, DoubleInt, LongDoubleInt, TwoFloat, TwoDouble] {
+        let (real, _) = primitive.pair().unwrap();
+        let [_, _, minus_zero, zero, one, _, nan, other_nan, _] = special_values(real);
+        let pair = |(value, index): (u128, i128)| {
+            let mut bytes = array(primitive, &[(0, index)], 0)[1..=primitive.stride()].to_vec();
+            bytes[..real.size()].copy_from_slice(&value.to_le_bytes()[..real.size()]);
+            bytes
+        };
+        for (operation, extreme_zero) in
+            [(Operation::MinLoc, minus_zero), (Operation::MaxLoc, zero)]
+        {
+            for (left, right, wanted) in [
+                ((nan, 1), (one, 2), (one, 2)),
+                ((other_nan, 1), (nan, 2), (other_nan, 1)),
+                ((nan, 1), (nan, 2), (nan, 1)),
+                ((minus_zero, 1), (zero, 2), (minus_zero, 1)),
+                ((minus_zero, 1), (zero, 1), (extreme_zero, 1)),
+            ] {
+                let result = combined(operation, primitive, &pair(left), &pair(right));
+                assert_eq!(
+                    result,
+                    pair(wanted),
+                    "{operation:?} {primitive:?} {left:x?}"
+                );
+            }
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::arch::asm;
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
-use super::number::{Element, Number, Real};
+use super::number::{Element, Number, Real, real_bits};
 
 const SIGN: u128 = 1 << 79;
 
@@ -55,6 +55,8 @@ impl Element for X87 {}
 impl Number for X87 {
     const ZERO: Self = X87(0);
     const ONE: Self = X87(0x3fff << 64 | 1 << 63);
+
+    real_bits!(SIGN, |real: Self| real.0 % (SIGN << 1), X87);
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
