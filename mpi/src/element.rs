@@ -3,8 +3,10 @@
 
 use std::any::TypeId;
 use std::mem::offset_of;
+use std::sync::OnceLock;
 
 use oxmpi_runtime::datatype::{self, Named, Recipe};
+use oxmpi_runtime::handle::Reserved;
 use oxmpi_runtime::{self as runtime, Handle, ensure, error, job};
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -39,6 +41,8 @@ pub struct Datatype {
     pub(crate) handle: Handle<datatype::Datatype>,
     /// The bytes that travel.
     pub(crate) size: usize,
+    /// The offset after the last of them. Only padding follows.
+    pub(crate) end: usize,
 }
 
 /// A field's offset and datatype.
@@ -60,31 +64,37 @@ pub fn structure<T>(fields: &[Field]) -> Datatype {
 }
 
 fn of_size(size: usize, recipe: Recipe, parts: &[Handle<datatype::Datatype>]) -> Datatype {
-    let make = || {
-        let inner = datatype::Datatype::create(recipe, parts, true)?;
-        let extent = size as isize;
-        let handle = committed(Recipe::Resized { lb: 0, extent }, &[inner])?;
-        datatype::Datatype::free(inner)?;
-        runtime::check::keep(handle);
-        handle.with(|datatype| Datatype {
-            handle,
-            size: datatype.layout().size(),
-        })
-    };
-    make().unwrap_or_else(|cause| job::fail(&format_args!("no datatype for a Rust type: {cause}")))
+    let extent = size as isize;
+    kept(
+        datatype::Datatype::reserve(recipe, parts).and_then(|inner| {
+            datatype::Datatype::reserve(Recipe::Resized { lb: 0, extent }, &[inner.handle()])
+        }),
+    )
 }
 
-pub(crate) fn committed(
-    recipe: Recipe,
-    parts: &[Handle<datatype::Datatype>],
-) -> runtime::Result<Handle<datatype::Datatype>> {
-    let handle = datatype::Datatype::create(recipe, parts, true)?;
-    handle.with(|datatype| datatype.commit())?;
-    Ok(handle)
+fn kept(made: runtime::Result<Reserved<datatype::Datatype>>) -> Datatype {
+    let described = made.map(Reserved::keep).and_then(|handle| {
+        handle.with(|datatype| {
+            let layout = datatype.layout();
+            Datatype {
+                handle,
+                size: layout.size(),
+                end: (layout.true_lb() + layout.true_extent()) as usize,
+            }
+        })
+    });
+    described.unwrap_or_else(|cause| {
+        job::fail(&format_args!(
+            "cannot make the MPI datatype of a Rust type: {cause}"
+        ))
+    })
 }
 
 /// The datatype of a generic type, which `describe` gives the first time.
-pub fn cached<T: 'static>(describe: fn() -> Datatype) -> Datatype {
+///
+/// # Safety
+/// `describe` must give the datatype of `T`, since later calls get it too.
+pub unsafe fn cached<T: 'static>(describe: fn() -> Datatype) -> Datatype {
     static KNOWN: RwLock<FxHashMap<TypeId, Datatype>> =
         RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
     let known = KNOWN.read().get(&TypeId::of::<T>()).copied();
@@ -102,7 +112,7 @@ pub(crate) fn count_in<T: Element>(bytes: usize) -> runtime::Result<usize> {
     ensure!(
         bytes.is_multiple_of(size),
         Type,
-        "the message has {bytes} bytes, which is no whole number of `{}`",
+        "the message has {bytes} bytes, which is not a whole number of `{}`, each of {size} bytes",
         name()
     );
     Ok(bytes.checked_div(size).unwrap_or(0))
@@ -136,7 +146,7 @@ macro_rules! numbers {
             #[inline(always)]
             fn datatype() -> Datatype {
                 const { assert!(Named::$named.primitive().unwrap().size() == size_of::<Self>()) };
-                Datatype { handle: Named::$named.handle(), size: size_of::<Self>() }
+                Datatype { handle: Named::$named.handle(), size: size_of::<Self>(), end: size_of::<Self>() }
             }
         }
 
@@ -147,18 +157,29 @@ macro_rules! numbers {
 numbers! {
     u8: Uint8, u16: Uint16, u32: Uint32, u64: Uint64, usize: Uint64,
     i8: Int8, i16: Int16, i32: Int32, i64: Int64, isize: Int64,
-    // MPI has no unsigned type of this size, which matters only to comparisons.
-    i128: Integer16, u128: Integer16,
-    f32: Float, f64: Double,
+    i128: Integer16, f32: Float, f64: Double,
 }
+
+// SAFETY: any bytes are valid for a number, and the datatype has its size.
+unsafe impl Element for u128 {
+    #[inline]
+    fn datatype() -> Datatype {
+        static DATATYPE: OnceLock<Datatype> = OnceLock::new();
+        *DATATYPE.get_or_init(|| kept(datatype::Datatype::reserve_u128()))
+    }
+}
+
+impl Single for u128 {}
 
 // SAFETY: an array holds nothing but its items, one size apart.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
     fn datatype() -> Datatype {
-        cached::<Self>(|| {
+        let describe = || {
             let recipe = Recipe::Contiguous { count: N };
             of_size(size_of::<Self>(), recipe, &[T::datatype().handle])
-        })
+        };
+        // SAFETY: that is this array's datatype.
+        unsafe { cached::<Self>(describe) }
     }
 }
 
@@ -167,9 +188,11 @@ macro_rules! tuples {
         // SAFETY: every field is listed, and is an element.
         unsafe impl<$($field: Element),+> Element for ($($field,)+) {
             fn datatype() -> Datatype {
-                cached::<Self>(|| {
+                let describe = || {
                     structure::<Self>(&[$(Field(offset_of!(Self, $position), $field::datatype())),+])
-                })
+                };
+                // SAFETY: that is this tuple's datatype.
+                unsafe { cached::<Self>(describe) }
             }
         }
 

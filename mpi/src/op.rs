@@ -14,6 +14,10 @@
 //! # Ok::<(), oxmpi::Error>(())
 //! ```
 //!
+//! In [`Min`], [`Max`], [`MinLoc`] and [`MaxLoc`] a NaN loses to any number, as in [`f64::max`], so the
+//! result is NaN only if every operand is. For `Min` and `Max`, -0 is less than +0. Neither the order
+//! of the ranks nor an element's position changes a bit of the result.
+//!
 //! A closure runs on whichever thread is making progress. If it panics, the job ends with status 101
 //! and the panic's message, since the other ranks would otherwise go on with a wrong result.
 #![allow(unsafe_code)]
@@ -21,12 +25,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use oxmpi_runtime::datatype::Datatype;
-use oxmpi_runtime::layout::Operation;
+use oxmpi_runtime::datatype::{Datatype, Named};
+use oxmpi_runtime::layout::{Kernel, Operation};
 use oxmpi_runtime::op::{ReservedOp, UserFunction};
 use oxmpi_runtime::{self as runtime, Handle, job};
 
 use crate::Element;
+use crate::element::zero;
 use crate::error::{PANICKED, panic_text};
 
 /// An associative operation on `T`.
@@ -83,9 +88,9 @@ predefined! {
     Sum = Sum for Number;
     /// The product. Integers wrap around.
     Product = Prod for Number;
-    /// The least.
+    /// The least. A NaN loses to any number.
     Min = Min for Ordered;
-    /// The greatest.
+    /// The greatest. A NaN loses to any number.
     Max = Max for Ordered;
     /// Bitwise and.
     BitAnd = BitAnd for Integer;
@@ -109,14 +114,14 @@ families! {
     /// What [`Sum`] and [`Product`] take. A derived struct whose fields are all of one numeric type may
     /// implement it too, and is reduced field by field; so are arrays.
     Number: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
-    /// What [`Min`] and [`Max`] take, in the manner of [`Number`]. For `u128`, give `u128::min` instead.
-    Ordered: u8 u16 u32 u64 usize i8 i16 i32 i64 i128 isize f32 f64;
+    /// What [`Min`] and [`Max`] take, in the manner of [`Number`].
+    Ordered: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
     /// What the bitwise operations take, in the manner of [`Number`].
     Integer: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
 }
 
 macro_rules! locations {
-    ($($(#[$doc:meta])+ $name:ident: $beats:tt;)+) => {$(
+    ($($(#[$doc:meta])+ $name:ident: $beats:tt, $extreme:ident;)+) => {$(
         $(#[$doc])+
         #[derive(Clone, Copy, Debug)]
         pub struct $name;
@@ -132,6 +137,7 @@ macro_rules! locations {
                     (true, false) => b,
                     _ if a.0 $beats b.0 => a,
                     _ if b.0 $beats a.0 => b,
+                    _ if a.1 == b.1 => (merged(Operation::$extreme, a.0, b.0), a.1),
                     _ => std::cmp::min_by_key(a, b, |pair| pair.1),
                 };
                 // SAFETY: the closure borrows nothing.
@@ -141,11 +147,22 @@ macro_rules! locations {
     )+};
 }
 
+/// One of two values that tie. Zeros and NaNs may differ in their bits, so the kernel chooses.
+fn merged<V: Element>(operation: Operation, mut one: V, other: V) -> V {
+    let number = Named::of(V::datatype().handle).and_then(Named::primitive);
+    if let Some(kernel) = number.and_then(|number| Kernel::find(operation, number)) {
+        let (one, other) = ((&raw mut one).cast(), (&raw const other).cast());
+        // SAFETY: a type with a named datatype is that one number.
+        unsafe { kernel.apply(other, one, one, 1) };
+    }
+    one
+}
+
 locations! {
     /// Of pairs `(value, index)`, the one with the least value; on a tie, with the least index.
-    MinLoc: <;
+    MinLoc: <, Min;
     /// Of pairs `(value, index)`, the one with the greatest value; on a tie, with the least index.
-    MaxLoc: >;
+    MaxLoc: >, Max;
 }
 
 /// A closure whose operands may be swapped, which allows faster algorithms.
@@ -175,32 +192,45 @@ unsafe fn register<T: Element>(
     combine: impl Fn(T, T) -> T + Send + Sync,
     commutative: bool,
 ) -> runtime::Result<ReservedOp> {
-    // Scratch vectors leave a cache line for the padding after their last field.
-    const {
-        assert!(
-            align_of::<T>() <= 64,
-            "a reduced type may be aligned to 64 bytes at most"
-        )
-    };
-    let combine = Contained(Some(combine));
+    let (combine, end) = (Contained(Some(combine)), T::datatype().end);
     let function = move |input: *const u8, inout: *mut u8, count: usize, _: Handle<Datatype>| {
-        let (input, inout) = (input.cast::<T>(), inout.cast::<T>());
-        let combine = combine.get();
-        contain(|| {
-            for at in 0..count {
-                // SAFETY: an operation is given `count` elements at each address, and any bytes are
-                // valid for them.
-                unsafe {
-                    let (left, right) = (input.add(at), inout.add(at));
-                    right.write_unaligned(combine(left.read_unaligned(), right.read_unaligned()));
-                }
-            }
-        });
+        // SAFETY: an operation is given `count` elements at each address.
+        contain(|| unsafe { reduce(combine.get(), input.cast(), inout.cast(), count, end) });
     };
     let function: Arc<dyn Fn(*const u8, *mut u8, usize, _) + Send + Sync + '_> = Arc::new(function);
     // SAFETY: only the lifetime changes, for which the caller answers.
     let function: Arc<UserFunction> = unsafe { std::mem::transmute(function) };
     ReservedOp::user(function, commutative)
+}
+
+/// Sets `inout = combine(input, inout)` for `count` elements, whose data ends after `end` bytes.
+///
+/// # Safety
+/// Both arrays must have that many, at any alignment. The padding at the end of the last need not be
+/// there: the library's own vectors stop at the last byte of data.
+#[inline(always)]
+unsafe fn reduce<T: Element>(
+    combine: impl Fn(T, T) -> T,
+    input: *const T,
+    inout: *mut T,
+    count: usize,
+    end: usize,
+) {
+    let whole = count.saturating_sub(usize::from(end < size_of::<T>()));
+    // SAFETY: the caller vouches for these bytes, and any bytes are valid for an element.
+    unsafe {
+        for at in 0..whole {
+            let (left, right) = (input.add(at), inout.add(at));
+            right.write_unaligned(combine(left.read_unaligned(), right.read_unaligned()));
+        }
+        if whole < count {
+            let copy = |from: *const T, to: *mut T| to.cast::<u8>().copy_from(from.cast(), end);
+            let (mut left, mut right) = (zero(), zero());
+            copy(input.add(whole), &raw mut left);
+            copy(inout.add(whole), &raw mut right);
+            copy(&combine(left, right), inout.add(whole));
+        }
+    }
 }
 
 /// A closure of the program's. The runtime drops it, so a panic there is contained too.
@@ -229,4 +259,29 @@ fn contain(body: impl FnOnce()) {
         PANICKED,
         &format!("oxmpi: rank {rank}: a reduction's closure panicked: {text}"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_after_the_last_byte_of_data_is_written() {
+        #[derive(Clone, Copy)]
+        #[repr(C, align(64))]
+        struct Line(u8);
+        // SAFETY: any bytes are valid, and the test asks for no datatype.
+        unsafe impl Element for Line {
+            fn datatype() -> crate::element::Datatype {
+                unreachable!()
+            }
+        }
+
+        let (input, mut inout) = ([1_u8; 128], [2_u8; 128]);
+        let add = |a: Line, b: Line| Line(a.0 + b.0);
+        // SAFETY: each array has two elements. The padding of the first is not read afterwards.
+        unsafe { reduce(add, input.as_ptr().cast(), inout.as_mut_ptr().cast(), 2, 1) };
+        assert_eq!((inout[0], inout[64]), (3, 3));
+        assert_eq!(inout[65..], [2; 63]);
+    }
 }

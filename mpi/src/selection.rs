@@ -7,11 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use oxmpi_runtime::datatype::{Datatype, Recipe, Unit};
+use oxmpi_runtime::handle::Reserved;
 use oxmpi_runtime::layout::{Order, Slab};
 use oxmpi_runtime::{self as runtime, Handle, ensure, error};
 
 use crate::buffer::Region;
-use crate::element::{committed, zeros};
+use crate::element::zeros;
 use crate::{Buffer, BufferMut, Contiguous, Element, Error, Hold, HoldMut, Result};
 
 /// A choice of positions in a slice of `T`: what MPI calls a derived datatype. Make it once, and lay
@@ -32,17 +33,10 @@ use crate::{Buffer, BufferMut, Contiguous, Element, Error, Hold, HoldMut, Result
 pub struct Selection<T>(Arc<Shape>, PhantomData<T>);
 
 struct Shape {
-    datatype: Handle<Datatype>,
+    datatype: Reserved<Datatype>,
     len: usize,
     /// The length of the shortest slice that has all the positions.
     reach: usize,
-}
-
-impl Drop for Shape {
-    fn drop(&mut self) {
-        // It has no attributes, so nothing can refuse.
-        let _ = call!("MPI_Type_free", Datatype::free(self.datatype));
-    }
 }
 
 fn fitting(value: Option<usize>) -> runtime::Result<usize> {
@@ -60,7 +54,7 @@ fn check_forwards(range: &Range<usize>) -> runtime::Result<()> {
 }
 
 impl<T: Element> Selection<T> {
-    fn new(datatype: Handle<Datatype>, len: usize, reach: usize) -> Self {
+    fn new(datatype: Reserved<Datatype>, len: usize, reach: usize) -> Self {
         let shape = Shape {
             datatype,
             len,
@@ -94,10 +88,9 @@ impl<T: Element> Selection<T> {
                 offsets: vec![fitting(start.checked_mul(size_of::<T>()))? as isize],
                 unit: Unit::Bytes,
             };
-            let vector = Datatype::create(vector, &[T::datatype().handle], true)?;
-            let datatype = committed(shift, &[vector]);
-            Datatype::free(vector)?;
-            Ok(Self::new(datatype?, len, reach))
+            let vector = Datatype::reserve(vector, &[T::datatype().handle])?;
+            let datatype = Datatype::reserve(shift, &[vector.handle()])?;
+            Ok(Self::new(datatype, len, reach))
         })
     }
 
@@ -111,7 +104,7 @@ impl<T: Element> Selection<T> {
                 ensure!(
                     range.end <= size,
                     Arg,
-                    "the range {range:?} is outside an axis of {size}"
+                    "the range {range:?} reaches past the end of an axis of length {size}"
                 );
                 let (start, len) = (range.start, range.len());
                 slabs.push(Slab { size, start, len });
@@ -121,7 +114,8 @@ impl<T: Element> Selection<T> {
                 return Self::of_ranges(&[]);
             }
             let order = Order::C;
-            let datatype = committed(Recipe::Subarray { slabs, order }, &[T::datatype().handle])?;
+            let datatype =
+                Datatype::reserve(Recipe::Subarray { slabs, order }, &[T::datatype().handle])?;
             Ok(Self::new(datatype, len, reach))
         })
     }
@@ -148,7 +142,7 @@ impl<T: Element> Selection<T> {
             unit: Unit::Extents,
         };
         Ok(Self::new(
-            committed(recipe, &[T::datatype().handle])?,
+            Datatype::reserve(recipe, &[T::datatype().handle])?,
             len,
             reach,
         ))
@@ -188,7 +182,7 @@ impl<T: Element> Selection<T> {
     /// One of these is the whole selection.
     #[inline]
     pub(crate) fn datatype(&self) -> Handle<Datatype> {
-        self.0.datatype
+        self.0.datatype.handle()
     }
 }
 

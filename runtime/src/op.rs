@@ -190,7 +190,7 @@ fn named_kernel(operation: Operation, named: Named) -> Result<Kernel> {
 fn general_operator(op: Handle<Op>, handle: Handle<Datatype>) -> Result<Operator> {
     let (object, datatype) = (op.get()?, handle.get()?);
     let user = match &*object {
-        Op::Predefined(operation) => return derived_operator(*operation, datatype.layout()),
+        Op::Predefined(operation) => return derived_operator(*operation, &datatype),
         Op::User(user) => user,
     };
     let function = user.function.lock().clone().ok_or_else(|| op.invalid())?;
@@ -216,8 +216,8 @@ fn general_operator(op: Handle<Op>, handle: Handle<Datatype>) -> Result<Operator
 }
 
 /// A predefined operation on each basic element of a type that is made of one kind.
-fn derived_operator(operation: Operation, layout: &Layout) -> Result<Operator> {
-    let name = name(operation);
+fn derived_operator(operation: Operation, datatype: &Datatype) -> Result<Operator> {
+    let (name, layout) = (name(operation), datatype.layout());
     ensure!(reduces(operation), Op, "{name} is only for one-sided calls");
     if layout.size() == 0 {
         return Ok(Operator::User {
@@ -225,11 +225,18 @@ fn derived_operator(operation: Operation, layout: &Layout) -> Result<Operator> {
             commutative: true,
         });
     }
-    let primitive = layout.uniform();
-    let primitive = primitive
-        .ok_or_else(|| error!(Op, "{name} cannot reduce a datatype that mixes basic types"))?;
-    let kernel = Kernel::find(operation, primitive)
-        .ok_or_else(|| error!(Op, "{name} cannot reduce a datatype made of {primitive:?}"))?;
+    let primitive = layout.uniform().ok_or_else(|| {
+        error!(
+            Op,
+            "{name} cannot reduce a datatype that mixes basic types; use a user-defined operation"
+        )
+    })?;
+    let kernel = Kernel::find(operation, primitive).ok_or_else(|| {
+        let basic = datatype
+            .first_named()
+            .map_or("this basic type", Named::name);
+        error!(Op, "{name} cannot reduce a datatype made of {basic}")
+    })?;
     let unpadded = primitive.size() == kernel.stride();
     if unpadded && layout.is_dense() && layout.true_lb() == 0 && layout.size() == kernel.stride() {
         return Ok(Operator::Kernel(kernel));

@@ -44,7 +44,10 @@ fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
             Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
         });
         // A static would be shared by all the instances of the type.
-        quote!(::oxmpi::__derive::cached::<Self>(#describe))
+        quote! {
+            let describe = #describe;
+            unsafe { ::oxmpi::__derive::cached::<Self>(describe) }
+        }
     } else {
         quote! {
             static DATATYPE: ::std::sync::OnceLock<::oxmpi::__derive::Datatype> =

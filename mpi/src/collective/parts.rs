@@ -72,7 +72,7 @@ pub(super) fn check_one_each(parts: usize, ranks: usize) -> Result<()> {
     ensure!(
         parts == ranks,
         Count,
-        "there are {parts} parts for {ranks} ranks"
+        "the list of counts, ranges or parts has {parts} entries, and needs one for each of {ranks} ranks"
     );
     Ok(())
 }
@@ -86,7 +86,7 @@ impl Region {
         ensure!(
             len.is_multiple_of(blocks),
             Count,
-            "a buffer of {len} elements does not divide into {blocks} equal blocks"
+            "a buffer of {len} elements does not divide into {blocks} equal blocks, one for each rank"
         );
         Ok(len.checked_div(blocks).unwrap_or(0))
     }

@@ -11,12 +11,12 @@ use std::sync::Arc;
 
 use oxmpi_io::{self as io, Displacement, ViewRequest, Whence};
 use oxmpi_runtime::datatype::{Datatype, Recipe};
+use oxmpi_runtime::handle::Reserved;
 use oxmpi_runtime::{self as runtime, Handle, error, job};
 
 pub use access::Position;
 pub use options::OpenOptions;
 
-use crate::element::committed;
 use crate::parting::Parting;
 use crate::{Comm, Element, Funneled, Level, Result, Selection};
 
@@ -52,7 +52,12 @@ pub struct File<L: Level = Funneled> {
 
 /// A length or a position as the runtime takes it.
 fn offset(value: u64) -> runtime::Result<i64> {
-    (value.try_into()).map_err(|_| error!(Arg, "{value} is past the end of any file"))
+    (value.try_into()).map_err(|_| {
+        error!(
+            Arg,
+            "the position or size {value} is more than a file can have"
+        )
+    })
 }
 
 fn seeking(from: SeekFrom) -> runtime::Result<(i64, Whence)> {
@@ -143,10 +148,12 @@ impl<L: Level> File<L> {
             let tile = selection.check_within(period).and_then(|()| {
                 let extent =
                     offset((period as u64).saturating_mul(size_of::<T>() as u64))? as isize;
-                committed(Recipe::Resized { lb: 0, extent }, &[selection.datatype()])
+                Datatype::reserve(Recipe::Resized { lb: 0, extent }, &[selection.datatype()])
             });
-            let viewed = self.view::<T>(start, tile.clone());
-            viewed.and(tile.and_then(Datatype::free))
+            self.view::<T>(
+                start,
+                tile.as_ref().map(Reserved::handle).map_err(Clone::clone),
+            )
         })
     }
 

@@ -274,7 +274,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         ensure!(
             given == room,
             Count,
-            "there are {given} elements, and room for {room} old ones"
+            "`data` has {given} elements, and `old` has {room}; they must be equally long"
         );
         // SAFETY: the run is as long as both buffers, and has their datatype.
         let quickly = |run: Run| unsafe { run.update(data.base(), Some(old.base()), operation) };
@@ -331,9 +331,12 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         let (rank, len) = (destination(rank)?, origin.len);
         match spot {
             Spot::From(index) => {
-                let index = index
-                    .try_into()
-                    .map_err(|_| error!(RmaRange, "the index is {index}"))?;
+                let index = index.try_into().map_err(|_| {
+                    error!(
+                        RmaRange,
+                        "the index is {index}, which is outside any window"
+                    )
+                })?;
                 Place::new(rank, index, len, T::datatype().handle)
             }
             Spot::Selected(selection) => {
@@ -341,7 +344,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
                 ensure!(
                     selected == len,
                     Count,
-                    "the buffer has {len} elements, and the selection {selected}"
+                    "the buffer has {len} elements, and the target's selection has {selected}"
                 );
                 Place::new(rank, 0, 1, selection.datatype())
             }

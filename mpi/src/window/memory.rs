@@ -7,10 +7,10 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use oxmpi_rma::{self as rma, Flavor, Hold, Part, View};
+use oxmpi_rma::{self as rma, Flavor, Hold, Part};
 use oxmpi_runtime::p2p::Dest;
 use oxmpi_runtime::request::service;
-use oxmpi_runtime::{self as runtime, Handle, ensure, error, job};
+use oxmpi_runtime::{self as runtime, Handle, ensure, job};
 
 use crate::parting::{self, Parting};
 use crate::peer::destination;
@@ -18,9 +18,9 @@ use crate::{Comm, Element, Level, Result};
 
 /// A window of the runtime, all of whose parts are arrays of `T`.
 pub(super) struct Memory<T> {
+    /// It has no handle while it is in use, since anyone could unlock it through one.
     pub object: Arc<rma::Window>,
-    /// `None` once this rank has given the window up.
-    handle: Option<Handle<rma::Window>>,
+    is_given_up: bool,
     pub rank: usize,
     pub lens: Box<[usize]>,
     elements: PhantomData<T>,
@@ -41,7 +41,7 @@ impl<T: Element> Memory<T> {
             ensure!(
                 !comm.is_inter(),
                 Comm,
-                "the communicator is an intercommunicator"
+                "a window cannot be made on an intercommunicator; merge it first"
             );
             // The kinds have different rules of access, and only equal rules keep references safe.
             let kind = [flavor as usize, unit, alignment];
@@ -52,7 +52,11 @@ impl<T: Element> Memory<T> {
                     NotSame,
                     "rank {rank} asks for another kind of window, or another type of element"
                 );
-                size(len).ok_or_else(|| error!(NoMem, "rank {rank} asks for {len} elements"))?;
+                ensure!(
+                    size(len).is_some(),
+                    NoMem,
+                    "rank {rank} asks for {len} elements, which is more than an address space holds"
+                );
             }
             parting::sweep()?;
             let part = Part {
@@ -62,8 +66,8 @@ impl<T: Element> Memory<T> {
             };
             let handle = rma::Window::allocate(comm, flavor, part, None)?;
             Ok(Self {
-                object: handle.get()?,
-                handle: Some(handle),
+                object: handle.remove()?,
+                is_given_up: false,
                 rank: comm.rank(),
                 lens: asked.iter().map(|[_, [len, ..]]| *len).collect(),
                 elements: PhantomData,
@@ -75,10 +79,10 @@ impl<T: Element> Memory<T> {
     fn lend(&self, rank: usize, hold: Hold) -> Result<Loan<'_, T>> {
         call!("MPI_Win_lock", {
             job::running()?;
-            let rank = destination(rank)?;
-            let View { base, size, .. } = self.object.view(rank)?;
-            self.object.lock(rank, hold, false)?;
-            Ok(self.loan(Some(rank), base, size as usize / size_of::<T>()))
+            let target = destination(rank)?;
+            let base = self.object.view(target)?.base;
+            self.object.lock(target, hold, false)?;
+            Ok(self.loan(Some(target), base, self.lens[rank]))
         })
     }
 
@@ -116,10 +120,10 @@ impl<T: Element> Memory<T> {
 
 impl<T> Memory<T> {
     fn part(&mut self) -> runtime::Result<Parting<rma::Window>> {
-        let handle = self.handle.take().expect("a window is given up once");
+        self.is_given_up = true;
         job::running()?;
         Ok(Parting {
-            handle,
+            handle: Handle::new(self.object.clone())?,
             request: self.object.begin_free()?,
             end: rma::Window::end_free,
         })
@@ -132,7 +136,7 @@ impl<T> Memory<T> {
 
 impl<T> Drop for Memory<T> {
     fn drop(&mut self) {
-        if self.handle.is_some() {
+        if !self.is_given_up {
             // It fails only once MPI has ended.
             let _ = call!("MPI_Win_free", self.part()?.detach());
         }

@@ -268,7 +268,7 @@ fn lengths_that_disagree_are_refused_before_anything_moves() {
         assert_fails(
             world.allgatherv(&[1], &mut [0; 2], &[1]),
             count,
-            "1 parts for 2 ranks",
+            "has 1 entries",
         );
         assert_fails(
             world.allgatherv(&[1], &mut [0; 2], &[0..1, 2..3]),
@@ -290,7 +290,7 @@ fn lengths_that_disagree_are_refused_before_anything_moves() {
             count,
             "must have 2",
         );
-        assert_fails(world.alltoall_vec(&[[1]]), count, "1 parts for 2 ranks");
+        assert_fails(world.alltoall_vec(&[[1]]), count, "has 1 entries");
         let wide = vec![Selection::strided(0, 2, 2)?; 2];
         assert_fails(
             world.alltoallw_in_place(&mut [0; 2], &wide),

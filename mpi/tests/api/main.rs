@@ -5,6 +5,7 @@ mod communicators;
 mod futures;
 mod life;
 mod messages;
+mod operations;
 mod refused;
 mod requests;
 mod values;

@@ -162,7 +162,7 @@ fn mistakes_are_errors_that_name_call_rank_and_cause() {
         assert_fails(long, ErrorClass::Truncate, "has 12 bytes");
         assert_eq!(room[2], 0);
         let ragged = world.sendrecv(&[1_u8; 6], next, &mut room, last, 0);
-        assert_fails(ragged, ErrorClass::Type, "no whole number of `i32`");
+        assert_fails(ragged, ErrorClass::Type, "not a whole number of `i32`");
         world.send(&[0_u8; 6], next, 1)?;
         assert_fails(world.recv_vec::<i32>(last, 1), ErrorClass::Type, "6 bytes");
         world.send(&[0; 0], next, 2)?;

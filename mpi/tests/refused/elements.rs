@@ -59,7 +59,7 @@ impl oxmpi::Buffer for Liar { //~ E0277 Sealed
 
 fn reduce_with_the_wrong_operation(world: &Comm, column: &Selection<u8>) {
     world.allreduce_one(1.0_f64, BitAnd); //~ E0277 is not a reduction of `f64`
-    world.allreduce_one(1_u128, Max); //~ E0277 is not a reduction of `u128`
+    world.allreduce_one((1_u8, 2.0), Max); //~ E0277 is not a reduction of `(u8, {float})`
     world.allreduce(&[1_u8], &mut [1_u64], Sum); //~ E0271 expected `u8`
     world.allreduce_in_place(&mut column.of(vec![0]).unwrap(), Sum); //~ E0277 Contiguous
 }

@@ -65,7 +65,7 @@ impl Kind {
             Kind::Integer { range } => {
                 let found = INTEGERS.iter().find(|integer| range <= integer.0);
                 Ok(found
-                    .ok_or_else(|| error!(Arg, "no integer has a range of {range}"))?
+                    .ok_or_else(|| error!(Arg, "no INTEGER kind has a decimal range of {range}"))?
                     .1)
             }
             Kind::Real { precision, range } => Ok(real(precision, range)?.0),
@@ -78,7 +78,7 @@ fn real(precision: Option<i32>, range: Option<i32>) -> Result<(Named, Named)> {
     ensure!(
         precision.or(range).is_some(),
         Arg,
-        "the precision and the range are both undefined"
+        "the precision p and the range r are both MPI_UNDEFINED; give at least one"
     );
     let (precision, range) = (precision.unwrap_or(0), range.unwrap_or(0));
     let found = REALS
@@ -87,7 +87,7 @@ fn real(precision: Option<i32>, range: Option<i32>) -> Result<(Named, Named)> {
     found.map(|real| (real.2, real.3)).ok_or_else(|| {
         error!(
             Arg,
-            "no real has a precision of {precision} and a range of {range}"
+            "no REAL kind has a decimal precision of {precision} and an exponent range of {range}"
         )
     })
 }

@@ -215,6 +215,11 @@ impl Datatype {
         &self.attributes
     }
 
+    /// The named type of its first byte of data.
+    pub(crate) fn first_named(&self) -> Option<Named> {
+        self.origin.first_named()
+    }
+
     pub(crate) fn lease(&self) -> Lease {
         self.lease.clone()
     }

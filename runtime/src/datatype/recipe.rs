@@ -70,6 +70,25 @@ pub(super) enum Origin {
     Derived(Arc<Contents>),
 }
 
+impl Origin {
+    pub fn first_named(&self) -> Option<Named> {
+        let mut origin = self;
+        loop {
+            match origin {
+                Origin::Named(named) => return Some(*named),
+                Origin::Fortran(kind) => return kind.named().ok(),
+                Origin::Derived(contents) => {
+                    origin = &contents
+                        .parts
+                        .iter()
+                        .find(|it| it.layout.size() > 0)?
+                        .origin;
+                }
+            }
+        }
+    }
+}
+
 /// An old datatype inside a new one. It does not keep the old one's name or attributes alive.
 #[derive(Clone)]
 pub(super) struct Part {
@@ -172,7 +191,7 @@ impl Contents {
             ensure!(
                 blocks == offsets,
                 Arg,
-                "there are {blocks} blocks but {offsets} offsets"
+                "there are {blocks} block lengths but {offsets} displacements"
             );
         }
         let old = || &self.parts[0].layout;
@@ -211,7 +230,7 @@ impl Contents {
                 ensure!(
                     grid == *size,
                     Arg,
-                    "the grid has {grid} processes, but size is {size}"
+                    "array_of_psizes makes a grid of {grid} processes, but size is {size}"
                 );
                 Layout::darray(*rank, spreads, *order, old())?
             }

@@ -98,7 +98,11 @@ impl Section {
         partitions: usize,
     ) -> Result<Handle<Datatype>> {
         let old = datatype.get()?;
-        ensure!(old.is_committed(), Type, "{datatype:?} is not committed");
+        ensure!(
+            old.is_committed(),
+            Type,
+            "the datatype has not been committed"
+        );
         let layout = old.layout();
         self.check_reach(count.saturating_mul(partitions), layout)?;
 
@@ -132,7 +136,7 @@ impl Section {
         ensure!(
             start >= 0 && end <= size as i128,
             Count,
-            "the count and datatype reach bytes {start} to {end} of an array section that has {size}"
+            "the count and datatype reach bytes {start} to {end} of an array section that has {size} bytes"
         );
         Ok(())
     }
@@ -146,7 +150,7 @@ impl Section {
         ensure!(
             bytes % step == 0,
             Buffer,
-            "a partition has {bytes} bytes, which is no multiple of the {step} in each step of the \
+            "a partition has {bytes} bytes, which is not a multiple of the {step} in each step of the \
              array section's last dimension"
         );
         Ok(bytes / step * last.stride)
