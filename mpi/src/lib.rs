@@ -10,6 +10,7 @@ mod collective;
 mod comm;
 mod dynamic;
 mod element;
+mod failure;
 mod file;
 mod group;
 mod hints;

@@ -12,7 +12,8 @@ use slab::Slab;
 
 use super::{Note, Request, success};
 use crate::comm::Core;
-use crate::{Comm, Funneled, Level, Result};
+use crate::failure::Failure;
+use crate::{Comm, Error, Funneled, Level, Result};
 
 /// Starts nonblocking and persistent operations whose buffers last for `'scope`.
 ///
@@ -87,15 +88,30 @@ impl Ledger {
         pending.insert(raw) as u32
     }
 
+    /// Ends the operations of a scope whose body has failed, and passes that failure on.
+    #[cold]
+    fn abandon(&self, failure: Failure) -> Error {
+        let pending: Vec<_> = self.0.lock().pending.iter().map(|(_, &raw)| raw).collect();
+        let awaited = "the operations that cannot be cancelled";
+        let notice = (!pending.is_empty()).then(|| failure.notice("a scope", awaited));
+        let is_over = call!("MPI_Cancel", {
+            let collectives: Vec<_> = pending.iter().filter(|raw| raw.cancel().is_err()).collect();
+            raw::test_all(collectives.iter().map(|&&raw| Ok(Some(raw))))
+        });
+        // A rank that is in another collective may end the job at any moment.
+        if let (Some(notice), Ok(false)) = (&notice, is_over) {
+            notice.print();
+        }
+        // The body's failure is the one to report.
+        let _ = self.settle();
+        failure.resume()
+    }
+
     /// Waits for every operation, even after one has failed.
-    fn settle(&self, cancel: bool) -> Result<()> {
+    fn settle(&self) -> Result<()> {
         let Entries { pending, keepsakes } = std::mem::take(&mut *self.0.lock());
         let requests = || pending.iter().map(|(_, &raw)| raw);
         let settled = call!("MPI_Waitall", {
-            if cancel {
-                // Collectives refuse, and are waited for.
-                requests().for_each(|raw| drop(raw.cancel()));
-            }
             // A failure here comes again below, after which nothing is in flight.
             let _ = raw::await_last(requests().map(|raw| Ok(Some(raw))));
             let mut failure = None;
@@ -110,16 +126,6 @@ impl Ledger {
         });
         drop(keepsakes);
         settled
-    }
-}
-
-/// Settles a ledger whose scope did not end well.
-struct Unless<'a>(&'a Ledger);
-
-impl Drop for Unless<'_> {
-    fn drop(&mut self) {
-        // The failure that is on its way out is the one to report.
-        let _ = self.0.settle(true);
     }
 }
 
@@ -145,16 +151,18 @@ impl<L: Level> Comm<L> {
     /// # Errors
     /// That of `body`, or else of the first operation that the scope waited for and that failed. If
     /// `body` fails or panics, the sends and receives that have not been matched are cancelled first.
+    /// Collectives cannot be, and still use their buffers, so the scope must wait for them. It prints
+    /// the failure to stderr before that wait, since the other ranks might never join in.
     #[inline]
     pub fn scope<'env, R>(
         &self,
         body: impl for<'scope> FnOnce(&Scope<'scope, 'env, L>) -> Result<R>,
     ) -> Result<R> {
         let ledger = Ledger::new();
-        let unless = Unless(&ledger);
-        let result = body(&Scope::new(self.core.clone(), Some(&ledger)))?;
-        std::mem::forget(unless);
-        ledger.settle(false).map(|()| result)
+        match Failure::catch(|| body(&Scope::new(self.core.clone(), Some(&ledger)))) {
+            Ok(result) => ledger.settle().map(|()| result),
+            Err(failure) => Err(ledger.abandon(failure)),
+        }
     }
 }
 

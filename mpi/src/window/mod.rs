@@ -20,7 +20,8 @@ pub use epoch::{Epoch, Location};
 pub use memory::{ReadGuard, WriteGuard};
 pub use shared::SharedWindow;
 
-use crate::error::PANICKED;
+use crate::error::{PANICKED, panic_text};
+use crate::failure::Failure;
 use crate::peer::destination;
 use crate::{Comm, Element, Error, ErrorClass, Funneled, Group, Level, Result};
 use memory::Memory;
@@ -40,9 +41,9 @@ use memory::Memory;
 /// });
 /// ```
 ///
-/// An epoch ends properly even if its closure gives an `Err`. A panic in one that other ranks take
-/// part in ends the job. Dropping the window does not wait: the others can use this rank's part
-/// until they have all dropped it.
+/// An epoch ends properly even if its closure gives an `Err`, which is printed to stderr if the other
+/// ranks keep it waiting. A panic in one that other ranks take part in ends the job. Dropping the
+/// window does not wait: the others can use this rank's part until they have all dropped it.
 pub struct Window<T, L: Level = Funneled> {
     memory: Memory<T>,
     level: PhantomData<L>,
@@ -147,7 +148,7 @@ impl<T: Element, L: Level> Window<T, L> {
             ensure!(
                 strangers == 0,
                 Group,
-                "{strangers} of the ranks are not in the window"
+                "{strangers} of the origins and targets are not in the window's communicator"
             );
             window.check_no_epoch()
         })?;
@@ -172,34 +173,39 @@ impl<T: Element, L: Level> Window<T, L> {
 }
 
 /// What other ranks do in an epoch.
-#[derive(PartialEq)]
 enum Others {
     TakePart,
     Rest,
 }
 
 /// Runs `close` after `body`, however that ends.
-fn within<R>(others: Others, body: impl FnOnce() -> R, close: impl Fn() -> Result<()>) -> R {
-    struct Closing<F: Fn() -> Result<()>>(F, Others);
-
-    impl<F: Fn() -> Result<()>> Drop for Closing<F> {
-        fn drop(&mut self) {
-            if self.1 == Others::TakePart {
-                let rank = job::current().map_or(0, |job| job.rank);
-                job::abort(
-                    PANICKED,
-                    &format!("oxmpi: rank {rank} panicked in a window's epoch"),
-                );
-            }
-            or_fail(self.0());
+fn within<R>(
+    others: Others,
+    body: impl FnOnce() -> Result<R>,
+    close: impl Fn() -> Result<()>,
+) -> Result<R> {
+    match Failure::catch(body) {
+        Ok(result) => {
+            or_fail(close());
+            Ok(result)
         }
+        Err(failure) => Err(close_after(failure, others, &close)),
     }
+}
 
-    let mut closing = Closing(close, others);
-    let result = body();
-    // With no panic, the others are on their way here too.
-    closing.1 = Others::Rest;
-    result
+#[cold]
+fn close_after(failure: Failure, others: Others, close: &dyn Fn() -> Result<()>) -> Error {
+    if let (Failure::Panic(panic), Others::TakePart) = (&failure, others) {
+        let (rank, text) = (
+            job::current().map_or(0, |job| job.rank),
+            panic_text(&**panic),
+        );
+        let message = format!("oxmpi: rank {rank} panicked in a window's epoch: {text}");
+        job::abort(PANICKED, &message);
+    }
+    let notice = failure.notice("a window's epoch", "the epoch to end");
+    or_fail(close().inspect_err(|_| notice.print()));
+    failure.resume()
 }
 
 /// For a failure after which other ranks, or transfers, might use memory that is no longer lent.

@@ -2,6 +2,7 @@
 
 mod collectives;
 mod communicators;
+mod failures;
 mod futures;
 mod life;
 mod messages;
