@@ -19,7 +19,8 @@ static SILENCED: Mutex<Option<(OwnedFd, u32)>> = Mutex::new(None);
 
 extern "C" fn before_main() {
     oxmpi_hydra::embedded::take_over();
-    if Target::of_this_process().is_some() {
+    if let Some(target) = Target::of_this_process() {
+        target.adopt_hash_keys();
         silence().unwrap_or_else(|cause| job::fail(&cause));
         // SAFETY: the handler takes no arguments. The C library has room for the first 32.
         unsafe { libc::atexit(refuse_to_end_early) };

@@ -1,6 +1,8 @@
 //! Running a closure as a job, with no `mpiexec`.
 
+mod captures;
 mod early;
+mod hash_keys;
 mod parent;
 mod replay;
 
@@ -14,7 +16,7 @@ use parking_lot::Mutex;
 use crate::comm::Core;
 use crate::error::{PANICKED, panic_text};
 use crate::{Error, Level, Multiple, Result, World};
-use replay::{Step, Target};
+use replay::{Launch, Step, Target};
 
 /// What a rank's closure gives. `?` turns any error into it.
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -46,6 +48,10 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 /// So `body` may capture anything, but it captures the rank's own values, and its changes to them
 /// stay there. Do in `body`, on one rank, whatever must happen once or be equal on all: reading
 /// stdin, making a temporary folder, choosing a seed.
+///
+/// The standard library's `HashMap` and `HashSet` have the same order in the ranks as in the first
+/// process, if they were made on the thread that launches. A rank that takes another path to its
+/// launch, or the cases of a loop in another order, fails the job.
 ///
 /// Under `mpiexec` or `srun` there is no first process. The launcher's count replaces `ranks`, and
 /// every rank runs the whole program, with each `body` in its turn.
@@ -81,7 +87,8 @@ fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Resul
     if IS_IN_BODY.load(SeqCst) {
         job::fail(&format_args!("the launch at {site} {OVERLAPS}"));
     }
-    let outcome = match Target::of_this_process().map(|target| target.step(site)) {
+    let launch = Launch::begin(site, ranks, &body);
+    let outcome = match Target::of_this_process().map(|target| target.step(&launch)) {
         Some(Ok(Step::Skip(outcome))) => outcome,
         Some(Ok(Step::Run)) => {
             early::arrive().unwrap_or_else(|cause| job::fail(&cause));
@@ -92,14 +99,31 @@ fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Resul
         None if job::has_launcher() => {
             // What follows the launch may count on every rank's work, as in a first process.
             be_rank(rejoin, |world| {
+                compare_with_rank_0(world, &launch)?;
                 body(world).and_then(|()| Ok(world.barrier()?))
             });
             Ok(())
         }
-        None => parent::run(ranks, site),
+        None => parent::run(&launch),
     };
     replay::record(outcome.clone());
     outcome
+}
+
+/// It only warns, because under a launcher a closure's changes last, and can pass values round.
+fn compare_with_rank_0<L: Level>(world: &World<L>, launch: &Launch) -> Result<()> {
+    let mut first = launch.captures;
+    world.broadcast(first.0.as_flattened_mut().as_flattened_mut(), 0)?;
+    if launch.captures.is_reordering_of(&first) {
+        let (rank, site) = (world.rank(), &launch.site);
+        let warning = format!(
+            "oxmpi: warning: the closures of the launch at {site} have captured the same values on \
+             rank {rank} as on rank 0, in another order. If it is in a loop over a HashSet or a \
+             HashMap, the ranks have run different cases together: sort them first\n"
+        );
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), warning.as_bytes());
+    }
+    Ok(())
 }
 
 static IS_IN_BODY: AtomicBool = AtomicBool::new(false);

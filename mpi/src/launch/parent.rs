@@ -2,32 +2,32 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::panic::Location;
 use std::process::Stdio;
 
-use super::replay::{Caller, Target};
+use super::replay::{Caller, Launch, Target};
 
 /// How much of the end of a failed job's stderr becomes its error.
 const KEPT_BYTES: usize = 32 << 10;
 
 /// Runs the job to its end. The message of a failure has been printed.
-pub fn run(ranks: usize, site: &Location) -> Result<(), String> {
+pub fn run(launch: &Launch) -> Result<(), String> {
     let ran = Caller::of_this_thread()
-        .and_then(|caller| supervise(&caller, ranks, site).map_err(|cause| cause.to_string()));
+        .and_then(|caller| supervise(&caller, launch).map_err(|cause| cause.to_string()));
     ran.unwrap_or_else(|cause| {
+        let site = &launch.site;
         let message = format!("oxmpi: the launch at {site} cannot start: {cause}");
         eprintln!("{message}");
         Err(message)
     })
 }
 
-fn supervise(caller: &Caller, ranks: usize, site: &Location) -> io::Result<Result<(), String>> {
-    if ranks == 0 {
+fn supervise(caller: &Caller, launch: &Launch) -> io::Result<Result<(), String>> {
+    if launch.ranks == 0 {
         return Err(io::Error::other("a job needs a rank"));
     }
     let (arguments, is_test) = (caller.arguments(), matches!(caller, Caller::Test(_)));
-    let mut command = oxmpi_hydra::embedded::command(ranks, arguments.clone())?;
-    Target::tell(&mut command, &arguments, site);
+    let mut command = oxmpi_hydra::embedded::command(launch.ranks, arguments.clone())?;
+    Target::tell(&mut command, &arguments, launch);
     if is_test {
         command.stdin(Stdio::null()).stdout(Stdio::piped());
     }

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::error::Error;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -195,6 +196,60 @@ fn ranks_that_come_to_another_launch_fail_it() {
         launch(2, |_| Ok(()));
     }
     launch(2, |_| Ok(()));
+}
+
+#[test]
+fn a_loop_over_a_hash_set_runs_each_case() {
+    // The second set is made after launches, which the ranks skip.
+    for _ in 0..2 {
+        for case in HashSet::<u32>::from_iter(0..5) {
+            let message = failure(2, |_| Err(format!("case {case}").into()));
+            let cases = message.matches("failed: case").count();
+            let right = message.matches(&format!("failed: case {case}")).count();
+            assert!(cases > 0 && right == cases, "{case}: {message}");
+        }
+    }
+}
+
+#[test]
+#[should_panic(expected = "took the cases of its loop in another order")]
+fn ranks_that_take_a_loop_in_another_order_fail_it() {
+    let cases = if is_rank() { ["b", "a"] } else { ["a", "b"] };
+    for case in cases {
+        launch(2, |world| {
+            Ok(world.allgather_vec(case.as_bytes()).map(drop)?)
+        });
+    }
+}
+
+#[test]
+#[should_panic(expected = "asks for 3 ranks there, and the first process for 2")]
+fn ranks_that_ask_for_another_size_fail_it() {
+    launch(2 + usize::from(is_rank()), |_| Ok(()));
+}
+
+#[test]
+#[should_panic(expected = "came there with another closure")]
+fn ranks_that_bring_another_closure_fail_it() {
+    // `failure` has one call of `try_launch` for both.
+    let message = match is_rank() {
+        true => failure(1, |_| Ok(())),
+        false => failure(1, |world| hang(world)),
+    };
+    panic!("{message}");
+}
+
+#[test]
+fn captures_may_differ_between_processes() {
+    for turn in 0..3 {
+        let (pid, now) = (std::process::id() + turn, Instant::now());
+        let folder = tempfile::tempdir().unwrap();
+        launch(2, |_| {
+            assert!(pid > 0 && now <= Instant::now() && folder.path().exists());
+            // A rank exits with no destructors run.
+            Ok(std::fs::remove_dir(folder.path())?)
+        });
+    }
 }
 
 #[test]
