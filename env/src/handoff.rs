@@ -45,13 +45,8 @@ pub fn take(path: &Path) -> Result<Environment, Error> {
 }
 
 /// [Takes](take) a hand-off file and sets its variables in this process.
-///
-/// # Safety
-/// As for [`process::put`].
-pub unsafe fn restore(path: &Path) -> Result<(), Error> {
-    let env = take(path)?;
-    // SAFETY: the caller's promise is the one that `apply` needs.
-    unsafe { process::apply(&env) }
+pub fn restore(path: &Path) -> Result<(), Error> {
+    process::apply(&take(path)?)
 }
 
 /// Reads a file that the user named, whoever owns it, and leaves it in place.

@@ -214,8 +214,7 @@ impl Node {
             return Self::enter(shared);
         }
         for (name, value) in [("GASNET_CATCH_EXIT", "0"), ("GASNET_NO_CATCH_SIGNAL", "*")] {
-            // SAFETY: MPI is being initialized, when a program must leave the environment alone.
-            unsafe { process::set_default(name, value) }?;
+            process::set_default(name, value)?;
         }
         let (sender, result) = mpsc::channel();
         let builder = thread::Builder::new().name("oxmpi-gasnet".into());
@@ -243,8 +242,7 @@ impl Node {
         for name in settings::ALL.iter().map(|setting| setting.name) {
             // SAFETY: this thread has started GASNet.
             if let Some(value) = unsafe { shim.variable(name) } {
-                // SAFETY: MPI is being initialized, when a program must leave the environment alone.
-                unsafe { process::set_default(name, value) }?;
+                process::set_default(name, value)?;
             }
         }
         let hosts = if shim.is_guest {

@@ -46,8 +46,7 @@ impl Session {
     /// Says whether the application had started MX already.
     fn start(&self) -> Result<bool, Fault> {
         for name in TURNED_OFF {
-            // SAFETY: MPI is being initialized, when a program must leave the environment alone.
-            unsafe { process::put(name, Some("1"), Overwrite::Yes) }?;
+            process::put(name, Some("1"), Overwrite::Yes)?;
         }
         // SAFETY: the symbol is a variable that holds a handler. It must be set first, or a host
         // with no card would end the process in the init.

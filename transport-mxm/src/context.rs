@@ -69,8 +69,7 @@ impl Context {
         let chosen = settings::MXM_LIBRARY.get()?;
         // It reads some as it is loaded.
         for (name, value) in defaults(settings::MXM_HUGE_PAGES.get()?) {
-            // SAFETY: MPI is being initialized, when a program must leave the environment alone.
-            unsafe { process::set_default(name, value) }?;
+            process::set_default(name, value)?;
         }
         // SAFETY: these are MXM's files, and a test compares the declarations with its header.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &usual)?) }?;

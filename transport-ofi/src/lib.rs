@@ -68,9 +68,7 @@ fn set_defaults() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         for (name, value) in DEFAULTS {
-            // SAFETY: MPI is starting, and its other users of the environment wait for `ONCE`. A
-            // program's threads must leave the environment alone meanwhile, as for any MPI.
-            unsafe { process::set_default(name, value) }.expect("these are valid");
+            process::set_default(name, value).expect("these are valid");
         }
     });
 }

@@ -68,9 +68,7 @@ fn set_defaults() {
     ONCE.call_once(|| {
         let no_handlers = (!is_set("UCX_ERROR_SIGNALS")).then_some(("UCX_HANDLE_ERRORS", "none"));
         for (name, value) in DEFAULTS.into_iter().chain(no_handlers) {
-            // SAFETY: MPI is starting, and its other users of the environment wait for `ONCE`. A
-            // program's threads must leave the environment alone meanwhile, as for any MPI.
-            unsafe { process::set_default(name, value) }.expect("these are valid");
+            process::set_default(name, value).expect("these are valid");
         }
     });
 }

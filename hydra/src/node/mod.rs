@@ -103,7 +103,7 @@ impl Node {
     ) -> Result<Self> {
         let (mut base_env, launcher) = (Environment::current(), &config.launcher);
         if proxy.is_some() {
-            os::apply_to_proxy(&config.env.proxy_settings())?;
+            oxmpi_env::process::apply(&config.env.proxy_settings())?;
             config.env.inherited.retain(|name| !launcher.manages(name));
         }
         // Copies of mpiexec's variables would get past -genvnone and -genvlist.

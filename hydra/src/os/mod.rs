@@ -12,7 +12,6 @@ use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{Pid, getpid, getppid};
-use oxmpi_env::Environment;
 
 /// The limit on open descriptors that this process was started with.
 #[derive(Clone, Copy)]
@@ -86,10 +85,4 @@ pub fn reap() -> Option<(Pid, i32)> {
 
 pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     Ok(fcntl(fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).map(drop)?)
-}
-
-/// Sets variables of the proxy itself.
-pub fn apply_to_proxy(settings: &Environment) -> Result<(), oxmpi_env::Error> {
-    // SAFETY: a proxy never starts a thread.
-    unsafe { oxmpi_env::process::apply(settings) }
 }
