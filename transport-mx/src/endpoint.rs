@@ -118,7 +118,8 @@ impl Endpoint {
     }
 }
 
-impl Vendor for Endpoint {
+// SAFETY: the events are the library's own completions, with its lengths.
+unsafe impl Vendor for Endpoint {
     type Connection = Address;
 
     fn limits(&self) -> Limits {

@@ -253,7 +253,8 @@ fn is_refusal(result: c_int) -> bool {
     [FI_ENOSYS, FI_EINVAL, FI_EOPNOTSUPP, FI_ENODATA].contains(&-(result as isize))
 }
 
-impl Vendor for Endpoint {
+// SAFETY: the events are the library's own completions, with its lengths.
+unsafe impl Vendor for Endpoint {
     type Connection = u64;
 
     fn limits(&self) -> Limits {

@@ -102,7 +102,11 @@ pub enum Event {
 ///
 /// Its methods are called one at a time, **from more than one thread**. Messages may match and end
 /// in any order. After any error, only [`Self::disconnect`] and [`Self::close`] need work.
-pub trait Vendor: Send + 'static {
+///
+/// # Safety
+/// An operation must be reported as ended only once the library has finished with its memory, and a
+/// receive must have written as many bytes as its event says.
+pub unsafe trait Vendor: Send + 'static {
     /// The library's handle for a peer.
     type Connection: Send;
 

@@ -90,7 +90,8 @@ impl Endpoint {
     }
 }
 
-impl Vendor for Endpoint {
+// SAFETY: an operation ends only after its bytes have been copied.
+unsafe impl Vendor for Endpoint {
     type Connection = usize;
 
     fn limits(&self) -> Limits {

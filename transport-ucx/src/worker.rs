@@ -255,7 +255,8 @@ impl Worker {
     }
 }
 
-impl Vendor for Worker {
+// SAFETY: the events are the library's own completions, with its lengths.
+unsafe impl Vendor for Worker {
     type Connection = Endpoint;
 
     fn limits(&self) -> Limits {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::mapping::{self, Mapping};
@@ -153,6 +153,7 @@ impl Page {
     }
 
     /// The page that the launcher gave this process, and the size of the world that it is for.
+    /// Only the first caller gets it.
     pub fn inherited() -> Option<(Self, usize)> {
         let value = std::env::var(VARIABLE).ok()?;
         let numbers: Result<Vec<u64>, _> = value.split(':').map(str::parse).collect();
@@ -165,7 +166,11 @@ impl Page {
         };
         // A wrapper may have closed the descriptor, and the number may be another file's by now.
         let facts = facts.filter(|facts| (facts.st_dev, facts.st_ino) == (device, inode))?;
-        // SAFETY: this is the launcher's memory, which nothing else in the process knows of.
+        static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+        if IS_TAKEN.swap(true, Relaxed) {
+            return None;
+        }
+        // SAFETY: this is the launcher's memory, which nothing else in the process has taken.
         let memory = unsafe { OwnedFd::from_raw_fd(fd) };
         let (len, index) = (facts.st_size as usize, index as usize);
         let mapping = Arc::new(Mapping::new(memory, len).ok()?);

@@ -164,7 +164,9 @@ pub fn t_event_callback_get_info<A: Abi>(
     t_event_handle_get_info(registration, info_used)
 }
 
-pub fn t_event_handle_free<A: Abi>(
+/// # Safety
+/// `function` must be safe to call with the arguments that MPI promises.
+pub unsafe fn t_event_handle_free<A: Abi>(
     registration: usize,
     user_data: *mut c_void,
     function: Option<TEventFreeCbFunction>,
@@ -178,7 +180,9 @@ pub fn t_event_handle_free<A: Abi>(
     })
 }
 
-pub fn t_event_register_callback<A: Abi>(
+/// # Safety
+/// `function` must be safe to call with the arguments that MPI promises.
+pub unsafe fn t_event_register_callback<A: Abi>(
     registration: usize,
     cb_safety: c_int,
     info: CInfo<A>,
@@ -204,7 +208,9 @@ pub fn t_event_register_callback<A: Abi>(
     Ok(())
 }
 
-pub fn t_event_set_dropped_handler<A: Abi>(
+/// # Safety
+/// `function` must be safe to call with the arguments that MPI promises.
+pub unsafe fn t_event_set_dropped_handler<A: Abi>(
     registration: usize,
     function: Option<TEventDroppedCbFunction>,
 ) -> Result<()> {

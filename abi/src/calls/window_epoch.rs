@@ -1,4 +1,7 @@
 //! Opening and closing a window's epochs.
+//!
+//! These calls do not count a reference to their window, so it must not be freed during one.
+#![expect(clippy::missing_safety_doc, reason = "they share the one above")]
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -27,23 +30,23 @@ fn asserts<A: Abi>(assert: c_int, mode: c_int) -> Result<bool> {
     Ok(assert & mode != 0)
 }
 
-pub fn win_fence<A: Abi>(assert: c_int, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_fence<A: Abi>(assert: c_int, win: CWin<A>) -> Result<()> {
     window(win)?.fence(asserts::<A>(assert, A::MODE_NOSUCCEED)?)
 }
 
-pub fn win_start<A: Abi>(group: CGroup<A>, assert: c_int, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_start<A: Abi>(group: CGroup<A>, assert: c_int, win: CWin<A>) -> Result<()> {
     window(win)?.start(&*group.get()?, asserts::<A>(assert, A::MODE_NOCHECK)?)
 }
 
-pub fn win_complete<A: Abi>(win: CWin<A>) -> Result<()> {
+pub unsafe fn win_complete<A: Abi>(win: CWin<A>) -> Result<()> {
     window(win)?.complete()
 }
 
-pub fn win_post<A: Abi>(group: CGroup<A>, assert: c_int, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_post<A: Abi>(group: CGroup<A>, assert: c_int, win: CWin<A>) -> Result<()> {
     window(win)?.post(&*group.get()?, asserts::<A>(assert, A::MODE_NOCHECK)?)
 }
 
-pub fn win_wait<A: Abi>(win: CWin<A>) -> Result<()> {
+pub unsafe fn win_wait<A: Abi>(win: CWin<A>) -> Result<()> {
     window(win)?.wait()
 }
 
@@ -52,7 +55,7 @@ pub fn win_test<A: Abi>(win: CWin<A>, flag: Out<c_int>) -> Result<()> {
     Ok(())
 }
 
-pub fn win_lock<A: Abi>(
+pub unsafe fn win_lock<A: Abi>(
     lock_type: c_int,
     rank: CRank<A>,
     assert: c_int,
@@ -72,36 +75,36 @@ pub fn win_lock<A: Abi>(
     window.lock(rank.dest(), hold, asserts::<A>(assert, A::MODE_NOCHECK)?)
 }
 
-pub fn win_lock_all<A: Abi>(assert: c_int, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_lock_all<A: Abi>(assert: c_int, win: CWin<A>) -> Result<()> {
     window(win)?.lock_all(asserts::<A>(assert, A::MODE_NOCHECK)?)
 }
 
-pub fn win_unlock<A: Abi>(rank: CRank<A>, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_unlock<A: Abi>(rank: CRank<A>, win: CWin<A>) -> Result<()> {
     window(win)?.unlock(rank.dest())
 }
 
-pub fn win_unlock_all<A: Abi>(win: CWin<A>) -> Result<()> {
+pub unsafe fn win_unlock_all<A: Abi>(win: CWin<A>) -> Result<()> {
     window(win)?.unlock_all()
 }
 
 #[inline(always)]
-pub fn win_flush<A: Abi>(rank: CRank<A>, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_flush<A: Abi>(rank: CRank<A>, win: CWin<A>) -> Result<()> {
     window(win)?.flush(rank.dest(), Reach::Target)
 }
 
-pub fn win_flush_all<A: Abi>(win: CWin<A>) -> Result<()> {
+pub unsafe fn win_flush_all<A: Abi>(win: CWin<A>) -> Result<()> {
     window(win)?.flush_all(Reach::Target)
 }
 
 #[inline(always)]
-pub fn win_flush_local<A: Abi>(rank: CRank<A>, win: CWin<A>) -> Result<()> {
+pub unsafe fn win_flush_local<A: Abi>(rank: CRank<A>, win: CWin<A>) -> Result<()> {
     window(win)?.flush(rank.dest(), Reach::Origin)
 }
 
-pub fn win_flush_local_all<A: Abi>(win: CWin<A>) -> Result<()> {
+pub unsafe fn win_flush_local_all<A: Abi>(win: CWin<A>) -> Result<()> {
     window(win)?.flush_all(Reach::Origin)
 }
 
-pub fn win_sync<A: Abi>(win: CWin<A>) -> Result<()> {
+pub unsafe fn win_sync<A: Abi>(win: CWin<A>) -> Result<()> {
     window(win)?.sync()
 }

@@ -24,11 +24,16 @@ impl Region {
         let file = File::from(mapping::create("oxmpi-profile", Self::size(ranks))?);
         file.write_all_at(&MARK, 0)?;
         let descriptor = OwnedFd::from(file);
-        Ok((Self::open(descriptor.as_fd(), ranks)?, descriptor))
+        // SAFETY: nothing else has mapped it.
+        let region = unsafe { Self::open(descriptor.as_fd(), ranks) }?;
+        Ok((region, descriptor))
     }
 
     /// Maps a region. A descriptor of anything else is refused, and left as it is.
-    pub fn open(descriptor: BorrowedFd, ranks: usize) -> io::Result<Self> {
+    ///
+    /// # Safety
+    /// No other mapping's [`record`](Self::record) may be in use while this one's is.
+    pub unsafe fn open(descriptor: BorrowedFd, ranks: usize) -> io::Result<Self> {
         let mut mark = [0; MARK.len()];
         nix::sys::uio::pread(descriptor, &mut mark, 0)?;
         if mark != MARK {
@@ -57,10 +62,15 @@ mod tests {
 
     #[test]
     fn other_memory_and_another_jobs_region_are_refused() {
-        let other = mapping::create("test", Region::size(2)).unwrap();
-        assert!(Region::open(other.as_fd(), 2).is_err());
+        // SAFETY: no record is used.
+        let opens =
+            |memory: &OwnedFd, ranks| unsafe { Region::open(memory.as_fd(), ranks).is_ok() };
+        assert!(!opens(
+            &mapping::create("test", Region::size(2)).unwrap(),
+            2
+        ));
         let (_, descriptor) = Region::create(2).unwrap();
-        assert!(Region::open(descriptor.as_fd(), 3).is_err());
-        assert!(Region::open(descriptor.as_fd(), 2).is_ok());
+        assert!(!opens(&descriptor, 3));
+        assert!(opens(&descriptor, 2));
     }
 }

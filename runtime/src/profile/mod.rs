@@ -66,8 +66,9 @@ pub(crate) fn attach(job: &Job) -> Result<()> {
     if with(|_| ()).is_none() {
         // SAFETY: it is only read until it has proved to be a region. If it is closed, that fails.
         let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
-        // The launcher tells the user of ranks that recorded nothing.
-        let Ok(region) = Region::open(descriptor, job.size) else {
+        // SAFETY: the launcher reads the record only once this rank has ended.
+        let Ok(region) = (unsafe { Region::open(descriptor, job.size) }) else {
+            // The launcher tells the user of ranks that recorded nothing.
             return Ok(());
         };
         // SAFETY: the launcher opened it for us alone, and the mapping does not need it.
