@@ -58,8 +58,11 @@ pub fn section_stage<A: Abi>(
 }
 
 /// Ends a stage now if the request is null, and else leaves it to the request.
-pub fn section_release<A: Abi>(stage: *mut c_void, request: CRequest<A>) -> Result<()> {
-    // SAFETY: libmpifort gives back what `section_stage` gave it, once.
+///
+/// # Safety
+/// `stage` must have come from [`section_stage`], and is not used again.
+pub unsafe fn section_release<A: Abi>(stage: *mut c_void, request: CRequest<A>) -> Result<()> {
+    // SAFETY: the caller gives up the reference that `section_stage` made.
     let stage = unsafe { Arc::from_raw(stage.cast::<Stage>()) };
     let Some(request) = request.optional_request()? else {
         stage.store();
