@@ -25,7 +25,12 @@ pub enum Op {
     User(UserOp),
 }
 
-/// A user's operation. Its function takes raw addresses, so it is not handed out.
+/// A user's operation. Its function takes raw addresses, so it is not handed out:
+///
+/// ```compile_fail,E0624
+/// use oxmpi_runtime::{Handle, op::Op};
+/// let operator = Op::operator(Handle::from_index(20), Handle::from_index(1));
+/// ```
 pub struct UserOp {
     /// Gone once a [`ReservedOp`] has been dropped.
     function: Mutex<Option<Arc<UserFunction>>>,

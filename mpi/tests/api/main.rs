@@ -4,6 +4,7 @@ mod collectives;
 mod communicators;
 mod failures;
 mod futures;
+mod handles;
 mod life;
 mod messages;
 mod operations;
