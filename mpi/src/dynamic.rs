@@ -108,7 +108,8 @@ impl<L: Level> Comm<L> {
     pub fn accept(&self, port: Option<&Port<L>>, root: usize) -> Result<Self> {
         call!("MPI_Comm_accept", {
             let name = port.map(|port| port.name.as_bytes());
-            let name = || name.ok_or_else(|| error!(Port, "the root gave no port"));
+            let name =
+                || name.ok_or_else(|| error!(Port, "the root must give a port, and gave `None`"));
             self.meet(root, |comm, root| comm.accept(root, name))
         })
     }

@@ -79,7 +79,10 @@ struct NoUnwinding(&'static Call);
 impl Drop for NoUnwinding {
     #[cold]
     fn drop(&mut self) {
-        job::fail(&format_args!("a panic inside {}", self.0.name));
+        job::fail(&format_args!(
+            "a panic happened inside {}, which cannot unwind",
+            self.0.name
+        ));
     }
 }
 

@@ -181,7 +181,7 @@ impl<const N: usize, L: Level> Cartesian<N, L> {
             if !axes.is_sorted_by(|a, b| a < b) || axes.iter().any(|&axis| axis >= N) {
                 return Err(error!(
                     Arg,
-                    "{axes:?} are not rising axes of a grid that has {N}"
+                    "the axes are {axes:?}; they must be in rising order, and less than {N}"
                 ));
             }
             let kept: [_; N] = std::array::from_fn(|axis| axes.contains(&axis));

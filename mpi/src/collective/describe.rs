@@ -84,7 +84,7 @@ fn in_place(comm: &Comm, data: Region, root: usize) -> Result<(Root, Option<Regi
     ensure!(
         !comm.is_inter(),
         Buffer,
-        "an intercommunicator has no calls in place"
+        "a collective cannot be done in place on an intercommunicator"
     );
     Ok((Root::Rank(root), (root != comm.rank()).then_some(data)))
 }
