@@ -59,7 +59,9 @@ fn operands<A: Abi>(
 }
 
 #[inline(always)]
-pub fn barrier<A: Abi>(comm: CComm<A>, form: Form<A>) -> Result<()> {
+/// # Safety
+/// No other thread may free the communicator, or be in another collective on it.
+pub unsafe fn barrier<A: Abi>(comm: CComm<A>, form: Form<A>) -> Result<()> {
     perform(comm, form, |_| Ok(Collective::Barrier))
 }
 
