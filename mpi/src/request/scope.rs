@@ -95,7 +95,10 @@ impl Ledger {
         let awaited = "the operations that cannot be cancelled";
         let notice = (!pending.is_empty()).then(|| failure.notice("a scope", awaited));
         let is_over = call!("MPI_Cancel", {
-            let collectives: Vec<_> = pending.iter().filter(|raw| raw.cancel().is_err()).collect();
+            let collectives: Vec<_> = pending
+                .iter()
+                .filter(|raw| raw.withdraw().is_err())
+                .collect();
             raw::test_all(collectives.iter().map(|&&raw| Ok(Some(raw))))
         });
         // A rank that is in another collective may end the job at any moment.
