@@ -419,7 +419,8 @@ impl Sink for Endpoint {
         self.flow()
     }
 
-    fn moved(&mut self, ticket: Ticket) {
+    #[expect(unsafe_code, reason = "it only takes the link's promise")]
+    unsafe fn moved(&mut self, ticket: Ticket) {
         self.end_body(ticket);
     }
 

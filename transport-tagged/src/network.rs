@@ -118,7 +118,8 @@ impl<V: Vendor> Network for Tagged<V> {
         engine.check()?;
         engine.deliver(sink);
         any |= !engine.bodies.finished.is_empty();
-        (engine.bodies.finished.drain(..)).for_each(|ticket| sink.moved(ticket));
+        // SAFETY: the vendor has reported the end of every piece of these bodies.
+        (engine.bodies.finished.drain(..)).for_each(|ticket| unsafe { sink.moved(ticket) });
         engine.attend();
         if engine.has_backlog()
             && let Some(minder) = &self.minder

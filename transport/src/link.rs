@@ -62,7 +62,11 @@ pub trait Sink {
     }
 
     /// Says that a body given to [`Bulk`] has left the sender's memory, or is in the receiver's.
-    fn moved(&mut self, _ticket: Ticket) {}
+    ///
+    /// # Safety
+    /// The link that was given the ticket must have finished with that memory, which may now be freed.
+    #[expect(unsafe_code, reason = "it only declares what callers promise")]
+    unsafe fn moved(&mut self, _ticket: Ticket) {}
 
     /// Whether a long frame, and so all that follows it from its sender, is better left for a later
     /// poll. A link asks only where waiting holds up no other sender, and need not ask at all.

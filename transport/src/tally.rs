@@ -55,8 +55,10 @@ impl<S: Sink> Sink for Counted<'_, S> {
         self.0.filled(from, len)
     }
 
-    fn moved(&mut self, ticket: Ticket) {
-        self.0.moved(ticket);
+    #[expect(unsafe_code, reason = "the caller's promise is passed on unchanged")]
+    unsafe fn moved(&mut self, ticket: Ticket) {
+        // SAFETY: the contracts are the same.
+        unsafe { self.0.moved(ticket) };
     }
 
     fn can_wait(&mut self, head: &[u8]) -> bool {

@@ -117,8 +117,15 @@ impl Request {
     pub(crate) const FROM_NOBODY: Self = Self(3);
 
     /// The request with this index.
+    ///
+    /// # Safety
+    /// Only the request's owner may conclude, free or start it, since its buffers last until then.
+    ///
+    /// ```compile_fail,E0133
+    /// oxmpi_runtime::request::Request::from_index(0).free();
+    /// ```
     #[inline(always)]
-    pub const fn from_index(index: u32) -> Self {
+    pub const unsafe fn from_index(index: u32) -> Self {
         Self(index)
     }
 

@@ -24,7 +24,7 @@ impl Sink for Inbox {
         Flow::Continue
     }
 
-    fn moved(&mut self, _: Ticket) {
+    unsafe fn moved(&mut self, _: Ticket) {
         self.tickets += 1;
     }
 }

@@ -44,7 +44,8 @@ impl Bodies {
         }
         let mine = chance.choice(0..ledger.moved.len());
         let mine = mine.filter(|&at| ledger.moved[at].rank == me);
-        mine.inspect(|&at| sink.moved(ledger.moved.swap_remove(at).ticket))
+        // SAFETY: the body has been copied.
+        mine.inspect(|&at| unsafe { sink.moved(ledger.moved.swap_remove(at).ticket) })
             .is_some()
     }
 }
@@ -112,7 +113,7 @@ impl Sink for Tickets {
         panic!("a frame came that {from} did not send")
     }
 
-    fn moved(&mut self, ticket: Ticket) {
+    unsafe fn moved(&mut self, ticket: Ticket) {
         self.0.push(ticket);
     }
 }
