@@ -67,7 +67,7 @@ impl Bias {
         self.inside.store(false, Ordering::Release);
     }
 
-    /// The caller holds the mutex and has finished with its value.
+    /// The caller holds the shared mutex and has finished with the value.
     #[inline]
     fn restore(&self, thread: usize) {
         self.favoured.store(thread, Ordering::Release);
@@ -151,8 +151,12 @@ impl<T> BiasedMutex<T> {
     pub fn favour_again(&self, favourite: Favourite) {
         let is_owner = favourite.0 != NOBODY && favourite.0 == self.owner.load(Ordering::Relaxed);
         if is_owner && self.favourite().0 == NOBODY {
-            let _guard = self.lock();
-            self.bias.restore(favourite.0);
+            // Only a holder of `shared` may restore the bias, or it could undo the work of a thread
+            // that is ending it. The owner holds the mutex by favour if another was quicker.
+            let guard = self.lock();
+            if !guard.by_favour {
+                self.bias.restore(favourite.0);
+            }
         }
     }
 
@@ -297,18 +301,23 @@ mod models {
         assert!(!could_lock_again);
     }
 
+    /// A mutex that this thread owns, and that favours `favoured` now.
+    fn model(favoured: usize) -> Arc<Model> {
+        Arc::new(BiasedMutex {
+            bias: Bias {
+                favoured: AtomicUsize::new(favoured),
+                inside: AtomicBool::new(false),
+            },
+            owner: AtomicUsize::new(this_thread()),
+            shared: RawMutex::default(),
+            value: UnsafeCell::default(),
+        })
+    }
+
     #[test]
     fn loom_there_is_one_guard_while_the_bias_ends_and_comes_back() {
         loom::model(|| {
-            let mutex: Arc<Model> = Arc::new(BiasedMutex {
-                bias: Bias {
-                    favoured: AtomicUsize::new(this_thread()),
-                    inside: AtomicBool::new(false),
-                },
-                owner: AtomicUsize::new(this_thread()),
-                shared: RawMutex::default(),
-                value: UnsafeCell::default(),
-            });
+            let mutex = model(this_thread());
             let visitor = loom::thread::spawn({
                 let (mutex, favourite) = (mutex.clone(), mutex.favourite());
                 move || {
@@ -317,6 +326,26 @@ mod models {
                 }
             });
             use_value(&mutex);
+            use_value(&mutex);
+            visitor.join().unwrap();
+        });
+    }
+
+    #[test]
+    fn loom_there_is_one_guard_when_two_threads_bring_the_bias_back() {
+        // With no bound this takes minutes.
+        let mut explorer = loom::model::Builder::new();
+        explorer.preemption_bound = Some(4);
+        explorer.check(|| {
+            let (mutex, favourite) = (model(NOBODY), Favourite(this_thread()));
+            let visitor = loom::thread::spawn({
+                let mutex = mutex.clone();
+                move || {
+                    mutex.favour_again(favourite);
+                    use_value(&mutex);
+                }
+            });
+            mutex.favour_again(favourite);
             use_value(&mutex);
             visitor.join().unwrap();
         });
