@@ -59,9 +59,13 @@ fn ranks_in_a_container_each_share_memory_and_spawn() {
     ));
     // The hosts talk over the network of their launchers.
     let hosts = "-launcher fork -hosts a:2,b";
-    workshop.passes(&format!("mpiexec {hosts} {CONTAINER} {WORK}"));
+    for network in ["tcp", "udp"] {
+        let choice = format!("OXMPI_TRANSPORT_INCLUDE=shm,{network}");
+        workshop.passes(&format!("{choice} mpiexec {hosts} {CONTAINER} {WORK}"));
+    }
     for (case, ranks) in [
         ("window_objects", 3),
+        ("window_epochs", 4),
         ("file_shared_and_atomic", 4),
         ("spawn_three_jobs", 2),
     ] {

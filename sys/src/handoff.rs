@@ -10,9 +10,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::sockopt::PeerCredentials;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags};
 use nix::sys::socket::{getsockopt, recvmsg, sendmsg};
-use socket2::SockAddr;
-
-use crate::namespace::unix_socket;
+use socket2::{Domain, SockAddr, Socket, Type};
 
 /// A ticket is the socket's name, which anyone can list, followed by a secret.
 const NAME_LEN: usize = 16;
@@ -22,8 +20,8 @@ const TICKET_LEN: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(60);
 const LINGERING: Duration = Duration::from_micros(50);
 
-const UNREACHABLE: &str = "that process has ended, or is in another network namespace, \
-    across which only oxmpi's mpiexec can connect processes";
+const UNREACHABLE: &str = "that process has ended, or is in another network namespace; \
+    ranks in separate namespaces must be started by oxmpi's mpiexec";
 
 /// A new ticket.
 pub(crate) fn random() -> io::Result<[u8; TICKET_LEN]> {
@@ -36,6 +34,10 @@ pub(crate) fn random() -> io::Result<[u8; TICKET_LEN]> {
 pub(crate) fn address(ticket: &[u8; TICKET_LEN]) -> io::Result<SockAddr> {
     let name = u128::from_ne_bytes(std::array::from_fn::<_, NAME_LEN, _>(|i| ticket[i]));
     SockAddr::unix(format!("\0oxmpi-{name:032x}"))
+}
+
+fn unix_socket() -> io::Result<Socket> {
+    crate::namespace::socket(Domain::UNIX, Type::STREAM)
 }
 
 fn is_same_user(stream: &UnixStream) -> io::Result<bool> {

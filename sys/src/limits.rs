@@ -93,23 +93,22 @@ pub fn explain_thread(cause: io::Error, stack: usize) -> io::Error {
 ///
 /// Nearly any call can meet that limit, so this looks at finished messages instead of at each call.
 pub fn explain_descriptors(message: String) -> String {
-    let reports = |code, name| {
-        message.contains(name) || message.contains(&io::Error::from_raw_os_error(code).to_string())
+    // These are how std and nix print the error.
+    let reports = |code: i32, name: &str| {
+        message.contains(&format!("(os error {code})")) || message.contains(name)
     };
-    let advice = if !message.contains("os error") && !message.contains("FILE: ") {
-        return message;
-    } else if reports(libc::EMFILE, "EMFILE: ") {
+    let (advice, setting) = if reports(libc::EMFILE, "EMFILE: ") {
         let most = limit(Resource::RLIMIT_NOFILE).unwrap_or(RLIM_INFINITY);
-        format!("; a process may have {most} (see ulimit -n)")
+        (format!("a process may have {most}"), "ulimit -n")
     } else if reports(libc::ENFILE, "ENFILE: ") {
-        "; the whole host has run out (see sysctl fs.file-max)".into()
+        ("the whole host has run out".into(), "sysctl fs.file-max")
     } else {
         return message;
     };
     // A message may be wrapped in another, here or on another rank.
-    match message.contains("(see ulimit -n)") || message.contains(&advice) {
+    match message.contains(setting) {
         true => message,
-        false => message + &advice,
+        false => format!("{message}; {advice} (see {setting})"),
     }
 }
 

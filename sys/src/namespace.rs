@@ -13,18 +13,23 @@ use socket2::{Domain, SockRef, Socket, Type};
 use crate::handoff::{self, receive, send};
 use crate::interfaces::{self, Interface};
 
-/// A request is one of these bytes. Its reply is an error number, and then the socket or the list.
-const UNIX: u8 = b'u';
-const IPV4: u8 = b'4';
-const IPV6: u8 = b'6';
-const INTERFACES: u8 = b'i';
+/// The sockets that a launcher makes. A request is one byte: an index here, or [`INTERFACES`].
+/// Its reply is an error number, and then the socket or the list.
+const KINDS: [(Domain, Type); 5] = [
+    (Domain::UNIX, Type::STREAM),
+    (Domain::IPV4, Type::STREAM),
+    (Domain::IPV4, Type::DGRAM),
+    (Domain::IPV6, Type::STREAM),
+    (Domain::IPV6, Type::DGRAM),
+];
+const INTERFACES: u8 = u8::MAX;
 
 /// Room for a thousand addresses.
 const LONGEST_REPLY: usize = 64 << 10;
 
 struct Launcher {
     channel: Socket,
-    /// Whether this process's namespace has no network, so that TCP too must use the launcher's.
+    /// Whether this process's namespace has no network, so that IP sockets too must be the launcher's.
     provides_network: bool,
 }
 
@@ -37,7 +42,8 @@ fn is_from_elsewhere(socket: SockRef<'_>) -> io::Result<bool> {
         socket.bind(&handoff::address(&handoff::random()?)?)?;
     }
     let name = socket.local_addr()?;
-    Ok(name.as_abstract_namespace().is_some() && make(UNIX)?.bind(&name).is_ok())
+    let second = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    Ok(name.as_abstract_namespace().is_some() && second.bind(&name).is_ok())
 }
 
 /// If `connection`, a socket that the launcher made, is from another namespace, starts to get
@@ -59,51 +65,45 @@ pub fn open_channel(connection: BorrowedFd<'_>) -> io::Result<Option<OwnedFd>> {
 /// The launcher's side: answers the next request on a channel. It fails once that is closed.
 pub fn serve(channel: BorrowedFd<'_>) -> io::Result<()> {
     let mut request = [0];
-    let answer = match (receive(channel, &mut request)?.0, request) {
-        (0, _) => return Err(ErrorKind::UnexpectedEof.into()),
-        (_, [INTERFACES]) => interfaces::of_this_namespace()
-            .map(|all| (all.iter().map(encode).collect::<String>(), None)),
-        (_, [kind]) => make(kind).map(|socket| (String::new(), Some(socket))),
-    };
-    let (code, (text, socket)) = match answer {
-        Ok(answer) => (0, answer),
-        Err(cause) => (
-            cause.raw_os_error().unwrap_or(libc::EIO),
-            Default::default(),
-        ),
-    };
-    let reply = [&code.to_ne_bytes(), text.as_bytes()].concat();
-    send(channel, &reply, socket.as_ref().map(AsFd::as_fd))
-}
-
-fn make(kind: u8) -> io::Result<Socket> {
-    match kind {
-        UNIX => Socket::new(Domain::UNIX, Type::STREAM, None),
-        IPV4 => Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None),
-        IPV6 => Socket::new(Domain::IPV6, Type::STREAM.nonblocking(), None),
-        _ => Err(ErrorKind::InvalidInput.into()),
+    if receive(channel, &mut request)?.0 == 0 {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
+    match answer(request[0]) {
+        Ok((text, socket)) => {
+            let reply = [&0_i32.to_ne_bytes(), text.as_bytes()].concat();
+            send(channel, &reply, socket.as_ref().map(AsFd::as_fd))
+        }
+        Err(cause) => {
+            let code = cause.raw_os_error().unwrap_or(libc::EINVAL);
+            send(channel, &code.to_ne_bytes(), None)
+        }
     }
 }
 
+fn answer(request: u8) -> io::Result<(String, Option<Socket>)> {
+    if request == INTERFACES {
+        let all = interfaces::of_this_namespace()?;
+        return Ok((all.iter().map(encode).collect(), None));
+    }
+    let &(domain, kind) = (KINDS.get(usize::from(request))).ok_or(ErrorKind::InvalidInput)?;
+    Ok((String::new(), Some(Socket::new(domain, kind, None)?)))
+}
+
 /// The launcher's reply, or `None` if this process should use its own namespace.
-fn ask(request: u8) -> io::Result<Option<(Vec<u8>, Option<OwnedFd>)>> {
+fn ask(request: u8, is_for_network: bool) -> io::Result<Option<(Vec<u8>, Option<OwnedFd>)>> {
     let launcher = LAUNCHER.lock();
-    let Some(launcher) = (launcher.as_ref()).filter(|it| request == UNIX || it.provides_network)
-    else {
-        return Ok(None);
+    let channel = match &*launcher {
+        Some(it) if it.provides_network || !is_for_network => it.channel.as_fd(),
+        _ => return Ok(None),
     };
-    let (channel, mut reply) = (launcher.channel.as_fd(), vec![0; LONGEST_REPLY]);
-    let is_closed = |it: &io::Error| {
-        matches!(
-            it.kind(),
-            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset
-        )
+    let mut reply = vec![0; LONGEST_REPLY];
+    let received = send(channel, &[request], None).and_then(|()| receive(channel, &mut reply));
+    // Another launcher than ours has closed the channel, which shows in one of three ways.
+    let closed = [ErrorKind::BrokenPipe, ErrorKind::ConnectionReset];
+    let (len, socket) = match received {
+        Err(cause) if closed.contains(&cause.kind()) => return Ok(None),
+        received => received?,
     };
-    let (len, socket) =
-        match send(channel, &[request], None).and_then(|()| receive(channel, &mut reply)) {
-            Err(cause) if is_closed(&cause) => return Ok(None),
-            received => received?,
-        };
     let Some((&code, text)) = reply[..len].split_first_chunk() else {
         return Ok(None);
     };
@@ -113,21 +113,22 @@ fn ask(request: u8) -> io::Result<Option<(Vec<u8>, Option<OwnedFd>)>> {
     }
 }
 
-fn socket(kind: u8) -> io::Result<Socket> {
-    match ask(kind)? {
-        Some((_, Some(socket))) => Ok(socket.into()),
-        _ => make(kind),
+/// A Unix stream, TCP or UDP socket that can reach the launcher's other processes. The first shares
+/// their abstract names, and the others are on the network that [`interfaces::list`] describes.
+pub fn socket(domain: Domain, kind: Type) -> io::Result<Socket> {
+    if let Some(index) = KINDS.iter().position(|&it| it == (domain, kind))
+        && let Some((_, Some(socket))) = ask(index as u8, domain != Domain::UNIX)?
+    {
+        return Ok(socket.into());
     }
+    Socket::new(domain, kind, None)
 }
 
-/// A Unix stream socket whose abstract names are those of the launcher's other processes.
-pub(crate) fn unix_socket() -> io::Result<Socket> {
-    socket(UNIX)
-}
-
-/// A nonblocking TCP socket for `address`, on the network that [`interfaces::list`] describes.
+/// A nonblocking TCP [`socket`] for `address`.
 pub fn tcp_socket(address: SocketAddr) -> io::Result<Socket> {
-    socket(if address.is_ipv4() { IPV4 } else { IPV6 })
+    let socket = socket(Domain::for_address(address), Type::STREAM)?;
+    socket.set_nonblocking(true)?;
+    Ok(socket)
 }
 
 /// The launcher's interfaces, if this process uses those.
@@ -138,7 +139,7 @@ pub(crate) fn launchers_interfaces() -> io::Result<Option<Vec<Interface>>> {
             .filter_map(decode)
             .collect()
     };
-    Ok(ask(INTERFACES)?.map(|(text, _)| list(&text)))
+    Ok(ask(INTERFACES, true)?.map(|(text, _)| list(&text)))
 }
 
 fn encode(it: &Interface) -> String {

@@ -10,6 +10,7 @@ use libc::c_int;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::socket::{getsockopt, setsockopt, sockopt};
+use oxmpi_sys::namespace;
 use socket2::{Domain, SockAddr, SockAddrStorage, Type};
 
 /// The most bytes in a datagram, or in a train of them. It suits both versions of IP.
@@ -65,7 +66,8 @@ pub struct Socket {
 
 /// A socket for `address`. The unspecified IPv6 address takes IPv4 too.
 pub fn bind(address: SocketAddr, kind: Type) -> io::Result<socket2::Socket> {
-    let socket = socket2::Socket::new(Domain::for_address(address), kind.nonblocking(), None)?;
+    let socket = namespace::socket(Domain::for_address(address), kind)?;
+    socket.set_nonblocking(true)?;
     if address.ip() == Ipv6Addr::UNSPECIFIED {
         socket.set_only_v6(false)?;
     }
@@ -205,7 +207,7 @@ pub fn longest_datagram(address: SocketAddr) -> Option<usize> {
         SocketAddr::V4(_) => (libc::IPPROTO_IP, libc::IP_MTU, 28),
         SocketAddr::V6(_) => (libc::IPPROTO_IPV6, libc::IPV6_MTU, 48),
     };
-    let Ok(socket) = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None) else {
+    let Ok(socket) = namespace::socket(Domain::for_address(address), Type::DGRAM) else {
         return Some(SAFE_DATAGRAM);
     };
     // This only looks the route up.
