@@ -12,7 +12,9 @@ use crate::text;
 pub fn parse(list: &str) -> Result<Vec<Entry>> {
     let words = list.split(',').map(str::trim).filter(|w| !w.is_empty());
     let one = |word| entry(word).map(|(host, slots)| (host, slots.unwrap_or(1)));
-    words.map(one).collect()
+    let entries: Vec<_> = words.map(one).collect::<Result<_>>()?;
+    ensure!(!entries.is_empty(), "{list:?} names no host");
+    Ok(entries)
 }
 
 /// Reads a file whose lines are `[USER@]NAME[:SLOTS] [KEY=VALUE...]`.

@@ -3,7 +3,7 @@
 pub mod allocation;
 pub mod list;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, ensure};
@@ -138,20 +138,23 @@ pub struct Slots {
 
 impl Slots {
     pub fn new(entries: Vec<Entry>, hosts: &mut Hosts) -> Result<Self> {
-        ensure!(!entries.is_empty(), "there is no host to run on");
         let add = |(host, slots)| (hosts.add(host), slots);
+        Self::of(entries.into_iter().map(add).collect())
+    }
+
+    fn of(entries: Vec<(HostId, usize)>) -> Result<Self> {
+        ensure!(!entries.is_empty(), "there is no host to run on");
         Ok(Self {
-            entries: entries.into_iter().map(add).collect(),
+            entries,
             turn: (0, 0),
         })
     }
 
-    /// The entries of all the `lists`, in order.
-    pub fn joined<'a>(lists: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self {
-            entries: (lists.into_iter().flat_map(|it| it.entries.clone())).collect(),
-            turn: (0, 0),
-        }
+    /// The entries of all the `lists`, in order. Equal lists count once.
+    pub fn joined<'a>(lists: impl Iterator<Item = &'a Self>) -> Result<Self> {
+        let mut seen = HashSet::new();
+        let distinct = lists.map(Self::entries).filter(|&it| seen.insert(it));
+        Self::of(distinct.flatten().copied().collect())
     }
 
     /// Each entry's host and slots.
@@ -165,7 +168,7 @@ impl Slots {
 
     /// Gives each host one entry of `slots` slots, however often it was listed.
     pub fn set_per_host(&mut self, slots: usize) {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         self.entries.retain(|&(host, _)| seen.insert(host));
         self.entries.iter_mut().for_each(|entry| entry.1 = slots);
     }

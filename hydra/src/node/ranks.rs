@@ -28,7 +28,7 @@ pub struct Rank {
     pub sockets: Option<OwnedFd>,
     /// In the order of [`STREAMS`].
     pub outputs: [Lines; 2],
-    /// Both ends of the pipe whose closing kills the group.
+    /// The pipe whose closing kills the group. Only the reading end can turn that off.
     pub lifeline: Option<(PipeReader, PipeWriter)>,
     pub is_released: bool,
 }
@@ -79,7 +79,7 @@ impl Drop for Rank {
 pub struct Ranks {
     /// Those that are running, or whose children can still print.
     all: Slab<Rank>,
-    /// The others that have left processes, whose fate depends on how the job ends.
+    /// The others that have left processes, which must be killed if the job fails.
     ended: Vec<Rank>,
     /// The keys of those that have not been reaped.
     by_pid: HashMap<Pid, usize>,

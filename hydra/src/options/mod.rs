@@ -67,7 +67,8 @@ pub struct Layout {
 
 /// Where one section's ranks go, as far as it says.
 pub struct Placement {
-    pub entries: Option<Vec<Entry>>,
+    /// There are none if it uses the job's hosts.
+    pub entries: Vec<Entry>,
     pub per_host: Option<usize>,
 }
 
@@ -210,7 +211,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     let entries = match (named_hosts(&values)?, scheduler) {
         (Some(entries), _) => entries,
         (None, Some(scheduler)) if !has_hosts => scheduler.hosts(&own)?,
-        _ if placements.iter().any(|it| it.entries.is_some()) => Vec::new(),
+        _ if placements.iter().any(|it| !it.entries.is_empty()) => Vec::new(),
         _ => vec![(Host::own()?, 1)],
     };
     let layout = Layout {
@@ -286,7 +287,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
 
 fn placement(values: &Values) -> Result<Placement> {
     Ok(Placement {
-        entries: named_hosts(values)?,
+        entries: named_hosts(values)?.unwrap_or_default(),
         per_host: values.get(Key::PerHost, text::count)?,
     })
 }

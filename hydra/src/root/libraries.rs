@@ -44,7 +44,7 @@ impl Root {
                 let program = self.program_of(id).to_owned();
                 if self.libraries.others.insert(program.clone()) {
                     self.console.say(&format!(
-                        "warning: {} runs on another MPI library than oxmpi's, so its ranks are \
+                        "warning: {} uses an MPI library other than oxmpi's, so its ranks are \
                          left out of {}; use `oxmpi run` in place of mpiexec",
                         program.display(),
                         self.libraries.tools.join(" and "),

@@ -50,7 +50,7 @@ const ECHO: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long the last messages about a killed job may wait for their reader.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -194,7 +194,7 @@ impl Root {
     /// Waits until what was said after the job's end has been written.
     fn flush_last_messages(&mut self) -> Result<()> {
         if let Phase::Killing(until) = &mut self.phase {
-            *until = Instant::now() + LAST_WORDS;
+            *until = Instant::now() + FLUSH_LIMIT;
         }
         self.supervise()
     }

@@ -1,6 +1,6 @@
 //! Turning a command line or a spawn request into sections, and a host for each rank.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use oxmpi_pmi::{MAX_RANKS, Spawn, mapping};
 
 use crate::hosts::{Entry, Hosts, Slots, list};
-use crate::options::{Layout, Universe};
+use crate::options::{Layout, Placement, Universe};
 use crate::protocol::{HostId, Section};
 
 /// The sections of a world, and the host of each rank.
@@ -31,62 +31,27 @@ impl Planner {
         mut hosts: Hosts,
         mut sections: Vec<Section>,
     ) -> Result<(Self, Plan)> {
-        let mut list = |mut entries: Vec<Entry>| {
-            entries.retain(|(host, _)| !(layout.skip_own_host && hosts.is_own(&host.name)));
-            Slots::new(entries, &mut hosts)
-        };
-        let of_job = Some(layout.entries).filter(|entries| !entries.is_empty());
-        let of_job = of_job.map(&mut list).transpose()?;
-        let own_lists = (layout.sections.iter_mut())
-            .map(|placement| placement.entries.take().map(&mut list).transpose())
-            .collect::<Result<Vec<_>>>()?;
-        let of_job = of_job.unwrap_or_else(|| {
-            let mut seen = HashSet::new();
-            Slots::joined((own_lists.iter().flatten()).filter(|it| seen.insert(it.entries())))
-        });
-        // Gives the slots to deal from, and how many ranks they stand for.
-        let arrange = |mut slots: Slots, per_host: Option<usize>| {
-            if let Some(count) = per_host.or(layout.per_host) {
-                slots.set_per_host(count);
-            }
-            let total = slots.total();
-            if layout.cyclic {
-                slots.set_per_host(1);
-            }
-            (slots, total)
-        };
-        let (slots, total) = arrange(of_job.clone(), None);
-        let mut lists = Vec::new();
-        for ((section, own), placement) in sections.iter_mut().zip(own_lists).zip(&layout.sections)
-        {
-            let own = own.or_else(|| placement.per_host.map(|_| of_job.clone()));
-            let (own, total) = match own.map(|own| arrange(own, placement.per_host)) {
-                Some((own, total)) => (Some(own), total),
-                None => (None, total),
-            };
+        let (mut of_job, own_lists) = host_lists(&mut layout, &mut hosts)?;
+        for (section, own) in sections.iter_mut().zip(&own_lists) {
             if section.count == 0 {
-                section.count = total;
+                section.count = own.as_ref().unwrap_or(&of_job).total;
             }
-            lists.push(own);
         }
         let size = size(sections.iter().map(|section| section.count))?;
-        let (slots, placed) = match &layout.rank_map {
-            Some(map) => (
-                slots,
-                follow_map(map, size, hosts.len()).context("-rankmap")?,
-            ),
-            None => deal(slots, &sections, lists),
+        let placed = match &layout.rank_map {
+            Some(map) => follow_map(map, size, hosts.len()).context("-rankmap")?,
+            None => deal(&mut of_job.slots, &sections, own_lists),
         };
         let universe_size = match layout.universe {
             Universe::Unknown => None,
-            Universe::Slots => Some(total),
+            Universe::Slots => Some(of_job.total),
             Universe::Size(size) => Some(size),
         };
         Ok((
             Self {
                 hosts,
                 universe_size,
-                slots,
+                slots: of_job.slots,
             },
             Plan {
                 sections,
@@ -132,22 +97,65 @@ impl Planner {
     }
 }
 
-/// Places each section on its own list, or else on the job's. Sections with equal lists go on from
-/// where the last one stopped. Returns the job's list, as spawned ranks will find it, and the hosts.
-fn deal(
-    mut of_job: Slots,
-    sections: &[Section],
-    lists: Vec<Option<Slots>>,
-) -> (Slots, Vec<HostId>) {
+/// Slots to deal ranks from.
+struct HostList {
+    slots: Slots,
+    /// How many ranks the list stands for. `--map-by node` changes the slots, but not this.
+    total: usize,
+}
+
+impl HostList {
+    fn new(mut slots: Slots, per_host: Option<usize>, cyclic: bool) -> Self {
+        if let Some(count) = per_host {
+            slots.set_per_host(count);
+        }
+        let total = slots.total();
+        if cyclic {
+            slots.set_per_host(1);
+        }
+        Self { slots, total }
+    }
+}
+
+/// The job's list, and that of each section which has its own hosts or its own `-ppn`.
+fn host_lists(layout: &mut Layout, hosts: &mut Hosts) -> Result<(HostList, Vec<Option<HostList>>)> {
+    let mut slots_of = |entries: &mut Vec<Entry>| {
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        entries.retain(|(host, _)| !(layout.skip_own_host && hosts.is_own(&host.name)));
+        Slots::new(std::mem::take(entries), hosts).map(Some)
+    };
+    let of_job = slots_of(&mut layout.entries)?;
+    let of_sections = (layout.sections.iter_mut())
+        .map(|placement| slots_of(&mut placement.entries))
+        .collect::<Result<Vec<_>>>()?;
+    let of_job = of_job.map_or_else(|| Slots::joined(of_sections.iter().flatten()), Ok)?;
+    let own_list = |(own, placement): (Option<Slots>, &Placement)| {
+        let slots = own.or_else(|| placement.per_host.map(|_| of_job.clone()))?;
+        let per_host = placement.per_host.or(layout.per_host);
+        Some(HostList::new(slots, per_host, layout.cyclic))
+    };
+    let own_lists = of_sections.into_iter().zip(&layout.sections);
+    let own_lists = own_lists.map(own_list).collect();
+    let of_job = HostList::new(of_job, layout.per_host, layout.cyclic);
+    Ok((of_job, own_lists))
+}
+
+/// The host of each rank, from its section's own list or else from the job's. Sections with equal
+/// lists go on from where the last one stopped.
+fn deal(of_job: &mut Slots, sections: &[Section], own_lists: Vec<Option<HostList>>) -> Vec<HostId> {
     let (mut others, mut placed) = (HashMap::new(), Vec::new());
-    for (section, list) in sections.iter().zip(lists) {
-        let slots = match list.filter(|list| list.entries() != of_job.entries()) {
-            Some(list) => others.entry(list.entries().to_vec()).or_insert(list),
-            None => &mut of_job,
+    for (section, own) in sections.iter().zip(own_lists) {
+        let slots = match own.map(|list| list.slots) {
+            Some(own) if own.entries() != of_job.entries() => {
+                others.entry(own.entries().to_vec()).or_insert(own)
+            }
+            _ => &mut *of_job,
         };
         placed.extend(slots.deal(section.count));
     }
-    (of_job, placed)
+    placed
 }
 
 fn size(counts: impl Iterator<Item = usize>) -> Result<usize> {

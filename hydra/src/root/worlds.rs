@@ -264,8 +264,8 @@ impl Root {
         let why = match self.finalize_failures.remove(&id) {
             Some(cause) => format!("after its MPI_Finalize had failed: {cause}"),
             None if self.watch.last_calls.get(&id).is_some_and(is_finalize) => {
-                "after MPI_Finalize, but a session was still open and its exit handlers did not \
-                 run; end it with exit, not _exit"
+                "after MPI_Finalize, but a session was still open; finalize every session first, \
+                 or end the program with exit instead of _exit"
                     .into()
             }
             None => return "without calling MPI_Finalize".into(),

@@ -25,6 +25,7 @@ fn refusals() {
         "mpiexec -zzzzzz true",
         "mpiexec -l=1 true",
         "mpiexec -host a -H b true",
+        "mpiexec -host '' true",
         "mpiexec -hosts a -f hosts true",
         "mpiexec -f hosts true",
         "mpiexec -f absent true",
