@@ -51,10 +51,10 @@ fn queries_print_commands_and_flags() {
          bin/mpicc_abi -link_info; bin/mpicc -mpi-abi -show-compile-info; bin/mpicc -show-link-info",
     );
     assert_snapshot!(printed, @r"
-    cc -IP/include -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -lmpi
-    cc -c 'a b.c' -IP/include
+    cc -IP/include -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -Wl,--push-state,--no-as-needed -lmpi -Wl,--pop-state
+    cc -IP/include -c 'a b.c'
     c++ -IP/include
-    cc -IP/include -DMPI_ABI -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -lmpi_abi
+    cc -IP/include -DMPI_ABI -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -Wl,--push-state,--no-as-needed -lmpi_abi -Wl,--pop-state
     -IP/include -DMPI_ABI
     -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -lmpi
     ");
@@ -70,10 +70,10 @@ fn flags_are_added_only_where_needed() {
     cc --version
     mpicc for oxmpi version V
     cc -v
-    cc -E -v - -IP/include
-    cc -MM a.c -IP/include
-    cc a.o -Xlinker -E -IP/include -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -lmpi
-    cc -lmain -IP/include -LP/lib -Wl,-rpath,P/lib -Wl,--enable-new-dtags -lmpi
+    cc -IP/include -E -v -
+    cc -IP/include -MM a.c
+    cc -IP/include -LP/lib -Wl,-rpath,P/lib a.o -Xlinker -E -Wl,--enable-new-dtags -Wl,--push-state,--no-as-needed -lmpi -Wl,--pop-state
+    cc -IP/include -LP/lib -Wl,-rpath,P/lib -lmain -Wl,--enable-new-dtags -Wl,--push-state,--no-as-needed -lmpi -Wl,--pop-state
     ");
 }
 
@@ -134,11 +134,11 @@ fn open_mpis_queries_and_mpichs_rarer_flags_are_answered() {
     mpi_abi
     P/include
     P/lib
-    cc a.o -IP/include
+    cc -IP/include a.o
     tracer mpi
-    true -c a.c -IP/include -DMPI_ABI
+    true -IP/include -DMPI_ABI -c a.c
     oxmpi: -static-mpi is not supported: oxmpi has only shared libraries
     oxmpi: -profile= needs a NAME
-    cc -c -showy -IP/include
+    cc -IP/include -c -showy
     ");
 }

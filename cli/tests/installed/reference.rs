@@ -52,7 +52,7 @@ fn bash_completes_each_program() {
     assert_snapshot!(printed, @r"
     oxmpi wh => which
     oxmpi info --j => --json
-    mpirun -host => -hosts -host -hostlist -hostfile
+    mpirun -host => -host -hosts -hostlist -hostfile
     mpic++ -show- => -show-compile-info -show-link-info
     mpicc a =>
     ");
