@@ -97,8 +97,8 @@ fn a_rank_that_called_finalize_is_not_said_to_have_skipped_it() {
     sandbox.output(r#""$PREFIX/bin/mpicc" "$PROGRAMS/unfinalized.c" -o rank"#);
     for (words, cause) in [
         (
-            "-n 2 rank error",
-            "status 7 after its MPI_Finalize had failed: ",
+            "-n 1 rank error",
+            "status 7 after its MPI_Finalize had failed: the attribute",
         ),
         (
             "-n 1 rank session",
