@@ -32,3 +32,12 @@ fn a_new_window_is_filled_before_others_lock_it() {
         workshop.passes("mpiexec -n 3 ./allocate_then_fill");
     }
 }
+
+/// An origin cannot wake the progress thread of a target in another network namespace.
+#[test]
+fn a_computing_target_answers_from_another_network_namespace() {
+    let workshop = Workshop::with(&["tests/cases/window_epochs.c"]);
+    if let Some(workshop) = workshop.and_then(|it| it.needing("unshare -n true", "root")) {
+        workshop.passes("mpiexec -n 4 unshare -n ./window_epochs");
+    }
+}
