@@ -39,6 +39,17 @@ pub fn enter<A: Abi>(
     }
 }
 
+/// The same for a call that a signal handler may make.
+#[inline(always)]
+pub fn enter_signal_safe<A: Abi>(
+    call: &'static Call,
+    context: Context<A>,
+    body: impl FnOnce() -> Result<()>,
+) -> c_int {
+    call::run_signal_safe(call, body)
+        .map_or_else(|error| fail(call.name, context, error), |()| A::SUCCESS)
+}
+
 #[cold]
 #[inline(never)]
 fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {

@@ -16,7 +16,7 @@ pub use abi::*;
 pub use args::*;
 pub use callback::*;
 pub use code::*;
-pub use enter::{Context, abort_on_panic, enter};
+pub use enter::{Context, abort_on_panic, enter, enter_signal_safe};
 pub use hook::enter_hook;
 pub use oxmpi_runtime::call::Call;
 pub use sentinel::Sentinel;

@@ -509,3 +509,19 @@ fn a_crash_is_named_with_its_last_call() {
         format!("mpiexec {APART} -n 4 stuck crash_after"),
     ]));
 }
+
+#[test]
+fn a_handler_may_ask_and_abort_and_is_told_of_other_calls() {
+    let Some(lab) = Lab::with("handlers") else {
+        return;
+    };
+    insta::assert_snapshot!(lab.transcript(&[
+        "mpiexec -n 2 handlers ask",
+        "mpiexec -n 2 handlers ask threads",
+        "mpiexec -n 2 handlers ask_and_crash",
+        "mpiexec -n 2 handlers send",
+        "mpiexec -n 2 handlers send threads",
+        "mpiexec -n 2 handlers ask locked_stream 2>/dev/null",
+        "mpiexec --profile -n 2 handlers ask 2>&1 | head -n 2",
+    ]));
+}

@@ -149,11 +149,7 @@ impl<L: Level> Comm<L> {
 
     /// Ends every rank of the job, which exits with `code`.
     pub fn abort(&self, code: i32) -> ! {
-        let rank = job::current().map_or(0, |job| job.rank);
-        job::abort(
-            code,
-            &format!("oxmpi: rank {rank} called MPI_Abort with code {code}"),
-        )
+        job::abort_for_program(code)
     }
 
     /// A communicator with the same ranks and topology, and its own messages. Collective.

@@ -34,6 +34,34 @@ pub fn run<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Runs the body of a call that a signal handler may make. The body must take no lock and allocate
+/// nothing. A call that the handler has interrupted stays the last one, for a crash's report.
+#[inline(always)]
+pub fn run_signal_safe<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
+    if trace().is_inside() || crate::observer::is_on() {
+        return run_carefully(call, body);
+    }
+    traced(call, body)
+}
+
+#[cold]
+#[inline(never)]
+fn run_carefully<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
+    let _timing = crate::profile::Timing::begin_signal_safe(call);
+    match trace().is_inside() {
+        true => body(),
+        false => traced(call, body),
+    }
+}
+
+#[inline(always)]
+fn traced<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
+    last().store(Trace::new(call.name, true).0, Relaxed);
+    let result = body();
+    last().store(Trace::new(call.name, false).0, Relaxed);
+    result
+}
+
 /// The name of the call that this process last entered or left. That is the caller's own, unless
 /// another thread or a callback has made one since.
 pub fn current() -> Option<&'static str> {
@@ -41,6 +69,7 @@ pub fn current() -> Option<&'static str> {
     unsafe { trace().name() }
 }
 
+#[inline(always)]
 pub(crate) fn trace() -> Trace {
     Trace(last().load(Relaxed))
 }

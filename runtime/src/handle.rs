@@ -34,12 +34,20 @@ pub trait Object: Stored + Send + Sync + 'static {
         None
     }
 
+    /// Hears, under the runtime's lock, what a handle stands for from now on.
+    #[doc(hidden)]
+    fn publish(_slot: Slot<Self>) {}
+
     /// Where it records that its handle is [`Reserved`], if that can be.
     #[doc(hidden)]
     fn reservation(&self) -> Option<&Reservation> {
         None
     }
 }
+
+/// A handle and its object. Only a table can make one.
+#[doc(hidden)]
+pub struct Slot<'a, T>(pub(crate) Handle<T>, pub(crate) Option<&'a T>);
 
 /// Says which table holds a kind. The list is in `state.rs`; other crates use
 /// [`stored_outside`](crate::stored_outside).
@@ -163,12 +171,14 @@ impl<T: Object> Handle<T> {
         let mut state = state::lock();
         let table = T::table(&mut state.tables);
         table.reserve_predefined();
-        table.slots[self.0 as usize].get_or_insert_with(|| object.clone());
+        if table.find(self).is_none() {
+            table.replace(self, Some(object.clone()));
+        }
     }
 
     /// Takes a predefined handle's object away.
     pub(crate) fn undefine(self) -> Option<Arc<T>> {
-        T::table(&mut state::lock().tables).slots[self.0 as usize].take()
+        T::table(&mut state::lock().tables).replace(self, None)
     }
 
     /// Ends the handle. The object lives while anything else refers to it.
@@ -253,14 +263,20 @@ impl<T: Object> Table<T> {
         if index as usize == self.slots.len() {
             self.slots.push(None);
         }
-        self.slots[index as usize] = Some(object.clone());
-        Ok(Handle::from_index(index))
+        let handle = Handle::from_index(index);
+        self.replace(handle, Some(object.clone()));
+        Ok(handle)
+    }
+
+    fn replace(&mut self, handle: Handle<T>, object: Option<Arc<T>>) -> Option<Arc<T>> {
+        T::publish(Slot(handle, object.as_deref()));
+        std::mem::replace(&mut self.slots[handle.0 as usize], object)
     }
 
     fn remove(&mut self, handle: Handle<T>) -> Option<Arc<T>> {
-        let object = self.slots.get_mut(handle.0 as usize)?.take()?;
+        self.find(handle)?;
         self.vacant.push(handle.0);
-        Some(object)
+        self.replace(handle, None)
     }
 }
 

@@ -26,8 +26,13 @@ fn seconds(time: nix::Result<nix::sys::time::TimeSpec>) -> f64 {
     Duration::from(time.expect("Linux has a monotonic clock")).as_secs_f64()
 }
 
+/// Gives `read` the host's name. It allocates nothing, so a signal handler may ask.
+pub fn with_name<R>(read: impl FnOnce(&[u8]) -> R) -> Result<R> {
+    let system = nix::sys::utsname::uname().map_err(|cause| error!(Other, "uname: {cause}"))?;
+    Ok(read(system.nodename().as_bytes()))
+}
+
 /// The host's name.
 pub fn name() -> Result<Vec<u8>> {
-    let system = nix::sys::utsname::uname().map_err(|cause| error!(Other, "uname: {cause}"))?;
-    Ok(system.nodename().as_bytes().to_vec())
+    with_name(<[u8]>::to_vec)
 }

@@ -1,14 +1,12 @@
 //! Joining the job, and leaving it.
 
+mod abort;
 pub(crate) mod fork;
 mod life;
 pub mod rival;
 
-use std::fmt::Display;
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
-use std::time::Duration;
 
 use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
@@ -17,6 +15,8 @@ use oxmpi_sys::topology;
 use oxmpi_transport_shm::Seats;
 use parking_lot::{Mutex, MutexGuard};
 
+pub use abort::{abort, abort_for_program, fail};
+pub(crate) use abort::{fail_for_reentry, flush_stdout};
 pub use fork::is_child;
 pub(crate) use life::{close_session, open_session};
 pub use life::{finalize, init, is_finalized, is_initialized, is_main_thread, thread_level};
@@ -124,6 +124,7 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     oxmpi_env::settings::CHECK
         .get()
         .map_err(|cause| error!(Other, "{cause}"))?;
+    oxmpi_sys::mutex::on_reentry(fail_for_reentry);
     let joining = watch::Joining::begin();
     let (job, link) = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
     let (is_first, job) = (current().is_none(), &*Box::leak(Box::new(job)));
@@ -202,32 +203,4 @@ fn leave() -> Result<()> {
     IS_JOINED.store(false, Ordering::Release);
     drop(crate::request::task::take_idle_engine());
     Ok(())
-}
-
-/// Ends every rank of the job with `code`, after showing `message`. It takes no runtime lock.
-pub fn abort(code: i32, message: &str) -> ! {
-    // SAFETY: a null stream means every stream.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
-    let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
-    if let Ok(job) = running()
-        && let Some(mut launcher) = job.launcher.try_lock_for(Duration::from_secs(1))
-    {
-        launcher.abort(code, "");
-    }
-    // A code such as 256 must not read as success.
-    let status = if code != 0 && code as u8 == 0 {
-        1
-    } else {
-        code
-    };
-    // SAFETY: it does not return. Exit handlers are skipped because they might call MPI.
-    unsafe { libc::_exit(status) }
-}
-
-/// Ends the job over a failure that no caller can recover from.
-#[cold]
-pub fn fail(cause: &dyn Display) -> ! {
-    let rank = current().map_or(0, |job| job.rank);
-    let cause = oxmpi_sys::limits::explain_descriptors(cause.to_string());
-    abort(1, &format!("oxmpi: rank {rank}: {cause}"))
 }

@@ -1,6 +1,7 @@
 //! The process's one piece of global state, and the lock around it.
 //!
 //! The lock is never held while waiting, across an `.await`, or around a user's callback.
+//! A signal handler that needs it while its own thread holds it ends the job with an error.
 
 use oxmpi_sys::biased::{BiasedMutex, Favourite, Guard};
 
@@ -65,6 +66,11 @@ pub(crate) type Locked = Guard<'static, State>;
 #[inline(always)]
 pub(crate) fn lock() -> Locked {
     STATE.lock()
+}
+
+/// Whether a signal handler has interrupted this thread while it held the lock.
+pub(crate) fn would_reenter() -> bool {
+    STATE.would_reenter()
 }
 
 /// Makes the lock free for this thread, until another thread takes it.

@@ -12,30 +12,14 @@ use std::thread::yield_now;
 #[cfg(all(test, loom))]
 use models::{RawMutex, this_thread, yield_now};
 #[cfg(not(all(test, loom)))]
-use parking_lot::{RawMutex, lock_api::RawMutex as _};
+use parking_lot::lock_api::RawMutex as _;
 
 use crate::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::fence;
-
-const NOBODY: usize = 0;
-
-/// A nonzero number that no other live thread has, read without a call into the dynamic loader.
+use crate::mutex::report_reentry;
+use crate::thread::NOBODY;
 #[cfg(not(all(test, loom)))]
-#[inline(always)]
-fn this_thread() -> usize {
-    let pointer: usize;
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the ELF TLS ABI keeps the thread pointer itself at offset 0 of the fs segment.
-    unsafe {
-        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: user code may always read the thread register.
-    unsafe {
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
-    }
-    pointer
-}
+use crate::{mutex::RawMutex, thread::this_thread};
 
 /// The handshake between the favoured thread and the one that ends its favour.
 struct Bias {
@@ -46,13 +30,9 @@ struct Bias {
 impl Bias {
     #[inline(always)]
     fn try_enter(&self, thread: usize) -> bool {
-        if self.favoured.load(Ordering::Relaxed) != thread {
+        if self.favoured.load(Ordering::Relaxed) != thread || self.inside.load(Ordering::Relaxed) {
             return false;
         }
-        assert!(
-            !self.inside.load(Ordering::Relaxed),
-            "a thread asked for a lock that it holds, perhaps from a signal handler"
-        );
         self.inside.store(true, Ordering::Relaxed);
         fence::light();
         let kept = self.favoured.load(Ordering::Acquire) == thread;
@@ -160,7 +140,18 @@ impl<T> BiasedMutex<T> {
         }
     }
 
-    /// Takes the mutex. It is not re-entrant.
+    fn is_held_by_favour(&self) -> bool {
+        self.owner.load(Ordering::Relaxed) == this_thread()
+            && self.bias.inside.load(Ordering::Relaxed)
+    }
+
+    /// Whether [`Self::lock`] would report this thread for asking again.
+    #[cfg(not(all(test, loom)))]
+    pub fn would_reenter(&self) -> bool {
+        self.is_held_by_favour() || self.shared.would_reenter()
+    }
+
+    /// Takes the mutex. A thread that holds it already is [reported](crate::mutex::on_reentry).
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
         let by_favour = self.bias.try_enter(this_thread()) || self.lock_slowly();
@@ -175,6 +166,9 @@ impl<T> BiasedMutex<T> {
     #[cold]
     #[inline(never)]
     fn lock_slowly(&self) -> bool {
+        if self.is_held_by_favour() {
+            report_reentry();
+        }
         self.shared.lock();
         // The bias may have come back while this thread queued. It must then hold the mutex by
         // favour, or a second `lock` of its own would find the fast path open.
@@ -243,6 +237,20 @@ mod tests {
             });
             assert_eq!(*count.lock(), 60_000);
         }
+    }
+
+    #[test]
+    #[should_panic = "a lock that it holds"]
+    fn a_second_lock_is_reported_while_another_thread_ends_the_bias() {
+        let mutex = BiasedMutex::favouring_this_thread(());
+        std::thread::scope(|scope| {
+            let _guard = mutex.lock();
+            scope.spawn(|| drop(mutex.lock()));
+            while mutex.favourite().0 != NOBODY {
+                yield_now();
+            }
+            mutex.lock();
+        });
     }
 
     #[test]

@@ -11,6 +11,7 @@ pub mod loaded;
 pub mod lookout;
 pub mod mapping;
 pub mod memcheck;
+pub mod mutex;
 pub mod namespace;
 pub mod quota;
 pub mod sentinel;

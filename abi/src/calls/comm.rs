@@ -23,13 +23,13 @@ const HINTS: [(&str, Option<&str>); 7] = [
 
 #[inline(always)]
 pub fn comm_rank<A: Abi>(comm: CComm<A>, rank: Out<c_int>) -> Result<()> {
-    rank.set(comm.handle()?.with(|comm| comm.rank())?);
+    rank.set(comm.handle()?.rank_and_size()?.0);
     Ok(())
 }
 
 #[inline(always)]
 pub fn comm_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
-    size.set(comm.handle()?.with(|comm| comm.size())?);
+    size.set(comm.handle()?.rank_and_size()?.1);
     Ok(())
 }
 

@@ -42,7 +42,7 @@ pub fn abi_get_info<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
 }
 
 pub fn get_processor_name<A: Abi>(name: OutText, resultlen: Out<c_int>) -> Result<()> {
-    resultlen.set(name.set(host::name()?, A::MAX_PROCESSOR_NAME)?);
+    resultlen.set(host::with_name(|it| name.set(it, A::MAX_PROCESSOR_NAME))??);
     Ok(())
 }
 

@@ -61,9 +61,5 @@ pub fn is_thread_main<A: Abi>(flag: Out<c_int>) -> Result<()> {
 
 /// Ends the whole job, whatever the communicator: a program that asks to end must not go on.
 pub fn abort<A: Abi>(_comm: CComm<A>, errorcode: c_int) -> Result<()> {
-    let caller = job::current().map_or("a process".to_owned(), |job| format!("rank {}", job.rank));
-    job::abort(
-        errorcode,
-        &format!("oxmpi: {caller} called MPI_Abort with code {errorcode}"),
-    )
+    job::abort_for_program(errorcode)
 }

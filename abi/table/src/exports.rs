@@ -80,9 +80,13 @@ fn call(function: &Function) -> String {
         return format!("enter_hook::<A>({programs_call}, {context}, move || {call})");
     }
     let name = c_name(&function.name);
+    let enter = match entry.signal_safe {
+        true => "enter_signal_safe",
+        false => "enter",
+    };
     format!(
         "static CALL: Call = Call {{ name: \"{name}\" }}; \
-         enter::<A>(&CALL, {context}, #[inline(always)] move || {call})"
+         {enter}::<A>(&CALL, {context}, #[inline(always)] move || {call})"
     )
 }
 

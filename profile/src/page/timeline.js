@@ -173,7 +173,7 @@
     const { rank, lane, spans } = rows[Math.floor(rowAt(y))];
     const own = profile.ranks[rank];
     const who = `Rank ${rankLabel(rank)} on ${profile.hosts[own.host].name}${lanes[rank].length > 1 ? `, thread ${lane}` : ""}`;
-    if (own.ending === "no_record") return [who, "It left no record"];
+    if (own.ending === "no_record") return [who, "It recorded nothing"];
     if (x < 0 || x > 1) {
       const calls = [...own.calls].sort((a, b) => b[2] - a[2]).slice(0, 5);
       const line = ([slot, times, spent]) => `${profile.calls[slot].name}: ${time(spent)} in ${several(times, "call")}`;

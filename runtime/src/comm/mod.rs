@@ -16,6 +16,7 @@ mod history;
 mod inter;
 mod meeting;
 mod mismatch;
+mod ranks;
 mod steps;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -40,6 +41,7 @@ pub use steps::Steps;
 use crate::attribute::Attributes;
 use crate::errhandler::Errhandler;
 use crate::group::{Group, Likeness, Process};
+use crate::handle::Slot;
 use crate::info::Info;
 use crate::job::Job;
 use crate::p2p::SendBuffer;
@@ -84,6 +86,10 @@ impl Object for Comm {
     const KIND: &'static str = "communicator";
     const CLASS: ErrorClass = ErrorClass::Comm;
     const PREDEFINED: u32 = 2;
+
+    fn publish(Slot(handle, comm): Slot<Self>) {
+        ranks::publish(handle, comm);
+    }
 }
 
 /// How alike two communicators are.

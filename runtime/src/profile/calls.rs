@@ -1,17 +1,21 @@
 //! Timing calls. One that a callback makes counts as part of the call around it.
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use oxmpi_profile_record::{Lane, Recorder, Slot, Span, UNKNOWN, now};
 use rustc_hash::FxHashMap;
 
 use super::traffic::Release;
-use super::{Profile, is_paused, is_wanted, with};
+use super::{DESCRIPTOR, PROFILE, Profile, is_paused, is_wanted, with};
 use crate::call::Call;
 use crate::comm::{self, Comm, Context};
+use crate::{job, state};
 
 /// Contexts are never used again, so the list of those seen is emptied at this length.
 const MOST_CONTEXTS: usize = 1 << 16;
+/// Room for this many calls is made at once, so that one from a signal handler allocates nothing.
+const USUAL_CALLS: usize = 512;
 
 /// What a call does that matters to the profile. Every interface uses the standard's names.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,10 +26,18 @@ enum Role {
 }
 
 /// The slots of calls and communicators in the record.
-#[derive(Default)]
 pub struct Names {
     calls: FxHashMap<usize, (Slot, Role)>,
     comms: FxHashMap<u64, Slot>,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self {
+            calls: FxHashMap::with_capacity_and_hasher(USUAL_CALLS, Default::default()),
+            comms: FxHashMap::default(),
+        }
+    }
 }
 
 impl Names {
@@ -177,7 +189,8 @@ impl Timing {
     #[inline]
     pub fn begin(call: &'static Call) -> Option<Self> {
         is_wanted().then_some(())?;
-        THREAD.with_borrow_mut(|thread| {
+        THREAD.with(|thread| {
+            let mut thread = (thread.try_borrow_mut()).unwrap_or_else(|_| job::fail_for_reentry());
             (!std::mem::replace(&mut thread.is_in_call, true)).then_some(())?;
             // The clock is read under the lock, so that the record's times never go backwards.
             let has_record = with(|profile| {
@@ -189,16 +202,25 @@ impl Timing {
             Some(Self(()))
         })
     }
+
+    /// The same in a signal handler. Its call goes unrecorded if it has interrupted the recording.
+    pub fn begin_signal_safe(call: &'static Call) -> Option<Self> {
+        let is_safe = LazyLock::get(&DESCRIPTOR).is_some_and(Option::is_some)
+            && !PROFILE.would_reenter()
+            && !state::would_reenter()
+            && THREAD.with(|thread| thread.try_borrow_mut().is_ok());
+        is_safe.then(|| Self::begin(call))?
+    }
 }
 
 impl Drop for Timing {
     #[inline]
     fn drop(&mut self) {
-        THREAD.with_borrow_mut(|thread| thread.is_in_call = false);
         let leave = |profile: &mut Profile| THREAD.with_borrow_mut(|thread| thread.leave(profile));
         while let Some(Err(context)) = with(leave) {
             learn_name(context);
         }
+        THREAD.with_borrow_mut(|thread| thread.is_in_call = false);
     }
 }
 

@@ -153,7 +153,8 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
         && let Some(account) = account(job, &sleepers, question.depth)
     {
         if question.depth == Depth::Last {
-            flush_output();
+            // What a program printed last is the best clue to its deadlock, and a kill would lose it.
+            job::flush_stdout();
         }
         page.answer(question, account);
     }
@@ -173,23 +174,6 @@ fn account(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Account> {
         _ => story::of(job, waiters.collect()),
     };
     Some(Account { standing, story })
-}
-
-/// What a program printed last is the best clue to its deadlock, and a kill would lose it.
-fn flush_output() {
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
-        fn ftrylockfile(stream: *mut libc::FILE) -> libc::c_int;
-        fn funlockfile(stream: *mut libc::FILE);
-    }
-    // SAFETY: the C library never frees this stream, even if the program has closed it.
-    unsafe {
-        // A parked thread may hold its lock for ever.
-        if ftrylockfile(stdout) == 0 {
-            libc::fflush(stdout);
-            funlockfile(stdout);
-        }
-    }
 }
 
 /// Frees what the sleepers have left.

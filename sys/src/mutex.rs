@@ -1,0 +1,113 @@
+//! A mutex that reports a thread which asks for it again, where another would hang.
+//!
+//! A signal handler does that when it calls code that it has interrupted.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
+
+use parking_lot::lock_api;
+
+use crate::thread::{NOBODY, this_thread};
+
+/// It is used like `parking_lot`'s.
+pub type Mutex<T> = lock_api::Mutex<RawMutex, T>;
+/// Holds a [`Mutex`] until it is dropped.
+pub type MutexGuard<'a, T> = lock_api::MutexGuard<'a, RawMutex, T>;
+
+static ON_REENTRY: OnceLock<fn() -> !> = OnceLock::new();
+
+thread_local! {
+    /// Whether this thread is taking or releasing a mutex, whose `holder` may then be out of date.
+    static IS_CHANGING: AtomicBool = const { AtomicBool::new(false) };
+}
+
+/// Has `report` called, in place of a panic, when a thread asks for a mutex again. The first stays.
+pub fn on_reentry(report: fn() -> !) {
+    ON_REENTRY.get_or_init(|| report);
+}
+
+#[cold]
+pub(crate) fn report_reentry() -> ! {
+    match ON_REENTRY.get() {
+        Some(report) => report(),
+        None => panic!("a thread asked for a lock that it holds, perhaps from a signal handler"),
+    }
+}
+
+/// The lock of a [`Mutex`].
+pub struct RawMutex {
+    lock: parking_lot::RawMutex,
+    holder: AtomicUsize,
+}
+
+impl RawMutex {
+    /// Whether this thread holds it, or has been interrupted while it took or released any.
+    #[inline]
+    pub(crate) fn would_reenter(&self) -> bool {
+        IS_CHANGING.with(|it| it.load(Relaxed)) || self.holder.load(Relaxed) == this_thread()
+    }
+}
+
+#[inline]
+fn changing<R>(change: impl FnOnce() -> R) -> R {
+    IS_CHANGING.with(|is_changing| {
+        is_changing.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        let result = change();
+        compiler_fence(SeqCst);
+        is_changing.store(false, Relaxed);
+        result
+    })
+}
+
+// SAFETY: it is held exactly when the inner lock is.
+unsafe impl lock_api::RawMutex for RawMutex {
+    const INIT: Self = Self {
+        lock: parking_lot::RawMutex::INIT,
+        holder: AtomicUsize::new(NOBODY),
+    };
+
+    type GuardMarker = lock_api::GuardNoSend;
+
+    fn lock(&self) {
+        if self.would_reenter() {
+            report_reentry();
+        }
+        changing(|| {
+            self.lock.lock();
+            self.holder.store(this_thread(), Relaxed);
+        });
+    }
+
+    fn try_lock(&self) -> bool {
+        let take = || {
+            let is_taken = self.lock.try_lock();
+            if is_taken {
+                self.holder.store(this_thread(), Relaxed);
+            }
+            is_taken
+        };
+        !self.would_reenter() && changing(take)
+    }
+
+    unsafe fn unlock(&self) {
+        changing(|| {
+            self.holder.store(NOBODY, Relaxed);
+            // SAFETY: the caller holds this mutex, and so the inner lock.
+            unsafe { self.lock.unlock() };
+        });
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic = "a lock that it holds"]
+    fn a_second_lock_by_the_holder_is_reported() {
+        let [outer, inner] = [(); 2].map(Mutex::new);
+        let _guards = (outer.lock(), inner.lock(), outer.lock());
+    }
+}
