@@ -67,6 +67,10 @@ pub trait Hold: SealedHold + Send {
     note = "give a `Vec` or a `Box`, or a `&mut` inside `Comm::scope`"
 )]
 pub trait HoldMut: Hold<Buffer: BufferMut> {
+    /// Whether the buffer goes when this is dropped.
+    #[doc(hidden)]
+    const OWNS: bool;
+
     #[doc(hidden)]
     fn buffer_mut(&mut self) -> &mut Self::Buffer;
 }
@@ -169,8 +173,10 @@ holds! {
 }
 
 macro_rules! holds_alone {
-    ($([$($generics:tt)+] $holder:ty;)+) => {$(
+    ($([$($generics:tt)+] $holder:ty, owns: $owns:expr;)+) => {$(
         impl<$($generics)+> HoldMut for $holder {
+            const OWNS: bool = $owns;
+
             #[inline(always)]
             fn buffer_mut(&mut self) -> &mut Self::Buffer {
                 self
@@ -180,10 +186,10 @@ macro_rules! holds_alone {
 }
 
 holds_alone! {
-    [B: BufferMut + Send + ?Sized] &mut B;
-    [B: BufferMut + Send + ?Sized] Box<B>;
-    [T: Element] Vec<T>;
-    [H: HoldMut] View<H>;
+    [B: BufferMut + Send + ?Sized] &mut B, owns: false;
+    [B: BufferMut + Send + ?Sized] Box<B>, owns: true;
+    [T: Element] Vec<T>, owns: true;
+    [H: HoldMut] View<H>, owns: H::OWNS;
 }
 
 /// A buffer as the runtime describes it. It does not borrow the buffer.

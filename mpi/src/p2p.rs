@@ -112,7 +112,8 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
                 source.pattern(),
                 tag.pattern(),
             )?;
-            Ok(self.request(raw, (into, no_status::<S>()), Some(note::<H, H::Item, S>)))
+            let held = (into, no_status::<S>());
+            Ok((self.request(raw, held, Some(note::<H, H::Item, S>))).owning(H::OWNS))
         }
     }
 
@@ -130,7 +131,10 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
                 "MPI_Recv_init",
                 p2p::prepare_receive(self.handle(), data, source.pattern()?, tag.pattern())
             )?;
-            Ok(self.persistent(raw, into, Some(status_of::<H::Item, Option<usize>>)))
+            let report = status_of::<H::Item, Option<usize>>;
+            let mut receive = self.persistent(raw, into, Some(report));
+            receive.owns_buffer = H::OWNS;
+            Ok(receive)
         }
     }
 }
@@ -177,7 +181,11 @@ impl<L: Level> Comm<L> {
         let mut one = [zero()];
         let status = self.recv(&mut one, source, tag)?;
         if status.len == 0 && T::datatype().size > 0 {
-            let cause = runtime::error!(Count, "the message from rank {} is empty", status.source);
+            let cause = runtime::error!(
+                Count,
+                "the message from rank {} is empty, and one element was expected",
+                status.source
+            );
             return Err(Error::new("MPI_Recv", cause));
         }
         Ok((one[0], status))

@@ -110,8 +110,8 @@ impl<L: Level> Comm<L> {
         .await
     }
 
-    /// As [`recv_vec`](Self::recv_vec), as a future. It is a [`claim_async`](Self::claim_async) and
-    /// then a receive; if it is dropped during the second, the message is lost.
+    /// As [`recv_vec`](Self::recv_vec), as a future. Dropping it at any point loses nothing: the
+    /// message goes to the next receive that fits, so it is safe in `select!` and under a time-out.
     pub async fn recv_vec_async<T: Element>(
         &self,
         source: impl Source<Rank = usize>,
@@ -134,11 +134,8 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
         unsafe {
             let data = Region::of_mut(into.buffer_mut()).data();
             let raw = call!("MPI_Imrecv", message.take().start_receive(data))?;
-            Ok(self.request(
-                raw,
-                (into, no_status::<usize>()),
-                Some(note::<H, H::Item, usize>),
-            ))
+            let held = (into, no_status::<usize>());
+            Ok((self.request(raw, held, Some(note::<H, H::Item, usize>))).owning(H::OWNS))
         }
     }
 }
@@ -201,7 +198,11 @@ impl<T: Element, L: Level> Message<T, L> {
             let data = unsafe { Region::of_room(&mut room, len) }.data();
             let received = success(self.take().start_receive(data)?.wait()?)?;
             let count = count_in::<T>(received.bytes)?;
-            ensure!(count == len, Intern, "{count} elements came, of {len}");
+            ensure!(
+                count == len,
+                Intern,
+                "{count} elements were received of a message that was probed as having {len}"
+            );
             // SAFETY: every field of those elements has been written.
             unsafe { room.set_len(len) };
             Ok((room, status))

@@ -52,6 +52,8 @@ impl<L: Level> World<L> {
 
     /// The world of an MPI that has been started. There must be only one.
     pub(crate) fn of_running_job() -> runtime::Result<Self> {
+        // A receive that is dropped gives its message back whole.
+        runtime::p2p::keep_truncated_messages()?;
         Ok(Self {
             all: Comm::borrowed(comm::WORLD)?,
             alone: Comm::borrowed(comm::SELF)?,

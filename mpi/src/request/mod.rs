@@ -15,7 +15,7 @@ use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use oxmpi_runtime::request::{self as raw, Conclusion, service};
+use oxmpi_runtime::request::{self as raw, Conclusion, Readiness, service};
 use oxmpi_runtime::{self as runtime, error, p2p};
 
 pub use persistent::Persistent;
@@ -31,9 +31,10 @@ pub(crate) type Note<T> = fn(&mut T, p2p::Status) -> runtime::Result<()>;
 /// An operation under way. It holds the buffers, and gives them back as a `T` once it is over:
 /// [`wait`](Self::wait) for it, or `.await` it on any executor.
 ///
-/// Dropping one never blocks. In a [`scope`](crate::Comm::scope), the scope waits for it. Otherwise a
-/// receive is cancelled, as nobody could read its data, and anything else runs on and then frees its
-/// buffers.
+/// Dropping one never blocks, and loses no message. A receive is cancelled, and a message that had
+/// matched it goes to the next receive that fits, in order. Anything else runs on and then frees its
+/// buffers. In a [`scope`](crate::Comm::scope), a receive into a borrowed buffer runs on too, unless
+/// it has been polled as a future, and the scope waits for whatever runs on.
 pub struct Request<'scope, T, L: Level = Funneled> {
     /// `None` once `held` has been given up.
     raw: Option<raw::Request>,
@@ -41,6 +42,8 @@ pub struct Request<'scope, T, L: Level = Funneled> {
     held: MaybeUninit<T>,
     /// Receives have one.
     note: Option<Note<T>>,
+    /// Whether a receive's message would be lost if a scope waited for it in this request's place.
+    is_sole_reader: bool,
     ticket: Option<Ticket<'scope>>,
     level: PhantomData<L>,
 }
@@ -94,6 +97,13 @@ impl<T, L: Level> Request<'_, T, L> {
         (self.raw).ok_or_else(|| error!(Request, "the request has been awaited already"))
     }
 
+    /// Notes whether a receive's buffer goes when this is dropped.
+    #[inline(always)]
+    pub(crate) fn owning(mut self, owns_buffer: bool) -> Self {
+        self.is_sole_reader = owns_buffer;
+        self
+    }
+
     fn is_done(&self) -> runtime::Result<bool> {
         raw::test_all(std::iter::once(self.raw().map(Some)))
     }
@@ -139,11 +149,20 @@ impl<T, L: Level> Request<'_, T, L> {
 
     /// Lets an operation outside any scope end by itself.
     #[inline(never)]
-    fn detach(raw: raw::Request, is_receive: bool, keepsake: Box<dyn Send>) {
-        // These fail only once MPI has ended, and the operation with it.
-        let _ = call!("MPI_Request_free", {
-            let cancelled = if is_receive { raw.cancel() } else { Ok(()) };
-            raw.free_with(keepsake).and(cancelled)
+    fn detach(raw: raw::Request, keepsake: Box<dyn Send>) {
+        // It fails only once MPI has ended, and the operation with it.
+        let _ = call!("MPI_Request_free", raw.free_with(keepsake));
+    }
+
+    /// Gives a receive's message back. Unless the rest of that is still arriving, it also frees the
+    /// buffer, which a scope would keep until its end.
+    #[inline(never)]
+    fn withdraw(&mut self, raw: raw::Request) {
+        // It fails only once MPI has ended, and the operation with it.
+        let _ = call!("MPI_Cancel", {
+            raw.withdraw()?;
+            let is_over = raw.readiness()? != Readiness::Pending;
+            is_over.then(|| self.conclude()).transpose()
         });
     }
 }
@@ -151,6 +170,10 @@ impl<T, L: Level> Request<'_, T, L> {
 impl<T, L: Level> Drop for Request<'_, T, L> {
     #[inline(always)]
     fn drop(&mut self) {
+        let is_unread = self.note.is_some() && (self.is_sole_reader || self.ticket.is_none());
+        if let Some(raw) = self.raw.filter(|_| is_unread) {
+            self.withdraw(raw);
+        }
         let Some(raw) = self.raw else { return };
         // SAFETY: `held` is initialised while `raw` is there. A scope drops its keepsakes when it has
         // waited for its operations. Without one, `T` is `'static`, and the runtime waits.
@@ -159,7 +182,7 @@ impl<T, L: Level> Drop for Request<'_, T, L> {
                 Some(_) if raw == service::FINISHED => self.held.assume_init_drop(),
                 Some(ticket) if std::mem::needs_drop::<T>() => ticket.keep(self.keepsake()),
                 Some(_) => {}
-                None => Self::detach(raw, self.note.is_some(), self.keepsake()),
+                None => Self::detach(raw, self.keepsake()),
             }
         }
     }
@@ -177,6 +200,8 @@ impl<T, L: Level> Future for Request<'_, T, L> {
         if self.test()? {
             return Poll::Ready(call!("MPI_Wait", Ok(self.conclude()?.0)));
         }
+        // Whoever drops a pending future, as `select!` does, takes it that nothing has been received.
+        self.is_sole_reader = true;
         // Outside any call, since cloning a waker runs the executor's code.
         let followed = self
             .raw()

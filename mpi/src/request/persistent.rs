@@ -35,6 +35,8 @@ pub struct Persistent<'scope, H, L: Level = Funneled> {
     /// Always initialised. The runtime points into its buffers, so it is never lent as it is.
     held: MaybeUninit<H>,
     report: Option<Report>,
+    /// Whether it is a receive whose buffer goes when it is dropped.
+    pub(crate) owns_buffer: bool,
     status: Option<Status>,
     ledger: Option<&'scope Ledger>,
     level: PhantomData<L>,
@@ -55,6 +57,7 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
             raw,
             held: MaybeUninit::new(held),
             report,
+            owns_buffer: false,
             status: None,
             ledger: self.ledger(),
             level: PhantomData,
@@ -68,8 +71,9 @@ impl<'scope, H, L: Level> Persistent<'scope, H, L> {
     pub fn start(self) -> Result<Request<'scope, Self, L>> {
         call!("MPI_Start", self.raw.start())?;
         let note = self.report.map(|_| Self::note as _);
+        let owns_buffer = self.owns_buffer;
         // SAFETY: this value's maker vouched for `H`, in the scope that has this ledger.
-        Ok(unsafe { Request::new(self.ledger, self.raw, self, note) })
+        Ok(unsafe { Request::new(self.ledger, self.raw, self, note) }.owning(owns_buffer))
     }
 
     fn note(&mut self, status: p2p::Status) -> runtime::Result<()> {

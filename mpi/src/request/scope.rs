@@ -134,7 +134,8 @@ impl Ledger {
 
 impl<L: Level> Comm<L> {
     /// Lets nonblocking operations borrow their buffers. The scope waits for each operation that
-    /// `body` does not, so its requests may simply be dropped.
+    /// `body` does not, so its requests may simply be dropped. A receive that owns its buffer, or has
+    /// been polled as a future, is cancelled when it is dropped, as it is outside a scope.
     ///
     /// ```
     /// # let world = oxmpi::init()?;
@@ -153,9 +154,10 @@ impl<L: Level> Comm<L> {
     ///
     /// # Errors
     /// That of `body`, or else of the first operation that the scope waited for and that failed. If
-    /// `body` fails or panics, the sends and receives that have not been matched are cancelled first.
-    /// Collectives cannot be, and still use their buffers, so the scope must wait for them. It prints
-    /// the failure to stderr before that wait, since the other ranks might never join in.
+    /// `body` fails or panics, its receives and unmatched sends are cancelled first, and a message that
+    /// had matched goes to the next receive that fits. Collectives cannot be cancelled, and still use
+    /// their buffers, so the scope must wait for them. It prints the failure to stderr before that
+    /// wait, since the other ranks might never join in.
     #[inline]
     pub fn scope<'env, R>(
         &self,
@@ -253,6 +255,7 @@ impl<'scope, T, L: Level> Request<'scope, T, L> {
             raw: Some(raw),
             held: MaybeUninit::new(held),
             note,
+            is_sole_reader: false,
             ticket: ledger.map(|ledger| ledger.enter(raw)),
             level: PhantomData,
         }

@@ -32,7 +32,7 @@ fn decode<T: DeserializeOwned>(call: &'static str, bytes: &[u8]) -> Result<T> {
             ),
             _ => error!(
                 Conversion,
-                "a message of {len} bytes is no `{name}`: {cause}"
+                "a message of {len} bytes cannot be deserialized as a `{name}`: {cause}"
             ),
         };
         Error::new(call, cause)

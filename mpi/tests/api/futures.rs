@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
-use futures_lite::future::{block_on, poll_fn, zip};
+use futures_lite::future::{block_on, poll_fn, poll_once, zip};
 use oxmpi::op::Sum;
 use oxmpi::{Any, Comm, ErrorClass, Level, launch, launch_multiple};
 use tokio::runtime::Builder;
@@ -218,6 +218,89 @@ fn borrowed_buffers_can_be_awaited_in_a_scope() {
             Ok(())
         })?;
         assert_eq!((room[0], room[LONG - 1]), (2, 1));
+        Ok(())
+    });
+}
+
+/// Awaits what `receive` makes, and starts afresh whenever a tick comes first, as a `select!` loop does.
+async fn between_ticks<F: Future>(mut receive: impl FnMut() -> F) -> F::Output {
+    loop {
+        let tick = Duration::from_millis(1);
+        if let Ok(received) = tokio::time::timeout(tick, receive()).await {
+            return received;
+        }
+    }
+}
+
+#[test]
+fn receives_that_race_with_a_tick_lose_no_message() {
+    const LEN: usize = 4 << 20;
+    launch(2, |world| {
+        let text = |round: u8| round.to_string().repeat(LEN);
+        if world.rank() == 0 {
+            for round in 0..6 {
+                (0..2).try_for_each(|_| world.send(&vec![round; LEN], 1, 0))?;
+                world.send_value(&text(round), 1, 0)?;
+            }
+            return Ok(());
+        }
+        let runtime = Builder::new_current_thread().enable_time().build()?;
+        runtime.block_on(async {
+            for round in 0..6 {
+                let (bytes, _) = between_ticks(|| world.recv_vec_async::<u8>(0, 0)).await?;
+                assert!(bytes == vec![round; LEN]);
+                let irecv = || async { world.irecv(vec![9_u8; LEN], Any, Any)?.await };
+                assert!(between_ticks(irecv).await?.0 == bytes);
+                let (value, _) = between_ticks(|| world.recv_value_async::<String>(0, 0)).await?;
+                assert!(value == text(round));
+            }
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn a_receive_that_is_dropped_after_its_match_leaves_the_message_in_its_place() {
+    launch(2, |world| {
+        for len in [2, LONG] {
+            let message = |serial: u8| vec![serial; len];
+            if world.rank() == 0 {
+                world.scope(|scope| {
+                    (0..3).try_for_each(|serial| scope.isend(message(serial), 1, 0).map(drop))?;
+                    scope.isend(vec![0_u8], 1, 1).map(drop)
+                })?;
+                continue;
+            }
+            // The three messages before this one have arrived, so each receive below matches at once.
+            world.recv_one::<u8>(0, 1)?;
+            let fitting = world.irecv(message(9), 0, 0)?;
+            let too_short = world.irecv(vec![9_u8], 0, 0)?;
+            let persistent = world.recv_init(message(9), 0, 0)?.start()?;
+            drop((too_short, fitting, persistent));
+            world.scope(|scope| scope.irecv(message(9), 0, 0).map(drop))?;
+            let mut room = message(9);
+            let failed = world.scope(|scope| {
+                scope.irecv(&mut room[..], 0, 0)?;
+                scope.isend(&0, 99, 0).map(drop)
+            });
+            assert!(failed.is_err());
+            for serial in 0..3 {
+                assert!(world.recv_vec::<u8>(0, 0)?.0 == message(serial));
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_borrowing_receive_that_times_out_does_not_hold_up_its_scope() {
+    launch(1, |world| {
+        let mut room = [0];
+        world.scope(|scope| {
+            assert!(block_on(poll_once(scope.irecv(&mut room, 0, 0)?)).is_none());
+            world.send(&7, 0, 0)
+        })?;
+        assert_eq!(world.recv_one::<i32>(0, 0)?.0, 7);
         Ok(())
     });
 }

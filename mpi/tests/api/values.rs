@@ -177,13 +177,13 @@ fn a_value_of_the_wrong_type_or_that_cannot_be_serialized_is_an_error() {
         assert_fails(
             world.recv_value::<bool>(last, 0),
             ErrorClass::Conversion,
-            "is no `bool`",
+            "cannot be deserialized as a `bool`",
         );
         world.send_value(&0xD800_u32, next, 0)?;
         assert_fails(
             world.recv_value::<char>(last, 0),
             ErrorClass::Conversion,
-            "is no `char`",
+            "cannot be deserialized as a `char`",
         );
         world.send(&[0xFF_u8; 64], next, 0)?;
         assert_fails(
