@@ -78,7 +78,7 @@ fn mismatches_are_errors_by_default() {
     assert!(!told(
         "-n 2 ./program unmatched_fence",
         &[
-            "the ranks of a window",
+            "the ranks of an unnamed window",
             "called MPI_Win_fence",
             "called MPI_Win_free"
         ]

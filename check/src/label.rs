@@ -39,8 +39,8 @@ kinds! {
     WindowFree "MPI_Win_free"
     FileOpen "MPI_File_open"
     FileClose "MPI_File_close"
-    FileRead "a collective read"
-    FileWrite "a collective write"
+    FileRead "MPI_File_read_all or a function like it"
+    FileWrite "MPI_File_write_all or a function like it"
     FileControl "MPI_File_set_view, MPI_File_sync or a function like them"
     Other "a function that makes a communicator"
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use oxmpi_runtime::comm::Kind;
 use oxmpi_runtime::p2p::{Data, Status};
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{Result, ensure, error};
@@ -24,6 +25,16 @@ pub enum Direction {
     Read,
     /// To the file.
     Write,
+}
+
+impl Direction {
+    /// What a collective access is called in an error.
+    fn kind(self) -> Kind {
+        match self {
+            Self::Read => Kind::FileRead,
+            Self::Write => Kind::FileWrite,
+        }
+    }
 }
 
 /// Where in the view an access starts.
@@ -243,7 +254,7 @@ impl File {
         position: Position,
         data: Result<Data>,
     ) -> Result<Status> {
-        self.together(async |team| {
+        self.together(direction.kind(), async |team| {
             let prepared = match position {
                 Position::Shared => self.prepare_ordered(team, direction, data).await,
                 _ => data.and_then(|data| self.prepare(direction, position, data)),
@@ -279,10 +290,12 @@ impl File {
             self.clone(),
             prepared.unwrap_or_else(|_| self.nothing(direction)),
         );
-        let request = self.comm.start_steps(|steps| async move {
-            let moved = file.jointly(&Team(steps), &access).await?;
-            access.finish(moved)
-        })?;
+        let request = self
+            .comm
+            .start_steps(direction.kind(), |steps| async move {
+                let moved = file.jointly(&Team(steps), &access).await?;
+                access.finish(moved)
+            })?;
         match refusal {
             Some(refusal) => request.free().and(Err(refusal)),
             None => Ok(request),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::comm::{Comm, Kind};
 use oxmpi_runtime::errhandler::Errhandler;
 use oxmpi_runtime::group::Group;
 use oxmpi_runtime::info::{self, Info};
@@ -111,12 +111,10 @@ impl File {
             Comm,
             "the communicator is an intercommunicator, and a file needs an intracommunicator"
         );
-        let own = comm.create(comm.group())?;
-        let own = own.expect("a rank is in its own communicator's group");
-        let own = own.remove()?;
+        let own = comm.private_copy(Kind::FileOpen)?;
         let request = request.and_then(|(path, mode)| mode.check().map(|()| (path, mode)));
         let bits = request.as_ref().map_or(0, |(_, mode)| mode.bits());
-        let file = Arc::new(own.run_steps(async |steps| {
+        let file = Arc::new(own.run_steps(Kind::FileOpen, async |steps| {
             let team = Team(steps);
             let (path, mode) = team
                 .agree_on("the access mode", bits.into(), request)
@@ -181,10 +179,12 @@ impl File {
     /// Makes a blocking collective call.
     pub(crate) fn together<T>(
         &self,
+        kind: Kind,
         call: impl AsyncFnOnce(&Team<true>) -> Result<T>,
     ) -> Result<T> {
         self.check_open()?;
-        self.comm.run_steps(async |steps| call(&Team(steps)).await)
+        self.comm
+            .run_steps(kind, async |steps| call(&Team(steps)).await)
     }
 
     pub(crate) fn check_open(&self) -> Result<()> {
@@ -200,7 +200,7 @@ impl File {
     /// communicator that stands in for the file's handler.
     pub fn close(handle: Handle<Self>) -> Result<()> {
         let file = handle.remove()?;
-        let closed = file.together(async |team| file.leave(team).await);
+        let closed = file.together(Kind::FileClose, async |team| file.leave(team).await);
         closed.map_err(|error| error.on(file.comm.clone()))
     }
 
@@ -224,7 +224,7 @@ impl File {
     pub fn begin_close(&self) -> Result<Request> {
         self.is_closed.store(true, Relaxed);
         let checked = self.disk.check_close();
-        self.comm.start_steps(|steps| async move {
+        self.comm.start_steps(Kind::FileClose, |steps| async move {
             Team(steps).agree(checked).await?;
             Ok(Status::EMPTY)
         })
@@ -266,7 +266,7 @@ impl File {
         let checked = (self.mode.permit(Direction::Write))
             .and(self.mode.permit_random_access())
             .and(not_negative("size", size));
-        self.together(async |team| {
+        self.together(Kind::FileControl, async |team| {
             let size = team.agree_on("the size", size as u64, checked).await?;
             let resized = team.on_leader(|| resize(&self.disk, size));
             team.agree(resized).await
@@ -278,7 +278,7 @@ impl File {
         let synced = self.disk.sync();
         // Programs get away with calling this on some ranks only, so it waits only when it must.
         if self.has_aggregated.swap(false, Relaxed) {
-            return self.together(async |team| team.agree(synced).await);
+            return self.together(Kind::FileControl, async |team| team.agree(synced).await);
         }
         synced
     }
@@ -290,7 +290,7 @@ impl File {
 
     /// Turns atomic mode on or off. It is collective.
     pub fn set_atomic(&self, is_atomic: bool) -> Result<()> {
-        self.together(async |team| {
+        self.together(Kind::FileControl, async |team| {
             team.agree_on("the flag for atomic mode", is_atomic.into(), Ok(()))
                 .await
         })?;
@@ -313,7 +313,9 @@ impl File {
 
     /// Changes the hints that `info` names. It is collective.
     pub fn set_info(&self, info: Option<&Info>) -> Result<()> {
-        self.together(async |team| self.take_hints(team, Given(info)).await)
+        self.together(Kind::FileControl, async |team| {
+            self.take_hints(team, Given(info)).await
+        })
     }
 
     /// No rank returns before the leader has called.
@@ -331,7 +333,7 @@ impl File {
 
     /// Gives every rank a new view, or none of them, and takes the pointers to 0. It is collective.
     pub fn set_view(&self, request: Result<ViewRequest>, info: Option<&Info>) -> Result<()> {
-        self.together(async |team| {
+        self.together(Kind::FileControl, async |team| {
             let mut current = None;
             if self.mode.contains(Mode::SEQUENTIAL) {
                 team.barrier().await?;

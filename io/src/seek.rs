@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use oxmpi_runtime::comm::Kind;
 use oxmpi_runtime::{Result, ensure};
 
 use crate::File;
@@ -40,7 +41,7 @@ impl File {
 
     /// Moves the shared pointer. It is collective.
     pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result<()> {
-        self.together(async |team| {
+        self.together(Kind::FileControl, async |team| {
             let whence = self.mode.permit_random_access().and(whence);
             let whence = team.agree_on("the offset", offset as u64, whence).await?;
             let moved = team.on_leader(|| {

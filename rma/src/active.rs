@@ -4,6 +4,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use oxmpi_runtime::coll::Collective;
+use oxmpi_runtime::comm::Kind;
 use oxmpi_runtime::group::Group;
 use oxmpi_runtime::layout::Buffer;
 use oxmpi_runtime::request::{self, Request, service};
@@ -43,7 +44,9 @@ impl Window {
         }
         // The others need our part even if a target refused an access.
         let confirmed = self.confirm_all();
-        self.comm.run(&Collective::Barrier).and(confirmed)
+        self.comm
+            .run_for(Kind::Fence, &Collective::Barrier)
+            .and(confirmed)
     }
 
     /// Ends each batch with a mark, and waits until the server has one from everybody.

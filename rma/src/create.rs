@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_runtime::coll::Collective;
-use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::comm::{Comm, Kind};
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{Request, service};
@@ -66,7 +66,7 @@ unsafe fn control_in(mapping: &Mapping, place: usize) -> &'static Control {
 /// The error of member `rank`, which passes it as `own`. Every member calls this.
 #[cold]
 fn error_of(comm: &Arc<Comm>, rank: usize, own: Option<&Error>) -> Error {
-    let shared = comm.run_steps(async |steps| {
+    let shared = comm.run_steps(Kind::Window, async |steps| {
         // SAFETY: a blocking call is polled to its end.
         unsafe { service::error_of(&steps, rank, own, "window", CLASSES) }.await
     });
@@ -134,16 +134,15 @@ impl Draft {
             "the communicator is an intercommunicator, and a window needs an intracommunicator"
         );
         let hints = hints::initial(info)?;
-        // Unlike a duplicate, this runs none of the program's attribute callbacks.
-        let comm = parent.create(parent.group())?;
-        let comm = comm.expect("a rank is in its own group").remove()?;
+        let comm = parent.private_copy(Kind::Window)?;
         profile::note_window(&comm);
         let is_near = |&rank: &usize| {
             job::current().is_some_and(|job| job.is_near(comm.group().process(rank)))
         };
         let near: Vec<_> = (0..comm.size()).filter(is_near).collect();
         let mine = part.and_then(|part| Offer::new(flavor, part, &hints, near.len(), comm.size()));
-        let offers = service::allgather(&comm, mine.clone().unwrap_or(Offer::zeroed()))?;
+        let offers =
+            service::allgather(&comm, Kind::Window, mine.clone().unwrap_or(Offer::zeroed()))?;
         if let Some(rank) = offers.iter().position(|offer| offer.unit == 0) {
             let first = error_of(&comm, rank, mine.as_ref().err());
             return Err(mine.err().unwrap_or(first));
@@ -220,7 +219,7 @@ impl Draft {
             own.epochs.join(Hold::Exclusive);
             (mapping.base().wrapping_add(floor.starts[place])).align_offset(alignment)
         });
-        let shifts = service::allgather(comm, shift)?;
+        let shifts = service::allgather(comm, Kind::Window, shift)?;
         if let Some(rank) = shifts.iter().position(|&shift| shift == FAILED) {
             // The first rank of a host makes its memory, so the others' errors follow from that one.
             return Err(error_of(comm, rank, mapped.as_ref().err()));
@@ -359,7 +358,9 @@ impl Window {
         window.attributes.clear(handle)?;
         // A program that left out its last fence still gets its accesses.
         let flushed = window.confirm_all();
-        window.comm.run(&Collective::Barrier)?;
+        window
+            .comm
+            .run_for(Kind::WindowFree, &Collective::Barrier)?;
         window.stop_serving()?;
         flushed?;
         handle.remove().map(drop)
@@ -368,7 +369,7 @@ impl Window {
     /// Says, without waiting, that this process has finished with the window, which it goes on
     /// serving. The request ends once every member has called this in place of [`Self::free`].
     pub fn begin_free(&self) -> Result<Request> {
-        self.comm.start_steps(|steps| async move {
+        self.comm.start_steps(Kind::WindowFree, |steps| async move {
             steps.run(&Collective::Barrier).await?;
             Ok(Status::EMPTY)
         })

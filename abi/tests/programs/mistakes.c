@@ -91,8 +91,7 @@ static void unmatched_file_call(void) {
     MPI_File file;
     MPI_File_open(WORLD, "results", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
     if (rank == 1) show(MPI_File_write_all(file, ints, 1, MPI_INT, IGNORE));
-    else MPI_File_sync(file);
-    MPI_File_close(&file);
+    else MPI_File_close(&file);
 }
 
 static void unmatched_fence(void) {

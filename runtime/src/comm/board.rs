@@ -5,7 +5,10 @@
 //! unfinished. It is then *behind*: its next call writes to memory of its own until that round is
 //! complete, and the others, who find an old tag in it, publish again.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicPtr,
+    Ordering::{Acquire, Relaxed, Release},
+};
 use std::sync::{Arc, Weak};
 
 use oxmpi_check::Label;
@@ -19,8 +22,8 @@ use super::evidence;
 use super::history::{History, is_later};
 use super::mismatch::{self, Fault, Turn};
 use crate::group::{Group, Process};
-use crate::progress;
 use crate::watch::Awaited;
+use crate::{ensure, progress, state};
 
 /// The last member to arrive never waits, so it would make no progress in a loop of collectives.
 const ROUNDS_PER_POLL: u32 = 64;
@@ -34,6 +37,8 @@ pub struct Board {
     members: Group,
     /// Where this rank writes for the even rounds, and for the odd ones.
     slots: [AtomicPtr<u8>; 2],
+    /// Whether a call of this process is using it.
+    is_in_use: AtomicBool,
     is_behind: AtomicBool,
     /// Tells a waiting thread that there is evidence against its call.
     is_doomed: AtomicBool,
@@ -65,6 +70,7 @@ impl Board {
             shared,
             context,
             members,
+            is_in_use: false.into(),
             is_behind: false.into(),
             is_doomed: false.into(),
             recovery: Mutex::default(),
@@ -77,6 +83,22 @@ impl Board {
 
     pub fn all() -> Vec<Arc<Self>> {
         BOARDS.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Keeps other threads off this rank's slots until the result is dropped.
+    #[inline(always)]
+    pub fn enter(&self) -> crate::Result<impl Drop> {
+        // The runtime's lock costs its usual thread less than an atomic exchange would.
+        let _state = state::lock();
+        ensure!(
+            !self.is_in_use.load(Acquire),
+            Other,
+            "this process is already in a blocking collective on the communicator; give each thread a communicator of its own"
+        );
+        self.is_in_use.store(true, Relaxed);
+        Ok(scopeguard::guard(self, |it| {
+            it.is_in_use.store(false, Release)
+        }))
     }
 
     /// The others may have made the call with this tag, and so be a call ahead from now on.
@@ -103,7 +125,7 @@ impl Board {
             waiting: waiting.filter(|stamp| Some(stamp.call) != recovery.refused),
             others: others.collect(),
         };
-        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        std::sync::atomic::fence(Acquire);
         (self.shared.round() == round).then_some(view)
     }
 

@@ -167,11 +167,13 @@ impl Comm {
             #[inline(always)]
             async move {
                 let (mut turn, history) = (Turn::new(self.envelope(tag), label), &self.collectives);
+                let board = history.board.get().filter(|_| BLOCKING);
+                let _use = board.map(|board| board.enter()).transpose()?;
                 let local = Channel::<BLOCKING> {
                     peers: &self.group,
                     rank: self.rank,
                     turn: &turn,
-                    board: history.board.get().map(|board| Sitting {
+                    board: board.map(|board| Sitting {
                         board,
                         turn: &turn,
                         history,
@@ -187,8 +189,8 @@ impl Comm {
                         ..local
                     };
                     // Boxed, so that its size does not weigh on every other task.
-                    // SAFETY: the turn ends the transfers before it drops the future.
                     let start = || {
+                        // SAFETY: the turn ends the transfers before it drops the future.
                         Box::pin(unsafe {
                             oxmpi_coll::run_between(&local, hosts, &remote, collective)
                         })

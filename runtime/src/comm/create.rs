@@ -165,7 +165,7 @@ impl Comm {
         if self.is_inter {
             return self.split(rank.map(|_| 0), rank.unwrap_or(0) as i32);
         }
-        let context = block_on(self.agree_on_context::<true>(self.next_tag(DUPLICATE)))?;
+        let context = self.new_context(DUPLICATE)?;
         let members = rank.map(|rank| Members {
             rank,
             local: group.clone(),
@@ -198,7 +198,11 @@ impl Comm {
     }
 
     /// One fresh context for all members: that of the first process in rank 0's place.
-    async fn agree_on_context<const BLOCKING: bool>(&self, tag: u32) -> Result<Context> {
+    async fn agree_on_context<const BLOCKING: bool>(
+        &self,
+        tag: u32,
+        label: Label,
+    ) -> Result<Context> {
         let mut context = [Context::fresh(self.own_process())];
         // SAFETY: each use is awaited to its end before `context` is read.
         let data = unsafe { lend(&mut context) };
@@ -212,14 +216,25 @@ impl Comm {
             self.perform::<BLOCKING>(
                 Among::All,
                 tag,
-                DUPLICATE,
+                label,
                 &Collective::Sparse { sends, receives },
             )
             .await?;
         }
-        self.perform::<BLOCKING>(Among::OwnGroup, tag, DUPLICATE, &Collective::bcast(data, 0))
+        self.perform::<BLOCKING>(Among::OwnGroup, tag, label, &Collective::bcast(data, 0))
             .await?;
         Ok(context[0])
+    }
+
+    fn new_context(&self, label: Label) -> Result<Context> {
+        block_on(self.agree_on_context::<true>(self.next_tag(label), label))
+    }
+
+    /// Makes the communicator that a window or a file keeps for itself, in a call of this kind. It has
+    /// the members of this intracommunicator and no handle, and no attribute callback runs.
+    pub fn private_copy(&self, call: Kind) -> Result<Arc<Self>> {
+        let context = self.new_context(Label::bare(call))?;
+        self.child(context, self.members()).register()?.remove()
     }
 
     /// The local part of making a duplicate.
@@ -245,7 +260,7 @@ impl Comm {
 
     /// Makes a communicator with the same members, topology and attributes.
     pub fn dup(self: &Arc<Self>, hints: Option<&Info>) -> Result<Handle<Self>> {
-        let context = block_on(self.agree_on_context::<true>(self.next_tag(DUPLICATE)))?;
+        let context = self.new_context(DUPLICATE)?;
         self.duplicate(context, hints)
     }
 
@@ -256,7 +271,7 @@ impl Comm {
         // The other ranks need our part even if a copy callback failed here.
         let copy = handle.clone().and_then(Handle::get).ok();
         let request = task::spawn(Scope::Collective, async move {
-            let agreed = parent.agree_on_context::<false>(tag).await;
+            let agreed = parent.agree_on_context::<false>(tag, DUPLICATE).await;
             if let (Some(copy), Ok(context)) = (copy, &agreed) {
                 copy.context.store(context.0, Ordering::Relaxed);
             }

@@ -24,7 +24,7 @@ use crate::group::{Group, Process};
 use crate::p2p::Status;
 use crate::request::Conclusion;
 use crate::request::task::{self, Scope};
-use crate::{Error, ErrorClass, Result, flush, job, op, progress};
+use crate::{Error, ErrorClass, Result, flush, job, op, progress, watch};
 
 /// A notice goes in one frame.
 const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
@@ -419,7 +419,7 @@ impl<'a> Scene<'a> {
         let Self::Comm(comm) = self else { return None };
         comm.collectives.has_omitted(theirs.kind()).then(|| {
             let me = self.who(comm.own_process());
-            format!("; {me} gave a count of 0 in an earlier call of that kind, and so took no data in it")
+            format!("; {me} has given such a call a count of 0, which may be wrong")
         })
     }
 
@@ -447,6 +447,11 @@ impl<'a> Scene<'a> {
 impl Comm {
     /// What a message calls it.
     pub(crate) fn title(&self) -> String {
+        match watch::owner_label(self) {
+            Some((kind, name)) if name.is_empty() => return format!("an unnamed {kind}"),
+            Some((kind, name)) => return format!("{kind} {:?}", String::from_utf8_lossy(&name)),
+            None => {}
+        }
         let name = self.name.lock();
         match self.handle() {
             _ if name.is_empty() => format!("an unnamed communicator of size {}", self.size()),

@@ -13,19 +13,20 @@ use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Conclusion, Request};
 
-const LABEL: Label = Label::bare(Kind::Other);
-
 /// One call's turn on a communicator. All members run the same collectives in it, in order.
 pub struct Steps<const BLOCKING: bool> {
     comm: Arc<Comm>,
     tag: u32,
+    label: Label,
 }
 
 impl<const BLOCKING: bool> Steps<BLOCKING> {
-    fn new(comm: &Arc<Comm>) -> Self {
+    fn new(comm: &Arc<Comm>, kind: Kind) -> Self {
+        let label = Label::bare(kind);
         Self {
             comm: comm.clone(),
-            tag: comm.next_tag(LABEL),
+            tag: comm.next_tag(label),
+            label,
         }
     }
 
@@ -37,22 +38,31 @@ impl<const BLOCKING: bool> Steps<BLOCKING> {
     /// Performs the next collective. Poll the future to its end.
     pub async fn run(&self, collective: &Collective) -> Result<()> {
         // Boxed, so that each step does not add the size of every algorithm to its caller.
-        Box::pin((self.comm).perform::<BLOCKING>(Among::All, self.tag, LABEL, collective)).await
+        Box::pin((self.comm).perform::<BLOCKING>(Among::All, self.tag, self.label, collective))
+            .await
     }
 }
 
 impl Comm {
-    /// Makes a blocking call. Its future may await nothing but its steps.
-    pub fn run_steps<T>(self: &Arc<Self>, call: impl AsyncFnOnce(Steps<true>) -> T) -> T {
-        block_on(call(Steps::new(self)))
+    /// Makes a blocking call of this kind. Its future may await nothing but its steps.
+    pub fn run_steps<T>(
+        self: &Arc<Self>,
+        kind: Kind,
+        call: impl AsyncFnOnce(Steps<true>) -> T,
+    ) -> T {
+        block_on(call(Steps::new(self, kind)))
     }
 
     /// Starts a nonblocking call, whose failure goes to this communicator's handler.
-    pub fn start_steps<F>(self: &Arc<Self>, call: impl FnOnce(Steps<false>) -> F) -> Result<Request>
+    pub fn start_steps<F>(
+        self: &Arc<Self>,
+        kind: Kind,
+        call: impl FnOnce(Steps<false>) -> F,
+    ) -> Result<Request>
     where
         F: Future<Output = Result<Status>> + Send + 'static,
     {
-        let (comm, work) = (self.clone(), call(Steps::new(self)));
+        let (comm, work) = (self.clone(), call(Steps::new(self, kind)));
         task::spawn(Scope::Collective, async move {
             match work.await {
                 Ok(status) => Conclusion::of(status),

@@ -13,7 +13,7 @@ use oxmpi_datatype::Buffer;
 
 use super::task::{self, Scope};
 use super::{Conclusion, Kind, Request};
-use crate::comm::Comm;
+use crate::comm::{self, Comm};
 use crate::group::Process;
 use crate::p2p::{self, Dest, Source, Status, Step, Tag};
 pub use crate::state::{favour_again, favourite};
@@ -64,11 +64,9 @@ pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request>
     })
 }
 
-/// A value from each rank of an intracommunicator.
-pub fn allgather<T: Pod>(comm: &Comm, mine: T) -> Result<Vec<T>> {
-    comm.gather_from(comm.group(), mine, |gather| {
-        comm.run_for(oxmpi_check::Kind::Other, gather)
-    })
+/// A value from each rank of an intracommunicator, in a call of this kind.
+pub fn allgather<T: Pod>(comm: &Comm, call: comm::Kind, mine: T) -> Result<Vec<T>> {
+    comm.gather_from(comm.group(), mine, |gather| comm.run_for(call, gather))
 }
 
 /// Makes progress until `holds` does. It runs under the runtime's lock, so it may only read atomics.

@@ -69,6 +69,16 @@ pub fn list(owner: &Arc<impl Owner + 'static>) {
     owners.push(Arc::downgrade(owner) as _);
 }
 
+fn owners() -> Vec<Arc<dyn Owner>> {
+    OWNERS.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+/// The [label](Owner::label) of the window or file whose private communicator this is, if any.
+pub(crate) fn owner_label(comm: &Comm) -> Option<(&'static str, Vec<u8>)> {
+    let is_owner = |owner: &Arc<dyn Owner>| std::ptr::eq(&**owner.comm(), comm);
+    owners().into_iter().find(is_owner).map(|it| it.label())
+}
+
 fn page() -> Option<&'static Cells> {
     PAGE.get().map(|(page, _)| &**page)
 }

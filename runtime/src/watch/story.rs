@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use oxmpi_ch3::{Envelope, Holdup, Id, Outstanding};
 use oxmpi_watch::account::{Address, Cause, Need, Peer, Scope, Story, Waiter, What};
 use oxmpi_watch::{stack, threads};
 
 use super::standing::name_of;
-use super::{OWNERS, Owner};
+use super::{Owner, owners};
 use crate::comm::{Board, Comm, Context};
 use crate::group::Process;
 use crate::job::Job;
@@ -131,7 +131,7 @@ fn bare(what: What) -> Need {
 
 impl<'a> Scene<'a> {
     fn new(job: &'a Job) -> Self {
-        let owners = OWNERS.lock().iter().filter_map(Weak::upgrade).collect();
+        let owners = owners();
         let state = state::lock();
         let retired = state.engine.iter().flat_map(|engine| &engine.retired);
         Self {
