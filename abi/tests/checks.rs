@@ -76,7 +76,7 @@ fn mismatches_are_errors_by_default() {
     ];
     assert!(told("-n 2 ./program skipped_call", &skipped));
     assert!(!told(
-        "-n 2 ./program unmatched_fence",
+        "-n 2 -genv OXMPI_TRANSPORT_INCLUDE=tcp ./program unmatched_fence",
         &[
             "the ranks of an unnamed window",
             "called MPI_Win_fence",
