@@ -90,11 +90,9 @@ cases! {
 #[test]
 fn a_program_built_with_mpichs_include_file_works() {
     if let (Some(prefix), Some(mpich)) = (prefix(), common::mpich()) {
-        passes(
-            &prefix,
-            "include_file.f",
-            &[&format!("-I{}/include", mpich.display())],
-        );
+        // As part of the compiler's name, the folder comes before the wrapper's own.
+        let compiler = format!("-fc=gfortran -I{}/include", mpich.display());
+        passes(&prefix, "include_file.f", &[&compiler]);
     }
 }
 

@@ -92,7 +92,7 @@ fn constants_are_recognised_whatever_the_default_integer() {
     );
     if let Some(mpich) = common::mpich() {
         builds.passes(&format!(
-            "plugin a.so -fdefault-integer-8 -I{}/include; run ./a.so",
+            "plugin a.so -fdefault-integer-8 -fc='gfortran -I{}/include'; run ./a.so",
             mpich.display()
         ));
     }

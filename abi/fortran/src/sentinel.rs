@@ -206,7 +206,7 @@ fn is_among<T, U, const N: usize>(address: *mut T, constants: [*mut U; N]) -> bo
 #[inline(always)]
 pub fn expect_bottom(datatype: c_int) {
     const KIND_OF_HANDLE: u32 = 30;
-    if datatype as u32 >> KIND_OF_HANDLE != Mpich::INTEGER as u32 >> KIND_OF_HANDLE {
+    if datatype as u32 >> KIND_OF_HANDLE != Mpich::INTEGER >> KIND_OF_HANDLE {
         cold_path();
         copies::refresh();
     }
