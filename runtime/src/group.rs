@@ -5,10 +5,12 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use rustc_hash::FxHashSet;
 
+use crate::links::strangers::Reservation;
 use crate::session::Session;
 use crate::{ErrorClass, Handle, Object, Result, ensure, job};
 
 /// A process as this one numbers it: the job's own by their ranks, then other jobs' as they are met.
+/// The number of another job's process lasts only while some group has it.
 pub type Process = u32;
 
 /// `MPI_GROUP_EMPTY`.
@@ -27,6 +29,7 @@ pub struct Group {
     /// The inverse of `list`, made on first use.
     ranks: OnceLock<BTreeMap<Process, u32>>,
     session: Weak<Session>,
+    reservation: Option<Arc<Reservation>>,
 }
 
 /// How alike two groups are.
@@ -61,6 +64,7 @@ impl Group {
             list: Box::default(),
             ranks: OnceLock::new(),
             session: Weak::new(),
+            reservation: None,
         };
         let mut rest = processes.into_iter();
         while let Some(process) = rest.next() {
@@ -78,6 +82,7 @@ impl Group {
         }
         let ends = [group.first, group.process(group.size.saturating_sub(1))];
         group.highest = group.list.iter().copied().chain(ends).max().unwrap_or(0);
+        group.reservation = Reservation::of(&group).map(Arc::new);
         group
     }
 

@@ -1,6 +1,5 @@
 //! Which other jobs this process depends on, and parting from them (MPI 5.0, section 11.10.4).
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,53 +10,35 @@ use parking_lot::Mutex;
 use super::{Comm, Members, prepare_to_free};
 use crate::dynamic::Vigil;
 use crate::group::Process;
+use crate::links::strangers;
 use crate::request::Readiness;
-use crate::{Handle, Result, job, progress};
+use crate::{Handle, Result, progress};
 
 /// Only a member that dies while it disconnects makes the others wait this long.
 const PARTING_TIME: Duration = Duration::from_secs(10);
-
-/// For each process of another job, how many communicators have it.
-static BONDS: Mutex<BTreeMap<Process, usize>> = Mutex::new(BTreeMap::new());
-
-/// Whether the loss of `process`, which is of another job, must end this one.
-pub fn is_bound_to(process: Process) -> bool {
-    BONDS.lock().contains_key(&process)
-}
 
 /// A communicator's members from other jobs.
 pub struct Bond(Mutex<Vec<Process>>);
 
 impl Bond {
     pub(super) fn with(members: &Members) -> Self {
-        let ranks = job::current().map_or(0, |job| job.size);
         let groups = [&members.local].into_iter().chain(&members.remote);
-        let mixed = groups.filter(|group| !group.is_within(ranks));
-        let mut strangers: Vec<_> = mixed.flat_map(|group| group.processes()).collect();
-        strangers.retain(|&process| process as usize >= ranks);
-        for &process in &strangers {
-            *BONDS.lock().entry(process).or_default() += 1;
-        }
+        let strangers: Vec<_> = groups.flat_map(|group| strangers::among(group)).collect();
+        strangers::bind(&strangers);
         Self(Mutex::new(strangers))
     }
 
     /// Says whether there was anything to undo.
-    fn undo(&self) -> bool {
+    fn undo(&self, is_disconnected: bool) -> bool {
         let strangers = std::mem::take(&mut *self.0.lock());
-        for process in &strangers {
-            let mut bonds = BONDS.lock();
-            match bonds.get_mut(process) {
-                Some(count @ 2..) => *count -= 1,
-                _ => _ = bonds.remove(process),
-            }
-        }
+        strangers::unbind(&strangers, is_disconnected);
         !strangers.is_empty()
     }
 }
 
 impl Drop for Bond {
     fn drop(&mut self) {
-        self.undo();
+        self.undo(false);
     }
 }
 
@@ -88,7 +69,7 @@ impl Comm {
             Ok((!device.is_sending(|_, sent_on| sent_on == context)).then_some(()))
         })?;
         self.run_for(Kind::Disconnect, &Collective::Barrier)?;
-        if self.bond.undo() {
+        if self.bond.undo(true) {
             // A member may fail as soon as it returns, so it waits until the others no longer mind.
             let parted = self.start(Collective::Barrier)?;
             let mut vigil = Vigil::lasting(Some(PARTING_TIME));

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::meeting::Meeting;
 use super::{Context, Members};
-use crate::group::{Group, Process};
+use crate::group::Group;
 use crate::{Error, ErrorClass, Result, ensure, error, job, links};
 
 /// A way from one leader to the other.
@@ -29,7 +29,7 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes)
-        .map_err(|_| error!(Other, "the other side's message makes no sense"))
+        .map_err(|_| error!(Other, "the other group's leader sent something unexpected; both groups must make matching calls"))
 }
 
 /// One group's end of the exchange.
@@ -58,7 +58,7 @@ impl<B: Bridge> Side<'_, B> {
             let reply = bridge.swap(encode(&sent));
             given?;
             let (theirs, taken) = decode::<Tidings<(T, U)>>(&reply?)?.map_err(|cause| {
-                Error::new(self.class, format_args!("on the other side, {cause}"))
+                Error::new(self.class, format_args!("in the other group, {cause}"))
             })?;
             Ok((shared, theirs, taken))
         });
@@ -85,7 +85,7 @@ impl<B: Bridge> Side<'_, B> {
     }
 
     /// Makes the processes with these `names` known here, and ours known there.
-    fn introduce(&mut self, names: Vec<Name>) -> Result<(Context, Vec<Process>)> {
+    fn introduce(&mut self, names: Vec<Name>) -> Result<(Context, Group)> {
         Context::expect_other_jobs();
         let card: Tidings<_> =
             (links::own_card().map(|card| card.encode())).map_err(|it| it.to_string());
@@ -101,19 +101,14 @@ impl<B: Bridge> Side<'_, B> {
         ensure!(
             cards.len() == names.len(),
             Other,
-            "the other side's business cards are not all there"
+            "the other group did not send an address for each of its ranks"
         );
-        let introduce = |(name, card): (Name, &Vec<u8>)| {
-            links::introduce(
-                name,
-                Card::decode(card).map_err(|cause| error!(Other, "{cause}"))?,
-            )
+        let decode_card = |(name, card): (Name, &Vec<u8>)| {
+            let card = Card::decode(card).map_err(|cause| error!(Other, "{cause}"))?;
+            Ok((name, card))
         };
-        let remote = names
-            .into_iter()
-            .zip(&cards)
-            .map(introduce)
-            .collect::<Result<Vec<_>>>();
+        let processes: Result<_> = names.into_iter().zip(&cards).map(decode_card).collect();
+        let remote = processes.and_then(links::introduce);
         // Nobody may send until everybody on both sides knows the senders.
         self.own.run(&oxmpi_coll::Collective::Barrier)?;
         self.swap(|| ((), remote.as_ref().map(drop).map_err(Error::clone)))?;
@@ -150,11 +145,14 @@ pub fn cross<B: Bridge>(
         .collect();
     let is_ours = |name: &Name| name.job == job.name_of(me).job && (name.rank as usize) < job.size;
     let (context, remote) = if local.is_within(job.size) && names.iter().all(is_ours) {
-        (context, names.iter().map(|name| name.rank).collect())
+        (context, Group::new(names.iter().map(|name| name.rank)))
     } else {
         side.introduce(names)?
     };
-    if let Some(shared) = remote.iter().find_map(|&process| local.rank_of(process)) {
+    if let Some(shared) = remote
+        .processes()
+        .find_map(|process| local.rank_of(process))
+    {
         return Err(error!(
             Comm,
             "rank {shared} of the local group is in the remote one too"
@@ -163,7 +161,7 @@ pub fn cross<B: Bridge>(
     let members = Members {
         rank: own.rank,
         local: local.clone(),
-        remote: Some(Arc::new(local.sibling(remote))),
+        remote: Some(Arc::new(local.sibling(remote.processes()))),
     };
     Ok((context, members))
 }

@@ -26,7 +26,6 @@ use parking_lot::Mutex;
 
 pub(crate) use board::Board;
 pub use bond::disconnect;
-pub(crate) use bond::is_bound_to;
 pub(crate) use bridge::Bridge;
 pub(crate) use channel::lend;
 pub use collective::Lax;

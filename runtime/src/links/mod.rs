@@ -2,12 +2,14 @@
 
 mod choice;
 mod roster;
+pub(crate) mod strangers;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use oxmpi_bootstrap::Bootstrap;
+use oxmpi_ch3::Device;
 use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::lookout::Lookout;
 use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch, Wake};
@@ -21,7 +23,7 @@ pub use oxmpi_transport::{Card, Name};
 pub(crate) use roster::Launcher;
 use roster::{CARD_KEY, Roster};
 
-use crate::group::Process;
+use crate::group::{Group, Process};
 use crate::job::{self, Job, ThreadLevel};
 use crate::{Result, comm, ensure, error, progress, state};
 
@@ -258,7 +260,7 @@ impl Job {
         Some(if self.links.uses_shm { host } else { process })
     }
 
-    /// How many processes have a number: the job's ranks, and those that it has met.
+    /// How many processes have a number: the job's ranks, and those that it has met and not forgotten.
     pub(crate) fn processes_known(&self) -> usize {
         self.links.roster.len()
     }
@@ -266,11 +268,6 @@ impl Job {
     /// What every process calls `process`.
     pub fn name_of(&self, process: Process) -> Name {
         self.links.roster.name(process as Peer)
-    }
-
-    /// The process with this name, if it is of this job or has been introduced.
-    pub fn process_named(&self, name: Name) -> Option<Process> {
-        self.links.roster.find(name).map(|peer| peer as Process)
     }
 
     /// The card of `process`. In a job on one host, only [`own_card`] and [`introduce`] file any.
@@ -294,19 +291,57 @@ pub fn own_card() -> Result<Arc<Card>> {
     job.card_of(job.rank as Process)
 }
 
-/// Makes a process known, and returns its number. Each of two must know the other before either sends.
-pub fn introduce(name: Name, card: Card) -> Result<Process> {
+/// Makes processes known, and returns their group. Each of two must know the other before either sends.
+pub fn introduce(processes: Vec<(Name, Card)>) -> Result<Group> {
     own_card()?;
     let (roster, mut state) = (&job::running()?.links.roster, state::lock());
-    let limit = comm::MAX_PROCESSES;
-    ensure!(
-        roster.len() < limit,
-        NoMem,
-        "{limit} processes are known, which is the limit"
-    );
-    let peer = roster.add(name, card);
-    state.engine()?.device.reach(peer + 1);
-    Ok(peer as Process)
+    let device = &mut state.engine()?.device;
+    let known = processes.iter().filter_map(|&(name, _)| roster.find(name));
+    // This keeps the numbers of those that are known already from going to the others.
+    let _known = Group::new(known.map(|peer| peer as Process));
+    let (mut members, mut searched) = (Vec::new(), 0);
+    for (name, card) in processes {
+        let peer = if let Some(peer) = roster.find(name) {
+            roster.file(peer, card);
+            peer
+        } else if let Some(peer) = next_forgettable(device, &mut searched) {
+            roster.assign(peer, name, card);
+            device.link().forget(peer);
+            device.forget(peer);
+            strangers::forget(peer as Process);
+            peer
+        } else {
+            let (peer, limit) = (roster.len(), comm::MAX_PROCESSES);
+            ensure!(
+                peer < limit,
+                NoMem,
+                "{limit} processes are known, which is the limit; free the groups of the jobs \
+                 that are no longer needed, and end their communicators with MPI_Comm_disconnect"
+            );
+            roster.assign(peer, name, card);
+            device.reach(peer + 1);
+            peer
+        };
+        members.push(peer as Process);
+    }
+    Ok(Group::new(members))
+}
+
+/// The next process after those `searched` that nothing uses, and from which nothing more can come.
+fn next_forgettable(device: &mut Device<Link>, searched: &mut Process) -> Option<Peer> {
+    while let Some((process, may_send)) = strangers::next_unused(*searched) {
+        *searched = process + 1;
+        let peer = process as Peer;
+        let (sent, received) = device.link().tallies()?;
+        if may_send && sent.of(peer) + received.of(peer) == 0 {
+            // Only the end of a link would show that it has left, and it has none.
+            strangers::keep(process);
+        } else if device.can_forget(peer) && device.link().networks()?.can_forget(peer) {
+            return Some(peer);
+        }
+    }
+    *searched = Process::MAX;
+    None
 }
 
 /// The name of each open transport, and how many bytes of data this process has sent by it.

@@ -59,17 +59,17 @@ impl Roster {
         self.hosts.len() + self.known.read().strangers.len()
     }
 
-    /// Numbers a process, unless it has a number. The caller must hold the runtime's lock.
-    pub(super) fn add(&self, name: Name, card: Card) -> Peer {
-        let peer = self.find(name).unwrap_or_else(|| {
-            let peer = self.len();
-            let mut known = self.known.write();
-            known.strangers.push(name);
-            known.numbers.insert(name, peer);
-            peer
-        });
-        self.file(peer, card);
-        peer
+    /// Gives a process the number `peer`, which is the next one or that of a process to be forgotten.
+    /// The caller must hold the runtime's lock.
+    pub(super) fn assign(&self, peer: Peer, name: Name, card: Card) {
+        self.inquiries.lock().remove(&peer);
+        let known = &mut *self.known.write();
+        match known.strangers.get_mut(peer - self.hosts.len()) {
+            Some(old) => _ = known.numbers.remove(&std::mem::replace(old, name)),
+            None => known.strangers.push(name),
+        }
+        known.numbers.insert(name, peer);
+        known.cards.insert(peer, card.into());
     }
 }
 
@@ -101,7 +101,7 @@ impl Directory for Roster {
     }
 
     fn has_parted(&self, peer: Peer) -> bool {
-        peer >= self.hosts.len() && !crate::comm::is_bound_to(peer as u32)
+        peer >= self.hosts.len() && !super::strangers::is_bound_to(peer as u32)
     }
 
     fn is_stopped(&self, peer: Peer, timeout: Duration) -> bool {
