@@ -21,15 +21,9 @@ fn networks(state: &mut State) -> Option<&mut Networks> {
 pub(crate) fn try_all() -> bool {
     #[inline(never)]
     fn under_lock() -> bool {
-        try_to(|_| true)
+        networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(|_, _| true))
     }
     !links::has_networks() || under_lock()
-}
-
-/// The same for the sends to the `chosen` processes.
-pub(crate) fn try_to(chosen: impl Fn(Process) -> bool) -> bool {
-    let chosen = |peer, _| chosen(peer as Process);
-    networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(chosen))
 }
 
 /// Waits until the complete sends to the `chosen` peers have left. It is given each peer that has

@@ -5,9 +5,23 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { FLOOD = 20000, SHORT = 1000, LONG = 500000 };
+enum { FLOOD = 20000, SHORT = 1000, LONG = 500000, WAYS = 4 };
 static char bytes[LONG];
-static MPI_Request flood[FLOOD];
+static MPI_Request flood[FLOOD + 1];
+
+/* Some of the flood is over but has not left. A call that picks from the list must pass over that. */
+static void pick_past_the_flood(void) {
+    static int indices[FLOOD + 1];
+    for (int way = 0; way < WAYS; way++) {
+        MPI_Isend(bytes, SHORT, MPI_CHAR, 2, 0, WORLD, &flood[FLOOD]);
+        for (int count; flood[FLOOD] != MPI_REQUEST_NULL;) {
+            if (way == 0) MPI_Testsome(FLOOD + 1, flood, &count, indices, MPI_STATUSES_IGNORE);
+            if (way == 1) MPI_Waitsome(FLOOD + 1, flood, &count, indices, MPI_STATUSES_IGNORE);
+            if (way == 2) MPI_Testany(FLOOD + 1, flood, indices, &count, MPI_STATUS_IGNORE);
+            if (way == 3) MPI_Waitany(FLOOD + 1, flood, indices, MPI_STATUS_IGNORE);
+        }
+    }
+}
 
 static void send_past_the_busy_rank(void) {
     MPI_Request request;
@@ -21,6 +35,7 @@ static void send_past_the_busy_rank(void) {
         for (int is_done = 0; !is_done;) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
         MPI_Request_free(&request);
     }
+    pick_past_the_flood();
     /* A buffered send waits for nobody. */
     MPI_Ibsend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -36,7 +51,7 @@ int main(void) {
     MPI_Barrier(WORLD);
     if (rank == 0) send_past_the_busy_rank();
     while (rank == 1 && access("go", F_OK) != 0) usleep(1000);
-    int messages = rank == 1 ? FLOOD + 1 : rank == 2 ? 6 : 0;
+    int messages = rank == 1 ? FLOOD + 1 : rank == 2 ? 6 + WAYS : 0;
     while (messages-- > 0) MPI_Recv(bytes, LONG, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
     return finish();
 }

@@ -1,10 +1,11 @@
-//! Where a request's messages go, which tells the call that completes it what to [`flush`].
+//! Where a request's messages go, which tells the call that completes it what to
+//! [flush](crate::flush).
 
-use super::{Kind, Listed, Operation, Request};
-use crate::engine::Engine;
+use super::{Kind, Operation, Readiness, Request};
+use crate::engine::{Device, Engine};
 use crate::group::Process;
 use crate::handle::INDEX_LIMIT;
-use crate::{Result, flush, links, progress, state};
+use crate::{Result, links};
 
 /// The odd indexes from this one on, which no operation reaches, each stand for a process.
 const FIRST_SENT: u32 = Request::of_operation(INDEX_LIMIT as usize / 4).0;
@@ -26,6 +27,12 @@ impl Destination {
             Self::One(only) => process == only,
             Self::Any => true,
         }
+    }
+
+    /// Flushes the networks, and says whether the complete sends to this destination have left.
+    pub(super) fn try_flush(self, device: &mut Device) -> bool {
+        let chosen = |peer, _| self.includes(peer as Process);
+        (device.link().networks()).is_none_or(|networks| networks.try_flush(chosen))
     }
 }
 
@@ -58,7 +65,7 @@ impl Request {
         }
     }
 
-    fn destination(self, engine: &mut Engine) -> Destination {
+    pub(super) fn destination(self, engine: &mut Engine) -> Destination {
         match (self.kind(), self.operation(engine)) {
             (Kind::Finished(_), _) => self.finished_destination(),
             (Kind::Transfer(id), _) => {
@@ -75,28 +82,19 @@ impl Request {
         }
     }
 
-    /// Waits until the messages of a request that is done have left this process.
-    pub(super) fn flush(self) -> Result<()> {
-        if flush::try_all() {
-            return Ok(());
-        }
-        let destination = self.destination(state::lock().engine()?);
-        flush::to(|process| destination.includes(process))
-    }
-}
-
-/// For a test, which must not wait: whether the messages of requests that are done have left.
-#[inline(always)]
-pub(super) fn have_left(requests: impl Iterator<Item = Listed>) -> Result<bool> {
-    #[cold]
-    fn slowly(requests: impl Iterator<Item = Listed>) -> Result<bool> {
-        for request in requests.flatten().flatten() {
-            let destination = request.destination(state::lock().engine()?);
-            if !flush::try_to(|process| destination.includes(process)) {
-                return progress::poll().map(|()| false);
+    /// As [`Self::readiness_in`], but it is pending until its messages have left this process.
+    #[inline(always)]
+    pub(super) fn visible_readiness(self, engine: &mut Engine) -> Result<Readiness> {
+        Ok(match self.readiness_in(engine)? {
+            Readiness::Done if links::has_networks() && !self.try_flush(engine) => {
+                Readiness::Pending
             }
-        }
-        Ok(true)
+            readiness => readiness,
+        })
     }
-    Ok(flush::try_all() || slowly(requests)?)
+
+    #[inline(never)]
+    fn try_flush(self, engine: &mut Engine) -> bool {
+        self.destination(engine).try_flush(&mut engine.device)
+    }
 }

@@ -22,7 +22,6 @@ pub(crate) use room::Room;
 pub(crate) use source::{Source, is_any_left_to_user};
 pub(crate) use watched::Watched;
 
-use self::destination::have_left;
 use crate::engine::{Device, Engine};
 use crate::handle::INDEX_LIMIT;
 use crate::p2p::{self, Status};
@@ -223,10 +222,10 @@ impl Request {
         })
     }
 
-    /// How far it has got. This makes no progress.
+    /// How far it has got. It is done only once a wait would return at once. This makes no progress.
     #[inline]
     pub fn readiness(self) -> Result<Readiness> {
-        self.readiness_in(state::lock().engine()?)
+        self.visible_readiness(state::lock().engine()?)
     }
 
     /// Waits until it is not pending, and concludes it. A persistent one becomes inactive.
@@ -304,7 +303,6 @@ impl Request {
 
     /// What [`Self::wait`] would give for a request that is not pending, which is left as it is.
     pub fn preview(self) -> Result<Conclusion> {
-        self.flush()?;
         let mut state = state::lock();
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
@@ -435,7 +433,7 @@ fn survey(state: &mut State, requests: impl Iterator<Item = Listed>) -> Result<S
     let mut found = Survey::Idle;
     for (position, request) in requests.enumerate() {
         match request?.map_or(Ok(Readiness::Inactive), |request| {
-            request.readiness_in(engine)
+            request.visible_readiness(engine)
         })? {
             Readiness::Done => return Ok(Survey::Done(position)),
             Readiness::Pending => found = Survey::Pending,
@@ -447,15 +445,12 @@ fn survey(state: &mut State, requests: impl Iterator<Item = Listed>) -> Result<S
 
 /// Looks for a request that is done, making progress if none is.
 pub fn test_any(requests: impl Iterator<Item = Listed> + Clone) -> Result<Survey> {
-    let mut found = survey(&mut state::lock(), requests.clone())?;
-    if found == Survey::Pending {
-        progress::poll()?;
-        found = survey(&mut state::lock(), requests.clone())?;
+    let found = survey(&mut state::lock(), requests.clone())?;
+    if found != Survey::Pending {
+        return Ok(found);
     }
-    Ok(match found {
-        Survey::Done(at) if !have_left(requests.skip(at).take(1))? => Survey::Pending,
-        _ => found,
-    })
+    progress::poll()?;
+    survey(&mut state::lock(), requests)
 }
 
 /// Waits until the answer is not [`Survey::Pending`].
@@ -480,9 +475,9 @@ pub fn await_last(requests: impl DoubleEndedIterator<Item = Listed>) -> Result<(
 
 /// Whether no request is pending, after making progress if one was.
 #[inline]
-pub fn test_all(requests: impl Iterator<Item = Listed> + Clone) -> Result<bool> {
+pub fn test_all(requests: impl Iterator<Item = Listed>) -> Result<bool> {
     let (mut has_polled, is_alone) = (false, requests.size_hint().1 == Some(1));
-    for request in requests.clone() {
+    for request in requests {
         let Some(request) = request? else { continue };
         while request.readiness()? == Readiness::Pending {
             if std::mem::replace(&mut has_polled, true) {
@@ -496,5 +491,5 @@ pub fn test_all(requests: impl Iterator<Item = Listed> + Clone) -> Result<bool> 
             }
         }
     }
-    have_left(requests)
+    Ok(true)
 }
