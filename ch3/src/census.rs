@@ -13,6 +13,8 @@ pub struct Census {
     pub early: usize,
     /// The bytes kept for those, and for claimed ones.
     pub early_bytes: usize,
+    /// The bytes kept that did not fit in their receives' buffers.
+    pub excess_bytes: usize,
     /// How much of its pool the device has lent to senders.
     pub lent_bytes: usize,
     /// Sends that are not done.
@@ -26,6 +28,7 @@ impl<L> Device<L> {
     pub fn census(&self) -> Census {
         let mut census = Census {
             lent_bytes: self.endpoint.pool.lent as usize,
+            excess_bytes: self.endpoint.transfers.excess.values().map(Vec::len).sum(),
             ..Census::default()
         };
         for (_, transfer) in self.endpoint.transfers.slots.iter() {

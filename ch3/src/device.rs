@@ -463,6 +463,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// Lets a transfer run on and retire itself.
     pub fn abandon(&mut self, id: Id) {
+        self.endpoint.stop_keeping_excess(id.0);
         self.set_sequel(id, Sequel::Forget);
     }
 

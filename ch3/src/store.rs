@@ -73,6 +73,13 @@ impl Endpoint {
         self.stores.waiting.insert(receive, message);
     }
 
+    /// Frees the excess of a transfer that nobody can withdraw any more, unless it has been withdrawn.
+    pub(crate) fn stop_keeping_excess(&mut self, transfer: u32) {
+        if !self.transfers.excess.is_empty() && !self.stores.filling.contains_key(&transfer) {
+            self.transfers.excess.remove(&transfer);
+        }
+    }
+
     /// Makes the message of a matched receive unexpected again, unless some of it has been lost.
     fn unmatch(&mut self, receive: u32) -> Option<u32> {
         if let Some(message) = self.stores.waiting.remove(&receive) {

@@ -255,7 +255,8 @@ impl Transfers {
     pub fn keep_excess(&mut self, receive: u32, bytes: &[u8]) {
         let transfer = &self.slots[receive];
         let beyond = transfer.moved.saturating_sub(transfer.buffer.len());
-        if self.keeps_excess || self.excess.contains_key(&receive) {
+        let may_be_withdrawn = self.keeps_excess && !matches!(transfer.sequel, Sequel::Forget);
+        if may_be_withdrawn || self.excess.contains_key(&receive) {
             let excess = self.excess.entry(receive).or_default();
             excess.extend_from_slice(&bytes[bytes.len().saturating_sub(beyond)..]);
         }

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use oxmpi_ch3::{Completion, Envelope};
+use oxmpi_datatype::Buffer;
 
 use crate::{Job, Memory, envelope};
 
@@ -72,4 +73,21 @@ fn a_receive_that_is_posted_already_gets_the_message() {
         assert!(!job.complete(1, second).cancelled && job.complete(1, first).cancelled);
         assert!(rooms[1] == data);
     }
+}
+
+#[test]
+fn a_message_that_is_discarded_takes_no_memory() {
+    let mut job = Job::new(2, 0);
+    job.0[1].keep_excess();
+    let mut data = Memory::new(500_000, 1, 500_000, 0);
+    let send = job.send(0, &mut data, Completion::Buffered).unwrap();
+    job.settle();
+    let receive = job.0[1].receive(envelope(0, 0), Buffer::empty(), None);
+    assert!(job.0[1].census().excess_bytes > 0);
+    job.0[1].abandon(receive);
+    while job.0[1].transfers() > 0 {
+        assert_eq!(job.0[1].census().excess_bytes, 0);
+        job.step();
+    }
+    job.complete(0, send);
 }
