@@ -12,7 +12,7 @@ const FIRST_SENT: u32 = Request::of_operation(INDEX_LIMIT as usize / 4).0;
 /// The last of them stands for that process and all higher ones.
 const LAST_PROCESS: Process = (INDEX_LIMIT - 1 - FIRST_SENT) / 2;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Destination {
     Nobody,
     One(Process),

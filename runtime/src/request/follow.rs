@@ -17,6 +17,7 @@ use oxmpi_sys::doorbell::Armed;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::destination::Destination;
 use super::{Kind, Operation, Readiness, Request, service};
 use crate::comm::{Comm, evidence};
 use crate::engine::Engine;
@@ -42,6 +43,9 @@ pub struct Followers {
     /// The futures that wait for a message with no receive. A waker is taken once its message is there.
     arrivals: BTreeMap<u64, (Envelope, Option<Waker>)>,
     next_arrival: u64,
+    /// The futures of sends that are over, and have yet to leave this process. Several such requests
+    /// may have one index.
+    unflushed: Vec<(Destination, Waker)>,
     /// The wakers that the watcher is to call next.
     due: Vec<Waker>,
     keepsakes: FxHashMap<u32, Box<dyn Send>>,
@@ -49,7 +53,20 @@ pub struct Followers {
 
 impl Followers {
     fn has_futures(&self) -> bool {
-        !(self.wakers.is_empty() && self.arrivals.is_empty() && self.due.is_empty())
+        !(self.wakers.is_empty()
+            && self.arrivals.is_empty()
+            && self.unflushed.is_empty()
+            && self.due.is_empty())
+    }
+
+    /// Gives `waker` back if one like it waits for this destination already.
+    fn add_unflushed(&mut self, destination: Destination, waker: Waker) -> Option<Waker> {
+        let is_same = |it: &(Destination, Waker)| it.0 == destination && it.1.will_wake(&waker);
+        if self.unflushed.iter().any(is_same) {
+            return Some(waker);
+        }
+        self.unflushed.push((destination, waker));
+        None
     }
 }
 
@@ -60,21 +77,27 @@ impl Drop for Followers {
         let arrivals = self.arrivals.values_mut().filter_map(|it| it.1.take());
         pending
             .chain(arrivals)
+            .chain(self.unflushed.drain(..).map(|(_, waker)| waker))
             .chain(self.due.drain(..))
             .for_each(wake);
     }
 }
 
 impl Request {
-    /// Has `waker` woken once the request is not pending, in place of any that was given before.
+    /// Has `waker` woken once the request is not pending. One that was given before may be dropped.
     pub fn wake_when_done(self, waker: &Waker) -> Result<()> {
         let waker = waker.clone();
         let mut state = state::lock();
         let engine = state.engine()?;
-        self.report_end(engine, self)?;
-        let replaced = engine.followers.wakers.insert(self.0, waker);
+        let spare = if self.readiness_in(engine)? == Readiness::Pending {
+            self.report_end(engine, self)?;
+            engine.followers.wakers.insert(self.0, waker)
+        } else {
+            let destination = self.destination(engine);
+            engine.followers.add_unflushed(destination, waker)
+        };
         drop(state);
-        drop(replaced);
+        drop(spare);
         rouse_watcher()
     }
 
@@ -83,8 +106,9 @@ impl Request {
         let mut state = state::lock();
         let engine = state.engine()?;
         if self.readiness_in(engine)? != Readiness::Pending {
+            engine.flush();
             drop(state);
-            return self.wait().map(drop);
+            return self.discard();
         }
         self.report_end(engine, self)?;
         engine.followers.keepsakes.insert(self.0, keepsake);
@@ -95,13 +119,14 @@ impl Request {
         Ok(())
     }
 
-    /// Has the engine give the token of `followed` once this request is not pending.
+    /// Concludes an operation that is over. Nobody will see it complete, so it may not have left.
+    fn discard(self) -> Result<()> {
+        self.with_active(Option::take)?.unwrap_or(self).free()
+    }
+
+    /// Has the engine give the token of `followed` once this request, which is pending, is done.
     fn report_end(self, engine: &mut Engine, followed: Self) -> Result<()> {
         let token = FOLLOWED | followed.0;
-        if self.readiness_in(engine)? != Readiness::Pending {
-            engine.woken.push(token);
-            return Ok(());
-        }
         match (self.kind(), self.operation(engine)) {
             (Kind::Transfer(id), _) => engine.device.watch(id, token),
             (_, Some(Operation::Task(task))) => task.follower = Some(token),
@@ -177,7 +202,7 @@ pub(super) fn notify(request: Request) {
     drop(state);
     if keepsake.is_some() {
         // Nobody is left to hear how it ended.
-        let _ = request.wait();
+        let _ = request.discard();
     }
 }
 
@@ -235,6 +260,8 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             for (pattern, waker) in followers.arrivals.values_mut() {
                 due.extend(waker.take_if(|_| device.probe(*pattern).is_some()));
             }
+            let flushed = (followers.unflushed).extract_if(.., |it| it.0.try_flush(device));
+            due.extend(flushed.map(|(_, waker)| waker));
             (due, !followers.has_futures())
         };
         let is_idle = !moved && due.is_empty();
