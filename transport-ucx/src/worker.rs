@@ -14,9 +14,6 @@ use crate::api::*;
 
 const PACKET: usize = 64 << 10;
 
-/// UCX is asked to copy a send of up to this length, which is quicker than its zero-copy path.
-const SHORT: usize = 4 << 10;
-
 /// How long closing waits for UCX to finish with endpoints and requests.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -87,7 +84,7 @@ pub struct Worker {
     /// The call that made each request that has not ended, and its token.
     requests: FxHashMap<Handle, (&'static str, Token)>,
     peers: FxHashMap<Handle, Peer>,
-    /// The parameters of every short send, other send, and receive.
+    /// The parameters of every send that UCX is asked to copy, other send, and receive.
     sending_short: Padded<RequestParam>,
     sending: Padded<RequestParam>,
     receiving: Padded<RequestParam>,
@@ -296,7 +293,8 @@ unsafe impl Vendor for Worker {
         let Message {
             start, len, tag, ..
         } = message;
-        let param = if len <= SHORT {
+        // A blocking send waits for its packets, so they must be eager: a rendezvous needs the peer.
+        let param = if len <= PACKET {
             &self.sending_short
         } else {
             &self.sending
