@@ -45,7 +45,7 @@ impl<T: Element> Memory<T> {
             );
             // The kinds have different rules of access, and only equal rules keep references safe.
             let kind = [flavor as usize, unit, alignment];
-            let asked = service::allgather(comm, [kind, [len; 3]])?;
+            let asked = service::allgather(comm, runtime::comm::Kind::Window, [kind, [len; 3]])?;
             for (rank, &[their_kind, [len, ..]]) in asked.iter().enumerate() {
                 ensure!(
                     their_kind == kind,
