@@ -9,6 +9,7 @@ use oxmpi_datatype::{Buffer, Fold, Kernel, Layout, Operation};
 use crate::Exchange;
 use crate::scratch::{CACHE_LINE, Scratch};
 use crate::shape::pieces;
+use crate::tuning::SCRATCH_KEPT_MAX;
 
 /// Sets `inout = input op inout`, given `(input, inout, count)`. Both addresses are the bases of
 /// `count` elements of the reduction's layout.
@@ -256,10 +257,17 @@ impl<'a> Vectors<'a> {
         let low = (layout.true_lb() + last.min(0) - line).div_euclid(line) * line;
         let high = layout.true_lb() + layout.true_extent() + last.max(0) + line;
         let stride = ((high - low) as usize).next_multiple_of(CACHE_LINE);
-        let scratch = Scratch::new(vectors * stride);
+        // A matrix's column spans the matrix. The kernel refuses one allocation that is larger than
+        // its memory, however little of it is touched.
+        let (adjacent, apart) = match vectors > 1 && vectors * stride > SCRATCH_KEPT_MAX {
+            true => (1, (1..vectors).map(|_| self.spare()).collect()),
+            false => (vectors, Vec::new()),
+        };
+        let scratch = Scratch::new(adjacent * stride);
         Spares {
             base: Address(scratch.start().wrapping_offset(-low)),
             stride,
+            apart,
             _scratch: scratch,
         }
     }
@@ -341,13 +349,18 @@ pub struct Spares {
     /// The first of them.
     pub base: Address,
     stride: usize,
+    /// The others, if each has an allocation of its own.
+    apart: Vec<Spares>,
     _scratch: Scratch,
 }
 
 impl Spares {
     #[inline]
     pub fn at(&self, index: usize) -> Address {
-        Address(self.base.0.wrapping_add(index * self.stride))
+        match self.apart.get(index.wrapping_sub(1)) {
+            Some(other) => other.base,
+            None => Address(self.base.0.wrapping_add(index * self.stride)),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 use super::{
     Machine, Memory, Outcome, Placement, any_bytes, any_size, everywhere, root_for, within_groups,
 };
+use crate::tuning::SCRATCH_KEPT_MAX;
 use crate::{Collective, Operator, Reduction, Root, Shares};
 
 pub struct Algebra {
@@ -27,11 +28,16 @@ impl Algebra {
 
     /// Composition of maps `x -> a x + b`, or their sum, with `a` below the element's base.
     pub fn affine(commutative: bool) -> Self {
+        Self::spaced_affine(commutative, 16)
+    }
+
+    /// The same, with elements `extent` bytes apart.
+    fn spaced_affine(commutative: bool, extent: usize) -> Self {
         let fields = Layout::hindexed([(4, -8), (4, 0)], &Layout::bytes()).unwrap();
         let function = Arc::new(move |input: *const u8, inout: *mut u8, count: usize| {
             for index in 0..count {
                 let [left, right] = [input.cast_mut(), inout]
-                    .map(|base| base.cast::<u32>().wrapping_add(4 * index));
+                    .map(|base| base.cast::<u32>().wrapping_byte_add(extent * index));
                 assert!(left.is_aligned() && right.is_aligned());
                 // SAFETY: both hold `count` elements of the layout below.
                 unsafe {
@@ -48,7 +54,7 @@ impl Algebra {
             }
         });
         Self {
-            layout: Layout::resized(-8, 16, &fields).unwrap(),
+            layout: Layout::resized(-8, extent as isize, &fields).unwrap(),
             operator: Operator::User {
                 function,
                 commutative,
@@ -211,6 +217,20 @@ fn reduce() {
     everywhere(|machine, random| {
         Problem::any(machine, random).reduce(random.usize(..machine.ranks()));
     });
+}
+
+/// The operands that a rank collects then span too much to share an allocation.
+#[test]
+fn reduce_elements_that_are_far_apart() {
+    let mut random = Rng::with_seed(1);
+    for crowded in [false, true] {
+        let machine = Machine {
+            crowded,
+            ..Machine::plain(7, Placement::OneHost)
+        };
+        let algebra = Algebra::spaced_affine(false, SCRATCH_KEPT_MAX / 2);
+        Problem::new(machine, &mut random, algebra, 3).reduce(2);
+    }
 }
 
 #[test]
