@@ -82,6 +82,7 @@ const WIDTH: Field = Field(54, 3);
 const UNNUMBERED: Field = Field(57, 1);
 /// One more than the kind, so that no label is zero.
 const KIND: Field = Field(58, 5);
+const _: () = assert!(Kind::ALL.len() as u64 <= KIND.most(), "too many kinds");
 const THOROUGH: Field = Field(63, 1);
 
 impl Field {
