@@ -40,6 +40,11 @@ fn each_pending_send_is_woken_and_dropping_the_others_does_not_wait() {
         let (go, _) = world.recv_value::<PathBuf>(1, 0)?;
         let sends = (0..FLOOD).map(|_| world.isend(vec![0_u8; 1000], 1, 0));
         let mut sends = sends.collect::<Result<Vec<_>, _>>()?;
+        // The kernel finds more room for a while. Once it has none, the first sends are pending too.
+        for _ in 0..60 {
+            std::thread::sleep(Duration::from_millis(5));
+            world.try_probe::<u8>(1, 0)?;
+        }
         sends.truncate(100);
         let (sender, wakes) = mpsc::channel();
         let mut pending = 0;
