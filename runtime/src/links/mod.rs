@@ -304,7 +304,7 @@ pub fn introduce(processes: Vec<(Name, Card)>) -> Result<Group> {
         let peer = if let Some(peer) = roster.find(name) {
             roster.file(peer, card);
             peer
-        } else if let Some(peer) = next_forgettable(device, &mut searched) {
+        } else if let Some(peer) = next_forgettable(roster, device, &mut searched) {
             roster.assign(peer, name, card);
             device.link().forget(peer);
             device.forget(peer);
@@ -328,8 +328,15 @@ pub fn introduce(processes: Vec<(Name, Card)>) -> Result<Group> {
 }
 
 /// The next process after those `searched` that nothing uses, and from which nothing more can come.
-fn next_forgettable(device: &mut Device<Link>, searched: &mut Process) -> Option<Peer> {
-    while let Some((process, may_send)) = strangers::next_unused(*searched) {
+fn next_forgettable(
+    roster: &Roster,
+    device: &mut Device<Link>,
+    searched: &mut Process,
+) -> Option<Peer> {
+    // Higher numbers may be left from before `MPI_Finalize`, if a session has since joined anew.
+    while let Some((process, may_send)) = strangers::next_unused(*searched)
+        && (process as Peer) < roster.len()
+    {
         *searched = process + 1;
         let peer = process as Peer;
         let (sent, received) = device.link().tallies()?;
