@@ -76,6 +76,17 @@ fn a_copy_that_is_hidden_and_stripped_is_refused() {
 }
 
 #[test]
+fn zeros_in_a_stripped_library_are_data() {
+    let Some(builds) = Builds::new() else { return };
+    builds.passes(
+        "zeros() { mpifort -O1 -shared -fPIC -s $CASES/zeros.F90 -o \"$@\"; }
+         zeros a.so -DUSE_MPI_F08
+         zeros b.so
+         run ./a.so ./b.so",
+    );
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn the_linker_finds_the_blocks_aligned_for_the_widest_vectors() {
     let Some(builds) = Builds::new() else { return };

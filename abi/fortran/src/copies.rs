@@ -114,15 +114,21 @@ struct Candidate {
     object: Object,
     /// The blocks that it exports or imports.
     visible: Vec<(Block, CString)>,
-    calls_mpi: bool,
+    /// The profiling names of its symbols that look like procedures of `mpif.h` and `use mpi`.
+    calls: Vec<CString>,
 }
 
-/// Whether it is the symbol of a procedure of `mpif.h` and `use mpi`, and not of C or `mpi_f08`.
-fn is_classic_call(symbol: &[u8]) -> bool {
+/// The profiling name of a symbol that is spelt as in `mpif.h` and `use mpi`, and not as in C or
+/// `mpi_f08`. Programs have procedures such as `mpi_setup` too, but only MPI's have this second name.
+fn profiling_name(symbol: &[u8]) -> Option<CString> {
     let symbol = (symbol.strip_prefix(b"p").or(symbol.strip_prefix(b"P"))).unwrap_or(symbol);
     let is_f08 = || symbol.windows(4).any(|part| part == b"_f08");
-    symbol.starts_with(b"mpi_") && !is_f08()
-        || symbol.starts_with(b"MPI_") && !symbol.iter().any(u8::is_ascii_lowercase)
+    let prefix = match symbol.first_chunk()? {
+        b"mpi_" if !is_f08() => b"p",
+        b"MPI_" if !symbol.iter().any(u8::is_ascii_lowercase) => b"P",
+        _ => return None,
+    };
+    CString::new([prefix, symbol].concat()).ok()
 }
 
 impl Candidate {
@@ -130,22 +136,24 @@ impl Candidate {
         if mapped.is_this_library() {
             return None;
         }
-        let (mut visible, mut calls_mpi) = (Vec::new(), false);
+        let (mut visible, mut calls) = (Vec::new(), Vec::new());
         let (mut is_fortran, mut calls_c) = (false, false);
         for name in mapped.dynamic_names()? {
             visible
                 .extend(Block::of_symbol(name).and_then(|it| Some((it, CString::new(name).ok()?))));
-            calls_mpi |= is_classic_call(name);
+            calls.extend(profiling_name(name));
             calls_c |= name == b"PMPI_Comm_f2c";
             // It may pass a constant to a library that calls MPI for it.
             is_fortran |= name.starts_with(b"libgfortran") || name.starts_with(b"libmpifort");
         }
         // That is the C library, or a tool. Their variables have names such as MPI_UNWEIGHTED.
-        calls_mpi &= !calls_c;
-        (calls_mpi || is_fortran || !visible.is_empty()).then(|| Self {
+        if calls_c {
+            calls.clear();
+        }
+        (!calls.is_empty() || is_fortran || !visible.is_empty()).then(|| Self {
             object: mapped.describe(),
             visible,
-            calls_mpi,
+            calls,
         })
     }
 
@@ -161,8 +169,8 @@ impl Candidate {
         // An executable exports each block that it has, since this library defines the same names.
         let is_unknown = hidden.is_none()
             && self.visible.is_empty()
-            && self.calls_mpi
-            && !object.is_executable();
+            && !object.is_executable()
+            && self.calls.iter().any(|name| loaded::is_defined(name));
         copies.extend(hidden.into_iter().flatten());
         copies.retain(|&(block, start)| !sentinel::is_own(block, start));
         Findings {

@@ -43,6 +43,21 @@ pub fn changes() -> (u64, u64) {
     changes
 }
 
+/// Whether this library can see a definition of `symbol`.
+pub fn is_defined(symbol: &CStr) -> bool {
+    // SAFETY: it is a string.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) }.is_null()
+}
+
+/// Whether `address` is within a variable that some object exports.
+pub fn is_exported(address: *const c_void) -> bool {
+    // SAFETY: the record is all pointers, and `dladdr` takes any address.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address, &mut found) != 0 && !found.dli_saddr.is_null()
+    }
+}
+
 impl Mapped<'_> {
     /// What the loader has added to the addresses in its file.
     pub fn bias(&self) -> usize {

@@ -5,7 +5,7 @@
 use std::ffi::{CStr, CString, c_int};
 
 use crate::procedures::c;
-use crate::{Constants, Mpich, copies};
+use crate::{Constants, Mpich, copies, loaded};
 
 /// gfortran aligns a common block to this at least.
 const BLOCK_ALIGNMENT: usize = 16;
@@ -15,9 +15,9 @@ const LAST_BYTES: usize = 6 * 64;
 #[cold]
 fn refuse(call: &CStr, constant: &str, object: &str) {
     let cause = format!(
-        "an argument from {object} may be {constant} or data, because that library hides MPI's \
-         common blocks and has been stripped; do not strip it, or add `mpipriv*; mpifcmb*;` to \
-         the global symbols of its version script"
+        "an argument from {object} may be {constant} or data, because that library is stripped \
+         and exports none of MPI's common blocks; do not strip it, or have it include mpif.h and \
+         list `mpipriv*; mpifcmb*;` among the global symbols of any version script"
     );
     let cause = CString::new(cause).unwrap_or_default();
     let (call, cause) = (call.as_ptr().cast_mut(), cause.as_ptr().cast_mut());
@@ -38,7 +38,8 @@ pub fn screen(call: &CStr, constant: &str, offset: usize, argument: *const c_int
     // Every static array starts as a block does, so only one in a likely place is suspect.
     let is_likely = left >= size_of::<c_int>() && (offset > 0 || left <= LAST_BYTES);
     // SAFETY: it is in a loaded object, and aligned as the block is.
-    if is_likely && unsafe { argument.read_volatile() } == 0 {
+    let is_zero = || unsafe { argument.read_volatile() } == 0;
+    if is_likely && is_zero() && !loaded::is_exported(argument.cast()) {
         refuse(call, constant, &object);
     }
 }
