@@ -196,7 +196,9 @@ impl<T: Object> Handle<T> {
 
     pub(crate) fn check_unreserved(self, object: &T) -> Result<()> {
         if object.reservation().is_some_and(Reservation::is_held) {
-            let message = format_args!("{self:?} belongs to the Rust API, which alone can free it");
+            let kind = T::KIND;
+            let message =
+                format_args!("the {kind} belongs to the Rust API, which alone can free it");
             return Err(Error::new(T::CLASS, message));
         }
         Ok(())
@@ -204,11 +206,10 @@ impl<T: Object> Handle<T> {
 
     #[cold]
     pub(crate) fn invalid(self) -> Error {
-        let (kind, index) = (T::KIND, self.0);
         if self.is_predefined() {
             crate::job::not_running()
         } else {
-            let message = format_args!("{kind} {index} has been freed, or was never made");
+            let message = format_args!("the {} has been freed, or was never made", T::KIND);
             Error::new(T::CLASS, message)
         }
     }
