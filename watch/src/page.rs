@@ -263,7 +263,11 @@ impl Cells {
     }
 
     /// Says that the rank will send nothing more.
-    pub fn leave(&self, standing: Standing) {
+    pub fn leave(&self, mut standing: Standing) {
+        // The launcher keeps this for good, and needs only what others may yet receive.
+        if let Some(flows) = &mut standing.flows {
+            flows.retain(|flow| flow.sent > 0);
+        }
         let story = Story::default();
         self.write(FAREWELL, Account { standing, story });
         self.phase.store(Phase::Left as u64, Release);
