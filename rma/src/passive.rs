@@ -76,7 +76,11 @@ impl Window {
         if let Some(control) = member.control {
             let ticket = control.epochs.join(hold);
             if !control.epochs.admits(ticket) {
-                (control.epochs).begin_wait(ticket, member.waiters, self.comm.rank() as u32);
+                let own = self.comm.rank() as u32;
+                let admitted = control.epochs.begin_wait(ticket, member.waiters, own);
+                if admitted.is_some_and(|origin| !self.wake_if_direct(origin)) {
+                    self.wake_server(rank)?;
+                }
                 let wait = || service::wait_until(|| control.epochs.admits(ticket));
                 awaiting(What::Lock, &self.comm, Some(rank), wait)?;
                 control.epochs.end_wait(ticket, member.waiters);
@@ -99,9 +103,23 @@ impl Window {
         if let Some((control, hold)) = member.control.zip(pass.hold())
             && self.leave(control, member.waiters, hold)
         {
-            self.conclude([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)?;
+            self.wake_server(rank)?;
         }
         Ok(())
+    }
+
+    /// Tells a member's server that an origin for which it is queueing has got the lock.
+    fn wake_server(&self, rank: usize) -> Result<()> {
+        self.conclude([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)
+    }
+
+    /// Wakes an origin that has got a lock, if it waits for that itself, and says whether it does.
+    pub(crate) fn wake_if_direct(&self, origin: u32) -> bool {
+        let is_direct = self.members[origin as usize].control.is_some();
+        if is_direct {
+            service::wake(self.group().process(origin as usize));
+        }
+        is_direct
     }
 
     /// Leaves a lock, and wakes the direct origins that get it. Says whether an origin gets it for
@@ -110,10 +128,7 @@ impl Window {
     pub(crate) fn leave(&self, control: &Control, waiters: &[WaitSlot], hold: Hold) -> bool {
         let mut is_server_due = false;
         control.epochs.leave(hold, waiters, |origin| {
-            match self.members[origin as usize].control {
-                Some(_) => service::wake(self.group().process(origin as usize)),
-                None => is_server_due = true,
-            }
+            is_server_due |= !self.wake_if_direct(origin);
         });
         is_server_due
     }

@@ -289,7 +289,9 @@ impl Server {
     fn enqueue(&mut self, origin: usize, hold: Hold) -> Result<()> {
         let (lock, waiters) = (&self.control.epochs, self.window.own().waiters);
         let ticket = lock.join(hold);
-        lock.begin_wait(ticket, waiters, origin as u32);
+        if let Some(admitted) = lock.begin_wait(ticket, waiters, origin as u32) {
+            self.window.wake_if_direct(admitted);
+        }
         self.queue.push_back((origin, ticket));
         self.admit()
     }

@@ -77,7 +77,7 @@ codes! {
         LockExclusive,
         UnlockShared,
         UnlockExclusive,
-        /// From a direct origin that has left a lock which the server is queueing for.
+        /// From a direct origin that has seen the lock admit one for which the server is queueing.
         Vacated,
         /// Asks for a reply to the batch.
         Confirm,

@@ -91,6 +91,10 @@ impl WaitSlot {
     fn at(slots: &[Self], position: u32) -> &AtomicU64 {
         &slots[position as usize % slots.len()].0
     }
+
+    fn waiter_in(entry: u64) -> Option<u32> {
+        (entry as u32 & !Self::EXCLUSIVE).checked_sub(1)
+    }
 }
 
 /// How many holders of both kinds a word counts.
@@ -132,7 +136,11 @@ impl FairLock {
 
     /// Asks that `waiter`, a number below 2<sup>30</sup>, be woken when the ticket is admitted. The
     /// caller must ask [`Self::admits`] again before it sleeps, and call [`Self::end_wait`] after.
-    pub fn begin_wait(&self, ticket: Ticket, slots: &[WaitSlot], waiter: u32) {
+    ///
+    /// It must also wake the waiter that this returns, whose slot it has taken. That one has been
+    /// admitted, but the holder that let it in may not have read the slot yet.
+    #[must_use]
+    pub fn begin_wait(&self, ticket: Ticket, slots: &[WaitSlot], waiter: u32) -> Option<u32> {
         let position = position(ticket.ahead);
         let kind = match ticket.hold {
             Hold::Shared => 0,
@@ -141,9 +149,10 @@ impl FairLock {
         let entry = u64::from(position) << 32 | u64::from(kind | (waiter + 1));
         // Once the ticket has been admitted, a later one may need the same slot.
         let claim = |_| (!self.admits(ticket)).then_some(entry);
-        let _ =
+        let replaced =
             WaitSlot::at(slots, position).fetch_update(Ordering::SeqCst, Ordering::SeqCst, claim);
         order_for_loom();
+        replaced.ok().and_then(WaitSlot::waiter_in)
     }
 
     /// Frees the slot of a ticket that has been admitted.
@@ -179,10 +188,10 @@ fn wake_next(hold: Hold, queue: Range<u32>, slots: &[WaitSlot], mut wake: impl F
         let position = queue.start.wrapping_add(place);
         let entry = WaitSlot::at(slots, position).load(Ordering::SeqCst);
         // One that has not filled in its slot yet will look at the lock again by itself.
-        if entry as u32 == 0 || (entry >> 32) as u32 != position {
+        let Some(waiter) = WaitSlot::waiter_in(entry).filter(|_| (entry >> 32) as u32 == position)
+        else {
             continue;
-        }
-        let waiter = (entry as u32 & !WaitSlot::EXCLUSIVE) - 1;
+        };
         if entry as u32 & WaitSlot::EXCLUSIVE != 0 {
             if place == 0 {
                 wake(waiter);
@@ -223,7 +232,7 @@ mod tests {
                         assert!(lock.admits(ticket));
                         holders.push(hold);
                     } else {
-                        lock.begin_wait(ticket, &slots, waiter);
+                        assert_eq!(lock.begin_wait(ticket, &slots, waiter), None);
                         queue.push_back((waiter, ticket));
                     }
                 } else {
@@ -242,6 +251,33 @@ mod tests {
                 assert!(!queue.iter().any(|&(_, ticket)| lock.admits(ticket)));
             }
         }
+    }
+
+    #[test]
+    fn a_sleeper_is_woken_although_others_overtake_the_holder_that_is_waking_it() {
+        const NEEDED: usize = WaitSlot::needed(3);
+        let (lock, slots) = (FairLock::default(), <[WaitSlot; NEEDED]>::default());
+        lock.join(Hold::Exclusive);
+        let [first, _] = [0, 1].map(|reader| {
+            let ticket = lock.join(Hold::Shared);
+            assert_eq!(lock.begin_wait(ticket, &slots, reader), None);
+            ticket
+        });
+        let mut woken = Vec::new();
+        lock.leave(Hold::Exclusive, &slots, |reader| {
+            woken.push(reader);
+            // Reader 0 takes the waker's core, and locks until the queue has come round to reader 1's slot.
+            if reader == 0 {
+                lock.end_wait(first, &slots);
+                for _ in 1..NEEDED {
+                    lock.leave(Hold::Shared, &slots, |_| unreachable!());
+                    assert!(lock.admits(lock.join(Hold::Shared)));
+                }
+                lock.leave(Hold::Shared, &slots, |_| unreachable!());
+                woken.extend(lock.begin_wait(lock.join(Hold::Exclusive), &slots, reader));
+            }
+        });
+        assert_eq!(woken, [0, 1]);
     }
 }
 
@@ -264,7 +300,9 @@ mod models {
             let ticket = self.lock.join(hold);
             order_for_loom();
             if !self.lock.admits(ticket) {
-                self.lock.begin_wait(ticket, &self.slots, me);
+                if let Some(other) = self.lock.begin_wait(ticket, &self.slots, me) {
+                    self.bells[other as usize].notify();
+                }
                 while !self.lock.admits(ticket) {
                     self.bells[me as usize].wait();
                 }
