@@ -56,8 +56,7 @@ impl Bias {
     fn revoke(&self) {
         if self.favoured.load(Ordering::Relaxed) != NOBODY {
             self.favoured.store(NOBODY, Ordering::Relaxed);
-            // If the kernel refuses, this process has not enrolled and `light` is a full fence.
-            let _ = fence::heavy();
+            fence::heavy_within_process();
             while self.inside.load(Ordering::Acquire) {
                 yield_now();
             }
