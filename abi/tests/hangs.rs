@@ -521,6 +521,7 @@ fn a_handler_may_ask_and_abort_and_is_told_of_other_calls() {
         "mpiexec -n 2 handlers ask_and_crash",
         "mpiexec -n 2 handlers send",
         "mpiexec -n 2 handlers send threads",
+        "mpiexec -n 2 handlers tool",
         "mpiexec -n 2 handlers ask locked_stream 2>/dev/null",
         "mpiexec --profile -n 2 handlers ask 2>&1 | head -n 2",
     ]));

@@ -13,7 +13,7 @@ use oxmpi_runtime::info::{self, Info};
 use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::disk::Disk;
 use crate::failure::failure;

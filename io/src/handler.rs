@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oxmpi_runtime::Result;
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::errhandler::{Errhandler, RETURN};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::File;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::ordered::OrderedMap;
 use crate::{ErrorClass, Handle, Object, Result, ensure};

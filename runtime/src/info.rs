@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::ordered::OrderedMap;
 use crate::{ErrorClass, Handle, Object, Result, ensure, error};

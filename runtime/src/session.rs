@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::errhandler::Errhandler;
 use crate::group::{Group, Process};

@@ -1,5 +1,6 @@
 /* Rank 1 gives MPI_Send a bad buffer, and its crash handler calls MPI. The first argument says what
- * the handler does. A second has a thread use MPI first, or lock a stream for ever. */
+ * the handler does. A second has a thread use MPI first, or lock a stream for ever. With `tool`, the
+ * crash and the handler's call are both in MPI_T, which has a lock of its own. */
 #include <mpi.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -16,6 +17,7 @@ static void on_fault(int number) {
     char host[MPI_MAX_PROCESSOR_NAME];
     int rank, size, is_initialized, is_finalized, len;
     if (!strcmp(action, "send")) MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    if (!strcmp(action, "tool")) MPI_T_finalize();
     MPI_Comm_rank(reversed, &rank);
     MPI_Comm_size(reversed, &size);
     MPI_Initialized(&is_initialized);
@@ -48,6 +50,10 @@ int main(int argc, char **argv) {
         sem_wait(&is_set);
     }
     signal(SIGSEGV, on_fault);
+    if (rank == 1 && !strcmp(action, "tool")) {
+        MPI_T_init_thread(MPI_THREAD_MULTIPLE, &level);
+        MPI_T_event_handle_alloc(0, NULL, MPI_INFO_NULL, (MPI_T_event_registration *)8);
+    }
     if (rank == 1) MPI_Send((void *)8, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
     return MPI_Finalize();
 }

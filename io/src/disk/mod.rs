@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use nix::errno::Errno;
 use nix::fcntl::{F_SETFL, OFlag, fcntl, posix_fallocate};
 use oxmpi_runtime::{Error, Result};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::Mode;
 use crate::failure::failure;

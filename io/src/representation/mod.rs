@@ -9,7 +9,7 @@ use std::sync::Arc;
 use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::layout::Layout;
 use oxmpi_runtime::{Handle, Result, ensure, error};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::Direction;
 use foreign::Foreign;

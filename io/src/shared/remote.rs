@@ -15,7 +15,7 @@ use oxmpi_runtime::layout::Buffer;
 use oxmpi_runtime::p2p::Source;
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::request::service::{self, Served};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::team::{LEADER, lend};
 

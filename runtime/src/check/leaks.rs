@@ -6,7 +6,7 @@ use std::io::Write;
 use oxmpi_check::Seal;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use super::{call, is_on};
 use crate::comm::{Context, Meeting, lend};

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use oxmpi_check::{Footprint, Regions};
 use oxmpi_datatype::Buffer;
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 use slab::Slab;
 
 use crate::{Result, ensure, error};

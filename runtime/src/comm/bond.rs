@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use oxmpi_check::Kind;
 use oxmpi_coll::Collective;
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use super::{Comm, Members, prepare_to_free};
 use crate::dynamic::Vigil;

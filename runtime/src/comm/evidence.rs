@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{Envelope, Unreceived};
 use oxmpi_check::{Form, Label};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use super::board::Board;
 use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};

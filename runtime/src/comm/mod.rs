@@ -22,7 +22,7 @@ mod steps;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 pub(crate) use board::Board;
 pub use bond::disconnect;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use super::{Datatype, Named, Origin};
 use crate::{Handle, Result, ensure, error};

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_datatype::{Layout, Primitive};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 pub use fortran::{Kind, TypeClass};
 pub use named::Named;

@@ -11,7 +11,7 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{self, Path, PathBuf};
 
 use oxmpi_env::settings;
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
 use crate::{Result, ensure, error, job};

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags};
 use oxmpi_env::settings;
+use oxmpi_sys::mutex::Mutex;
 use oxmpi_sys::{interfaces, sentinel};
-use parking_lot::Mutex;
 use socket2::{SockRef, Socket};
 
 use super::line::{Vigil, receive_some};

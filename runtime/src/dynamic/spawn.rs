@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::{Arc, Weak};
 
 use oxmpi_bootstrap::Command;
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 use socket2::Socket;
 
 use super::line::Line;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use crate::{ErrorClass, Result, ensure, error};
 

@@ -6,7 +6,7 @@ mod text;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 pub use code::Code;
 

@@ -87,8 +87,8 @@ fn fail_with(cause: impl Display) -> ! {
 /// Ends the job of a thread that needs what it was in the middle of changing. No error can be
 /// returned, since even finding the call's error handler takes the lock.
 pub(crate) fn fail_for_reentry() -> ! {
-    // With other threads about, the last call may be one of theirs.
-    let call = call::current().filter(|_| threads::is_alone());
+    // With other threads about, the last call may be one of theirs. Those of MPI_T leave no trace.
+    let call = call::current().filter(|_| call::trace().is_inside() && threads::is_alone());
     fail_with(format_args!(
         "a signal handler called {} while its thread was in the middle of another MPI call. \
          A handler may call MPI_Abort, MPI_Comm_rank, MPI_Comm_size and a few other queries; \

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use nix::sys::pthread::{Pthread, pthread_self};
-use parking_lot::{Mutex, MutexGuard};
+use oxmpi_sys::mutex::{Mutex, MutexGuard};
 
 use super::{ThreadLevel, fail, fork, join, leave, not_running, running};
 use crate::comm::{self, Comm};

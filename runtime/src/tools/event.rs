@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use super::category::Category;
 use super::{Label, Result, Tools};

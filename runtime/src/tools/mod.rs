@@ -8,7 +8,7 @@ pub mod performance;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use oxmpi_sys::mutex::{Mutex, MutexGuard};
 
 use crate::ErrorClass;
 use crate::job::ThreadLevel;

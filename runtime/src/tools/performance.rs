@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use oxmpi_ch3::Census;
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 use super::category::Category;
 use super::{Held, Label, Refusal, Result, Tools};

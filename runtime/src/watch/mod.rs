@@ -10,10 +10,10 @@ mod story;
 use std::sync::{Arc, OnceLock, Weak};
 
 use oxmpi_env::settings::{self, Deadlock};
+use oxmpi_sys::mutex::Mutex;
 use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, Page, Question};
-use parking_lot::Mutex;
 
 pub use oxmpi_watch::account::What;
 pub(crate) use sleep::{fall_asleep, help, note_call, rest};
