@@ -64,6 +64,7 @@ fn mismatches_are_errors_by_default() {
         "two_roots",
         "zero_count",
         "unmatched_file_call",
+        "unmatched_window",
         "cut_element",
     ] {
         let text = program.text(&format!("-n 2 ./program {scenario}"));
@@ -75,14 +76,6 @@ fn mismatches_are_errors_by_default() {
         "no error",
     ];
     assert!(told("-n 2 ./program skipped_call", &skipped));
-    assert!(!told(
-        "-n 2 -genv OXMPI_TRANSPORT_INCLUDE=tcp ./program unmatched_fence",
-        &[
-            "the ranks of an unnamed window",
-            "called MPI_Win_fence",
-            "called MPI_Win_free"
-        ]
-    ));
     let early = ["rank 0 called MPI_Finalize", "rank 1 called MPI_Barrier"];
     assert!(!told("-n 2 ./program fatal early_finalize", &early));
     let mixed = "-n 1 -env OXMPI_CHECK=on ./program fatal : -n 1 ./program fatal";

@@ -94,12 +94,10 @@ static void unmatched_file_call(void) {
     else MPI_File_close(&file);
 }
 
-static void unmatched_fence(void) {
+static void unmatched_window(void) {
     MPI_Win window;
-    MPI_Win_create(more, sizeof more, 1, MPI_INFO_NULL, WORLD, &window);
-    MPI_Win_set_errhandler(window, MPI_ERRORS_ARE_FATAL);
-    if (rank == 1) MPI_Win_fence(0, window);
-    MPI_Win_free(&window);
+    if (rank == 1) show(MPI_Win_create(more, sizeof more, 1, MPI_INFO_NULL, WORLD, &window));
+    else MPI_Barrier(WORLD);
 }
 
 static void two_roots(void) { show(MPI_Bcast(ints, 1, MPI_INT, rank, WORLD)); }
@@ -196,7 +194,7 @@ int main(int argc, char **argv) {
         SCENARIO(collectives), SCENARIO(skipped_call), SCENARIO(two_roots), SCENARIO(early_finalize),
         SCENARIO(cut_element), SCENARIO(signatures),   SCENARIO(buffers),   SCENARIO(leaks),
         SCENARIO(fatal),       SCENARIO(roomy_count),  SCENARIO(aliased_buffer), SCENARIO(skipped_empty_call),
-        SCENARIO(stray_call),  SCENARIO(zero_count),   SCENARIO(unmatched_file_call), SCENARIO(unmatched_fence)};
+        SCENARIO(stray_call),  SCENARIO(zero_count),   SCENARIO(unmatched_file_call), SCENARIO(unmatched_window)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
