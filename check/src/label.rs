@@ -124,7 +124,7 @@ const ANY_WIDTH: u64 = WIDTH.most();
 
 /// A number from 1 to 7 for the size of a buffer's basic elements.
 #[inline(always)]
-fn width(buffer: Option<&Buffer>) -> u64 {
+fn width(buffer: &Buffer) -> u64 {
     const WIDTHS: [u8; Primitive::ALL.len()] = {
         let (mut widths, mut index) = ([ANY_WIDTH as u8; _], 0);
         while index < widths.len() {
@@ -135,7 +135,9 @@ fn width(buffer: Option<&Buffer>) -> u64 {
         }
         widths
     };
-    (buffer.and_then(Buffer::primitive)).map_or(ANY_WIDTH, |it| WIDTHS[it as usize].into())
+    buffer
+        .primitive()
+        .map_or(ANY_WIDTH, |it| WIDTHS[it as usize].into())
 }
 
 /// The width that two have in common, or zero.
@@ -149,10 +151,10 @@ fn common(one: u64, other: u64) -> u64 {
 }
 
 #[inline(always)]
-fn first(blocks: &Blocks) -> Option<&Buffer> {
+fn first_width(blocks: &Blocks) -> u64 {
     match blocks {
-        Blocks::Even { all, .. } => Some(all),
-        Blocks::Uneven(blocks) => blocks.first(),
+        Blocks::Even { all, .. } => width(all),
+        Blocks::Uneven(blocks) => blocks.first().map_or(ANY_WIDTH, width),
     }
 }
 
@@ -252,7 +254,7 @@ impl Label {
     #[must_use]
     pub fn lax(self, collective: &Collective, member: Member) -> Self {
         let (one, other) = match collective {
-            Collective::Bcast { data, .. } => (Some(data), None),
+            Collective::Bcast { data, .. } => (width(data), ANY_WIDTH),
             Collective::Gather {
                 send: own,
                 receive: all,
@@ -269,18 +271,19 @@ impl Label {
             } => match all {
                 // Between groups these blocks may travel side by side, with no room between them.
                 Blocks::Even { .. } if member.is_inter => return self,
-                _ => (own.as_ref(), first(all)),
+                _ => (own.as_ref().map_or(ANY_WIDTH, width), first_width(all)),
             },
-            Collective::Alltoall { send, receive } => {
-                (send.as_ref().and_then(first), first(receive))
-            }
+            Collective::Alltoall { send, receive } => (
+                send.as_ref().map_or(ANY_WIDTH, first_width),
+                first_width(receive),
+            ),
             Collective::Sparse { sends, receives } => {
-                let [one, other] = [sends, receives].map(|list| list.first().map(|it| &it.1));
-                (one, other)
+                let first = |list: &[(_, _)]| list.first().map_or(ANY_WIDTH, |it| width(&it.1));
+                (first(sends), first(receives))
             }
             _ => return self,
         };
-        self.with(WIDTH, common(width(one), width(other)))
+        self.with(WIDTH, common(one, other))
     }
 
     #[inline(always)]

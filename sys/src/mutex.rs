@@ -91,6 +91,8 @@ unsafe impl lock_api::RawMutex for RawMutex {
         !self.would_reenter() && changing(take)
     }
 
+    // Inlined, its thread-local would be looked up ahead of a biased mutex's fast path too.
+    #[inline(never)]
     unsafe fn unlock(&self) {
         changing(|| {
             self.holder.store(NOBODY, Relaxed);

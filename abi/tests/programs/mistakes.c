@@ -76,7 +76,7 @@ static void skipped_empty_call(void) {
     show(MPI_Barrier(WORLD));
 }
 
-/* The stray call is the fourth, after which the ranks could make their shared memory. */
+/* The stray call comes when the ranks have made enough calls to get their shared memory. */
 static void stray_call(void) {
     for (int call = 0; call < (rank ? 3 : 4); call++) MPI_Bcast(ints, 1, MPI_INT, 0, WORLD);
 }

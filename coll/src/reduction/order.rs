@@ -114,17 +114,19 @@ impl Combiner {
         level: usize,
         operand: &impl Fn(usize) -> Address,
     ) {
-        let value = |run: Range<usize>, into: &dyn Fn() -> Address| match run.len() {
-            1 => operand(run.start),
-            _ => {
-                self.combine_run(result.writing(into()), run, level + 1, operand);
-                into()
+        let value = |run: Range<usize>, into: Address| {
+            let part = result.writing(into);
+            match run.len() {
+                1 => return operand(run.start),
+                2 => combine_two(part, operand(run.start), operand(run.start + 1)),
+                _ => self.combine_run(part, run, level + 1, operand),
             }
+            into
         };
-        let partial = || (self.partials.as_ref().expect("there are over two")).at(level);
+        let partials = self.partials.as_ref().expect("there are over two");
         let [left, right] = divide(run, self.rule);
-        let left = value(left, &partial);
-        combine_two(result, left, value(right, &|| result.output));
+        let left = value(left, partials.at(level));
+        combine_two(result, left, value(right, result.output));
     }
 }
 

@@ -23,7 +23,7 @@ use super::history::{History, is_later};
 use super::mismatch::{self, Fault, Turn};
 use crate::group::{Group, Process};
 use crate::watch::Awaited;
-use crate::{ensure, progress, state};
+use crate::{job, progress};
 
 /// The last member to arrive never waits, so it would make no progress in a loop of collectives.
 const ROUNDS_PER_POLL: u32 = 64;
@@ -85,20 +85,20 @@ impl Board {
         BOARDS.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// Keeps other threads off this rank's slots until the result is dropped.
+    /// Keeps other threads off this rank's slots until [`Self::leave`]. The algorithm has begun, so
+    /// it is too late to return an error.
     #[inline(always)]
-    pub fn enter(&self) -> crate::Result<impl Drop> {
-        // The runtime's lock costs its usual thread less than an atomic exchange would.
-        let _state = state::lock();
-        ensure!(
-            !self.is_in_use.load(Acquire),
-            Other,
-            "this process is already in a blocking collective on the communicator; give each thread a communicator of its own"
-        );
-        self.is_in_use.store(true, Relaxed);
-        Ok(scopeguard::guard(self, |it| {
-            it.is_in_use.store(false, Release)
-        }))
+    pub fn enter(&self) {
+        if self.is_in_use.swap(true, Acquire) {
+            job::fail(
+                &"two blocking collectives are under way on one communicator at once; give each thread a communicator of its own",
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub fn leave(&self) {
+        self.is_in_use.store(false, Release);
     }
 
     /// The others may have made the call with this tag, and so be a call ahead from now on.

@@ -19,22 +19,26 @@ use crate::{Result, job};
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const BOARD_RANKS: RangeInclusive<usize> = 2..=64;
 /// Seats are few, so a communicator asks for a board only once it has made this many calls.
-const BOARD_AFTER: u32 = 4;
+const BOARD_AFTER: u32 = 3;
 
 impl Comm {
     /// Ends the blocking call that has this tag, label and result.
     #[inline(always)]
     pub(super) fn consider_board(&self, tag: u32, label: Label, result: Result<()>) -> Result<()> {
-        let history = &self.collectives;
-        if history.lacks_board.load(Relaxed) && tag >= history.next_board_attempt.load(Relaxed) {
+        if self.collectives.lacks_board.load(Relaxed) {
             return result.and(self.attempt_board(tag, label));
         }
         result
     }
 
     /// Asks for a board ever less often.
-    #[cold]
+    #[inline(never)]
     fn attempt_board(&self, tag: u32, label: Label) -> Result<()> {
+        let history = &self.collectives;
+        history.lacks_board.store(false, Relaxed);
+        if tag < history.next_board_attempt.load(Relaxed) {
+            return Ok(());
+        }
         let here = (self.spread()).map_or(self.size(), |hosts| hosts.around(self.rank).len());
         let next = if self.is_inter || !BOARD_RANKS.contains(&here) {
             u32::MAX
@@ -47,7 +51,7 @@ impl Comm {
         } else {
             2 * tag
         };
-        self.collectives.next_board_attempt.store(next, Relaxed);
+        history.next_board_attempt.store(next, Relaxed);
         Ok(())
     }
 

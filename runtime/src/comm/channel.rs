@@ -235,8 +235,9 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
 
     #[inline(always)]
     fn board(&self) -> Option<&Sitting<'a>> {
-        if BLOCKING && self.board.is_none() {
-            self.turn.lacks_board.store(true, Relaxed);
+        if BLOCKING && !self.turn.wants_board.load(Relaxed) {
+            self.turn.wants_board.store(true, Relaxed);
+            self.board.inspect(|it| it.board.enter());
         }
         self.board.as_ref().filter(|_| BLOCKING)
     }

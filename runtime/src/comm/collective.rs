@@ -90,6 +90,7 @@ impl Lax<'_> {
     }
 
     /// As [`Comm::start`].
+    #[inline(always)]
     pub fn start(self, collective: Collective) -> Result<Request> {
         self.0.start_as(self.label(&collective), collective)
     }
@@ -167,13 +168,11 @@ impl Comm {
             #[inline(always)]
             async move {
                 let (mut turn, history) = (Turn::new(self.envelope(tag), label), &self.collectives);
-                let board = history.board.get().filter(|_| BLOCKING);
-                let _use = board.map(|board| board.enter()).transpose()?;
                 let local = Channel::<BLOCKING> {
                     peers: &self.group,
                     rank: self.rank,
                     turn: &turn,
-                    board: board.map(|board| Sitting {
+                    board: history.board.get().map(|board| Sitting {
                         board,
                         turn: &turn,
                         history,
@@ -202,9 +201,11 @@ impl Comm {
                 } else {
                     local.run(spread, collective).await;
                 }
-                if BLOCKING && local.board.is_none() {
-                    let lacks = turn.lacks_board.load(Ordering::Relaxed) && !turn.is_stopped();
-                    history.lacks_board.store(lacks, Ordering::Relaxed);
+                if BLOCKING && turn.wants_board.load(Ordering::Relaxed) {
+                    match local.board {
+                        Some(sitting) => sitting.board.leave(),
+                        None => (history.lacks_board).store(!turn.is_stopped(), Ordering::Relaxed),
+                    }
                 }
                 if BLOCKING && turn.is_stopped() && label.is_unnumbered() {
                     // It met a numbered call, which its ranks have counted.
@@ -326,6 +327,7 @@ impl Comm {
     }
 
     /// Starts a nonblocking collective.
+    #[inline(always)]
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.start_as(self.label(&collective), collective)
     }
@@ -335,6 +337,11 @@ impl Comm {
         if self.skips(label, &collective) {
             return Ok(Request::FINISHED);
         }
+        self.start_labelled(label, collective)
+    }
+
+    #[inline(never)]
+    fn start_labelled(self: &Arc<Self>, label: Label, collective: Collective) -> Result<Request> {
         Deferred::spawn(
             #[inline(always)]
             || self.defer(Form::Nonblocking, label, collective),

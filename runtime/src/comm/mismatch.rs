@@ -71,8 +71,8 @@ pub struct Turn {
     is_stopped: AtomicBool,
     /// Whether a peer's elements have another width, so that no block may be short.
     widths_differ: AtomicBool,
-    /// Whether the algorithm would have used a board.
-    pub lacks_board: AtomicBool,
+    /// Whether the algorithm has asked for a board. If there is one, it is then this call's to use.
+    pub wants_board: AtomicBool,
 }
 
 /// Where a turn is taken.
@@ -97,7 +97,7 @@ impl Turn {
             fault: OnceLock::new(),
             is_stopped: false.into(),
             widths_differ: false.into(),
-            lacks_board: false.into(),
+            wants_board: false.into(),
         }
     }
 

@@ -156,10 +156,15 @@ pub fn allgather(comm: &Comm, send: Option<Buffer>, receive: Blocks) -> Result<C
 #[inline(always)]
 pub fn alltoall(comm: &Comm, send: Option<Blocks>, receive: Blocks) -> Result<Collective> {
     check_in_place(comm, send.is_none())?;
-    if let (false, Some(send)) = (comm.is_inter(), &send) {
-        overlap::check_alltoall(send, &receive, comm)?;
+    match send {
+        Some(send)
+            if !comm.is_inter()
+                && let Some(own) = overlap::own_block_in_both(&send, &receive, comm.rank()) =>
+        {
+            overlap::alltoall(comm, send, receive, own)
+        }
+        send => Ok(Collective::Alltoall { send, receive }),
     }
-    Ok(Collective::Alltoall { send, receive })
 }
 
 #[inline(always)]

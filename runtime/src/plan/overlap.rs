@@ -4,7 +4,7 @@
 //! they should give `MPI_IN_PLACE`. Those that then get the right data run, except under `--check`.
 
 use oxmpi_check::Footprint;
-use oxmpi_coll::Blocks;
+use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
 
 use crate::comm::Comm;
@@ -43,22 +43,26 @@ pub fn check_allgather(send: &Buffer, receive: &Blocks, rank: usize) -> Result<(
     check_own_block(send, &place)
 }
 
-/// A rank's own block may stay where it is, but one that arrives could overwrite one that has not left.
+/// Where the block that a rank sends to itself is, if it is to be received there too.
 #[inline(always)]
-pub fn check_alltoall(send: &Blocks, receive: &Blocks, comm: &Comm) -> Result<()> {
-    #[cold]
-    fn check_others(send: &Blocks, receive: &Blocks, comm: &Comm, own: *mut u8) -> Result<()> {
-        let [sent, received] = [send, receive].map(|blocks| {
-            let others = (0..comm.size()).filter(|&rank| rank != comm.rank());
-            Footprint::of(&others.map(|rank| blocks.get(rank)).collect::<Vec<_>>())
-        });
-        match sent.shared_with(&received) {
-            Some(_) => Err(aliased(own)),
-            None => check_addresses(own, own),
-        }
+pub fn own_block_in_both(send: &Blocks, receive: &Blocks, rank: usize) -> Option<*mut u8> {
+    shared_start(&send.get(rank), &receive.get(rank))
+}
+
+/// An all-to-all whose `own` block may stay where it is. One that arrives must not overwrite one that
+/// has not left. It takes the blocks by value, so that usual calls keep them in registers.
+#[cold]
+#[inline(never)]
+pub fn alltoall(comm: &Comm, send: Blocks, receive: Blocks, own: *mut u8) -> Result<Collective> {
+    let [sent, received] = [&send, &receive].map(|blocks| {
+        let others = (0..comm.size()).filter(|&rank| rank != comm.rank());
+        Footprint::of(&others.map(|rank| blocks.get(rank)).collect::<Vec<_>>())
+    });
+    if check::is_on() || sent.shared_with(&received).is_some() {
+        return Err(aliased(own));
     }
-    let own = shared_start(&send.get(comm.rank()), &receive.get(comm.rank()));
-    own.map_or(Ok(()), |own| check_others(send, receive, comm, own))
+    let send = Some(send);
+    Ok(Collective::Alltoall { send, receive })
 }
 
 /// The address at which both begin, if they are runs of some bytes that do.
