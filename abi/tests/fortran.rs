@@ -85,6 +85,7 @@ cases! {
     attributes_pass_between_the_languages: "with_c.f90";
     tools_see_the_calls: "profiled.f90";
     errors_name_the_programs_call: "names.f90";
+    error_codes_beside_a_common_block_are_written: "errcodes.f90";
 }
 
 #[test]

@@ -49,13 +49,24 @@ pub fn is_defined(symbol: &CStr) -> bool {
     !unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) }.is_null()
 }
 
-/// Whether `address` is within a variable that some object exports.
-pub fn is_exported(address: *const c_void) -> bool {
+/// The start of the object that has `address`, and of the exported variable that has it. Each may be 0.
+fn owners(address: usize) -> (usize, usize) {
     // SAFETY: the record is all pointers, and `dladdr` takes any address.
-    unsafe {
+    let found = unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(address, &mut found) != 0 && !found.dli_saddr.is_null()
-    }
+        libc::dladdr(ptr::without_provenance(address), &mut found);
+        found
+    };
+    (found.dli_fbase.addr(), found.dli_saddr.addr())
+}
+
+/// The start of the exported variable that has `address`.
+pub fn exported_variable(address: usize) -> Option<usize> {
+    Some(owners(address).1).filter(|&start| start != 0)
+}
+
+pub fn is_in_this_library(address: usize) -> bool {
+    owners(address).0 == owners(owners as *const () as usize).0
 }
 
 impl Mapped<'_> {

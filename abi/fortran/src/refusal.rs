@@ -39,7 +39,7 @@ pub fn screen(call: &CStr, constant: &str, offset: usize, argument: *const c_int
     let is_likely = left >= size_of::<c_int>() && (offset > 0 || left <= LAST_BYTES);
     // SAFETY: it is in a loaded object, and aligned as the block is.
     let is_zero = || unsafe { argument.read_volatile() } == 0;
-    if is_likely && is_zero() && !loaded::is_exported(argument.cast()) {
+    if is_likely && is_zero() && loaded::exported_variable(argument.addr()).is_none() {
         refuse(call, constant, &object);
     }
 }

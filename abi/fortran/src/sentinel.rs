@@ -11,7 +11,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::copies::{self, Block};
-use crate::{Constants, Int, Mpich, STATUS_SIZE, refusal};
+use crate::{Constants, Int, Mpich, STATUS_SIZE, loaded, refusal};
 
 type Status = [c_int; STATUS_SIZE];
 
@@ -299,11 +299,22 @@ pub fn weights(call: &CStr, address: Int) -> Int {
 pub fn errcodes(call: &CStr, address: Int) -> Int {
     copies::refresh();
     refusal::screen(call, "MPI_ERRCODES_IGNORE", ERRCODES_IGNORE.1, address);
-    match is_among(address, f08_errcodes()) || is(address, [ERRCODES_IGNORE, WIDE_ERRCODES_IGNORE])
-    {
+    let is_ignored = is_among(address, f08_errcodes())
+        || is(address, [ERRCODES_IGNORE])
+        || is(address, [WIDE_ERRCODES_IGNORE]) && !follows_narrow_block(address.addr());
+    match is_ignored {
         true => null_mut(),
         false => address,
     }
+}
+
+/// Whether the place of a wide `MPI_ERRCODES_IGNORE` is past the end of its block, and so among the
+/// program's own variables.
+fn follows_narrow_block(address: usize) -> bool {
+    let block = address - WIDE_ERRCODES_IGNORE.1;
+    loaded::exported_variable(block) == Some(block)
+        && loaded::exported_variable(address) != Some(block)
+        && !loaded::is_in_this_library(address)
 }
 
 /// Whether it is `MPI_ARGV_NULL` or `MPI_ARGVS_NULL`.
