@@ -137,7 +137,7 @@ impl Datatype {
         ensure!(
             !datatype.freed.load(Relaxed),
             Type,
-            "{handle:?} has been freed"
+            "the datatype has been freed"
         );
         datatype.attributes.clear(handle)?;
         datatype.freed.store(true, Relaxed);
