@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use oxmpi_runtime::{Result, error};
-use parking_lot::Mutex;
+use oxmpi_sys::mutex::Mutex;
 
 /// How many areas the process keeps.
 const KEPT: usize = 2;

@@ -14,8 +14,8 @@ use std::sync::{Arc, Weak};
 use oxmpi_check::Label;
 use oxmpi_datatype::Buffer;
 use oxmpi_sys::copy;
+use oxmpi_sys::mutex::Mutex;
 use oxmpi_transport_shm::{Board as Shared, Stamp, Tally};
-use parking_lot::Mutex;
 
 use super::channel::or_fail;
 use super::evidence;
