@@ -37,7 +37,7 @@ fn the_cases_pass_on_uneven_hosts_and_round_robin() {
 
 #[test]
 #[ignore = "heavy"]
-fn a_host_may_have_too_many_ranks_for_a_board() {
+fn a_host_may_have_too_many_ranks_for_a_shared_area() {
     pass(
         3,
         &["collective_many_ranks"],

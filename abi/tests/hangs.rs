@@ -141,7 +141,7 @@ fn each_way_to_wait_is_reported() {
         (4, "wait_all"),
         (2, "wait_any"),
         (4, "skipped_barrier"),
-        (4, "skipped_on_board"),
+        (4, "skipped_in_area"),
         (3, "creation"),
         (2, "finalized_peer"),
         (2, "locks"),
@@ -180,7 +180,7 @@ fn deadlocks_are_found_across_hosts_and_without_our_launcher() {
         return;
     };
     insta::assert_snapshot!(lab.transcript(&[
-        format!("mpiexec {APART} -n 4 stuck skipped_on_board"),
+        format!("mpiexec {APART} -n 4 stuck skipped_in_area"),
         format!("mpiexec {APART} -n 2 stuck locks"),
         format!("mpiexec {APART} -n 2 stuck epochs"),
         "stuck ring".into(),

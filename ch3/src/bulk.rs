@@ -1,10 +1,10 @@
 //! The rest of a long message, where the link can move it without frames.
 //!
 //! The sender offers that in its header. The receiver answers with the link's cookie in place of a
-//! grant, unless its buffer is scattered or short, or is to be folded into.
+//! clear-to-send, unless its buffer is scattered or short, or is to be reduced into.
 #![allow(unsafe_code)]
 
-use oxmpi_transport::{Cookie, Link, Peer, Ticket};
+use oxmpi_transport::{BodyId, Cookie, Link, Peer};
 use slab::Slab;
 
 use crate::transfer::{Role, Stage};
@@ -14,8 +14,8 @@ use crate::{Device, Endpoint};
 /// A shorter message gains less from saving the copies than the link's own handshake costs.
 const SHORTEST: usize = 128 << 10;
 
-/// The prefix of a message that is offered. It is copied, so it only has to last until the answer.
-pub const PREFIX: usize = 60 << 10;
+/// The eager part of a message that is offered. It is copied, so it only has to last until the answer.
+pub const EAGER_LIMIT: usize = 60 << 10;
 
 /// A matched message whose sender has offered, and has had no answer.
 struct Offer {
@@ -34,9 +34,9 @@ struct Body {
 #[derive(Default)]
 pub struct Bodies {
     offers: Vec<Offer>,
-    /// By ticket.
+    /// By body id.
     moving: Slab<Body>,
-    /// Those that arrived before all of their prefix had.
+    /// Those that arrived before all of their eager part had.
     ahead: Vec<Body>,
 }
 
@@ -46,7 +46,7 @@ impl Endpoint {
     pub(crate) fn note_offer(&mut self, from: Peer, header: Header, receive: u32) {
         let body = Body {
             transfer: receive,
-            start: header.prefix as usize,
+            start: header.eager_len as usize,
         };
         let sender = header.transfer();
         self.bodies.offers.push(Offer { from, sender, body });
@@ -54,20 +54,20 @@ impl Endpoint {
         self.transfers.pause = true;
     }
 
-    pub(crate) fn end_body(&mut self, ticket: Ticket) {
-        let body = self.bodies.moving.remove(ticket as usize);
+    pub(crate) fn end_body(&mut self, body_id: BodyId) {
+        let body = self.bodies.moving.remove(body_id as usize);
         match self.transfers[body.transfer].role {
             Role::Send { .. } => self.transfers.end(body.transfer, Stage::Done),
             Role::Receive { .. } => {
                 self.bodies.ahead.push(body);
-                self.join_prefix(body.transfer);
+                self.join_eager(body.transfer);
             }
         }
     }
 
-    /// Ends a receive if both its prefix and its body are there.
+    /// Ends a receive if both its eager part and its body are there.
     #[inline(always)]
-    pub(crate) fn join_prefix(&mut self, receive: u32) {
+    pub(crate) fn join_eager(&mut self, receive: u32) {
         let is_whole =
             |body: &Body| body.transfer == receive && body.start == self.transfers[receive].moved;
         if let Some(at) = self.bodies.ahead.iter().position(is_whole) {
@@ -101,7 +101,7 @@ impl<L: Link<Endpoint>> Device<L> {
             let receiver = body.transfer;
             let answer = match self.expect(from, body) {
                 Some(cookie) => Signal::Expect { sender, cookie },
-                None => Signal::Grant { sender, receiver },
+                None => Signal::ClearToSend { sender, receiver },
             };
             self.endpoint.queue_to(from).signals.push_back(answer);
         }
@@ -109,12 +109,12 @@ impl<L: Link<Endpoint>> Device<L> {
 
     fn expect(&mut self, from: Peer, body: Body) -> Option<Cookie> {
         let transfer = &self.endpoint.transfers[body.transfer];
-        let is_stored_whole = matches!(transfer.role, Role::Receive { fold: None })
+        let is_stored_whole = matches!(transfer.role, Role::Receive { reduction: None })
             && transfer.len <= transfer.buffer.len();
         let start = transfer.buffer.contiguous().filter(|_| is_stored_whole)?;
         let (into, len) = (start.wrapping_add(body.start), transfer.len - body.start);
         let entry = self.endpoint.bodies.moving.vacant_entry();
-        // SAFETY: the buffer's maker vouched for it until the receive ends, which the ticket does.
+        // SAFETY: the buffer's maker vouched for it until the receive ends, which the body id does.
         let cookie = unsafe { (self.link.bulk(from)?).expect(from, into, len, entry.key() as _) }?;
         entry.insert(body);
         Some(cookie)
@@ -129,12 +129,12 @@ impl<L: Link<Endpoint>> Device<L> {
             return;
         };
         let (start, len) = (transfer.moved, transfer.len - transfer.moved);
-        let ticket = (self.endpoint.bodies.moving).insert(Body {
+        let body_id = (self.endpoint.bodies.moving).insert(Body {
             transfer: send,
             start,
         });
-        // SAFETY: the buffer's maker vouched for it until the send ends, which the ticket does.
-        unsafe { bulk.supply(to, cookie, bytes.wrapping_add(start), len, ticket as _) };
+        // SAFETY: the buffer's maker vouched for it until the send ends, which the body id does.
+        unsafe { bulk.supply(to, cookie, bytes.wrapping_add(start), len, body_id as _) };
     }
 
     /// Whether the link is moving any long message's bytes.

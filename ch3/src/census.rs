@@ -10,21 +10,21 @@ pub struct Census {
     /// Receives that have not matched.
     pub posted: usize,
     /// Messages that have not matched.
-    pub early: usize,
+    pub unexpected: usize,
     /// The bytes kept for those, and for claimed ones.
-    pub early_bytes: usize,
+    pub unexpected_bytes: usize,
     /// The bytes kept that did not fit in their receives' buffers.
     pub excess_bytes: usize,
     /// How much of its pool the device has lent to senders.
     pub lent_bytes: usize,
     /// Sends that are not done.
     pub sending: usize,
-    /// Those of them that wait for a grant.
+    /// Those of them that wait for a clear-to-send.
     pub awaiting_match: usize,
 }
 
 impl<L> Device<L> {
-    /// Counts the transfers and early messages, in time that grows with their number.
+    /// Counts the transfers and unexpected messages, in time that grows with their number.
     pub fn census(&self) -> Census {
         let mut census = Census {
             lent_bytes: self.endpoint.pool.lent as usize,
@@ -35,11 +35,11 @@ impl<L> Device<L> {
             let is_send = matches!(transfer.role, Role::Send { .. });
             census.posted += usize::from(transfer.stage == Stage::Posted);
             census.sending += usize::from(is_send && !transfer.is_over());
-            census.awaiting_match += usize::from(transfer.stage == Stage::AwaitingGrant);
+            census.awaiting_match += usize::from(transfer.stage == Stage::AwaitingCts);
         }
-        for (_, early) in &self.endpoint.early {
-            census.early += usize::from(early.place == Place::Queued);
-            census.early_bytes += early.header.prefix as usize;
+        for (_, unexpected) in &self.endpoint.unexpected_messages {
+            census.unexpected += usize::from(unexpected.place == Place::Queued);
+            census.unexpected_bytes += unexpected.header.eager_len as usize;
         }
         census
     }

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use crate::wire::Signal;
 
-/// What an early message takes in its receiver besides its bytes.
+/// What an unexpected message takes in its receiver besides its bytes.
 const BOOKKEEPING: usize = 128;
 
-/// The credit that a prefix of `len` bytes costs.
+/// The credit that an eager part of `len` bytes costs.
 #[inline(always)]
 pub fn cost(len: usize) -> i64 {
     (len + BOOKKEEPING) as i64
@@ -26,7 +26,7 @@ pub enum Queued {
 #[derive(Clone, Copy)]
 pub enum Filling {
     Receive(u32),
-    Early(u32),
+    Unexpected(u32),
 }
 
 #[derive(Default)]
@@ -43,14 +43,14 @@ pub struct Connection {
     pub lent: i64,
     /// How much we may owe before a match has to look into it.
     pub settle_at: i64,
-    /// For the prefix of the last message opened.
+    /// For the eager part of the last message opened.
     pub filling: Option<Filling>,
-    /// The receive that the last frame's body went to, if that was past a prefix.
+    /// The receive that the last frame's body went to, if that was past an eager part.
     pub resting: Option<u32>,
     /// The three queues go out in this order of priority.
     pub signals: VecDeque<Signal>,
     pub backlog: VecDeque<Queued>,
-    pub granted: VecDeque<u32>,
+    pub cleared: VecDeque<u32>,
     /// How many entries have left the front of the backlog.
     dequeued: u64,
     /// Whether the peer is on the list of those with something queued.
@@ -91,6 +91,6 @@ impl Connection {
     }
 
     pub fn has_queued(&self) -> bool {
-        !(self.signals.is_empty() && self.backlog.is_empty() && self.granted.is_empty())
+        !(self.signals.is_empty() && self.backlog.is_empty() && self.cleared.is_empty())
     }
 }

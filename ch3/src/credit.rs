@@ -56,7 +56,7 @@ impl Endpoint {
 
     #[inline(never)]
     fn settle(&mut self, to: Peer, receive: Option<u32>) {
-        receive.inspect(|&receive| self.transfers.tap_match(receive, to));
+        receive.inspect(|&receive| self.transfers.trace_match(receive, to));
         let connection = &self.connections[to];
         if connection.owed < connection.allowance / 4 {
             return;
@@ -86,14 +86,17 @@ impl Endpoint {
     pub(crate) fn lend(&mut self) {
         while let Some(oldest) = self.pool.starved.first_entry() {
             let message = *oldest.get();
-            let early = &mut self.early[message as usize];
-            let (from, rest) = (early.from, cost(early.header.len as usize) - early.charge);
+            let unexpected = &mut self.unexpected_messages[message as usize];
+            let (from, rest) = (
+                unexpected.from,
+                cost(unexpected.header.len as usize) - unexpected.charge,
+            );
             let room = self.pool.size - self.pool.lent - rest;
             if room < 0 {
                 return;
             }
             oldest.remove();
-            early.charge += rest;
+            unexpected.charge += rest;
             let connection = &mut self.connections[from];
             // The loan covers what is here already, which frees the sender's allowance for more.
             let mut renewed = (connection.held - connection.lent).min(room.min(i32::MAX.into()));
@@ -133,6 +136,6 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// A count that changes whenever a receive takes a message.
     pub fn messages_received(&self) -> u64 {
-        self.endpoint.arrivals - self.endpoint.early.len() as u64
+        self.endpoint.arrivals - self.endpoint.unexpected_messages.len() as u64
     }
 }

@@ -1,20 +1,20 @@
 //! The device's public calls.
 
 use bytemuck::bytes_of;
-use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
 
 use crate::connection::{Connection, Queued, cost};
 use crate::endpoint::Place;
 use crate::outbound::{LONGEST_PIECE, PackedPiece, SHORTEST_PIECE, as_slice};
-use crate::tap::Detour;
+use crate::trace::SlowPath;
 use crate::transfer::{Role, Sequel, Stage, Transfer};
 use crate::wire::Labelled;
 use crate::{Claim, Endpoint, Envelope, Holdup, Id, Outcome};
 
-/// Sent unasked, a prefix keeps both ranks busy while the grant comes. An early one is copied twice.
-const USUAL_PREFIX: usize = 256 << 10;
-const CROWDED_PREFIX: usize = 1 << 20;
+/// Sent unasked, an eager part keeps both ranks busy while the clear-to-send comes. An unexpected one is copied twice.
+const USUAL_EAGER_LIMIT: usize = 256 << 10;
+const OVERSUBSCRIBED_EAGER_LIMIT: usize = 1 << 20;
 
 /// Jobs of different sizes must agree on the credit between them, so it is fixed.
 const STRANGER_CREDIT: i64 = 1 << 20;
@@ -24,7 +24,7 @@ const STRANGER_CREDIT: i64 = 1 << 20;
 pub struct Limits {
     /// Memory for messages that arrive before their receives. Half is divided equally among the
     /// senders, and half is lent to those that need more. Every rank must give the same.
-    pub early_bytes: usize,
+    pub unexpected_bytes: usize,
     /// Past this many bytes of long messages arriving together, they are stored past the caches.
     pub cached_bytes: usize,
 }
@@ -32,7 +32,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            early_bytes: 128 << 20,
+            unexpected_bytes: 128 << 20,
             cached_bytes: 16 << 20,
         }
     }
@@ -40,7 +40,7 @@ impl Default for Limits {
 
 /// When a send is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Completion {
+pub enum SendUntil {
     /// Once its buffer may be reused.
     Buffered,
     /// Once a receive has matched it as well.
@@ -49,7 +49,7 @@ pub enum Completion {
 
 /// What progress does with messages that have no receive yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EarlyMessages {
+pub enum UnexpectedMessages {
     /// It keeps a copy, so that they block nothing.
     Take,
     /// It may leave long ones in the link, to save that copy. They may hide what the caller is
@@ -64,8 +64,8 @@ pub struct Device<L> {
     pub(crate) link: L,
     pub(crate) endpoint: Endpoint,
     pub(crate) piece: Box<PackedPiece>,
-    pub(crate) longest_prefix: usize,
-    pub(crate) detour: Detour<L>,
+    pub(crate) eager_limit: usize,
+    pub(crate) slow_path: SlowPath<L>,
     /// A failure met by a call that cannot report it.
     fault: Option<Fault>,
 }
@@ -77,8 +77,8 @@ impl<L: Link<Endpoint>> Device<L> {
             link,
             endpoint: Endpoint::new(peers, limits),
             piece: Box::new(PackedPiece([0; LONGEST_PIECE])),
-            longest_prefix: USUAL_PREFIX,
-            detour: Detour::UNTAPPED,
+            eager_limit: USUAL_EAGER_LIMIT,
+            slow_path: SlowPath::UNTRACED,
             fault: None,
         }
     }
@@ -100,7 +100,10 @@ impl<L: Link<Endpoint>> Device<L> {
         });
         !endpoint.connections[peer].listed
             && peers.all(|other| other as Peer != peer)
-            && endpoint.early.iter().all(|(_, it)| it.from != peer)
+            && endpoint
+                .unexpected_messages
+                .iter()
+                .all(|(_, it)| it.from != peer)
     }
 
     /// Readies the number `peer` for another process, once [`Self::can_forget`] has allowed that.
@@ -135,10 +138,10 @@ impl<L: Link<Endpoint>> Device<L> {
         sends.any(|(peer, context)| chosen(peer, context))
     }
 
-    /// Sends longer prefixes from now on, for ranks that take turns on the cores: there, waiting for
-    /// a grant costs more than the copy of an early message.
-    pub fn expect_slow_grants(&mut self) {
-        self.longest_prefix = CROWDED_PREFIX;
+    /// Sends longer eager parts from now on, for ranks that take turns on the cores: there, waiting for
+    /// a clear-to-send costs more than the copy of an unexpected message.
+    pub fn expect_oversubscription(&mut self) {
+        self.eager_limit = OVERSUBSCRIBED_EAGER_LIMIT;
     }
 
     /// Starts a send. `None` means that it is done already.
@@ -148,7 +151,7 @@ impl<L: Link<Endpoint>> Device<L> {
         to: Peer,
         envelope: Envelope,
         data: &Buffer,
-        until: Completion,
+        until: SendUntil,
     ) -> Option<Id> {
         self.send_labelled(to, envelope, 0, data, until)
     }
@@ -161,7 +164,7 @@ impl<L: Link<Endpoint>> Device<L> {
         envelope: Envelope,
         label: u64,
         data: &Buffer,
-        until: Completion,
+        until: SendUntil,
     ) -> Option<Id> {
         if data.len() <= UNCUT
             && self.may_send_whole(to, data.len(), until)
@@ -175,16 +178,16 @@ impl<L: Link<Endpoint>> Device<L> {
             self.endpoint.connections[to].credit -= cost(data.len());
             return None;
         }
-        (self.detour.send)(self, to, envelope, label, data, until)
+        (self.slow_path.send)(self, to, envelope, label, data, until)
     }
 
     /// Whether a send that takes one frame could go now, with no transfer.
     #[inline(always)]
-    fn may_send_whole(&self, to: Peer, len: usize, until: Completion) -> bool {
+    fn may_send_whole(&self, to: Peer, len: usize, until: SendUntil) -> bool {
         let connection = &self.endpoint.connections[to];
-        until == Completion::Buffered
+        until == SendUntil::Buffered
             && connection.backlog.is_empty()
-            && connection.credit - cost(len) >= self.detour.reserve
+            && connection.credit - cost(len) >= self.slow_path.reserve
     }
 
     /// A send that is too long or too scattered to inline. It may yet take only one frame.
@@ -195,7 +198,7 @@ impl<L: Link<Endpoint>> Device<L> {
         envelope: Envelope,
         label: u64,
         data: &Buffer,
-        until: Completion,
+        until: SendUntil,
     ) -> Option<Id> {
         let len = data.len();
         if len <= self.link.uncut(to).min(SHORTEST_PIECE) && self.may_send_whole(to, len, until) {
@@ -219,7 +222,7 @@ impl<L: Link<Endpoint>> Device<L> {
         envelope: Envelope,
         label: u64,
         data: &Buffer,
-        until: Completion,
+        until: SendUntil,
     ) -> Option<Id> {
         if self.lacks_credit(to, data.len()) {
             // A rank that only sends has not seen the credit that came back.
@@ -240,8 +243,8 @@ impl<L: Link<Endpoint>> Device<L> {
                 from: 0,
                 role: Role::Send {
                     peer: to as u32,
-                    prefix: 0,
-                    awaits: (until == Completion::Matched).then_some(Holdup::Match),
+                    eager_len: 0,
+                    awaits: (until == SendUntil::Matched).then_some(Holdup::Match),
                     receiver: None,
                 },
                 stage: Stage::Unopened,
@@ -272,16 +275,21 @@ impl<L: Link<Endpoint>> Device<L> {
         assert!(
             matches!(transfer.role, Role::Send { receiver: None, .. })
                 && copy.len() == transfer.len,
-            "the copy is of a send that has had no grant"
+            "the copy is of a send that has had no clear-to-send"
         );
         transfer.buffer = copy;
     }
 
-    /// Starts a receive. With a `fold`, the message is combined into the buffer, which must be one
+    /// Starts a receive. With a `reduction`, the message is combined into the buffer, which must be one
     /// run, instead of copied.
     #[inline(always)]
-    pub fn receive(&mut self, pattern: Envelope, into: Buffer, fold: Option<Fold>) -> Id {
-        self.receive_labelled(pattern, 0, into, fold)
+    pub fn receive(
+        &mut self,
+        pattern: Envelope,
+        into: Buffer,
+        reduction: Option<ReduceOnReceive>,
+    ) -> Id {
+        self.receive_labelled(pattern, 0, into, reduction)
     }
 
     /// As [`Self::receive`], with the label that the message ought to have.
@@ -291,31 +299,31 @@ impl<L: Link<Endpoint>> Device<L> {
         pattern: Envelope,
         label: u64,
         into: Buffer,
-        fold: Option<Fold>,
+        reduction: Option<ReduceOnReceive>,
     ) -> Id {
         let receive = self
             .endpoint
             .transfers
-            .new_receive(pattern, label, into, fold);
-        if self.endpoint.unexpected.is_empty() || !self.receive_early(pattern, receive) {
+            .new_receive(pattern, label, into, reduction);
+        if self.endpoint.unexpected.is_empty() || !self.receive_unexpected(pattern, receive) {
             self.endpoint.posted.push(pattern, receive);
         }
         Id(receive)
     }
 
     #[inline(never)]
-    fn receive_early(&mut self, pattern: Envelope, receive: u32) -> bool {
-        let Some(found) = self.endpoint.find_early(pattern) else {
+    fn receive_unexpected(&mut self, pattern: Envelope, receive: u32) -> bool {
+        let Some(found) = self.endpoint.find_unexpected(pattern) else {
             return false;
         };
         self.endpoint.unexpected.remove(found);
-        self.pair_early(receive, found.message);
+        self.pair_unexpected(receive, found.message);
         true
     }
 
-    fn pair_early(&mut self, receive: u32, message: u32) {
-        self.endpoint.pair_early(receive, message);
-        // The sender may be waiting for its grant or its credit.
+    fn pair_unexpected(&mut self, receive: u32, message: u32) {
+        self.endpoint.pair_unexpected(receive, message);
+        // The sender may be waiting for its clear-to-send or its credit.
         if !self.endpoint.sending_to.is_empty() {
             self.flush();
         }
@@ -323,31 +331,31 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// The envelope and length of the message that a receive with `pattern` would get now.
     pub fn probe(&mut self, pattern: Envelope) -> Option<(Envelope, usize)> {
-        let found = self.endpoint.find_early(pattern)?;
-        let header = self.endpoint.early[found.message as usize].header;
+        let found = self.endpoint.find_unexpected(pattern)?;
+        let header = self.endpoint.unexpected_messages[found.message as usize].header;
         Some((header.envelope, header.len as usize))
     }
 
     /// Sets aside the message that [`Self::probe`] would find.
     pub fn claim(&mut self, pattern: Envelope) -> Option<Claim> {
-        let found = self.endpoint.find_early(pattern)?;
+        let found = self.endpoint.find_unexpected(pattern)?;
         self.endpoint.unexpected.remove(found);
-        self.endpoint.early[found.message as usize].place = Place::Claimed;
+        self.endpoint.unexpected_messages[found.message as usize].place = Place::Claimed;
         Some(Claim(found.message))
     }
 
     /// The envelope and length of a claimed message, if the claim is current.
     pub fn claimed(&self, claim: Claim) -> Option<(Envelope, usize)> {
-        let early = self.endpoint.early.get(claim.0 as usize)?;
-        (early.place == Place::Claimed)
-            .then_some((early.header.envelope, early.header.len as usize))
+        let unexpected = self.endpoint.unexpected_messages.get(claim.0 as usize)?;
+        (unexpected.place == Place::Claimed)
+            .then_some((unexpected.header.envelope, unexpected.header.len as usize))
     }
 
     /// Starts the receive of a claimed message.
     pub fn receive_claimed(&mut self, claim: Claim, into: Buffer) -> Id {
         let (envelope, _) = self.claimed(claim).expect("the claim is current");
         let receive = self.endpoint.transfers.new_receive(envelope, 0, into, None);
-        self.pair_early(receive, claim.0);
+        self.pair_unexpected(receive, claim.0);
         Id(receive)
     }
 
@@ -366,7 +374,7 @@ impl<L: Link<Endpoint>> Device<L> {
                 endpoint.transfers.end(id.0, Stage::Cancelled);
             }
             (
-                Stage::Moving | Stage::AwaitingGrant,
+                Stage::Moving | Stage::AwaitingCts,
                 &Role::Send {
                     peer,
                     awaits: Some(_),
@@ -385,8 +393,12 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Receives and sends a bounded amount, and says whether anything moved. It leaves what follows
     /// the end of `awaited` in the link, since the receive for that may be about to be posted.
     #[inline(always)]
-    pub fn progress(&mut self, awaited: Option<Id>, early: EarlyMessages) -> Result<bool, Fault> {
-        self.endpoint.is_patient = early == EarlyMessages::LeaveLong;
+    pub fn progress(
+        &mut self,
+        awaited: Option<Id>,
+        unexpected: UnexpectedMessages,
+    ) -> Result<bool, Fault> {
+        self.endpoint.is_patient = unexpected == UnexpectedMessages::LeaveLong;
         self.endpoint.transfers.awaited = awaited;
         self.endpoint.transfers.pause = false;
         let mut any = self.link.poll(&mut self.endpoint)?;
@@ -415,7 +427,7 @@ impl<L: Link<Endpoint>> Device<L> {
     pub fn drain(&mut self) -> Result<bool, Fault> {
         const ROUNDS: usize = 64;
         let mut rounds = 0;
-        while rounds < ROUNDS && self.progress(None, EarlyMessages::Take)? {
+        while rounds < ROUNDS && self.progress(None, UnexpectedMessages::Take)? {
             rounds += 1;
         }
         Ok(rounds > 0)

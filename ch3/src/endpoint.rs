@@ -1,6 +1,6 @@
 //! The receiving half of the protocol. It never sends: it queues replies for `outbound`.
 
-use oxmpi_transport::{Flow, Peer, Sink, Ticket};
+use oxmpi_transport::{BodyId, Flow, Peer, Sink};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
@@ -18,7 +18,7 @@ use crate::{Envelope, Limits};
 /// Each peer gets at least this much credit, however many there are.
 const LEAST_CREDIT: usize = 256 << 10;
 
-/// A shorter prefix is copied in less time than a context switch takes.
+/// A shorter eager part is copied in less time than a context switch takes.
 const WORTH_WAITING: u32 = 16 << 10;
 
 /// A message that a probe has taken out of matching, for one later receive.
@@ -26,10 +26,10 @@ const WORTH_WAITING: u32 = 16 << 10;
 pub struct Claim(pub u32);
 
 /// A message that came before its receive.
-pub(crate) struct Early {
+pub(crate) struct UnexpectedMessage {
     pub header: Header,
     pub from: Peer,
-    /// As much of the prefix as has arrived.
+    /// As much of the eager part as has arrived.
     pub bytes: Vec<u8>,
     /// How many messages came before it.
     pub arrival: u64,
@@ -49,7 +49,7 @@ pub(crate) enum Place {
     Matched(u32),
 }
 
-impl Early {
+impl UnexpectedMessage {
     #[inline(always)]
     pub fn new(header: Header, from: Peer, arrival: u64) -> Self {
         Self {
@@ -57,14 +57,14 @@ impl Early {
             from,
             bytes: Vec::new(),
             arrival,
-            charge: cost(header.prefix as usize),
+            charge: cost(header.eager_len as usize),
             place: Place::Queued,
             is_filling: false,
         }
     }
 }
 
-/// Granted messages that overlap in time. If they outgrow the cache, it cannot keep them anyway.
+/// Cleared messages that overlap in time. If they outgrow the cache, it cannot keep them anyway.
 #[derive(Default)]
 struct Burst {
     unfinished: usize,
@@ -79,15 +79,15 @@ pub struct Endpoint {
     pub(crate) sending_to: Vec<Peer>,
     pub(crate) posted: Posted,
     pub(crate) unexpected: Unexpected,
-    pub(crate) early: Slab<Early>,
-    pub(crate) labelled_early: Marks,
+    pub(crate) unexpected_messages: Slab<UnexpectedMessage>,
+    pub(crate) labelled_unexpected: Marks,
     /// The unexpected messages that their senders can still cancel, by sender and transfer.
     pub(crate) recallable: FxHashMap<(Peer, u32), u32>,
     /// How many messages have arrived.
     pub(crate) arrivals: u64,
     pub(crate) stores: Stores,
     pub(crate) pool: Pool,
-    /// Whether this poll leaves long early messages in the link.
+    /// Whether this poll leaves long unexpected messages in the link.
     pub(crate) is_patient: bool,
     /// A peer that broke the protocol.
     pub(crate) offender: Option<Peer>,
@@ -99,7 +99,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(peers: usize, limits: Limits) -> Self {
-        let half = limits.early_bytes / 2;
+        let half = limits.unexpected_bytes / 2;
         let allowance = (half / peers).clamp(LEAST_CREDIT, i32::MAX as usize) as i64;
         Self {
             transfers: Transfers::default(),
@@ -107,8 +107,8 @@ impl Endpoint {
             sending_to: Vec::new(),
             posted: Posted::default(),
             unexpected: Unexpected::default(),
-            early: Slab::new(),
-            labelled_early: Marks::default(),
+            unexpected_messages: Slab::new(),
+            labelled_unexpected: Marks::default(),
             recallable: FxHashMap::default(),
             arrivals: 0,
             stores: Stores::default(),
@@ -148,10 +148,10 @@ impl Endpoint {
         match self.posted.take(header.envelope) {
             Some(receive) => {
                 self.pair(receive, from, arrival, header, body);
-                self.return_credit(from, cost(header.prefix as usize), Some(receive));
+                self.return_credit(from, cost(header.eager_len as usize), Some(receive));
             }
             // Passing the header itself would have it stored on the matching path too.
-            None => self.keep(Early::new(header, from, arrival), body),
+            None => self.keep(UnexpectedMessage::new(header, from, arrival), body),
         }
     }
 
@@ -184,18 +184,18 @@ impl Endpoint {
             self.transfers.note_end(receive, sequel);
         } else {
             transfer.stage = Stage::Moving;
-            if bytes.len() < header.prefix as usize {
+            if bytes.len() < header.eager_len as usize {
                 self.connections[from].filling = Some(Filling::Receive(receive));
             }
         }
-        if header.sender != Header::NO_GRANT {
+        if header.sender != Header::NO_CTS {
             let (sender, receiver) = (header.transfer(), receive);
             if header.sender & Header::OFFER == 0 {
-                self.signal(from, Signal::Grant { sender, receiver });
+                self.signal(from, Signal::ClearToSend { sender, receiver });
             } else {
                 self.note_offer(from, header, receive);
             }
-            if header.len > header.prefix.into() {
+            if header.len > header.eager_len.into() {
                 self.burst.unfinished += 1;
                 self.burst.bytes += header.len as usize;
             }
@@ -203,24 +203,24 @@ impl Endpoint {
     }
 
     #[inline(never)]
-    fn keep(&mut self, mut early: Early, body: &[u8]) {
-        let Early {
+    fn keep(&mut self, mut unexpected: UnexpectedMessage, body: &[u8]) {
+        let UnexpectedMessage {
             header,
             from,
             arrival,
             ..
-        } = early;
-        early.bytes = self.spares.take(header.prefix as usize);
-        early.bytes.extend_from_slice(body);
-        self.connections[from].held += early.charge;
-        let message = self.add_early(early);
+        } = unexpected;
+        unexpected.bytes = self.spares.take(header.eager_len as usize);
+        unexpected.bytes.extend_from_slice(body);
+        self.connections[from].held += unexpected.charge;
+        let message = self.add_unexpected(unexpected);
         self.unexpected.push(header.envelope, message);
-        if body.len() < header.prefix as usize {
-            self.connections[from].filling = Some(Filling::Early(message));
+        if body.len() < header.eager_len as usize {
+            self.connections[from].filling = Some(Filling::Unexpected(message));
             // If a probe is waiting, the receive that follows saves the rest a copy.
             self.transfers.pause = true;
         }
-        if header.sender != Header::NO_GRANT {
+        if header.sender != Header::NO_CTS {
             self.recallable.insert((from, header.transfer()), message);
             if header.sender & Header::STARVED != 0 {
                 self.pool.starved.insert(arrival, message);
@@ -230,51 +230,55 @@ impl Endpoint {
     }
 
     #[inline(always)]
-    pub(crate) fn add_early(&mut self, early: Early) -> u32 {
-        let is_labelled = early.header.label != 0;
-        let message = self.early.insert(early) as u32;
+    pub(crate) fn add_unexpected(&mut self, unexpected: UnexpectedMessage) -> u32 {
+        let is_labelled = unexpected.header.label != 0;
+        let message = self.unexpected_messages.insert(unexpected) as u32;
         if is_labelled {
-            self.labelled_early.set(message);
+            self.labelled_unexpected.set(message);
         }
         message
     }
 
-    pub(crate) fn find_early(&mut self, pattern: Envelope) -> Option<Found> {
-        (self.unexpected).find(pattern, |message| self.early[message as usize].arrival)
+    pub(crate) fn find_unexpected(&mut self, pattern: Envelope) -> Option<Found> {
+        (self.unexpected).find(pattern, |message| {
+            self.unexpected_messages[message as usize].arrival
+        })
     }
 
     #[inline(always)]
-    fn take_early(&mut self, message: u32) -> Early {
-        let early = self.early.remove(message as usize);
-        if early.header.sender != Header::NO_GRANT {
+    fn take_unexpected(&mut self, message: u32) -> UnexpectedMessage {
+        let unexpected = self.unexpected_messages.remove(message as usize);
+        if unexpected.header.sender != Header::NO_CTS {
             self.recallable
-                .remove(&(early.from, early.header.transfer()));
-            self.pool.starved.remove(&early.arrival);
+                .remove(&(unexpected.from, unexpected.header.transfer()));
+            self.pool.starved.remove(&unexpected.arrival);
         }
-        early
+        unexpected
     }
 
-    /// Joins a receive to an early message that has left the queue.
-    pub(crate) fn pair_early(&mut self, receive: u32, message: u32) {
-        if self.early[message as usize].is_filling {
+    /// Joins a receive to an unexpected message that has left the queue.
+    pub(crate) fn pair_unexpected(&mut self, receive: u32, message: u32) {
+        if self.unexpected_messages[message as usize].is_filling {
             return self.await_store(receive, message);
         }
-        let early = self.take_early(message);
+        let unexpected = self.take_unexpected(message);
         self.pair(
             receive,
-            early.from,
-            early.arrival,
-            early.header,
-            &early.bytes,
+            unexpected.from,
+            unexpected.arrival,
+            unexpected.header,
+            &unexpected.bytes,
         );
-        self.release_credit(early.from, early.charge, Some(receive));
-        self.spares.give_back(early.bytes);
+        self.release_credit(unexpected.from, unexpected.charge, Some(receive));
+        self.spares.give_back(unexpected.bytes);
     }
 
     /// Stores more of the message that the last frame from `from` belongs to.
     fn fill(&mut self, from: Peer, body: &[u8]) -> Option<()> {
         match self.connections[from].target()? {
-            Filling::Early(message) => self.early[message as usize].bytes.extend(body),
+            Filling::Unexpected(message) => self.unexpected_messages[message as usize]
+                .bytes
+                .extend(body),
             Filling::Receive(receive) => {
                 let transfer = self.transfers.slots.get_mut(receive)?;
                 transfer.land(body, self.burst.bytes > self.cached_bytes);
@@ -295,7 +299,7 @@ impl Endpoint {
                 self.leave_burst();
             }
         } else {
-            self.join_prefix(receive);
+            self.join_eager(receive);
         }
         // Taking turns with our own sends lets those reuse memory that is still in the cache.
         self.transfers.pause |= !self.sending_to.is_empty();
@@ -320,40 +324,40 @@ impl Endpoint {
     fn receive_being_filled(&self, from: Peer) -> Option<u32> {
         match self.connections[from].target()? {
             Filling::Receive(receive) => Some(receive),
-            Filling::Early(_) => None,
+            Filling::Unexpected(_) => None,
         }
     }
 
-    fn grant(&mut self, from: Peer, send: u32, to: Receiver) {
+    fn clear_to_send(&mut self, from: Peer, send: u32, to: Receiver) {
         let transfer = &mut self.transfers[send];
         if let Role::Send { receiver, .. } = &mut transfer.role {
             *receiver = Some(to);
         }
-        // Otherwise the prefix is still going out, and its end will find the grant.
-        if transfer.stage == Stage::AwaitingGrant {
+        // Otherwise the eager part is still going out, and its end will find the clear-to-send.
+        if transfer.stage == Stage::AwaitingCts {
             self.resume(from, send);
         }
     }
 
-    /// Moves on a send whose prefix has gone and that needs no further grant.
+    /// Moves on a send whose eager part has gone and that needs no further clear-to-send.
     pub(crate) fn resume(&mut self, to: Peer, send: u32) {
         let transfer = &mut self.transfers[send];
         if transfer.moved == transfer.len {
             self.transfers.end(send, Stage::Done);
         } else {
             transfer.stage = Stage::Moving;
-            self.queue_to(to).granted.push_back(send);
+            self.queue_to(to).cleared.push_back(send);
         }
     }
 
     fn recall(&mut self, from: Peer, sender: u32) {
         if let Some(&message) = self.recallable.get(&(from, sender))
-            && self.early[message as usize].place == Place::Queued
+            && self.unexpected_messages[message as usize].place == Place::Queued
         {
             let found = self.unexpected.locate(message);
             self.unexpected.remove(found);
-            let early = self.take_early(message);
-            self.release_credit(from, early.charge, None);
+            let unexpected = self.take_unexpected(message);
+            self.release_credit(from, unexpected.charge, None);
             self.signal(from, Signal::Recalled { sender });
         }
     }
@@ -365,16 +369,16 @@ impl Endpoint {
         match Head::decode(head)? {
             Head::Header(header) => self.open(from, header, body),
             Head::Signal(Signal::Recall { sender }) => self.recall(from, sender),
-            Head::Signal(Signal::Prefix) => self.fill(from, body)?,
+            Head::Signal(Signal::Eager) => self.fill(from, body)?,
             Head::Signal(Signal::Rest { receiver }) => {
                 self.connections[from].resting = Some(receiver);
                 self.fill(from, body)?;
             }
-            Head::Signal(Signal::Grant { sender, receiver }) => {
-                self.grant(from, sender, Receiver::Frames(receiver))
+            Head::Signal(Signal::ClearToSend { sender, receiver }) => {
+                self.clear_to_send(from, sender, Receiver::Frames(receiver))
             }
             Head::Signal(Signal::Expect { sender, cookie }) => {
-                self.grant(from, sender, Receiver::Bulk(cookie))
+                self.clear_to_send(from, sender, Receiver::Bulk(cookie))
             }
             Head::Signal(Signal::Recalled { sender }) => {
                 self.transfers.end(sender, Stage::Cancelled)
@@ -420,8 +424,8 @@ impl Sink for Endpoint {
     }
 
     #[expect(unsafe_code, reason = "it only takes the link's promise")]
-    unsafe fn moved(&mut self, ticket: Ticket) {
-        self.end_body(ticket);
+    unsafe fn moved(&mut self, body_id: BodyId) {
+        self.end_body(body_id);
     }
 
     /// Taking a long message before its receive is posted costs a second copy.
@@ -429,6 +433,6 @@ impl Sink for Endpoint {
     fn can_wait(&mut self, head: &[u8]) -> bool {
         self.is_patient
             && matches!(Head::decode(head), Some(Head::Header(header))
-                if header.prefix >= WORTH_WAITING && !self.posted.may_accept(header.envelope))
+                if header.eager_len >= WORTH_WAITING && !self.posted.may_accept(header.envelope))
     }
 }

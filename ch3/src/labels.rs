@@ -41,14 +41,16 @@ impl Outcome {
 impl<L> Device<L> {
     /// The messages that have a label and no receive.
     pub fn labelled_messages(&self) -> impl Iterator<Item = Unreceived<'_>> {
-        let find = |message| self.endpoint.early.get(message as usize);
-        (self.endpoint.labelled_early)
-            .find_all(move |message| find(message).filter(|early| early.header.label != 0))
-            .map(|early| Unreceived {
-                envelope: early.header.envelope,
-                label: early.header.label,
-                len: early.header.len as usize,
-                bytes: &early.bytes,
+        let find = |message| self.endpoint.unexpected_messages.get(message as usize);
+        (self.endpoint.labelled_unexpected)
+            .find_all(move |message| {
+                find(message).filter(|unexpected| unexpected.header.label != 0)
+            })
+            .map(|unexpected| Unreceived {
+                envelope: unexpected.header.envelope,
+                label: unexpected.header.label,
+                len: unexpected.header.len as usize,
+                bytes: &unexpected.bytes,
             })
     }
 

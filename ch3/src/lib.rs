@@ -16,15 +16,15 @@ mod outstanding;
 mod slots;
 mod spares;
 mod store;
-mod tap;
+mod trace;
 mod transfer;
 mod wire;
 
 pub use census::Census;
-pub use device::{Completion, Device, EarlyMessages, Limits};
+pub use device::{Device, Limits, SendUntil, UnexpectedMessages};
 pub use endpoint::{Claim, Endpoint};
 pub use labels::{Unfinished, Unreceived};
 pub use outstanding::{Holdup, Outstanding};
-pub use tap::Tapped;
+pub use trace::TraceEvent;
 pub use transfer::{Id, Outcome};
 pub use wire::Envelope;

@@ -355,7 +355,7 @@ mod tests {
     }
 
     #[test]
-    fn early_messages_match_as_one_plain_list_would() {
+    fn unexpected_messages_match_as_one_plain_list_would() {
         for seed in 0..100 {
             let (mut queue, mut arrivals) = (Unexpected::default(), Slab::new());
             // Each entry is a message's arrival, envelope and number.

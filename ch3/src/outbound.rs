@@ -19,8 +19,8 @@ const ALWAYS_BUFFERED: usize = 16 << 10;
 const PIECES: usize = 16;
 pub const SHORTEST_PIECE: usize = 8 << 10;
 pub const LONGEST_PIECE: usize = 32 << 10;
-/// One flush sends this many frames of granted data to a peer, and then lets the device receive.
-const GRANTED_FRAMES: usize = 2;
+/// One flush sends this many frames of cleared data to a peer, and then lets the device receive.
+const CLEARED_FRAMES: usize = 2;
 
 #[repr(align(64))]
 pub struct PackedPiece(pub [u8; LONGEST_PIECE]);
@@ -82,7 +82,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     pub(crate) fn flush_to(&mut self, peer: Peer) -> bool {
         let mut any = false;
-        let mut granted_frames = 0;
+        let mut cleared_frames = 0;
         loop {
             let connection = &mut self.endpoint.connections[peer];
             let sent = if let Some(signal) = connection.signals.front() {
@@ -90,7 +90,7 @@ impl<L: Link<Endpoint>> Device<L> {
                 connection.signals.pop_front_if(|_| sent).is_some()
             } else if let Some(&queued) = connection.backlog.front() {
                 match queued {
-                    Queued::Message(send) => self.send_prefix(peer, send),
+                    Queued::Message(send) => self.send_eager(peer, send),
                     Queued::Recall(sender) => {
                         let recall = Signal::Recall { sender }.encode();
                         let sent = self.link.try_send(peer, &recall, &[]) != Sent::Busy;
@@ -101,9 +101,9 @@ impl<L: Link<Endpoint>> Device<L> {
                         true
                     }
                 }
-            } else if let Some(&send) = connection.granted.front() {
-                granted_frames += 1;
-                granted_frames <= GRANTED_FRAMES && self.send_rest(peer, send)
+            } else if let Some(&send) = connection.cleared.front() {
+                cleared_frames += 1;
+                cleared_frames <= CLEARED_FRAMES && self.send_rest(peer, send)
             } else {
                 false
             };
@@ -131,42 +131,42 @@ impl<L: Link<Endpoint>> Device<L> {
         true
     }
 
-    fn prefix_len(&self, peer: Peer, len: usize) -> Option<usize> {
+    fn allowed_eager_len(&self, peer: Peer, len: usize) -> Option<usize> {
         let quarter = self.endpoint.connections[peer].allowance / 4;
-        let prefix = len
-            .min(self.longest_prefix)
+        let eager_len = len
+            .min(self.eager_limit)
             .min(quarter as usize / CUT_UNIT * CUT_UNIT);
         let reserve = if len <= ALWAYS_BUFFERED { 0 } else { quarter };
-        (self.endpoint.connections[peer].credit - cost(prefix) >= reserve).then_some(prefix)
+        (self.endpoint.connections[peer].credit - cost(eager_len) >= reserve).then_some(eager_len)
     }
 
     /// Whether a message of `len` bytes would have to wait for its receive for lack of credit.
     pub(crate) fn lacks_credit(&self, peer: Peer, len: usize) -> bool {
-        self.prefix_len(peer, len).is_none()
+        self.allowed_eager_len(peer, len).is_none()
     }
 
     fn send_header(&mut self, peer: Peer, send: u32) -> bool {
         let is_offered = self.should_offer(peer, send);
         let transfer = &self.endpoint.transfers[send];
         let (envelope, label, len) = (transfer.envelope, transfer.label, transfer.len);
-        let allowed = self.prefix_len(peer, len);
+        let allowed = self.allowed_eager_len(peer, len);
         let awaits = match transfer.role {
             Role::Send { awaits, .. } if awaits.is_some() => awaits,
-            _ if is_offered || len > self.longest_prefix => Some(Holdup::Length),
+            _ if is_offered || len > self.eager_limit => Some(Holdup::Length),
             _ => (allowed != Some(len)).then_some(Holdup::Credit),
         };
-        let mut prefix = allowed.unwrap_or(0);
+        let mut eager_len = allowed.unwrap_or(0);
         let mut sender = match awaits {
-            None => Header::NO_GRANT,
+            None => Header::NO_CTS,
             Some(Holdup::Credit) => send | Header::STARVED,
             Some(_) => send,
         };
         if is_offered {
-            prefix = prefix.min(bulk::PREFIX);
+            eager_len = eager_len.min(bulk::EAGER_LIMIT);
             sender |= Header::OFFER;
         }
         let header = Header {
-            prefix: prefix as u32,
+            eager_len: eager_len as u32,
             sender,
             ..Header::whole(envelope, label, len)
         };
@@ -177,15 +177,15 @@ impl<L: Link<Endpoint>> Device<L> {
         } else {
             bytes_of(&header)
         };
-        if !self.send_frame(peer, send, head, prefix) {
+        if !self.send_frame(peer, send, head, eager_len) {
             return false;
         }
-        self.endpoint.connections[peer].credit -= cost(prefix);
+        self.endpoint.connections[peer].credit -= cost(eager_len);
         let transfer = &mut self.endpoint.transfers[send];
         transfer.stage = Stage::Moving;
         transfer.role = Role::Send {
             peer: peer as u32,
-            prefix: header.prefix,
+            eager_len: header.eager_len,
             awaits,
             receiver: None,
         };
@@ -193,24 +193,24 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     /// Sends the next frame of the message at the front of the backlog.
-    fn send_prefix(&mut self, peer: Peer, send: u32) -> bool {
+    fn send_eager(&mut self, peer: Peer, send: u32) -> bool {
         let transfer = &self.endpoint.transfers[send];
         let sent = match transfer.role {
-            Role::Send { prefix, .. } if transfer.stage == Stage::Moving => {
-                transfer.moved == prefix as usize
-                    || self.send_frame(peer, send, &Signal::Prefix.encode(), prefix as usize)
+            Role::Send { eager_len, .. } if transfer.stage == Stage::Moving => {
+                transfer.moved == eager_len as usize
+                    || self.send_frame(peer, send, &Signal::Eager.encode(), eager_len as usize)
             }
             _ => self.send_header(peer, send),
         };
         let transfer = &mut self.endpoint.transfers[send];
         if let Role::Send {
-            prefix,
+            eager_len,
             awaits,
             receiver,
             ..
         } = transfer.role
             && sent
-            && transfer.moved == prefix as usize
+            && transfer.moved == eager_len as usize
         {
             // A send is not complete while its last bytes are stuck in this process.
             if self.link.is_blocked(peer) {
@@ -218,7 +218,7 @@ impl<L: Link<Endpoint>> Device<L> {
             }
             self.endpoint.connections[peer].dequeue();
             if awaits.is_some() && receiver.is_none() {
-                transfer.stage = Stage::AwaitingGrant;
+                transfer.stage = Stage::AwaitingCts;
             } else {
                 self.endpoint.resume(peer, send);
             }
@@ -226,7 +226,7 @@ impl<L: Link<Endpoint>> Device<L> {
         sent
     }
 
-    /// Sends the next frame of the first granted message.
+    /// Sends the next frame of the first cleared message.
     fn send_rest(&mut self, peer: Peer, send: u32) -> bool {
         let transfer = &self.endpoint.transfers[send];
         let Role::Send {
@@ -234,12 +234,12 @@ impl<L: Link<Endpoint>> Device<L> {
             ..
         } = transfer.role
         else {
-            unreachable!("only granted sends are in this queue");
+            unreachable!("only cleared sends are in this queue");
         };
         let receiver = match receiver {
             Receiver::Frames(receiver) => receiver,
             Receiver::Bulk(cookie) => {
-                self.endpoint.connections[peer].granted.pop_front();
+                self.endpoint.connections[peer].cleared.pop_front();
                 self.supply(peer, send, cookie);
                 return true;
             }
@@ -251,7 +251,7 @@ impl<L: Link<Endpoint>> Device<L> {
             if self.link.is_blocked(peer) {
                 return false;
             }
-            self.endpoint.connections[peer].granted.pop_front();
+            self.endpoint.connections[peer].cleared.pop_front();
             self.endpoint.transfers.end(send, Stage::Done);
         }
         sent

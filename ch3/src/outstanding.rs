@@ -51,18 +51,18 @@ impl<L: Link<Endpoint>> Device<L> {
         let Role::Send { peer, awaits, .. } = transfer.role else {
             return None;
         };
-        let holdup = awaits.filter(|_| transfer.stage == Stage::AwaitingGrant);
+        let holdup = awaits.filter(|_| transfer.stage == Stage::AwaitingCts);
         Some((peer as Peer, transfer.len, holdup.unwrap_or(Holdup::Room)))
     }
 
     /// The sender and envelope of each message that no receive or probe has taken.
     pub fn unmatched(&self) -> impl Iterator<Item = (Peer, Envelope)> {
-        let early = self
+        let unexpected = self
             .endpoint
-            .early
+            .unexpected_messages
             .iter()
             .filter(|(_, it)| it.place == Place::Queued);
-        early.map(|(_, it)| (it.from, it.header.envelope))
+        unexpected.map(|(_, it)| (it.from, it.header.envelope))
     }
 
     /// Whether the link is moving a body, or has yet to take a frame for a `chosen` peer.

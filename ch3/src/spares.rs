@@ -1,7 +1,7 @@
-//! Reusable storage for the bytes of early messages, so that steady traffic allocates nothing.
+//! Reusable storage for the bytes of unexpected messages, so that steady traffic allocates nothing.
 
 const SMALLEST: usize = 32;
-/// No prefix is longer.
+/// No eager part is longer.
 const LARGEST: usize = 1 << 20;
 /// These two bound what is kept of each size.
 const KEPT_BYTES: usize = 512 << 10;

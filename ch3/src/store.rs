@@ -5,7 +5,7 @@ use oxmpi_datatype::Buffer;
 use oxmpi_transport::{Link, Peer};
 use rustc_hash::FxHashMap;
 
-use crate::endpoint::{Early, Place};
+use crate::endpoint::{Place, UnexpectedMessage};
 use crate::transfer::{Role, Sequel, Stage};
 use crate::wire::Header;
 use crate::{Device, Endpoint, Id, Outcome};
@@ -21,11 +21,11 @@ pub struct Stores {
 impl Endpoint {
     /// Has the sender of an unexpected rendezvous message send the rest now.
     pub(crate) fn fetch(&mut self, message: u32) {
-        let early = &mut self.early[message as usize];
-        let (from, arrival, header) = (early.from, early.arrival, early.header);
-        let prefix = std::mem::take(&mut early.bytes);
-        early.header = Header::whole(header.envelope, header.label, header.len as usize);
-        early.is_filling = true;
+        let unexpected = &mut self.unexpected_messages[message as usize];
+        let (from, arrival, header) = (unexpected.from, unexpected.arrival, unexpected.header);
+        let eager_part = std::mem::take(&mut unexpected.bytes);
+        unexpected.header = Header::whole(header.envelope, header.label, header.len as usize);
+        unexpected.is_filling = true;
         self.recallable.remove(&(from, header.transfer()));
         // With no buffer, all that it receives is excess.
         let transfer = (self.transfers).new_receive(header.envelope, 0, Buffer::empty(), None);
@@ -33,8 +33,8 @@ impl Endpoint {
         self.transfers.excess.insert(transfer, room);
         self.stores.filling.insert(transfer, message);
         let unlabelled = Header { label: 0, ..header };
-        self.pair(transfer, from, arrival, unlabelled, &prefix);
-        self.spares.give_back(prefix);
+        self.pair(transfer, from, arrival, unlabelled, &eager_part);
+        self.spares.give_back(eager_part);
         self.transfers[transfer].sequel = Sequel::Forget;
         if self.transfers[transfer].is_over() {
             self.end_receive(transfer);
@@ -55,12 +55,12 @@ impl Endpoint {
         let Some(message) = self.stores.filling.remove(&transfer) else {
             return false;
         };
-        let early = &mut self.early[message as usize];
-        (early.bytes, early.is_filling) = (self.transfers.take_message(transfer), false);
+        let unexpected = &mut self.unexpected_messages[message as usize];
+        (unexpected.bytes, unexpected.is_filling) = (self.transfers.take_message(transfer), false);
         self.transfers.end(transfer, Stage::Cancelled);
-        if let Place::Matched(receive) = early.place {
+        if let Place::Matched(receive) = unexpected.place {
             self.stores.waiting.remove(&receive);
-            self.pair_early(receive, message);
+            self.pair_unexpected(receive, message);
         }
         true
     }
@@ -68,7 +68,7 @@ impl Endpoint {
     /// Has a receive wait for the rest of an unexpected message that another transfer is bringing in.
     #[cold]
     pub(crate) fn await_store(&mut self, receive: u32, message: u32) {
-        self.early[message as usize].place = Place::Matched(receive);
+        self.unexpected_messages[message as usize].place = Place::Matched(receive);
         self.transfers[receive].stage = Stage::Moving;
         self.stores.waiting.insert(receive, message);
     }
@@ -92,15 +92,15 @@ impl Endpoint {
         let transfer = &self.transfers[receive];
         let label = Some(transfer.label).filter(|&it| it != Outcome::CUT);
         let header = Header::whole(transfer.envelope, label.unwrap_or(0), transfer.len);
-        let mut early = Early::new(header, transfer.from as Peer, transfer.order);
+        let mut unexpected = UnexpectedMessage::new(header, transfer.from as Peer, transfer.order);
         // Its credit went back when it matched.
-        (early.charge, early.is_filling) = (0, transfer.stage == Stage::Moving);
-        if !early.is_filling {
-            early.bytes = self.transfers.take_message(receive);
+        (unexpected.charge, unexpected.is_filling) = (0, transfer.stage == Stage::Moving);
+        if !unexpected.is_filling {
+            unexpected.bytes = self.transfers.take_message(receive);
             self.transfers[receive].stage = Stage::Cancelled;
         }
-        let is_filling = early.is_filling;
-        let message = self.add_early(early);
+        let is_filling = unexpected.is_filling;
+        let message = self.add_unexpected(unexpected);
         if is_filling {
             self.stores.filling.insert(receive, message);
         }
@@ -109,11 +109,13 @@ impl Endpoint {
 
     /// Gives a message to the oldest posted receive that accepts it, or else its old place in the queue.
     fn put_back(&mut self, message: u32) {
-        let early = &mut self.early[message as usize];
-        early.place = Place::Queued;
-        match self.posted.take(early.header.envelope) {
-            Some(receive) => self.pair_early(receive, message),
-            None => (self.unexpected).put_back(early.header.envelope, message, early.arrival),
+        let unexpected = &mut self.unexpected_messages[message as usize];
+        unexpected.place = Place::Queued;
+        match self.posted.take(unexpected.header.envelope) {
+            Some(receive) => self.pair_unexpected(receive, message),
+            None => {
+                (self.unexpected).put_back(unexpected.header.envelope, message, unexpected.arrival)
+            }
         }
     }
 }
@@ -127,11 +129,11 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// As [`Self::cancel`], but a receive that has matched is cancelled too: its message goes to the
     /// next receive that accepts it, ahead of those that arrived later. The buffer may have been
-    /// written, and stays in use until the receive is done. A receive with a fold is left to complete.
+    /// written, and stays in use until the receive is done. A receive with a reduce-on-receive is left to complete.
     pub fn withdraw(&mut self, id: Id) {
         let transfer = &self.endpoint.transfers[id.0];
         match (&transfer.role, transfer.stage) {
-            (Role::Receive { fold: None }, Stage::Moving | Stage::Done) => {
+            (Role::Receive { reduction: None }, Stage::Moving | Stage::Done) => {
                 if let Some(message) = self.endpoint.unmatch(id.0) {
                     self.endpoint.put_back(message);
                     self.flush();

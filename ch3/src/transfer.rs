@@ -3,14 +3,14 @@
 
 use std::ops::{Index, IndexMut};
 
-use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use oxmpi_sys::copy;
 use oxmpi_transport::Cookie;
 use rustc_hash::FxHashMap;
 
 use crate::marks::Marks;
 use crate::slots::Slots;
-use crate::{Envelope, Holdup, Tapped};
+use crate::{Envelope, Holdup, TraceEvent};
 
 const LINE: usize = 64;
 const FETCHED_AHEAD: usize = 32 * LINE;
@@ -45,8 +45,8 @@ pub enum Stage {
     /// A send whose header has not gone.
     Unopened,
     Moving,
-    /// A send whose prefix has gone.
-    AwaitingGrant,
+    /// A send whose eager part has gone.
+    AwaitingCts,
     Done,
     Cancelled,
     /// No transfer, but a place for one.
@@ -59,10 +59,10 @@ pub enum Sequel {
     Nothing,
     Report(u32),
     Forget,
-    Tap,
+    Trace,
 }
 
-/// Where the rest of a granted send goes.
+/// Where the rest of a cleared send goes.
 #[derive(Clone, Copy)]
 pub enum Receiver {
     /// In frames, to this transfer of the peer's.
@@ -73,13 +73,13 @@ pub enum Receiver {
 pub enum Role {
     Send {
         peer: u32,
-        prefix: u32,
-        /// Why it needs a grant, if it does.
+        eager_len: u32,
+        /// Why it needs a clear-to-send, if it does.
         awaits: Option<Holdup>,
         receiver: Option<Receiver>,
     },
     Receive {
-        fold: Option<Fold>,
+        reduction: Option<ReduceOnReceive>,
     },
 }
 
@@ -109,7 +109,7 @@ impl Transfer {
             moved: next,
             order: 0,
             from: 0,
-            role: Role::Receive { fold: None },
+            role: Role::Receive { reduction: None },
             stage: Stage::Vacant,
             sequel: Sequel::Nothing,
         }
@@ -141,7 +141,7 @@ impl Transfer {
         let len = self.len.min(self.buffer.len()).saturating_sub(self.moved);
         match (&self.role, self.buffer.contiguous()) {
             // SAFETY: the buffer's maker vouched for its memory, and nobody else uses it meanwhile.
-            (Role::Receive { fold: None }, Some(start)) if len > 0 => unsafe {
+            (Role::Receive { reduction: None }, Some(start)) if len > 0 => unsafe {
                 std::slice::from_raw_parts_mut(start.add(self.moved), len)
             },
             _ => &mut [],
@@ -160,10 +160,12 @@ impl Transfer {
         };
         let to = start.wrapping_add(at);
         // SAFETY: the buffer's maker vouched for its memory, which holds `fits` bytes at `at`. The
-        // fold's maker vouched for its operand.
+        // reduce-on-receive's maker vouched for its operand.
         unsafe {
             match &self.role {
-                Role::Receive { fold: Some(fold) } => fold.apply(at, bytes, start),
+                Role::Receive {
+                    reduction: Some(reduction),
+                } => reduction.apply(at, bytes, start),
                 _ if uncached => copy::uncached(from, to, fits),
                 _ => copy::bytes(from, to, fits),
             }
@@ -209,7 +211,7 @@ pub struct Transfers {
     pub awaited: Option<Id>,
     /// Set when that has ended, or something else has come up that should not wait.
     pub pause: bool,
-    pub tap: Option<fn(Tapped)>,
+    pub trace_hook: Option<fn(TraceEvent)>,
     /// The transfers that have a label, and the sends that did not end at once.
     pub labelled: Marks,
     pub sends: Marks,
@@ -226,7 +228,7 @@ impl Transfers {
         pattern: Envelope,
         label: u64,
         into: Buffer,
-        fold: Option<Fold>,
+        reduction: Option<ReduceOnReceive>,
     ) -> u32 {
         let receive = self.slots.insert(
             #[inline(always)]
@@ -238,7 +240,7 @@ impl Transfers {
                 moved: 0,
                 order: 0,
                 from: 0,
-                role: Role::Receive { fold },
+                role: Role::Receive { reduction },
                 stage: Stage::Posted,
                 sequel: Sequel::Nothing,
             },
@@ -324,7 +326,7 @@ impl Transfers {
                 self.pause = true;
             }
             Sequel::Forget => self.remove(number),
-            Sequel::Tap => self.tap_end(number),
+            Sequel::Trace => self.trace_end(number),
         }
     }
 }

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 
 /// What a message is matched by. In a receive's pattern, the source and tag may be wildcards.
 ///
-/// As the head of a frame, it means that the body is the whole message and needs no grant.
+/// As the head of a frame, it means that the body is the whole message and needs no clear-to-send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Envelope {
@@ -83,26 +83,26 @@ impl Labelled {
     }
 }
 
-/// Opens any message. The frame's body starts the prefix.
+/// Opens any message. The frame's body starts the eager part.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
     pub envelope: Envelope,
     pub label: u64,
     pub len: u64,
-    pub prefix: u32,
-    /// The sender's transfer, which awaits a grant, or [`Header::NO_GRANT`].
+    pub eager_len: u32,
+    /// The sender's transfer, which awaits a clear-to-send, or [`Header::NO_CTS`].
     pub sender: u32,
 }
 
 impl Header {
-    pub const NO_GRANT: u32 = u32::MAX;
+    pub const NO_CTS: u32 = u32::MAX;
     /// Set in a `sender` that would rather give the rest to the link's `Bulk`.
     pub const OFFER: u32 = 1 << 31;
-    /// Set in a `sender` that waits for a grant only because it lacks credit.
+    /// Set in a `sender` that waits for a clear-to-send only because it lacks credit.
     pub const STARVED: u32 = 1 << 30;
 
-    /// The sender's transfer, if it awaits a grant.
+    /// The sender's transfer, if it awaits a clear-to-send.
     #[inline(always)]
     pub fn transfer(self) -> u32 {
         self.sender & !(Self::OFFER | Self::STARVED)
@@ -114,8 +114,8 @@ impl Header {
             envelope,
             label,
             len: len as u64,
-            prefix: len as u32,
-            sender: Self::NO_GRANT,
+            eager_len: len as u32,
+            sender: Self::NO_CTS,
         }
     }
 }
@@ -123,13 +123,13 @@ impl Header {
 /// The other frames.
 #[derive(Clone, Copy)]
 pub enum Signal {
-    /// The body continues the prefix of the last message opened.
-    Prefix,
-    /// The body continues a message past its prefix.
+    /// The body continues the eager part of the last message opened.
+    Eager,
+    /// The body continues a message past its eager part.
     Rest { receiver: u32 },
     /// A receive has matched the message.
-    Grant { sender: u32, receiver: u32 },
-    /// As a grant, and the link expects the rest under this cookie.
+    ClearToSend { sender: u32, receiver: u32 },
+    /// As a clear-to-send, and the link expects the rest under this cookie.
     Expect { sender: u32, cookie: u32 },
     /// Asks the receiver to drop a message, unless it has been matched.
     Recall { sender: u32 },
@@ -143,9 +143,9 @@ impl Signal {
     #[inline]
     pub fn encode(self) -> [u8; 12] {
         bytemuck::cast(match self {
-            Self::Prefix => [0, 0, 0],
+            Self::Eager => [0, 0, 0],
             Self::Rest { receiver } => [1, receiver, 0],
-            Self::Grant { sender, receiver } => [2, sender, receiver],
+            Self::ClearToSend { sender, receiver } => [2, sender, receiver],
             Self::Recalled { sender } => [3, sender, 0],
             Self::Credit { bytes } => [4, bytes, 0],
             Self::Expect { sender, cookie } => [5, sender, cookie],
@@ -156,9 +156,9 @@ impl Signal {
     fn decode(head: &[u8]) -> Option<Self> {
         Some(
             match bytemuck::try_pod_read_unaligned::<[u32; 3]>(head).ok()? {
-                [0, ..] => Self::Prefix,
+                [0, ..] => Self::Eager,
                 [1, receiver, _] => Self::Rest { receiver },
-                [2, sender, receiver] => Self::Grant { sender, receiver },
+                [2, sender, receiver] => Self::ClearToSend { sender, receiver },
                 [3, sender, _] => Self::Recalled { sender },
                 [4, bytes, _] => Self::Credit { bytes },
                 [5, sender, cookie] => Self::Expect { sender, cookie },

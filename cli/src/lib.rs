@@ -12,7 +12,7 @@ pub mod wrapper;
 use std::process::ExitCode;
 
 /// The exit status for a program's outcome. An error is printed first.
-pub fn conclude(outcome: anyhow::Result<ExitCode>) -> ExitCode {
+pub fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         eprintln!("oxmpi: {error:#}");
         ExitCode::FAILURE

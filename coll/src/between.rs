@@ -17,7 +17,7 @@ const LEADER: usize = 0;
 /// Performs this rank's part of a collective between two groups.
 ///
 /// `local` reaches this rank's own group, which is on `hosts`. `remote` reaches the other: its size
-/// is that group's, its rank is this rank's in its own, and its board is never used.
+/// is that group's, its rank is this rank's in its own, and its shared area is never used.
 ///
 /// # Safety
 /// As for [`run`](crate::run).

@@ -1,7 +1,7 @@
 //! What the algorithms need from the layer below.
 #![allow(unsafe_code)]
 
-use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use smallvec::SmallVec;
 
 use crate::inlined;
@@ -13,19 +13,19 @@ use crate::tuning::{USUAL_CORE_CACHE, WINDOW};
 ///
 /// # Safety
 /// The memory behind a buffer is valid only until its transfer has been awaited, and must not be
-/// touched after that. The rank, the size and the board must not change, and the rank is below the size.
+/// touched after that. The rank, the size and the shared area must not change, and the rank is below the size.
 pub unsafe trait Exchange {
     /// A send or receive in flight. All of them progress while any one is awaited.
     type Transfer;
-    /// The type of its board, or [`NoBoard`]. Naming it lets the compiler see that futures are `Send`.
-    type Board: Board;
+    /// The type of its shared area, or [`NoArea`]. Naming it lets the compiler see that futures are `Send`.
+    type Area: SharedArea;
 
     /// This rank's place in its own group.
     fn rank(&self) -> usize;
     /// How many ranks the exchange reaches.
     fn size(&self) -> usize;
     /// Whether ranks outnumber cores. Equal on all ranks of a host.
-    fn crowded(&self) -> bool;
+    fn oversubscribed(&self) -> bool;
     /// The bytes in a core's own cache. Ranks may differ.
     fn core_cache(&self) -> usize {
         USUAL_CORE_CACHE
@@ -40,9 +40,14 @@ pub unsafe trait Exchange {
     fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
     /// Starts a receive.
     fn receive(&self, from: usize, into: &Buffer) -> Self::Transfer;
-    /// Starts a receive that combines what arrives with the fold's operand, which may be `into`.
+    /// Starts a receive that combines what arrives with the reduce-on-receive's operand, which may be `into`.
     /// `into` is contiguous.
-    fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Self::Transfer;
+    fn receive_reducing(
+        &self,
+        from: usize,
+        into: &Buffer,
+        reduction: ReduceOnReceive,
+    ) -> Self::Transfer;
     /// Waits for a transfer to end.
     fn wait(&self, transfer: Self::Transfer) -> impl Future<Output = ()>;
     /// Waits for a receive whose message may be empty, and gives the length of the message.
@@ -52,7 +57,7 @@ pub unsafe trait Exchange {
     /// The shared memory of the group's ranks on this host, with slots in their order. Either all
     /// of them have it for this call, or none. All of them ask for it or none, and only in a call
     /// that would use it, so an exchange may wait until then to make one.
-    fn board(&self) -> Option<&Self::Board>;
+    fn area(&self) -> Option<&Self::Area>;
 }
 
 /// Shared memory with one slot for each rank, double-buffered by round.
@@ -60,7 +65,7 @@ pub unsafe trait Exchange {
 /// # Safety
 /// Each pointer must be valid for `capacity` bytes, for as long as its method says. No other rank may
 /// touch this rank's slot for the coming round, or write a slot of the round last met.
-pub unsafe trait Board {
+pub unsafe trait SharedArea {
     /// Bytes in a slot: at least 48, and 64 more for each rank. The first 48 share the cache
     /// line of the slot's flag, and the next byte is 64-aligned.
     fn capacity(&self) -> usize;
@@ -74,12 +79,12 @@ pub unsafe trait Board {
     fn theirs(&self, rank: usize) -> *const u8;
 }
 
-/// The board type of an exchange that never has one.
+/// The shared area type of an exchange that never has one.
 #[derive(Debug)]
-pub enum NoBoard {}
+pub enum NoArea {}
 
 // SAFETY: there is no such value.
-unsafe impl Board for NoBoard {
+unsafe impl SharedArea for NoArea {
     fn capacity(&self) -> usize {
         match *self {}
     }

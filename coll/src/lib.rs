@@ -2,8 +2,8 @@
 #![deny(unsafe_code)]
 
 mod across;
+mod area;
 mod between;
-mod board;
 mod collective;
 mod exchange;
 mod hosts;
@@ -19,18 +19,18 @@ mod tuning;
 pub use across::run_across;
 pub use between::run_between;
 pub use collective::{Blocks, Collective, Root, Shares};
-pub use exchange::{Board, Exchange, NoBoard};
+pub use exchange::{Exchange, NoArea, SharedArea};
 pub use hosts::Hosts;
 pub use reduction::{Operator, Reduction, UserFunction};
 pub use tuning::USUAL_CORE_CACHE;
 
 /// Whether other ranks may pass on the blocks of a gather among so many ranks, which are `spread` over
 /// hosts or not. All must then take part, and even blocks must be sent with one length.
-pub fn may_relay_gather(ranks: usize, spread: bool, crowded: bool, even: bool) -> bool {
+pub fn may_relay_gather(ranks: usize, spread: bool, oversubscribed: bool, even: bool) -> bool {
     match (spread, even) {
         (true, true) => across::may_relay(ranks),
         (true, false) => ranks >= tuning::UNEVEN_RELAY_RANKS,
-        (false, _) => even && movement::may_relay(ranks, crowded),
+        (false, _) => even && movement::may_relay(ranks, oversubscribed),
     }
 }
 

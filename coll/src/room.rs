@@ -6,11 +6,11 @@
 use oxmpi_datatype::Buffer;
 
 use crate::across::{self, Levels};
-use crate::board::LENGTH;
+use crate::area::LENGTH;
 use crate::exchange::{Pending, deliver, receive, wait_all};
 use crate::scratch::Scratch;
 use crate::shape::Tree;
-use crate::tuning::{BOARD_BCAST_MIN, NETWORK_RADIX_MAX, SCATTER_CELL};
+use crate::tuning::{AREA_BCAST_MIN, NETWORK_RADIX_MAX, SCATTER_CELL};
 use crate::{Blocks, Exchange, movement};
 
 /// What the first pass of a broadcast carries.
@@ -27,7 +27,7 @@ impl Opening {
     fn of(data: &Buffer, networked: bool) -> Self {
         match data.len() {
             len @ 1..=NETWORK_RADIX_MAX => Self::Data(len),
-            len @ 1..BOARD_BCAST_MIN if !networked => Self::Data(len),
+            len @ 1..AREA_BCAST_MIN if !networked => Self::Data(len),
             len => Self::Length(len),
         }
     }
@@ -145,7 +145,7 @@ impl<X: Exchange> Scatter for OneLevel<'_, X> {
     }
 
     fn may_relay(&self) -> bool {
-        movement::may_relay(self.0.size(), self.0.crowded())
+        movement::may_relay(self.0.size(), self.0.oversubscribed())
     }
 
     fn scatter(

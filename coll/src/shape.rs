@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Exchange;
-use crate::tuning::{CROWDED_RADIX, NETWORK_RADIX_MAX, RADIX};
+use crate::tuning::{NETWORK_RADIX_MAX, OVERSUBSCRIBED_RADIX, RADIX};
 
 /// `value % size` for a value below `2 * size`, without a division.
 #[inline]
@@ -158,7 +158,7 @@ impl Circle {
 pub fn radix_for(x: &impl Exchange, bytes: usize) -> usize {
     match () {
         () if x.networked() && bytes > NETWORK_RADIX_MAX => 2,
-        () if x.crowded() => CROWDED_RADIX,
+        () if x.oversubscribed() => OVERSUBSCRIBED_RADIX,
         () => RADIX,
     }
 }

@@ -33,31 +33,31 @@ const fn memory_or_network(memory: usize, network: usize) -> ByMedium {
 /// Children of a tree node on each level; a power of two.
 pub const RADIX: usize = 4;
 /// The same when ranks outnumber cores, where each level costs context switches.
-pub const CROWDED_RADIX: usize = 64;
+pub const OVERSUBSCRIBED_RADIX: usize = 64;
 /// Across a network, a longer message takes a binomial tree, whose root moves the fewest copies.
 pub const NETWORK_RADIX_MAX: usize = 8 * KIB;
 /// Peers that a pairwise exchange has in flight at once.
 pub const WINDOW: ByMedium = memory_or_network(8, 32);
 /// The same when ranks outnumber cores.
-pub const CROWDED_WINDOW: usize = 32;
+pub const OVERSUBSCRIBED_WINDOW: usize = 32;
 /// There, what is in flight waits for its receiver's turn, and should stay in the core's cache. A
 /// window ends once it holds one such part of that.
-pub const CROWDED_CACHE_PARTS: usize = 6;
+pub const OVERSUBSCRIBED_CACHE_PARTS: usize = 6;
 /// The size of a core's own cache, where it is not known.
 pub const USUAL_CORE_CACHE: usize = 1024 * KIB;
 
-/// Two ranks save no copy by using the board, so they leave it above this size.
-pub const BOARD_PAIR_MAX: usize = 2 * KIB;
+/// Two ranks save no copy by using the shared area, so they leave it above this size.
+pub const AREA_PAIR_MAX: usize = 2 * KIB;
 /// A smaller broadcast uses messages, which do not make the root wait.
-pub const BOARD_BCAST_MIN: usize = 16 * KIB;
+pub const AREA_BCAST_MIN: usize = 16 * KIB;
 /// A smaller reduction to one root uses messages, which do not make the leaves wait.
-pub const BOARD_REDUCE_MIN: usize = 32 * KIB;
-/// The longest block of an all-to-all on the board.
-pub const BOARD_ALLTOALL_MAX: usize = 8 * KIB;
+pub const AREA_REDUCE_MIN: usize = 32 * KIB;
+/// The longest block of an all-to-all in the shared area.
+pub const AREA_ALLTOALL_MAX: usize = 8 * KIB;
 /// Every rank reduces every vector itself while those beyond the second total at most this.
-pub const BOARD_FLAT_MAX: usize = 8 * KIB;
+pub const AREA_FLAT_MAX: usize = 8 * KIB;
 /// The same when ranks outnumber cores.
-pub const CROWDED_BOARD_FLAT_MAX: usize = 64 * KIB;
+pub const OVERSUBSCRIBED_AREA_FLAT_MAX: usize = 64 * KIB;
 
 /// A broadcast of this size is scattered and then gathered by all.
 pub const BCAST_SCATTER_MIN: usize = 128 * KIB;
@@ -72,7 +72,7 @@ pub const SCATTER_CELL: usize = if cfg!(test) { 12 } else { 128 };
 /// Up to this many ranks send their blocks of an allgather straight to each other.
 pub const ALLGATHER_DIRECT_RANKS: ByMedium = memory_or_network(4, 3);
 /// The same when ranks outnumber cores.
-pub const CROWDED_ALLGATHER_DIRECT_RANKS: usize = 128;
+pub const OVERSUBSCRIBED_ALLGATHER_DIRECT_RANKS: usize = 128;
 /// The longest mean block for which an uneven allgather is packed, to take fewer rounds.
 pub const ALLGATHER_PACKED_MAX: ByMedium = memory_or_network(2 * KIB, 32 * KIB);
 /// The longest block of an all-to-all by Bruck's algorithm.

@@ -19,6 +19,6 @@ pub use buffer::Buffer;
 pub use comb::Comb;
 pub use digest::Digest;
 pub use error::Error;
-pub use kernel::{Fold, Kernel, Operation};
+pub use kernel::{Kernel, Operation, ReduceOnReceive};
 pub use layout::{Distribution, Layout, MAX_DEPTH, Order, Slab, Spread};
 pub use primitive::Primitive;

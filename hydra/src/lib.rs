@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 mod binding;
+mod credential;
 pub mod embedded;
 mod hosts;
 mod launcher;
@@ -19,7 +20,6 @@ mod relay;
 mod root;
 mod singleton;
 mod text;
-mod ticket;
 
 use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};

@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use crate::credential::Credential;
 use crate::link::{self, Backlog, Inbox, MAX_BACKLOG};
 use crate::node::Node;
 use crate::poller::Source;
 use crate::protocol::{Down, Up};
-use crate::ticket::Ticket;
 
 /// The only word on a proxy's command line.
 pub const FLAG: &str = "--proxy";
 
-const MAX_TICKET: u64 = 1024;
+const MAX_CREDENTIAL: u64 = 1024;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -25,15 +25,15 @@ const WELCOME_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn run() -> Result<()> {
     let mut line = String::new();
-    stdin().lock().take(MAX_TICKET).read_line(&mut line)?;
+    stdin().lock().take(MAX_CREDENTIAL).read_line(&mut line)?;
     let blame = || format!("proxy on {}", crate::hosts::own_name().unwrap_or_default());
     (line
         .parse()
-        .and_then(|ticket| serve(&connect(&ticket)?, &ticket)))
+        .and_then(|credential| serve(&connect(&credential)?, &credential)))
     .with_context(blame)
 }
 
-fn connect(ticket: &Ticket) -> Result<TcpStream> {
+fn connect(credential: &Credential) -> Result<TcpStream> {
     // Where the parent's name is unknown or leads elsewhere, ssh or srun knows where it called from.
     let callers = ["SSH_CONNECTION", "SLURM_LAUNCH_NODE_IPADDR"].map(std::env::var);
     let callers = callers
@@ -41,47 +41,47 @@ fn connect(ticket: &Ticket) -> Result<TcpStream> {
         .flatten()
         .filter_map(|words| words.split_whitespace().next());
     let mut causes = Vec::new();
-    for name in [&*ticket.parent].into_iter().chain(callers) {
-        match greet_any(name, ticket) {
+    for name in [&*credential.parent].into_iter().chain(callers) {
+        match greet_any(name, credential) {
             Ok(stream) => return Ok(stream),
             Err(error) => causes.push(format!("{name}: {error}")),
         }
     }
-    let (port, causes) = (ticket.port, causes.join("; "));
+    let (port, causes) = (credential.port, causes.join("; "));
     bail!(
         "cannot connect to mpiexec or its proxy on port {port} ({causes}); check the firewall, or try -iface or -localhost"
     )
 }
 
-fn greet_any(name: &str, ticket: &Ticket) -> Result<TcpStream> {
+fn greet_any(name: &str, credential: &Credential) -> Result<TcpStream> {
     let mut result = Err(anyhow!("it has no address"));
-    for address in (name, ticket.port).to_socket_addrs()? {
+    for address in (name, credential.port).to_socket_addrs()? {
         result = result.or_else(|_| {
             greet(
                 TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?,
-                ticket,
+                credential,
             )
         });
     }
     result
 }
 
-fn greet(mut stream: TcpStream, ticket: &Ticket) -> Result<TcpStream> {
+fn greet(mut stream: TcpStream, credential: &Credential) -> Result<TcpStream> {
     stream.set_read_timeout(Some(WELCOME_TIMEOUT))?;
-    stream.write_all(ticket.secret.greeting(ticket.host).as_bytes())?;
+    stream.write_all(credential.secret.greeting(credential.host).as_bytes())?;
     let mut welcome = [0; blake3::OUT_LEN];
     stream
         .read_exact(&mut welcome)
         .context("it did not answer as mpiexec does")?;
     ensure!(
-        ticket.secret.welcome(ticket.host) == welcome,
+        credential.secret.welcome(credential.host) == welcome,
         "what listens there is not this job's mpiexec"
     );
     Ok(stream)
 }
 
 /// Runs until the parent closes the connection. Dropping the node kills any ranks that are left.
-fn serve(stream: &TcpStream, ticket: &Ticket) -> Result<()> {
+fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
     let (mut inbox, mut backlog) = (Inbox::default(), Backlog::default());
     let mut orders = VecDeque::new();
     while orders.is_empty() {
@@ -91,7 +91,7 @@ fn serve(stream: &TcpStream, ticket: &Ticket) -> Result<()> {
         bail!("the first message was not the configuration");
     };
     let patience = config.patience;
-    let mut node = Node::new(*config, ticket.secret, host, Some(ticket.host))?;
+    let mut node = Node::new(*config, credential.secret, host, Some(credential.host))?;
     patience.tune(stream)?;
     node.poller.watch(stream, Source::Owner, 0)?;
     // The poller takes a descriptor once, so writing has its own.

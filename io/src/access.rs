@@ -156,7 +156,12 @@ impl File {
     }
 
     /// As in MPICH, the individual pointer stops where the data did.
-    fn conclude(&self, access: Access, position: Position, moved: Result<usize>) -> Result<Status> {
+    fn finish_access(
+        &self,
+        access: Access,
+        position: Position,
+        moved: Result<usize>,
+    ) -> Result<Status> {
         let (stream, unit) = (&access.stream, access.view.unit);
         let reached = stream.start + *moved.as_ref().unwrap_or(&0);
         if position == Position::Individual && reached < stream.end {
@@ -239,7 +244,7 @@ impl File {
     pub fn access(&self, direction: Direction, position: Position, data: Data) -> Result<Status> {
         let access = self.prepare(direction, position, data)?;
         let moved = self.alone(&access);
-        self.conclude(access, position, moved)
+        self.finish_access(access, position, moved)
     }
 
     /// As [`Self::access`], with a request. The data has moved by the time that it returns.
@@ -263,7 +268,7 @@ impl File {
                 Ok(access) => self.jointly(team, access).await,
                 Err(_) => self.jointly(team, &self.nothing(direction)).await,
             };
-            self.conclude(prepared?, position, moved)
+            self.finish_access(prepared?, position, moved)
         })
     }
 

@@ -38,7 +38,7 @@ pub struct File {
     /// The name by which it was opened, for reports.
     path: PathBuf,
     /// What to delete on closing, wherever the working directory is by then.
-    doomed: Option<PathBuf>,
+    delete_on_close: Option<PathBuf>,
     pub(crate) spread: Spread,
     pub(crate) hints: Mutex<Hints>,
     view: Mutex<Arc<View>>,
@@ -152,7 +152,7 @@ impl File {
             shared.set(start);
         }
         let hints = Hints::new(team.size(), spread.hosts, spread.is_local);
-        let doomed = (mode.contains(Mode::DELETE_ON_CLOSE) && team.is_leader())
+        let delete_on_close = (mode.contains(Mode::DELETE_ON_CLOSE) && team.is_leader())
             .then(|| std::path::absolute(path).unwrap_or(path.into()));
         let file = Self {
             comm: comm.clone(),
@@ -161,7 +161,7 @@ impl File {
             mode,
             disk,
             path: path.into(),
-            doomed,
+            delete_on_close,
             spread,
             hints: Mutex::new(hints),
             view: Mutex::new(Arc::new(View::new(ViewRequest::BYTES, 0, mode)?)),
@@ -211,7 +211,7 @@ impl File {
         if !self.mode.contains(Mode::DELETE_ON_CLOSE) {
             return outcome;
         }
-        let deleted = match self.doomed.as_deref().map_or(Ok(()), delete) {
+        let deleted = match self.delete_on_close.as_deref().map_or(Ok(()), delete) {
             // Other groups may have had the file open with this mode too.
             Err(error) if error.class() == ErrorClass::NoSuchFile => Ok(()),
             deleted => deleted,
@@ -234,7 +234,7 @@ impl File {
     pub fn end_close(handle: Handle<Self>) -> Result<()> {
         let file = handle.remove()?;
         file.shared.close()?;
-        file.doomed.as_deref().map_or(Ok(()), delete)
+        file.delete_on_close.as_deref().map_or(Ok(()), delete)
     }
 
     /// The mode that it was opened with.

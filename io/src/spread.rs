@@ -24,7 +24,7 @@ pub struct Spread {
 struct Report {
     host: u64,
     shares_memory: u16,
-    is_job_near: u16,
+    is_job_single_node: u16,
     is_local: u32,
 }
 
@@ -32,11 +32,11 @@ impl Spread {
     pub async fn survey(team: &Team<true>, is_local: bool) -> Result<Self> {
         let job = job::current().expect("there is a communicator, so there is a job");
         let group = team.0.comm().group();
-        let shares_memory = group.processes().all(|process| job.is_near(process));
+        let shares_memory = group.processes().all(|process| job.is_intra_node(process));
         let mine = Report {
             host: job.host_of(group.process(team.rank())).map_or(0, u64::from),
             shares_memory: shares_memory.into(),
-            is_job_near: (shares_memory && job.is_all_near()).into(),
+            is_job_single_node: (shares_memory && job.is_single_node()).into(),
             is_local: is_local.into(),
         };
         let reports = team.gather(mine).await?;
@@ -44,7 +44,7 @@ impl Spread {
         Ok(Self {
             hosts: FxHashSet::from_iter(&hosts).len(),
             shares_memory: reports.iter().all(|report| report.shares_memory != 0),
-            is_job_on_one_host: reports.iter().all(|report| report.is_job_near != 0),
+            is_job_on_one_host: reports.iter().all(|report| report.is_job_single_node != 0),
             is_local: reports.iter().all(|report| report.is_local != 0),
             candidates: two_phase::candidates(&hosts),
         })

@@ -56,9 +56,10 @@ impl Window {
         let mut fetched = Ok(());
         // A get may land in our own window, which the others may read once they have our mark.
         if others.clone().any(|outbox| self.awaits_results(outbox)) {
-            fetched = self.conclude(others.clone().map(|it| (it, None)), Reach::Origin);
+            fetched = self.complete_outboxes(others.clone().map(|it| (it, None)), Reach::Origin);
         }
-        let marked = self.conclude(others.map(|it| (it, Some(Signal::Fence))), Reach::Origin);
+        let marked =
+            self.complete_outboxes(others.map(|it| (it, Some(Signal::Fence))), Reach::Origin);
         // By the time we look, the others may have marked the next fence too.
         let before = self.fences.load(Ordering::Relaxed);
         let wait = || service::wait_until(|| self.tally.fences.load(Ordering::Acquire) != before);
@@ -135,7 +136,7 @@ impl Window {
         }
         targets.retain(|&target| self.members[target].control.is_none());
         let served = targets.iter().map(|&target| self.outbox(target));
-        self.conclude(served.map(|it| (it, Some(Signal::Complete))), Reach::Origin)
+        self.complete_outboxes(served.map(|it| (it, Some(Signal::Complete))), Reach::Origin)
     }
 
     fn exposure(&self) -> Result<Exposure> {

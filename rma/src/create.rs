@@ -15,8 +15,8 @@ use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
-use crate::helper::{self, Address};
 use crate::memory::{Control, Floor, Memory, Part};
+use crate::progress_thread::{self, Address};
 use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::wire::tag;
 use crate::{hints, idle, server};
@@ -37,7 +37,7 @@ struct Offer {
     size: usize,
     unit: usize,
     alignment: usize,
-    helper: Address,
+    progress_thread: Address,
     /// How many members share its host's memory, itself included.
     neighbours: u32,
     allows_gaps: u32,
@@ -49,17 +49,17 @@ struct Draft {
     flavor: Flavor,
     offers: Vec<Offer>,
     /// The ranks that share this host's memory.
-    near: Vec<usize>,
+    node_ranks: Vec<usize>,
     members: Box<[Member]>,
     hints: Info,
 }
 
-/// The locks of the member at `place` among the near ones.
+/// The locks of the member at `place` among the intra-node ones.
 ///
 /// # Safety
 /// The mapping must be the window's, and outlive the use of the result.
 unsafe fn control_in(mapping: &Mapping, place: usize) -> &'static Control {
-    // SAFETY: the mapping starts with a zeroed control for each near rank.
+    // SAFETY: the mapping starts with a zeroed control for each intra-node rank.
     unsafe { &*mapping.base().cast::<Control>().add(place) }
 }
 
@@ -77,9 +77,15 @@ fn error_of(comm: &Arc<Comm>, rank: usize, own: Option<&Error>) -> Error {
 }
 
 impl Offer {
-    /// Does all that can fail on this member alone, except allocating. `near` of the window's `all`
+    /// Does all that can fail on this member alone, except allocating. `node_ranks` of the window's `all`
     /// members share memory with it.
-    fn new(flavor: Flavor, part: Part, hints: &Info, near: usize, all: usize) -> Result<Self> {
+    fn new(
+        flavor: Flavor,
+        part: Part,
+        hints: &Info,
+        node_ranks: usize,
+        all: usize,
+    ) -> Result<Self> {
         let Part {
             size,
             unit,
@@ -97,24 +103,24 @@ impl Offer {
             "the alignment is {alignment}, which is not a power of two"
         );
         ensure!(
-            flavor != Flavor::Shared || near == all,
+            flavor != Flavor::Shared || node_ranks == all,
             RmaShared,
-            "only {near} of the communicator's {all} ranks share memory with this one; \
+            "only {node_ranks} of the communicator's {all} ranks share memory with this one; \
              MPI_Comm_split_type gives a communicator of those that do"
         );
         let direct = match flavor {
-            Flavor::Allocated | Flavor::Shared => near,
+            Flavor::Allocated | Flavor::Shared => node_ranks,
             Flavor::Created | Flavor::Dynamic => 1,
         };
         if direct < all && !hints::is_true(hints, hints::NO_LOCKS) {
-            helper::start()?;
+            progress_thread::start()?;
         }
         Ok(Self {
             size: size as usize,
             unit: unit as usize,
             alignment,
-            helper: Address::own()?,
-            neighbours: near as u32,
+            progress_thread: Address::own()?,
+            neighbours: node_ranks as u32,
             allows_gaps: hints::is_true(hints, hints::NONCONTIGUOUS).into(),
         })
     }
@@ -136,18 +142,19 @@ impl Draft {
         let hints = hints::initial(info)?;
         let comm = parent.private_copy(Kind::Window)?;
         profile::note_window(&comm);
-        let is_near = |&rank: &usize| {
-            job::current().is_some_and(|job| job.is_near(comm.group().process(rank)))
+        let is_intra_node = |&rank: &usize| {
+            job::current().is_some_and(|job| job.is_intra_node(comm.group().process(rank)))
         };
-        let near: Vec<_> = (0..comm.size()).filter(is_near).collect();
-        let mine = part.and_then(|part| Offer::new(flavor, part, &hints, near.len(), comm.size()));
+        let node_ranks: Vec<_> = (0..comm.size()).filter(is_intra_node).collect();
+        let mine =
+            part.and_then(|part| Offer::new(flavor, part, &hints, node_ranks.len(), comm.size()));
         let offers =
             service::allgather(&comm, Kind::Window, mine.clone().unwrap_or(Offer::zeroed()))?;
         if let Some(rank) = offers.iter().position(|offer| offer.unit == 0) {
             let first = error_of(&comm, rank, mine.as_ref().err());
             return Err(mine.err().unwrap_or(first));
         }
-        let own_helper = offers[comm.rank()].helper;
+        let own_progress_thread = offers[comm.rank()].progress_thread;
         let member = |(rank, offer): (usize, &Offer)| Member {
             view: View {
                 base: null_mut(),
@@ -158,8 +165,8 @@ impl Draft {
             control: None,
             waiters: &[],
             pass: Default::default(),
-            helper: Some(offer.helper)
-                .filter(|it| is_near(&rank) && it.is_reached_from(own_helper)),
+            progress_thread: Some(offer.progress_thread)
+                .filter(|it| is_intra_node(&rank) && it.is_reached_from(own_progress_thread)),
             outbox: Default::default(),
         };
         Ok(Self {
@@ -167,7 +174,7 @@ impl Draft {
             comm,
             flavor,
             offers,
-            near,
+            node_ranks,
             hints,
         })
     }
@@ -190,29 +197,33 @@ impl Draft {
     fn allocate(&mut self) -> Result<Memory> {
         const FAILED: usize = usize::MAX;
         const LABEL: &str = "oxmpi-window";
-        let (comm, near, offers) = (&self.comm, &self.near, &self.offers);
+        let (comm, node_ranks, offers) = (&self.comm, &self.node_ranks, &self.offers);
         let is_contiguous =
             self.flavor == Flavor::Shared && offers.iter().any(|offer| offer.allows_gaps == 0);
         let part = |&rank: &usize| (offers[rank].size, offers[rank].alignment);
         let slots = WaitSlot::needed(offers.len());
         let alignment = offers[comm.rank()].alignment;
-        let mapped = match Floor::new(&Vec::from_iter(near.iter().map(part)), slots, is_contiguous)
-        {
+        let mapped = match Floor::new(
+            &Vec::from_iter(node_ranks.iter().map(part)),
+            slots,
+            is_contiguous,
+        ) {
             Some(floor) => {
-                let mapping = service::share_memory(comm, near, tag::HANDOFF, LABEL, floor.len)?;
+                let mapping =
+                    service::share_memory(comm, node_ranks, tag::HANDOFF, LABEL, floor.len)?;
                 mapping.map(|mapping| (floor, mapping))
             }
             None => Err(std::io::Error::other("no address space holds them")),
         };
         let mapped = mapped.map_err(|cause| {
-            let total: u128 = near.iter().map(|rank| part(rank).0 as u128).sum();
+            let total: u128 = node_ranks.iter().map(|rank| part(rank).0 as u128).sum();
             error!(
                 NoMem,
                 "cannot get the {total} bytes of shared memory that hold this host's parts: {cause}"
             )
         });
         let shift = mapped.as_ref().map_or(FAILED, |(floor, mapping)| {
-            let place = near.partition_point(|&rank| rank < comm.rank());
+            let place = node_ranks.partition_point(|&rank| rank < comm.rank());
             // SAFETY: it is used at once.
             let own = unsafe { control_in(mapping, place) };
             // Nobody else can ask for it before the allgather. `Window::unveil` leaves it.
@@ -226,8 +237,9 @@ impl Draft {
         }
         let (floor, mapping) = mapped?;
         // Only the first of contiguous parts can be aligned.
-        let first = (near.iter().find(|&&rank| offers[rank].size > 0)).unwrap_or(&near[0]);
-        for (place, (&rank, start)) in near.iter().zip(floor.starts).enumerate() {
+        let first =
+            (node_ranks.iter().find(|&&rank| offers[rank].size > 0)).unwrap_or(&node_ranks[0]);
+        for (place, (&rank, start)) in node_ranks.iter().zip(floor.starts).enumerate() {
             let shift = shifts[if is_contiguous { *first } else { rank }];
             let member = &mut self.members[rank];
             // Programs expect MPICH's null for an empty part, unless it has a place among the others.
@@ -238,7 +250,7 @@ impl Draft {
             member.control = Some(unsafe { control_in(&mapping, place) });
             // SAFETY: likewise. The floor has that many zeroed slots for each, after the controls.
             member.waiters = unsafe {
-                let rows = mapping.base().cast::<Control>().add(near.len());
+                let rows = mapping.base().cast::<Control>().add(node_ranks.len());
                 std::slice::from_raw_parts(rows.cast::<WaitSlot>().add(place * slots), slots)
             };
         }
@@ -267,7 +279,7 @@ impl Draft {
             busy: Default::default(),
             tally: Default::default(),
             server: Default::default(),
-            helper: Default::default(),
+            progress_thread: Default::default(),
             regions: Default::default(),
             name: Default::default(),
             attributes: Default::default(),
@@ -275,7 +287,7 @@ impl Draft {
         });
         oxmpi_runtime::watch::list(&window);
         if is_served {
-            window.engage_helper()?;
+            window.engage_progress_thread()?;
             idle::watch(&window);
             *window.server.lock() = Some(server::start(window.clone())?);
         }
@@ -386,7 +398,7 @@ impl Window {
         if let Some(server) = server {
             server::stop(self, server)?;
         }
-        self.helper.lock().take();
+        self.progress_thread.lock().take();
         Ok(())
     }
 }

@@ -56,6 +56,6 @@ impl Window {
     /// Takes the hints in `given` that mean something for a window.
     pub fn set_hints(self: &Arc<Self>, given: &Info) -> Result<()> {
         adopt(&self.hints, given)?;
-        self.engage_helper()
+        self.engage_progress_thread()
     }
 }

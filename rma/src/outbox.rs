@@ -267,7 +267,7 @@ impl Window {
     }
 
     /// As [`Self::dispatch`] to each outbox, and then waits for them all.
-    pub(crate) fn conclude<'a>(
+    pub(crate) fn complete_outboxes<'a>(
         &self,
         outboxes: impl IntoIterator<Item = (&'a Arc<Outbox>, Option<Signal>)>,
         reach: Reach,
@@ -285,9 +285,9 @@ impl Window {
     }
 
     /// Brings every access so far to `reach`.
-    pub(crate) fn conclude_busy(&self, reach: Reach) -> Result<()> {
+    pub(crate) fn complete_busy(&self, reach: Reach) -> Result<()> {
         let busy = self.busy.lock().clone();
-        let outcome = self.conclude(busy.iter().map(|outbox| (outbox, None)), reach);
+        let outcome = self.complete_outboxes(busy.iter().map(|outbox| (outbox, None)), reach);
         self.busy.lock().retain(|outbox| {
             // Writers take the two locks in the other order.
             let Some(mut batch) = outbox.batch.try_lock() else {
@@ -307,7 +307,7 @@ impl Window {
     #[inline]
     pub(crate) fn confirm_all(&self) -> Result<()> {
         match self.is_served {
-            true => self.conclude_busy(Reach::Target),
+            true => self.complete_busy(Reach::Target),
             false => Ok(()),
         }
     }
@@ -318,7 +318,7 @@ impl Window {
     }
 
     /// For an origin with nothing else to do: completes the accesses that no call has asked for yet,
-    /// and summons the helpers of targets that have not moved since the last time.
+    /// and wakes the progress threads of targets that have not moved since the last time.
     pub(crate) fn chase(&self) -> Result<()> {
         let busy = self.busy.lock().clone();
         for outbox in &busy {
@@ -337,10 +337,10 @@ impl Window {
                 service::flush()?;
             } else if settled < mark
                 && outbox.stalled_at.swap(settled + 1, Relaxed) == settled + 1
-                && let Some(helper) = self.members[outbox.rank].helper
+                && let Some(progress_thread) = self.members[outbox.rank].progress_thread
                 && outbox.rank != self.comm.rank()
             {
-                helper.summon();
+                progress_thread.wake();
             }
         }
         Ok(())

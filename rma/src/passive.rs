@@ -110,7 +110,7 @@ impl Window {
 
     /// Tells a member's server that an origin for which it is queueing has got the lock.
     fn wake_server(&self, rank: usize) -> Result<()> {
-        self.conclude([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)
+        self.complete_outboxes([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)
     }
 
     /// Wakes an origin that has got a lock, if it waits for that itself, and says whether it does.
@@ -148,7 +148,7 @@ impl Window {
         self.locks.fetch_sub(1, Ordering::Relaxed);
         if member.control.is_none() {
             let signal = pass.hold().map(unlocking);
-            return self.conclude([(self.outbox(rank), signal)], Reach::Target);
+            return self.complete_outboxes([(self.outbox(rank), signal)], Reach::Target);
         }
         fence(Ordering::SeqCst);
         self.release(rank, member, pass)?;
@@ -203,7 +203,7 @@ impl Window {
                 served.push((outbox, pass.hold().map(unlocking)));
             }
         }
-        self.conclude(served, Reach::Target)?;
+        self.complete_outboxes(served, Reach::Target)?;
         self.keep_moving(true)
     }
 
@@ -227,7 +227,7 @@ impl Window {
 
     #[inline(never)]
     fn flush_messages(&self, rank: usize, reach: Reach) -> Result<()> {
-        self.conclude([(self.outbox(rank), None)], reach)?;
+        self.complete_outboxes([(self.outbox(rank), None)], reach)?;
         self.keep_moving(false)
     }
 
@@ -242,7 +242,7 @@ impl Window {
             fence(Ordering::SeqCst);
         }
         if self.is_served {
-            self.conclude_busy(reach)?;
+            self.complete_busy(reach)?;
         }
         self.keep_moving(false)
     }

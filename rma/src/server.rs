@@ -279,11 +279,11 @@ impl Server {
             return Ok(());
         }
         let bytes = std::mem::take(&mut self.reply);
-        let keeper = service::spawn(async move {
+        let holder = service::spawn(async move {
             service::finish(request).await;
             drop(bytes);
         });
-        keeper?.free()
+        holder?.free()
     }
 
     fn enqueue(&mut self, origin: usize, hold: Hold) -> Result<()> {

@@ -15,9 +15,9 @@ use oxmpi_sys::shared_lock::WaitSlot;
 use parking_lot::Mutex;
 
 use crate::active::Partners;
-use crate::helper::{Address, Engagement};
 use crate::memory::{Control, Memory};
 use crate::outbox::Outbox;
+use crate::progress_thread::{Address, Engagement};
 use crate::regions::Regions;
 use crate::server::Tally;
 
@@ -119,8 +119,8 @@ pub(crate) struct Member {
     /// Who waits for its lock, if it is reached directly. They lie there too.
     pub waiters: &'static [WaitSlot],
     pub pass: PassCell,
-    /// Where to summon its helper, if this process can.
-    pub helper: Option<Address>,
+    /// Where to wake its progress thread, if this process can.
+    pub progress_thread: Option<Address>,
     pub outbox: OnceLock<Arc<Outbox>>,
 }
 
@@ -145,7 +145,7 @@ pub struct Window {
     pub(crate) busy: Mutex<Vec<Arc<Outbox>>>,
     pub(crate) tally: Tally,
     pub(crate) server: Mutex<Option<Request>>,
-    pub(crate) helper: Mutex<Option<Engagement>>,
+    pub(crate) progress_thread: Mutex<Option<Engagement>>,
     pub(crate) regions: Regions,
     pub(crate) hints: Info,
     pub(crate) narrow_unit: i32,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use oxmpi_ch3::{EarlyMessages, Id};
+use oxmpi_ch3::{Id, UnexpectedMessages};
 
 use crate::comm::Comm;
 use crate::links::{self, Link};
@@ -44,8 +44,8 @@ impl Engine {
 
     /// One step of the device. Says whether anything moved.
     #[inline(always)]
-    pub fn step(&mut self, awaited: Option<Id>, early: EarlyMessages) -> bool {
-        (self.device.progress(awaited, early)).unwrap_or_else(|fault| links::fail(&fault))
+    pub fn step(&mut self, awaited: Option<Id>, unexpected: UnexpectedMessages) -> bool {
+        (self.device.progress(awaited, unexpected)).unwrap_or_else(|fault| links::fail(&fault))
     }
 
     /// Makes sure that the next step looks at the networks, which a spinning wait does only now and then.

@@ -12,7 +12,7 @@ use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::topology;
-use oxmpi_transport_shm::Seats;
+use oxmpi_transport_shm::SlotPairs;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use abort::{abort, abort_for_program, fail};
@@ -48,7 +48,7 @@ pub struct Job {
     pub size: usize,
     /// Which section of the launcher's command line started it.
     pub appnum: Option<usize>,
-    pub(crate) seats: Seats,
+    pub(crate) slot_pairs: SlotPairs,
     pub(crate) links: Links,
     universe_size: Option<usize>,
     launcher: Launcher,
@@ -75,8 +75,8 @@ impl Job {
 /// The job that was joined last. Each is leaked, and a process joins at most twice.
 static JOB: AtomicPtr<Job> = AtomicPtr::new(std::ptr::null_mut());
 static IS_JOINED: AtomicBool = AtomicBool::new(false);
-/// Assumed until the ranks have compared notes, since spinning in a crowd is the costlier mistake.
-static CROWDED: AtomicBool = AtomicBool::new(true);
+/// Assumed until the ranks have compared notes, since spinning in an oversubscribed job is the costlier mistake.
+static OVERSUBSCRIBED: AtomicBool = AtomicBool::new(true);
 
 /// The job, from the first start of MPI on. It stays after the end.
 #[inline]
@@ -86,10 +86,10 @@ pub fn current() -> Option<&'static Job> {
 }
 
 /// Whether the host's ranks outnumber the processors that they may use. It is equal on ranks that
-/// are near each other, and only on those.
+/// are on the same node, and only on those.
 #[inline(always)]
-pub(crate) fn is_crowded() -> bool {
-    CROWDED.load(Ordering::Relaxed)
+pub(crate) fn is_oversubscribed() -> bool {
+    OVERSUBSCRIBED.load(Ordering::Relaxed)
 }
 
 #[cold]
@@ -141,9 +141,9 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     state::lock().engine = Some(Engine::new(Device::new(link, job.size, limits)));
     Handle::<Datatype>::make_all_predefined();
     let world = comm::of_job(job)?;
-    CROWDED.store(placement::settle(job, &world, &cpus)?, Ordering::Relaxed);
-    if is_crowded() {
-        state::lock().engine()?.device.expect_slow_grants();
+    OVERSUBSCRIBED.store(placement::settle(job, &world, &cpus)?, Ordering::Relaxed);
+    if is_oversubscribed() {
+        state::lock().engine()?.device.expect_oversubscription();
     }
     crate::profile::attach(job)?;
     if is_first {
@@ -176,7 +176,7 @@ fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Er
         size,
         appnum,
         universe_size,
-        seats: Seats::new(links.bell.segment.clone(), links.bell.place),
+        slot_pairs: SlotPairs::new(links.bell.segment.clone(), links.bell.place),
         links,
         launcher,
         _earlier: current(),

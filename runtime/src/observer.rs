@@ -1,4 +1,4 @@
-//! The detour that calls take while something, such as a profile, looks at each of them.
+//! The slow path that calls take while something, such as a profile, looks at each of them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,7 +19,7 @@ pub(crate) fn is_wanted() -> bool {
     profile::is_wanted() || check::is_on()
 }
 
-/// Sends the next call on the detour.
+/// Sends the next call on the slow path.
 pub(crate) fn turn_on() {
     IS_ON.store(true, Ordering::Relaxed);
 }

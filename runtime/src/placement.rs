@@ -14,11 +14,11 @@ use crate::job::Job;
 
 /// Spreads the ranks, and says whether they outnumber the processors that they have between them.
 pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {
-    if job.near().len() < job.ranks_on_host() {
+    if job.node_ranks().len() < job.ranks_on_host() {
         // Without shared memory, comparing notes would open connections that the program may not need.
         return Ok(job.ranks_on_host() > allowed.len());
     }
-    if job.is_all_near() {
+    if job.is_single_node() {
         settle_among(world, allowed)
     } else {
         settle_among(&*comm::of_host(job)?, allowed)
@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn a_crowd_is_spread_in_even_blocks() {
+    fn an_oversubscribed_job_is_spread_in_even_blocks() {
         assert_eq!(moves(&[3; 5], &[3, 7]), [3, 3, 3, 7, 7].map(Some));
     }
 

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use oxmpi_ch3::{EarlyMessages, Id, Outcome};
+use oxmpi_ch3::{Id, Outcome, UnexpectedMessages};
 use oxmpi_sys::doorbell::Armed;
 
 use crate::engine::Device;
@@ -27,7 +27,7 @@ const YIELDS_PER_READING: u32 = 4;
 /// A loop of fruitless tests yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
 
-/// In a crowd, a neighbour is often a step ahead. A wait leaves its long messages in the link for
+/// In an oversubscribed job, a neighbour is often a step ahead. A wait leaves its long messages in the link for
 /// four yields, or this many polls, because their receives will be posted next.
 const PATIENCE: u32 = 256;
 const PATIENCE_PER_YIELD: u32 = PATIENCE / 4;
@@ -48,7 +48,7 @@ struct Idleness {
 impl Idleness {
     #[inline(always)]
     fn pass_time(&mut self, what: Awaited) {
-        if self.spins < SPINS.load(Ordering::Relaxed) && !job::is_crowded() {
+        if self.spins < SPINS.load(Ordering::Relaxed) && !job::is_oversubscribed() {
             self.spins += 1;
             if self.spins.is_multiple_of(SPINS_PER_PAUSE) {
                 std::hint::spin_loop();
@@ -78,18 +78,19 @@ impl Idleness {
             }
         } else if let Some((armed, job)) = self.armed.take().zip(job::current()) {
             let needs_timer = buffering::before_sleep();
-            watch::rest(what, |summons| {
-                job.links.sleep(armed, summons.filter(|_| !needs_timer))
+            watch::rest(what, |wake_request| {
+                job.links
+                    .sleep(armed, wake_request.filter(|_| !needs_timer))
             });
             // Arming interrupts every rank of the host, and a bell that has not rung is still armed.
             self.armed = (!armed.has_rung()).then_some(armed);
             if self.armed.is_some() {
-                crate::comm::evidence::look();
+                crate::comm::mismatch_record::look();
             }
         } else {
             // The caller looks for work once more before it comes back to sleep.
             self.armed = job::current().map(|job| job.doorbell().arm());
-            crate::comm::evidence::look();
+            crate::comm::mismatch_record::look();
         }
     }
 
@@ -139,7 +140,7 @@ pub(crate) fn wait_locked<R>(
         _ => None,
     };
     let mut idleness = Idleness::default();
-    let mut patience = if awaited.is_some() && job::is_crowded() {
+    let mut patience = if awaited.is_some() && job::is_oversubscribed() {
         PATIENCE
     } else {
         0
@@ -162,12 +163,12 @@ pub(crate) fn wait_locked<R>(
         if idleness.yields > 0 {
             engine.hurry();
         }
-        let early = if patience > 0 {
-            EarlyMessages::LeaveLong
+        let unexpected = if patience > 0 {
+            UnexpectedMessages::LeaveLong
         } else {
-            EarlyMessages::Take
+            UnexpectedMessages::Take
         };
-        has_moved = engine.step(awaited, early);
+        has_moved = engine.step(awaited, unexpected);
         if let Some(task) = engine.next_task() {
             (state, has_moved) = (task::run_from(state, task), true);
         } else if !has_moved {
@@ -228,7 +229,7 @@ fn catch_up_until(awaited: Option<Id>, is_enough: impl Fn(&mut Device) -> bool) 
         let mut state = state::lock();
         let engine = state.engine()?;
         engine.hurry();
-        let moved = engine.step(awaited, EarlyMessages::Take);
+        let moved = engine.step(awaited, UnexpectedMessages::Take);
         match engine.next_task() {
             Some(task) => drop(task::run_from(state, task)),
             None if moved && is_enough(&mut engine.device) => break,
@@ -257,9 +258,9 @@ pub(crate) fn poll_until(
     };
     FRUITLESS.store(fruitless, Ordering::Relaxed);
     if fruitless == TESTS_PER_YIELD {
-        crate::comm::evidence::look_now_and_then();
+        crate::comm::mismatch_record::look_now_and_then();
     }
-    if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_crowded() {
+    if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_oversubscribed() {
         service::idle();
         std::thread::yield_now();
     }

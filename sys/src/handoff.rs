@@ -12,27 +12,27 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags};
 use nix::sys::socket::{getsockopt, recvmsg, sendmsg};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-/// A ticket is the socket's name, which anyone can list, followed by a secret.
+/// A token is the socket's name, which anyone can list, followed by a secret.
 const NAME_LEN: usize = 16;
-const TICKET_LEN: usize = 32;
+const TOKEN_LEN: usize = 32;
 
-/// How long a caller may take to show its ticket.
+/// How long a caller may take to show its token.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LINGERING: Duration = Duration::from_micros(50);
 
 const UNREACHABLE: &str = "that process has ended, or is in another network namespace; \
     ranks in separate namespaces must be started by oxmpi's mpiexec";
 
-/// A new ticket.
-pub(crate) fn random() -> io::Result<[u8; TICKET_LEN]> {
-    let mut ticket = [0; TICKET_LEN];
-    getrandom::fill(&mut ticket)?;
-    Ok(ticket)
+/// A new token.
+pub(crate) fn random() -> io::Result<[u8; TOKEN_LEN]> {
+    let mut token = [0; TOKEN_LEN];
+    getrandom::fill(&mut token)?;
+    Ok(token)
 }
 
-/// The abstract address that a ticket names.
-pub(crate) fn address(ticket: &[u8; TICKET_LEN]) -> io::Result<SockAddr> {
-    let name = u128::from_ne_bytes(std::array::from_fn::<_, NAME_LEN, _>(|i| ticket[i]));
+/// The abstract address that a token names.
+pub(crate) fn address(token: &[u8; TOKEN_LEN]) -> io::Result<SockAddr> {
+    let name = u128::from_ne_bytes(std::array::from_fn::<_, NAME_LEN, _>(|i| token[i]));
     SockAddr::unix(format!("\0oxmpi-{name:032x}"))
 }
 
@@ -100,25 +100,25 @@ fn linger(socket: impl AsFd) {
 /// The giving side.
 pub struct Offer {
     listener: UnixListener,
-    ticket: [u8; TICKET_LEN],
+    token: [u8; TOKEN_LEN],
 }
 
 impl Offer {
     /// Starts to listen.
     pub fn new() -> io::Result<Self> {
-        let (ticket, listener) = (random()?, unix_socket()?);
-        listener.bind(&address(&ticket)?)?;
+        let (token, listener) = (random()?, unix_socket()?);
+        listener.bind(&address(&token)?)?;
         listener.listen(i32::MAX)?;
         let listener = listener.into();
-        Ok(Self { listener, ticket })
+        Ok(Self { listener, token })
     }
 
     /// What a process needs in order to [`claim`] the descriptor.
-    pub fn ticket(&self) -> &[u8] {
-        &self.ticket
+    pub fn token(&self) -> &[u8] {
+        &self.token
     }
 
-    /// Gives `descriptor` to `takers` ticket holders. Anyone else is dropped.
+    /// Gives `descriptor` to `takers` token holders. Anyone else is dropped.
     pub fn serve(self, descriptor: BorrowedFd<'_>, mut takers: usize) -> io::Result<()> {
         while takers > 0 {
             takers -= usize::from(self.serve_one(descriptor, None)?);
@@ -126,7 +126,7 @@ impl Offer {
         Ok(())
     }
 
-    /// Waits up to `limit` for one caller, and says whether a ticket holder has got `descriptor`.
+    /// Waits up to `limit` for one caller, and says whether a token holder has got `descriptor`.
     pub fn serve_one(
         &self,
         descriptor: BorrowedFd<'_>,
@@ -143,20 +143,20 @@ impl Offer {
         let (mut stream, _) = self.listener.accept()?;
         linger(&stream);
         stream.set_read_timeout(Some(PATIENCE))?;
-        let mut shown = [0; TICKET_LEN];
-        let has_ticket =
-            is_same_user(&stream)? && stream.read_exact(&mut shown).is_ok() && shown == self.ticket;
-        if has_ticket {
+        let mut shown = [0; TOKEN_LEN];
+        let has_token =
+            is_same_user(&stream)? && stream.read_exact(&mut shown).is_ok() && shown == self.token;
+        if has_token {
             send(stream.as_fd(), &[0], Some(descriptor))?;
         }
-        Ok(has_ticket)
+        Ok(has_token)
     }
 }
 
-/// Fetches the descriptor of the [`Offer`] that issued `ticket`.
-pub fn claim(ticket: &[u8]) -> io::Result<OwnedFd> {
-    let ticket = ticket.try_into().map_err(io::Error::other)?;
-    let (socket, address) = (unix_socket()?, address(ticket)?);
+/// Fetches the descriptor of the [`Offer`] that issued `token`.
+pub fn claim(token: &[u8]) -> io::Result<OwnedFd> {
+    let token = token.try_into().map_err(io::Error::other)?;
+    let (socket, address) = (unix_socket()?, address(token)?);
     while let Err(cause) = socket.connect(&address) {
         match cause.kind() {
             ErrorKind::Interrupted => {}
@@ -168,7 +168,7 @@ pub fn claim(ticket: &[u8]) -> io::Result<OwnedFd> {
     if !is_same_user(&stream)? {
         return Err(io::Error::other("that process belongs to another user"));
     }
-    stream.write_all(ticket)?;
+    stream.write_all(token)?;
     linger(&stream);
     let (_, descriptor) = receive(stream.as_fd(), &mut [0])?;
     descriptor.ok_or_else(|| io::Error::other("that process closed the connection"))
@@ -181,15 +181,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_ticket_holders_get_the_descriptor() {
+    fn only_token_holders_get_the_descriptor() {
         let memory = crate::mapping::create("test", 123).unwrap();
         let offer = Offer::new().unwrap();
-        let ticket = offer.ticket().to_vec();
+        let token = offer.token().to_vec();
         let server = std::thread::spawn(move || offer.serve(memory.as_fd(), 1));
-        let mut forged = ticket.clone();
+        let mut forged = token.clone();
         forged[NAME_LEN] ^= 1;
         assert!(claim(&forged).is_err());
-        let file = std::fs::File::from(claim(&ticket).unwrap());
+        let file = std::fs::File::from(claim(&token).unwrap());
         assert_eq!(file.metadata().unwrap().len(), 123);
         server.join().unwrap().unwrap();
     }

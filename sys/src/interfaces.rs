@@ -113,12 +113,12 @@ pub fn list(named: Option<&str>) -> io::Result<Vec<Interface>> {
 /// subnet of a real interface, then routed ones, then those on a virtual subnet.
 ///
 /// An address that this host has too would lead back here. It is left out for a peer that is not
-/// `near`, on this host, unless no other is left.
-pub fn worth_trying(mine: &[Interface], theirs: &[IpAddr], near: bool) -> Vec<IpAddr> {
+/// `is_intra_node`, on this host, unless no other is left.
+pub fn worth_trying(mine: &[Interface], theirs: &[IpAddr], is_intra_node: bool) -> Vec<IpAddr> {
     let is_mine =
         |address: &IpAddr| address.is_loopback() || mine.iter().any(|own| own.address == *address);
     let mut order = theirs.to_vec();
-    if near || theirs.iter().all(is_mine) {
+    if is_intra_node || theirs.iter().all(is_mine) {
         order.sort_by_key(|address| !address.is_loopback());
         return order;
     }
@@ -137,7 +137,7 @@ pub fn worth_trying(mine: &[Interface], theirs: &[IpAddr], near: bool) -> Vec<Ip
 mod tests {
     use super::*;
 
-    fn tried(theirs: &str, near: bool) -> String {
+    fn tried(theirs: &str, is_intra_node: bool) -> String {
         let mine = [
             ("eth0", "10.1.0.1", 16),
             ("eth0", "fd00::1", 64),
@@ -151,7 +151,7 @@ mod tests {
             speed: 0,
         });
         let theirs: Vec<_> = theirs.split(' ').map(|it| it.parse().unwrap()).collect();
-        let order = worth_trying(&mine, &theirs, near);
+        let order = worth_trying(&mine, &theirs, is_intra_node);
         order
             .iter()
             .map(IpAddr::to_string)

@@ -3,12 +3,12 @@
 pub mod biased;
 pub mod copy;
 pub mod doorbell;
+pub mod fd_watcher;
 pub mod fence;
 pub mod handoff;
 pub mod interfaces;
 pub mod limits;
 pub mod loaded;
-pub mod lookout;
 pub mod mapping;
 pub mod memcheck;
 pub mod mutex;

@@ -11,7 +11,7 @@ use oxmpi_transport::Fault;
 
 use crate::{Segment, ShmLink};
 
-const TICKET_KEY: &str = "shm";
+const TOKEN_KEY: &str = "shm";
 
 fn failed(step: &str) -> impl Fn(io::Error) -> Fault {
     move |cause| format!("cannot {step}: {cause}").into()
@@ -53,7 +53,7 @@ impl Invitation {
                 .transpose()
                 .map_err(failed(PASSING))?;
             if let Some(offer) = &offer {
-                launcher.put(TICKET_KEY, offer.ticket())?;
+                launcher.put(TOKEN_KEY, offer.token())?;
             }
             Source::Own(create(ranks)?, offer)
         } else {
@@ -71,9 +71,9 @@ impl Invitation {
                 memory
             }
             Source::Rank(first) => {
-                let ticket = launcher.get(first, TICKET_KEY)?;
+                let token = launcher.get(first, TOKEN_KEY)?;
                 let step = format!("get shared memory from rank {first}");
-                handoff::claim(&ticket).map_err(failed(&step))?
+                handoff::claim(&token).map_err(failed(&step))?
             }
         };
         Ok(ShmLink::new(map(memory, self.ranks)?, self.me))

@@ -1,6 +1,6 @@
 //! Guesses which lines of the pair rings will be needed next, and asks for them early.
 //!
-//! A wrong guess costs only time. A *dialogue* is traffic in which we send between arrivals.
+//! A wrong guess costs only time. A *ping-pong* is traffic in which we send between arrivals.
 
 use oxmpi_sys::copy;
 use oxmpi_transport::MAX_HEAD;
@@ -64,7 +64,7 @@ impl Habit {
 pub struct Forecast {
     /// How many lines of the next record to watch. The first always is.
     watched: u64,
-    /// How many records of one line have come in a row, outside a dialogue.
+    /// How many records of one line have come in a row, outside a ping-pong.
     run: u32,
     /// The count of records sent, when the last one came in.
     sent_then: u32,
@@ -85,7 +85,7 @@ impl Forecast {
         let lines = record.lines();
         if std::mem::replace(&mut self.sent_then, habit.sent) != habit.sent {
             habit.prepare_next();
-            // In a dialogue, the next record is likely as long as this one, and watching all its
+            // In a ping-pong, the next record is likely as long as this one, and watching all its
             // lines fetches them together. In a stream that would only take them from the sender.
             self.watched = if lines <= WATCHED_LINES { lines } else { 1 };
             self.run = 0;

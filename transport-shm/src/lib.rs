@@ -1,6 +1,6 @@
 #![doc = include_str!("../README.md")]
 
-mod board;
+mod area;
 mod connect;
 mod forecast;
 mod inbox;
@@ -10,7 +10,7 @@ mod record;
 mod ring;
 mod segment;
 
-pub use board::{Board, Seat, Seats, Stamp, Tally};
+pub use area::{MappedArea, SlotPair, SlotPairs, Stamp, Tally};
 pub use connect::Invitation;
 pub use link::ShmLink;
 pub use segment::Segment;

@@ -85,7 +85,7 @@ impl ShmLink {
         self.habit.prepare_next();
     }
 
-    /// The shared memory, for its doorbells and seats.
+    /// The shared memory, for its doorbells and slot pairs.
     pub fn segment(&self) -> &Arc<Segment> {
         &self.counted
     }
@@ -166,7 +166,7 @@ impl ShmLink {
     fn carrier(&mut self, to: Peer, len: usize) -> Option<Kind> {
         if len <= INLINE_UP_TO {
             Some(Kind::Inline)
-        } else if self.pool.has_chunk(&self.own.tickets.0) {
+        } else if self.pool.has_chunk(&self.own.return_words.0) {
             Some(Kind::Loaned)
         } else {
             (len <= MAX_INLINE || !self.pool.is_owed_by(to)).then_some(Kind::Inline)
@@ -205,7 +205,7 @@ impl ShmLink {
         assert!(head.len() <= MAX_HEAD && offset < LINE && len <= CHUNK);
         let is_under_valgrind = self.is_under_valgrind;
         let lend = |segment: &Segment, pool: &mut Pool| -> [u8; size_of::<Loan>()] {
-            let (chunk, ticket) = pool.lend(to, len);
+            let (chunk, return_word) = pool.lend(to, len);
             let start = segment.chunk(chunk).wrapping_add(offset);
             // SAFETY: we own the chunk until the record is published, and it has a line to spare.
             fill(unsafe { std::slice::from_raw_parts_mut(start, len) });
@@ -216,7 +216,7 @@ impl ShmLink {
                 chunk,
                 len: len as u16,
                 offset: offset as u8,
-                ticket,
+                return_word,
             })
         };
         self.push(to, (Kind::Loaned, head, size_of::<Loan>()), 1, lend)
@@ -287,8 +287,8 @@ fn deliver_loaned(
     let lender = segment.door(from);
     pool.repay(
         loan,
-        &segment.door(pool.owner()).tickets.0,
-        &lender.tickets.0,
+        &segment.door(pool.owner()).return_words.0,
+        &lender.return_words.0,
     );
     lender.doorbell.0.ring();
     flow

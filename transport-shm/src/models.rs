@@ -6,7 +6,7 @@ use loom::thread::{spawn, yield_now};
 
 use crate::atomic::{AtomicU32, AtomicU64};
 use crate::inbox::{self, SharedCells};
-use crate::pool::{Loan, Pool, Tickets};
+use crate::pool::{Loan, Pool, ReturnWords};
 use crate::ring::{Cells, Consumer, Producer};
 use crate::segment::CHUNKS;
 
@@ -119,13 +119,13 @@ fn loom_a_producer_at_a_full_inbox_gets_room_or_a_wake_up() {
 #[test]
 fn loom_a_repaid_chunk_is_no_longer_being_read() {
     loom::model(|| {
-        let tickets: Tickets = std::array::from_fn(|_| AtomicU32::new(0));
-        let shared = Arc::new((tickets, Tiny::default()));
+        let return_words: ReturnWords = std::array::from_fn(|_| AtomicU32::new(0));
+        let shared = Arc::new((return_words, Tiny::default()));
         let [mut lender, mut borrower] = [0, 1].map(Pool::new);
         let loans: Vec<_> = (0..CHUNKS)
             .map(|_| (lender.lend(1, 0), borrower.lend(0, 0)).0)
             .collect();
-        let (chunk, ticket) = loans[0];
+        let (chunk, return_word) = loans[0];
         let theirs = shared.clone();
         let reader = spawn(move || {
             let none_repaid = std::array::from_fn(|_| AtomicU32::new(0));
@@ -135,14 +135,14 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
                     chunk,
                     len: 0,
                     offset: 0,
-                    ticket,
+                    return_word,
                 },
                 &none_repaid,
                 &theirs.0,
             );
         });
         if lender.has_chunk(&shared.0) {
-            assert_eq!(lender.lend(1, 0), (chunk, ticket));
+            assert_eq!(lender.lend(1, 0), (chunk, return_word));
             shared.1.swap_payload(0, 1);
         }
         reader.join().unwrap();

@@ -22,11 +22,11 @@ pub struct Loan {
     pub chunk: u32,
     pub len: u16,
     pub offset: u8,
-    pub ticket: u8,
+    pub return_word: u8,
 }
 
 /// A rank's words for repayments: zero, or one more than the number of a chunk.
-pub type Tickets = [AtomicU32; CHUNKS];
+pub type ReturnWords = [AtomicU32; CHUNKS];
 
 pub struct Pool {
     owner: Peer,
@@ -36,7 +36,7 @@ pub struct Pool {
     warm: Vec<(u32, u16)>,
     /// The chunk last lent, if it was full and nothing has come since.
     last_full: Option<u32>,
-    /// One bit for each ticket that awaits repayment.
+    /// One bit for each return word that awaits repayment.
     lent: u64,
     borrowers: [Peer; CHUNKS],
 }
@@ -60,14 +60,14 @@ impl Pool {
         self.owner
     }
 
-    fn lent_tickets(&self) -> impl Iterator<Item = usize> + use<> {
+    fn lent_return_words(&self) -> impl Iterator<Item = usize> + use<> {
         let lent = self.lent;
-        (0..CHUNKS).filter(move |ticket| lent >> ticket & 1 != 0)
+        (0..CHUNKS).filter(move |return_word| lent >> return_word & 1 != 0)
     }
 
     /// Whether a chunk is free, after collecting repayments if none was.
     #[inline]
-    pub fn has_chunk(&mut self, mine: &Tickets) -> bool {
+    pub fn has_chunk(&mut self, mine: &ReturnWords) -> bool {
         if self.cold.is_empty() && self.warm.is_empty() {
             self.collect(mine);
             return !self.cold.is_empty();
@@ -81,11 +81,11 @@ impl Pool {
         (self.warm.iter().rev()).any(|&(_, read)| usize::from(read) >= len)
     }
 
-    fn collect(&mut self, mine: &Tickets) {
-        for ticket in self.lent_tickets() {
-            if let Some(chunk) = mine[ticket].load(Ordering::Acquire).checked_sub(1) {
-                mine[ticket].store(0, Ordering::Relaxed);
-                self.lent &= !(1 << ticket);
+    fn collect(&mut self, mine: &ReturnWords) {
+        for return_word in self.lent_return_words() {
+            if let Some(chunk) = mine[return_word].load(Ordering::Acquire).checked_sub(1) {
+                mine[return_word].store(0, Ordering::Relaxed);
+                self.lent &= !(1 << return_word);
                 self.cold.push(chunk);
             }
         }
@@ -94,21 +94,21 @@ impl Pool {
 
     /// Whether `peer` will repay a chunk once it polls.
     pub fn is_owed_by(&self, peer: Peer) -> bool {
-        self.lent_tickets()
-            .any(|ticket| self.borrowers[ticket] == peer)
+        self.lent_return_words()
+            .any(|return_word| self.borrowers[return_word] == peer)
     }
 
-    /// Takes a chunk, warm if it can, for `len` bytes, and a ticket for it, after [`Self::has_chunk`].
+    /// Takes a chunk, warm if it can, for `len` bytes, and a return word for it, after [`Self::has_chunk`].
     #[inline]
     pub fn lend(&mut self, to: Peer, len: usize) -> (u32, u8) {
         let last = self.last_full.filter(|_| len == CHUNK);
         let next = last.and_then(|last| self.take(last + 1));
         let chunk = next.unwrap_or_else(|| self.take_warmest(len));
         self.last_full = (len == CHUNK).then_some(chunk);
-        let ticket = self.lent.trailing_ones();
-        self.lent |= 1 << ticket;
-        self.borrowers[ticket as usize] = to;
-        (chunk, ticket as u8)
+        let return_word = self.lent.trailing_ones();
+        self.lent |= 1 << return_word;
+        self.borrowers[return_word as usize] = to;
+        (chunk, return_word as u8)
     }
 
     /// Takes this chunk, if it is ours and free.
@@ -136,14 +136,14 @@ impl Pool {
 
     /// Repays a loan whose body has been read.
     #[inline]
-    pub fn repay(&mut self, loan: Loan, mine: &Tickets, lenders: &Tickets) {
+    pub fn repay(&mut self, loan: Loan, mine: &ReturnWords, lenders: &ReturnWords) {
         if self.cold.is_empty() && self.lent != 0 {
             self.collect(mine);
         }
         self.last_full = None;
         self.warm.push((loan.chunk, loan.len));
         let repaid = self.cold.pop().unwrap_or_else(|| self.warm.remove(0).0);
-        lenders[usize::from(loan.ticket)].store(repaid + 1, Ordering::Release);
+        lenders[usize::from(loan.return_word)].store(repaid + 1, Ordering::Release);
     }
 }
 
@@ -151,34 +151,44 @@ impl Pool {
 mod tests {
     use super::*;
 
-    fn send(pools: &mut [Pool; 2], tickets: &[Tickets; 2], from: usize, pieces: usize) -> Vec<u32> {
+    fn send(
+        pools: &mut [Pool; 2],
+        return_words: &[ReturnWords; 2],
+        from: usize,
+        pieces: usize,
+    ) -> Vec<u32> {
         let lend = |_| {
-            assert!(pools[from].has_chunk(&tickets[from]));
+            assert!(pools[from].has_chunk(&return_words[from]));
             pools[from].lend(1 - from, CHUNK)
         };
         let loans: Vec<_> = (0..pieces).map(lend).collect();
-        for &(chunk, ticket) in &loans {
+        for &(chunk, return_word) in &loans {
             let (len, offset) = (CHUNK as u16, 0);
             let loan = Loan {
                 chunk,
                 len,
                 offset,
-                ticket,
+                return_word,
             };
-            pools[1 - from].repay(loan, &tickets[1 - from], &tickets[from]);
+            pools[1 - from].repay(loan, &return_words[1 - from], &return_words[from]);
         }
         loans.into_iter().map(|(chunk, _)| chunk).collect()
     }
 
     #[test]
-    fn a_dialogue_comes_back_to_neighbouring_chunks_after_other_traffic() {
-        let (mut pools, tickets) = ([0, 1].map(Pool::new), Default::default());
+    fn a_ping_pong_comes_back_to_neighbouring_chunks_after_other_traffic() {
+        let (mut pools, return_words) = ([0, 1].map(Pool::new), Default::default());
         let (mut chance, mut gaps) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..100 {
             for _ in 0..20 {
-                send(&mut pools, &tickets, chance.usize(..2), chance.usize(1..20));
+                send(
+                    &mut pools,
+                    &return_words,
+                    chance.usize(..2),
+                    chance.usize(1..20),
+                );
             }
-            let turns = (0..50).map(|turn| send(&mut pools, &tickets, turn % 2, 8));
+            let turns = (0..50).map(|turn| send(&mut pools, &return_words, turn % 2, 8));
             let chunks = Vec::from_iter(turns).pop().unwrap();
             gaps += chunks.windows(2).filter(|it| it[1] != it[0] + 1).count();
         }
@@ -187,9 +197,12 @@ mod tests {
 
     #[test]
     fn a_reply_takes_the_chunks_just_read_in_the_order_of_their_addresses() {
-        let (mut pools, tickets) = ([0, 1].map(Pool::new), Default::default());
+        let (mut pools, return_words) = ([0, 1].map(Pool::new), Default::default());
         for turn in 0..100 {
-            assert_eq!(send(&mut pools, &tickets, turn % 2, 5), [0, 1, 2, 3, 4]);
+            assert_eq!(
+                send(&mut pools, &return_words, turn % 2, 5),
+                [0, 1, 2, 3, 4]
+            );
         }
     }
 }

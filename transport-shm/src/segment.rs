@@ -22,7 +22,7 @@ const RING_LINES: usize = 1024;
 pub const PAIR_RINGS: usize = 16;
 pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
-pub const SEATS: usize = 16;
+pub const SLOT_PAIRS: usize = 16;
 const NOTE_WORDS: usize = 32 << 10;
 /// The rest of the first line, and then a round size.
 pub const SLOT: usize = 48 + (128 << 10);
@@ -83,7 +83,7 @@ impl SharedCells for Ring {
 #[repr(C, align(64))]
 struct Chunk(UnsafeCell<[u8; CHUNK + LINE]>);
 
-/// One half of a seat. The first bytes of data arrive in the same line as the round's number.
+/// One half of a slot pair. The first bytes of data arrive in the same line as the round's number.
 #[repr(C, align(128))]
 pub struct Slot {
     pub round: AtomicU32,
@@ -94,8 +94,8 @@ pub struct Slot {
 }
 
 #[repr(C)]
-pub struct SeatCells {
-    /// How many ranks of the seat's board may still read it.
+pub struct SlotPairCells {
+    /// How many ranks of the slot pair's shared area may still read it.
     pub readers: Apart<AtomicU32>,
     pub slots: [Slot; 2],
 }
@@ -106,7 +106,7 @@ pub struct Door {
     pub doorbell: Apart<Doorbell>,
     pub rings_granted: Apart<AtomicU32>,
     /// Where receivers hand chunks back: see `pool`.
-    pub tickets: Apart<[AtomicU32; CHUNKS]>,
+    pub return_words: Apart<[AtomicU32; CHUNKS]>,
     pub inbox: Ring,
 }
 
@@ -122,14 +122,14 @@ type Notes = [std::sync::atomic::AtomicU64; NOTE_WORDS];
 const DOORS: usize = 0;
 const RINGS: usize = DOORS + size_of::<Door>();
 const POOLS: usize = RINGS + size_of::<Rings>();
-const BOARDS: usize = POOLS + size_of::<Chunks>();
-const NOTES: usize = BOARDS + SEATS * size_of::<Paged<SeatCells>>();
+const AREAS: usize = POOLS + size_of::<Chunks>();
+const NOTES: usize = AREAS + SLOT_PAIRS * size_of::<Paged<SlotPairCells>>();
 const END: usize = NOTES + size_of::<Notes>();
 
 // SAFETY: all that changes is atomic, or in an `UnsafeCell` that the protocols lend to one rank at a time.
 unsafe impl Sync for Ring {}
 // SAFETY: likewise.
-unsafe impl Sync for SeatCells {}
+unsafe impl Sync for SlotPairCells {}
 
 /// The memory that the ranks of one host share.
 pub struct Segment {
@@ -198,10 +198,10 @@ impl Segment {
         chunks.0[number % CHUNKS].0.get().cast()
     }
 
-    pub(crate) fn seat(&self, rank: Peer, seat: usize) -> &SeatCells {
-        let array = BOARDS + seat % SEATS * size_of::<Paged<SeatCells>>();
-        // SAFETY: each number of a seat has an array.
-        unsafe { &self.part::<Paged<SeatCells>>(array, rank).0 }
+    pub(crate) fn slot_pair(&self, rank: Peer, slot_pair: usize) -> &SlotPairCells {
+        let array = AREAS + slot_pair % SLOT_PAIRS * size_of::<Paged<SlotPairCells>>();
+        // SAFETY: each number of a slot pair has an array.
+        unsafe { &self.part::<Paged<SlotPairCells>>(array, rank).0 }
     }
 
     /// Words of `rank`'s that this crate leaves to its user.

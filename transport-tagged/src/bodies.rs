@@ -1,6 +1,6 @@
 //! Long bodies, which the library moves from one program's memory to the other's.
 
-use oxmpi_transport::{Cookie, Peer, Ticket};
+use oxmpi_transport::{BodyId, Cookie, Peer};
 use slab::Slab;
 
 use crate::engine::{Engine, Operation, RouteId};
@@ -13,15 +13,15 @@ const MOST_EXPECTED: usize = 256;
 const TAGS: Tag = 1 << 31;
 
 struct Body {
-    ticket: Ticket,
+    body_id: BodyId,
     pieces_left: usize,
 }
 
 #[derive(Default)]
 pub struct Bodies {
     moving: Slab<Body>,
-    /// The tickets of those that have ended.
-    pub finished: Vec<Ticket>,
+    /// The body ids of those that have ended.
+    pub finished: Vec<BodyId>,
     /// Pieces that have yet to come, from all peers.
     pub expecting: usize,
     last_tag: Tag,
@@ -47,13 +47,13 @@ impl<V: Vendor> Engine<V> {
     /// Posts the receives for a body, and gives the cookie that its sender needs.
     ///
     /// # Safety
-    /// The memory is the library's until the ticket is finished.
+    /// The memory is the library's until the body id is finished.
     pub unsafe fn expect(
         &mut self,
         from: Peer,
         start: *mut u8,
         len: usize,
-        ticket: Ticket,
+        body_id: BodyId,
     ) -> Option<Cookie> {
         if self.bodies.expecting >= MOST_EXPECTED {
             return None;
@@ -72,7 +72,7 @@ impl<V: Vendor> Engine<V> {
         self.bodies.last_tag += tags;
         let route = self.route_to(from);
         let body = self.bodies.moving.insert(Body {
-            ticket,
+            body_id,
             pieces_left,
         });
         for message in pieces(cookie, start, len, piece) {
@@ -89,25 +89,25 @@ impl<V: Vendor> Engine<V> {
     /// Sends a body that its receiver expects.
     ///
     /// # Safety
-    /// The memory stays valid and unchanged until the ticket is finished.
+    /// The memory stays valid and unchanged until the body id is finished.
     pub unsafe fn supply(
         &mut self,
         to: Peer,
         cookie: Cookie,
         start: *const u8,
         len: usize,
-        ticket: Ticket,
+        body_id: BodyId,
     ) {
         let route = self.route_to(to);
         if !(1..TAGS).contains(&cookie) {
             return self.fail("a damaged clear-to-send message arrived");
         }
         if self.routes[route].is_ending() {
-            return self.bodies.finished.push(ticket);
+            return self.bodies.finished.push(body_id);
         }
         let piece = self.limits.message.min(LONGEST_PIECE);
         let body = self.bodies.moving.insert(Body {
-            ticket,
+            body_id,
             pieces_left: len.div_ceil(piece),
         });
         for message in pieces(cookie, start.cast_mut(), len, piece) {
@@ -120,8 +120,8 @@ impl<V: Vendor> Engine<V> {
         self.routes[route].silences = 0;
         self.bodies.moving[body].pieces_left -= 1;
         if self.bodies.moving[body].pieces_left == 0 {
-            let ticket = self.bodies.moving.remove(body).ticket;
-            self.bodies.finished.push(ticket);
+            let body_id = self.bodies.moving.remove(body).body_id;
+            self.bodies.finished.push(body_id);
         }
         if self.routes[route].is_ending() {
             self.list(route);

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::Vendor;
 use crate::closing::LINGER;
-use crate::minder::Shared;
+use crate::progress_thread::Shared;
 
 trait Open: Send + Sync {
     fn give_notice(&self);
@@ -49,7 +49,7 @@ pub fn register<V: Vendor>(shared: &Arc<Shared<V>>) -> Result<(), Fault> {
 
 impl<V: Vendor> Open for Shared<V> {
     fn give_notice(&self) {
-        self.stop_minder();
+        self.stop_progress_thread();
         // This thread may be exiting from a signal handler, inside a call.
         let Some(mut state) = self.state.try_lock_for(LINGER) else {
             return;

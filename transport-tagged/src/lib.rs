@@ -9,10 +9,10 @@ mod exit;
 mod inbound;
 pub mod installed;
 mod library;
-mod minder;
 mod network;
 mod outbound;
 mod packet;
+mod progress_thread;
 mod route;
 mod vendor;
 

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use oxmpi_transport::{Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Ticket, Wake};
+use oxmpi_transport::{BodyId, Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Wake};
 
 use crate::closing::{CHECKS, LINGER};
 use crate::engine::Engine;
-use crate::minder::{Minder, Shared};
+use crate::progress_thread::{ProgressThread, Shared};
 use crate::{Vendor, exit};
 
 /// A network over a tag-matching library. Its label is empty.
 pub struct Tagged<V: Vendor> {
-    minder: Option<Minder<V>>,
+    progress_thread: Option<ProgressThread<V>>,
     shared: Arc<Shared<V>>,
     timeout: Duration,
 }
@@ -23,21 +23,21 @@ impl<V: Vendor> Tagged<V> {
         let shared = Shared::new(Engine::new(vendor, setup))?;
         exit::register(&shared)?;
         Ok(vec![Box::new(Self {
-            minder: None,
+            progress_thread: None,
             shared,
             timeout: setup.timeout,
         })])
     }
 
-    /// Runs a call of the program's, and leaves what that has not finished to the minder.
+    /// Runs a call of the program's, and leaves what that has not finished to the progress thread.
     #[inline]
     fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
         let engine = &mut self.shared.state.lock().engine;
         let result = call(engine);
         if engine.is_under_way()
-            && let Some(minder) = &self.minder
+            && let Some(progress_thread) = &self.progress_thread
         {
-            minder.rouse();
+            progress_thread.rouse();
         }
         result
     }
@@ -60,7 +60,7 @@ impl<V: Vendor> Tagged<V> {
             if !moved {
                 state.nap();
             }
-            // The minder must still get to notice a silent peer.
+            // The progress thread must still get to notice a silent peer.
             parking_lot::MutexGuard::unlock_fair(state);
         }
     }
@@ -77,7 +77,7 @@ impl<V: Vendor> Network for Tagged<V> {
             engine.listen();
             engine.check()
         })?;
-        self.minder = Some(Minder::start(&self.shared, self.timeout)?);
+        self.progress_thread = Some(ProgressThread::start(&self.shared, self.timeout)?);
         Ok(())
     }
 
@@ -119,12 +119,12 @@ impl<V: Vendor> Network for Tagged<V> {
         engine.deliver(sink);
         any |= !engine.bodies.finished.is_empty();
         // SAFETY: the vendor has reported the end of every piece of these bodies.
-        (engine.bodies.finished.drain(..)).for_each(|ticket| unsafe { sink.moved(ticket) });
+        (engine.bodies.finished.drain(..)).for_each(|body_id| unsafe { sink.moved(body_id) });
         engine.attend();
         if engine.has_backlog()
-            && let Some(minder) = &self.minder
+            && let Some(progress_thread) = &self.progress_thread
         {
-            minder.rouse();
+            progress_thread.rouse();
         }
         Ok(any)
     }
@@ -152,13 +152,13 @@ impl<V: Vendor> Network for Tagged<V> {
     }
 
     fn close(&mut self) -> Result<(), Fault> {
-        if self.minder.is_some() {
+        if self.progress_thread.is_some() {
             self.shared.state.lock().alarm.is_set = false;
             self.call(Engine::begin_closing);
             self.drain_until(Engine::has_heard_all_goodbyes);
             let since = Instant::now();
             self.drain_until(|engine| engine.sending == 0 || since.elapsed() > LINGER);
-            self.minder = None;
+            self.progress_thread = None;
         }
         self.call(|engine| {
             engine.release();
@@ -173,10 +173,10 @@ impl<V: Vendor> Bulk for Tagged<V> {
         from: Peer,
         into: *mut u8,
         len: usize,
-        ticket: Ticket,
+        body_id: BodyId,
     ) -> Option<Cookie> {
         // SAFETY: the caller's promise.
-        self.call(|engine| unsafe { engine.expect(from, into, len, ticket) })
+        self.call(|engine| unsafe { engine.expect(from, into, len, body_id) })
     }
 
     unsafe fn supply(
@@ -185,9 +185,9 @@ impl<V: Vendor> Bulk for Tagged<V> {
         cookie: Cookie,
         body: *const u8,
         len: usize,
-        ticket: Ticket,
+        body_id: BodyId,
     ) {
         // SAFETY: the caller's promise.
-        self.call(|engine| unsafe { engine.supply(to, cookie, body, len, ticket) });
+        self.call(|engine| unsafe { engine.supply(to, cookie, body, len, body_id) });
     }
 }

@@ -1,4 +1,4 @@
-//! Making connections, on the keeper's thread.
+//! Making connections, on the progress thread's thread.
 //!
 //! A caller sends a greeting with the listener's key, and the listener answers with its reply. No frame
 //! travels before that, so a connection that turns out to be needless is dropped with nothing lost.
@@ -215,7 +215,7 @@ impl Calls {
             let ips = interfaces::worth_trying(
                 &self.interfaces,
                 &address.ips,
-                self.shared.peers.is_near(peer),
+                self.shared.peers.is_intra_node(peer),
             );
             let errand = Errand {
                 untried: ips

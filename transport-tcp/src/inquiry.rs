@@ -20,9 +20,9 @@ pub struct Inquiry {
 
 impl Inquiry {
     /// Starts calling the process whose TCP network gave `address`. It never blocks.
-    pub fn start(address: &[u8], is_near: bool, timeout: Duration) -> Result<Self, Fault> {
+    pub fn start(address: &[u8], is_intra_node: bool, timeout: Duration) -> Result<Self, Fault> {
         let Address { port, ips, .. } = Address::decode(address)?;
-        let ips = interfaces::worth_trying(&interfaces::list(None)?, &ips, is_near);
+        let ips = interfaces::worth_trying(&interfaces::list(None)?, &ips, is_intra_node);
         let call = |ip| Some((sentinel::open((ip, port).into(), timeout).ok()?, false));
         let calls = ips.into_iter().filter_map(call).collect();
         Ok(Self { calls })

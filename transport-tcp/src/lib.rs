@@ -4,9 +4,9 @@
 mod bursts;
 mod calls;
 mod inquiry;
-mod keeper;
 mod network;
 mod outbox;
+mod progress_thread;
 mod reader;
 mod state;
 mod wire;

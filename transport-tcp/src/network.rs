@@ -12,7 +12,7 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use oxmpi_sys::{interfaces, sentinel, thread};
 use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, UNCUT, Wake};
 
-use crate::keeper::{self, Keeper};
+use crate::progress_thread::{self, ProgressThread};
 use crate::reader::{Outcome, STAGING};
 use crate::state::{Connection, Line, Shared, State};
 use crate::wire::{self, Address, GOODBYE, MAX_BODY};
@@ -37,8 +37,8 @@ const NEWS: u64 = u64::MAX;
 
 pub struct TcpNetwork {
     shared: Arc<Shared>,
-    /// The keeper starts with the network, since it reads the directory.
-    keeper: Option<Keeper>,
+    /// The progress thread starts with the network, since it reads the directory.
+    progress_thread: Option<ProgressThread>,
     thread: Option<JoinHandle<()>>,
     staging: Box<[u8]>,
     /// The peers with a socket. The first `watched` are in `epoll`, which slows their senders a little.
@@ -106,13 +106,18 @@ impl TcpNetwork {
                 ips,
             },
             timeout: setup.timeout,
-            summons: mio::Waker::new(poll.registry(), keeper::SUMMONS)?,
+            wake_request: mio::Waker::new(poll.registry(), progress_thread::WAKE_REQUEST)?,
             news: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
         });
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&shared.news, EpollEvent::new(EpollFlags::EPOLLIN, NEWS))?;
         Ok(Self {
-            keeper: Some(Keeper::new(shared.clone(), poll, listener, interfaces)?),
+            progress_thread: Some(ProgressThread::new(
+                shared.clone(),
+                poll,
+                listener,
+                interfaces,
+            )?),
             shared,
             thread: None,
             staging: vec![0; STAGING].into(),
@@ -135,7 +140,7 @@ impl TcpNetwork {
             Err(cause) => state.fault = Some(peers.lost(to, cause)),
         }
         state.connections.insert(to, Connection::default());
-        self.shared.summon();
+        self.shared.wake();
     }
 
     /// Whether the connection to `to`, which this makes if need be, would take a body of `len` bytes.
@@ -243,11 +248,11 @@ impl Network for TcpNetwork {
     }
 
     fn start(&mut self) -> Result<(), Fault> {
-        let keeper = self
-            .keeper
+        let progress_thread = self
+            .progress_thread
             .take()
             .ok_or("the network has been started already")?;
-        self.thread = Some(thread::spawn("oxmpi-tcp", move || keeper.run())?);
+        self.thread = Some(thread::spawn("oxmpi-tcp", move || progress_thread.run())?);
         Ok(())
     }
 
@@ -291,16 +296,16 @@ impl Network for TcpNetwork {
             false => 0,
         };
 
-        let mut needs_keeper = !std::mem::replace(&mut state.is_looking, true);
+        let mut needs_progress_thread = !std::mem::replace(&mut state.is_looking, true);
         if !connection.outbox.is_empty() {
             if !std::mem::replace(&mut connection.is_listed, true) {
                 state.unsent.push(to);
             }
             state.has_held = true;
-            needs_keeper |= !std::mem::replace(&mut state.is_ticking, true);
+            needs_progress_thread |= !std::mem::replace(&mut state.is_ticking, true);
         }
-        if needs_keeper {
-            self.shared.summon();
+        if needs_progress_thread {
+            self.shared.wake();
         }
         Sent::Took(body.len())
     }
@@ -361,7 +366,7 @@ impl Network for TcpNetwork {
         };
         if matches!(connection.line, Line::Closed) && !connection.is_released {
             state.to_release.push(peer);
-            self.shared.summon();
+            self.shared.wake();
         }
         connection.is_released
     }
@@ -401,7 +406,7 @@ impl Network for TcpNetwork {
 impl Drop for TcpNetwork {
     fn drop(&mut self) {
         self.shared.state.lock().is_stopping = true;
-        self.shared.summon();
+        self.shared.wake();
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }

@@ -1,4 +1,4 @@
-//! The connections, which the caller's thread and the keeper share.
+//! The connections, which the caller's thread and the progress thread share.
 
 use std::io;
 use std::net::TcpStream;
@@ -53,7 +53,7 @@ pub struct Connection {
     /// The bytes taken since a flush, until [`Self::expect_long_bursts`] has done its work.
     pub burst: usize,
     pub is_unpaced: bool,
-    /// Whether the line has closed, and the keeper has dropped all that it had for the peer.
+    /// Whether the line has closed, and the progress thread has dropped all that it had for the peer.
     pub is_released: bool,
 }
 
@@ -98,16 +98,16 @@ pub struct State {
     pub spares: Spares,
     /// The peers whose outboxes may hold something.
     pub unsent: Vec<Peer>,
-    /// For the keeper: peers to call.
+    /// For the progress thread: peers to call.
     pub to_call: Vec<(Peer, Address)>,
-    /// For the keeper: peers whose closed lines are to be forgotten.
+    /// For the progress thread: peers whose closed lines are to be forgotten.
     pub to_release: Vec<Peer>,
     /// For the caller: peers whose lines have opened.
     pub opened: Vec<Peer>,
     pub fault: Option<Fault>,
-    /// Whether a frame has been left in an outbox since the keeper's last tick.
+    /// Whether a frame has been left in an outbox since the progress thread's last tick.
     pub has_held: bool,
-    /// Whether the keeper will come back unasked: to flush, and to look for stuck data.
+    /// Whether the progress thread will come back unasked: to flush, and to look for stuck data.
     pub is_ticking: bool,
     pub is_looking: bool,
     pub is_stopping: bool,
@@ -149,9 +149,9 @@ pub struct Shared {
     pub peers: Peers,
     pub address: Address,
     pub timeout: Duration,
-    /// Wakes the keeper.
-    pub summons: mio::Waker,
-    /// Readable once the keeper has done something that a sleeping caller may be waiting for.
+    /// Wakes the progress thread.
+    pub wake_request: mio::Waker,
+    /// Readable once the progress thread has done something that a sleeping caller may be waiting for.
     pub news: EventFd,
 }
 
@@ -161,8 +161,8 @@ impl Shared {
         let _ = self.news.write(1);
     }
 
-    pub fn summon(&self) {
-        let _ = self.summons.wake();
+    pub fn wake(&self) {
+        let _ = self.wake_request.wake();
     }
 
     /// Records a fault for the next poll. The lock must not be held.

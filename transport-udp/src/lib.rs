@@ -3,11 +3,11 @@
 
 mod active;
 mod frames;
-mod keeper;
+mod liveness_monitor;
 mod network;
 mod outbox;
+mod progress_thread;
 mod reliable;
-mod sentry;
 mod socket;
 mod station;
 pub mod statistics;

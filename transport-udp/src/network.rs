@@ -14,8 +14,8 @@ use oxmpi_transport::{
 };
 use socket2::Type;
 
-use crate::keeper::Shared;
-use crate::sentry::{Order, Orders, Sentry};
+use crate::liveness_monitor::{LivenessMonitor, Order, Orders};
+use crate::progress_thread::Shared;
 use crate::socket::{self, Socket};
 use crate::station::{Loss, Station};
 
@@ -27,7 +27,7 @@ const MAX_ADDRESSES: usize = 16;
 /// How many port numbers are tried for one that is free for both TCP and UDP.
 const PORT_TRIES: usize = 100;
 
-/// While closing, how long a verdict of the sentry can go unnoticed.
+/// While closing, how long a verdict of the liveness monitor can go unnoticed.
 const CLOSING_NAP: Duration = Duration::from_millis(50);
 
 /// The component named `udp`. It declines unless it was asked for by name.
@@ -70,7 +70,7 @@ impl Finder {
             address.map_err(|_| self.peers.lost(peer, "its address is damaged"))?;
         ips.truncate(MAX_ADDRESSES);
         let addresses =
-            (interfaces::worth_trying(&self.interfaces, &ips, self.peers.is_near(peer))
+            (interfaces::worth_trying(&self.interfaces, &ips, self.peers.is_intra_node(peer))
                 .into_iter())
             .filter(|ip| {
                 ip.is_ipv4() == self.bound.is_ipv4() || self.bound == Ipv6Addr::UNSPECIFIED
@@ -135,7 +135,7 @@ pub struct UdpNetwork {
     address: Address,
     orders: Orders,
     /// Until its thread starts.
-    sentry: Option<Sentry>,
+    liveness_monitor: Option<LivenessMonitor>,
     threads: Vec<JoinHandle<()>>,
     /// A failure to look a peer up.
     fault: Option<Fault>,
@@ -158,7 +158,8 @@ impl UdpNetwork {
             interfaces,
             bound,
         };
-        let (sentry, orders) = Sentry::new(listener, finder.clone(), setup.timeout)?;
+        let (liveness_monitor, orders) =
+            LivenessMonitor::new(listener, finder.clone(), setup.timeout)?;
         // The kernel charges about twice a datagram's length to the buffer.
         let (window, socket) = (socket.buffer()? / 2, Arc::new(socket));
         let station = Station::new(
@@ -173,7 +174,7 @@ impl UdpNetwork {
             finder,
             address,
             orders,
-            sentry: Some(sentry),
+            liveness_monitor: Some(liveness_monitor),
             threads: Vec::new(),
             fault: None,
         })
@@ -212,8 +213,8 @@ impl Network for UdpNetwork {
     }
 
     fn start(&mut self) -> Result<(), Fault> {
-        let sentry = self
-            .sentry
+        let liveness_monitor = self
+            .liveness_monitor
             .take()
             .ok_or("the udp link has been started already")?;
         self.shared.call(|state| state.station.start());
@@ -222,8 +223,10 @@ impl Network for UdpNetwork {
         self.threads
             .push(thread::spawn("oxmpi-udp", move || shared.keep()).map_err(failed)?);
         let shared = self.shared();
-        self.threads
-            .push(thread::spawn("oxmpi-sentry", move || sentry.run(&shared)).map_err(failed)?);
+        self.threads.push(
+            thread::spawn("oxmpi-liveness", move || liveness_monitor.run(&shared))
+                .map_err(failed)?,
+        );
         Ok(())
     }
 

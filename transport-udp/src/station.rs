@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 use socket2::SockAddr;
 
 use crate::frames::{self, Damaged, Deframer, MAX_BODY, PREFIX};
+use crate::liveness_monitor::{Order, Orders};
 use crate::outbox::Outbox;
 use crate::reliable::{Channel, Output, earlier};
-use crate::sentry::{Order, Orders};
 use crate::socket::{self, Arrival, Socket};
 use crate::statistics::{Calls, Traffic};
 use crate::wire::{Datagram, Header};
@@ -57,7 +57,7 @@ struct Remote {
     is_held: bool,
     is_timed: bool,
     is_unread: bool,
-    /// Whether the channel is over, and the sentry will not ask about it again.
+    /// Whether the channel is over, and the liveness monitor will not ask about it again.
     is_released: bool,
 }
 
@@ -531,7 +531,7 @@ impl Station {
         remote.is_released && !remote.channel.is_readable()
     }
 
-    /// Notes that the sentry stops watching `peer`. It must not, and this says so, if its order was
+    /// Notes that the liveness monitor stops watching `peer`. It must not, and this says so, if its order was
     /// for an earlier process with that number.
     pub fn release(&mut self, peer: Peer) -> bool {
         self.by_peer.get(&peer).is_none_or(|&index| {

@@ -207,14 +207,14 @@ fn every_kind_of_message_is_handled_once_and_in_order_and_counted() {
                 ([3 * u64::from(ROUNDS); 4], it.bytes_received)
             );
         }
-        let near_pairs = match way {
+        let intra_node_pairs = match way {
             Way::Memory => 9,
             Way::Udp => 3,
             Way::Both => 5,
         };
         assert_eq!(
             (sum.endpoints, sum.sent_within_host),
-            (3, near_pairs * 2 * u64::from(ROUNDS))
+            (3, intra_node_pairs * 2 * u64::from(ROUNDS))
         );
         assert_eq!(sum.calls.datagrams_sent == 0, way == Way::Memory);
         assert_eq!(endpoint.finish().unwrap(), None);

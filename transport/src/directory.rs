@@ -85,7 +85,7 @@ pub trait Directory: Send + Sync {
     fn find(&self, name: Name) -> Option<Peer>;
 
     /// Whether `peer` is known to be on this host.
-    fn is_near(&self, peer: Peer) -> bool;
+    fn is_intra_node(&self, peer: Peer) -> bool;
 
     /// Whether `peer` is of a job that this process has parted from, so that its loss is no fault.
     fn has_parted(&self, _peer: Peer) -> bool {
@@ -152,9 +152,9 @@ impl Peers {
         self.directory.is_stopped(peer, timeout)
     }
 
-    /// See [`Directory::is_near`].
-    pub fn is_near(&self, peer: Peer) -> bool {
-        self.directory.is_near(peer)
+    /// See [`Directory::is_intra_node`].
+    pub fn is_intra_node(&self, peer: Peer) -> bool {
+        self.directory.is_intra_node(peer)
     }
 
     /// For messages: "rank 3 on host2".

@@ -10,7 +10,7 @@ mod selection;
 mod switch;
 mod tally;
 
-pub use bulk::{Bulk, Cookie, Ticket};
+pub use bulk::{BodyId, Bulk, Cookie};
 pub use directory::{Address, Card, Directory, Name, Peers};
 pub use link::{CUT_UNIT, Discard, Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 pub use network::{Component, Network, Setup, Threads, Wake};

@@ -1,6 +1,6 @@
 //! Frames, and the two traits that they pass between.
 
-use crate::{Bulk, Ticket};
+use crate::{BodyId, Bulk};
 
 /// A process, as this one numbers it: first the ranks of its own job, then any that it meets later.
 pub type Peer = usize;
@@ -64,9 +64,9 @@ pub trait Sink {
     /// Says that a body given to [`Bulk`] has left the sender's memory, or is in the receiver's.
     ///
     /// # Safety
-    /// The link that was given the ticket must have finished with that memory, which may now be freed.
+    /// The link that was given the body id must have finished with that memory, which may now be freed.
     #[expect(unsafe_code, reason = "it only declares what callers promise")]
-    unsafe fn moved(&mut self, _ticket: Ticket) {}
+    unsafe fn moved(&mut self, _body_id: BodyId) {}
 
     /// Whether a long frame, and so all that follows it from its sender, is better left for a later
     /// poll. A link asks only where waiting holds up no other sender, and need not ask at all.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::selection::{EXCLUDE, INCLUDE};
-use crate::{Bulk, Cookie, Directory, Fault, Opened, Peer, Peers, Sent, Sink, Ticket, Wake};
+use crate::{BodyId, Bulk, Cookie, Directory, Fault, Opened, Peer, Peers, Sent, Sink, Wake};
 
 /// Looking at a network takes a system call, which would slow a wait for a rank of this host. So
 /// after this many fruitless looks, only one poll in [`POLLS_PER_LOOK`] makes one.
@@ -36,10 +36,10 @@ impl Bulk for Lane {
         from: Peer,
         into: *mut u8,
         len: usize,
-        ticket: Ticket,
+        body_id: BodyId,
     ) -> Option<Cookie> {
         // SAFETY: the caller's promise.
-        unsafe { (self.opened.network.bulk()?).expect(from, into, len, ticket) }
+        unsafe { (self.opened.network.bulk()?).expect(from, into, len, body_id) }
     }
 
     unsafe fn supply(
@@ -48,12 +48,12 @@ impl Bulk for Lane {
         cookie: Cookie,
         body: *const u8,
         len: usize,
-        ticket: Ticket,
+        body_id: BodyId,
     ) {
         self.bytes_sent += len as u64;
         if let Some(bulk) = self.opened.network.bulk() {
             // SAFETY: the caller's promise.
-            unsafe { bulk.supply(to, cookie, body, len, ticket) }
+            unsafe { bulk.supply(to, cookie, body, len, body_id) }
         }
     }
 }

@@ -3,18 +3,18 @@
 use crate::tally::{Counted, Tally};
 use crate::{Bulk, Fault, Fill, Flow, Link, Networks, Peer, Sent, Sink, UNCUT};
 
-/// The place of a peer that the near link does not reach.
-const FAR: u32 = u32::MAX;
+/// The place of a peer that the intra-node link does not reach.
+const INTER_NODE: u32 = u32::MAX;
 
-/// Sends by the near link `L` where that reaches, and else by the networks. `L` is a type parameter
+/// Sends by the intra-node link `L` where that reaches, and else by the networks. `L` is a type parameter
 /// so that its path is inlined. It numbers its ranks from 0: those numbers are *places*.
 pub struct Switch<L> {
-    near: L,
-    /// By peer, up to the last near one.
+    intra_node: L,
+    /// By peer, up to the last intra-node one.
     places: Box<[u32]>,
     /// By place.
     members: Box<[Peer]>,
-    near_bytes: u64,
+    intra_node_bytes: u64,
     networks: Option<Box<Networks>>,
     /// What the networks have taken, and what they have delivered.
     sent: Tally,
@@ -22,32 +22,32 @@ pub struct Switch<L> {
 }
 
 impl<L> Switch<L> {
-    /// A switch with no networks yet. `members` are the peers that `near` reaches, in rising order.
-    pub fn new(near: L, members: &[Peer]) -> Self {
-        let mut places = vec![FAR; members.last().map_or(0, |last| last + 1)];
+    /// A switch with no networks yet. `members` are the peers that `intra_node` reaches, in rising order.
+    pub fn new(intra_node: L, members: &[Peer]) -> Self {
+        let mut places = vec![INTER_NODE; members.last().map_or(0, |last| last + 1)];
         for (place, &peer) in members.iter().enumerate() {
             places[peer] = place as u32;
         }
         Self {
-            near,
+            intra_node,
             places: places.into(),
             members: members.into(),
-            near_bytes: 0,
+            intra_node_bytes: 0,
             networks: None,
             sent: Tally::default(),
             received: Tally::default(),
         }
     }
 
-    /// Puts in the networks, or takes them out. Sending to a far peer with none is a panic.
+    /// Puts in the networks, or takes them out. Sending to an inter-node peer with none is a panic.
     pub fn replace_networks(&mut self, networks: Option<Networks>) -> Option<Networks> {
         std::mem::replace(&mut self.networks, networks.map(Box::new)).map(|old| *old)
     }
 
     /// The link within the host.
     #[inline(always)]
-    pub fn near(&self) -> &L {
-        &self.near
+    pub fn intra_node(&self) -> &L {
+        &self.intra_node
     }
 
     /// The networks, if there are any.
@@ -56,9 +56,9 @@ impl<L> Switch<L> {
         self.networks.as_deref_mut()
     }
 
-    /// The bytes of the bodies that the near link has taken.
-    pub fn near_bytes(&self) -> u64 {
-        self.near_bytes
+    /// The bytes of the bodies that the intra-node link has taken.
+    pub fn intra_node_bytes(&self) -> u64 {
+        self.intra_node_bytes
     }
 
     /// What the networks have taken and delivered, if there are any.
@@ -68,14 +68,14 @@ impl<L> Switch<L> {
 
     /// As [`Network::forget`](crate::Network::forget), after [`Networks::can_forget`].
     pub fn forget(&mut self, peer: Peer) {
-        self.far().forget(peer);
+        self.inter_node().forget(peer);
         self.sent.forget(peer);
         self.received.forget(peer);
     }
 
     #[inline(never)]
-    fn try_send_far(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
-        let sent = self.far().try_send(to, head, body);
+    fn try_send_inter_node(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
+        let sent = self.inter_node().try_send(to, head, body);
         if let Sent::Took(len) = sent {
             self.sent.add(to, 1 + len);
         }
@@ -85,16 +85,16 @@ impl<L> Switch<L> {
     #[inline(always)]
     fn place(&self, peer: Peer) -> Option<Peer> {
         let place = *self.places.get(peer)?;
-        (place != FAR).then_some(place as Peer)
+        (place != INTER_NODE).then_some(place as Peer)
     }
 
     #[inline(always)]
-    fn far(&mut self) -> &mut Networks {
-        self.networks().expect("a far peer needs a network")
+    fn inter_node(&mut self) -> &mut Networks {
+        self.networks().expect("an inter-node peer needs a network")
     }
 }
 
-/// The sink that a [`Switch`] gives its near link. It turns places into peers.
+/// The sink that a [`Switch`] gives its intra-node link. It turns places into peers.
 pub struct ByPlace<'a, S> {
     sink: &'a mut S,
     members: &'a [Peer],
@@ -120,11 +120,11 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
     #[inline(always)]
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         let Some(place) = self.place(to) else {
-            return self.try_send_far(to, head, body);
+            return self.try_send_inter_node(to, head, body);
         };
-        let sent = self.near.try_send(place, head, body);
+        let sent = self.intra_node.try_send(place, head, body);
         if let Sent::Took(len) = sent {
-            self.near_bytes += len as u64;
+            self.intra_node_bytes += len as u64;
         }
         sent
     }
@@ -132,20 +132,21 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
     #[inline(always)]
     fn try_fill(&mut self, to: Peer, head: &[u8], len: usize, fill: Fill<'_>) -> bool {
         let is_sent =
-            (self.place(to)).is_some_and(|place| self.near.try_fill(place, head, len, fill));
-        self.near_bytes += if is_sent { len as u64 } else { 0 };
+            (self.place(to)).is_some_and(|place| self.intra_node.try_fill(place, head, len, fill));
+        self.intra_node_bytes += if is_sent { len as u64 } else { 0 };
         is_sent
     }
 
     #[inline(always)]
     fn uncut(&self, to: Peer) -> usize {
-        self.place(to).map_or(UNCUT, |place| self.near.uncut(place))
+        self.place(to)
+            .map_or(UNCUT, |place| self.intra_node.uncut(place))
     }
 
     fn has_room(&mut self, to: Peer, len: usize) -> bool {
         match self.place(to) {
-            Some(place) => self.near.has_room(place, len),
-            None => self.far().has_room(to, len),
+            Some(place) => self.intra_node.has_room(place, len),
+            None => self.inter_node().has_room(to, len),
         }
     }
 
@@ -157,7 +158,7 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
     #[inline(always)]
     fn poll(&mut self, sink: &mut S) -> Result<bool, Fault> {
         let members = &self.members;
-        let mut any = self.near.poll(&mut ByPlace { sink, members })?;
+        let mut any = self.intra_node.poll(&mut ByPlace { sink, members })?;
         if let Some(networks) = &mut self.networks {
             any |= networks.poll(&mut Counted(sink, &mut self.received), members.len() > 1)?;
         }
@@ -167,7 +168,7 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
     fn bulk(&mut self, peer: Peer) -> Option<&mut dyn Bulk> {
         match self.place(peer) {
             Some(_) => None,
-            None => self.far().bulk(peer),
+            None => self.inter_node().bulk(peer),
         }
     }
 }

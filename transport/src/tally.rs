@@ -1,6 +1,6 @@
 //! Counts what crosses the networks, which tells whether anything is still on its way.
 
-use crate::{Flow, Peer, Sink, Ticket};
+use crate::{BodyId, Flow, Peer, Sink};
 
 /// The frames and their bodies' bytes, added together, for each peer.
 #[derive(Default)]
@@ -56,9 +56,9 @@ impl<S: Sink> Sink for Counted<'_, S> {
     }
 
     #[expect(unsafe_code, reason = "the caller's promise is passed on unchanged")]
-    unsafe fn moved(&mut self, ticket: Ticket) {
+    unsafe fn moved(&mut self, body_id: BodyId) {
         // SAFETY: the contracts are the same.
-        unsafe { self.0.moved(ticket) };
+        unsafe { self.0.moved(body_id) };
     }
 
     fn can_wait(&mut self, head: &[u8]) -> bool {

@@ -81,7 +81,7 @@ impl Directory for Cards {
         Some(name.rank as Peer)
     }
 
-    fn is_near(&self, _: Peer) -> bool {
+    fn is_intra_node(&self, _: Peer) -> bool {
         false
     }
 }
@@ -104,7 +104,7 @@ impl Sink for Unheard {
     }
 }
 
-/// A near link that reaches nobody.
+/// An intra-node link that reaches nobody.
 impl<S: Sink> Link<S> for Unheard {
     fn try_send(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Sent {
         Sent::Busy

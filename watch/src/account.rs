@@ -21,7 +21,7 @@ pub struct Account {
     /// All that the verdict rests on.
     pub standing: Standing,
     /// What the report says. It is empty unless the question asked for it.
-    pub story: Story,
+    pub description: WaitDescription,
 }
 
 /// Two of these from one rank are equal only if it has done nothing in between.
@@ -76,13 +76,13 @@ pub enum Doubt {
 
 /// What a rank is waiting for, and what it holds that others may be waiting for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Story {
+pub struct WaitDescription {
     /// Its threads that are asleep in MPI.
     pub waiters: Vec<Waiter>,
     /// Some of its other requests that have not ended.
     pub pending: Vec<Need>,
     /// Some of the messages that it holds and that no receive has matched.
-    pub early: Vec<Address>,
+    pub unexpected: Vec<Address>,
     /// The window locks that it holds.
     pub locks: Vec<Address>,
 }

@@ -8,7 +8,7 @@
 //! - It does not come before that rank's second answer, since it would have changed the marks.
 //! - It is not the work of a thread outside MPI, since those are idle, or may not call MPI.
 //! - It is not the work of a signal handler, since one that could do any would have been a doubt.
-//! - So a waiting thread, or a helper of the library, found work after a fruitless look that began
+//! - So a waiting thread, or a progress thread of the library, found work after a fruitless look that began
 //!   after T. Being the first, it did not find a write to shared memory that the look had missed.
 //! - So a frame came from a network. But every frame that was sent had been received.
 //!

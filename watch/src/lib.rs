@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod account;
-pub mod desk;
+mod detector;
 mod judge;
 #[cfg(test)]
 mod model;
@@ -12,18 +12,18 @@ mod report;
 mod sighting;
 pub mod signals;
 pub mod stack;
+pub mod status_socket;
 mod symbols;
 pub mod threads;
 mod trace;
-mod warden;
 
 use std::time::Duration;
 
+pub use detector::{DeadlockDetector, Order};
 pub use page::{Book, Cells, Depth, Page, Question, VARIABLE};
 pub use post::{News, Post};
 pub use sighting::{LastCall, Rank, Sighting, State};
 pub use trace::Trace;
-pub use warden::{Order, Warden};
 
 /// The longest that a waiting thread sleeps before it looks for work, and for a question, again.
 pub const NAP: Duration = Duration::from_millis(200);

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use oxmpi_env::settings::Deadlock;
 
 use crate::account::{Account, Flow, Name, Standing};
-use crate::{News, Order, Question, Rank, Sighting, State, Warden};
+use crate::{DeadlockDetector, News, Order, Question, Rank, Sighting, State};
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -36,7 +36,7 @@ struct Process {
     /// By sender: messages in its shared memory, on the network, and taken in but not matched.
     shared: Vec<u64>,
     flying: Vec<u64>,
-    early: Vec<u64>,
+    unexpected: Vec<u64>,
     sent: Vec<u64>,
     received: Vec<u64>,
     answer: Option<(Question, Standing)>,
@@ -75,7 +75,7 @@ impl Job {
             spell: 0,
             shared: vec![0; size],
             flying: vec![0; size],
-            early: vec![0; size],
+            unexpected: vec![0; size],
             sent: vec![0; size],
             received: vec![0; size],
             answer: None,
@@ -111,18 +111,18 @@ impl Job {
                 self.0[rank].sent[to] += 1;
                 self.0[to].flying[rank] += 1;
             }
-            Some(Step::Receive(from)) if self.0[rank].early[from] > 0 => {
-                self.0[rank].early[from] -= 1
+            Some(Step::Receive(from)) if self.0[rank].unexpected[from] > 0 => {
+                self.0[rank].unexpected[from] -= 1
             }
             Some(Step::Receive(_)) => {
                 has_moved = false;
                 let own = &mut self.0[rank];
-                for from in 0..own.early.len() {
+                for from in 0..own.unexpected.len() {
                     let landed = own.flying[from].min(arrives.into());
                     let taken = landed + std::mem::take(&mut own.shared[from]);
                     own.flying[from] -= landed;
                     own.received[from] += landed;
-                    own.early[from] += taken;
+                    own.unexpected[from] += taken;
                     has_moved |= taken > 0;
                 }
                 own.spell += u64::from(has_moved);
@@ -187,9 +187,9 @@ fn run(seed: u64) -> bool {
     let mut chance = Rng::with_seed(seed);
     let (mut job, mut now) = (Job::random(&mut chance), Instant::now());
     let size = job.0.len();
-    let mut warden = Warden::new(Deadlock::End, Duration::from_secs(10));
-    warden.expect(size);
-    warden.hear(News::Drowsy(size as isize));
+    let mut detector = DeadlockDetector::new(Deadlock::End, Duration::from_secs(10));
+    detector.expect(size);
+    detector.hear(News::Drowsy(size as isize));
     let (mut asked, mut unread) = (None, Vec::new());
     let (mut speeds, slowness) = (vec![1; size], 1 << chance.u32(..8));
     for turn in 0..200_000 {
@@ -207,13 +207,13 @@ fn run(seed: u64) -> bool {
             && (!matches!(sighting.state, State::Awake { .. }) || chance.u8(..50) == 0)
         {
             unread.swap_remove(at);
-            warden.hear(News::Seen(question, vec![sighting]));
+            detector.hear(News::Seen(question, vec![sighting]));
         }
         if chance.u16(..2000) == 0 {
-            warden.want_status();
+            detector.want_status();
         }
         now += Duration::from_millis(chance.u64(..400));
-        for order in warden.orders(now) {
+        for order in detector.orders(now) {
             // The verdict is in by the time that the last question is asked.
             if matches!(
                 order,

@@ -17,7 +17,7 @@ use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::mapping::{self, Mapping};
 use serde::{Deserialize, Serialize};
 
-use crate::account::{Account, Doubt, Standing, Story};
+use crate::account::{Account, Doubt, Standing, WaitDescription};
 use crate::sighting::LastCall;
 use crate::stack::Module;
 use crate::{Trace, symbols};
@@ -38,8 +38,8 @@ const FAREWELL: u64 = u64::MAX;
 pub enum Depth {
     /// Only what the verdict rests on.
     Standing,
-    /// The story too.
-    Story,
+    /// The wait description too.
+    WaitDescription,
     /// The same, and the job is about to end.
     Last,
 }
@@ -99,7 +99,7 @@ pub struct Cells {
     naps: AtomicU64,
     /// How many threads are asleep until a question, or their work, comes.
     dormant: AtomicU64,
-    summons: Doorbell,
+    wake_request: Doorbell,
     question: AtomicU64,
     /// The number of the question that `account` answers, or 0 while it is being written.
     answered: AtomicU64,
@@ -242,9 +242,9 @@ impl Cells {
     /// Runs `sleep`, which may last until the bell that it is given rings for the next question.
     /// It is given none while a question is open.
     pub fn lie_dormant<R>(&self, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
-        let summons = self.summons.arm_rare();
+        let wake_request = self.wake_request.arm_rare();
         self.dormant.fetch_add(1, Relaxed);
-        let result = sleep(self.question().is_none().then_some(summons));
+        let result = sleep(self.question().is_none().then_some(wake_request));
         self.dormant.fetch_sub(1, Relaxed);
         result
     }
@@ -253,7 +253,8 @@ impl Cells {
     pub fn question(&self) -> Option<Question> {
         let word = self.question.load(Acquire);
         let number = word >> 2;
-        let depth = *[Depth::Standing, Depth::Story, Depth::Last].get(word as usize & 3)?;
+        let depth =
+            *[Depth::Standing, Depth::WaitDescription, Depth::Last].get(word as usize & 3)?;
         (number != 0 && number != self.answered.load(Relaxed)).then_some(Question { number, depth })
     }
 
@@ -268,8 +269,14 @@ impl Cells {
         if let Some(flows) = &mut standing.flows {
             flows.retain(|flow| flow.sent > 0);
         }
-        let story = Story::default();
-        self.write(FAREWELL, Account { standing, story });
+        let description = WaitDescription::default();
+        self.write(
+            FAREWELL,
+            Account {
+                standing,
+                description,
+            },
+        );
         self.phase.store(Phase::Left as u64, Release);
     }
 
@@ -280,7 +287,7 @@ impl Cells {
             postcard::to_stdvec(account).is_ok_and(|bytes| self.account.write(&bytes))
         };
         if !put(&account) {
-            account.story = Story::default();
+            account.description = WaitDescription::default();
             if !put(&account) {
                 account.standing.flows = None;
                 account.standing.doubts.push(Doubt::Unaccounted);
@@ -324,7 +331,7 @@ impl Cells {
         let word = question.map_or(0, |it| it.number << 2 | it.depth as u64);
         self.question.store(word, Release);
         if question.is_some() {
-            self.summons.ring_rare();
+            self.wake_request.ring_rare();
         }
     }
 
@@ -366,7 +373,7 @@ mod tests {
 
     const FIRST: Question = Question {
         number: 1,
-        depth: Depth::Story,
+        depth: Depth::WaitDescription,
     };
 
     fn page() -> Page {

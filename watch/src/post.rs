@@ -17,7 +17,7 @@ const QUICK_ROUND: Duration = Duration::from_millis(25);
 /// latest answer.
 const PATIENCE: Duration = NAP.saturating_mul(5);
 
-/// What a [`Post`] tells the [`Warden`](crate::Warden).
+/// What a [`Post`] tells the [`DeadlockDetector`](crate::Deadlock detector).
 #[derive(Debug, Serialize, Deserialize)]
 pub enum News {
     /// This many more ranks, or fewer, are on hosts where none is awake.
@@ -176,7 +176,7 @@ impl Post {
         };
         let mut sightings: Vec<_> = running.chain(ended).map(sighting).collect();
         let waiters = sightings.iter_mut().filter_map(|it| match &mut it.state {
-            State::Asleep(account) => Some(&mut account.story.waiters),
+            State::Asleep(account) => Some(&mut account.description.waiters),
             _ => None,
         });
         symbols::find_places(&mut Vec::from_iter(waiters.flatten()));

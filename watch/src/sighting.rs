@@ -33,7 +33,7 @@ pub enum State {
     Unseen,
     /// It did not answer.
     Awake {
-        /// Known only if the question asked for a story.
+        /// Known only if the question asked for a wait description.
         last: Option<LastCall>,
         /// Whether a signal or a debugger has stopped it.
         is_stopped: bool,

@@ -21,7 +21,7 @@ impl<A: Abi> CRequest<A> {
 
 #[inline(always)]
 fn of_caller(index: u32) -> Request {
-    // SAFETY: a body that concludes, frees or starts a request gets it through a pointer, whose maker
+    // SAFETY: a body that completes, frees or starts a request gets it through a pointer, whose maker
     // vouches that the caller keeps the standard's rules.
     unsafe { Request::from_index(index) }
 }

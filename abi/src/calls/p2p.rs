@@ -52,7 +52,7 @@ pub fn recv<A: Abi>(
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
     p2p::start_receive(comm, data, source.source(), tag.wanted())?.wait_then(
         #[inline(always)]
-        |conclusion| report(conclusion, status),
+        |completion| report(completion, status),
     )
 }
 

@@ -3,7 +3,7 @@
 //! A wait, a test and a `Request_get_status` differ only in their manner, so each family of
 //! calls has one body.
 
-use oxmpi_runtime::request::{self, Conclusion, Fate, Readiness, Request, Survey};
+use oxmpi_runtime::request::{self, Completion, Readiness, Request, RequestState, Survey};
 
 use crate::prelude::*;
 
@@ -37,22 +37,22 @@ impl<A: Abi> Manner<'_, A> {
         }
     }
 
-    /// Concludes one request, for `then`. Unless this is a wait, it must not be pending.
+    /// Completes one request, for `then`. Unless this is a wait, it must not be pending.
     #[inline(always)]
-    fn conclude(&mut self, at: usize, then: impl FnOnce(Conclusion) -> Result<()>) -> Result<()> {
+    fn complete(&mut self, at: usize, then: impl FnOnce(Completion) -> Result<()>) -> Result<()> {
         let Some(request) = self.handles()[at].optional_request()? else {
-            return then(Conclusion::INACTIVE);
+            return then(Completion::INACTIVE);
         };
         let (Self::Wait(handles) | Self::Test(handles)) = self else {
             return then(request.preview()?);
         };
         request.wait_then(
             #[inline(always)]
-            |conclusion| {
-                if conclusion.fate == Fate::Retired {
+            |completion| {
+                if completion.request_state == RequestState::Retired {
                     handles[at] = CHandle::null();
                 }
-                then(conclusion)
+                then(completion)
             },
         )
     }
@@ -60,22 +60,22 @@ impl<A: Abi> Manner<'_, A> {
     /// The same for a call that completes one request.
     #[inline(always)]
     fn report(&mut self, at: usize, status: OutStatus<A>) -> Result<()> {
-        self.conclude(
+        self.complete(
             at,
             #[inline(always)]
-            |conclusion| report(conclusion, status),
+            |completion| report(completion, status),
         )
     }
 }
 
 /// Fills the status of a call that completes one request.
 #[inline(always)]
-pub(super) fn report<A: Abi>(conclusion: Conclusion, status: OutStatus<A>) -> Result<()> {
-    status.set(conclusion.status);
-    if conclusion.fate == Fate::WasInactive {
+pub(super) fn report<A: Abi>(completion: Completion, status: OutStatus<A>) -> Result<()> {
+    status.set(completion.status);
+    if completion.request_state == RequestState::WasInactive {
         status.set_error(A::SUCCESS);
     }
-    conclusion.error.map_or(Ok(()), Err)
+    completion.error.map_or(Ok(()), Err)
 }
 
 /// Fills the statuses of a call that completes several. Each gets its error even if none fails, as
@@ -100,15 +100,15 @@ impl<'a, A: Abi> Reports<'a, A> {
 
     #[inline(always)]
     fn add(&mut self, manner: &mut Manner<'_, A>, at: usize) -> Result<()> {
-        manner.conclude(
+        manner.complete(
             at,
             #[inline(always)]
-            |conclusion| {
+            |completion| {
                 if let Some(statuses) = &mut self.statuses {
-                    statuses[self.count].set(conclusion.status);
+                    statuses[self.count].set(completion.status);
                     *statuses[self.count].error() = A::SUCCESS;
                 }
-                if let Some(error) = conclusion.error {
+                if let Some(error) = completion.error {
                     self.add_failure(at, &error);
                 }
                 self.count += 1;
@@ -250,7 +250,7 @@ fn any<A: Abi>(
     flag.inspect(|flag| flag.set(survey != Survey::Pending));
     match survey {
         Survey::Pending => Ok(()),
-        Survey::Idle => report(Conclusion::INACTIVE, status),
+        Survey::Idle => report(Completion::INACTIVE, status),
         Survey::Done(at) => {
             index.set(at);
             manner.report(at, status)

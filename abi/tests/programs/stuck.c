@@ -62,7 +62,7 @@ static void skipped_barrier(void) {
     MPI_Barrier(WORLD);
 }
 
-static void skipped_on_board(void) {
+static void skipped_in_area(void) {
     MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_SUM, WORLD);
     if (rank == 2) MPI_Recv(&word, 1, MPI_INT, 0, 0, WORLD, IGNORE);
     MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_SUM, WORLD);
@@ -195,7 +195,7 @@ static const struct {
     void (*run)(void);
 } cases[] = {
     CASE(ring), CASE(wrong_tag), CASE(wrong_communicator), CASE(long_send), CASE(synchronous_send),
-    CASE(no_credit), CASE(wait_all), CASE(wait_any), CASE(skipped_barrier), CASE(skipped_on_board),
+    CASE(no_credit), CASE(wait_all), CASE(wait_any), CASE(skipped_barrier), CASE(skipped_in_area),
     CASE(creation), CASE(finalized_peer), CASE(locks), CASE(epochs), CASE(file),
     CASE(multiple_threads), CASE(funneled_threads), CASE(spawned), CASE(spawned_and_gone),
     CASE(after_traffic), CASE(crash_inside), CASE(crash_after), CASE(buffered_send), CASE(partitioned),

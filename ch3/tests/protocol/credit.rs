@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use oxmpi_ch3::{Completion, Holdup, Id};
+use oxmpi_ch3::{Holdup, Id, SendUntil};
 use oxmpi_datatype::Buffer;
 
 use crate::{Job, envelope};
@@ -41,7 +41,7 @@ impl Traffic {
     fn send(&mut self, from: usize, start: usize, len: usize) -> Option<Id> {
         // SAFETY: the tape has those bytes, never changes, and outlives the send.
         let data = unsafe { Buffer::from_bytes(self.tape.as_ptr().add(start).cast_mut(), len) };
-        let send = self.job.0[from].send(0, envelope(from, 0), &data, Completion::Buffered);
+        let send = self.job.0[from].send(0, envelope(from, 0), &data, SendUntil::Buffered);
         self.unreceived[from].push_back(Message { start, len, send });
         send
     }
@@ -94,7 +94,7 @@ impl Traffic {
     fn check_bounds(&self) {
         let (census, senders) = (self.job.0[0].census(), self.job.0.len() - 1);
         assert!(census.lent_bytes <= self.job.0[0].pool_size());
-        assert!(census.early_bytes <= senders * ALLOWANCE + census.lent_bytes);
+        assert!(census.unexpected_bytes <= senders * ALLOWANCE + census.lent_bytes);
     }
 
     /// Checks that a send waits only while the pool is used up, and that both sides know why.

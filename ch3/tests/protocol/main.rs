@@ -4,8 +4,8 @@ mod credit;
 mod withdrawal;
 
 use fastrand::Rng;
-use oxmpi_ch3::{Completion, Device, EarlyMessages, Envelope, Id, Limits};
-use oxmpi_datatype::{Buffer, Fold, Kernel, Layout, Operation, Primitive};
+use oxmpi_ch3::{Device, Envelope, Id, Limits, SendUntil, UnexpectedMessages};
+use oxmpi_datatype::{Buffer, Kernel, Layout, Operation, Primitive, ReduceOnReceive};
 use oxmpi_transport_testkit::AwkwardLink;
 
 const GAP: u8 = 0xEE;
@@ -18,10 +18,10 @@ impl Job {
         Self::with_memory(ranks, seed, 0)
     }
 
-    fn with_memory(ranks: usize, seed: u64, early_bytes: usize) -> Self {
+    fn with_memory(ranks: usize, seed: u64, unexpected_bytes: usize) -> Self {
         // The cache is small, so that it is bypassed.
         let limits = Limits {
-            early_bytes,
+            unexpected_bytes,
             cached_bytes: 150_000,
         };
         let links = AwkwardLink::connect(ranks, seed).into_iter();
@@ -30,8 +30,10 @@ impl Job {
 
     fn step(&mut self) {
         for device in &mut self.0 {
-            device.progress(None, EarlyMessages::LeaveLong).unwrap();
-            device.progress(None, EarlyMessages::Take).unwrap();
+            device
+                .progress(None, UnexpectedMessages::LeaveLong)
+                .unwrap();
+            device.progress(None, UnexpectedMessages::Take).unwrap();
         }
     }
 
@@ -41,7 +43,7 @@ impl Job {
         while idle_rounds < 50 {
             idle_rounds += 1;
             for device in &mut self.0 {
-                if device.progress(None, EarlyMessages::Take).unwrap() || device.has_queued() {
+                if device.progress(None, UnexpectedMessages::Take).unwrap() || device.has_queued() {
                     idle_rounds = 0;
                 }
             }
@@ -58,7 +60,7 @@ impl Job {
         panic!("rank {rank} is stuck");
     }
 
-    fn send(&mut self, tag: u32, data: &mut Memory, until: Completion) -> Option<Id> {
+    fn send(&mut self, tag: u32, data: &mut Memory, until: SendUntil) -> Option<Id> {
         self.0[0].send(1, envelope(0, tag), &data.buffer(), until)
     }
 }
@@ -100,7 +102,7 @@ impl Memory {
 fn a_peer_is_forgotten_only_once_nothing_concerns_it() {
     let mut job = Job::new(2, 1);
     let (mut data, mut room) = (Memory::new(8, 1, 8, 0), Memory::new(8, 1, 0, 0));
-    let (to, from, until) = (1, 1, Completion::Matched);
+    let (to, from, until) = (1, 1, SendUntil::Matched);
     let send = job.0[0].send(to, envelope(0, 0), &data.buffer(), until);
     assert!(!job.0[0].can_forget(to));
     let receive = job.0[1].receive(envelope(0, 0), room.buffer(), None);
@@ -145,7 +147,7 @@ fn random_traffic_arrives_whole_and_in_order() {
                     continue;
                 };
                 let mut data = Memory::new(len, step, len, sends.len());
-                let until = [Completion::Buffered, Completion::Matched][chance.usize(..4) / 3];
+                let until = [SendUntil::Buffered, SendUntil::Matched][chance.usize(..4) / 3];
                 sends.push((
                     job.0[from].send(to, envelope(from, tag), &data.buffer(), until),
                     data,
@@ -189,7 +191,7 @@ fn a_flood_stops_at_the_credit_and_goes_on_when_received() {
     let mut data = Memory::new(896, 1, 896, 0);
     let mut buffered = 0;
     let stalled = loop {
-        if let Some(id) = job.send(0, &mut data, Completion::Buffered) {
+        if let Some(id) = job.send(0, &mut data, SendUntil::Buffered) {
             (0..200).for_each(|_| job.step());
             if !job.0[0].is_done(id) {
                 break id;
@@ -206,7 +208,7 @@ fn a_flood_stops_at_the_credit_and_goes_on_when_received() {
     }
     job.complete(0, stalled);
     (0..200).for_each(|_| job.step());
-    assert_eq!(job.send(0, &mut data, Completion::Buffered), None);
+    assert_eq!(job.send(0, &mut data, SendUntil::Buffered), None);
 }
 
 #[test]
@@ -218,8 +220,8 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
         let len = 200_000 >> chance.u32(..20).saturating_sub(2);
         let [mut first, mut data] = [0, 1].map(|serial| Memory::new(len, 1, len, serial));
         let mut into = Memory::new(len, 1, 0, 0);
-        job.send(1, &mut first, Completion::Buffered);
-        let send = job.send(2, &mut data, Completion::Matched).unwrap();
+        job.send(1, &mut first, SendUntil::Buffered);
+        let send = job.send(2, &mut data, SendUntil::Matched).unwrap();
         (0..chance.u32(..12)).for_each(|_| job.step());
         job.0[0].cancel(send);
         (0..chance.u32(..12)).for_each(|_| job.step());
@@ -236,10 +238,10 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
 }
 
 #[test]
-fn a_fold_gets_whole_elements_whatever_the_credit() {
-    // The link has bulk, which a fold must not use.
+fn a_reduce_on_receive_gets_whole_elements_whatever_the_credit() {
+    // The link has bulk, which a reduce-on-receive must not use.
     let limits = Limits {
-        early_bytes: 300_007,
+        unexpected_bytes: 300_007,
         ..Limits::default()
     };
     let link = AwkwardLink::connect(1, 1).remove(0);
@@ -248,12 +250,12 @@ fn a_fold_gets_whole_elements_whatever_the_credit() {
     let mut sums = theirs.clone();
     let kernel = Kernel::find(Operation::Sum, Primitive::U64).unwrap();
     // SAFETY: the operand is the receive buffer itself.
-    let fold = unsafe { Fold::new(kernel, sums.as_mut_ptr().cast(), true) };
+    let reduction = unsafe { ReduceOnReceive::new(kernel, sums.as_mut_ptr().cast(), true) };
     // SAFETY: both vectors outlive the transfers.
     let [data, into] = [&mut theirs, &mut sums]
         .map(|words| unsafe { Buffer::from_bytes(words.as_mut_ptr().cast(), 160_000) });
-    job.0[0].send(0, envelope(0, 0), &data, Completion::Buffered);
-    let receive = job.0[0].receive(envelope(0, 0), into, Some(fold));
+    job.0[0].send(0, envelope(0, 0), &data, SendUntil::Buffered);
+    let receive = job.0[0].receive(envelope(0, 0), into, Some(reduction));
     job.complete(0, receive);
     assert!(sums.into_iter().eq((0..40_000).step_by(2)));
 }
@@ -265,14 +267,14 @@ fn long_messages_go_by_bulk_where_both_buffers_allow() {
         let mut chance = Rng::with_seed(seed);
         let mut job = Job::new(2, seed);
         let mut eligible = 0;
-        // Several at once, so that the credit runs out and some have no prefix.
+        // Several at once, so that the credit runs out and some have no eager part.
         let messages: Vec<_> = (0..6)
             .map(|serial| {
                 let len = chance.usize(128 << 10..160 << 10);
                 let [step, their_step, share] = [(); 3].map(|()| 1 + chance.usize(..6) / 5);
                 eligible += usize::from(step * their_step * share == 1);
                 let mut data = Memory::new(len, step, len, serial);
-                let send = job.send(0, &mut data, Completion::Buffered).unwrap();
+                let send = job.send(0, &mut data, SendUntil::Buffered).unwrap();
                 (len, send, data, Memory::new(len / share, their_step, 0, 0))
             })
             .collect();
@@ -310,7 +312,7 @@ fn many_sends_are_cancelled_in_any_order_and_the_others_arrive_in_theirs() {
         let mut data = Memory::new(8, 1, 8, 0);
         let mut sends = Vec::new();
         for tag in 0..400 {
-            sends.push((tag, job.send(tag, &mut data, Completion::Matched).unwrap()));
+            sends.push((tag, job.send(tag, &mut data, SendUntil::Matched).unwrap()));
             // Some have arrived when they are cancelled, and the others are still queued.
             if tag == 20 * seed as u32 {
                 job.settle();

@@ -1,7 +1,7 @@
 //! Receives that are given up at any stage.
 
 use fastrand::Rng;
-use oxmpi_ch3::{Completion, Envelope};
+use oxmpi_ch3::{Envelope, SendUntil};
 use oxmpi_datatype::Buffer;
 
 use crate::{Job, Memory, envelope};
@@ -18,7 +18,7 @@ fn a_withdrawn_receive_leaves_its_message_whole_and_in_its_place() {
         let sends: Vec<_> = (lens.iter().enumerate())
             .map(|(serial, &len)| {
                 let mut data = Memory::new(len, 1, len, serial);
-                let until = [Completion::Buffered, Completion::Matched][chance.usize(..4) / 3];
+                let until = [SendUntil::Buffered, SendUntil::Matched][chance.usize(..4) / 3];
                 (job.send(serial as u32 % 2, &mut data, until), data)
             })
             .collect();
@@ -54,7 +54,11 @@ fn a_withdrawn_receive_leaves_its_message_whole_and_in_its_place() {
             job.complete(0, send);
         }
         let census = job.0[1].census();
-        assert_eq!((census.early, census.lent_bytes), (0, 0), "seed {seed}");
+        assert_eq!(
+            (census.unexpected, census.lent_bytes),
+            (0, 0),
+            "seed {seed}"
+        );
         assert!(job.0.iter().all(|it| it.transfers() == 0));
     }
 }
@@ -67,7 +71,7 @@ fn a_receive_that_is_posted_already_gets_the_message() {
         let mut rooms = [(); 2].map(|()| Memory::new(200_000, 1, 0, 0));
         let [first, second] =
             (rooms.each_mut()).map(|into| job.0[1].receive(envelope(0, 0), into.buffer(), None));
-        job.send(0, &mut data, Completion::Buffered);
+        job.send(0, &mut data, SendUntil::Buffered);
         (0..steps * 5).for_each(|_| job.step());
         job.0[1].withdraw(first);
         assert!(!job.complete(1, second).cancelled && job.complete(1, first).cancelled);
@@ -80,7 +84,7 @@ fn a_message_that_is_discarded_takes_no_memory() {
     let mut job = Job::new(2, 0);
     job.0[1].keep_excess();
     let mut data = Memory::new(500_000, 1, 500_000, 0);
-    let send = job.send(0, &mut data, Completion::Buffered).unwrap();
+    let send = job.send(0, &mut data, SendUntil::Buffered).unwrap();
     job.settle();
     let receive = job.0[1].receive(envelope(0, 0), Buffer::empty(), None);
     assert!(job.0[1].census().excess_bytes > 0);

@@ -3,5 +3,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    oxmpi_cli::conclude(oxmpi_cli::wrapper::run().map(|()| ExitCode::SUCCESS))
+    oxmpi_cli::exit_code(oxmpi_cli::wrapper::run().map(|()| ExitCode::SUCCESS))
 }

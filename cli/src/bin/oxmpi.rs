@@ -1,5 +1,5 @@
 //! The `oxmpi` command.
 
 fn main() -> std::process::ExitCode {
-    oxmpi_cli::conclude(oxmpi_cli::command::run())
+    oxmpi_cli::exit_code(oxmpi_cli::command::run())
 }

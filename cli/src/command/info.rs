@@ -162,9 +162,9 @@ fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
         partner.wait().and(probe)
     };
     let probe = try_both().context("cannot try the transports")?;
-    let story = String::from_utf8_lossy(&probe.stderr);
+    let errors = String::from_utf8_lossy(&probe.stderr);
     if !probe.status.success() {
-        let last = story.lines().last().unwrap_or_default();
+        let last = errors.lines().last().unwrap_or_default();
         warnings.push(format!(
             "trying the transports failed ({}): {last}",
             probe.status
@@ -172,7 +172,7 @@ fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
     }
     let transport = |name: &str| {
         let start = format!("oxmpi: rank 0: {name} ");
-        let said = story.lines().filter_map(|line| line.strip_prefix(&start));
+        let said = errors.lines().filter_map(|line| line.strip_prefix(&start));
         let (chosen, said): (Vec<_>, Vec<_>) = said.partition(|it| it.starts_with("is chosen"));
         // Shared memory is only ever said to be chosen.
         let said = if said.is_empty() && !chosen.is_empty() {

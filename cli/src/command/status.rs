@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use oxmpi_watch::desk::{self, Launcher};
+use oxmpi_watch::status_socket::{self, Launcher};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,7 +16,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let launchers = match arguments.pid {
         None => Launcher::all()?,
         Some(pid) => {
-            let Ok(is_own) = desk::is_own(pid) else {
+            let Ok(is_own) = status_socket::is_own(pid) else {
                 bail!("there is no process {pid}");
             };
             ensure!(is_own, "process {pid} belongs to another user");

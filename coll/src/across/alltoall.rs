@@ -58,15 +58,17 @@ async fn trade(
     block: usize,
 ) {
     let (hosts, host) = (levels.hosts, &levels.host);
-    let (near, size) = (host.size(), levels.everyone.size());
-    let [first, second] = [(); 2].map(|()| Scratch::new(near * row.len()));
+    let (node_size, size) = (host.size(), levels.everyone.size());
+    let [first, second] = [(); 2].map(|()| Scratch::new(node_size * row.len()));
     let rows = |all: Buffer| Blocks::Even {
         all,
         block: row.len(),
     };
     // The parcel to or from a host lists the blocks by source, and then by destination.
     let parcels = |scratch: &Scratch| {
-        let parcel = |ends: &[usize]| scratch.slice(ends[0] * near * block..ends[1] * near * block);
+        let parcel = |ends: &[usize]| {
+            scratch.slice(ends[0] * node_size * block..ends[1] * node_size * block)
+        };
         Blocks::Uneven(hosts.starts().windows(2).map(parcel).collect())
     };
     let (outgoing, incoming) = (parcels(&second), parcels(&first));
@@ -75,7 +77,7 @@ async fn trade(
     for other in 0..hosts.count() {
         let (parcel, positions) = (outgoing.get(other), hosts.positions_on(other));
         let len = positions.len() * block;
-        for source in 0..near {
+        for source in 0..node_size {
             let at = (source * size + positions.start) * block;
             (parcel.slice(source * len..(source + 1) * len)).copy_from(&first.slice(at..at + len));
         }
@@ -92,7 +94,7 @@ async fn trade(
     }
     scatter(
         host,
-        &rows(first.by_columns(size, near, block)),
+        &rows(first.by_columns(size, node_size, block)),
         Some(row),
         0,
     )

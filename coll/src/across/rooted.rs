@@ -8,7 +8,7 @@ use std::ops::Range;
 use oxmpi_datatype::Buffer;
 
 use super::Levels;
-use crate::board::LENGTH;
+use crate::area::LENGTH;
 use crate::exchange::{self, Pending, deliver, wait_all};
 use crate::movement::{self, down_tree, toward_root};
 use crate::room::{read_length, write_length};
@@ -42,7 +42,7 @@ pub async fn gather(
     let leader = levels.leader(root);
     if let Some(leaders) = levels.leaders(root) {
         let relay = Relay::new(levels.hosts, &leaders, root, form.len());
-        movement::gather(host, Some(own.all()), &relay.near(), leader).await;
+        movement::gather(host, Some(own.all()), &relay.node_blocks(), leader).await;
         toward_root(&leaders, relay.tree, |places| relay.parcel(places)).await;
         for from in (0..everyone.size()).filter(|&from| at_root && from != root) {
             let into = receive.get(from);
@@ -79,7 +79,7 @@ pub async fn scatter(
             form.pack(&send.get(to), &relay.at_root(to));
         }
         down_tree(&leaders, relay.tree, |places| relay.parcel(places)).await;
-        movement::scatter(host, &relay.near(), Some(own.all()), leader).await;
+        movement::scatter(host, &relay.node_blocks(), Some(own.all()), leader).await;
     } else {
         movement::scatter(host, &Blocks::absent(true), Some(own.all()), leader).await;
     }
@@ -188,7 +188,7 @@ impl<'a> Relay<'a> {
     }
 
     /// The parts for this host's ranks.
-    fn near(&self) -> Blocks {
+    fn node_blocks(&self) -> Blocks {
         let place = self.tree.circle.place;
         Blocks::Even {
             all: self.parcel(place..place + 1),

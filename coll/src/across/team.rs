@@ -1,6 +1,6 @@
 //! Some ranks of a group, as an exchange of their own.
 
-use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_datatype::{Buffer, ReduceOnReceive};
 
 use crate::{Exchange, Hosts};
 
@@ -38,7 +38,7 @@ impl<X> Team<'_, X> {
 #[allow(unsafe_code)]
 unsafe impl<X: Exchange> Exchange for Team<'_, X> {
     type Transfer = X::Transfer;
-    type Board = X::Board;
+    type Area = X::Area;
 
     fn rank(&self) -> usize {
         self.rank
@@ -49,8 +49,8 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
     }
 
     /// Hosts may differ in this, so it counts only within one.
-    fn crowded(&self) -> bool {
-        !self.networked() && self.group.crowded()
+    fn oversubscribed(&self) -> bool {
+        !self.networked() && self.group.oversubscribed()
     }
 
     fn core_cache(&self) -> usize {
@@ -69,8 +69,14 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
         self.group.receive(self.in_group(from), into)
     }
 
-    fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> X::Transfer {
-        self.group.receive_folded(self.in_group(from), into, fold)
+    fn receive_reducing(
+        &self,
+        from: usize,
+        into: &Buffer,
+        reduction: ReduceOnReceive,
+    ) -> X::Transfer {
+        self.group
+            .receive_reducing(self.in_group(from), into, reduction)
     }
 
     fn wait(&self, transfer: X::Transfer) -> impl Future<Output = ()> {
@@ -85,7 +91,7 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
         self.group.misfit(self.in_group(from), arrived, room);
     }
 
-    fn board(&self) -> Option<&X::Board> {
-        (!self.networked()).then(|| self.group.board())?
+    fn area(&self) -> Option<&X::Area> {
+        (!self.networked()).then(|| self.group.area())?
     }
 }

@@ -2,12 +2,14 @@ use oxmpi_datatype::Buffer;
 use smallvec::SmallVec;
 
 use super::pairwise;
-use crate::board::{board_for, read_note, room, write_note};
+use crate::area::{area_for, read_note, room, write_note};
 use crate::exchange::{Pending, deliver, wait_all};
 use crate::scratch::Scratch;
 use crate::shape::{Circle, Split, clip, pieces, starts, wrap};
-use crate::tuning::{ALLGATHER_DIRECT_RANKS, ALLGATHER_PACKED_MAX, CROWDED_ALLGATHER_DIRECT_RANKS};
-use crate::{Blocks, Board, Exchange};
+use crate::tuning::{
+    ALLGATHER_DIRECT_RANKS, ALLGATHER_PACKED_MAX, OVERSUBSCRIBED_ALLGATHER_DIRECT_RANKS,
+};
+use crate::{Blocks, Exchange, SharedArea};
 
 #[inline]
 pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks) {
@@ -20,21 +22,21 @@ pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Block
     if let Some(send) = send {
         deliver(x, x.rank(), send, &place);
     }
-    if let Some(board) = board_for(x, longest) {
-        if longest <= room(board) {
-            write_note(board, own);
-            board.meet().await;
+    if let Some(area) = area_for(x, longest) {
+        if longest <= room(area) {
+            write_note(area, own);
+            area.meet().await;
             for from in others(x) {
-                deliver(x, from, &read_note(board, from), &receive.get(from));
+                deliver(x, from, &read_note(area, from), &receive.get(from));
             }
         } else {
-            on_board_in_pieces(x, board, &place, receive).await;
+            in_area_in_pieces(x, area, &place, receive).await;
         }
         return;
     }
     let few = size
-        <= if x.crowded() {
-            CROWDED_ALLGATHER_DIRECT_RANKS
+        <= if x.oversubscribed() {
+            OVERSUBSCRIBED_ALLGATHER_DIRECT_RANKS
         } else {
             ALLGATHER_DIRECT_RANKS.on(x)
         };
@@ -59,16 +61,21 @@ pub fn others(x: &impl Exchange) -> impl Iterator<Item = usize> {
     (1..size).map(move |step| wrap(rank + step, size))
 }
 
-async fn on_board_in_pieces(x: &impl Exchange, board: &impl Board, own: &Buffer, receive: &Blocks) {
-    for piece in pieces(receive.longest(), room(board)) {
-        let piece_of = |block: &Buffer| block.slice(clip(piece.start, room(board), block.len()));
-        write_note(board, &piece_of(own));
-        board.meet().await;
+async fn in_area_in_pieces(
+    x: &impl Exchange,
+    area: &impl SharedArea,
+    own: &Buffer,
+    receive: &Blocks,
+) {
+    for piece in pieces(receive.longest(), room(area)) {
+        let piece_of = |block: &Buffer| block.slice(clip(piece.start, room(area), block.len()));
+        write_note(area, &piece_of(own));
+        area.meet().await;
         for from in others(x) {
             deliver(
                 x,
                 from,
-                &read_note(board, from),
+                &read_note(area, from),
                 &piece_of(&receive.get(from)),
             );
         }

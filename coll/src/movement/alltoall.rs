@@ -2,14 +2,14 @@ use oxmpi_datatype::Buffer;
 
 use super::allgather::others;
 use super::pairwise;
-use crate::board::{
-    BODY, LENGTH, board_for, cell_size, note_start, published, read_length, room, write_length,
+use crate::area::{
+    BODY, LENGTH, area_for, cell_size, note_start, published, read_length, room, write_length,
 };
 use crate::exchange::{deliver, send_receive};
 use crate::scratch::Scratch;
 use crate::shape::{doublings, pieces, wrap};
-use crate::tuning::{BOARD_ALLTOALL_MAX, BRUCK_MAX, BRUCK_RANKS, SWAP_SEGMENT};
-use crate::{Blocks, Board, Exchange};
+use crate::tuning::{AREA_ALLTOALL_MAX, BRUCK_MAX, BRUCK_RANKS, SWAP_SEGMENT};
+use crate::{Blocks, Exchange, SharedArea};
 
 #[inline]
 pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks) {
@@ -18,21 +18,21 @@ pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks
         deliver(x, rank, &send.get(rank), &receive.get(rank));
     }
     if let Blocks::Even { block, .. } = *source {
-        if let Some(board) = board_for(x, block)
-            && block <= BOARD_ALLTOALL_MAX
-            && block * (size - 1) <= room(board)
+        if let Some(area) = area_for(x, block)
+            && block <= AREA_ALLTOALL_MAX
+            && block * (size - 1) <= room(area)
         {
-            write_blocks(x, board, source, block);
-            board.meet().await;
-            return read_blocks(x, board, receive);
+            write_blocks(x, area, source, block);
+            area.meet().await;
+            return read_blocks(x, area, receive);
         }
         if suits_bruck(x, block) {
             return bruck(x, source, receive, block).await;
         }
     } else if size > 2
-        && let (Some(send), Some(board)) = (send, x.board())
+        && let (Some(send), Some(area)) = (send, x.area())
     {
-        return uneven_on_board(x, board, send, receive).await;
+        return uneven_in_area(x, area, send, receive).await;
     }
     direct_alltoall(x, send, receive).await;
 }
@@ -62,31 +62,31 @@ fn travelling(x: &impl Exchange, blocks: &Blocks, peer: usize) -> Option<Buffer>
 
 /// Writes the block length, then the blocks for the ranks after this one, around the circle.
 #[inline]
-fn write_blocks(x: &impl Exchange, board: &impl Board, send: &Blocks, block: usize) {
+fn write_blocks(x: &impl Exchange, area: &impl SharedArea, send: &Blocks, block: usize) {
     let Blocks::Even { all, .. } = send else {
         unreachable!("the caller found a block length")
     };
     let (rank, size) = (x.rank(), x.size());
     let (start, later) = (note_start(block * (size - 1)), block * (size - 1 - rank));
     if rank + 1 < size {
-        board.fill(start, &all.slice(block * (rank + 1)..block * size));
+        area.fill(start, &all.slice(block * (rank + 1)..block * size));
     }
     if rank > 0 {
-        board.fill(start + later, &all.slice(0..block * rank));
+        area.fill(start + later, &all.slice(0..block * rank));
     }
-    write_length(board, 0, block);
+    write_length(area, 0, block);
 }
 
 #[inline]
-fn read_blocks(x: &impl Exchange, board: &impl Board, receive: &Blocks) {
+fn read_blocks(x: &impl Exchange, area: &impl SharedArea, receive: &Blocks) {
     let size = x.size();
     for (step, from) in others(x).enumerate() {
-        let block = read_length(board, from, 0).min(room(board));
+        let block = read_length(area, from, 0).min(room(area));
         let at = note_start(block * (size - 1)) + block * (size - 2 - step);
         deliver(
             x,
             from,
-            &published(board, from, at.min(board.capacity()), block),
+            &published(area, from, at.min(area.capacity()), block),
             &receive.get(from),
         );
     }
@@ -94,21 +94,26 @@ fn read_blocks(x: &impl Exchange, board: &impl Board, receive: &Blocks) {
 
 /// No rank knows all the lengths, so each has a cell for every peer. The cell holds the block's
 /// length, and the block too if it is short; a long one follows as a message.
-async fn uneven_on_board(x: &impl Exchange, board: &impl Board, send: &Blocks, receive: &Blocks) {
-    let cell = cell_size(board, x.size());
-    let longest = BOARD_ALLTOALL_MAX.min(cell - LENGTH);
+async fn uneven_in_area(
+    x: &impl Exchange,
+    area: &impl SharedArea,
+    send: &Blocks,
+    receive: &Blocks,
+) {
+    let cell = cell_size(area, x.size());
+    let longest = AREA_ALLTOALL_MAX.min(cell - LENGTH);
     for to in others(x) {
         let (at, block) = (BODY + to * cell, send.get(to));
-        write_length(board, at, block.len());
+        write_length(area, at, block.len());
         if block.len() <= longest {
-            board.fill(at + LENGTH, &block);
+            area.fill(at + LENGTH, &block);
         }
     }
-    board.meet().await;
+    area.meet().await;
     let at = BODY + x.rank() * cell;
-    let incoming = |from| match (read_length(board, from, at), receive.get(from)) {
+    let incoming = |from| match (read_length(area, from, at), receive.get(from)) {
         (len, into) if len <= longest => {
-            deliver(x, from, &published(board, from, at + LENGTH, len), &into);
+            deliver(x, from, &published(area, from, at + LENGTH, len), &into);
             None
         }
         (_, into) => Some(into),
@@ -119,7 +124,7 @@ async fn uneven_on_board(x: &impl Exchange, board: &impl Board, send: &Blocks, r
 
 #[inline]
 pub fn suits_bruck(x: &impl Exchange, block: usize) -> bool {
-    block <= BRUCK_MAX.on(x) && x.size() >= BRUCK_RANKS.on(x) && !x.crowded()
+    block <= BRUCK_MAX.on(x) && x.size() >= BRUCK_RANKS.on(x) && !x.oversubscribed()
 }
 
 /// A block travels its distance as a sum of powers of two, in company with many others.

@@ -1,16 +1,16 @@
 use oxmpi_datatype::Buffer;
 
 use super::{down_tree, toward_root};
-use crate::board::board_for;
+use crate::area::area_for;
 use crate::exchange::send_receive;
 use crate::shape::{Tree, doublings, wrap};
-use crate::{Board, Exchange};
+use crate::{Exchange, SharedArea};
 
 #[inline]
 pub async fn barrier(x: &impl Exchange) {
-    if let Some(board) = board_for(x, 0) {
-        board.meet().await;
-    } else if x.crowded() && x.size() > 2 {
+    if let Some(area) = area_for(x, 0) {
+        area.meet().await;
+    } else if x.oversubscribed() && x.size() > 2 {
         arrive(x).await;
         down_tree(x, Tree::new(x, 0), |_| Buffer::empty()).await;
     } else {
@@ -31,8 +31,8 @@ async fn disseminate(x: &impl Exchange) {
 
 /// Ends on rank 0 once every rank has begun. The others need not wait.
 pub async fn arrive(x: &impl Exchange) {
-    match board_for(x, 0) {
-        Some(board) => board.meet().await,
+    match area_for(x, 0) {
+        Some(area) => area.meet().await,
         None => toward_root(x, Tree::new(x, 0), |_| Buffer::empty()).await,
     }
 }

@@ -1,11 +1,11 @@
 use oxmpi_datatype::Buffer;
 
 use super::{circulate, down_tree};
-use crate::board::{BODY, board_for, published, read_length, room, write_length};
+use crate::area::{BODY, area_for, published, read_length, room, write_length};
 use crate::exchange::{receive, send};
 use crate::shape::{Split, Tree, clip};
-use crate::tuning::{BCAST_SCATTER_MIN, BCAST_SCATTER_RANKS, BOARD_BCAST_MIN};
-use crate::{Board, Exchange};
+use crate::tuning::{AREA_BCAST_MIN, BCAST_SCATTER_MIN, BCAST_SCATTER_RANKS};
+use crate::{Exchange, SharedArea};
 
 #[inline]
 pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {
@@ -16,11 +16,11 @@ pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {
         } else {
             receive(x, root, data).await;
         }
-    } else if len >= BOARD_BCAST_MIN
-        && let Some(board) = board_for(x, len)
+    } else if len >= AREA_BCAST_MIN
+        && let Some(area) = area_for(x, len)
     {
-        on_board(x, board, data, root).await;
-    } else if len >= BCAST_SCATTER_MIN && x.size() >= BCAST_SCATTER_RANKS && !x.crowded() {
+        in_area(x, area, data, root).await;
+    } else if len >= BCAST_SCATTER_MIN && x.size() >= BCAST_SCATTER_RANKS && !x.oversubscribed() {
         let (tree, split) = (Tree::new(x, root), Split::evenly(len, x.size()));
         down_tree(x, tree, |places| data.slice(split.span(places))).await;
         circulate(x, data, split, Some(root)).await;
@@ -30,21 +30,21 @@ pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {
 }
 
 /// The root writes each piece while the others read the one before.
-async fn on_board(x: &impl Exchange, board: &impl Board, data: &Buffer, root: usize) {
+async fn in_area(x: &impl Exchange, area: &impl SharedArea, data: &Buffer, root: usize) {
     let (mut at, mut total) = (0, data.len());
     while at < total {
-        let piece = data.slice(clip(at, room(board), data.len()));
+        let piece = data.slice(clip(at, room(area), data.len()));
         if x.rank() == root {
-            board.fill(BODY, &piece);
-            write_length(board, 0, total);
+            area.fill(BODY, &piece);
+            write_length(area, 0, total);
         }
-        board.meet().await;
+        area.meet().await;
         if x.rank() != root {
-            total = read_length(board, root, 0);
+            total = read_length(area, root, 0);
             let fits = piece.len().min(total.saturating_sub(at));
-            piece.copy_from(&published(board, root, BODY, fits));
+            piece.copy_from(&published(area, root, BODY, fits));
         }
-        at += room(board);
+        at += room(area);
     }
     if total > data.len() {
         x.misfit(root, total, data.len());

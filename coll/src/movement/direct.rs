@@ -5,7 +5,7 @@ use oxmpi_datatype::Buffer;
 use crate::Exchange;
 use crate::exchange::{Pending, wait_all};
 use crate::shape::wrap;
-use crate::tuning::{CROWDED_CACHE_PARTS, CROWDED_WINDOW, WINDOW};
+use crate::tuning::{OVERSUBSCRIBED_CACHE_PARTS, OVERSUBSCRIBED_WINDOW, WINDOW};
 
 /// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window at a time.
 /// Between groups of different sizes, `circle` is the larger size. `None` makes no message.
@@ -19,10 +19,10 @@ pub async fn pairwise<B: Into<Option<Buffer>>>(
     incoming: impl Fn(usize) -> B,
 ) {
     let mut pending = Pending::new();
-    let (window, most_bytes) = if x.crowded() {
+    let (window, most_bytes) = if x.oversubscribed() {
         (
-            CROWDED_WINDOW,
-            x.core_cache().div_ceil(CROWDED_CACHE_PARTS).max(1),
+            OVERSUBSCRIBED_WINDOW,
+            x.core_cache().div_ceil(OVERSUBSCRIBED_CACHE_PARTS).max(1),
         )
     } else {
         (WINDOW.on(x), usize::MAX)

@@ -12,8 +12,8 @@ use crate::tuning::{ROOTED_TREE_MAX, ROOTED_TREE_RANKS};
 use crate::{Blocks, Exchange};
 
 /// Whether short blocks among so many ranks of one host go along a tree.
-pub fn may_relay(ranks: usize, crowded: bool) -> bool {
-    ranks >= ROOTED_TREE_RANKS && !crowded
+pub fn may_relay(ranks: usize, oversubscribed: bool) -> bool {
+    ranks >= ROOTED_TREE_RANKS && !oversubscribed
 }
 
 pub async fn gather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks, root: usize) {
@@ -67,7 +67,7 @@ impl Relay {
     /// A relay, if the blocks are small and many enough to travel along a tree.
     fn choose(x: &impl Exchange, block: Option<usize>, root: usize) -> Option<Self> {
         let block = block?;
-        (block <= ROOTED_TREE_MAX && may_relay(x.size(), x.crowded())).then(|| {
+        (block <= ROOTED_TREE_MAX && may_relay(x.size(), x.oversubscribed())).then(|| {
             let tree = Tree::new(x, root);
             Self {
                 tree,

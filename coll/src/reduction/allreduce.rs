@@ -1,4 +1,4 @@
-use super::on_board::{Recipient, table};
+use super::in_area::{Recipient, table};
 use super::order::{Parts, by_halves};
 use super::reduce::up_tree;
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
@@ -27,10 +27,10 @@ pub async fn allreduce(x: &impl Exchange, reduction: &Reduction) {
     } else if x.size() == 2
         && vectors.bytes() <= PAIR_WHOLE_VECTOR_MAX.on(x).min(SEGMENT.on(x))
         && !vectors.in_place()
-        && let Some(fold) = vectors.fold(Side::of(1 - x.rank(), x.rank()))
+        && let Some(reduction) = vectors.reduce_on_receive(Side::of(1 - x.rank(), x.rank()))
     {
         // The same messages as `by_doubling`, which the other rank may be in.
-        let receiving = x.receive_folded(1 - x.rank(), &vectors.target(), fold);
+        let receiving = x.receive_reducing(1 - x.rank(), &vectors.target(), reduction);
         let sending = x.send(1 - x.rank(), &vectors.source());
         x.wait(sending).await;
         x.wait(receiving).await;
@@ -56,7 +56,7 @@ pub async fn allreduce_by_messages(x: &impl Exchange, vectors: Vectors<'_>) {
         for segment in sliced_segments(x, vectors) {
             by_doubling::<true>(x, segment).await;
         }
-    } else if x.crowded() && size > 2 {
+    } else if x.oversubscribed() && size > 2 {
         up_tree(x, vectors, 0).await;
         bcast(x, &vectors.target(), 0).await;
     } else {

@@ -1,7 +1,7 @@
 //! Collectives that combine data.
 
 mod allreduce;
-mod on_board;
+mod in_area;
 mod order;
 mod reduce;
 mod reduce_scatter;

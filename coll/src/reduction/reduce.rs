@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::on_board::{Recipient, table};
+use super::in_area::{Recipient, table};
 use super::order::{Combiner, Parts, by_halves};
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
@@ -11,11 +11,11 @@ use crate::Exchange;
 use crate::exchange::{Pending, send, wait_all};
 use crate::movement::{collect, toward_root};
 use crate::shape::{Circle, Split, Tree, radix_for};
-use crate::tuning::{BOARD_REDUCE_MIN, SEGMENT, WHOLE_VECTOR_MAX};
+use crate::tuning::{AREA_REDUCE_MIN, SEGMENT, WHOLE_VECTOR_MAX};
 
 pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     let (size, bytes) = (x.size(), vectors.bytes());
-    if bytes >= BOARD_REDUCE_MIN
+    if bytes >= AREA_REDUCE_MIN
         && let Some(table) = table(x, vectors)
     {
         let split = Split::evenly(vectors.count, size);
@@ -25,7 +25,7 @@ pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     } else if bytes > WHOLE_VECTOR_MAX.on(x)
         && size > 2
         && (vectors.commutative() || !x.networked())
-        && !x.crowded()
+        && !x.oversubscribed()
     {
         by_slices(x, vectors, root).await;
     } else {

@@ -1,4 +1,4 @@
-use super::on_board::{Recipient, table};
+use super::in_area::{Recipient, table};
 use super::order::{Combiner, by_halves};
 use super::reduce::up_tree;
 use super::vectors::{Address, Side};

@@ -1,5 +1,5 @@
 use super::Vectors;
-use super::on_board::table;
+use super::in_area::table;
 use super::order::as_in_scan;
 use super::vectors::Side;
 use crate::Exchange;

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use oxmpi_datatype::{Buffer, Fold, Kernel, Layout, Operation};
+use oxmpi_datatype::{Buffer, Kernel, Layout, Operation, ReduceOnReceive};
 
 use crate::Exchange;
 use crate::scratch::{CACHE_LINE, Scratch};
@@ -300,9 +300,9 @@ impl<'a> Vectors<'a> {
     /// Starts to set the output to the input combined with a vector from another rank.
     #[inline]
     pub fn absorb<X: Exchange>(self, x: &X, from: usize, side: Side) -> Arrival<'a, X::Transfer> {
-        match self.fold(side) {
-            Some(fold) => Arrival {
-                transfer: x.receive_folded(from, &self.target(), fold),
+        match self.reduce_on_receive(side) {
+            Some(reduction) => Arrival {
+                transfer: x.receive_reducing(from, &self.target(), reduction),
                 staged: None,
             },
             None => self.stage(x, from, side),
@@ -311,12 +311,12 @@ impl<'a> Vectors<'a> {
 
     /// How the exchange can combine a vector with the input as it arrives, if it can.
     #[inline]
-    pub fn fold(self, side: Side) -> Option<Fold> {
+    pub fn reduce_on_receive(self, side: Side) -> Option<ReduceOnReceive> {
         let kernel = self
             .kernel()
             .filter(|kernel| self.dense() && kernel.stride() <= CACHE_LINE)?;
-        // SAFETY: see the type's contract; the fold is used with this output.
-        Some(unsafe { Fold::new(kernel, self.input.0, side == Side::Left) })
+        // SAFETY: see the type's contract; the reduce-on-receive is used with this output.
+        Some(unsafe { ReduceOnReceive::new(kernel, self.input.0, side == Side::Left) })
     }
 
     /// Like `absorb`, but the input may be sent until [`Arrival::finish`] is called.

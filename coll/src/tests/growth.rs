@@ -10,7 +10,7 @@ use oxmpi_datatype::{Layout, Operation, Primitive};
 use super::movement::{Lengths, check_bcast, check_rooted};
 use super::reduction::{Algebra, Problem};
 use super::{Machine, Memory, Outcome, Placement, any_bytes};
-use crate::board::LENGTH;
+use crate::area::LENGTH;
 use crate::tuning::{
     RELAY_MAX, ROOTED_TREE_RANKS, SCATTER_CELL, UNEVEN_RELAY_MAX, WHOLE_VECTOR_MAX, WINDOW,
 };
@@ -26,7 +26,7 @@ struct Shape {
     ranks: usize,
     hosts: usize,
     /// Ranks on the fullest host.
-    near: usize,
+    node_size: usize,
     in_order: bool,
 }
 
@@ -34,11 +34,11 @@ struct Shape {
 struct Theory {
     network_rounds: usize,
     /// Rounds beyond those.
-    near_rounds: usize,
+    intra_node_rounds: usize,
     network_messages: usize,
     network_bytes: RangeInclusive<usize>,
     /// Bytes beyond those.
-    near_bytes: usize,
+    intra_node_bytes: usize,
     host_bytes: usize,
 }
 
@@ -48,10 +48,10 @@ impl Theory {
         let most_bytes = self.network_bytes.end() + first.network_bytes.end();
         Self {
             network_rounds: self.network_rounds + first.network_rounds,
-            near_rounds: self.near_rounds + first.near_rounds,
+            intra_node_rounds: self.intra_node_rounds + first.intra_node_rounds,
             network_messages: self.network_messages + messages * first.network_messages,
             network_bytes: *self.network_bytes.start()..=most_bytes,
-            near_bytes: self.near_bytes + first.near_bytes,
+            intra_node_bytes: self.intra_node_bytes + first.intra_node_bytes,
             host_bytes: self.host_bytes + first.host_bytes,
         }
     }
@@ -73,7 +73,7 @@ impl Shape {
             machine,
             ranks,
             hosts: hosts.count(),
-            near: hosts.most_ranks(),
+            node_size: hosts.most_ranks(),
             in_order: hosts.in_rank_order(),
         }
     }
@@ -113,10 +113,10 @@ impl Shape {
     #[track_caller]
     fn check(self, outcome: &Outcome, theory: &Theory) {
         let holds = outcome.network_rounds <= theory.network_rounds
-            && outcome.rounds <= theory.network_rounds + theory.near_rounds
+            && outcome.rounds <= theory.network_rounds + theory.intra_node_rounds
             && outcome.network_messages <= theory.network_messages
             && theory.network_bytes.contains(&outcome.network_bytes)
-            && outcome.bytes - outcome.network_bytes <= theory.near_bytes
+            && outcome.bytes - outcome.network_bytes <= theory.intra_node_bytes
             && outcome.host_bytes <= theory.host_bytes;
         assert!(holds, "{outcome:?} on {:?}", self.machine);
     }
@@ -172,20 +172,23 @@ growth_tests!(
 
 fn barrier(shape: Shape) {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
-    for board in [false, true] {
+    for area in [false, true] {
         let outcome = Machine {
-            board,
+            area,
             ..shape.machine
         }
         .run(&vec![Collective::Barrier; ranks]);
         let theory = Theory {
             network_rounds: log(hosts),
-            near_rounds: log(near) + 1,
+            intra_node_rounds: log(node_size) + 1,
             network_messages: log(hosts),
             network_bytes: exactly(0),
-            near_bytes: 0,
+            intra_node_bytes: 0,
             host_bytes: 0,
         };
         shape.check(&outcome, &theory);
@@ -196,15 +199,18 @@ fn barrier(shape: Shape) {
 /// A tree of radix 4 that carries `len` bytes once along each edge.
 fn tree(shape: Shape, len: usize) -> Theory {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     let depth = log(hosts).div_ceil(2);
     Theory {
         network_rounds: depth,
-        near_rounds: log(near).div_ceil(2),
+        intra_node_rounds: log(node_size).div_ceil(2),
         network_messages: 3 * depth,
         network_bytes: exactly((hosts - 1) * len),
-        near_bytes: (ranks - hosts) * len,
+        intra_node_bytes: (ranks - hosts) * len,
         host_bytes: 3 * depth * len,
     }
 }
@@ -212,16 +218,19 @@ fn tree(shape: Shape, len: usize) -> Theory {
 /// Two passes over slices, in which no host moves more than `len` bytes each.
 fn slices(shape: Shape, len: usize) -> Theory {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     // Within a host, shorter pieces go one after another.
-    let pieces = len.div_ceil(1024 * if near < 8 { 1 } else { near });
+    let pieces = len.div_ceil(1024 * if node_size < 8 { 1 } else { node_size });
     Theory {
         network_rounds: 2 * log(hosts),
-        near_rounds: 4 * log(near) * pieces,
+        intra_node_rounds: 4 * log(node_size) * pieces,
         network_messages: 4 * log(hosts),
         network_bytes: (hosts - 1) * len..=(hosts - 1 + log(hosts)) * len,
-        near_bytes: 3 * (ranks - hosts) * len,
+        intra_node_bytes: 3 * (ranks - hosts) * len,
         host_bytes: 2 * len,
     }
 }
@@ -237,7 +246,10 @@ fn bcast(shape: Shape) {
 
 fn gather_and_scatter(shape: Shape) {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     for gathering in [false, true] {
         let run = |even, len: usize| {
@@ -254,7 +266,7 @@ fn gather_and_scatter(shape: Shape) {
             Theory {
                 network_messages: if straight { hosts - 1 } else { 3 * depth },
                 network_bytes: 0..=ranks * len * if straight { 1 } else { depth },
-                near_bytes: ranks * len * log(near).div_ceil(2),
+                intra_node_bytes: ranks * len * log(node_size).div_ceil(2),
                 host_bytes: ranks * len,
                 ..tree(shape, len)
             }
@@ -269,10 +281,10 @@ fn gather_and_scatter(shape: Shape) {
         let long = 2 * RELAY_MAX;
         let straight = Theory {
             network_rounds: 1,
-            near_rounds: 0,
+            intra_node_rounds: 0,
             network_messages: ranks - 1,
-            network_bytes: (ranks - near) * long..=(ranks - 1) * long,
-            near_bytes: (near - 1) * long,
+            network_bytes: (ranks - node_size) * long..=(ranks - 1) * long,
+            intra_node_bytes: (node_size - 1) * long,
             host_bytes: ranks * long,
         };
         let theory = match gathering {
@@ -327,17 +339,20 @@ fn check_all_to_all(shape: Shape, block: usize, gathering: bool) -> Outcome {
 
 fn allgather(shape: Shape) {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     let total = ranks;
     let theory = Theory {
         network_rounds: log(hosts),
-        near_rounds: 3 * log(near),
+        intra_node_rounds: 3 * log(node_size),
         network_messages: 2 * log(hosts),
         network_bytes: exactly((hosts - 1) * total),
-        near_bytes: (ranks - hosts) * 2 * total,
+        intra_node_bytes: (ranks - hosts) * 2 * total,
         // A full host among emptier ones passes on more than it takes in.
-        host_bytes: if near * hosts == ranks {
+        host_bytes: if node_size * hosts == ranks {
             total
         } else {
             2 * total
@@ -348,24 +363,27 @@ fn allgather(shape: Shape) {
 
 fn alltoall(shape: Shape) {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     // Bruck's algorithm, or at least no more than a message for each two hosts.
     let mut short = Theory {
         network_rounds: log(hosts).max(hosts.div_ceil(WINDOW.network)),
-        near_rounds: 2 * log(near),
+        intra_node_rounds: 2 * log(node_size),
         network_messages: hosts - 1,
-        network_bytes: 0..=(near * hosts).pow(2) * log(hosts).div_ceil(2).max(1),
-        near_bytes: ranks
+        network_bytes: 0..=(node_size * hosts).pow(2) * log(hosts).div_ceil(2).max(1),
+        intra_node_bytes: ranks
             * ranks
             * if hosts == 1 {
                 log(ranks).div_ceil(2)
             } else {
-                2 * log(near).div_ceil(2)
+                2 * log(node_size).div_ceil(2)
             },
-        host_bytes: near * near * hosts * log(hosts).div_ceil(2).max(1),
+        host_bytes: node_size * node_size * hosts * log(hosts).div_ceil(2).max(1),
     };
-    if near <= 5 && hosts >= 8 {
+    if node_size <= 5 && hosts >= 8 {
         (short.network_rounds, short.network_messages) = (log(hosts), log(hosts));
     }
     shape.check(&check_all_to_all(shape, 1, false), &short);
@@ -375,11 +393,11 @@ fn alltoall(shape: Shape) {
         let block = 260;
         let direct = Theory {
             network_rounds: ranks.div_ceil(WINDOW.network),
-            near_rounds: ranks.div_ceil(WINDOW.memory),
+            intra_node_rounds: ranks.div_ceil(WINDOW.memory),
             network_messages: ranks - 1,
-            network_bytes: ranks * (ranks - near) * block..=ranks * (ranks - 1) * block,
-            near_bytes: ranks * (near - 1) * block,
-            host_bytes: near * ranks * block,
+            network_bytes: ranks * (ranks - node_size) * block..=ranks * (ranks - 1) * block,
+            intra_node_bytes: ranks * (node_size - 1) * block,
+            host_bytes: node_size * ranks * block,
         };
         shape.check(&check_all_to_all(shape, block, false), &direct);
     }
@@ -392,13 +410,13 @@ fn flat(shape: Shape, theory: impl Fn(Shape) -> Theory) -> Theory {
     }
     let apart = theory(Shape {
         hosts: shape.ranks,
-        near: 1,
+        node_size: 1,
         ..shape
     });
     Theory {
         network_bytes: 0..=*apart.network_bytes.end(),
-        near_bytes: *apart.network_bytes.end(),
-        host_bytes: apart.host_bytes.saturating_mul(shape.near),
+        intra_node_bytes: *apart.network_bytes.end(),
+        host_bytes: apart.host_bytes.saturating_mul(shape.node_size),
         ..apart
     }
 }
@@ -416,15 +434,18 @@ fn reduce(shape: Shape) {
 /// Recursive doubling, with a round before and after unless the players are a power of two.
 fn doubling(shape: Shape, len: usize) -> Theory {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     let (levels, extra) = (hosts.ilog2() as usize, hosts - (1 << hosts.ilog2()));
     Theory {
         network_rounds: levels + if extra > 0 { 2 } else { 0 },
-        near_rounds: log(near) + 1,
+        intra_node_rounds: log(node_size) + 1,
         network_messages: log(hosts),
         network_bytes: exactly(((levels << levels) + 2 * extra) * len),
-        near_bytes: len
+        intra_node_bytes: len
             * if hosts == 1 {
                 ranks * log(ranks)
             } else {
@@ -454,7 +475,7 @@ fn allreduce(shape: Shape) {
     // Halving moves as little in all. A host that plays for two moves a vector more.
     let halving = |shape: Shape| Theory {
         network_rounds: 2 * log(shape.hosts),
-        near_rounds: UNBOUNDED,
+        intra_node_rounds: UNBOUNDED,
         host_bytes: 3 * 2048,
         ..least(shape, 2048)
     };
@@ -463,15 +484,18 @@ fn allreduce(shape: Shape) {
 
 fn reduce_scatter(shape: Shape) {
     let Shape {
-        ranks, hosts, near, ..
+        ranks,
+        hosts,
+        node_size,
+        ..
     } = shape;
     let theory = Theory {
         network_rounds: log(hosts),
-        near_rounds: 3 * log(near),
+        intra_node_rounds: 3 * log(node_size),
         network_messages: 2 * log(hosts),
         network_bytes: exactly((hosts - 1) * ranks),
-        near_bytes: (ranks - hosts) * 2 * ranks,
-        host_bytes: if near * hosts == ranks {
+        intra_node_bytes: (ranks - hosts) * 2 * ranks,
+        host_bytes: if node_size * hosts == ranks {
             ranks
         } else {
             2 * ranks
@@ -491,9 +515,9 @@ fn reduce_scatter(shape: Shape) {
         let up = tree(shape, 8 * count);
         Theory {
             network_rounds: 2 * up.network_rounds,
-            near_rounds: up.near_rounds + 1,
+            intra_node_rounds: up.intra_node_rounds + 1,
             network_bytes: *up.network_bytes.start()..=2 * up.network_bytes.end(),
-            near_bytes: 2 * up.near_bytes,
+            intra_node_bytes: 2 * up.intra_node_bytes,
             ..up
         }
     };
@@ -503,7 +527,7 @@ fn reduce_scatter(shape: Shape) {
     theory.host_bytes *= 2;
     // Within a host they are halved and put together again, before the shares are handed out.
     if 8 * count > WHOLE_VECTOR_MAX.memory {
-        theory.near_rounds = theory.near_rounds.max(2 * log(near) + 1);
+        theory.intra_node_rounds = theory.intra_node_rounds.max(2 * log(node_size) + 1);
     }
     shape.check(&shape.ordered(8 * count).reduce_scatter(&[shares]), &theory);
 
@@ -512,10 +536,10 @@ fn reduce_scatter(shape: Shape) {
         let share = 8 * 140;
         let pairwise = Theory {
             network_rounds: UNBOUNDED,
-            near_rounds: UNBOUNDED,
+            intra_node_rounds: UNBOUNDED,
             network_messages: UNBOUNDED,
             network_bytes: exactly((hosts - 1) * ranks * share),
-            near_bytes: 2 * (ranks - hosts) * ranks * share,
+            intra_node_bytes: 2 * (ranks - hosts) * ranks * share,
             host_bytes: 2 * ranks * share,
         };
         shape.check(
@@ -530,19 +554,22 @@ fn reduce_scatter(shape: Shape) {
 fn scan(shape: Shape) {
     for exclusive in [false, true] {
         let doubling = |Shape {
-                            ranks, hosts, near, ..
+                            ranks,
+                            hosts,
+                            node_size,
+                            ..
                         }| Theory {
             network_rounds: log(hosts) + 1,
-            near_rounds: 2 * log(near) + 2,
+            intra_node_rounds: 2 * log(node_size) + 2,
             network_messages: log(hosts) + 1,
             network_bytes: (hosts - 1) * 8..=hosts * (log(hosts) + 1) * 8,
-            near_bytes: ranks * (log(near) + 3) * 8,
+            intra_node_bytes: ranks * (log(node_size) + 3) * 8,
             host_bytes: (log(hosts) + 1) * 8,
         };
         shape.check(&shape.ordered(8).scan(exclusive), &flat(shape, doubling));
     }
     // A chain moves each byte into each host once.
-    if shape.ranks <= 12 && shape.near == 1 {
+    if shape.ranks <= 12 && shape.node_size == 1 {
         let len = 2048 * shape.ranks;
         let outcome = shape.sum(len).scan(false);
         assert_eq!(outcome.network_bytes, (shape.ranks - 1) * len);
@@ -561,10 +588,10 @@ fn every_peer() {
     let pairs = ranks * (ranks - 1);
     let steps = |network_rounds| Theory {
         network_rounds,
-        near_rounds: 0,
+        intra_node_rounds: 0,
         network_messages: ranks - 1,
         network_bytes: exactly(pairs),
-        near_bytes: 0,
+        intra_node_bytes: 0,
         host_bytes: ranks - 1,
     };
     let windows = steps(ranks.div_ceil(WINDOW.memory));

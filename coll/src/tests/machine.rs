@@ -23,8 +23,8 @@ pub struct Machine {
     pub groups: [usize; 2],
     pub placement: Placement,
     /// Whether hosts have these. Among several hosts, some do not.
-    pub board: bool,
-    pub crowded: bool,
+    pub area: bool,
+    pub oversubscribed: bool,
     pub seed: u64,
     /// Changes the order of events, and nothing else.
     pub order: u64,
@@ -33,13 +33,13 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// One group, with no board and no crowding.
+    /// One group, with no shared area and no oversubscription.
     pub fn plain(ranks: usize, placement: Placement) -> Self {
         Self {
             groups: [ranks, 0],
             placement,
-            board: false,
-            crowded: false,
+            area: false,
+            oversubscribed: false,
             seed: ranks as u64,
             order: 0,
             stepwise: false,
@@ -88,10 +88,10 @@ impl Machine {
         Hosts::new(self.group(rank).map(|rank| self.host(rank) as u32))
     }
 
-    /// Whether `rank`'s host has a board, and whether it is crowded.
+    /// Whether `rank`'s host has a shared area, and whether it is oversubscribed.
     pub fn traits(self, rank: usize) -> [bool; 2] {
         let mut chance = self.chance(self.host(rank));
-        [self.board, self.crowded]
+        [self.area, self.oversubscribed]
             .map(|has| (self.placement == Placement::OneHost || chance.u8(..4) > 0) && has)
     }
 

@@ -14,7 +14,7 @@ use crate::Root;
 use machine::{Machine, Placement};
 use simulation::Outcome;
 
-/// Calls `test` for many single groups and placements, with and without a board and crowding.
+/// Calls `test` for many single groups and placements, with and without a shared area and oversubscription.
 fn within_groups(test: impl Fn(Machine, &mut Rng)) {
     for ranks in (1..=70).chain([200]) {
         on_machines([ranks, 0], (48 / ranks).max(1), &test);
@@ -44,7 +44,7 @@ fn on_machines(groups: [usize; 2], trials: usize, test: &impl Fn(Machine, &mut R
         let spread = spread.map(|placement| (placement, random.bool(), random.bool()));
         // The plain machine has the most algorithms.
         let one_host = [0, 0, 1, 2, 3].map(|kind| (Placement::OneHost, kind > 1, kind % 2 == 1));
-        for (placement, board, crowded) in one_host.into_iter().chain(spread) {
+        for (placement, area, oversubscribed) in one_host.into_iter().chain(spread) {
             // Large groups are slow to simulate, and differ little from their neighbours.
             if ranks > 24 && groups[1] == 0 && random.u8(..3) > 0 {
                 continue;
@@ -53,8 +53,8 @@ fn on_machines(groups: [usize; 2], trials: usize, test: &impl Fn(Machine, &mut R
             let machine = Machine {
                 groups,
                 placement,
-                board,
-                crowded,
+                area,
+                oversubscribed,
                 seed,
                 ..Machine::plain(ranks, placement)
             };

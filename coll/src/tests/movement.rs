@@ -292,9 +292,9 @@ fn sparse_transfers_match_in_order() {
 
 #[test]
 fn a_short_buffer_is_reported_and_not_overrun() {
-    for board in [false, true] {
+    for area in [false, true] {
         let machine = Machine {
-            board,
+            area,
             ..Machine::plain(3, Placement::OneHost)
         };
         let (content, bytes) = (any_bytes(&mut Rng::with_seed(1), 3000), Layout::bytes());

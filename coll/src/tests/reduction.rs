@@ -223,9 +223,9 @@ fn reduce() {
 #[test]
 fn reduce_elements_that_are_far_apart() {
     let mut random = Rng::with_seed(1);
-    for crowded in [false, true] {
+    for oversubscribed in [false, true] {
         let machine = Machine {
-            crowded,
+            oversubscribed,
             ..Machine::plain(7, Placement::OneHost)
         };
         let algebra = Algebra::spaced_affine(false, SCRATCH_KEPT_MAX / 2);
@@ -270,7 +270,7 @@ fn scan() {
     });
 }
 
-/// Only blocking calls have a board, and only while one is free. Oversubscription comes and goes too.
+/// Only blocking calls have a shared area, and only while one is free. Oversubscription comes and goes too.
 #[test]
 fn rounding_depends_only_on_the_arguments_and_the_hosts() {
     within_groups(|machine, random| {
@@ -316,8 +316,8 @@ fn rounding_depends_only_on_the_arguments_and_the_hosts() {
         };
         let other = Machine {
             order: 1,
-            board: !machine.board,
-            crowded: random.bool(),
+            area: !machine.area,
+            oversubscribed: random.bool(),
             ..machine
         };
         let first = results(machine);
@@ -327,7 +327,7 @@ fn rounding_depends_only_on_the_arguments_and_the_hosts() {
 }
 
 #[test]
-fn a_longer_vector_on_the_board_is_reported() {
+fn a_longer_vector_in_the_area_is_reported() {
     let Algebra { layout, operator } = Algebra::predefined(Operation::Sum, Primitive::U64);
     let memories = [16, 8, 16].map(|len| Memory::blank(&layout, len));
     let calls = memories.each_ref().map(|memory| {
@@ -338,7 +338,7 @@ fn a_longer_vector_on_the_board_is_reported() {
         Collective::allreduce(reduction)
     });
     let machine = Machine {
-        board: true,
+        area: true,
         ..Machine::plain(3, Placement::OneHost)
     };
     assert_eq!(machine.run(&calls).truncated, [1, 1]);

@@ -7,18 +7,18 @@ use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
-use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use super::Machine;
 use crate::scratch::Scratch;
 use crate::{
-    Board, Collective, Exchange, Hosts, movement, reduction, run, run_across, run_between,
+    Collective, Exchange, Hosts, SharedArea, movement, reduction, run, run_across, run_between,
 };
 
-/// The most ranks that a board is made for.
-const BOARD_RANKS: usize = 64;
+/// The most ranks that a shared area is made for.
+const AREA_RANKS: usize = 64;
 
 /// What a collective came to.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ pub struct Outcome {
     pub network_rounds: usize,
     /// The most messages between hosts that one rank sent, or received.
     pub network_messages: usize,
-    /// All that was sent, or written to boards.
+    /// All that was sent, or written to shared areas.
     pub bytes: usize,
     pub network_bytes: usize,
     /// The most that left one host, or entered it.
@@ -42,7 +42,7 @@ pub struct Outcome {
 
 impl Machine {
     fn capacity(self) -> usize {
-        48 + 64 * self.ranks().clamp(16, BOARD_RANKS)
+        48 + 64 * self.ranks().clamp(16, AREA_RANKS)
     }
 
     /// Runs a collective on every rank.
@@ -177,7 +177,7 @@ struct Half {
     clock: Clock,
     transfer: usize,
     buffer: Buffer,
-    fold: Option<Fold>,
+    reduction: Option<ReduceOnReceive>,
 }
 
 #[derive(Default)]
@@ -218,10 +218,10 @@ impl State {
     fn transfer(&mut self, machine: Machine, send: &Half, receive: &Half) {
         let mut bytes = vec![0; send.buffer.len().min(receive.buffer.len())];
         send.buffer.read(0, &mut bytes);
-        if let Some(fold) = receive.fold {
+        if let Some(reduction) = receive.reduction {
             assert_eq!(send.buffer.len(), receive.buffer.len());
             // SAFETY: the message and both operands are as long as the receive buffer.
-            unsafe { fold.apply(0, &bytes, receive.buffer.contiguous().unwrap()) };
+            unsafe { reduction.apply(0, &bytes, receive.buffer.contiguous().unwrap()) };
         } else {
             receive.buffer.write(0, &bytes);
         }
@@ -259,7 +259,7 @@ impl World {
             ranks: vec![Tally::default(); ranks],
             ..State::default()
         });
-        let slots = if machine.board { 2 * ranks } else { 0 };
+        let slots = if machine.area { 2 * ranks } else { 0 };
         Self {
             machine,
             state,
@@ -286,7 +286,13 @@ struct Endpoint<'a> {
 }
 
 impl Endpoint<'_> {
-    fn post(&self, peer: usize, receiving: bool, buffer: &Buffer, fold: Option<Fold>) -> usize {
+    fn post(
+        &self,
+        peer: usize,
+        receiving: bool,
+        buffer: &Buffer,
+        reduction: Option<ReduceOnReceive>,
+    ) -> usize {
         assert!(peer < self.reach.len());
         let (state, peer) = (&mut *self.world.state(), self.reach.start + peer);
         let transfer = state.transfers.insert(None);
@@ -301,7 +307,7 @@ impl Endpoint<'_> {
             clock: state.ranks[self.me].clock,
             transfer,
             buffer: buffer.clone(),
-            fold,
+            reduction,
         };
         queues[usize::from(receiving)].push_back(half);
         if queues.iter().all(|queue| !queue.is_empty()) {
@@ -339,7 +345,7 @@ impl Endpoint<'_> {
     }
 
     /// The ranks of this group on this host.
-    fn near(&self) -> impl ExactSizeIterator<Item = usize> {
+    fn node_ranks(&self) -> impl ExactSizeIterator<Item = usize> {
         (self.hosts.around(self.rank())).map(|rank| self.reach.start + rank)
     }
 }
@@ -347,7 +353,7 @@ impl Endpoint<'_> {
 // SAFETY: a transfer is done, and forgotten, before its wait ends.
 unsafe impl Exchange for Endpoint<'_> {
     type Transfer = usize;
-    type Board = Self;
+    type Area = Self;
 
     fn rank(&self) -> usize {
         self.me - self.world.machine.group(self.me).start
@@ -355,7 +361,7 @@ unsafe impl Exchange for Endpoint<'_> {
     fn size(&self) -> usize {
         self.reach.len()
     }
-    fn crowded(&self) -> bool {
+    fn oversubscribed(&self) -> bool {
         self.world.machine.traits(self.me)[1]
     }
     fn send(&self, to: usize, data: &Buffer) -> usize {
@@ -364,8 +370,8 @@ unsafe impl Exchange for Endpoint<'_> {
     fn receive(&self, from: usize, into: &Buffer) -> usize {
         self.post(from, true, into, None)
     }
-    fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> usize {
-        self.post(from, true, into, Some(fold))
+    fn receive_reducing(&self, from: usize, into: &Buffer, reduction: ReduceOnReceive) -> usize {
+        self.post(from, true, into, Some(reduction))
     }
     async fn wait(&self, transfer: usize) {
         let Ended { arrived, room, .. } = self.finish(transfer).await;
@@ -382,13 +388,14 @@ unsafe impl Exchange for Endpoint<'_> {
         assert_ne!(arrived, room);
         self.world.state().compare(self.me, arrived, room);
     }
-    fn board(&self) -> Option<&Self> {
-        (self.world.machine.traits(self.me)[0] && self.near().len() <= BOARD_RANKS).then_some(self)
+    fn area(&self) -> Option<&Self> {
+        (self.world.machine.traits(self.me)[0] && self.node_ranks().len() <= AREA_RANKS)
+            .then_some(self)
     }
 }
 
 // SAFETY: the slots last as long as the world, and a meeting waits for every rank.
-unsafe impl Board for Endpoint<'_> {
+unsafe impl SharedArea for Endpoint<'_> {
     fn capacity(&self) -> usize {
         self.world.machine.capacity()
     }
@@ -405,14 +412,17 @@ unsafe impl Board for Endpoint<'_> {
     }
     async fn meet(&self) {
         let round = self.round();
-        let met = |state: &State| self.near().all(|rank| state.ranks[rank].meetings > round);
+        let met = |state: &State| {
+            self.node_ranks()
+                .all(|rank| state.ranks[rank].meetings > round)
+        };
         {
             let mut state = self.world.state();
             let tally = &mut state.ranks[self.me];
             tally.arrivals[round % 2] = tally.clock;
             tally.meetings += 1;
             if met(&state) {
-                state.events.extend(self.near().map(Event::Poll));
+                state.events.extend(self.node_ranks().map(Event::Poll));
             }
         }
         let mut waited = false;
@@ -427,7 +437,7 @@ unsafe impl Board for Endpoint<'_> {
         .await;
         self.until(met).await;
         let ranks = &mut self.world.state().ranks;
-        for rank in self.near() {
+        for rank in self.node_ranks() {
             let arrival = ranks[rank].arrivals[round % 2];
             ranks[self.me].clock.follow(arrival.next(false));
         }

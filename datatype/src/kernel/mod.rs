@@ -106,27 +106,27 @@ impl Kernel {
 
 /// A reduction that is applied to a message as its pieces arrive, in place of a copy.
 #[derive(Clone, Copy, Debug)]
-pub struct Fold {
+pub struct ReduceOnReceive {
     kernel: Kernel,
     other: *const u8,
     incoming_first: bool,
 }
 
-// SAFETY: a fold is only an address; the caller of `apply` answers for the access.
-unsafe impl Send for Fold {}
+// SAFETY: a reduce-on-receive is only an address; the caller of `apply` answers for the access.
+unsafe impl Send for ReduceOnReceive {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Fold {}
+unsafe impl Sync for ReduceOnReceive {}
 
-impl Fold {
+impl ReduceOnReceive {
     /// Combines a message with the local operand `other`, by a kernel on a primitive without
     /// padding. `incoming_first` makes the message the left operand.
     ///
     /// # Safety
-    /// While the fold is in use, `other` must be readable for the length of the buffer that it is
+    /// While the reduce-on-receive is in use, `other` must be readable for the length of the buffer that it is
     /// used with, and be either that buffer or apart from it.
     #[inline]
-    pub unsafe fn new(kernel: Kernel, other: *const u8, incoming_first: bool) -> Fold {
-        Fold {
+    pub unsafe fn new(kernel: Kernel, other: *const u8, incoming_first: bool) -> ReduceOnReceive {
+        ReduceOnReceive {
             kernel,
             other,
             incoming_first,

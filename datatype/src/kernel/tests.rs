@@ -304,14 +304,18 @@ fn a_nan_is_located_only_if_there_is_no_number() {
 }
 
 #[test]
-fn a_fold_keeps_the_order_of_its_operands() {
+fn a_reduce_on_receive_keeps_the_order_of_its_operands() {
     let kernel = Kernel::find(Operation::Replace, Primitive::U16).unwrap();
     let other = [1u8, 2, 3, 4, 5, 6];
     for (incoming_first, expected) in [(true, [0, 0, 8, 9, 0, 0]), (false, [0, 0, 3, 4, 0, 0])] {
         let mut out = [0; 6];
         // SAFETY: both arrays have more than four bytes.
         unsafe {
-            Fold::new(kernel, other.as_ptr(), incoming_first).apply(2, &[8, 9], out.as_mut_ptr())
+            ReduceOnReceive::new(kernel, other.as_ptr(), incoming_first).apply(
+                2,
+                &[8, 9],
+                out.as_mut_ptr(),
+            )
         };
         assert_eq!(out, expected);
     }

@@ -12,13 +12,13 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::gate::Gate;
+use crate::credential::{Credential, Secret};
 use crate::hosts::{self, Host};
 use crate::launcher::Kind;
 use crate::link::{self, Backlog, Inbox, Patience};
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, HostId, Up};
-use crate::ticket::{Secret, Ticket};
 
 enum State {
     Awaited,
@@ -125,7 +125,7 @@ impl Branches {
         let mut notes = Vec::new();
         for subtree in hosts.chunks(hosts.len().div_ceil(config.width).max(1)) {
             let ((id, host), below) = (&subtree[0], &subtree[1..]);
-            let ticket = Ticket {
+            let credential = Credential {
                 host: *id,
                 parent: parent.clone(),
                 port,
@@ -134,13 +134,13 @@ impl Branches {
             let command = config.launcher.command(host, &program)?;
             let launcher = if config.launcher.kind == Kind::Manual {
                 notes.push(format!(
-                    "on {}, run {command:?} and type: {ticket}",
+                    "on {}, run {command:?} and type: {credential}",
                     host.name
                 ));
                 None
             } else {
                 notes.extend(config.verbose.then(|| format!("{parent} runs {command:?}")));
-                Some(run(command, &ticket, config, limit)?)
+                Some(run(command, &credential, config, limit)?)
             };
             let mut backlog = Backlog::default();
             backlog.push(self.secret.welcome(*id).as_bytes());
@@ -291,10 +291,10 @@ impl Branches {
     }
 }
 
-/// Starts a launcher and hands it the ticket.
+/// Starts a launcher and hands it the credential.
 fn run(
     mut command: std::process::Command,
-    ticket: &Ticket,
+    credential: &Credential,
     config: &Config,
     limit: DescriptorLimit,
 ) -> Result<Pid> {
@@ -310,6 +310,6 @@ fn run(
     let _ = child
         .stdin
         .take()
-        .map(|mut pipe| pipe.write_all(format!("{ticket}\n").as_bytes()));
+        .map(|mut pipe| pipe.write_all(format!("{credential}\n").as_bytes()));
     Ok(Pid::from_raw(child.id() as i32))
 }

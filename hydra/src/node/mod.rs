@@ -29,13 +29,13 @@ use oxmpi_pmi::server::{DEAD_RANKS_KEY, Server, Stage};
 use oxmpi_watch::Post;
 use socket2::Socket;
 
+use crate::credential::Secret;
 use crate::hosts::Host;
 use crate::link::CHUNK;
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, HostId, RankId, Stream, Up, WorldId};
 use crate::singleton::Guest;
-use crate::ticket::Secret;
 use branches::Branches;
 use feed::Feed;
 use fence::{Fence, Member};

@@ -20,6 +20,7 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::signal::{Signal, raise};
 
 use crate::LAUNCH_FAILED;
+use crate::credential::Secret;
 use crate::hosts::{self, Host, Hosts};
 use crate::link::MAX_BACKLOG;
 use crate::node::Node;
@@ -29,7 +30,6 @@ use crate::pattern::Origin;
 use crate::poller::Source;
 use crate::protocol::{Down, HostId, RankId, Stream, Up};
 use crate::singleton::Guest;
-use crate::ticket::Secret;
 use console::Console;
 use libraries::Libraries;
 use names::Names;
@@ -225,7 +225,7 @@ impl Root {
         };
         let timeout = self.timeout.map(|limit| self.started + limit);
         let clocks = self.profiler.as_ref().and_then(|it| it.next_round);
-        let watch = (self.watch.warden.deadline()).filter(|_| self.phase == Phase::Running);
+        let watch = (self.watch.detector.deadline()).filter(|_| self.phase == Phase::Running);
         timers
             .into_iter()
             .chain([timeout, clocks, watch])
@@ -303,7 +303,7 @@ impl Root {
             Up::Abort(id, code, message) => self.on_abort(id, code, &message)?,
             Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
             Up::LastCall(id, call) => _ = self.watch.last_calls.insert(id, call),
-            Up::Watch(news) => self.watch.warden.hear(news),
+            Up::Watch(news) => self.watch.detector.hear(news),
             Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
             Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,
             Up::Done { .. } | Up::Recorded(..) | Up::Time(..) => {}

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use oxmpi_watch::desk::Desk;
-use oxmpi_watch::{DEADLOCKED, LastCall, Order, Warden};
+use oxmpi_watch::status_socket::StatusSocket;
+use oxmpi_watch::{DEADLOCKED, DeadlockDetector, LastCall, Order};
 
 use super::{Phase, Root};
 use crate::LAUNCH_FAILED;
@@ -13,8 +13,8 @@ use crate::poller::{Poller, Source};
 use crate::protocol::{Down, RankId};
 
 pub struct Watch {
-    pub warden: Warden,
-    desk: Desk,
+    pub detector: DeadlockDetector,
+    status_socket: StatusSocket,
     /// Of ranks that have failed, until their ends are heard.
     pub last_calls: HashMap<RankId, LastCall>,
     /// The time limit, once it has passed. The job ends when its status is in.
@@ -23,11 +23,11 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(poller: &Poller) -> Result<Self> {
-        let desk = Desk::open()?;
-        poller.watch(&desk, Source::Owner, 0)?;
+        let status_socket = StatusSocket::open()?;
+        poller.watch(&status_socket, Source::Owner, 0)?;
         Ok(Self {
-            warden: Warden::from_settings()?,
-            desk,
+            detector: DeadlockDetector::from_settings()?,
+            status_socket,
             last_calls: HashMap::new(),
             timed_out: None,
         })
@@ -48,7 +48,7 @@ impl Root {
     pub(super) fn time_out(&mut self, limit: Duration) -> Result<()> {
         self.impatient = true;
         self.watch.timed_out = Some(limit);
-        self.watch.warden.want_status();
+        self.watch.detector.want_status();
         match self.worlds.iter().any(|world| world.joined) {
             true => Ok(()),
             false => self.end_timed_out(None),
@@ -65,18 +65,18 @@ impl Root {
     }
 
     pub(super) fn keep_watch(&mut self, now: Instant) -> Result<()> {
-        if self.watch.desk.admit() {
-            self.watch.warden.want_status();
+        if self.watch.status_socket.admit() {
+            self.watch.detector.want_status();
         }
         if self.phase != Phase::Running {
-            self.watch.desk.answer("the job is ending");
+            self.watch.status_socket.answer("the job is ending");
             return self.end_timed_out(None);
         }
-        for order in self.watch.warden.orders(now) {
+        for order in self.watch.detector.orders(now) {
             match order {
                 Order::Ask(question) => self.node.obey(Down::Ask(question))?,
                 Order::Status(status) => {
-                    (self.watch.desk)
+                    (self.watch.status_socket)
                         .answer(status.as_deref().unwrap_or("no rank has started MPI"));
                     self.end_timed_out(status.as_deref())?;
                 }

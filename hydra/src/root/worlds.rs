@@ -108,7 +108,7 @@ impl Root {
             profiler.add_world(&plan, &self.planner.hosts);
         }
         self.living += plan.hosts.len();
-        self.watch.warden.expect(plan.hosts.len());
+        self.watch.detector.expect(plan.hosts.len());
         self.worlds.push(World {
             plan,
             spawner,

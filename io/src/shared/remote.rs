@@ -46,48 +46,50 @@ impl Client {
 }
 
 pub struct Server {
-    desk: Arc<Desk>,
+    counter: Arc<Counter>,
     service: Request,
 }
 
-struct Desk {
+struct Counter {
     comm: Arc<Comm>,
     value: AtomicU64,
-    helper: Mutex<Option<JoinHandle<()>>>,
+    progress_thread: Mutex<Option<JoinHandle<()>>>,
     is_stopping: AtomicBool,
 }
 
 impl Server {
     pub fn start(comm: Arc<Comm>) -> Result<Self> {
-        let desk = Arc::new(Desk {
+        let counter = Arc::new(Counter {
             comm,
             value: 0.into(),
-            helper: Mutex::new(None),
+            progress_thread: Mutex::new(None),
             is_stopping: false.into(),
         });
-        let own = desk.clone();
+        let own = counter.clone();
         // A transfer fails to start only once MPI has ended.
         let service = service::spawn(async move { drop(own.answer().await) })?;
-        Ok(Self { desk, service })
+        Ok(Self { counter, service })
     }
 
     pub fn value(&self) -> &AtomicU64 {
-        &self.desk.value
+        &self.counter.value
     }
 
     pub fn stop(&self) -> Result<()> {
-        self.desk.is_stopping.store(true, SeqCst);
-        let helper = self.desk.helper.lock().take();
-        if let Some(helper) = helper {
-            helper.thread().unpark();
-            helper.join().expect("the helper does not panic");
+        self.counter.is_stopping.store(true, SeqCst);
+        let progress_thread = self.counter.progress_thread.lock().take();
+        if let Some(progress_thread) = progress_thread {
+            progress_thread.thread().unpark();
+            progress_thread
+                .join()
+                .expect("the progress thread does not panic");
         }
-        service::send(&self.desk.comm, LEADER, QUESTION, Buffer::empty())?.wait()?;
+        service::send(&self.counter.comm, LEADER, QUESTION, Buffer::empty())?.wait()?;
         self.service.wait().map(drop)
     }
 }
 
-impl Desk {
+impl Counter {
     async fn answer(self: &Arc<Self>) -> Result<()> {
         loop {
             let mut word = [0];
@@ -98,7 +100,7 @@ impl Desk {
             let (Source::Rank(asker), 1..) = (status.source, status.bytes) else {
                 return Ok(());
             };
-            self.engage_helper();
+            self.start_progress_thread();
             word[0] = self.value.fetch_add(word[0], SeqCst);
             // SAFETY: the send is awaited to its end.
             let answer = unsafe { lend(&mut word) };
@@ -107,15 +109,15 @@ impl Desk {
     }
 
     /// If no thread can be had, the answers are only later.
-    fn engage_helper(self: &Arc<Self>) {
-        let mut helper = self.helper.lock();
-        if helper.is_none() {
-            let (desk, favourite) = (self.clone(), service::favourite());
+    fn start_progress_thread(self: &Arc<Self>) {
+        let mut progress_thread = self.progress_thread.lock();
+        if progress_thread.is_none() {
+            let (counter, favourite) = (self.clone(), service::favourite());
             let work = move || {
-                desk.help();
+                counter.help();
                 service::favour_again(favourite);
             };
-            *helper = oxmpi_sys::thread::spawn("oxmpi-files", work).ok();
+            *progress_thread = oxmpi_sys::thread::spawn("oxmpi-files", work).ok();
         }
     }
 

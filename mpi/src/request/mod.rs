@@ -15,7 +15,7 @@ use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use oxmpi_runtime::request::{self as raw, Conclusion, Readiness, service};
+use oxmpi_runtime::request::{self as raw, Completion, Readiness, service};
 use oxmpi_runtime::{self as runtime, error, p2p};
 
 pub use persistent::Persistent;
@@ -23,7 +23,7 @@ pub use scope::Scope;
 pub use several::{test_any, wait_all, wait_any, wait_some};
 
 use crate::{Funneled, Level, Result};
-use scope::Ticket;
+use scope::LedgerEntry;
 
 /// Records a receive's status in what its request gives.
 pub(crate) type Note<T> = fn(&mut T, p2p::Status) -> runtime::Result<()>;
@@ -44,7 +44,7 @@ pub struct Request<'scope, T, L: Level = Funneled> {
     note: Option<Note<T>>,
     /// Whether a receive's message would be lost if a scope waited for it in this request's place.
     is_sole_reader: bool,
-    ticket: Option<Ticket<'scope>>,
+    ledger_entry: Option<LedgerEntry<'scope>>,
     level: PhantomData<L>,
 }
 
@@ -59,8 +59,8 @@ pub enum Ending<T> {
 
 /// The status of an operation that succeeded.
 #[inline(always)]
-pub(crate) fn success(conclusion: Conclusion) -> runtime::Result<p2p::Status> {
-    conclusion.error.map_or(Ok(conclusion.status), Err)
+pub(crate) fn success(completion: Completion) -> runtime::Result<p2p::Status> {
+    completion.error.map_or(Ok(completion.status), Err)
 }
 
 impl<T, L: Level> Request<'_, T, L> {
@@ -70,7 +70,7 @@ impl<T, L: Level> Request<'_, T, L> {
     /// If it failed, as when the message was longer than the buffer. The buffers are then dropped.
     #[inline]
     pub fn wait(mut self) -> Result<T> {
-        call!("MPI_Wait", Ok(self.conclude()?.0))
+        call!("MPI_Wait", Ok(self.complete()?.0))
     }
 
     /// Makes some progress, and says whether [`wait`](Self::wait) would return at once.
@@ -85,7 +85,7 @@ impl<T, L: Level> Request<'_, T, L> {
     pub fn cancel(mut self) -> Result<Ending<T>> {
         call!("MPI_Cancel", {
             self.raw()?.cancel()?;
-            Ok(match self.conclude()? {
+            Ok(match self.complete()? {
                 (held, status) if status.cancelled => Ending::Cancelled(held),
                 (held, _) => Ending::Completed(held),
             })
@@ -109,11 +109,11 @@ impl<T, L: Level> Request<'_, T, L> {
     }
 
     #[inline(always)]
-    fn conclude(&mut self) -> runtime::Result<(T, p2p::Status)> {
+    fn complete(&mut self) -> runtime::Result<(T, p2p::Status)> {
         let raw = self.raw()?;
         self.raw = None;
-        if let Some(ticket) = self.ticket {
-            ticket.redeem();
+        if let Some(ledger_entry) = self.ledger_entry {
+            ledger_entry.redeem();
         }
         // The wait itself fails only once MPI has ended, and the operation with it.
         let status = raw.wait_then(success);
@@ -162,7 +162,7 @@ impl<T, L: Level> Request<'_, T, L> {
         let _ = call!("MPI_Cancel", {
             raw.withdraw()?;
             let is_over = raw.readiness()? != Readiness::Pending;
-            is_over.then(|| self.conclude()).transpose()
+            is_over.then(|| self.complete()).transpose()
         });
     }
 }
@@ -170,7 +170,7 @@ impl<T, L: Level> Request<'_, T, L> {
 impl<T, L: Level> Drop for Request<'_, T, L> {
     #[inline(always)]
     fn drop(&mut self) {
-        let is_unread = self.note.is_some() && (self.is_sole_reader || self.ticket.is_none());
+        let is_unread = self.note.is_some() && (self.is_sole_reader || self.ledger_entry.is_none());
         if let Some(raw) = self.raw.filter(|_| is_unread) {
             self.withdraw(raw);
         }
@@ -178,9 +178,11 @@ impl<T, L: Level> Drop for Request<'_, T, L> {
         // SAFETY: `held` is initialised while `raw` is there. A scope drops its keepsakes when it has
         // waited for its operations. Without one, `T` is `'static`, and the runtime waits.
         unsafe {
-            match self.ticket {
+            match self.ledger_entry {
                 Some(_) if raw == service::FINISHED => self.held.assume_init_drop(),
-                Some(ticket) if std::mem::needs_drop::<T>() => ticket.keep(self.keepsake()),
+                Some(ledger_entry) if std::mem::needs_drop::<T>() => {
+                    ledger_entry.keep(self.keepsake())
+                }
                 Some(_) => {}
                 None => Self::detach(raw, self.keepsake()),
             }
@@ -198,7 +200,7 @@ impl<T, L: Level> Future for Request<'_, T, L> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         if self.test()? {
-            return Poll::Ready(call!("MPI_Wait", Ok(self.conclude()?.0)));
+            return Poll::Ready(call!("MPI_Wait", Ok(self.complete()?.0)));
         }
         // Whoever drops a pending future, as `select!` does, takes it that nothing has been received.
         self.is_sole_reader = true;

@@ -39,7 +39,7 @@ struct Entries {
 
 /// A request's entry in a ledger.
 #[derive(Clone, Copy)]
-pub(super) struct Ticket<'scope> {
+pub(super) struct LedgerEntry<'scope> {
     ledger: &'scope Ledger,
     key: u32,
 }
@@ -47,7 +47,7 @@ pub(super) struct Ticket<'scope> {
 /// An operation that was over at once needs no entry.
 const NO_ENTRY: u32 = u32::MAX;
 
-impl Ticket<'_> {
+impl LedgerEntry<'_> {
     /// Takes over the duty to wait.
     #[inline(always)]
     pub fn redeem(self) {
@@ -69,12 +69,12 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn enter(&self, raw: raw::Request) -> Ticket<'_> {
+    fn enter(&self, raw: raw::Request) -> LedgerEntry<'_> {
         let key = match raw {
             service::FINISHED => NO_ENTRY,
             _ => self.insert(raw),
         };
-        Ticket { ledger: self, key }
+        LedgerEntry { ledger: self, key }
     }
 
     #[inline(always)]
@@ -256,7 +256,7 @@ impl<'scope, T, L: Level> Request<'scope, T, L> {
             held: MaybeUninit::new(held),
             note,
             is_sole_reader: false,
-            ticket: ledger.map(|ledger| ledger.enter(raw)),
+            ledger_entry: ledger.map(|ledger| ledger.enter(raw)),
             level: PhantomData,
         }
     }

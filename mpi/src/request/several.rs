@@ -20,7 +20,7 @@ pub fn wait_all<'scope, T, L: Level>(
         raw::await_last(listed(&requests))?;
         let (mut results, mut failure) = (Vec::with_capacity(requests.len()), None);
         for request in &mut requests {
-            match request.conclude() {
+            match request.complete() {
                 Ok((result, _)) => results.push(result),
                 Err(error) => failure = failure.or(Some(error)),
             }
@@ -59,7 +59,7 @@ pub fn wait_some<T, L: Level>(
             let readiness = request.raw().and_then(raw::Request::readiness);
             let is_pending = matches!(readiness, Ok(Readiness::Pending));
             if let (false, Some(position)) = (is_pending, position) {
-                let result = request.conclude().map(|(result, _)| result);
+                let result = request.complete().map(|(result, _)| result);
                 over.push((
                     position,
                     result.map_err(|cause| crate::Error::new("MPI_Waitsome", cause)),
@@ -84,5 +84,5 @@ fn take<T, L: Level>(
     let Survey::Done(position) = survey else {
         return Ok(None);
     };
-    Ok(Some((position, requests.remove(position).conclude()?.0)))
+    Ok(Some((position, requests.remove(position).complete()?.0)))
 }

@@ -164,7 +164,7 @@ mod tests {
     use crate::{Limits, Recording, Region};
 
     /// A job so large that each rank keeps the least.
-    const CROWD: usize = 10_000;
+    const MANY_RANKS: usize = 10_000;
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -179,7 +179,7 @@ mod tests {
         fn coarsening_keeps_the_totals_and_both_ends(
             steps in prop::collection::vec((0..5_usize, 0..24_u32, 0..3_u16), 2..3000),
         ) {
-            let (mut region, _) = Region::create(CROWD).unwrap();
+            let (mut region, _) = Region::create(MANY_RANKS).unwrap();
             let mut recorder = Recorder::new(region.record(), 1);
             let slots = ["a", "b", "c"].map(|name| recorder.call_named(name));
             let (mut threads, mut now) = ([(None, None); 5], 1);
@@ -204,7 +204,7 @@ mod tests {
 
             let recording = Recording::read(&region.record(), Some(now)).unwrap();
             let spans = &recording.spans;
-            prop_assert!(spans.len() <= Limits::of_job(CROWD).spans + threads.len());
+            prop_assert!(spans.len() <= Limits::of_job(MANY_RANKS).spans + threads.len());
             prop_assert_eq!(Vec::from_iter(recording.calls.iter().map(|call| call.time)), times);
             prop_assert_eq!(recording.inside, inside);
             prop_assert_eq!(spans.iter().map(|span| span.count).sum::<u64>(), count);
@@ -216,7 +216,7 @@ mod tests {
 
     #[test]
     fn a_long_call_among_a_million_short_ones_stays_whole() {
-        let (mut region, _) = Region::create(CROWD).unwrap();
+        let (mut region, _) = Region::create(MANY_RANKS).unwrap();
         let mut recorder = Recorder::new(region.record(), 1);
         let [short, long] = ["short", "long"].map(|name| recorder.call_named(name));
         let mut now = 1;

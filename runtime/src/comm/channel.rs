@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
 use bytemuck::Pod;
-use oxmpi_ch3::{Completion, Envelope, Id};
+use oxmpi_ch3::{Envelope, Id, SendUntil};
 use oxmpi_coll::{Collective, Exchange, Hosts, inlined};
-use oxmpi_datatype::{Buffer, Fold};
+use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use oxmpi_sys::topology;
 
-use super::board::Sitting;
+use super::area::CallArea;
 use super::mismatch::Turn;
 use crate::engine::Device;
 use crate::group::{Group, Process};
@@ -27,7 +27,7 @@ pub struct Channel<'a, const BLOCKING: bool> {
     /// This process's rank in its own group, which may not be `peers`.
     pub rank: usize,
     pub turn: &'a Turn,
-    pub board: Option<Sitting<'a>>,
+    pub area: Option<CallArea<'a>>,
 }
 
 /// Runs a future that only blocking channels feed.
@@ -59,7 +59,7 @@ pub fn hosts_of(group: &Group) -> Hosts {
 /// The same, unless they all share memory.
 pub fn spread_of(group: &Group) -> Option<Hosts> {
     let job = or_fail(job::running());
-    (!group.processes().all(|process| job.is_near(process))).then(|| hosts_of(group))
+    (!group.processes().all(|process| job.is_intra_node(process))).then(|| hosts_of(group))
 }
 
 /// The algorithms cannot stop halfway, and only another thread's finalize makes these calls fail.
@@ -77,7 +77,7 @@ pub fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
 #[inline(always)]
 pub fn expect_send() {
     if let Some(engine) = &mut state::lock().engine {
-        engine.device.link().near().expect_send();
+        engine.device.link().intra_node().expect_send();
     }
 }
 
@@ -88,19 +88,24 @@ pub fn send(to: Process, &(mut envelope): &Envelope, label: u64, data: &Buffer) 
         envelope.source = Envelope::SENDER;
     }
     with_device(|device| {
-        device.send_labelled(to as usize, envelope, label, data, Completion::Buffered)
+        device.send_labelled(to as usize, envelope, label, data, SendUntil::Buffered)
     })
 }
 
 #[inline(always)]
-fn receive(turn: &Turn, from: Process, into: &Buffer, fold: Option<Fold>) -> Option<Id> {
+fn receive(
+    turn: &Turn,
+    from: Process,
+    into: &Buffer,
+    reduction: Option<ReduceOnReceive>,
+) -> Option<Id> {
     let pattern = Envelope {
         source: from,
         ..turn.envelope
     };
     Some(with_device(
         #[inline(always)]
-        |device| device.receive_labelled(pattern, turn.label.bits(), into.clone(), fold),
+        |device| device.receive_labelled(pattern, turn.label.bits(), into.clone(), reduction),
     ))
 }
 
@@ -155,7 +160,7 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
 // SAFETY: the device is done with a transfer's buffer once the transfer is finished, and no field changes.
 unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     type Transfer = Option<Id>;
-    type Board = Sitting<'a>;
+    type Area = CallArea<'a>;
 
     #[inline(always)]
     fn rank(&self) -> usize {
@@ -168,8 +173,8 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     }
 
     #[inline(always)]
-    fn crowded(&self) -> bool {
-        job::is_crowded()
+    fn oversubscribed(&self) -> bool {
+        job::is_oversubscribed()
     }
 
     fn core_cache(&self) -> usize {
@@ -200,8 +205,13 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     }
 
     #[inline(always)]
-    fn receive_folded(&self, from: usize, into: &Buffer, fold: Fold) -> Option<Id> {
-        receive(self.turn, self.peers.process(from), into, Some(fold))
+    fn receive_reducing(
+        &self,
+        from: usize,
+        into: &Buffer,
+        reduction: ReduceOnReceive,
+    ) -> Option<Id> {
+        receive(self.turn, self.peers.process(from), into, Some(reduction))
     }
 
     #[inline(always)]
@@ -234,11 +244,11 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     }
 
     #[inline(always)]
-    fn board(&self) -> Option<&Sitting<'a>> {
-        if BLOCKING && !self.turn.wants_board.load(Relaxed) {
-            self.turn.wants_board.store(true, Relaxed);
-            self.board.inspect(|it| it.board.enter());
+    fn area(&self) -> Option<&CallArea<'a>> {
+        if BLOCKING && !self.turn.wants_area.load(Relaxed) {
+            self.turn.wants_area.store(true, Relaxed);
+            self.area.inspect(|it| it.area.enter());
         }
-        self.board.as_ref().filter(|_| BLOCKING)
+        self.area.as_ref().filter(|_| BLOCKING)
     }
 }

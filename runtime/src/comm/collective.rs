@@ -11,13 +11,13 @@ use oxmpi_coll::{Blocks, Collective, Hosts, inlined};
 use oxmpi_datatype::Buffer;
 
 use super::Comm;
-use super::board::Sitting;
+use super::area::CallArea;
 use super::channel::{Channel, block_on, expect_send, hosts_of, lend, spread_of};
 use super::mismatch::{Scene, Turn};
 use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Plan, Request, Start};
+use crate::request::{Completion, Plan, Request, Start};
 use crate::{Result, check, flush, job, observer, profile};
 
 /// A collective that runs as a task, once or at each start.
@@ -47,7 +47,7 @@ impl Deferred {
                     let it = this.borrow();
                     let performing =
                         (it.comm).perform::<false>(Among::All, it.tag, it.label, &it.collective);
-                    it.comm.conclusion(performing.await)
+                    it.comm.completion(performing.await)
                 }
             },
         )
@@ -130,8 +130,8 @@ impl Comm {
     /// line that it will write first, and taking that back can overlap the checks of its arguments.
     #[inline(always)]
     pub fn expect_exchange(&self) {
-        if let Some(board) = self.collectives.board.get() {
-            board.expect_round();
+        if let Some(area) = self.collectives.area.get() {
+            area.expect_round();
         }
     }
 
@@ -140,8 +140,8 @@ impl Comm {
     pub fn note_refusal(&self) {
         let history = &self.collectives;
         history.note_failure();
-        if let Some(board) = history.board.get() {
-            board.note_refusal(history.peek());
+        if let Some(area) = history.area.get() {
+            area.note_refusal(history.peek());
         }
     }
 
@@ -172,8 +172,8 @@ impl Comm {
                     peers: &self.group,
                     rank: self.rank,
                     turn: &turn,
-                    board: history.board.get().map(|board| Sitting {
-                        board,
+                    area: history.area.get().map(|area| CallArea {
+                        area,
                         turn: &turn,
                         history,
                     }),
@@ -201,10 +201,10 @@ impl Comm {
                 } else {
                     local.run(spread, collective).await;
                 }
-                if BLOCKING && turn.wants_board.load(Ordering::Relaxed) {
-                    match local.board {
-                        Some(sitting) => sitting.board.leave(),
-                        None => (history.lacks_board).store(!turn.is_stopped(), Ordering::Relaxed),
+                if BLOCKING && turn.wants_area.load(Ordering::Relaxed) {
+                    match local.area {
+                        Some(call_area) => call_area.area.leave(),
+                        None => (history.lacks_area).store(!turn.is_stopped(), Ordering::Relaxed),
                     }
                 }
                 if BLOCKING && turn.is_stopped() && label.is_unnumbered() {
@@ -228,14 +228,14 @@ impl Comm {
             false => self.next_tag(label),
         };
         let result = block_on(self.perform::<true>(among, tag, label, collective));
-        self.consider_board(tag, label, result)
+        self.consider_area(tag, label, result)
     }
 
     /// Whether each block of a gather goes straight to the root.
     fn gathers_directly(&self, even: bool) -> bool {
         let spread = self.spread().is_some();
         !self.is_inter
-            && !oxmpi_coll::may_relay_gather(self.size(), spread, job::is_crowded(), even)
+            && !oxmpi_coll::may_relay_gather(self.size(), spread, job::is_oversubscribed(), even)
     }
 
     #[inline(always)]
@@ -368,12 +368,12 @@ impl Comm {
         }
     }
 
-    /// The conclusion of a collective task.
+    /// The completion of a collective task.
     #[inline(always)]
-    pub(super) fn conclusion(self: &Arc<Self>, result: Result<()>) -> Conclusion {
-        Conclusion {
+    pub(super) fn completion(self: &Arc<Self>, result: Result<()>) -> Completion {
+        Completion {
             error: result.err().map(|error| error.on(self.clone())),
-            ..Conclusion::of(Status::EMPTY)
+            ..Completion::of(Status::EMPTY)
         }
     }
 

@@ -49,7 +49,7 @@ impl Comm {
         };
         let tag = self.next_tag(own);
         let result = block_on(self.perform_checked::<true>(tag, label, collective, &traffic));
-        self.consider_board(tag, own, result)
+        self.consider_area(tag, own, result)
     }
 
     /// Starts a nonblocking collective, or a round of a persistent one.
@@ -65,7 +65,7 @@ impl Comm {
         let request = task::spawn(Scope::Collective, async move {
             let performing = comm.perform_checked::<false>(tag, label, &collective, &traffic);
             let result = performing.await;
-            comm.conclusion(result)
+            comm.completion(result)
         })?;
         Watched::request(request, watch, None, Some(self.clone()))
     }
@@ -100,7 +100,7 @@ impl Comm {
             {
                 let mut turn = Turn::new(self.envelope(tag), label);
                 turn.stop(fault);
-                self.collectives.lacks_board.store(false, Relaxed);
+                self.collectives.lacks_area.store(false, Relaxed);
                 return turn.end(Scene::Comm(self));
             }
         }

@@ -275,7 +275,7 @@ impl Comm {
             if let (Some(copy), Ok(context)) = (copy, &agreed) {
                 copy.context.store(context.0, Ordering::Relaxed);
             }
-            parent.conclusion(agreed.map(drop))
+            parent.completion(agreed.map(drop))
         })?;
         if handle.is_err() {
             request.free()?;

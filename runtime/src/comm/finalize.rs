@@ -10,9 +10,9 @@ use oxmpi_coll::Collective;
 use oxmpi_datatype::Operation;
 use oxmpi_env::settings::Checks;
 
-use super::evidence::Sightings;
 use super::history::{FINALIZE_TAG, LEAVING_TAG, form_of};
 use super::mismatch::{Fault, Scene, Turn};
+use super::mismatch_record::Sightings;
 use super::{Comm, Context, Meeting, lend};
 use crate::group::Process;
 use crate::{Result, check, error, op, profile, progress, state};

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use oxmpi_check::{Form, Kind, Label};
 use oxmpi_coll::Hosts;
 
-use super::board::Board;
+use super::area::CommArea;
 use crate::profile;
 
 /// Persistent collectives keep their tags, so those come from a range of their own.
@@ -53,14 +53,14 @@ pub struct History {
     /// The tag that was next when it last did.
     omitted_at: AtomicU32,
     has_failed: AtomicBool,
-    /// Whether the last blocking call would have used a board.
-    pub lacks_board: AtomicBool,
+    /// Whether the last blocking call would have used a shared area.
+    pub lacks_area: AtomicBool,
     /// The tag of the first call after which the ranks may try to make one.
-    pub next_board_attempt: AtomicU32,
+    pub next_area_attempt: AtomicU32,
     /// Set once a blocking call has nothing to do but run.
     pub is_routine: AtomicBool,
     pub trail: profile::Trail,
-    pub board: OnceLock<Arc<Board>>,
+    pub area: OnceLock<Arc<CommArea>>,
     pub spread: OnceLock<Option<Hosts>>,
 }
 

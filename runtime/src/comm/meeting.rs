@@ -37,7 +37,7 @@ impl Meeting<'_> {
             peers: self.group,
             rank: self.rank,
             turn: &turn,
-            board: None,
+            area: None,
         };
         block_on(channel.run(spread_of(self.group).as_ref(), collective));
         turn.end(scene)

@@ -1,6 +1,6 @@
 //! Stopping a collective whose ranks disagree, and saying how they do.
 //!
-//! Every message and every round on a board carries the [`Label`] of its call. A rank that meets
+//! Every message and every round in a shared area carries the [`Label`] of its call. A rank that meets
 //! another label than its own stops at once, so it passes nothing wrong on. It then sends the others
 //! a *notice*, which ends the call for any that is left waiting. The algorithms know nothing of this:
 //! their future is dropped once its transfers are over.
@@ -19,10 +19,10 @@ use oxmpi_transport_shm::Stamp;
 
 use super::channel::{self, or_fail, with_device};
 use super::history::{NOTICE_TAG, form_of};
-use super::{Comm, evidence};
+use super::{Comm, mismatch_record};
 use crate::group::{Group, Process};
 use crate::p2p::Status;
-use crate::request::Conclusion;
+use crate::request::Completion;
 use crate::request::task::{self, Scope};
 use crate::{Error, ErrorClass, Result, flush, job, op, progress, watch};
 
@@ -38,7 +38,7 @@ pub enum Fault {
         theirs: Option<Label>,
     },
     /// The same in a complete round, which the whole host has seen.
-    OnBoard {
+    InArea {
         peer: Process,
         theirs: Option<Label>,
         is_ahead: bool,
@@ -71,8 +71,8 @@ pub struct Turn {
     is_stopped: AtomicBool,
     /// Whether a peer's elements have another width, so that no block may be short.
     widths_differ: AtomicBool,
-    /// Whether the algorithm has asked for a board. If there is one, it is then this call's to use.
-    pub wants_board: AtomicBool,
+    /// Whether the algorithm has asked for a shared area. If there is one, it is then this call's to use.
+    pub wants_area: AtomicBool,
 }
 
 /// Where a turn is taken.
@@ -97,7 +97,7 @@ impl Turn {
             fault: OnceLock::new(),
             is_stopped: false.into(),
             widths_differ: false.into(),
-            wants_board: false.into(),
+            wants_area: false.into(),
         }
     }
 
@@ -179,7 +179,7 @@ impl Turn {
     fn objection(&self, outcome: Outcome, may_be_empty: bool) -> Option<Fault> {
         let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
         if outcome.cancelled {
-            let fault = evidence::take(self.envelope.context, self.envelope.tag);
+            let fault = mismatch_record::take(self.envelope.context, self.envelope.tag);
             return fault.or_else(|| {
                 let cause = "MPI_Cancel was given a request that had been completed".to_owned();
                 let peer = self.envelope.source;
@@ -271,11 +271,11 @@ impl Turn {
         if let Scene::Comm(comm) = scene {
             comm.collectives.note_failure();
         }
-        evidence::take(self.envelope.context, self.envelope.tag);
+        mismatch_record::take(self.envelope.context, self.envelope.tag);
         let job = or_fail(job::running());
         let is_unaware = |process: Process| match *fault {
             Fault::Notice { .. } => false,
-            Fault::OnBoard { is_ahead, .. } => is_ahead || !job.is_near(process),
+            Fault::InArea { is_ahead, .. } => is_ahead || !job.is_intra_node(process),
             _ => true,
         };
         if self.is_stopped() {
@@ -283,7 +283,7 @@ impl Turn {
                 scene,
                 is_unaware,
                 &error,
-                evidence::notice_label(self.envelope.tag),
+                mismatch_record::notice_label(self.envelope.tag),
             );
         }
         error
@@ -314,7 +314,7 @@ impl Turn {
             for id in sends.collect::<Vec<_>>() {
                 task::finish(id).await;
             }
-            Conclusion::of(Status::EMPTY)
+            Completion::of(Status::EMPTY)
         });
         or_fail(sending.and_then(|request| request.free()));
         flush::try_all();
@@ -326,7 +326,7 @@ impl Turn {
         let me = scene.who(self.envelope.source);
         let mine = own.describe(form_of(self.envelope.tag), op::name);
         let (is_too_long, text) = match *fault {
-            Fault::OnBoard {
+            Fault::InArea {
                 peer,
                 theirs,
                 is_ahead: true,
@@ -344,7 +344,7 @@ impl Turn {
                 );
                 (false, text)
             }
-            Fault::Differs { peer, theirs } | Fault::OnBoard { peer, theirs, .. } => {
+            Fault::Differs { peer, theirs } | Fault::InArea { peer, theirs, .. } => {
                 let is_too_long = theirs.is_some_and(|theirs| theirs.outgrows(own));
                 let what = theirs.map_or("the call", |theirs| own.difference(theirs));
                 let hint = theirs.and_then(|theirs| scene.omission(theirs));
@@ -433,9 +433,12 @@ impl<'a> Scene<'a> {
     /// A member's rank, and its rank in the job if that is another.
     pub fn who(self, process: Process) -> String {
         let (local, remote) = self.groups();
-        let far = remote.and_then(|remote| remote.rank_of(process));
-        let rank = local.rank_of(process).or(far).unwrap_or(process as usize);
-        let side = if far.is_some() { "remote " } else { "" };
+        let remote_rank = remote.and_then(|remote| remote.rank_of(process));
+        let rank = local
+            .rank_of(process)
+            .or(remote_rank)
+            .unwrap_or(process as usize);
+        let side = if remote_rank.is_some() { "remote " } else { "" };
         let is_of_job = job::current().is_some_and(|job| (process as usize) < job.size);
         match is_of_job && rank != process as usize {
             true => format!("{side}rank {rank} (world rank {process})"),

@@ -1,7 +1,7 @@
 //! Communicators.
 
-mod board;
-mod board_setup;
+mod area;
+mod area_setup;
 mod bond;
 mod bridge;
 mod channel;
@@ -9,13 +9,13 @@ mod collective;
 mod compare;
 mod context;
 mod create;
-pub(crate) mod evidence;
 pub(crate) mod finalize;
 mod hardware;
 mod history;
 mod inter;
 mod meeting;
 mod mismatch;
+pub(crate) mod mismatch_record;
 mod ranks;
 mod steps;
 
@@ -24,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 use oxmpi_sys::mutex::Mutex;
 
-pub(crate) use board::Board;
+pub(crate) use area::CommArea;
 pub use bond::disconnect;
 pub(crate) use bridge::Bridge;
 pub(crate) use channel::lend;
@@ -251,11 +251,13 @@ pub(crate) fn define_world_and_self(world: Arc<Comm>) -> Result<()> {
     Ok(())
 }
 
-/// The ranks that are near this one, for the job's start.
+/// The ranks that are on this node, for the job's start.
 pub(crate) fn of_host(job: &Job) -> Result<Arc<Comm>> {
     let members = Members {
         rank: job.links.bell.place,
-        local: Arc::new(Group::new(job.near().iter().map(|&rank| rank as Process))),
+        local: Arc::new(Group::new(
+            job.node_ranks().iter().map(|&rank| rank as Process),
+        )),
         remote: None,
     };
     Ok(Comm::new(Context::HOST, members, Errhandler::unchosen()))
@@ -281,7 +283,7 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
     let comm = prepare_to_free(handle)?;
     handle.remove()?;
     if state::lock().engine()?.device.transfers() > 0 {
-        // A stand-in keeps the error handler, and lets the board and the rest go now.
+        // A stand-in keeps the error handler, and lets the shared area and the rest go now.
         let stand_in = comm.child(comm.context(), comm.members());
         stand_in.handle.get_or_init(|| handle);
         let mut state = state::lock();

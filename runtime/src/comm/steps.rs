@@ -11,7 +11,7 @@ use super::collective::Among;
 use crate::Result;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Request};
+use crate::request::{Completion, Request};
 
 /// One call's turn on a communicator. All members run the same collectives in it, in order.
 pub struct Steps<const BLOCKING: bool> {
@@ -65,8 +65,8 @@ impl Comm {
         let (comm, work) = (self.clone(), call(Steps::new(self, kind)));
         task::spawn(Scope::Collective, async move {
             match work.await {
-                Ok(status) => Conclusion::of(status),
-                Err(error) => comm.conclusion(Err(error)),
+                Ok(status) => Completion::of(status),
+                Err(error) => comm.completion(Err(error)),
             }
         })
     }

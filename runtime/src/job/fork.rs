@@ -7,7 +7,7 @@ use crate::{observer, state};
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
-/// Has any later child of this process take the observers' detour at its next call.
+/// Has any later child of this process take the observers' slow path at its next call.
 pub(super) fn watch_for_children() {
     extern "C" fn in_child() {
         IS_CHILD.store(true, Ordering::Relaxed);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Device;
 use oxmpi_sys::doorbell::{Armed, Doorbell};
-use oxmpi_sys::lookout::Lookout;
+use oxmpi_sys::fd_watcher::FdWatcher;
 use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch, Wake};
 use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
 use oxmpi_watch::NAP;
@@ -44,10 +44,10 @@ pub(crate) struct Links {
     choice: Choice,
     uses_shm: bool,
     /// The ranks that share this one's memory, in rising order.
-    near: Vec<Peer>,
+    node_ranks: Vec<Peer>,
     pub bell: Bell,
     /// Rings the bell for the networks. It starts at the first sleep that needs it.
-    lookout: Mutex<Option<Lookout>>,
+    fd_watcher: Mutex<Option<FdWatcher>>,
 }
 
 /// This rank's place in its host's shared memory.
@@ -78,7 +78,7 @@ impl Observer for Herald {
 /// Joins the host's shared memory, and learns the job's random number.
 fn meet(
     launcher: &mut dyn Bootstrap,
-    near: &[Peer],
+    node_ranks: &[Peer],
     uses_shm: bool,
 ) -> Result<(ShmLink, u64), Fault> {
     let rank = launcher.rank();
@@ -86,7 +86,7 @@ fn meet(
         let number = getrandom::u64()?.to_le_bytes();
         launcher.put(JOB_KEY, &[&number[..], &[uses_shm.into()]].concat())?;
     }
-    let invitation = Invitation::new(launcher, near)?;
+    let invitation = Invitation::new(launcher, node_ranks)?;
     launcher.barrier()?;
     // Before the hand-off, which would wait for ever for a rank that disagrees.
     match launcher.get(0, JOB_KEY)?.split_first_chunk() {
@@ -111,22 +111,25 @@ impl Links {
         let choice = Choice::read(rank, thread_level)?;
         let objection = choice.selection.objection(SHM);
         let uses_shm = objection.is_none();
-        let is_near = |&other: &Peer| other == rank || uses_shm && hosts[other] == hosts[rank];
-        let near: Vec<_> = (0..hosts.len()).filter(is_near).collect();
+        let is_intra_node =
+            |&other: &Peer| other == rank || uses_shm && hosts[other] == hosts[rank];
+        let node_ranks: Vec<_> = (0..hosts.len()).filter(is_intra_node).collect();
         choice.narrator.say(&match objection {
             Some(objection) => format!("{SHM} is not tried: {objection}"),
             None => format!(
                 "{SHM} is chosen for the {} rank(s) of this host",
-                near.len()
+                node_ranks.len()
             ),
         });
-        let far = (0..hosts.len()).find(|other| near.binary_search(other).is_err());
+        let inter_node_rank =
+            (0..hosts.len()).find(|other| node_ranks.binary_search(other).is_err());
         let roster = Arc::new(Roster::new(launcher.clone(), rank, hosts));
 
         let mut opened = None;
-        if let Some(far) = far {
-            let (networks, card) = (choice.open(&roster))
-                .map_err(|cause| format!("rank {rank} has no link to rank {far}: {cause}"))?;
+        if let Some(inter_node_rank) = inter_node_rank {
+            let (networks, card) = (choice.open(&roster)).map_err(|cause| {
+                format!("rank {rank} has no link to rank {inter_node_rank}: {cause}")
+            })?;
             launcher.lock().put(CARD_KEY, &card.encode())?;
             opened = Some(networks);
         } else {
@@ -134,21 +137,21 @@ impl Links {
                 .narrator
                 .say("no network is tried: the job is on one host");
         }
-        let (shm, number) = meet(&mut **launcher.lock(), &near, uses_shm)?;
+        let (shm, number) = meet(&mut **launcher.lock(), &node_ranks, uses_shm)?;
         roster.job.get_or_init(|| number);
 
         let bell = Bell {
             segment: shm.segment().clone(),
-            place: near.partition_point(|&other| other < rank),
+            place: node_ranks.partition_point(|&other| other < rank),
         };
-        let mut link = Switch::new(shm, &near);
+        let mut link = Switch::new(shm, &node_ranks);
         let links = Self {
             roster,
             choice,
             uses_shm,
-            near,
+            node_ranks,
             bell,
-            lookout: Mutex::new(None),
+            fd_watcher: Mutex::new(None),
         };
         if let Some(opened) = opened {
             links.start(opened, &mut link)?;
@@ -179,13 +182,13 @@ impl Links {
             };
             limits.extend(within);
             let Some(descriptor) = readable else { continue };
-            let mut lookout = self.lookout.lock();
-            if lookout.is_none() {
+            let mut fd_watcher = self.fd_watcher.lock();
+            if fd_watcher.is_none() {
                 let bell = self.bell.clone();
-                *lookout = Lookout::start(move || bell.doorbell().ring()).ok();
+                *fd_watcher = FdWatcher::start(move || bell.doorbell().ring()).ok();
             }
-            match &*lookout {
-                Some(lookout) => lookout.watch(descriptor)?,
+            match &*fd_watcher {
+                Some(fd_watcher) => fd_watcher.watch(descriptor)?,
                 None => limits.push(POLL_INTERVAL),
             }
         }
@@ -193,11 +196,13 @@ impl Links {
     }
 
     /// Sleeps until the doorbell rings or a network has work. It takes no longer than a [`NAP`],
-    /// unless the bell `summons` can end it.
-    pub fn sleep(&self, armed: Armed<'_>, summons: Option<Armed<'_>>) {
+    /// unless the bell `wake_request` can end it.
+    pub fn sleep(&self, armed: Armed<'_>, wake_request: Option<Armed<'_>>) {
         let limit = HAS_NETWORKS.load(Ordering::Relaxed).then(|| self.arm());
         let limit = limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault)));
-        if limit.is_some() || !summons.is_some_and(|summons| armed.sleep_with(summons)) {
+        if limit.is_some()
+            || !wake_request.is_some_and(|wake_request| armed.sleep_with(wake_request))
+        {
             armed.sleep_within(Some(limit.map_or(NAP, |limit| limit.min(NAP))));
         }
     }
@@ -217,26 +222,26 @@ impl Links {
         crate::tools::performance::note_traffic();
         let networks = state::lock().engine()?.device.link().replace_networks(None);
         HAS_NETWORKS.store(false, Ordering::Relaxed);
-        self.lookout.lock().take();
+        self.fd_watcher.lock().take();
         (networks.map_or(Ok(()), Networks::close)).map_err(|fault| error!(Other, "{fault}"))
     }
 }
 
 impl Job {
     /// Whether `process` is a rank of this job that shares memory with this one, or is this one.
-    pub fn is_near(&self, process: Process) -> bool {
+    pub fn is_intra_node(&self, process: Process) -> bool {
         self.place_of(process).is_some()
     }
 
-    /// Whether every rank of the job is near.
+    /// Whether every rank of the job is on this node.
     #[inline]
-    pub fn is_all_near(&self) -> bool {
-        self.links.near.len() == self.size
+    pub fn is_single_node(&self) -> bool {
+        self.links.node_ranks.len() == self.size
     }
 
-    /// The ranks that are near, in rising order.
-    pub(crate) fn near(&self) -> &[usize] {
-        &self.links.near
+    /// The ranks that are on this node, in rising order.
+    pub(crate) fn node_ranks(&self) -> &[usize] {
+        &self.links.node_ranks
     }
 
     /// How many ranks the launcher put on this host, whether or not they share memory.
@@ -248,12 +253,12 @@ impl Job {
             .count()
     }
 
-    /// The number of a near process in the host's shared memory.
+    /// The number of an intra-node process in the host's shared memory.
     pub(crate) fn place_of(&self, process: Process) -> Option<usize> {
-        self.links.near.binary_search(&(process as Peer)).ok()
+        self.links.node_ranks.binary_search(&(process as Peer)).ok()
     }
 
-    /// A number that ranks which are near each other share, and on which all ranks agree. A process
+    /// A number that ranks which are on the same node share, and on which all ranks agree. A process
     /// of another job has none.
     pub fn host_of(&self, process: Process) -> Option<u32> {
         let host = *self.links.roster.hosts.get(process as usize)?;
@@ -355,7 +360,7 @@ fn next_forgettable(
 pub fn traffic() -> Result<Vec<(&'static str, u64)>> {
     let mut state = state::lock();
     let link = state.engine()?.device.link();
-    let mut traffic = vec![(SHM, link.near_bytes())];
+    let mut traffic = vec![(SHM, link.intra_node_bytes())];
     for (transport, bytes) in link
         .networks()
         .iter()

@@ -109,7 +109,7 @@ impl Directory for Roster {
             let card = self.filed(peer)?;
             Inquiry::start(
                 &card.address(Tcp.name(), "")?.bytes,
-                self.is_near(peer),
+                self.is_intra_node(peer),
                 timeout,
             )
             .ok()
@@ -125,7 +125,7 @@ impl Directory for Roster {
         is_stopped
     }
 
-    fn is_near(&self, peer: Peer) -> bool {
+    fn is_intra_node(&self, peer: Peer) -> bool {
         match self.hosts.get(peer) {
             Some(&host) => host == self.hosts[self.me],
             None => (self.filed(peer).zip(self.filed(self.me)))

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::{Status, Step, checked};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Request};
+use crate::request::{Completion, Request};
 use crate::{Result, check, ensure, error, flush, progress, state};
 
 /// A copy of a buffer's bytes.
@@ -114,7 +114,7 @@ impl SendBuffer {
         let flushed = std::future::poll_fn(move |context| {
             let mut ledger = this.0.lock();
             if ledger.in_flight.first().is_none_or(|&oldest| oldest >= end) {
-                return Poll::Ready(Conclusion::of(Status::EMPTY));
+                return Poll::Ready(Completion::of(Status::EMPTY));
             }
             ledger.flushers.push(context.waker().clone());
             Poll::Pending
@@ -179,7 +179,7 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
         }
         drop(copy);
         place.release(serial, len);
-        Conclusion::of(Status::EMPTY)
+        Completion::of(Status::EMPTY)
     });
     sending?.free()?;
     flush::locally(to)?;

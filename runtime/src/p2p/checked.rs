@@ -7,12 +7,12 @@ use oxmpi_check::Seal;
 use oxmpi_datatype::Buffer;
 
 use super::buffered::{self, Packed};
-use super::{Data, Dest, Exchange, Mode, Source, Status, Step, Tag, conclusion_of, sending};
+use super::{Data, Dest, Exchange, Mode, Source, Status, Step, Tag, completion_of, sending};
 use crate::check::{Watch, call, leaks};
 use crate::comm::Comm;
 use crate::engine::Engine;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Plan, Request, Watched, service};
+use crate::request::{Completion, Plan, Request, Watched, service};
 use crate::{Handle, Result, ensure, state};
 
 /// How long a send has its buffer.
@@ -175,7 +175,7 @@ fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
 
 #[cold]
 #[inline(never)]
-pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
+pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion> {
     let comm = comm.get()?;
     let begun = begin_exchange(&comm, exchange)?;
     super::wait_for_send(begun.send)?;
@@ -199,16 +199,16 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         service::finish(send).await;
         drop(copy);
         let Some(receive) = receive else {
-            return Conclusion::of(Status::FROM_NOBODY);
+            return Completion::of(Status::FROM_NOBODY);
         };
         let outcome = task::finish(receive).await;
-        let (conclusion, finding) = (
-            conclusion_of(outcome),
+        let (completion, finding) = (
+            completion_of(outcome),
             verify(&outcome, &into, Some(&place)),
         );
-        Conclusion {
-            error: (conclusion.error).or(finding.err().map(|error| error.on(place))),
-            ..conclusion
+        Completion {
+            error: (completion.error).or(finding.err().map(|error| error.on(place))),
+            ..completion
         }
     })?;
     Watched::request(request, watch, None, Some(comm))

@@ -4,11 +4,11 @@ use oxmpi_ch3::Id;
 use oxmpi_datatype::Buffer;
 
 use super::buffered::Packed;
-use super::step::conclusion_of;
+use super::step::completion_of;
 use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, overlap, resolve, sending};
 use crate::comm::Comm;
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Request, service};
+use crate::request::{Completion, Request, service};
 use crate::state::{self, State};
 use crate::{Handle, Result, job};
 
@@ -89,7 +89,7 @@ fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -
 }
 
 /// Sends and receives, and waits for both.
-pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Conclusion> {
+pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion> {
     let Some(begun) = begin(comm, exchange)? else {
         return checked::send_receive(comm, exchange);
     };
@@ -116,8 +116,8 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         service::finish(send).await;
         drop(copy);
         let Some(receive) = receive else {
-            return Conclusion::of(Status::FROM_NOBODY);
+            return Completion::of(Status::FROM_NOBODY);
         };
-        conclusion_of(task::finish(receive).await)
+        completion_of(task::finish(receive).await)
     })
 }

@@ -17,9 +17,9 @@ pub use buffered::{Attachment, SendBuffer};
 pub(crate) use checked::verify;
 pub use exchange::{Exchange, send_receive, start_send_receive};
 pub use probe::{Message, Patience, claim, probe};
-pub(crate) use step::{Step, conclusion_of};
+pub(crate) use step::{Step, completion_of};
 
-use oxmpi_ch3::Completion;
+use oxmpi_ch3::SendUntil;
 use oxmpi_datatype::Buffer;
 
 use self::checked::Span;
@@ -53,9 +53,9 @@ fn resolve(state: &State, comm: Handle<Comm>, data: Data) -> Result<Option<(&Arc
 #[inline(always)]
 fn sending(comm: &Comm, dest: Dest, tag: i32, mode: Mode) -> Result<Step> {
     let until = if mode == Mode::Synchronous {
-        Completion::Matched
+        SendUntil::Matched
     } else {
-        Completion::Buffered
+        SendUntil::Buffered
     };
     Step::send(comm, dest, tag, until)
 }

@@ -1,12 +1,12 @@
 //! Between MPI's ranks, tags and statuses and the device's envelopes.
 
-use oxmpi_ch3::{Completion, Envelope, Id, Outcome};
+use oxmpi_ch3::{Envelope, Id, Outcome, SendUntil};
 use oxmpi_datatype::Buffer;
 
 use super::{Dest, Source, Status, Tag};
 use crate::comm::{self, Comm};
 use crate::engine::Engine;
-use crate::request::{Conclusion, Request};
+use crate::request::{Completion, Request};
 use crate::{Error, Result, error};
 
 /// A send or a receive whose rank and tag have been checked.
@@ -15,7 +15,7 @@ pub enum Step {
     Send {
         to: u32,
         envelope: Envelope,
-        until: Completion,
+        until: SendUntil,
     },
     Receive(Envelope),
     ToNobody,
@@ -55,7 +55,7 @@ fn bad_rank(role: &str, rank: i32, size: usize) -> Error {
 
 impl Step {
     #[inline(always)]
-    pub fn send(comm: &Comm, dest: Dest, tag: i32, until: Completion) -> Result<Self> {
+    pub fn send(comm: &Comm, dest: Dest, tag: i32, until: SendUntil) -> Result<Self> {
         let envelope = Envelope {
             context: comm.context().point_to_point(),
             source: comm.rank() as u32,
@@ -138,17 +138,17 @@ pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
 
 /// The lock must not be held.
 #[inline(always)]
-pub fn conclusion_of(outcome: Outcome) -> Conclusion {
+pub fn completion_of(outcome: Outcome) -> Completion {
     if outcome.cancelled || !outcome.is_receive {
         let cancelled = outcome.cancelled;
-        return Conclusion::of(Status {
+        return Completion::of(Status {
             cancelled,
             ..Status::EMPTY
         });
     }
-    Conclusion {
+    Completion {
         error: (outcome.len > outcome.room).then(|| truncation(outcome)),
-        ..Conclusion::of(status_of(outcome.envelope, outcome.len.min(outcome.room)))
+        ..Completion::of(status_of(outcome.envelope, outcome.len.min(outcome.room)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Recording for `mpiexec --profile`, into memory that the launcher reads when the rank has ended.
 //!
-//! Calls come here from the observer's detour, and messages from the device's tap. The profile's lock
+//! Calls come here from the observer's slow path, and messages from the device's trace hook. The profile's lock
 //! may be taken under the runtime's, and never the other way round.
 
 mod calls;
@@ -75,7 +75,7 @@ pub(crate) fn attach(job: &Job) -> Result<()> {
         unsafe { libc::close(number) };
         begin(Box::leak(Box::new(region)));
     }
-    state::lock().engine()?.device.tap(traffic::hear);
+    state::lock().engine()?.device.set_trace_hook(traffic::hear);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Counting messages and accesses, and noticing which of them ends a wait.
 
-use oxmpi_ch3::Tapped;
+use oxmpi_ch3::TraceEvent;
 use oxmpi_profile_record::{Kind, now};
 use rustc_hash::FxHashSet;
 
@@ -56,13 +56,13 @@ impl Traffic {
     }
 }
 
-/// The device's tap.
-pub fn hear(news: Tapped) {
+/// The device's trace hook.
+pub fn hear(news: TraceEvent) {
     if is_paused() {
         return;
     }
     with(|profile| match news {
-        Tapped::Sent { to, context, len } => match profile.traffic.kind_of(context) {
+        TraceEvent::Sent { to, context, len } => match profile.traffic.kind_of(context) {
             // These carry accesses, which their origins have counted.
             Kind::OneSided => {}
             kind => {
@@ -70,7 +70,7 @@ pub fn hear(news: Tapped) {
                 with_current(|call| call.context = Some(context));
             }
         },
-        Tapped::Freed {
+        TraceEvent::Freed {
             peer,
             context,
             is_receive,

@@ -1,13 +1,13 @@
 //! The request of an operation that was over before its call returned.
 
 use super::task::{self, Scope};
-use super::{Conclusion, Request};
+use super::{Completion, Request};
 use crate::Result;
 use crate::p2p::Status;
 
 impl Request {
     /// A request that is done, and reports `status`.
     pub fn finished(status: Status) -> Result<Self> {
-        task::spawn(Scope::Local, std::future::ready(Conclusion::of(status)))
+        task::spawn(Scope::Local, std::future::ready(Completion::of(status)))
     }
 }

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 
 use super::destination::Destination;
 use super::{Kind, Operation, Readiness, Request, service};
-use crate::comm::{Comm, evidence};
+use crate::comm::{Comm, mismatch_record};
 use crate::engine::Engine;
 use crate::job::Job;
 use crate::p2p::{Source, Step, Tag};
@@ -119,7 +119,7 @@ impl Request {
         Ok(())
     }
 
-    /// Concludes an operation that is over. Nobody will see it complete, so it may not have left.
+    /// Completes an operation that is over. Nobody will see it complete, so it may not have left.
     fn discard(self) -> Result<()> {
         self.with_active(Option::take)?.unwrap_or(self).free()
     }
@@ -274,14 +274,14 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             yields += 1;
             thread::yield_now();
         } else if let Some(bell) = armed {
-            // Another thread may empty a network before the lookout sees it, and ring no bell.
+            // Another thread may empty a network before the descriptor watcher sees it, and ring no bell.
             job.links.sleep(bell, None);
             armed = armed.filter(|bell| !bell.has_rung());
         } else {
             service::idle();
             armed = Some(job.doorbell().arm());
             // Ranks that disagree on a collective may leave its future with nothing to wake it.
-            evidence::look();
+            mismatch_record::look();
         }
     }
     Ok(())

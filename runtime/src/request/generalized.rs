@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Conclusion, Operation, Request};
+use super::{Completion, Operation, Request};
 use crate::p2p::Status;
 use crate::{Result, ensure, error, progress, state};
 
@@ -22,19 +22,19 @@ pub struct Generalized {
     pub(super) is_freed: bool,
 }
 
-pub(super) fn query(callbacks: &dyn Callbacks) -> Conclusion {
+pub(super) fn query(callbacks: &dyn Callbacks) -> Completion {
     let (status, result) = callbacks.query();
-    Conclusion {
+    Completion {
         error: result.err(),
-        ..Conclusion::of(status)
+        ..Completion::of(status)
     }
 }
 
 impl Generalized {
-    pub(super) fn retire(self) -> Conclusion {
-        let mut conclusion = query(&*self.callbacks);
-        conclusion.error = self.callbacks.free().err().or(conclusion.error);
-        conclusion
+    pub(super) fn retire(self) -> Completion {
+        let mut completion = query(&*self.callbacks);
+        completion.error = self.callbacks.free().err().or(completion.error);
+        completion
     }
 }
 

@@ -29,7 +29,7 @@ use crate::state::{self, State};
 use crate::watch::Awaited;
 use crate::{Error, Result, ensure, error, flush, progress};
 
-/// Stands for an operation until it is concluded or freed. It may be stale: every use checks it.
+/// Stands for an operation until it is completed or freed. It may be stale: every use checks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request(u32);
 
@@ -58,43 +58,43 @@ pub enum Readiness {
     Inactive,
     /// Still under way.
     Pending,
-    /// Ready to be concluded.
+    /// Ready to be completed.
     Done,
 }
 
 /// How a request ended.
 #[derive(Clone)]
-pub struct Conclusion {
+pub struct Completion {
     /// What it reports.
     pub status: Status,
     /// Its failure, if it failed.
     pub error: Option<Error>,
     /// What became of the request.
-    pub fate: Fate,
+    pub request_state: RequestState,
 }
 
-/// What concluding did to a request.
+/// What completing did to a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum RequestState {
     /// It is no longer valid.
     Retired,
     /// It is still valid.
     Kept,
-    /// There was nothing to conclude.
+    /// There was nothing to complete.
     WasInactive,
 }
 
-impl Conclusion {
+impl Completion {
     /// What a null or inactive request gives.
     pub const INACTIVE: Self = Self {
         status: Status::EMPTY,
         error: None,
-        fate: Fate::WasInactive,
+        request_state: RequestState::WasInactive,
     };
 
     fn kept(self) -> Self {
         Self {
-            fate: Fate::Kept,
+            request_state: RequestState::Kept,
             ..self
         }
     }
@@ -104,7 +104,7 @@ impl Conclusion {
         Self {
             status,
             error: None,
-            fate: Fate::Retired,
+            request_state: RequestState::Retired,
         }
     }
 }
@@ -118,7 +118,7 @@ impl Request {
     /// The request with this index.
     ///
     /// # Safety
-    /// Only the request's owner may conclude, free or start it, since its buffers last until then.
+    /// Only the request's owner may complete, free or start it, since its buffers last until then.
     ///
     /// ```compile_fail,E0133
     /// oxmpi_runtime::request::Request::from_index(0).free();
@@ -228,49 +228,49 @@ impl Request {
         self.visible_readiness(state::lock().engine()?)
     }
 
-    /// Waits until it is not pending, and concludes it. A persistent one becomes inactive.
+    /// Waits until it is not pending, and completes it. A persistent one becomes inactive.
     #[inline(always)]
-    pub fn wait(self) -> Result<Conclusion> {
+    pub fn wait(self) -> Result<Completion> {
         self.wait_then(Ok)
     }
 
-    /// The same, and hands the conclusion to `then`. An inlined closure gets a transfer's in registers.
+    /// The same, and hands the completion to `then`. An inlined closure gets a transfer's in registers.
     #[inline(always)]
-    pub fn wait_then<R>(self, then: impl FnOnce(Conclusion) -> Result<R>) -> Result<R> {
+    pub fn wait_then<R>(self, then: impl FnOnce(Completion) -> Result<R>) -> Result<R> {
         match self.kind() {
             Kind::Finished(status) => {
                 flush::to(move |process| self.finished_destination().includes(process))?;
-                then(Conclusion::of(status))
+                then(Completion::of(status))
             }
             Kind::Transfer(id) => {
                 let outcome = progress::finish(id)?;
                 if let Some(to) = outcome.to {
                     flush::to(move |process| process == to)?;
                 }
-                then(p2p::conclusion_of(outcome))
+                then(p2p::completion_of(outcome))
             }
             Kind::Operation(key) => then(self.wait_for_operation(key)?),
         }
     }
 
-    fn wait_for_operation(self, key: usize) -> Result<Conclusion> {
+    fn wait_for_operation(self, key: usize) -> Result<Completion> {
         let Some(active) = self.with_active(|active| *active)? else {
             return self.retire_operation(key);
         };
-        let mut conclusion = match active.kind() {
+        let mut completion = match active.kind() {
             Kind::Operation(key) => active.retire_operation(key),
             _ => active.wait(),
         };
-        if let Ok(conclusion) = &mut conclusion {
+        if let Ok(completion) = &mut completion {
             self.with_active(Option::take)?;
-            conclusion.fate = Fate::Kept;
+            completion.request_state = RequestState::Kept;
         }
-        conclusion
+        completion
     }
 
     /// Waits for an operation that is not an active persistent one.
     #[inline(never)]
-    fn retire_operation(self, key: usize) -> Result<Conclusion> {
+    fn retire_operation(self, key: usize) -> Result<Completion> {
         let (mut state, readiness) = progress::wait_locked(
             state::lock(),
             Awaited::Requests(&|| vec![self]),
@@ -282,40 +282,40 @@ impl Request {
         )?;
         let operations = &mut state.engine()?.operations;
         if readiness == Readiness::Inactive {
-            return Ok(Conclusion::INACTIVE);
+            return Ok(Completion::INACTIVE);
         }
         if let Operation::Task(task) = &operations[key] {
             // Read in its place: moving it out first stalls the processor.
-            let conclusion = task.conclusion();
+            let completion = task.completion();
             operations.remove(key);
             drop(state);
             flush::to(|_| true)?;
-            return Ok(conclusion);
+            return Ok(completion);
         }
         let operation = operations.remove(key);
         drop(state);
         match operation {
             Operation::Generalized(generalized) => Ok(generalized.retire()),
-            Operation::Watched(watched) => watched.conclusion(Self::wait),
-            Operation::Task(_) | Operation::Persistent(_) => Ok(Conclusion::INACTIVE),
+            Operation::Watched(watched) => watched.completion(Self::wait),
+            Operation::Task(_) | Operation::Persistent(_) => Ok(Completion::INACTIVE),
         }
     }
 
     /// What [`Self::wait`] would give for a request that is not pending, which is left as it is.
-    pub fn preview(self) -> Result<Conclusion> {
+    pub fn preview(self) -> Result<Completion> {
         let mut state = state::lock();
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
         ensure!(!is_pending, Request, "the request is still pending");
-        let conclusion = match self.kind() {
-            Kind::Finished(status) => Conclusion::of(status),
+        let completion = match self.kind() {
+            Kind::Finished(status) => Completion::of(status),
             Kind::Transfer(id) => {
                 let outcome = engine.device.outcome(id);
                 drop(state);
-                p2p::conclusion_of(outcome)
+                p2p::completion_of(outcome)
             }
             Kind::Operation(key) => match &engine.operations[key] {
-                Operation::Task(task) => task.conclusion(),
+                Operation::Task(task) => task.completion(),
                 Operation::Generalized(generalized) => {
                     let callbacks = generalized.callbacks.clone();
                     drop(state);
@@ -324,19 +324,19 @@ impl Request {
                 Operation::Watched(watched) => {
                     let watched = watched.clone();
                     drop(state);
-                    watched.conclusion(Self::preview)?
+                    watched.completion(Self::preview)?
                 }
                 Operation::Persistent(persistent) => {
                     let active = persistent.active;
                     drop(state);
-                    return active.map_or(Ok(Conclusion::INACTIVE), Self::preview);
+                    return active.map_or(Ok(Completion::INACTIVE), Self::preview);
                 }
             },
         };
-        Ok(conclusion.kept())
+        Ok(completion.kept())
     }
 
-    /// Cancels the operation if that is still possible. The request must be concluded either way.
+    /// Cancels the operation if that is still possible. The request must be completed either way.
     pub fn cancel(self) -> Result<()> {
         self.cancel_by(Device::cancel)
     }

@@ -5,9 +5,9 @@ use std::alloc::{self, Layout};
 use std::pin::Pin;
 use std::ptr::NonNull;
 
-use super::Conclusion;
+use super::Completion;
 
-pub type Work = Pin<Box<dyn Future<Output = Conclusion> + Send>>;
+pub type Work = Pin<Box<dyn Future<Output = Completion> + Send>>;
 
 /// An allocation that holds nothing.
 pub struct Room {
@@ -40,7 +40,7 @@ impl Room {
     #[inline(always)]
     pub fn fill<F>(room: Option<Self>, make: impl FnOnce() -> F) -> Work
     where
-        F: Future<Output = Conclusion> + Send + 'static,
+        F: Future<Output = Completion> + Send + 'static,
     {
         let place = match room.filter(|room| room.layout == Layout::new::<F>()) {
             Some(room) => {
@@ -67,9 +67,9 @@ mod tests {
 
     use super::*;
 
-    async fn holding<T>(value: T) -> Conclusion {
+    async fn holding<T>(value: T) -> Completion {
         drop(value);
-        Conclusion::INACTIVE
+        Completion::INACTIVE
     }
 
     #[test]

@@ -8,11 +8,11 @@ mod memory;
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
-use oxmpi_ch3::{Completion, EarlyMessages};
+use oxmpi_ch3::{SendUntil, UnexpectedMessages};
 use oxmpi_datatype::Buffer;
 
 use super::task::{self, Scope};
-use super::{Conclusion, Kind, Request};
+use super::{Completion, Kind, Request};
 use crate::comm::{self, Comm};
 use crate::group::Process;
 use crate::p2p::{self, Dest, Source, Status, Step, Tag};
@@ -31,7 +31,7 @@ static ON_END: OnceLock<fn()> = OnceLock::new();
 /// caller must then [flush](crate::flush) if it needs the message to have left.
 #[inline]
 pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
-    let step = Step::send(comm, Dest::Rank(to as i32), tag, Completion::Buffered)?;
+    let step = Step::send(comm, Dest::Rank(to as i32), tag, SendUntil::Buffered)?;
     let request = step.start(state::lock().engine()?, data)?;
     Ok(match request.kind() {
         Kind::Finished(_) => FINISHED,
@@ -50,7 +50,7 @@ pub fn receive(comm: &Comm, from: Option<usize>, tag: i32, into: Buffer) -> Resu
 #[inline]
 pub async fn finish(request: Request) -> Status {
     match request.kind() {
-        Kind::Transfer(id) => p2p::conclusion_of(task::finish(id).await).status,
+        Kind::Transfer(id) => p2p::completion_of(task::finish(id).await).status,
         Kind::Finished(status) => status,
         Kind::Operation(_) => unreachable!("a send or a receive is one transfer"),
     }
@@ -60,7 +60,7 @@ pub async fn finish(request: Request) -> Status {
 pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request> {
     task::spawn(Scope::Service, async {
         work.await;
-        Conclusion::of(Status::EMPTY)
+        Completion::of(Status::EMPTY)
     })
 }
 
@@ -81,12 +81,12 @@ pub fn poll() -> Result<()> {
     progress::poll()
 }
 
-/// Makes progress for a call whose loop may well be doing useful work. It yields only in a crowd.
+/// Makes progress for a call whose loop may well be doing useful work. It yields only in an oversubscribed job.
 #[inline(never)]
 pub fn keep_up() -> Result<()> {
     if !progress::catch_up()? {
         idle();
-        if job::is_crowded() {
+        if job::is_oversubscribed() {
             std::thread::yield_now();
         }
     }
@@ -100,7 +100,7 @@ pub fn flush() -> Result<()> {
     Ok(())
 }
 
-/// Has the waiting threads of a near process look again.
+/// Has the waiting threads of an intra-node process look again.
 pub fn wake(process: Process) {
     if let Some(job) = job::current()
         && let Some(place) = job.place_of(process)
@@ -136,7 +136,7 @@ fn serve_once() -> Result<Served> {
         let mut state = state::lock();
         let engine = state.engine()?;
         engine.hurry();
-        engine.step(None, EarlyMessages::Take)
+        engine.step(None, UnexpectedMessages::Take)
     };
     let served = match (task::run_services(), moved) {
         (true, _) => Served::Service,

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use oxmpi_ch3::{Id, Outcome};
 
 use super::room::{Room, Work};
-use super::{Conclusion, Operation, Request, follow};
+use super::{Completion, Operation, Request, follow};
 use crate::engine::Engine;
 use crate::state::{self, Locked};
 use crate::{Result, ensure, progress};
@@ -29,7 +29,7 @@ enum Phase {
     Running {
         woken: bool,
     },
-    Done(Conclusion),
+    Done(Completion),
 }
 
 pub struct Task {
@@ -47,11 +47,11 @@ impl Task {
     }
 
     #[inline(always)]
-    pub(super) fn conclusion(&self) -> Conclusion {
-        let Phase::Done(conclusion) = &self.phase else {
-            unreachable!("only a task that is done is concluded");
+    pub(super) fn completion(&self) -> Completion {
+        let Phase::Done(completion) = &self.phase else {
+            unreachable!("only a task that is done is completed");
         };
-        conclusion.clone()
+        completion.clone()
     }
 
     /// Gives its work to the caller to poll, unless it is done or another thread has that.
@@ -74,9 +74,9 @@ impl Task {
         };
         let first = std::mem::replace(work, Box::pin(std::future::pending()));
         *work = Box::pin(async move {
-            let conclusion = first.await;
+            let completion = first.await;
             last();
-            conclusion
+            completion
         });
         true
     }
@@ -85,11 +85,11 @@ impl Task {
         self.is_abandoned = true;
     }
 
-    pub(super) fn check_not_collective(&self, fate: &str) -> Result<()> {
+    pub(super) fn check_not_collective(&self, verb: &str) -> Result<()> {
         ensure!(
             self.scope != Scope::Collective,
             Request,
-            "a collective cannot be {fate}"
+            "a collective cannot be {verb}"
         );
         Ok(())
     }
@@ -110,7 +110,7 @@ fn wake(key: *const ()) {
 #[inline]
 pub fn spawn(
     scope: Scope,
-    work: impl Future<Output = Conclusion> + Send + 'static,
+    work: impl Future<Output = Completion> + Send + 'static,
 ) -> Result<Request> {
     spawn_with(scope, || work)
 }
@@ -119,7 +119,7 @@ pub fn spawn(
 #[inline(always)]
 pub fn spawn_with<F>(scope: Scope, make: impl FnOnce() -> F) -> Result<Request>
 where
-    F: Future<Output = Conclusion> + Send + 'static,
+    F: Future<Output = Completion> + Send + 'static,
 {
     let (key, room) = {
         let mut state = state::lock();
@@ -150,8 +150,8 @@ fn advance(key: usize, mut work: Work) -> Locked {
     // SAFETY: the table's functions treat the data as a number, and work on any thread.
     let waker = unsafe { Waker::new(std::ptr::without_provenance(key), &WAKER) };
     loop {
-        if let Poll::Ready(conclusion) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return conclude(key, conclusion, Room::left_by(work));
+        if let Poll::Ready(completion) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return complete(key, completion, Room::left_by(work));
         }
         let mut state = state::lock();
         let Some(engine) = &mut state.engine else {
@@ -170,18 +170,18 @@ fn advance(key: usize, mut work: Work) -> Locked {
 }
 
 #[inline(always)]
-fn conclude(key: usize, conclusion: Conclusion, room: Option<Room>) -> Locked {
+fn complete(key: usize, completion: Completion, room: Option<Room>) -> Locked {
     let mut state = state::lock();
     let Some(engine) = &mut state.engine else {
-        return drop_unlocked(state, conclusion);
+        return drop_unlocked(state, completion);
     };
     engine.room = room;
     let task = running(engine, key);
     if task.is_abandoned {
         engine.operations.remove(key);
-        return drop_unlocked(state, conclusion);
+        return drop_unlocked(state, completion);
     }
-    task.phase = Phase::Done(conclusion);
+    task.phase = Phase::Done(completion);
     if let Some(follower) = task.follower {
         engine.woken.push(follower);
     }

@@ -6,7 +6,7 @@ use oxmpi_ch3::Outcome;
 use oxmpi_datatype::Buffer;
 use parking_lot::Mutex;
 
-use super::{Conclusion, Kind, Operation, Request};
+use super::{Completion, Kind, Operation, Request};
 use crate::check::Watch;
 use crate::comm::Comm;
 use crate::{Error, Result, p2p, state};
@@ -72,20 +72,20 @@ impl Watched {
         finding
     }
 
-    /// What `conclude` gives for the inner request, which is done, with any finding added.
-    pub(super) fn conclusion(
+    /// What `complete` gives for the inner request, which is done, with any finding added.
+    pub(super) fn completion(
         &self,
-        conclude: impl FnOnce(Request) -> Result<Conclusion>,
-    ) -> Result<Conclusion> {
+        complete: impl FnOnce(Request) -> Result<Completion>,
+    ) -> Result<Completion> {
         let outcome = match self.inner.kind() {
             Kind::Transfer(id) => Some(state::lock().engine()?.device.outcome(id)),
             _ => None,
         };
         let finding = self.finding(outcome);
-        let conclusion = conclude(self.inner)?;
-        Ok(Conclusion {
-            error: conclusion.error.or(finding),
-            ..conclusion
+        let completion = complete(self.inner)?;
+        Ok(Completion {
+            error: completion.error.or(finding),
+            ..completion
         })
     }
 }

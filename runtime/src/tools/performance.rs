@@ -61,12 +61,12 @@ fn queues() -> [Variable; 5] {
         level(
             "unexpected_recvq_length",
             "Messages that wait for a receive.",
-            |all| all.early,
+            |all| all.unexpected,
         ),
         level(
             "unexpected_recvq_buffer_size",
             "Bytes kept for messages that came before their receives.",
-            |all| all.early_bytes,
+            |all| all.unexpected_bytes,
         ),
         level("sendq_length", "Sends that have not finished.", |all| {
             all.sending

@@ -4,23 +4,24 @@
 use std::io::Write;
 use std::time::Instant;
 
-use oxmpi_watch::{DEADLOCKED, Order, Page, Post, Rank, Warden};
+use oxmpi_watch::{DEADLOCKED, DeadlockDetector, Order, Page, Post, Rank};
 use parking_lot::Mutex;
 
 use crate::job::{self, Job};
 use crate::{Result, error};
 
-static WATCHER: Mutex<Option<(Post, Warden)>> = Mutex::new(None);
+static WATCHER: Mutex<Option<(Post, DeadlockDetector)>> = Mutex::new(None);
 
 pub(super) fn start(job: &Job) -> Result<()> {
     let page = |rank| Page::within(job.links.bell.segment.clone(), |it| it.notes(rank));
     super::adopt(page(job.rank), None);
     if job.rank == 0 {
-        let mut warden = Warden::from_settings().map_err(|cause| error!(Other, "{cause}"))?;
+        let mut detector =
+            DeadlockDetector::from_settings().map_err(|cause| error!(Other, "{cause}"))?;
         let mut post = Post::default();
         (0..job.size).for_each(|rank| post.add(Rank { world: 0, rank }, Some(page(rank))));
-        warden.expect(job.size);
-        *WATCHER.lock() = Some((post, warden));
+        detector.expect(job.size);
+        *WATCHER.lock() = Some((post, detector));
     }
     Ok(())
 }
@@ -32,14 +33,14 @@ pub(super) fn stop() {
 /// Does the watcher's work, and says whether this rank is the watcher.
 pub(super) fn watch() -> bool {
     let mut watcher = WATCHER.try_lock();
-    let Some((post, warden)) = watcher.as_deref_mut().and_then(Option::as_mut) else {
+    let Some((post, detector)) = watcher.as_deref_mut().and_then(Option::as_mut) else {
         return watcher.is_none();
     };
     let now = Instant::now();
     post.look(now, "")
         .into_iter()
-        .for_each(|news| warden.hear(news));
-    for order in warden.orders(now) {
+        .for_each(|news| detector.hear(news));
+    for order in detector.orders(now) {
         match order {
             Order::Ask(question) => post.ask(question, now),
             Order::Tell(report) => {

@@ -3,9 +3,9 @@
 //! Nothing here runs until a wait has spun, yielded and gone to sleep.
 
 mod alone;
+mod description;
 mod sleep;
 mod standing;
-mod story;
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -15,10 +15,10 @@ use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, Page, Question};
 
+pub(crate) use description::Awaited;
+pub use description::awaiting;
 pub use oxmpi_watch::account::What;
 pub(crate) use sleep::{fall_asleep, help, note_call, rest};
-pub(crate) use story::Awaited;
-pub use story::awaiting;
 
 use crate::comm::Comm;
 use crate::job::{Job, ThreadLevel};
@@ -86,8 +86,9 @@ fn page() -> Option<&'static Cells> {
 /// The open question, if answering it as before would have the job reported as deadlocked.
 pub(crate) fn last_question() -> Option<Question> {
     let only_reports = || matches!(settings::DEADLOCK.get(), Ok(Deadlock::Report));
-    (page()?.question())
-        .filter(|it| it.depth == Depth::Last || it.depth == Depth::Story && only_reports())
+    (page()?.question()).filter(|it| {
+        it.depth == Depth::Last || it.depth == Depth::WaitDescription && only_reports()
+    })
 }
 
 fn adopt(page: Page, size: Option<usize>) {
@@ -136,7 +137,7 @@ impl Joining {
             known.vendors_handlers = Handler::all().into_iter().filter(is_new).collect();
         }
         drop(known);
-        if PAGE.get().is_none() && job.is_all_near() {
+        if PAGE.get().is_none() && job.is_single_node() {
             alone::start(job)?;
         }
         if let Some(page) = page_of(job) {

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use oxmpi_sys::doorbell::Armed;
 use oxmpi_sys::thread::without_signals;
-use oxmpi_watch::account::{Account, Doubt, Story, Waiter};
+use oxmpi_watch::account::{Account, Doubt, WaitDescription, Waiter};
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, NAP, Question};
 use parking_lot::Mutex;
 
-use super::{Awaited, alone, page, page_of, standing, story};
+use super::{Awaited, alone, description, page, page_of, standing};
 use crate::job::{self, Job};
 use crate::{Result, call, state};
 
@@ -133,7 +133,7 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
             .filter(|it| it.spell == spell.number)
             .and_then(|it| it.answer);
         given.filter(|it| it.0 == question).unwrap_or_else(|| {
-            let tell = || story::waiter(job, CALL.get(), awaited);
+            let tell = || description::waiter(job, CALL.get(), awaited);
             (question, (question.depth > Depth::Standing).then(tell))
         })
     });
@@ -169,11 +169,14 @@ fn account(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Account> {
     let waiters = sleepers
         .iter()
         .filter_map(|it| it.answer.as_ref()?.1.clone());
-    let story = match depth {
-        Depth::Standing => Story::default(),
-        _ => story::of(job, waiters.collect()),
+    let description = match depth {
+        Depth::Standing => WaitDescription::default(),
+        _ => description::of(job, waiters.collect()),
     };
-    Some(Account { standing, story })
+    Some(Account {
+        standing,
+        description,
+    })
 }
 
 /// Frees what the sleepers have left.

@@ -25,7 +25,7 @@ pub(super) fn name_of(job: &Job, process: usize) -> Name {
 pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
     let mut state = state::lock();
     let link = state.engine.as_mut()?.device.link();
-    let (peers, marks) = (job.processes_known(), vec![link.near_bytes()]);
+    let (peers, marks) = (job.processes_known(), vec![link.intra_node_bytes()]);
     let flows = link.tallies().map(|(sent, received)| {
         let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
         let used = (0..peers).filter(|&peer| peer >= job.size || is_used(peer));
@@ -71,7 +71,7 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
             Doubt::InFlight,
             engine
                 .device
-                .is_moving(|peer| !job.is_near(peer as Process)),
+                .is_moving(|peer| !job.is_intra_node(peer as Process)),
         ),
     ];
     standing.doubts.extend(

@@ -40,7 +40,7 @@ fn live(component: &dyn Component) -> Vec<String> {
                     0,
                 );
             }
-            poll_until(ranks, |inbox| inbox.tickets == 2)?;
+            poll_until(ranks, |inbox| inbox.body_ids == 2)?;
             for network in &mut *ranks {
                 while network.arm()? == Wake::Now {
                     network.poll(&mut Inbox::default())?;

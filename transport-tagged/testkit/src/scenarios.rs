@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use oxmpi_transport::{Component, Fault, Flow, Network, Peer, Sent, Sink, Ticket};
+use oxmpi_transport::{BodyId, Component, Fault, Flow, Network, Peer, Sent, Sink};
 use oxmpi_transport_testkit::{conform_component, open_ranks};
 
 /// Only a hang takes this long.
@@ -11,7 +11,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub(crate) struct Inbox {
     pub bytes: Vec<u8>,
-    pub tickets: usize,
+    pub body_ids: usize,
 }
 
 impl Sink for Inbox {
@@ -24,8 +24,8 @@ impl Sink for Inbox {
         Flow::Continue
     }
 
-    unsafe fn moved(&mut self, _: Ticket) {
-        self.tickets += 1;
+    unsafe fn moved(&mut self, _: BodyId) {
+        self.body_ids += 1;
     }
 }
 

@@ -128,7 +128,7 @@ pub struct Post {
     /// By rank: the length of its segment.
     pub segments: Vec<usize>,
     /// The ranks that share this one's memory, in rising order.
-    pub near: Vec<Peer>,
+    pub node_ranks: Vec<Peer>,
     /// By rank: our requests that it has not answered.
     pub unanswered: Vec<u32>,
     /// By rank: its requests that got no reply, and no credit yet.
@@ -157,7 +157,7 @@ impl Post {
     }
 
     pub fn count_sent(&mut self, to: Peer, head: Head) {
-        self.statistics.sent_within_host += u64::from(self.near.binary_search(&to).is_ok());
+        self.statistics.sent_within_host += u64::from(self.node_ranks.binary_search(&to).is_ok());
         let (counters, bytes) = head.counters(&mut self.statistics);
         counters.bytes_sent += bytes;
         counters.requests_sent += u64::from(head.kind == REQUEST);
@@ -207,7 +207,7 @@ impl<S> Dispatcher<S> {
     pub fn new(
         me: usize,
         segments: Vec<usize>,
-        near: Vec<Peer>,
+        node_ranks: Vec<Peer>,
         handlers: Handlers<S>,
         state: S,
     ) -> Self {
@@ -215,7 +215,7 @@ impl<S> Dispatcher<S> {
             state,
             segment: vec![0; segments[me]].into(),
             post: Post {
-                near,
+                node_ranks,
                 unanswered: vec![0; segments.len()],
                 owed: vec![0; segments.len()],
                 segments,

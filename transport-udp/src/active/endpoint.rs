@@ -41,13 +41,13 @@ impl<S> Endpoint<S> {
         options: &Options,
     ) -> Result<Self> {
         let rank = launcher.rank();
-        let (links, near, segments) = Links::connect(&mut *launcher, options)?;
+        let (links, node_ranks, segments) = Links::connect(&mut *launcher, options)?;
         Ok(Self {
             rank,
             launcher: Some(launcher),
             meetings: 0,
             links,
-            dispatcher: Dispatcher::new(rank, segments, near, handlers, state),
+            dispatcher: Dispatcher::new(rank, segments, node_ranks, handlers, state),
             interrupted: None,
             scratch: Vec::new(),
         })

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use oxmpi_bootstrap::Bootstrap;
 use oxmpi_sys::doorbell::{Armed, Doorbell};
-use oxmpi_sys::lookout::Lookout;
+use oxmpi_sys::fd_watcher::FdWatcher;
 use oxmpi_transport::{
     Card, Directory, Fault, Name, Networks, Observer, Opened, Peer, Peers, Setup, Switch, Threads,
     Wake,
@@ -13,8 +13,8 @@ use oxmpi_transport::{
 use oxmpi_transport_shm::{Segment, ShmLink};
 
 use super::Options;
-use crate::keeper::Shared;
 use crate::network::{NAME, UdpNetwork};
+use crate::progress_thread::Shared;
 use crate::statistics::Statistics;
 
 /// Each rank publishes a random number, its segment's length, its use of shared memory, and its card.
@@ -47,7 +47,7 @@ impl Directory for Roster {
         Some(name.rank as Peer).filter(|&peer| peer < self.hosts.len() && self.name(peer) == name)
     }
 
-    fn is_near(&self, peer: Peer) -> bool {
+    fn is_intra_node(&self, peer: Peer) -> bool {
         self.hosts[peer] == self.hosts[self.me]
     }
 }
@@ -75,11 +75,11 @@ pub struct Links {
     pub switch: Switch<ShmLink>,
     pub bell: Bell,
     /// A job that shared memory covers has none.
-    udp: Option<(Arc<Shared>, Lookout)>,
+    udp: Option<(Arc<Shared>, FdWatcher)>,
 }
 
 impl Links {
-    /// Meets the other ranks. Also gives the ranks that are near, and the length of each rank's segment.
+    /// Meets the other ranks. Also gives the ranks that are on this node, and the length of each rank's segment.
     pub fn connect(
         launcher: &mut dyn Bootstrap,
         options: &Options,
@@ -90,14 +90,15 @@ impl Links {
             hosts: launcher.hosts()?,
             known: OnceLock::new(),
         });
-        let is_near = |&rank: &Peer| rank == me || options.shared_memory && roster.is_near(rank);
-        let near: Vec<_> = (0..ranks).filter(is_near).collect();
+        let is_intra_node =
+            |&rank: &Peer| rank == me || options.shared_memory && roster.is_intra_node(rank);
+        let node_ranks: Vec<_> = (0..ranks).filter(is_intra_node).collect();
         let mut card = Card {
             host: nix::unistd::gethostname()?.to_string_lossy().into(),
             addresses: Vec::new(),
         };
         let mut udp = None;
-        if near.len() < ranks {
+        if node_ranks.len() < ranks {
             let network = Box::new(UdpNetwork::open(&Setup {
                 peers: Peers::new(roster.clone(), NAME, me),
                 ranks,
@@ -106,7 +107,7 @@ impl Links {
                     of_library: false,
                 },
                 is_named: true,
-                is_confined: (0..ranks).all(|rank| roster.is_near(rank)),
+                is_confined: (0..ranks).all(|rank| roster.is_intra_node(rank)),
                 interface: options.interface.clone(),
                 timeout: options.timeout.clamp(TIMEOUTS.0, TIMEOUTS.1),
             })?);
@@ -146,13 +147,13 @@ impl Links {
             .known
             .get_or_init(|| (job.unwrap_or_default(), cards));
 
-        let shm = ShmLink::connect(launcher, &near)?;
+        let shm = ShmLink::connect(launcher, &node_ranks)?;
         let bell = Bell(
             shm.segment().clone(),
-            near.partition_point(|&rank| rank < me),
+            node_ranks.partition_point(|&rank| rank < me),
         );
         let mut links = Self {
-            switch: Switch::new(shm, &near),
+            switch: Switch::new(shm, &node_ranks),
             bell: bell.clone(),
             udp: None,
         };
@@ -163,20 +164,20 @@ impl Links {
                 me,
                 Box::new(Unobserved),
             )?));
-            links.udp = Some((shared, Lookout::start(move || bell.doorbell().ring())?));
+            links.udp = Some((shared, FdWatcher::start(move || bell.doorbell().ring())?));
         }
-        Ok((links, near, segments))
+        Ok((links, node_ranks, segments))
     }
 
     /// Sleeps until the bell rings or the network has news.
     pub fn sleep(&mut self, armed: Armed<'_>) -> Result<(), Fault> {
-        if let Some((networks, (_, lookout))) = self.switch.networks().zip(self.udp.as_ref()) {
+        if let Some((networks, (_, fd_watcher))) = self.switch.networks().zip(self.udp.as_ref()) {
             for wake in networks.arm() {
                 match wake? {
                     Wake::When {
                         readable: Some(descriptor),
                         ..
-                    } => lookout.watch(descriptor)?,
+                    } => fd_watcher.watch(descriptor)?,
                     _ => return Ok(()),
                 }
             }

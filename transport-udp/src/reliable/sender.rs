@@ -20,7 +20,7 @@ const OVERTAKERS: (u64, u64) = (3, 128);
 const KEPT_BURSTS: usize = 2 * MAX_WINDOW / LEAST_COST;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum Delivery {
     InFlight,
     Lost,
     Arrived,
@@ -34,7 +34,7 @@ struct Span {
     first_number: u64,
     number: u64,
     sent_at: Instant,
-    fate: Fate,
+    delivery: Delivery,
     losses: u8,
 }
 
@@ -135,7 +135,7 @@ impl Sender {
         let first_number = self.next_number;
         let mut index = 0;
         while self.lost > 0 && self.in_flight < self.congestion.window() {
-            if self.spans[index].fate == Fate::Lost {
+            if self.spans[index].delivery == Delivery::Lost {
                 self.fit(index);
                 self.lost -= 1;
                 self.launch(now, index, report, output);
@@ -152,7 +152,7 @@ impl Sender {
                 first_number: self.next_number,
                 number: self.next_number,
                 sent_at: now,
-                fate: Fate::InFlight,
+                delivery: Delivery::InFlight,
                 losses: 0,
             });
             self.sent += len as u64;
@@ -190,7 +190,7 @@ impl Sender {
 
     fn launch(&mut self, now: Instant, index: usize, mut header: Header, output: &mut impl Output) {
         let span = &mut self.spans[index];
-        (span.number, span.sent_at, span.fate) = (self.next_number, now, Fate::InFlight);
+        (span.number, span.sent_at, span.delivery) = (self.next_number, now, Delivery::InFlight);
         self.next_number += 1;
         self.in_flight += span.cost();
         self.unurged += span.cost();
@@ -303,13 +303,13 @@ impl Sender {
 
     fn arrive(&mut self, index: usize, seen: u64) {
         let span = self.spans[index];
-        self.spans[index].fate = Fate::Arrived;
-        match span.fate {
-            Fate::Arrived => return,
-            Fate::InFlight => self.in_flight -= span.cost(),
-            Fate::Lost => self.lost -= 1,
+        self.spans[index].delivery = Delivery::Arrived;
+        match span.delivery {
+            Delivery::Arrived => return,
+            Delivery::InFlight => self.in_flight -= span.cost(),
+            Delivery::Lost => self.lost -= 1,
         }
-        if span.fate == Fate::Lost || span.number > seen {
+        if span.delivery == Delivery::Lost || span.number > seen {
             // An earlier copy was only late.
             self.overtakers = (2 * self.overtakers).min(OVERTAKERS.1);
             self.congestion.undo();
@@ -337,7 +337,7 @@ impl Sender {
             if span.end() > covered || span.number > seen && span.losses == 0 {
                 break;
             }
-            let is_overtaken = span.fate == Fate::InFlight && span.number <= seen;
+            let is_overtaken = span.delivery == Delivery::InFlight && span.number <= seen;
             if is_overtaken
                 && (span.number + self.overtakers <= seen
                     || now - span.sent_at > self.round_trip.smoothed() * 5 / 4)
@@ -349,7 +349,7 @@ impl Sender {
 
     fn lose(&mut self, index: usize) {
         let span = self.spans[index];
-        self.spans[index].fate = Fate::Lost;
+        self.spans[index].delivery = Delivery::Lost;
         self.in_flight -= span.cost();
         self.lost += 1;
         self.spans[index].losses = span.losses.saturating_add(1);

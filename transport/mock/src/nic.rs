@@ -38,7 +38,7 @@ pub struct Envelope {
 struct Header {
     kind: u64,
     /// The sender's number for a long message.
-    ticket: u64,
+    send_id: u64,
     envelope: Envelope,
 }
 
@@ -149,13 +149,13 @@ pub struct Nic {
     chance: Rng,
     posted: VecDeque<(u64, Pattern, Region)>,
     unexpected: VecDeque<(Header, Vec<u8>)>,
-    /// Long sends that have not been matched, by ticket, with their destinations.
+    /// Long sends that have not been matched, by send id, with their destinations.
     offered: HashMap<u64, (u64, Transfer)>,
     flowing: Vec<(u64, u64, Transfer)>,
-    /// Long receives, by sender and ticket.
+    /// Long receives, by sender and send id.
     landing: HashMap<(u64, u64), Transfer>,
     finished: Vec<Completion>,
-    tickets: u64,
+    send_ids: u64,
 }
 
 impl Nic {
@@ -172,7 +172,7 @@ impl Nic {
             flowing: Vec::new(),
             landing: HashMap::new(),
             finished: Vec::new(),
-            tickets: 0,
+            send_ids: 0,
         })
     }
 
@@ -200,17 +200,17 @@ impl Nic {
             envelope,
             moved: 0,
         };
-        self.tickets += 1;
+        self.send_ids += 1;
         let (kind, payload) = match is_sync || envelope.len > EAGER {
             true => (OFFER, &[][..]),
             false => (WHOLE, transfer.region.bytes()),
         };
-        if !self.tell(to, kind, self.tickets, envelope, payload) {
+        if !self.tell(to, kind, self.send_ids, envelope, payload) {
             self.finished.push(transfer.end(Outcome::Unreachable));
         } else if kind == WHOLE {
             self.finished.push(transfer.end(Outcome::Done));
         } else {
-            self.offered.insert(self.tickets, (to, transfer));
+            self.offered.insert(self.send_ids, (to, transfer));
         }
     }
 
@@ -243,10 +243,10 @@ impl Nic {
             self.take(header, payload);
             is_busy = true;
         }
-        for (to, ticket, mut transfer) in std::mem::take(&mut self.flowing) {
-            match self.pour(to, ticket, &mut transfer) {
+        for (to, send_id, mut transfer) in std::mem::take(&mut self.flowing) {
+            match self.pour(to, send_id, &mut transfer) {
                 Some(outcome) => self.finished.push(transfer.end(outcome)),
-                None => self.flowing.push((to, ticket, transfer)),
+                None => self.flowing.push((to, send_id, transfer)),
             }
         }
         // A real card's resends would run out.
@@ -269,21 +269,21 @@ impl Nic {
         Some(self.finished.swap_remove(at))
     }
 
-    fn tell(&self, to: u64, kind: u64, ticket: u64, envelope: Envelope, payload: &[u8]) -> bool {
+    fn tell(&self, to: u64, kind: u64, send_id: u64, envelope: Envelope, payload: &[u8]) -> bool {
         let header = Header {
             kind,
-            ticket,
+            send_id,
             envelope,
         };
         self.port.send(to, header, payload).is_ok()
     }
 
     fn take(&mut self, header: Header, payload: Vec<u8>) {
-        let key = (header.envelope.from, header.ticket);
+        let key = (header.envelope.from, header.send_id);
         match header.kind {
             ACCEPT => {
-                if let Some((to, transfer)) = self.offered.remove(&header.ticket) {
-                    self.flowing.push((to, header.ticket, transfer));
+                if let Some((to, transfer)) = self.offered.remove(&header.send_id) {
+                    self.flowing.push((to, header.send_id, transfer));
                 }
             }
             FRAGMENT => {
@@ -306,7 +306,7 @@ impl Nic {
     }
 
     fn join(&mut self, request: u64, region: Region, header: Header, payload: &[u8]) {
-        let (envelope, ticket) = (header.envelope, header.ticket);
+        let (envelope, send_id) = (header.envelope, header.send_id);
         let mut transfer = Transfer {
             request,
             region,
@@ -316,19 +316,19 @@ impl Nic {
         if header.kind == WHOLE {
             transfer.region.write(0, payload);
             self.finished.push(transfer.received());
-        } else if self.tell(envelope.from, ACCEPT, ticket, envelope, &[]) {
-            self.landing.insert((envelope.from, ticket), transfer);
+        } else if self.tell(envelope.from, ACCEPT, send_id, envelope, &[]) {
+            self.landing.insert((envelope.from, send_id), transfer);
         } else {
             self.finished.push(transfer.end(Outcome::Unreachable));
         }
     }
 
     /// Sends some fragments, and says how the send ended if it has.
-    fn pour(&mut self, to: u64, ticket: u64, transfer: &mut Transfer) -> Option<Outcome> {
+    fn pour(&mut self, to: u64, send_id: u64, transfer: &mut Transfer) -> Option<Outcome> {
         for _ in 0..BURST {
             let rest = &transfer.region.bytes()[transfer.moved..];
             let len = (self.chance.usize(LONGEST_PAYLOAD / 2..=LONGEST_PAYLOAD)).min(rest.len());
-            if !self.tell(to, FRAGMENT, ticket, transfer.envelope, &rest[..len]) {
+            if !self.tell(to, FRAGMENT, send_id, transfer.envelope, &rest[..len]) {
                 return Some(Outcome::Unreachable);
             }
             transfer.moved += len;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
-use oxmpi_sys::lookout::Lookout;
+use oxmpi_sys::fd_watcher::FdWatcher;
 use oxmpi_transport::{
     Card, Component, Directory, Fault, Link, Name, Network, Opened, Peer, Peers, Sent, Setup,
     Threads, Wake,
@@ -33,7 +33,7 @@ impl Directory for Roster {
         Some(name.rank as Peer).filter(|&peer| peer < self.0.len() && self.name(peer) == name)
     }
 
-    fn is_near(&self, _peer: Peer) -> bool {
+    fn is_intra_node(&self, _peer: Peer) -> bool {
         true
     }
 }
@@ -121,17 +121,17 @@ pub fn conform_rank(
 
 fn sleeper(network: Box<dyn Network>) -> Sleeper {
     let (alarm, alarms) = mpsc::channel();
-    let lookout = Lookout::start(move || _ = alarm.send(())).expect("a thread starts");
+    let fd_watcher = FdWatcher::start(move || _ = alarm.send(())).expect("a thread starts");
     Sleeper {
         network,
-        lookout,
+        fd_watcher,
         alarms,
     }
 }
 
 struct Sleeper {
     network: Box<dyn Network>,
-    lookout: Lookout,
+    fd_watcher: FdWatcher,
     alarms: mpsc::Receiver<()>,
 }
 
@@ -158,7 +158,7 @@ impl Subject for Sleeper {
             return std::thread::yield_now();
         };
         if let Some(descriptor) = readable {
-            self.lookout.watch(descriptor).expect("it can be polled");
+            self.fd_watcher.watch(descriptor).expect("it can be polled");
         }
         let woken = self.alarms.recv_timeout(within.unwrap_or(PATIENCE));
         assert!(

@@ -27,12 +27,17 @@ pub fn find(survey: &Survey) -> Vec<String> {
 fn graph<'a>(survey: &Survey<'a>) -> Graph<'a> {
     let lock = |it: &Address| Some((it.scope.as_ref()?.id, it.peer?.name));
     let mut holders = HashMap::new();
-    for (index, story) in survey.stories() {
-        holders.extend(story.locks.iter().filter_map(|it| Some((lock(it)?, index))));
+    for (index, description) in survey.descriptions() {
+        holders.extend(
+            description
+                .locks
+                .iter()
+                .filter_map(|it| Some((lock(it)?, index))),
+        );
     }
     let mut graph = vec![Vec::new(); survey.sightings.len()];
-    for (index, story) in survey.stories() {
-        for waiter in &story.waiters {
+    for (index, description) in survey.descriptions() {
+        for waiter in &description.waiters {
             let awaited = waiter.needs.iter().filter_map(|need| match need.what {
                 What::Lock => holders.get(&lock(&need.address)?).copied(),
                 _ => survey.index_of(need.address.peer?.name),
@@ -118,20 +123,20 @@ fn absence(survey: &Survey, graph: &Graph) -> Option<String> {
         .enumerate()
         .flat_map(|(from, edges)| edges.iter().map(move |it| (from, it.0)));
     edges.into_iter().find_map(|(from, to)| {
-        let fate = match survey.sightings[to].state {
+        let ending = match survey.sightings[to].state {
             State::Left(_) | State::Exited(_) => "has finalized",
             State::Died(_) => "has ended",
             _ => return None,
         };
         let [from, to] = [from, to].map(|index| ranks::list([survey.sightings[index].rank]));
-        Some(format!("cause: {from} waits for {to}, which {fate}"))
+        Some(format!("cause: {from} waits for {to}, which {ending}"))
     })
 }
 
 fn mismatches(survey: &Survey) -> Vec<String> {
     let mut calls: BTreeMap<_, (_, BTreeMap<_, Vec<_>>)> = BTreeMap::new();
-    for (index, story) in survey.stories() {
-        for waiter in &story.waiters {
+    for (index, description) in survey.descriptions() {
+        for waiter in &description.waiters {
             if let Some((id, call)) = collective(waiter) {
                 let scope = waiter.needs[0].address.scope.as_ref();
                 let (_, by_call) = calls.entry(id).or_insert((scope, BTreeMap::new()));

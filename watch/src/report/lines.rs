@@ -1,7 +1,7 @@
 //! What is said of one rank. Its peers are left as gaps, so that ranks can be compared without them.
 
 use super::{Survey, plain};
-use crate::account::{Address, Cause, Need, Peer, Scope, Story, Waiter, What};
+use crate::account::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
 use crate::sighting::{LastCall, Rank, State};
 
 /// Stands for a peer. A user's text cannot hold it, since that is made plain.
@@ -44,7 +44,7 @@ pub fn of(survey: &Survey, state: &State, detail: Detail, has_hints: bool) -> Li
         lines: Lines::default(),
     };
     match state {
-        State::Asleep(account) => writer.story(&account.story, has_hints),
+        State::Asleep(account) => writer.description(&account.description, has_hints),
         State::Awake { last, is_stopped } => writer.lines.text = awake(last.as_ref(), *is_stopped),
         State::Unseen => writer.lines.text = "running, and not seen to have called MPI_Init".into(),
         State::Left(_) => writer.lines.text = "finalized, and still running".into(),
@@ -76,8 +76,11 @@ pub fn scope(scope: Option<&Scope>) -> String {
     }
 }
 
-/// The message among `early` that `wanted` differs from in only one way, and that way.
-fn near_miss<'a>(wanted: &Address, early: &'a [Address]) -> Option<(&'a Address, &'static str)> {
+/// The message among `unexpected` that `wanted` differs from in only one way, and that way.
+fn near_miss<'a>(
+    wanted: &Address,
+    unexpected: &'a [Address],
+) -> Option<(&'a Address, &'static str)> {
     let id = |it: &Address| it.scope.as_ref().map(|scope| scope.id);
     let differences = |message: &Address| {
         [
@@ -88,7 +91,7 @@ fn near_miss<'a>(wanted: &Address, early: &'a [Address]) -> Option<(&'a Address,
     };
     (["tag", "communicator", "sender"].into_iter().enumerate()).find_map(|(way, word)| {
         let is_it = |message: &&Address| differences(message) == [way == 0, way == 1, way == 2];
-        Some((early.iter().find(is_it)?, word))
+        Some((unexpected.iter().find(is_it)?, word))
     })
 }
 
@@ -98,9 +101,9 @@ impl Writer<'_> {
         self.lines.text += text;
     }
 
-    fn story(&mut self, story: &Story, has_hints: bool) {
+    fn description(&mut self, description: &WaitDescription, has_hints: bool) {
         // Which thread came first is chance, and would keep ranks apart.
-        let mut waiters: Vec<_> = story.waiters.iter().collect();
+        let mut waiters: Vec<_> = description.waiters.iter().collect();
         waiters.sort_by_key(|it| {
             (
                 &it.call,
@@ -115,7 +118,7 @@ impl Writer<'_> {
             if number > 0 {
                 self.lines.text += "\n    another thread: ";
             }
-            self.waiter(waiter, story, has_hints);
+            self.waiter(waiter, description, has_hints);
         }
         if let more @ 1.. = waiters.len().saturating_sub(MOST_THREADS) {
             self.lines.text += &format!("\n    other threads in MPI: {more}");
@@ -123,18 +126,18 @@ impl Writer<'_> {
         if self.detail >= Detail::Needs {
             self.needs(
                 "has a pending request for",
-                &story.pending,
-                story,
+                &description.pending,
+                description,
                 has_hints,
             );
-            for lock in story.locks.iter().take(MOST_NEEDS) {
+            for lock in description.locks.iter().take(MOST_NEEDS) {
                 let (peer, scope) = (self.peer(lock.peer), scope(lock.scope.as_ref()));
                 self.line(&format!("holds the lock of {peer} on {scope}"));
             }
         }
     }
 
-    fn waiter(&mut self, waiter: &Waiter, story: &Story, has_hints: bool) {
+    fn waiter(&mut self, waiter: &Waiter, description: &WaitDescription, has_hints: bool) {
         self.lines.text += &format!("in {}", plain(&waiter.call));
         if let Some(place) = &waiter.place {
             self.lines.text += &format!(" at {}", plain(place));
@@ -149,15 +152,21 @@ impl Writer<'_> {
         needs.dedup_by(|a, b| {
             is_collective(a) && a.what == b.what && a.address.scope == b.address.scope
         });
-        self.needs("waits for", &needs, story, has_hints);
+        self.needs("waits for", &needs, description, has_hints);
     }
 
-    fn needs(&mut self, verb: &str, needs: &[Need], story: &Story, has_hints: bool) {
+    fn needs(
+        &mut self,
+        verb: &str,
+        needs: &[Need],
+        description: &WaitDescription,
+        has_hints: bool,
+    ) {
         for need in needs.iter().take(MOST_NEEDS) {
             let text = self.need(need);
             self.line(&format!("{verb} {text}"));
             if has_hints {
-                self.hint(need, story);
+                self.hint(need, description);
             }
         }
         if needs.len() > MOST_NEEDS {
@@ -210,10 +219,10 @@ impl Writer<'_> {
         }
     }
 
-    fn hint(&mut self, need: &Need, story: &Story) {
+    fn hint(&mut self, need: &Need, description: &WaitDescription) {
         match need.what {
             What::Message => {
-                if let Some((message, way)) = near_miss(&need.address, &story.early) {
+                if let Some((message, way)) = near_miss(&need.address, &description.unexpected) {
                     let (peer, label) = (self.peer(message.peer), self.label(message));
                     self.line(&format!("  near miss: a message from {peer}{label} has arrived; only its {way} differs"));
                 }

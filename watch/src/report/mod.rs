@@ -10,7 +10,7 @@ mod tests;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::account::{Doubt, Name, Story};
+use crate::account::{Doubt, Name, WaitDescription};
 use crate::judge::Doubts;
 use crate::sighting::{Rank, Sighting, State};
 use crate::signals;
@@ -52,9 +52,9 @@ impl<'a> Survey<'a> {
     }
 
     /// Each rank that is asleep, by its index.
-    fn stories(&self) -> impl Iterator<Item = (usize, &'a Story)> {
+    fn descriptions(&self) -> impl Iterator<Item = (usize, &'a WaitDescription)> {
         (self.sightings.iter().enumerate()).filter_map(|(index, it)| match &it.state {
-            State::Asleep(account) => Some((index, &account.story)),
+            State::Asleep(account) => Some((index, &account.description)),
             _ => None,
         })
     }
@@ -85,13 +85,13 @@ fn plain(text: &str) -> String {
 
 /// The report of a job that certainly cannot go on.
 pub(crate) fn deadlock(sightings: &[Sighting], is_ended: bool) -> String {
-    let fate = if is_ended {
+    let ending = if is_ended {
         "so the job is ended"
     } else {
         "and the job is left running"
     };
     format!(
-        "deadlock: no rank can go on, {fate}{}",
+        "deadlock: no rank can go on, {ending}{}",
         Survey::new(sightings).explain()
     )
 }
@@ -131,7 +131,7 @@ fn signal_names(set: u64) -> String {
 /// What each rank is doing. `silent` more are on hosts that did not answer.
 pub(crate) fn status(sightings: &[Sighting], silent: usize) -> String {
     let survey = Survey::new(sightings);
-    let (waiting, all) = (survey.stories().count(), sightings.len() + silent);
+    let (waiting, all) = (survey.descriptions().count(), sightings.len() + silent);
     let mut text = format!(
         "{waiting} of {all} ranks are waiting in MPI{}",
         groups::describe(&survey, false)

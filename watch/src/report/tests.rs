@@ -36,7 +36,7 @@ fn waiting(rank: usize, call: &str, what: What, peer: usize, tag: usize) -> Stat
     };
     let mut account = Account::default();
     account.standing.name = name(rank);
-    account.story.waiters.push(Waiter {
+    account.description.waiters.push(Waiter {
         call: call.into(),
         place: Some("solve.c:12 (main)".into()),
         needs: vec![Need { what, address }],

@@ -11,7 +11,7 @@ mod send;
 
 use std::sync::Arc;
 
-use oxmpi_ch3::Completion;
+use oxmpi_ch3::SendUntil;
 use oxmpi_datatype::Buffer;
 
 use offer::Offer;
@@ -88,7 +88,7 @@ pub fn prepare_send(
     tag: i32,
 ) -> Result<Request> {
     let partitions = Partitions::new(comm, partitions, data)?;
-    let step = Step::send(&partitions.comm, dest, tag, Completion::Buffered)?;
+    let step = Step::send(&partitions.comm, dest, tag, SendUntil::Buffered)?;
     Request::persistent(Plan::Partitioned(Partitioned::Send(Sender::new(
         partitions, step,
     )?)))

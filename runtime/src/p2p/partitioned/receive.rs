@@ -11,7 +11,7 @@ use super::{Offer, Partitions};
 use crate::p2p::step::status_of;
 use crate::p2p::{Status, Step};
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Request};
+use crate::request::{Completion, Request};
 use crate::{Result, error, state};
 
 pub struct Receiver {
@@ -51,7 +51,7 @@ impl Receiver {
         Ok(this)
     }
 
-    async fn take_offer(self: Arc<Self>, from: Envelope) -> Conclusion {
+    async fn take_offer(self: Arc<Self>, from: Envelope) -> Completion {
         let step = Step::Receive(
             self.partitions
                 .comm
@@ -72,7 +72,7 @@ impl Receiver {
             drop(round);
             waker.into_iter().for_each(Waker::wake);
         }
-        Conclusion::of(Status::EMPTY)
+        Completion::of(Status::EMPTY)
     }
 
     pub(super) fn start(self: Arc<Self>) -> Result<Request> {
@@ -84,7 +84,7 @@ impl Receiver {
         round.retired = 0;
         drop(round);
         let receiving = std::future::poll_fn(move |context| {
-            self.advance(context).map(|len| self.conclude(from, len))
+            self.advance(context).map(|len| self.complete(from, len))
         });
         task::spawn(Scope::Local, receiving)
     }
@@ -113,7 +113,7 @@ impl Receiver {
         Poll::Ready(offer.len)
     }
 
-    fn conclude(&self, from: Envelope, len: usize) -> Conclusion {
+    fn complete(&self, from: Envelope, len: usize) -> Completion {
         let (Envelope { source, tag, .. }, room) = (from, self.partitions.buffer.len());
         let error = (len > room).then(|| {
             error!(
@@ -122,9 +122,9 @@ impl Receiver {
             )
             .on(self.partitions.comm.clone())
         });
-        Conclusion {
+        Completion {
             error,
-            ..Conclusion::of(status_of(from, len.min(room)))
+            ..Completion::of(status_of(from, len.min(room)))
         }
     }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use oxmpi_ch3::{Completion, Id};
+use oxmpi_ch3::{Id, SendUntil};
 use oxmpi_datatype::Buffer;
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
 use crate::p2p::{Status, Step};
 use crate::request::task::{self, Scope};
-use crate::request::{Conclusion, Request};
+use crate::request::{Completion, Request};
 use crate::{Result, ensure, flush, progress, state};
 
 pub struct Sender {
@@ -69,7 +69,7 @@ impl Sender {
                     task::finish(transfer).await;
                 }
                 drop(bytes);
-                Conclusion::of(Status::EMPTY)
+                Completion::of(Status::EMPTY)
             };
             task::spawn(Scope::Local, sending)?.free()?;
         }
@@ -103,7 +103,7 @@ impl Sender {
             for transfer in all_begun.await {
                 task::finish(transfer).await;
             }
-            Conclusion::of(Status::EMPTY)
+            Completion::of(Status::EMPTY)
         })
     }
 
@@ -156,7 +156,7 @@ impl Sender {
         let step = Step::Send {
             to,
             envelope: self.offer.envelope(batch),
-            until: Completion::Buffered,
+            until: SendUntil::Buffered,
         };
         let bytes = self.offer.slice(&self.partitions.buffer, batch);
         Ok(step.begin(state::lock().engine()?, bytes))

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::comm::Comm;
 use crate::request::{Readiness, Request};
 
-const LONGEST_TICKET: usize = 64;
+const LONGEST_TOKEN: usize = 64;
 /// How long the first rank waits for a connection before it looks for a rank that has given up.
 const LOOK_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -33,7 +33,7 @@ pub fn share_memory(
     Ok(memory.and_then(|memory| Mapping::new(memory, len)))
 }
 
-/// Sends each taker a ticket, or nothing after a failure, and serves until each has replied.
+/// Sends each taker a token, or nothing after a failure, and serves until each has replied.
 fn give(
     comm: &Comm,
     takers: &[usize],
@@ -44,11 +44,11 @@ fn give(
         return Ok(memory);
     }
     let mut offered = memory.and_then(|memory| Ok((memory, Offer::new()?)));
-    let ticket = (offered.as_ref()).map_or(&[][..], |(_, offer)| offer.ticket());
+    let token = (offered.as_ref()).map_or(&[][..], |(_, offer)| offer.token());
     for &taker in takers {
-        // SAFETY: the send only reads the ticket, and ends here.
-        let ticket = unsafe { Buffer::from_bytes(ticket.as_ptr().cast_mut(), ticket.len()) };
-        send(comm, taker, tag, ticket)?.wait()?;
+        // SAFETY: the send only reads the token, and ends here.
+        let token = unsafe { Buffer::from_bytes(token.as_ptr().cast_mut(), token.len()) };
+        send(comm, taker, tag, token)?.wait()?;
     }
     let mut unserved = takers.len();
     for &taker in takers {
@@ -74,12 +74,12 @@ fn is_pending(request: Request) -> Result<bool> {
 }
 
 fn take(comm: &Comm, giver: usize, tag: i32) -> Result<io::Result<OwnedFd>> {
-    let mut ticket = [0; LONGEST_TICKET];
+    let mut token = [0; LONGEST_TOKEN];
     // SAFETY: the receive ends before the array is read.
-    let into = unsafe { Buffer::from_bytes(ticket.as_mut_ptr(), LONGEST_TICKET) };
+    let into = unsafe { Buffer::from_bytes(token.as_mut_ptr(), LONGEST_TOKEN) };
     let memory = match receive(comm, Some(giver), tag, into)?.wait()?.status.bytes {
         0 => Err(io::Error::other(format!("rank {giver} could not make it"))),
-        len => handoff::claim(&ticket[..len]),
+        len => handoff::claim(&token[..len]),
     };
     send(comm, giver, tag, Buffer::empty())?.wait()?;
     Ok(memory)

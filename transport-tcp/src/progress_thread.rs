@@ -17,7 +17,7 @@ use crate::calls::Calls;
 use crate::state::{Line, Shared, State};
 
 /// Lower tokens belong to [`Calls`].
-pub const SUMMONS: Token = Token(usize::MAX);
+pub const WAKE_REQUEST: Token = Token(usize::MAX);
 const LISTENER: Token = Token(usize::MAX - 1);
 const ROOM: Token = Token(usize::MAX - 2);
 
@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(1);
 /// Ticking goes on for this long after a frame was held, since starting it costs more than a tick.
 const IDLE_TICKS: u32 = 8;
 
-pub struct Keeper {
+pub struct ProgressThread {
     shared: Arc<Shared>,
     poll: Poll,
     listener: TcpListener,
@@ -41,7 +41,7 @@ pub struct Keeper {
     acknowledged: FxHashMap<Peer, (u64, Instant)>,
 }
 
-impl Keeper {
+impl ProgressThread {
     pub fn new(
         shared: Arc<Shared>,
         poll: Poll,
@@ -92,7 +92,7 @@ impl Keeper {
             let mut has_room = false;
             for event in &events {
                 match event.token() {
-                    SUMMONS => {}
+                    WAKE_REQUEST => {}
                     ROOM => has_room = true,
                     LISTENER => self.calls.accept_all(&self.listener)?,
                     Token(call) => has_room |= self.calls.advance(call),

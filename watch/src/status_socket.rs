@@ -22,18 +22,18 @@ const MOST_CALLERS: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The launcher's side.
-pub struct Desk {
+pub struct StatusSocket {
     listener: UnixListener,
     callers: Vec<UnixStream>,
 }
 
-impl AsFd for Desk {
+impl AsFd for StatusSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
     }
 }
 
-impl Desk {
+impl StatusSocket {
     /// Starts to listen.
     pub fn open() -> io::Result<Self> {
         let name = format!("{PREFIX}{}-{:x}", std::process::id(), getrandom::u64()?);

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use oxmpi_ch3::{Envelope, Holdup, Id, Outstanding};
-use oxmpi_watch::account::{Address, Cause, Need, Peer, Scope, Story, Waiter, What};
+use oxmpi_watch::account::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
 use oxmpi_watch::{stack, threads};
 
 use super::standing::name_of;
 use super::{Owner, owners};
-use crate::comm::{Board, Comm, Context};
+use crate::comm::{Comm, CommArea, Context};
 use crate::group::Process;
 use crate::job::Job;
 use crate::request::{Request, Source};
@@ -18,7 +18,7 @@ use crate::{call, state};
 
 /// A report shows fewer, but a cycle may pass through any.
 const MOST_NEEDS: usize = 16;
-const MOST_EARLY: usize = 64;
+const MOST_UNEXPECTED: usize = 64;
 
 /// What would end a wait.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(crate) enum Awaited<'a> {
     Requests(&'a dyn Fn() -> Vec<Request>),
     /// A message that the pattern accepts.
     Message(&'a Envelope),
-    Board(&'a Board),
+    Area(&'a CommArea),
     OtherJob,
 }
 
@@ -62,7 +62,7 @@ pub(super) fn waiter(job: &Job, name: Option<&str>, awaited: Awaited) -> Waiter 
         Awaited::Transfer(id) => scene.needs(|it| it.id == id),
         Awaited::Requests(list) => scene.of_requests(list()),
         Awaited::Message(pattern) => vec![scene.need(*pattern, None)],
-        Awaited::Board(board) => scene.of_board(board),
+        Awaited::Area(area) => scene.of_area(area),
         Awaited::OtherJob => vec![bare(What::OtherJob)],
     };
     Waiter {
@@ -74,7 +74,7 @@ pub(super) fn waiter(job: &Job, name: Option<&str>, awaited: Awaited) -> Waiter 
     }
 }
 
-pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> Story {
+pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> WaitDescription {
     let scene = Scene::new(job);
     let is_programs = |context| {
         let mut owners = scene.comms.iter().map(|it| it.context().point_to_point());
@@ -100,10 +100,10 @@ pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> Story {
     }
 
     let mut seen = HashSet::new();
-    let early: Vec<_> = (state::lock().engine.iter())
+    let unexpected: Vec<_> = (state::lock().engine.iter())
         .flat_map(|engine| engine.device.unmatched())
         .filter(|it| Context::is_point_to_point(it.1.context) && seen.insert(*it))
-        .take(MOST_EARLY)
+        .take(MOST_UNEXPECTED)
         .collect();
     let message = |(from, envelope): (usize, Envelope)| {
         let mut address = scene.need(envelope, None).address;
@@ -114,9 +114,9 @@ pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> Story {
         let lock = |rank| scene.address(Some(owner.comm()), Some(rank));
         owner.locks().into_iter().map(lock)
     });
-    Story {
+    WaitDescription {
         pending,
-        early: early.into_iter().map(message).collect(),
+        unexpected: unexpected.into_iter().map(message).collect(),
         locks: locks.take(MOST_NEEDS).collect(),
         waiters,
     }
@@ -264,8 +264,8 @@ impl<'a> Scene<'a> {
         needs
     }
 
-    fn of_board(&self, board: &Board) -> Vec<Need> {
-        let comm = self.comm(board.context);
+    fn of_area(&self, area: &CommArea) -> Vec<Need> {
+        let comm = self.comm(area.context);
         let need = |process: Process| Need {
             what: What::Collective,
             address: Address {
@@ -273,7 +273,7 @@ impl<'a> Scene<'a> {
                 ..self.address(comm, None)
             },
         };
-        board.absent().take(MOST_NEEDS).map(need).collect()
+        area.absent().take(MOST_NEEDS).map(need).collect()
     }
 }
 

@@ -12,20 +12,20 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 const STOP: u64 = 1;
 
 /// A thread that waits for descriptors. It ends when this is dropped.
-pub struct Lookout {
+pub struct FdWatcher {
     epoll: Arc<Epoll>,
     stop: EventFd,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Lookout {
+impl FdWatcher {
     /// Starts the thread, which will call `alarm`.
     pub fn start(alarm: impl Fn() + Send + 'static) -> io::Result<Self> {
         let epoll = Arc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         let stop = EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?;
         epoll.add(&stop, EpollEvent::new(EpollFlags::EPOLLIN, STOP))?;
         let watched = epoll.clone();
-        let thread = crate::thread::spawn("oxmpi-lookout", move || {
+        let thread = crate::thread::spawn("oxmpi-fd-watch", move || {
             let mut event = [EpollEvent::empty()];
             // A stop and a continue interrupt the wait. An alarm too many does no harm.
             while watched.wait(&mut event, EpollTimeout::NONE).is_err() || event[0].data() != STOP {
@@ -56,7 +56,7 @@ impl Lookout {
     }
 }
 
-impl Drop for Lookout {
+impl Drop for FdWatcher {
     fn drop(&mut self) {
         if let (Ok(_), Some(thread)) = (self.stop.write(1), self.thread.take()) {
             let _ = thread.join();
@@ -74,13 +74,13 @@ mod tests {
     #[test]
     fn each_watch_raises_one_alarm() {
         let (alarm, alarms) = mpsc::channel();
-        let lookout = Lookout::start(move || alarm.send(()).unwrap()).unwrap();
+        let fd_watcher = FdWatcher::start(move || alarm.send(()).unwrap()).unwrap();
         let readable = EventFd::from_value(1).unwrap();
         for _ in 0..3 {
-            lookout.watch(readable.as_raw_fd()).unwrap();
+            fd_watcher.watch(readable.as_raw_fd()).unwrap();
             alarms.recv_timeout(Duration::from_secs(60)).unwrap();
         }
-        drop(lookout);
+        drop(fd_watcher);
         assert_eq!(alarms.iter().count(), 0);
     }
 }

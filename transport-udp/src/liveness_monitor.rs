@@ -18,8 +18,8 @@ use oxmpi_sys::sentinel;
 use oxmpi_transport::Peer;
 use rustc_hash::FxHashMap;
 
-use crate::keeper::Shared;
 use crate::network::Finder;
+use crate::progress_thread::Shared;
 
 /// How long a sentinel is put off, so that a short job opens none and a broken one is not opened
 /// again and again.
@@ -56,7 +56,7 @@ pub struct Orders {
 
 impl Orders {
     pub fn give(&self, order: Order) {
-        // A sentry that has stopped needs none.
+        // A liveness monitor that has stopped needs none.
         if self.queue.send(order).is_ok() {
             let _ = self.waker.wake();
         }
@@ -92,7 +92,7 @@ struct Watch {
     greetings: Option<(Instant, u32)>,
 }
 
-pub struct Sentry {
+pub struct LivenessMonitor {
     poll: Poll,
     listener: TcpListener,
     /// The connections that it has accepted, by token.
@@ -143,7 +143,7 @@ fn is_shortage(error: &io::Error) -> bool {
     )
 }
 
-impl Sentry {
+impl LivenessMonitor {
     pub fn new(
         mut listener: TcpListener,
         finder: Finder,
@@ -154,7 +154,7 @@ impl Sentry {
             .register(&mut listener, OWN, Interest::READABLE)?;
         let waker = Arc::new(Waker::new(poll.registry(), OWN)?);
         let (queue, orders) = mpsc::channel();
-        let sentry = Self {
+        let liveness_monitor = Self {
             poll,
             listener,
             guests: BTreeMap::new(),
@@ -166,7 +166,7 @@ impl Sentry {
             timeout,
         };
         Ok((
-            sentry,
+            liveness_monitor,
             Orders {
                 queue,
                 waker,

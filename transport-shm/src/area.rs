@@ -1,6 +1,6 @@
 //! Memory that a whole group reads: what one rank writes once, every rank sees.
 //!
-//! Each rank brings a seat with two slots, which it uses in turn. A rank writes round `n + 2` over
+//! Each rank brings a slot pair with two slots, which it uses in turn. A rank writes round `n + 2` over
 //! round `n` only after all have published round `n + 1`, and so have finished reading round `n`.
 
 use std::sync::Arc;
@@ -9,10 +9,10 @@ use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_transport::Peer;
 
 use crate::atomic::{AtomicU32, Ordering};
-use crate::segment::{SEATS, SLOT, SeatCells, Segment, Slot};
+use crate::segment::{SLOT, SLOT_PAIRS, Segment, Slot, SlotPairCells};
 
-/// The number of a seat among its owner's.
-pub type Seat = u8;
+/// The number of a slot pair among its owner's.
+pub type SlotPair = u8;
 
 /// What a member says of the call that it publishes a round for. It lies beside the round's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,49 +42,53 @@ impl Slot {
     }
 }
 
-/// Hands out one rank's seats.
-pub struct Seats {
+/// Hands out one rank's slot pairs.
+pub struct SlotPairs {
     segment: Arc<Segment>,
     me: Peer,
 }
 
-impl Seats {
-    /// The seats of rank `me`.
+impl SlotPairs {
+    /// The slot pairs of rank `me`.
     pub fn new(segment: Arc<Segment>, me: Peer) -> Self {
         Self { segment, me }
     }
 
-    /// Takes a seat for a board of `ranks` ranks, if one is free.
-    pub fn take(&self, ranks: usize) -> Option<Seat> {
-        let cells = |seat| self.segment.seat(self.me, seat);
-        let seat = (0..SEATS).find(|&seat| {
-            (cells(seat).readers.0)
+    /// Takes a slot pair for a shared area of `ranks` ranks, if one is free.
+    pub fn take(&self, ranks: usize) -> Option<SlotPair> {
+        let cells = |slot_pair| self.segment.slot_pair(self.me, slot_pair);
+        let slot_pair = (0..SLOT_PAIRS).find(|&slot_pair| {
+            (cells(slot_pair).readers.0)
                 .compare_exchange(0, ranks as u32, Ordering::Acquire, Ordering::Relaxed)
                 .is_ok()
         })?;
-        for slot in &cells(seat).slots {
+        for slot in &cells(slot_pair).slots {
             slot.round.store(0, Ordering::Relaxed);
         }
-        Some(seat as Seat)
+        Some(slot_pair as SlotPair)
     }
 
-    /// Frees a seat that no board was made from.
-    pub fn give_back(&self, seat: Seat) {
-        let seat = self.segment.seat(self.me, seat.into());
-        seat.readers.0.store(0, Ordering::Release);
+    /// Frees a slot pair that no shared area was made from.
+    pub fn give_back(&self, slot_pair: SlotPair) {
+        let slot_pair = self.segment.slot_pair(self.me, slot_pair.into());
+        slot_pair.readers.0.store(0, Ordering::Release);
     }
 
-    /// Makes this rank's view of a board from every member's seat. Each member must do the same.
-    pub fn board(&self, members: impl IntoIterator<Item = (Peer, Seat)>) -> Board {
-        // SAFETY: the board keeps the segment, and lends out no reference into it.
+    /// Makes this rank's view of a shared area from every member's slot pair. Each member must do the same.
+    pub fn area(&self, members: impl IntoIterator<Item = (Peer, SlotPair)>) -> MappedArea {
+        // SAFETY: the shared area keeps the segment, and lends out no reference into it.
         let segment = unsafe { self.segment.kept() };
         let members = Vec::from_iter(members);
         let mine = members.iter().position(|&(peer, _)| peer == self.me);
-        let cells =
-            |(peer, seat): (Peer, Seat)| (segment.seat(peer, seat.into()), segment.doorbell(peer));
+        let cells = |(peer, slot_pair): (Peer, SlotPair)| {
+            (
+                segment.slot_pair(peer, slot_pair.into()),
+                segment.doorbell(peer),
+            )
+        };
         let members: Box<[_]> = members.into_iter().map(cells).collect();
-        let mine = mine.expect("a rank is a member of its own board");
-        Board {
+        let mine = mine.expect("a rank is a member of its own area");
+        MappedArea {
             _segment: self.segment.clone(),
             own: members[mine].0,
             mine,
@@ -94,17 +98,17 @@ impl Seats {
     }
 }
 
-/// One rank's view of a board. One thread uses it at a time. Dropping it gives up the seats.
-pub struct Board {
+/// One rank's view of a shared area. One thread uses it at a time. Dropping it gives up the slot pairs.
+pub struct MappedArea {
     _segment: Arc<Segment>,
-    members: Box<[(&'static SeatCells, &'static Doorbell)]>,
-    own: &'static SeatCells,
+    members: Box<[(&'static SlotPairCells, &'static Doorbell)]>,
+    own: &'static SlotPairCells,
     mine: usize,
     /// The round last published.
     round: AtomicU32,
 }
 
-impl Board {
+impl MappedArea {
     /// The bytes in a slot.
     pub const CAPACITY: usize = SLOT;
 
@@ -194,10 +198,10 @@ impl Board {
     }
 }
 
-impl Drop for Board {
+impl Drop for MappedArea {
     fn drop(&mut self) {
-        for (seat, _) in &self.members {
-            seat.readers.0.fetch_sub(1, Ordering::Release);
+        for (slot_pair, _) in &self.members {
+            slot_pair.readers.0.fetch_sub(1, Ordering::Release);
         }
     }
 }
@@ -207,42 +211,45 @@ mod tests {
     use super::*;
     use crate::ShmLink;
 
-    fn seats(ranks: usize) -> Vec<Seats> {
+    fn slot_pairs(ranks: usize) -> Vec<SlotPairs> {
         let segment = ShmLink::in_process(ranks).unwrap()[0].segment().clone();
         (0..ranks)
-            .map(|me| Seats::new(segment.clone(), me))
+            .map(|me| SlotPairs::new(segment.clone(), me))
             .collect()
     }
 
-    fn boards(seats: &[Seats]) -> Vec<Board> {
-        let members: Vec<_> = seats
+    fn areas(slot_pairs: &[SlotPairs]) -> Vec<MappedArea> {
+        let members: Vec<_> = slot_pairs
             .iter()
-            .map(|own| (own.me, own.take(seats.len()).unwrap()))
+            .map(|own| (own.me, own.take(slot_pairs.len()).unwrap()))
             .collect();
-        seats.iter().map(|own| own.board(members.clone())).collect()
+        slot_pairs
+            .iter()
+            .map(|own| own.area(members.clone()))
+            .collect()
     }
 
     #[test]
     fn every_member_reads_every_round() {
         std::thread::scope(|scope| {
-            for (me, board) in boards(&seats(3)).into_iter().enumerate() {
+            for (me, area) in areas(&slot_pairs(3)).into_iter().enumerate() {
                 scope.spawn(move || {
                     for round in 0..2000 {
                         // SAFETY: the last round is complete.
-                        unsafe { board.mine().cast::<usize>().write(round * 3 + me) };
+                        unsafe { area.mine().cast::<usize>().write(round * 3 + me) };
                         let stamp = Stamp {
                             call: round as u32,
                             label: u64::from(round % 7 == me),
                         };
-                        board.publish(stamp);
+                        area.publish(stamp);
                         let mut tally = Tally::default();
-                        while !board.is_complete(stamp, &mut tally) {
+                        while !area.is_complete(stamp, &mut tally) {
                             std::thread::yield_now();
                         }
                         assert_eq!(tally.is_split, round % 7 < 3);
                         for member in 0..3 {
                             // SAFETY: this round is complete.
-                            let value = unsafe { board.theirs(member).cast::<usize>().read() };
+                            let value = unsafe { area.theirs(member).cast::<usize>().read() };
                             assert_eq!(value, round * 3 + member);
                         }
                     }
@@ -252,12 +259,12 @@ mod tests {
     }
 
     #[test]
-    fn a_seat_is_free_again_once_every_member_has_left() {
-        let seats = seats(2);
-        let mut all: Vec<_> = (0..SEATS).map(|_| boards(&seats)).collect();
+    fn a_slot_pair_is_free_again_once_every_member_has_left() {
+        let slot_pairs = slot_pairs(2);
+        let mut all: Vec<_> = (0..SLOT_PAIRS).map(|_| areas(&slot_pairs)).collect();
         all[3].remove(0);
-        assert_eq!(seats[0].take(2), None);
+        assert_eq!(slot_pairs[0].take(2), None);
         all[3].clear();
-        assert_eq!(seats[0].take(2), Some(3));
+        assert_eq!(slot_pairs[0].take(2), Some(3));
     }
 }

@@ -18,7 +18,7 @@ use crate::station::Station;
 /// About how long a held frame can wait, if the program makes no further call.
 const TICK: Duration = Duration::from_millis(1);
 
-/// What the keeper does between two looks.
+/// What the progress thread does between two looks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rest {
     Tick,
@@ -30,7 +30,7 @@ enum Rest {
 pub struct State {
     pub station: Station,
     rest: Rest,
-    /// Whether the program has polled since the keeper's last look.
+    /// Whether the program has polled since the progress thread's last look.
     has_polled: bool,
     /// Whether it has sent or received anything since then.
     was_busy: bool,
@@ -43,7 +43,7 @@ pub struct State {
 pub struct Shared {
     state: Mutex<State>,
     socket: Arc<Socket>,
-    /// Makes the keeper look.
+    /// Makes the progress thread look.
     nudge: EventFd,
     /// Wakes the program.
     alarm: EventFd,
@@ -85,7 +85,7 @@ impl Shared {
         })
     }
 
-    /// Unlocks, and wakes the keeper if it would sleep through work.
+    /// Unlocks, and wakes the progress thread if it would sleep through work.
     fn release(&self, mut state: MutexGuard<'_, State>) {
         let Rest::Watch(until) = state.rest else {
             return;
@@ -110,7 +110,7 @@ impl Shared {
         }
     }
 
-    /// Hands the socket to the keeper, and returns the descriptor that will announce news. With
+    /// Hands the socket to the progress thread, and returns the descriptor that will announce news. With
     /// `None`, there is news already.
     pub fn arm(&self) -> Option<RawFd> {
         let mut state = self.state.lock();
@@ -178,7 +178,7 @@ impl Shared {
         self.nudge();
     }
 
-    /// Waits for a datagram, in place of a keeper that has stopped.
+    /// Waits for a datagram, in place of a progress thread that has stopped.
     pub fn wait(&self, limit: Duration) {
         socket::wait([self.socket.as_fd()], Some(limit));
     }

@@ -1,4 +1,4 @@
-//! Reductions by a kernel, straight out of the board. Elements keep their padding there.
+//! Reductions by a kernel, straight out of the shared area. Elements keep their padding there.
 
 use std::ops::Range;
 
@@ -7,22 +7,22 @@ use oxmpi_datatype::Kernel;
 use super::Vectors;
 use super::order::{Combiner, Rule, by_halves};
 use super::vectors::Address;
-use crate::board::{BODY, board_for, cell_size, note_start, read_length, room, write_length};
+use crate::area::{BODY, area_for, cell_size, note_start, read_length, room, write_length};
 use crate::shape::{Split, clip, wrap};
-use crate::tuning::{BOARD_FLAT_MAX, CROWDED_BOARD_FLAT_MAX};
-use crate::{Board, Exchange};
+use crate::tuning::{AREA_FLAT_MAX, OVERSUBSCRIBED_AREA_FLAT_MAX};
+use crate::{Exchange, SharedArea};
 
-/// A board, and the kernel to use on it.
+/// A shared area, and the kernel to use on it.
 pub struct Table<'a, B> {
-    board: &'a B,
+    area: &'a B,
     kernel: Kernel,
 }
 
-/// The table, if this reduction can and should use the board.
+/// The table, if this reduction can and should use the shared area.
 #[inline]
-pub fn table<'a, X: Exchange>(x: &'a X, vectors: Vectors<'_>) -> Option<Table<'a, X::Board>> {
+pub fn table<'a, X: Exchange>(x: &'a X, vectors: Vectors<'_>) -> Option<Table<'a, X::Area>> {
     Some(Table {
-        board: board_for(x, vectors.bytes())?,
+        area: area_for(x, vectors.bytes())?,
         kernel: vectors.kernel()?,
     })
 }
@@ -36,17 +36,17 @@ pub enum Recipient {
     Owner,
 }
 
-impl<'a, B: Board> Table<'a, B> {
+impl<'a, B: SharedArea> Table<'a, B> {
     /// Whether every rank should read whole vectors, which takes only one round.
     #[inline]
     pub fn suits_whole(&self, x: &impl Exchange, vectors: Vectors<'_>) -> bool {
         let len = vectors.count * self.kernel.stride();
-        let limit = if x.crowded() {
-            CROWDED_BOARD_FLAT_MAX
+        let limit = if x.oversubscribed() {
+            OVERSUBSCRIBED_AREA_FLAT_MAX
         } else {
-            BOARD_FLAT_MAX
+            AREA_FLAT_MAX
         };
-        len <= room(self.board) && len * (x.size() - 2) <= limit
+        len <= room(self.area) && len * (x.size() - 2) <= limit
     }
 
     /// Publishes the input, and waits for all the others.
@@ -54,8 +54,8 @@ impl<'a, B: Board> Table<'a, B> {
     pub fn share_whole(&self, vectors: Vectors<'_>) -> impl Future<Output = ()> + use<'a, B> {
         let len = vectors.count * self.kernel.stride();
         self.write(note_start(len), vectors);
-        write_length(self.board, 0, len);
-        self.board.meet()
+        write_length(self.area, 0, len);
+        self.area.meet()
     }
 
     /// Then sets the output to the reduction over ranks `0..ranks`.
@@ -66,7 +66,7 @@ impl<'a, B: Board> Table<'a, B> {
             if rank == x.rank() {
                 return vectors.input;
             }
-            let theirs = read_length(self.board, rank, 0);
+            let theirs = read_length(self.area, rank, 0);
             if theirs > len {
                 x.misfit(rank, theirs, len);
             }
@@ -85,7 +85,7 @@ impl<'a, B: Board> Table<'a, B> {
         recipient: Recipient,
     ) {
         let (rank, size) = (x.rank(), x.size());
-        let cell_size = cell_size(self.board, size);
+        let cell_size = cell_size(self.area, size);
         let cell = |rank: usize| BODY + rank * cell_size;
         let others = || (1..size).map(move |step| wrap(rank + step, size));
         let step = cell_size / self.kernel.stride();
@@ -105,7 +105,7 @@ impl<'a, B: Board> Table<'a, B> {
             for to in others() {
                 self.write(cell(to), vectors.part(piece(to, round)));
             }
-            self.board.meet().await;
+            self.area.meet().await;
 
             let own = vectors.part(piece(rank, round));
             let reduce_into = |output: Address| {
@@ -142,7 +142,7 @@ impl<'a, B: Board> Table<'a, B> {
     #[inline(always)]
     fn write(&self, at: usize, vectors: Vectors<'_>) {
         if vectors.dense() {
-            self.board.fill(at, &vectors.source());
+            self.area.fill(at, &vectors.source());
         } else {
             vectors.writing(self.mine(at)).copy();
         }
@@ -150,11 +150,11 @@ impl<'a, B: Board> Table<'a, B> {
 
     #[inline]
     fn mine(&self, at: usize) -> Address {
-        Address(self.board.mine().wrapping_add(at))
+        Address(self.area.mine().wrapping_add(at))
     }
 
     #[inline]
     fn theirs(&self, rank: usize, at: usize) -> Address {
-        Address(self.board.theirs(rank).wrapping_add(at).cast_mut())
+        Address(self.area.theirs(rank).wrapping_add(at).cast_mut())
     }
 }

@@ -1,7 +1,7 @@
 //! The thread that runs the servers while the program computes.
 //!
-//! Taking the runtime's lock makes it dearer for the program's thread until the helper next rests.
-//! So it sleeps until an origin summons it. Only for origins on other hosts or in other network
+//! Taking the runtime's lock makes it dearer for the program's thread until the progress thread next rests.
+//! So it sleeps until an origin wake request it. Only for origins on other hosts or in other network
 //! namespaces, which cannot, does it keep looking.
 
 use std::io;
@@ -23,14 +23,14 @@ use parking_lot::Mutex;
 
 use crate::{Window, hints};
 
-/// After serving, the helper looks again without pause for this long, and then naps. The naps start
+/// After serving, the progress thread looks again without pause for this long, and then naps. The naps start
 /// as long as this and double.
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 /// For this long after a service has run, moving bytes probably belong to it.
 const AFTERMATH: Duration = Duration::from_millis(10);
 
-/// Names the socket, which has no file, that a process's helper sleeps on.
+/// Names the socket, which has no file, that a process's progress thread sleeps on.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Address {
@@ -51,17 +51,17 @@ impl Address {
         own.map_err(|cause| error!(Other, "cannot get random bytes from the kernel: {cause}"))
     }
 
-    /// Whether the process at `origin`, which is on the same host, can summon this helper.
+    /// Whether the process at `origin`, which is on the same host, can wake this progress thread.
     pub fn is_reached_from(self, origin: Self) -> bool {
         self.namespace == origin.namespace
     }
 
     fn socket(self) -> io::Result<SocketAddr> {
-        SocketAddr::from_abstract_name(format!("oxmpi-helper-{:016x}", self.name))
+        SocketAddr::from_abstract_name(format!("oxmpi-progress-{:016x}", self.name))
     }
 
-    /// Wakes the helper. A refusal means that it has been summoned already, or that there is none.
-    pub fn summon(self) {
+    /// Wakes the progress thread. A refusal means that it has been woken already, or that there is none.
+    pub fn wake(self) {
         let _ = UnixDatagram::unbound().and_then(|socket| {
             socket.set_nonblocking(true)?;
             socket.send_to_addr(&[0], &self.socket()?)
@@ -71,18 +71,18 @@ impl Address {
 
 pub(crate) struct Post {
     socket: UnixDatagram,
-    /// How many engagements are for windows with origins that cannot summon it.
+    /// How many engagements are for windows with origins that cannot wake it.
     distant: AtomicUsize,
     is_dismissed: AtomicBool,
 }
 
 impl Post {
-    /// Says whether a summons ended the sleep.
+    /// Says whether a wake request ended the sleep.
     fn sleep(&self, limit: Option<Duration>) -> bool {
         let mut socket = [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)];
-        let is_summoned = ppoll(&mut socket, limit.map(Into::into), None) == Ok(1);
-        while is_summoned && self.socket.recv(&mut [0]).is_ok_and(|len| len > 0) {}
-        is_summoned
+        let is_woken = ppoll(&mut socket, limit.map(Into::into), None) == Ok(1);
+        while is_woken && self.socket.recv(&mut [0]).is_ok_and(|len| len > 0) {}
+        is_woken
     }
 
     /// Ends with an error if MPI does.
@@ -120,14 +120,14 @@ impl Post {
     }
 }
 
-struct Helper {
+struct ProgressThread {
     post: Arc<Post>,
     thread: JoinHandle<Result<()>>,
 }
 
-static HELPER: Mutex<Option<Helper>> = Mutex::new(None);
+static PROGRESS_THREAD: Mutex<Option<ProgressThread>> = Mutex::new(None);
 
-impl Helper {
+impl ProgressThread {
     fn start(address: Address) -> io::Result<Self> {
         let socket = UnixDatagram::bind_addr(&address.socket()?)?;
         socket.set_nonblocking(true)?;
@@ -145,7 +145,7 @@ impl Helper {
     }
 
     fn dismiss() {
-        let Some(Self { post, thread }) = HELPER.lock().take() else {
+        let Some(Self { post, thread }) = PROGRESS_THREAD.lock().take() else {
             return;
         };
         post.is_dismissed.store(true, Relaxed);
@@ -155,34 +155,34 @@ impl Helper {
     }
 }
 
-/// A window's call on the helper. Starting that takes ten times as long as making a window, so it
+/// A window's call on the progress thread. Starting that takes ten times as long as making a window, so it
 /// stays, asleep, until MPI ends.
 pub(crate) struct Engagement {
-    /// The helper's post, if it must keep looking.
+    /// The progress thread's post, if it must keep looking.
     distant: Option<Arc<Post>>,
 }
 
-/// Starts the helper, unless it is running.
+/// Starts the progress thread, unless it is running.
 pub(crate) fn start() -> Result<Arc<Post>> {
-    let (address, mut helper) = (Address::own()?, HELPER.lock());
+    let (address, mut progress_thread) = (Address::own()?, PROGRESS_THREAD.lock());
     let failure = |cause| {
         error!(
             Other,
             "cannot start the progress thread for windows: {cause}"
         )
     };
-    let helper = match &mut *helper {
-        Some(helper) => helper,
-        none => none.insert(Helper::start(address).map_err(failure)?),
+    let progress_thread = match &mut *progress_thread {
+        Some(progress_thread) => progress_thread,
+        none => none.insert(ProgressThread::start(address).map_err(failure)?),
     };
-    Ok(helper.post.clone())
+    Ok(progress_thread.post.clone())
 }
 
 impl Engagement {
     fn new(is_distant: bool) -> Result<Self> {
         let post = start()?;
         if is_distant && post.distant.fetch_add(1, Relaxed) == 0 {
-            Address::own()?.summon();
+            Address::own()?.wake();
         }
         Ok(Self {
             distant: is_distant.then_some(post),
@@ -199,11 +199,14 @@ impl Drop for Engagement {
 }
 
 impl Window {
-    /// Has the helper serve this window, if a lock may ever make this process a passive target.
-    pub(crate) fn engage_helper(&self) -> Result<()> {
-        let mut engagement = self.helper.lock();
+    /// Has the progress thread serve this window, if a lock may ever make this process a passive target.
+    pub(crate) fn engage_progress_thread(&self) -> Result<()> {
+        let mut engagement = self.progress_thread.lock();
         if engagement.is_none() && self.is_served && !hints::is_true(&self.hints, hints::NO_LOCKS) {
-            let is_distant = self.members.iter().any(|member| member.helper.is_none());
+            let is_distant = self
+                .members
+                .iter()
+                .any(|member| member.progress_thread.is_none());
             *engagement = Some(Engagement::new(is_distant)?);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! How a proxy finds its parent, and how each proves that it belongs to the job.
 //!
-//! The parent writes a [`Ticket`] to the proxy's stdin, so the secret is on no command line. Each
+//! The parent writes a [`Credential`] to the proxy's stdin, so the secret is on no command line. Each
 //! side then sends a keyed hash, so the secret never crosses the connection either.
 
 use std::fmt;
@@ -48,7 +48,7 @@ impl Secret {
 }
 
 /// One line of text that admits one proxy to a job.
-pub struct Ticket {
+pub struct Credential {
     pub host: HostId,
     /// The parent's name or address.
     pub parent: String,
@@ -56,7 +56,7 @@ pub struct Ticket {
     pub secret: Secret,
 }
 
-impl fmt::Display for Ticket {
+impl fmt::Display for Credential {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self {
             host,
@@ -68,7 +68,7 @@ impl fmt::Display for Ticket {
     }
 }
 
-impl FromStr for Ticket {
+impl FromStr for Credential {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Self> {

@@ -18,7 +18,7 @@ const LONG_PAUSE: Duration = Duration::from_secs(4);
 /// How long a status waits for hosts that do not answer.
 const STATUS_PATIENCE: Duration = Duration::from_secs(5);
 
-/// What the owner of a [`Warden`] must do.
+/// What the owner of a [`DeadlockDetector`] must do.
 #[derive(Debug, PartialEq)]
 pub enum Order {
     /// Give this to every [`Post`](crate::Post).
@@ -41,7 +41,7 @@ struct Round {
 }
 
 /// Watches a job.
-pub struct Warden {
+pub struct DeadlockDetector {
     policy: Deadlock,
     /// How long a job that may yet go on stands still before it is reported.
     patience: Duration,
@@ -57,8 +57,8 @@ pub struct Warden {
     has_told_of_doubts: bool,
 }
 
-impl Warden {
-    /// A warden that follows this process's settings.
+impl DeadlockDetector {
+    /// A deadlock detector that follows this process's settings.
     pub fn from_settings() -> Result<Self, oxmpi_env::Error> {
         let patience = Duration::from_secs(settings::STALL_TIME.get()?);
         Ok(Self::new(settings::DEADLOCK.get()?, patience))
@@ -123,7 +123,7 @@ impl Warden {
             }
             self.next = (now + PAUSE, Depth::Standing);
             if round.sightings.len() == self.ranks && self.policy != Deadlock::Off {
-                orders.extend(self.conclude(&round, now));
+                orders.extend(self.decide(&round, now));
             }
         }
         let is_due = self.round.is_none() && self.deadline().is_some_and(|due| due <= now);
@@ -133,7 +133,7 @@ impl Warden {
             let question = Question {
                 number: self.questions,
                 depth: self.next.1.max(if wants_status {
-                    Depth::Story
+                    Depth::WaitDescription
                 } else {
                     Depth::Standing
                 }),
@@ -149,7 +149,7 @@ impl Warden {
         orders
     }
 
-    fn conclude(&mut self, round: &Round, now: Instant) -> Option<Order> {
+    fn decide(&mut self, round: &Round, now: Instant) -> Option<Order> {
         let (survey, depth) = (&round.sightings, round.question.depth);
         let doubts = match self.judge.hear(survey) {
             Verdict::Moving => {
@@ -175,7 +175,7 @@ impl Warden {
                 return None;
             }
             false if still_for < self.patience => return None,
-            _ => Depth::Story,
+            _ => Depth::WaitDescription,
         };
         if depth < wanted {
             self.next = (now, wanted);

@@ -10,7 +10,7 @@ use oxmpi_ch3::{Envelope, Unreceived};
 use oxmpi_check::{Form, Label};
 use oxmpi_sys::mutex::Mutex;
 
-use super::board::Board;
+use super::area::CommArea;
 use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};
 use super::mismatch::{Fault, Scene, Turn};
 use super::{Comm, Context};
@@ -23,11 +23,11 @@ type Call = (u64, u32);
 /// What [`look`] has found, until the call that it concerns takes it.
 static FOUND: Mutex<BTreeMap<Call, Fault>> = Mutex::new(BTreeMap::new());
 
-/// The calls that this rank has made, and has since told the others of evidence against.
-static DENOUNCED: Mutex<BTreeSet<Call>> = Mutex::new(BTreeSet::new());
+/// The calls that this rank has made, and has since reported to the others as mismatched.
+static REPORTED: Mutex<BTreeSet<Call>> = Mutex::new(BTreeSet::new());
 
 /// In the label of a notice: its sender's own part of the call was over, and did not fail.
-const IN_HINDSIGHT: u64 = 1 << 33;
+const AFTER_CALL: u64 = 1 << 33;
 
 /// The label of a notice about the call with this tag.
 pub fn notice_label(tag: u32) -> u64 {
@@ -66,7 +66,7 @@ impl Sightings {
             let cause = String::from_utf8_lossy(message.bytes).into_owned();
             let call = (context, message.label as u32);
             self.notices.insert(call, Fault::Notice { peer, cause });
-            if message.label & IN_HINDSIGHT == 0 {
+            if message.label & AFTER_CALL == 0 {
                 self.failures.insert(context);
             }
         } else if let (LEAVING_TAG, Ok(next)) = (tag, message.bytes.try_into()) {
@@ -89,9 +89,9 @@ impl Sightings {
         })
     }
 
-    /// Files the evidence against a call with this label, and says whether there is any. `awaits` says
+    /// Records the mismatch of a call with this label, and says whether there is any. `awaits` says
     /// whether the call is waiting for a peer.
-    fn convict(&self, call: Call, own: u64, awaits: impl Fn(Process) -> bool) -> bool {
+    fn record_mismatch(&self, call: Call, own: u64, awaits: impl Fn(Process) -> bool) -> bool {
         let Some(own) = Label::from_bits(own) else {
             return false;
         };
@@ -122,11 +122,11 @@ fn contradiction(labels: &BTreeMap<u64, Process>, agrees: impl Fn(Label) -> bool
 #[cold]
 pub fn look() {
     let (mut sightings, mut waits) = (Sightings::default(), Vec::new());
-    let boards = Board::all();
-    for (board, view) in boards.iter().filter_map(|it| Some((it, it.view()?))) {
-        waits.extend(view.waiting.map(|stamp| (board, stamp)));
+    let areas = CommArea::all();
+    for (area, view) in areas.iter().filter_map(|it| Some((it, it.view()?))) {
+        waits.extend(view.waiting.map(|stamp| (area, stamp)));
         for (peer, stamp) in view.others {
-            sightings.add((board.context, stamp.call), peer, stamp.label);
+            sightings.add((area.context, stamp.call), peer, stamp.label);
         }
     }
     let mut state = state::lock();
@@ -147,39 +147,39 @@ pub fn look() {
     if sightings.labels.is_empty() && sightings.notices.is_empty() && sightings.leaving.is_none() {
         return;
     }
-    waits.retain(|(board, stamp)| {
-        let awaits = |peer| board.has_member(peer);
-        sightings.convict((board.context, stamp.call), stamp.label, awaits)
+    waits.retain(|(area, stamp)| {
+        let awaits = |peer| area.has_member(peer);
+        sightings.record_mismatch((area.context, stamp.call), stamp.label, awaits)
     });
-    waits.iter().for_each(|(board, _)| board.doom());
-    let doomed = device.labelled_transfers().filter(|transfer| {
+    waits.iter().for_each(|(area, _)| area.fail_wait());
+    let mismatched = device.labelled_transfers().filter(|transfer| {
         let call = (transfer.envelope.context, transfer.envelope.tag);
         let awaits = |peer| transfer.envelope.source == peer;
-        transfer.is_waiting && sightings.convict(call, transfer.label, awaits)
+        transfer.is_waiting && sightings.record_mismatch(call, transfer.label, awaits)
     });
-    let doomed: Vec<_> = doomed.map(|transfer| transfer.id).collect();
-    doomed.iter().for_each(|&id| device.cancel(id));
-    if !waits.is_empty() || !doomed.is_empty() {
+    let mismatched: Vec<_> = mismatched.map(|transfer| transfer.id).collect();
+    mismatched.iter().for_each(|&id| device.cancel(id));
+    if !waits.is_empty() || !mismatched.is_empty() {
         progress::wake_other_threads();
     }
     let comms = state.tables.comms.objects();
     let comms = comms.filter(|comm| sightings.contradictions(comm).next().is_some());
     let comms: Vec<_> = comms.cloned().collect();
     drop(state);
-    comms.iter().for_each(|comm| denounce(comm, &sightings));
+    comms.iter().for_each(|comm| report(comm, &sightings));
 }
 
 /// A message may have gone to a rank whose part in the call was over without it, while the rank
 /// that lacks it sees nothing.
-fn denounce(comm: &Arc<Comm>, sightings: &Sightings) {
+fn report(comm: &Arc<Comm>, sightings: &Sightings) {
     for (turn, fault) in sightings.contradictions(comm) {
         let (call, scene) = (
             (turn.envelope.context, turn.envelope.tag),
             Scene::Comm(comm),
         );
         let is_known = FOUND.lock().contains_key(&call) || sightings.notices.contains_key(&call);
-        if DENOUNCED.lock().insert(call) && !is_known {
-            let label = notice_label(call.1) | IN_HINDSIGHT;
+        if REPORTED.lock().insert(call) && !is_known {
+            let label = notice_label(call.1) | AFTER_CALL;
             turn.notify(scene, |_| true, &turn.explain(scene, &fault), label);
         }
     }

@@ -15,12 +15,12 @@ use oxmpi_check::Label;
 use oxmpi_datatype::Buffer;
 use oxmpi_sys::copy;
 use oxmpi_sys::mutex::Mutex;
-use oxmpi_transport_shm::{Board as Shared, Stamp, Tally};
+use oxmpi_transport_shm::{MappedArea as Shared, Stamp, Tally};
 
 use super::channel::or_fail;
-use super::evidence;
 use super::history::{History, is_later};
 use super::mismatch::{self, Fault, Turn};
+use super::mismatch_record;
 use crate::group::{Group, Process};
 use crate::watch::Awaited;
 use crate::{job, progress};
@@ -28,10 +28,10 @@ use crate::{job, progress};
 /// The last member to arrive never waits, so it would make no progress in a loop of collectives.
 const ROUNDS_PER_POLL: u32 = 64;
 
-/// Every board. There are no more than a rank has seats.
-static BOARDS: Mutex<Vec<Weak<Board>>> = Mutex::new(Vec::new());
+/// Every shared area. There are no more than a rank has slot pairs.
+static AREAS: Mutex<Vec<Weak<CommArea>>> = Mutex::new(Vec::new());
 
-pub struct Board {
+pub struct CommArea {
     shared: Shared,
     pub context: u64,
     members: Group,
@@ -40,8 +40,8 @@ pub struct Board {
     /// Whether a call of this process is using it.
     is_in_use: AtomicBool,
     is_behind: AtomicBool,
-    /// Tells a waiting thread that there is evidence against its call.
-    is_doomed: AtomicBool,
+    /// Tells a waiting thread that a mismatch is recorded for its call.
+    has_mismatch: AtomicBool,
     recovery: Mutex<Recovery>,
 }
 
@@ -55,7 +55,7 @@ struct Recovery {
     refused: Option<u32>,
 }
 
-/// What a board shows at one moment.
+/// What a shared area shows at one moment.
 pub struct View {
     /// The call in which this rank waits for a round.
     pub waiting: Option<Stamp>,
@@ -63,26 +63,26 @@ pub struct View {
     pub others: Vec<(Process, Stamp)>,
 }
 
-impl Board {
+impl CommArea {
     pub fn new(shared: Shared, context: u64, members: Group) -> Arc<Self> {
-        let board = Arc::new(Self {
+        let area = Arc::new(Self {
             slots: shared.own_slots().map(AtomicPtr::new),
             shared,
             context,
             members,
             is_in_use: false.into(),
             is_behind: false.into(),
-            is_doomed: false.into(),
+            has_mismatch: false.into(),
             recovery: Mutex::default(),
         });
-        let mut boards = BOARDS.lock();
-        boards.retain(|board| board.strong_count() > 0);
-        boards.push(Arc::downgrade(&board));
-        board
+        let mut areas = AREAS.lock();
+        areas.retain(|area| area.strong_count() > 0);
+        areas.push(Arc::downgrade(&area));
+        area
     }
 
     pub fn all() -> Vec<Arc<Self>> {
-        BOARDS.lock().iter().filter_map(Weak::upgrade).collect()
+        AREAS.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Keeps other threads off this rank's slots until [`Self::leave`]. The algorithm has begun, so
@@ -106,7 +106,7 @@ impl Board {
         self.recovery.lock().refused = Some(tag);
     }
 
-    /// Any thread may look. There is no view while the board is moving.
+    /// Any thread may look. There is no view while the shared area is moving.
     pub fn view(&self) -> Option<View> {
         let (recovery, round) = (self.recovery.lock(), self.shared.round());
         let last: Vec<_> = self.shared.stamps(round).collect();
@@ -140,8 +140,8 @@ impl Board {
             .filter_map(|(it, stamp)| stamp.is_none().then_some(it))
     }
 
-    pub fn doom(&self) {
-        self.is_doomed.store(true, Relaxed);
+    pub fn fail_wait(&self) {
+        self.has_mismatch.store(true, Relaxed);
     }
 
     #[inline(always)]
@@ -155,17 +155,17 @@ impl Board {
         copy::prepare_write(self.mine());
     }
 
-    /// Waits for the round to be complete, and says whether all have this stamp, unless it is doomed.
+    /// Waits for the round to be complete, and says whether all have this stamp, unless a mismatch is recorded.
     #[inline(always)]
     fn wait(&self, own: Stamp) -> Option<bool> {
         let mut tally = Tally::default();
         or_fail(progress::wait_for(
-            Awaited::Board(self),
+            Awaited::Area(self),
             #[inline(always)]
             |_| {
                 Ok(match self.shared.is_complete(own, &mut tally) {
                     true => Some(Some(!tally.is_split)),
-                    false => self.is_doomed.load(Relaxed).then_some(None),
+                    false => self.has_mismatch.load(Relaxed).then_some(None),
                 })
             },
         ))
@@ -196,8 +196,8 @@ impl Board {
         self.recovery.lock().waiting = Some(own);
         let outcome = loop {
             if self.wait(own).is_none() {
-                self.is_doomed.store(false, Relaxed);
-                let Some(fault) = evidence::take(self.context, own.call) else {
+                self.has_mismatch.store(false, Relaxed);
+                let Some(fault) = mismatch_record::take(self.context, own.call) else {
                     continue;
                 };
                 self.fall_behind();
@@ -256,7 +256,7 @@ impl Board {
             Some(&(_, it)) if agrees(it) && self.recovery.lock().refused == Some(own.call) => {
                 Verdict::Skip(it.call)
             }
-            Some(&(peer, it)) => Verdict::Failed(Fault::OnBoard {
+            Some(&(peer, it)) => Verdict::Failed(Fault::InArea {
                 peer,
                 theirs: Label::from_bits(it.label),
                 is_ahead: ahead.is_some(),
@@ -279,17 +279,17 @@ enum Verdict {
     Skip(u32),
 }
 
-/// One call's use of a board.
+/// One call's use of a shared area.
 #[derive(Clone, Copy)]
-pub struct Sitting<'a> {
-    pub board: &'a Board,
+pub struct CallArea<'a> {
+    pub area: &'a CommArea,
     pub turn: &'a Turn,
     pub history: &'a History,
 }
 
-// SAFETY: the slots stay mapped while the board lives. Rounds alternate between two slots, and a rank
+// SAFETY: the slots stay mapped while the shared area lives. Rounds alternate between two slots, and a rank
 // publishes a round only once all have published the one before. One that is behind writes its own memory.
-unsafe impl oxmpi_coll::Board for Sitting<'_> {
+unsafe impl oxmpi_coll::SharedArea for CallArea<'_> {
     #[inline(always)]
     fn capacity(&self) -> usize {
         Shared::CAPACITY
@@ -297,7 +297,7 @@ unsafe impl oxmpi_coll::Board for Sitting<'_> {
 
     #[inline(always)]
     fn mine(&self) -> *mut u8 {
-        self.board.mine()
+        self.area.mine()
     }
 
     #[inline(always)]
@@ -315,11 +315,11 @@ unsafe impl oxmpi_coll::Board for Sitting<'_> {
 
     #[inline(always)]
     fn meet(&self) -> impl Future<Output = ()> {
-        mismatch::go_on_if(self.board.meet(self.turn, self.history))
+        mismatch::go_on_if(self.area.meet(self.turn, self.history))
     }
 
     #[inline(always)]
     fn theirs(&self, rank: usize) -> *const u8 {
-        self.board.shared.theirs(rank)
+        self.area.shared.theirs(rank)
     }
 }

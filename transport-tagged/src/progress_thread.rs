@@ -27,10 +27,10 @@ const MOST_CALLS: u32 = 64;
 /// After this many polls with no sleep, the library's descriptor is no longer watched.
 const BUSY_POLLS: u32 = 4096;
 
-/// What the program's threads and the minder share.
+/// What the program's threads and the progress thread share.
 pub struct Shared<V: Vendor> {
     pub state: Mutex<State<V>>,
-    /// Set while the minder rests for longer than [`SHORTEST_REST`].
+    /// Set while the progress thread rests for longer than [`SHORTEST_REST`].
     is_dozing: AtomicBool,
     must_stop: AtomicBool,
 }
@@ -40,7 +40,7 @@ pub struct State<V: Vendor> {
     pub alarm: Alarm,
 }
 
-/// What a sleeping program waits on: the library's descriptor, and a bell for what the minder takes
+/// What a sleeping program waits on: the library's descriptor, and a bell for what the progress thread takes
 /// from the library meanwhile.
 pub struct Alarm {
     both: Epoll,
@@ -50,7 +50,7 @@ pub struct Alarm {
     is_ringing: bool,
     /// Whether a thread of the program may be asleep, even while another polls.
     pub is_set: bool,
-    /// Whether the minder has moved something since the program last polled.
+    /// Whether the progress thread has moved something since the program last polled.
     pub has_missed_events: bool,
 }
 
@@ -185,7 +185,7 @@ impl<V: Vendor> Shared<V> {
     }
 
     /// Once the lock has been taken after this, the thread makes no more calls.
-    pub fn stop_minder(&self) {
+    pub fn stop_progress_thread(&self) {
         self.must_stop.store(true, Relaxed);
     }
 
@@ -233,12 +233,12 @@ impl<V: Vendor> Shared<V> {
 }
 
 /// The running thread. Dropping this ends it.
-pub struct Minder<V: Vendor> {
+pub struct ProgressThread<V: Vendor> {
     shared: Arc<Shared<V>>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl<V: Vendor> Minder<V> {
+impl<V: Vendor> ProgressThread<V> {
     pub fn start(shared: &Arc<Shared<V>>, timeout: Duration) -> Result<Self, Fault> {
         let theirs = Arc::clone(shared);
         let thread = oxmpi_sys::thread::spawn("oxmpi-fabric", move || theirs.mind(timeout));
@@ -260,9 +260,9 @@ impl<V: Vendor> Minder<V> {
     }
 }
 
-impl<V: Vendor> Drop for Minder<V> {
+impl<V: Vendor> Drop for ProgressThread<V> {
     fn drop(&mut self) {
-        self.shared.stop_minder();
+        self.shared.stop_progress_thread();
         if let Some(thread) = self.thread.take() {
             thread.thread().unpark();
             // A panic there has been reported already.

@@ -1,0 +1,96 @@
+//! When a communicator gets its shared area.
+//!
+//! Making one waits for all its ranks on the host. So it follows a call that would have used a shared area,
+//! which would have waited for them too.
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::Relaxed;
+
+use oxmpi_check::Label;
+use oxmpi_transport_shm::SlotPair;
+
+use super::Comm;
+use super::area::CommArea;
+use super::meeting::Meeting;
+use super::mismatch::Scene;
+use crate::group::Group;
+use crate::{Result, job};
+
+/// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
+const AREA_RANKS: RangeInclusive<usize> = 2..=64;
+/// Slot pairs are few, so a communicator asks for a shared area only once it has made this many calls.
+const AREA_AFTER: u32 = 3;
+
+impl Comm {
+    /// Ends the blocking call that has this tag, label and result.
+    #[inline(always)]
+    pub(super) fn consider_area(&self, tag: u32, label: Label, result: Result<()>) -> Result<()> {
+        if self.collectives.lacks_area.load(Relaxed) {
+            return result.and(self.attempt_area(tag, label));
+        }
+        result
+    }
+
+    /// Asks for a shared area ever less often.
+    #[inline(never)]
+    fn attempt_area(&self, tag: u32, label: Label) -> Result<()> {
+        let history = &self.collectives;
+        history.lacks_area.store(false, Relaxed);
+        if tag < history.next_area_attempt.load(Relaxed) {
+            return Ok(());
+        }
+        let here = (self.spread()).map_or(self.size(), |hosts| hosts.around(self.rank).len());
+        let next = if self.is_inter || !AREA_RANKS.contains(&here) {
+            u32::MAX
+        } else if tag + 1 < AREA_AFTER {
+            AREA_AFTER - 1
+        } else if self.make_area(tag, label)? || self.make_area(tag, label)? {
+            // A slot pair is free only once all its readers have left. The first attempt waits for the
+            // members to get here, so the second does not depend on who was ahead.
+            u32::MAX
+        } else {
+            2 * tag
+        };
+        history.next_area_attempt.store(next, Relaxed);
+        Ok(())
+    }
+
+    /// Makes a shared area if every member on this host has a slot pair, and says whether it did.
+    fn make_area(&self, tag: u32, label: Label) -> Result<bool> {
+        const NO_SLOT_PAIR: SlotPair = SlotPair::MAX;
+        let job = job::running()?;
+        let slot_pairs = &job.slot_pairs;
+        let node_ranks = &Group::new(
+            self.group
+                .processes()
+                .filter(|&process| job.is_intra_node(process)),
+        );
+        // Hosts differ in how often they ask, so this shares the tag and label of the call before it.
+        let meeting = Meeting {
+            group: node_ranks,
+            rank: node_ranks
+                .rank_of(self.own_process())
+                .expect("a process is on its own node"),
+            context: self.context().collective(),
+            tag,
+            label,
+        };
+        let mine = slot_pairs.take(node_ranks.size());
+        let all = self.gather_from(node_ranks, mine.unwrap_or(NO_SLOT_PAIR), |gather| {
+            meeting.run_in(Scene::Comm(self), gather)
+        });
+        if let Ok(all) = &all
+            && !all.contains(&NO_SLOT_PAIR)
+        {
+            let processes = node_ranks
+                .processes()
+                .filter_map(|process| job.place_of(process));
+            let shared = slot_pairs.area(processes.zip(all.iter().copied()));
+            let area = CommArea::new(shared, meeting.context, Group::new(node_ranks.processes()));
+            self.collectives.area.get_or_init(|| area);
+        } else if let Some(slot_pair) = mine {
+            slot_pairs.give_back(slot_pair);
+        }
+        all.map(|_| self.collectives.area.get().is_some())
+    }
+}
