@@ -24,6 +24,7 @@ pub use life::{finalize, init, is_finalized, is_initialized, is_main_thread, thr
 use crate::comm::{self, Comm};
 use crate::datatype::Datatype;
 use crate::engine::{Device, Engine};
+use crate::links::vendors::gasnet;
 use crate::links::{Launcher, Link, Links};
 use crate::{Error, Handle, Result, dynamic, error, placement, progress, state, watch};
 
@@ -155,11 +156,11 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
 /// Whether a launcher started this process as a rank.
 pub fn has_launcher() -> bool {
     // Joining reports a bad setting.
-    oxmpi_pmi::client::has_launcher() || oxmpi_transport_gasnet::has_launcher().unwrap_or(true)
+    oxmpi_pmi::client::has_launcher() || gasnet::has_launcher().unwrap_or(true)
 }
 
 fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Error> {
-    let mut launcher = oxmpi_transport_gasnet::launcher()?.map_or_else(oxmpi_pmi::connect, Ok)?;
+    let mut launcher = gasnet::launcher()?.map_or_else(oxmpi_pmi::connect, Ok)?;
     let (rank, size) = (launcher.rank(), launcher.size());
     if size > comm::MAX_PROCESSES {
         return Err(format!(

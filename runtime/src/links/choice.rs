@@ -21,12 +21,8 @@ fn components() -> Vec<Arc<dyn Component>> {
     let mut all: Vec<Arc<dyn Component>> = vec![
         Arc::new(oxmpi_transport_tcp::Tcp),
         Arc::new(oxmpi_transport_udp::Udp),
-        Arc::new(oxmpi_transport_ucx::Ucx),
-        Arc::new(oxmpi_transport_ofi::Ofi),
-        Arc::new(oxmpi_transport_gasnet::Gasnet),
-        Arc::new(oxmpi_transport_mx::Mx),
-        Arc::new(oxmpi_transport_mxm::Mxm),
     ];
+    all.extend(super::vendors::components());
     all.extend(ADDED.lock().iter().cloned());
     all
 }

@@ -3,6 +3,7 @@
 mod choice;
 mod roster;
 pub(crate) mod strangers;
+pub(crate) mod vendors;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
