@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use cargo_metadata::Message;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::layout::{Content, LAYOUT};
@@ -70,10 +70,10 @@ pub fn build(workspace: &Workspace, packages: &[&str], profile: Profile) -> Resu
         .args((!profile.debug).then_some("--release"))
         .read()?;
     let mut artifacts = Vec::new();
-    for line in messages.lines() {
-        let message: Value = serde_json::from_str(line)?;
-        let names = message["filenames"].as_array().into_iter().flatten();
-        artifacts.extend(names.filter_map(Value::as_str).map(PathBuf::from));
+    for message in Message::parse_stream(messages.as_bytes()) {
+        if let Message::CompilerArtifact(artifact) = message? {
+            artifacts.extend(artifact.filenames.into_iter().map(PathBuf::from));
+        }
     }
     Ok(artifacts)
 }

@@ -1,13 +1,13 @@
-//! Checks which crate uses which.
+//! Checks which crate uses which, and that the library's crates stay small and free of cycles.
 //!
 //! The rule is stated by top-level folder. A crate may use the crates in its own folder, those
 //! in the folders named here, and whatever they may use. Tests may use anything.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use cargo_metadata::camino::Utf8Path;
+use cargo_metadata::{DependencyKind, Package};
 
+use crate::modules::Modules;
 use crate::workspace::Workspace;
 
 const TRANSPORTS: &str = "transport-*";
@@ -16,6 +16,12 @@ const KIT: &str = "transport/testkit";
 /// Crates linked into libmpi must not inherit the programs' dependencies through this one.
 const HACK: &str = "workspace-hack";
 const PROGRAMS: [&str; 2] = ["cli", "hydra"];
+
+/// The folders of the crates whose top-level modules may not import each other in a cycle.
+const ACYCLIC: &[&str] = &["check"];
+
+/// The most lines of source, tests aside, in each of those that is not one of the [`PROGRAMS`].
+const MAX_LINES: usize = 6000;
 
 fn named_by(folder: &str) -> Option<&'static [&'static str]> {
     Some(match folder {
@@ -64,34 +70,50 @@ fn may_use(folder: &str, used: &str) -> bool {
 }
 
 pub fn check(workspace: &Workspace) -> Result<()> {
-    let relative = |path: &Value| {
-        let path = Path::new(path.as_str()?).strip_prefix(&workspace.root);
-        path.ok()?.to_str().map(str::to_owned)
-    };
+    let relative = |path: &Utf8Path| Some(path.strip_prefix(&workspace.root).ok()?.to_string());
     let mut faults = Vec::new();
     for package in &workspace.packages {
-        let name = &package["name"];
-        let manifest = relative(&package["manifest_path"])
+        let name = &package.name;
+        let path = (package.manifest_path.parent().and_then(relative))
             .with_context(|| format!("{name} is outside the workspace's folder"))?;
-        let folder = if manifest.starts_with(KIT) {
-            KIT
-        } else {
-            top(&manifest)
-        };
+        let folder = if path == KIT { KIT } else { top(&path) };
         if named_by(folder).is_none() {
             faults.push(format!("the folder {folder} has no rule"));
         }
-        for dependency in package["dependencies"].as_array().into_iter().flatten() {
-            if let Some(used) = relative(&dependency["path"])
-                && dependency["kind"] != "dev"
+        for dependency in &package.dependencies {
+            if let Some(used) = dependency.path.as_deref().and_then(relative)
+                && dependency.kind != DependencyKind::Development
                 && !may_use(folder, &used)
             {
-                faults.push(format!("{name} may not use {}", dependency["name"]));
+                faults.push(format!("{name} may not use {}", dependency.name));
             }
+        }
+        if ACYCLIC.contains(&&*path) {
+            faults.extend(module_faults(&path, &modules_of(package)?));
         }
     }
     ensure!(faults.is_empty(), "{} (see {})", faults.join("; "), file!());
     Ok(())
+}
+
+fn modules_of(package: &Package) -> Result<Modules> {
+    let library = package.targets.iter().find(|target| target.is_lib());
+    let library = library.with_context(|| format!("{} is not a library", package.name))?;
+    Modules::read(library.src_path.as_ref())
+}
+
+fn module_faults(folder: &str, modules: &Modules) -> Vec<String> {
+    let (lines, mut faults) = (modules.lines, Vec::new());
+    if let Some(cycle) = modules.cycle() {
+        let cycle = cycle.join(" -> ");
+        faults.push(format!("{folder} has an import cycle: {cycle}"));
+    }
+    if lines > MAX_LINES && !PROGRAMS.contains(&folder) {
+        faults.push(format!(
+            "{folder} has {lines} lines of source, and may have {MAX_LINES}"
+        ));
+    }
+    faults
 }
 
 #[cfg(test)]
@@ -110,6 +132,27 @@ mod tests {
         ] {
             assert!(may_use(folder, used), "{folder} -> {used}");
         }
+    }
+
+    #[test]
+    fn a_cycle_and_a_long_library_are_faults() {
+        let faults = |folder, text: &str| {
+            let root = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&root, text).unwrap();
+            module_faults(folder, &Modules::read(root.path()).unwrap())
+        };
+        let cycle = "mod a { use crate::b; } mod b { use crate::a; }";
+        assert_eq!(
+            faults("hydra", cycle),
+            ["hydra has an import cycle: a -> b -> a"]
+        );
+        let long = "\n".repeat(MAX_LINES + 1);
+        assert_eq!(
+            faults("coll", &long),
+            ["coll has 6001 lines of source, and may have 6000"]
+        );
+        assert!(faults("coll", &long[1..]).is_empty());
+        assert!(faults("hydra", &long).is_empty());
     }
 
     #[test]

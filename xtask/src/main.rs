@@ -9,6 +9,7 @@ mod extras;
 mod install;
 mod layers;
 mod layout;
+mod modules;
 mod outside;
 mod process;
 mod publish;

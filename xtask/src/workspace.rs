@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use cargo_metadata::{MetadataCommand, Package};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -15,19 +15,17 @@ pub struct Workspace {
     /// Cargo's target folder, wherever the user has put it.
     pub target: PathBuf,
     /// The members, as `cargo metadata` describes them.
-    pub packages: Vec<Value>,
+    pub packages: Vec<Package>,
 }
 
 impl Workspace {
     pub fn load() -> Result<Self> {
-        let text = Command::new(env!("CARGO"))
-            .args(["metadata", "--no-deps", "--format-version=1"])
-            .read()?;
-        let mut metadata: Value = serde_json::from_str(&text)?;
+        let mut command = MetadataCommand::new();
+        let metadata = command.cargo_path(env!("CARGO")).no_deps().exec()?;
         Ok(Self {
-            root: serde_json::from_value(metadata["workspace_root"].take())?,
-            target: serde_json::from_value(metadata["target_directory"].take())?,
-            packages: serde_json::from_value(metadata["packages"].take())?,
+            root: metadata.workspace_root.into(),
+            target: metadata.target_directory.into(),
+            packages: metadata.packages,
         })
     }
 
@@ -59,15 +57,9 @@ impl Workspace {
         command
     }
 
-    pub fn package(&self, name: &str) -> Result<&Value> {
-        let found = self.packages.iter().find(|package| package["name"] == name);
+    pub fn package(&self, name: &str) -> Result<&Package> {
+        let found = self.packages.iter().find(|package| package.name == name);
         found.with_context(|| format!("the workspace has no {name}"))
-    }
-
-    /// A text from the manifest of the package `name`.
-    pub fn field(&self, name: &str, field: &str) -> Result<&str> {
-        let text = self.package(name)?[field].as_str();
-        text.with_context(|| format!("the manifest of {name} has no {field}"))
     }
 
     /// A temporary copy of the working tree, without what git ignores.

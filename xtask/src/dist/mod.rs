@@ -55,6 +55,6 @@ pub fn tarball(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Pa
 }
 
 /// What `oxmpi --version` prints.
-fn version(workspace: &Workspace) -> Result<&str> {
-    workspace.field("oxmpi-commands", "version")
+fn version(workspace: &Workspace) -> Result<String> {
+    Ok(workspace.package("oxmpi-commands")?.version.to_string())
 }

@@ -28,7 +28,7 @@ pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Path
     // A hyphen parts the fields of a wheel's name; `1.0.0-rc.1` is `1.0.0rc1` in Python.
     let version = match version(workspace)?.split_once('-') {
         Some((release, early)) => format!("{release}{}", early.replace('.', "")),
-        None => version(workspace)?.to_owned(),
+        None => version(workspace)?,
     };
     let name = format!("oxmpi-{version}");
     let mut wheel = Wheel::new();
@@ -77,7 +77,8 @@ pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Path
 }
 
 fn metadata(workspace: &Workspace, version: &str) -> Result<String> {
-    let licence = workspace.field("oxmpi-commands", "license")?;
+    let licence = workspace.package("oxmpi-commands")?.license.as_ref();
+    let licence = licence.context("the manifest of oxmpi-commands has no license")?;
     let files = LICENCES
         .map(|name| format!("License-File: {name}\n"))
         .concat();

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use semver::Version;
-use serde_json::Value;
+use cargo_metadata::semver::{Version, VersionReq};
+use cargo_metadata::{DependencyKind, Package};
 use toml::Table;
 
 use super::HACK;
@@ -23,10 +23,10 @@ pub fn publishable(workspace: &Workspace) -> Result<Crates> {
     let tags = workspace.git("tag --list").read()?;
     let mut crates = Crates::new();
     for package in &workspace.packages {
-        if package["publish"].as_array().is_some_and(Vec::is_empty) {
+        if package.publish.as_ref().is_some_and(Vec::is_empty) {
             continue;
         }
-        let name = package["name"].as_str().context("a package has a name")?;
+        let name = package.name.as_str();
         let start = tag_start(name);
         let released = (tags.lines())
             .filter_map(|tag| Version::parse(tag.strip_prefix(&start)?).ok())
@@ -35,7 +35,7 @@ pub fn publishable(workspace: &Workspace) -> Result<Crates> {
             Some(last) => changed(workspace, package, &format!("refs/tags/{start}{last}"))?,
             None => true,
         };
-        let version = workspace.field(name, "version")?.parse()?;
+        let version = package.version.clone();
         let needs = needs(package);
         crates.insert(
             name.to_owned(),
@@ -51,16 +51,16 @@ pub fn publishable(workspace: &Workspace) -> Result<Crates> {
 }
 
 /// Cargo drops a dev-dependency that has only a path.
-fn needs(package: &Value) -> Vec<String> {
-    (package["dependencies"].as_array().into_iter().flatten())
-        .filter(|used| used["path"].is_string() && used["name"] != HACK)
-        .filter(|used| used["kind"] != "dev" || used["req"] != "*")
-        .filter_map(|used| Some(used["name"].as_str()?.to_owned()))
+fn needs(package: &Package) -> Vec<String> {
+    (package.dependencies.iter())
+        .filter(|used| used.path.is_some() && used.name != HACK)
+        .filter(|used| used.kind != DependencyKind::Development || used.req != VersionReq::STAR)
+        .map(|used| used.name.clone())
         .collect()
 }
 
 /// Compares the working tree with `tag`.
-fn changed(workspace: &Workspace, package: &Value, tag: &str) -> Result<bool> {
+fn changed(workspace: &Workspace, package: &Package, tag: &str) -> Result<bool> {
     let own = folder(package)?;
     let mut paths = vec![format!(":(literal){}", own.display())];
     for other in &workspace.packages {
@@ -85,11 +85,9 @@ fn changed(workspace: &Workspace, package: &Value, tag: &str) -> Result<bool> {
     Ok(inherited(&manifest, &now) != inherited(&manifest, &then))
 }
 
-fn folder(package: &Value) -> Result<&Path> {
-    let manifest = package["manifest_path"].as_str().map(Path::new);
-    manifest
-        .and_then(Path::parent)
-        .context("a package has a folder")
+fn folder(package: &Package) -> Result<&Path> {
+    let folder = package.manifest_path.as_std_path().parent();
+    folder.context("a package has a folder")
 }
 
 /// The values of the `root` manifest that publishing writes into `manifest`.

@@ -104,10 +104,9 @@ fn rehearse(
 fn copy_without_hack(workspace: &Workspace) -> Result<TempDir> {
     let copy = workspace.copy()?;
     for package in &workspace.packages {
-        let mut used = package["dependencies"].as_array().into_iter().flatten();
-        if used.any(|used| used["name"] == HACK) {
+        if package.dependencies.iter().any(|used| used.name == HACK) {
             cargo_in(workspace, copy.path(), "remove --quiet --package")
-                .args(package["name"].as_str())
+                .arg(package.name.as_str())
                 .arg(HACK)
                 .run()?;
         }

@@ -11,14 +11,6 @@ use crate::install::create_folder;
 use crate::process::Run;
 use crate::workspace::Workspace;
 
-const FIELDS: [&str; 6] = [
-    "description",
-    "license",
-    "readme",
-    "rust_version",
-    "keywords",
-    "categories",
-];
 const FILES: [&str; 3] = ["LICENSE-APACHE", "LICENSE-MIT", "README.md"];
 
 /// Packages the crates `names` of `copy`, which must include all of ours that they need.
@@ -39,7 +31,7 @@ pub fn make(workspace: &Workspace, copy: &Path, names: &[&str]) -> Result<PathBu
     let mut patch = "[patch.crates-io]\n".to_owned();
     let mut members = Vec::new();
     for name in names {
-        let stem = format!("{name}-{}", workspace.field(name, "version")?);
+        let stem = format!("{name}-{}", workspace.package(name)?.version);
         let file = format!("{stem}.crate");
         fs::rename(
             workspace.target.join("outside/package").join(&file),
@@ -65,10 +57,15 @@ pub fn make(workspace: &Workspace, copy: &Path, names: &[&str]) -> Result<PathBu
 
 fn is_complete(workspace: &Workspace, name: &str, unpacked: &Path) -> Result<()> {
     let package = workspace.package(name)?;
-    for field in FIELDS {
-        let value = &package[field];
-        let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
-        ensure!(!is_empty, "the manifest of {name} has no {field}");
+    for (field, is_given) in [
+        ("description", package.description.is_some()),
+        ("license", package.license.is_some()),
+        ("readme", package.readme.is_some()),
+        ("rust_version", package.rust_version.is_some()),
+        ("keywords", !package.keywords.is_empty()),
+        ("categories", !package.categories.is_empty()),
+    ] {
+        ensure!(is_given, "the manifest of {name} has no {field}");
     }
     for file in FILES {
         ensure!(

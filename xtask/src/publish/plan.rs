@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
-use semver::Version;
+use cargo_metadata::semver::Version;
 
 /// The workspace's publishable crates, by name.
 pub type Crates = BTreeMap<String, Crate>;
