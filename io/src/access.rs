@@ -4,12 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use oxmpi_runtime::comm::Kind;
 use oxmpi_runtime::p2p::{Data, Status};
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{Result, ensure, error};
 
-use crate::File;
 use crate::hints::Hints;
 use crate::independent::Share;
 use crate::representation::Image;
@@ -17,25 +15,7 @@ use crate::team::Team;
 use crate::tiling::Reach;
 use crate::two_phase::{Call, Demand, Partition};
 use crate::view::{View, not_negative};
-
-/// Which way data moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// From the file.
-    Read,
-    /// To the file.
-    Write,
-}
-
-impl Direction {
-    /// What a collective access is called in an error.
-    fn kind(self) -> Kind {
-        match self {
-            Self::Read => Kind::FileRead,
-            Self::Write => Kind::FileWrite,
-        }
-    }
-}
+use crate::{Direction, File};
 
 /// Where in the view an access starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

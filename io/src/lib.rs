@@ -1,10 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod access;
+mod direction;
 mod disk;
 mod failure;
 mod file;
-mod handler;
 mod hints;
 mod independent;
 mod mode;
@@ -18,9 +18,10 @@ mod tiling;
 mod two_phase;
 mod view;
 
-pub use access::{Direction, Position};
+pub use access::Position;
+pub use direction::Direction;
+pub use file::handler::{errhandler, raise, set_errhandler};
 pub use file::{File, delete};
-pub use handler::{errhandler, raise, set_errhandler};
 pub use mode::Mode;
 pub use representation::{Batch, Conversion, register};
 pub use seek::Whence;

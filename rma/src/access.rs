@@ -6,7 +6,7 @@ use oxmpi_runtime::layout::{Buffer, Layout, Operation};
 use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Result, check, ensure};
 
-use crate::outbox::Reach;
+use crate::origin::Reach;
 use crate::update::{self, Update};
 use crate::{Place, Window};
 

@@ -7,31 +7,14 @@ use oxmpi_runtime::coll::Collective;
 use oxmpi_runtime::comm::Kind;
 use oxmpi_runtime::group::Group;
 use oxmpi_runtime::layout::Buffer;
-use oxmpi_runtime::request::{self, Request, service};
+use oxmpi_runtime::request::{self, service};
 use oxmpi_runtime::watch::{What, awaiting};
 use oxmpi_runtime::{Result, ensure, error, flush};
 
 use crate::Window;
-use crate::outbox::Reach;
-use crate::window::{Epoch, Pass};
+use crate::origin::Reach;
+use crate::window::{Epoch, Exposure, Pass};
 use crate::wire::{Signal, tag};
-
-/// Who is at the other end of this process's open epochs.
-#[derive(Default)]
-pub(crate) struct Partners {
-    /// The targets of a start.
-    targets: Vec<usize>,
-    exposure: Option<Exposure>,
-}
-
-/// The origins of a post.
-#[derive(Clone, Default)]
-struct Exposure {
-    /// A receive for each that reaches this process directly.
-    direct: Vec<Request>,
-    /// How many the server will count.
-    served: usize,
-}
 
 impl Window {
     /// Completes every member's accesses. Unless it is the `last`, it then lets them make more.

@@ -9,46 +9,13 @@ use oxmpi_runtime::request::{Request, service};
 use parking_lot::MutexGuard;
 
 use crate::Window;
-use crate::outbox::Outbox;
+use crate::outbox::{Batch, Outbox};
 use crate::place::Spot;
 use crate::regions::unattached;
 use crate::wire::{self, Action, BATCH_BYTES, Fault, LONGEST_INLINE, Record, SLOTS, Signal, tag};
 
 /// An origin waits while this many transfers to a target are under way, which bounds their memory.
 const MOST_TRANSFERS: u64 = 256;
-/// An idle outbox keeps no more memory than this.
-const IDLE_BYTES: usize = 4096;
-
-#[derive(Default)]
-pub(crate) struct Batch {
-    bytes: Vec<u8>,
-    /// Where the bytes of the reply go.
-    results: Vec<Buffer>,
-    fetched: usize,
-    /// Whether there have been accesses that no reply will vouch for.
-    pub is_unconfirmed: bool,
-    /// Whether the outbox is among the window's busy ones.
-    pub is_listed: bool,
-    /// The mark that covers every long put and get.
-    pub long_mark: u64,
-    /// The layouts that the server has.
-    slots: [Option<Layout>; SLOTS],
-    next_slot: usize,
-}
-
-impl Batch {
-    pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
-    }
-
-    pub fn fetches(&self) -> bool {
-        !self.results.is_empty()
-    }
-
-    pub fn shrink(&mut self) {
-        self.bytes.shrink_to(IDLE_BYTES);
-    }
-}
 
 /// Holds an outbox's batch. Messages start under this lock, so they match in the order of their
 /// records; but nothing waits under it.

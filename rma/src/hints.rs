@@ -1,11 +1,7 @@
 //! The standard's hints for a window (MPI 5.0, section 12.2).
 
-use std::sync::Arc;
-
 use oxmpi_runtime::Result;
 use oxmpi_runtime::info::Info;
-
-use crate::Window;
 
 pub(crate) const NO_LOCKS: &str = "no_locks";
 pub(crate) const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
@@ -33,7 +29,7 @@ pub(crate) fn initial(given: Option<&Info>) -> Result<Info> {
     Ok(hints)
 }
 
-fn adopt(hints: &Info, given: &Info) -> Result<()> {
+pub(crate) fn adopt(hints: &Info, given: &Info) -> Result<()> {
     // The last is the library's own report.
     for (key, _) in &HINTS[..HINTS.len() - 1] {
         given
@@ -45,17 +41,4 @@ fn adopt(hints: &Info, given: &Info) -> Result<()> {
 
 pub(crate) fn is_true(hints: &Info, key: &str) -> bool {
     (hints.get(key)).is_some_and(|value| value.trim_ascii() == b"true")
-}
-
-impl Window {
-    /// A copy of the hints in use.
-    pub fn hints(&self) -> Info {
-        self.hints.clone()
-    }
-
-    /// Takes the hints in `given` that mean something for a window.
-    pub fn set_hints(self: &Arc<Self>, given: &Info) -> Result<()> {
-        adopt(&self.hints, given)?;
-        self.engage_progress_thread()
-    }
 }

@@ -8,6 +8,7 @@ mod hints;
 mod idle;
 mod ledger;
 mod memory;
+mod origin;
 mod outbox;
 mod passive;
 mod place;
@@ -22,7 +23,7 @@ mod wire;
 
 pub use access::Issued;
 pub use memory::Part;
-pub use outbox::Reach;
+pub use origin::Reach;
 pub use oxmpi_sys::shared_lock::Hold;
 pub use place::Place;
 pub use quick::Run;

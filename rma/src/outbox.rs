@@ -1,29 +1,16 @@
-//! The origin's side of a target that is reached by messages.
+//! What an origin keeps for each target that it reaches by messages.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use oxmpi_runtime::layout::Buffer;
-use oxmpi_runtime::request::service;
-use oxmpi_runtime::{Error, Result, flush};
-use oxmpi_sys::shared_lock::Hold;
+use oxmpi_runtime::layout::{Buffer, Layout};
+use oxmpi_runtime::{Error, Result};
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
-use crate::Window;
-use crate::batch::{Batch, Writer};
 use crate::ledger::Ledger;
-use crate::place::Spot;
-use crate::regions::unattached;
-use crate::update::Update;
-use crate::wire::{Action, LONGEST_INLINE, Record, Signal, tag};
+use crate::wire::SLOTS;
 
-/// Past this, a message of its own costs a put or a get less than two more copies.
-const LONGEST_COPIED: usize = 4096;
-/// A record's length has 32 bits.
-const LONGEST_TRANSFER: usize = 1 << 30;
-/// An origin with no more busy targets than this keeps their batches' memory.
-const FEW_TARGETS: usize = 8;
+/// An idle outbox keeps no more memory than this.
+const IDLE_BYTES: usize = 4096;
 
 /// The first error that a server found, kept for the call that ends the accesses.
 #[derive(Default)]
@@ -53,10 +40,10 @@ pub(crate) struct Outbox {
     pub ledger: Ledger,
     /// Held while a thread takes the lock that `MPI_Win_lock_all` put off.
     pub locking: Mutex<()>,
-    batch: Mutex<Batch>,
-    failure: Failure,
+    pub batch: Mutex<Batch>,
+    pub failure: Failure,
     /// One more than the settled mark when the origin last found itself idle.
-    stalled_at: AtomicU64,
+    pub stalled_at: AtomicU64,
 }
 
 impl Outbox {
@@ -72,277 +59,33 @@ impl Outbox {
     }
 }
 
-/// How far a call needs the accesses before it to get.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// The origin's buffers are free, and its results are there.
-    Origin,
-    /// The target's memory has changed too.
-    Target,
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub bytes: Vec<u8>,
+    /// Where the bytes of the reply go.
+    pub results: Vec<Buffer>,
+    pub fetched: usize,
+    /// Whether there have been accesses that no reply will vouch for.
+    pub is_unconfirmed: bool,
+    /// Whether the outbox is among the window's busy ones.
+    pub is_listed: bool,
+    /// The mark that covers every long put and get.
+    pub long_mark: u64,
+    /// The layouts that the server has.
+    pub slots: [Option<Layout>; SLOTS],
+    pub next_slot: usize,
 }
 
-fn pieces(len: usize, longest: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
-    (0..len)
-        .step_by(longest)
-        .map(move |start| start..len.min(start + longest))
-}
-
-impl Window {
-    #[inline]
-    pub(crate) fn outbox(&self, rank: usize) -> &Arc<Outbox> {
-        self.members[rank].outbox.get_or_init(|| {
-            Arc::new(Outbox {
-                rank,
-                ..Outbox::default()
-            })
-        })
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
     }
 
-    pub(crate) fn batch_tag(&self) -> i32 {
-        tag::BATCH[self.fences.load(Relaxed) as usize % 2]
+    pub fn fetches(&self) -> bool {
+        !self.results.is_empty()
     }
 
-    #[inline(always)]
-    fn write<R>(
-        &self,
-        outbox: &Arc<Outbox>,
-        write: impl FnOnce(&mut Writer) -> Result<R>,
-    ) -> Result<R> {
-        let mut writer = Writer {
-            window: self,
-            outbox,
-            batch: outbox.batch.lock(),
-            due: 0,
-        };
-        let result = write(&mut writer)?;
-        let due = writer.due;
-        drop(writer);
-        outbox.ledger.wait(due)?;
-        Ok(result)
-    }
-
-    /// Says whether `data` is still needed.
-    #[inline(never)]
-    pub(crate) fn send_put(&self, spot: &Spot, data: &Buffer) -> Result<bool> {
-        let len = data.len();
-        if len > LONGEST_COPIED {
-            return self.send_long(Action::LongPut, spot, data, len);
-        }
-        self.write(self.outbox(spot.rank), |writer| {
-            writer.record(Record::new(Action::Put, len), spot, 0..len, len, None)?;
-            writer.append(data);
-            Ok(false)
-        })
-    }
-
-    #[inline(never)]
-    pub(crate) fn send_get(&self, spot: &Spot, into: &Buffer) -> Result<()> {
-        let len = spot.len();
-        if len > LONGEST_COPIED {
-            return self.send_long(Action::LongGet, spot, into, len).map(drop);
-        }
-        let (record, into) = (Record::new(Action::Get, len), into.slice(0..len));
-        self.write(self.outbox(spot.rank), |writer| {
-            writer.record(record, spot, 0..len, 0, Some(into))
-        })
-    }
-
-    /// Says whether a transfer is under way.
-    fn send_long(&self, action: Action, spot: &Spot, own: &Buffer, len: usize) -> Result<bool> {
-        let mut is_pending = false;
-        for piece in pieces(len, LONGEST_TRANSFER) {
-            let (record, own) = (Record::new(action, piece.len()), own.slice(piece.clone()));
-            self.write(self.outbox(spot.rank), |writer| {
-                let (was_unconfirmed, room) = (writer.batch.is_unconfirmed, own.len());
-                writer.record(record, spot, piece, 0, None)?;
-                writer.send(None, false)?;
-                let is_put = action == Action::LongPut;
-                writer.batch.is_unconfirmed = is_put || was_unconfirmed;
-                let request = match is_put {
-                    true => service::send(&self.comm, spot.rank, tag::LONG_PUT, own)?,
-                    false => service::receive(&self.comm, Some(spot.rank), tag::LONG_GET, own)?,
-                };
-                if request != service::FINISHED {
-                    let start = spot.offset as usize;
-                    writer.batch.long_mark = writer.track(request, move |outbox, len| {
-                        if !is_put && len < room {
-                            outbox.fail(unattached(outbox.rank, start..start + room));
-                        }
-                    })?;
-                    is_pending = true;
-                }
-                Ok(())
-            })?;
-        }
-        Ok(is_pending)
-    }
-
-    /// Updates travel inside batches whatever their length, which keeps them in order.
-    #[inline(never)]
-    pub(crate) fn send_update(
-        &self,
-        spot: &Spot,
-        update: Update,
-        operand: &Buffer,
-        result: Option<&Buffer>,
-    ) -> Result<()> {
-        let outbox = self.outbox(spot.rank);
-        let action = result.map_or(Action::Update, |_| Action::FetchAndUpdate);
-        let longest = LONGEST_INLINE - LONGEST_INLINE % update.element_size();
-        for piece in pieces(result.map_or(operand.len(), |_| spot.len()), longest) {
-            let mut record = Record::new(action, piece.len());
-            record.operation = update.operation as u8;
-            record.primitive = update.primitive as u8;
-            let result = result.map(|result| result.slice(piece.clone()));
-            let operand = match update.writes() {
-                true => operand.slice(piece.clone()),
-                false => Buffer::empty(),
-            };
-            self.write(outbox, |writer| {
-                writer.record(record, spot, piece, operand.len(), result)?;
-                writer.append(&operand);
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    pub(crate) fn send_swap(
-        &self,
-        spot: &Spot,
-        operands: [&Buffer; 2],
-        result: &Buffer,
-    ) -> Result<()> {
-        let len = spot.len();
-        let (record, result) = (Record::new(Action::Swap, len), Some(result.clone()));
-        self.write(self.outbox(spot.rank), |writer| {
-            writer.record(record, spot, 0..len, 2 * len, result)?;
-            operands.into_iter().for_each(|it| writer.append(it));
-            Ok(())
-        })
-    }
-
-    /// Waits until a target's server holds its lock for this process.
-    pub(crate) fn send_lock(&self, rank: usize, hold: Hold) -> Result<()> {
-        let signal = match hold {
-            Hold::Shared => Signal::LockShared,
-            Hold::Exclusive => Signal::LockExclusive,
-        };
-        self.write(self.outbox(rank), |writer| {
-            writer.send(Some(signal), false)?;
-            let grant = service::receive(&self.comm, Some(rank), tag::LOCKED, Buffer::empty())?;
-            writer.due = writer.track(grant, |_, _| ())?;
-            Ok(())
-        })
-    }
-
-    /// Sends what is waiting for a target, and `signal` after it. Gives the mark at which the
-    /// accesses have got as far as `reach`.
-    pub(crate) fn dispatch(
-        &self,
-        outbox: &Arc<Outbox>,
-        signal: Option<Signal>,
-        reach: Reach,
-    ) -> Result<u64> {
-        let vouches = signal.is_some() || reach == Reach::Target;
-        if vouches && outbox.ledger.settled() < outbox.ledger.mark() {
-            // The server does not follow long transfers. Once one is over here, all its bytes are
-            // ahead of the next batch.
-            let long_mark = outbox.batch.lock().long_mark;
-            outbox.ledger.wait(long_mark)?;
-        }
-        self.write(outbox, |writer| {
-            let confirm =
-                reach == Reach::Target && (signal.is_some() || writer.batch.is_unconfirmed);
-            if confirm || signal.is_some() || !writer.batch.is_empty() {
-                writer.send(signal, confirm)?;
-            }
-            // The target's own call waits for what comes before these.
-            if matches!(signal, Some(Signal::Fence | Signal::Complete)) {
-                writer.batch.is_unconfirmed = false;
-            }
-            Ok(outbox.ledger.mark())
-        })
-    }
-
-    /// As [`Self::dispatch`] to each outbox, and then waits for them all.
-    pub(crate) fn complete_outboxes<'a>(
-        &self,
-        outboxes: impl IntoIterator<Item = (&'a Arc<Outbox>, Option<Signal>)>,
-        reach: Reach,
-    ) -> Result<()> {
-        let mut marks = SmallVec::<[_; FEW_TARGETS]>::new();
-        for (outbox, signal) in outboxes {
-            marks.push((outbox, self.dispatch(outbox, signal, reach)?));
-        }
-        let is_target = |process| {
-            (marks.iter()).any(|(outbox, _)| self.group().process(outbox.rank) == process)
-        };
-        flush::to(is_target)?;
-        let settled = marks.into_iter().map(|(outbox, mark)| outbox.settle(mark));
-        settled.fold(Ok(()), Result::and)
-    }
-
-    /// Brings every access so far to `reach`.
-    pub(crate) fn complete_busy(&self, reach: Reach) -> Result<()> {
-        let busy = self.busy.lock().clone();
-        let outcome = self.complete_outboxes(busy.iter().map(|outbox| (outbox, None)), reach);
-        self.busy.lock().retain(|outbox| {
-            // Writers take the two locks in the other order.
-            let Some(mut batch) = outbox.batch.try_lock() else {
-                return true;
-            };
-            let is_settled = outbox.ledger.settled() == outbox.ledger.mark();
-            batch.is_listed = !(is_settled && batch.is_empty() && !batch.is_unconfirmed);
-            if !batch.is_listed && busy.len() > FEW_TARGETS {
-                batch.shrink();
-            }
-            batch.is_listed
-        });
-        outcome
-    }
-
-    /// Completes every access by messages at its target.
-    #[inline]
-    pub(crate) fn confirm_all(&self) -> Result<()> {
-        match self.is_served {
-            true => self.complete_busy(Reach::Target),
-            false => Ok(()),
-        }
-    }
-
-    /// Whether a result for this target has yet to be asked for or to arrive.
-    pub(crate) fn awaits_results(&self, outbox: &Outbox) -> bool {
-        outbox.batch.lock().fetches() || outbox.ledger.settled() < outbox.ledger.mark()
-    }
-
-    /// For an origin with nothing else to do: completes the accesses that no call has asked for yet,
-    /// and wakes the progress threads of targets that have not moved since the last time.
-    pub(crate) fn chase(&self) -> Result<()> {
-        let busy = self.busy.lock().clone();
-        for outbox in &busy {
-            let (settled, mark) = (outbox.ledger.settled(), outbox.ledger.mark());
-            if let Some(batch) = outbox.batch.try_lock()
-                && batch.is_unconfirmed
-                && settled == mark
-            {
-                let mut writer = Writer {
-                    window: self,
-                    outbox,
-                    batch,
-                    due: 0,
-                };
-                writer.send(None, true)?;
-                service::flush()?;
-            } else if settled < mark
-                && outbox.stalled_at.swap(settled + 1, Relaxed) == settled + 1
-                && let Some(progress_thread) = self.members[outbox.rank].progress_thread
-                && outbox.rank != self.comm.rank()
-            {
-                progress_thread.wake();
-            }
-        }
-        Ok(())
+    pub fn shrink(&mut self) {
+        self.bytes.shrink_to(IDLE_BYTES);
     }
 }

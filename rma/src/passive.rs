@@ -10,7 +10,7 @@ use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 
 use crate::Window;
 use crate::memory::Control;
-use crate::outbox::Reach;
+use crate::origin::Reach;
 use crate::window::{Epoch, Member, Pass};
 use crate::wire::Signal;
 

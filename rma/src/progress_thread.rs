@@ -21,8 +21,6 @@ use oxmpi_runtime::{Result, error};
 use oxmpi_sys::biased::Favourite;
 use parking_lot::Mutex;
 
-use crate::{Window, hints};
-
 /// After serving, the progress thread looks again without pause for this long, and then naps. The naps start
 /// as long as this and double.
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
@@ -179,7 +177,7 @@ pub(crate) fn start() -> Result<Arc<Post>> {
 }
 
 impl Engagement {
-    fn new(is_distant: bool) -> Result<Self> {
+    pub fn new(is_distant: bool) -> Result<Self> {
         let post = start()?;
         if is_distant && post.distant.fetch_add(1, Relaxed) == 0 {
             Address::own()?.wake();
@@ -195,20 +193,5 @@ impl Drop for Engagement {
         if let Some(post) = &self.distant {
             post.distant.fetch_sub(1, Relaxed);
         }
-    }
-}
-
-impl Window {
-    /// Has the progress thread serve this window, if a lock may ever make this process a passive target.
-    pub(crate) fn engage_progress_thread(&self) -> Result<()> {
-        let mut engagement = self.progress_thread.lock();
-        if engagement.is_none() && self.is_served && !hints::is_true(&self.hints, hints::NO_LOCKS) {
-            let is_distant = self
-                .members
-                .iter()
-                .any(|member| member.progress_thread.is_none());
-            *engagement = Some(Engagement::new(is_distant)?);
-        }
-        Ok(())
     }
 }

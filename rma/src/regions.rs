@@ -6,8 +6,6 @@ use std::ops::Range;
 use oxmpi_runtime::{Error, Result, ensure, error};
 use parking_lot::RwLock;
 
-use crate::{Flavor, Window};
-
 #[derive(Default)]
 pub(crate) struct Regions(RwLock<Attached>);
 
@@ -28,6 +26,43 @@ impl Attached {
 }
 
 impl Regions {
+    /// # Safety
+    /// The memory must stay readable and writable until it is detached or this is dropped.
+    pub unsafe fn attach(&self, base: *mut u8, size: i64) -> Result<()> {
+        let start = base.expose_provenance();
+        let end = (usize::try_from(size).ok()).and_then(|size| start.checked_add(size));
+        let end =
+            end.ok_or_else(|| error!(Size, "the size is {size}, which is negative or too large"))?;
+        let mut attached = self.0.write();
+        if size == 0 {
+            *attached.empty.entry(start).or_default() += 1;
+        } else if let Some(other) = attached.meeting(start..end) {
+            return Err(error!(
+                RmaAttach,
+                "the {size} bytes at {start:#x} overlap the {} bytes that are already attached at {:#x}",
+                other.len(),
+                other.start
+            ));
+        } else {
+            attached.ends.insert(start, end);
+        }
+        Ok(())
+    }
+
+    pub fn detach(&self, base: *const u8) -> Result<()> {
+        let (start, mut attached) = (base.addr(), self.0.write());
+        match attached.empty.remove(&start) {
+            Some(1) => {}
+            Some(count) => drop(attached.empty.insert(start, count - 1)),
+            None => ensure!(
+                attached.ends.remove(&start).is_some(),
+                Base,
+                "no memory is attached at {start:#x}"
+            ),
+        }
+        Ok(())
+    }
+
     /// Whether the first and last of `bytes` are attached. A scattered access may span regions.
     pub fn hold_ends_of(&self, bytes: Range<usize>) -> bool {
         let attached = self.0.read();
@@ -45,57 +80,4 @@ pub(crate) fn unattached(rank: usize, bytes: Range<usize>) -> Error {
         bytes.len(),
         bytes.start
     )
-}
-
-impl Window {
-    fn check_dynamic(&self) -> Result<()> {
-        ensure!(
-            self.flavor == Flavor::Dynamic,
-            RmaFlavor,
-            "the window was not made by MPI_Win_create_dynamic"
-        );
-        Ok(())
-    }
-
-    /// Adds memory to a dynamic window.
-    ///
-    /// # Safety
-    /// It must stay readable and writable until it is detached or the window is freed.
-    pub unsafe fn attach(&self, base: *mut u8, size: i64) -> Result<()> {
-        self.check_dynamic()?;
-        let start = base.expose_provenance();
-        let end = (usize::try_from(size).ok()).and_then(|size| start.checked_add(size));
-        let end =
-            end.ok_or_else(|| error!(Size, "the size is {size}, which is negative or too large"))?;
-        let mut attached = self.regions.0.write();
-        if size == 0 {
-            *attached.empty.entry(start).or_default() += 1;
-        } else if let Some(other) = attached.meeting(start..end) {
-            return Err(error!(
-                RmaAttach,
-                "the {size} bytes at {start:#x} overlap the {} bytes that are already attached at {:#x}",
-                other.len(),
-                other.start
-            ));
-        } else {
-            attached.ends.insert(start, end);
-        }
-        Ok(())
-    }
-
-    /// Takes away the memory that was attached at `base`.
-    pub fn detach(&self, base: *const u8) -> Result<()> {
-        self.check_dynamic()?;
-        let (start, mut attached) = (base.addr(), self.regions.0.write());
-        match attached.empty.remove(&start) {
-            Some(1) => {}
-            Some(count) => drop(attached.empty.insert(start, count - 1)),
-            None => ensure!(
-                attached.ends.remove(&start).is_some(),
-                Base,
-                "no memory is attached at {start:#x}"
-            ),
-        }
-        Ok(())
-    }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use oxmpi_runtime::layout::{Buffer, Layout, Operation, Primitive};
 use oxmpi_runtime::p2p::Source;
@@ -14,22 +14,10 @@ use oxmpi_sys::shared_lock::{Hold, Ticket};
 use rustc_hash::FxHashMap;
 
 use crate::memory::Control;
-use crate::outbox::Failure;
 use crate::regions::unattached;
 use crate::update::{self, Update};
 use crate::wire::{self, Action, BATCH_BYTES, Entry, Fault, Reader, Record, Signal, bytes_of, tag};
 use crate::{Flavor, Window, place};
-
-/// What the server tells its own process.
-#[derive(Default)]
-pub(crate) struct Tally {
-    /// How many fences every other member has marked.
-    pub fences: AtomicU32,
-    /// How many origins have completed, and have not been waited for.
-    pub completions: AtomicUsize,
-    /// For an origin that asked for no reply.
-    pub failure: Failure,
-}
 
 struct Server {
     window: Arc<Window>,

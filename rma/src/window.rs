@@ -14,12 +14,12 @@ use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
 use oxmpi_sys::shared_lock::WaitSlot;
 use parking_lot::Mutex;
 
-use crate::active::Partners;
+use crate::hints;
 use crate::memory::{Control, Memory};
-use crate::outbox::Outbox;
+use crate::outbox::{Failure, Outbox};
 use crate::progress_thread::{Address, Engagement};
 use crate::regions::Regions;
-use crate::server::Tally;
+use crate::wire::tag;
 
 /// Where a window's memory comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +124,34 @@ pub(crate) struct Member {
     pub outbox: OnceLock<Arc<Outbox>>,
 }
 
+/// Who is at the other end of this process's open epochs.
+#[derive(Default)]
+pub(crate) struct Partners {
+    /// The targets of a start.
+    pub targets: Vec<usize>,
+    pub exposure: Option<Exposure>,
+}
+
+/// The origins of a post.
+#[derive(Clone, Default)]
+pub(crate) struct Exposure {
+    /// A receive for each that reaches this process directly.
+    pub direct: Vec<Request>,
+    /// How many the server will count.
+    pub served: usize,
+}
+
+/// What the server tells its own process.
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// How many fences every other member has marked.
+    pub fences: AtomicU32,
+    /// How many origins have completed, and have not been waited for.
+    pub completions: AtomicUsize,
+    /// For an origin that asked for no reply.
+    pub failure: Failure,
+}
+
 /// Memory that a group of processes access in one another.
 pub struct Window {
     /// A private communicator.
@@ -211,6 +239,59 @@ impl Window {
                 seen(first.unwrap_or(&self.members[0]))
             }
         })
+    }
+
+    /// A copy of the hints in use.
+    pub fn hints(&self) -> Info {
+        self.hints.clone()
+    }
+
+    /// Takes the hints in `given` that mean something for a window.
+    pub fn set_hints(self: &Arc<Self>, given: &Info) -> Result<()> {
+        hints::adopt(&self.hints, given)?;
+        self.engage_progress_thread()
+    }
+
+    /// Has the progress thread serve this window, if a lock may ever make this process a passive target.
+    pub(crate) fn engage_progress_thread(&self) -> Result<()> {
+        let mut engagement = self.progress_thread.lock();
+        if engagement.is_none() && self.is_served && !hints::is_true(&self.hints, hints::NO_LOCKS) {
+            let is_distant = self
+                .members
+                .iter()
+                .any(|member| member.progress_thread.is_none());
+            *engagement = Some(Engagement::new(is_distant)?);
+        }
+        Ok(())
+    }
+
+    /// Adds memory to a dynamic window.
+    ///
+    /// # Safety
+    /// It must stay readable and writable until it is detached or the window is freed.
+    pub unsafe fn attach(&self, base: *mut u8, size: i64) -> Result<()> {
+        self.check_dynamic()?;
+        // SAFETY: the caller promises that, and the regions end with the window.
+        unsafe { self.regions.attach(base, size) }
+    }
+
+    /// Takes away the memory that was attached at `base`.
+    pub fn detach(&self, base: *const u8) -> Result<()> {
+        self.check_dynamic()?;
+        self.regions.detach(base)
+    }
+
+    fn check_dynamic(&self) -> Result<()> {
+        ensure!(
+            self.flavor == Flavor::Dynamic,
+            RmaFlavor,
+            "the window was not made by MPI_Win_create_dynamic"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn batch_tag(&self) -> i32 {
+        tag::BATCH[self.fences.load(Relaxed) as usize % 2]
     }
 
     #[inline(always)]

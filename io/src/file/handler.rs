@@ -8,7 +8,7 @@ use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::errhandler::{Errhandler, RETURN};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::File;
+use super::File;
 
 static DEFAULT: Mutex<Option<Arc<Errhandler>>> = Mutex::new(None);
 

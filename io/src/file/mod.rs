@@ -1,5 +1,7 @@
 //! Opening and closing a file, and its settings (MPI 5.0, sections 15.2, 15.3 and 15.6).
 
+pub mod handler;
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,7 +24,7 @@ use crate::shared::SharedPointer;
 use crate::spread::Spread;
 use crate::team::Team;
 use crate::view::{Displacement, View, ViewRequest, not_negative};
-use crate::{Direction, Mode, handler};
+use crate::{Direction, Mode};
 
 /// A file that a group of ranks has open. It must be closed, by all of them together.
 ///
