@@ -25,6 +25,8 @@ pub use device::{Device, Limits, SendUntil, UnexpectedMessages};
 pub use endpoint::{Claim, Endpoint};
 pub use labels::{Unfinished, Unreceived};
 pub use outstanding::{Holdup, Outstanding};
+pub use oxmpi_datatype as datatype;
+pub use oxmpi_transport as transport;
 pub use trace::TraceEvent;
 pub use transfer::{Id, Outcome};
 pub use wire::Envelope;

@@ -8,5 +8,6 @@ mod traffic;
 
 pub use footprint::{Footprint, Hit, Regions};
 pub use label::{Form, Kind, Label, Member};
+pub use oxmpi_datatype as datatype;
 pub use seal::Seal;
 pub use traffic::Traffic;

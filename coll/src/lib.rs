@@ -21,6 +21,7 @@ pub use between::run_between;
 pub use collective::{Blocks, Collective, Root, Shares};
 pub use exchange::{Exchange, NoArea, SharedArea};
 pub use hosts::Hosts;
+pub use oxmpi_datatype as datatype;
 pub use reduction::{Operator, Reduction, UserFunction};
 pub use tuning::USUAL_CORE_CACHE;
 

@@ -17,6 +17,7 @@ mod hints;
 #[cfg(feature = "launch")]
 mod launch;
 mod level;
+mod networks;
 pub mod op;
 mod p2p;
 mod parting;
@@ -27,7 +28,6 @@ mod request;
 mod selection;
 mod topology;
 mod transfer;
-mod transport;
 mod value;
 mod window;
 mod world;
@@ -45,14 +45,16 @@ pub use group::{Group, Likeness};
 #[cfg(feature = "launch")]
 pub use launch::{launch, launch_multiple, try_launch};
 pub use level::{Funneled, Level, Multiple};
+pub use networks::{add_transport, traffic};
 pub use oxmpi_derive::Element;
+pub use oxmpi_transport as transport;
 pub use peer::{Any, Dest, Source, Status, Tag};
 pub use probe::Message;
 pub use profile::set_profiling;
 pub use request::{Ending, Persistent, Request, Scope, test_any, wait_all, wait_any, wait_some};
 pub use selection::{Selection, View};
+pub use serde;
 pub use topology::{Cartesian, Graph, Neighbor};
-pub use transport::{add_transport, traffic};
 pub use window::{Epoch, Location, ReadGuard, SharedWindow, Window, WriteGuard};
 pub use world::{World, init, init_multiple, processor_name};
 

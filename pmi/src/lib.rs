@@ -9,7 +9,7 @@ mod store;
 pub mod wire;
 
 pub use bootstrap::{bootstrap, connect};
-pub use oxmpi_bootstrap::Command;
+pub use oxmpi_bootstrap::{Bootstrap, Command};
 pub use spawn::{PARENT_PORT_KEY, Spawn};
 
 /// A key and its value.

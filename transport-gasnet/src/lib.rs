@@ -10,3 +10,5 @@ mod shim;
 
 pub use launcher::{has_launcher, launcher};
 pub use network::Gasnet;
+pub use oxmpi_bootstrap::Bootstrap;
+pub use oxmpi_transport as transport;

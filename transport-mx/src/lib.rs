@@ -8,6 +8,8 @@ mod session;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 use oxmpi_transport_tagged::Tagged;
 
+pub use oxmpi_transport as transport;
+
 /// The transport `mx`.
 pub struct Mx;
 

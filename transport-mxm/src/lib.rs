@@ -8,6 +8,8 @@ mod requests;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 use oxmpi_transport_tagged::{Family, Tagged, adapters};
 
+pub use oxmpi_transport as transport;
+
 /// The transport `mxm`.
 pub struct Mxm;
 

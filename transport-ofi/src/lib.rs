@@ -14,6 +14,8 @@ use crate::api::Api;
 use crate::endpoint::Endpoint;
 use crate::provider::Wishes;
 
+pub use oxmpi_transport as transport;
+
 /// What libfabric and the libraries that it loads are told unless the user has said otherwise.
 const DEFAULTS: [(&str, &str); 4] = [
     // The PSM libraries take over the fatal signals as they are loaded, used or not.

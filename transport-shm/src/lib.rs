@@ -13,6 +13,8 @@ mod segment;
 pub use area::{MappedArea, SlotPair, SlotPairs, Stamp, Tally};
 pub use connect::Invitation;
 pub use link::ShmLink;
+pub use oxmpi_bootstrap::Bootstrap;
+pub use oxmpi_transport as transport;
 pub use segment::Segment;
 
 #[cfg(all(test, loom))]

@@ -21,4 +21,5 @@ pub use declarations::Declarations;
 pub use exit::is_any_open;
 pub use library::{Library, Shape};
 pub use network::Tagged;
+pub use oxmpi_transport as transport;
 pub use vendor::{CallError, Event, Limits, Message, Posted, Tag, Token, Vendor};

@@ -14,6 +14,7 @@ mod wire;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 
 pub use inquiry::Inquiry;
+pub use oxmpi_transport as transport;
 
 /// The component named `tcp`.
 pub struct Tcp;

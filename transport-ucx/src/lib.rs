@@ -12,6 +12,8 @@ use oxmpi_transport_tagged::{Adapter, Family, Library, Tagged, adapters};
 use crate::api::Api;
 use crate::worker::{Options, Worker};
 
+pub use oxmpi_transport as transport;
+
 /// What UCX is told unless the user has said otherwise. It reads some of these as it is loaded.
 const DEFAULTS: [(&str, &str); 4] = [
     // SIGHUP is the program's.

@@ -18,5 +18,7 @@ pub use active::{
     Message, Options, Token,
 };
 pub use network::Udp;
+pub use oxmpi_bootstrap::Bootstrap;
 #[cfg(feature = "pmi")]
 pub use oxmpi_pmi::connect as launcher;
+pub use oxmpi_transport as transport;

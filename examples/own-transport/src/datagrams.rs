@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
-use oxmpi_transport::{Component, Fault, Network, Peer, Peers, Sent, Setup, Sink, Wake};
+use oxmpi::transport::{Component, Fault, Network, Peer, Peers, Sent, Setup, Sink, Wake};
 use tempfile::TempDir;
 
 const LONGEST_BODY: usize = 8192;

@@ -8,7 +8,7 @@ use oxmpi_transport::Component;
 use crate::Result;
 
 /// Adds a transport of your own to those that a job chooses from. Every rank must add it before
-/// MPI starts. The crate `oxmpi-transport` says how to write one.
+/// MPI starts. [`transport`](crate::transport) says how to write one.
 pub fn add_transport(component: impl Component + 'static) -> Result<()> {
     call!("add_transport", links::add_transport(Arc::new(component)))
 }
