@@ -103,8 +103,8 @@ pub struct Cells {
     question: AtomicU64,
     /// The number of the question that `account` answers, or 0 while it is being written.
     answered: AtomicU64,
-    /// The file that holds the names of the calls, and how far from its own addresses it is loaded.
-    bias: AtomicU64,
+    /// The file that holds the names of the calls, and the address that its offset 0 would have.
+    file_start: AtomicU64,
     path: Text<PATH_WORDS>,
     account: Text<ACCOUNT_WORDS>,
 }
@@ -218,7 +218,7 @@ impl Cells {
         }
         self.pid.store(std::process::id().into(), Relaxed);
         if let Some(module) = Module::holding(VARIABLE.as_ptr().addr()) {
-            self.bias.store(module.bias as u64, Relaxed);
+            self.file_start.store(module.file_start as u64, Relaxed);
             self.path.write(module.path.as_os_str().as_bytes());
         }
         true
@@ -358,7 +358,11 @@ impl Cells {
         let trace = Trace(self.trace.load(Relaxed));
         let (address, len) = trace.span()?;
         let path = PathBuf::from(OsString::from_vec(self.path.read()));
-        let name = symbols::text_at(&path, address.checked_sub(self.bias.load(Relaxed))?, len)?;
+        let name = symbols::text_at(
+            &path,
+            address.checked_sub(self.file_start.load(Relaxed))?,
+            len,
+        )?;
         Some(LastCall {
             name,
             is_inside: trace.is_inside(),

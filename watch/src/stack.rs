@@ -43,6 +43,8 @@ pub(crate) struct Module {
     pub path: PathBuf,
     /// What the loader added to the file's addresses.
     pub bias: usize,
+    /// Subtracted from an address near the one by which it was found, this gives a file offset.
+    pub file_start: usize,
     /// Whether the address by which it was found is in its code.
     is_code: bool,
 }
@@ -82,6 +84,8 @@ impl Module {
             *found = segment.map(|segment| Module {
                 path: OsStr::from_bytes(name.to_bytes()).into(),
                 bias,
+                file_start: bias
+                    .wrapping_add(segment.p_vaddr.wrapping_sub(segment.p_offset) as usize),
                 is_code: segment.p_flags & libc::PF_X != 0,
             });
             found.is_some().into()

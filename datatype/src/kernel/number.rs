@@ -4,6 +4,7 @@
 use std::convert::identity;
 use std::mem::transmute_copy;
 
+#[cfg(feature = "half")]
 use half::{bf16, f16};
 use rustc_apfloat::Float as _;
 use rustc_apfloat::ieee::Quad;
@@ -152,9 +153,13 @@ macro_rules! floats {
 }
 
 // The `const` conversions of binary16 inline and vectorise; the others are a call for each element.
+#[cfg(feature = "half")]
 floats! {
     f16: f16::ZERO, f16::ONE, f16::to_f32_const, f16::from_f32_const;
     bf16: bf16::ZERO, bf16::ONE, bf16::to_f32_const, bf16::from_f32_const;
+}
+
+floats! {
     f32: 0.0, 1.0, identity, identity;
     f64: 0.0, 1.0, identity, identity;
 }

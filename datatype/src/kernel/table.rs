@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 
+#[cfg(feature = "half")]
 use half::{bf16, f16};
 
 use super::Operation;
@@ -72,13 +73,20 @@ const fn row(primitive: Primitive) -> Row {
         P::U32 => integer!(u32, u32),
         P::U64 | P::UnsignedLong => integer!(u64, u64),
         P::U128 => integer!(u128, u128),
+        #[cfg(feature = "half")]
         P::F16 => real::<f16>(),
+        #[cfg(feature = "half")]
         P::BF16 => real::<bf16>(),
+        #[cfg(feature = "half")]
+        P::ComplexF16 => complex::<f16>(),
+        #[cfg(not(feature = "half"))]
+        P::F16 | P::BF16 => opaque::<u16>(),
+        #[cfg(not(feature = "half"))]
+        P::ComplexF16 => opaque::<u32>(),
         P::F32 => real::<f32>(),
         P::F64 => real::<f64>(),
         P::LongDouble => real::<LongDouble>(),
         P::F128 => real::<Binary128>(),
-        P::ComplexF16 => complex::<f16>(),
         P::ComplexF32 => complex::<f32>(),
         P::ComplexF64 => complex::<f64>(),
         P::ComplexLongDouble => complex::<LongDouble>(),

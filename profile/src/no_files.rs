@@ -1,0 +1,23 @@
+//! Takes the place of `folder.rs` in a build without the feature `files`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::Report;
+
+/// A folder to which this build writes nothing.
+pub struct Folder;
+
+impl Folder {
+    /// Accepts any path, since the job still gets its summary.
+    pub fn prepare(_: PathBuf) -> Result<Self> {
+        Ok(Self)
+    }
+
+    /// Gives a line that says how to get the files.
+    pub fn write(&self, _: &Report) -> Result<String> {
+        let advice = "use mpiexec --profile, or build with oxmpi's feature \"profile-files\"";
+        Ok(format!("  No files were written. For those, {advice}."))
+    }
+}
