@@ -9,7 +9,7 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, bail, ensure};
 use blake3::Hash;
 
-use crate::protocol::HostId;
+use crate::hosts::HostId;
 
 /// Both ends must be the same release, since messages carry no field names.
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -6,26 +6,24 @@
 use std::env::{args_os, current_exe};
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::Signal;
 use nix::unistd::getppid;
 use oxmpi_pmi::client::{EMBEDDED_NAME, use_embedded_launcher};
 
+use crate::launcher::is_embedded;
 use crate::os::{self, signals};
+use crate::relay::PROGRAMS_STREAMS;
 use crate::{root, singleton};
 
 /// Followed by the parent's process id, the numbers of its stdout and stderr, the number of ranks,
 /// and the words that start one.
 const FLAG: &str = "--for";
-
-static PROGRAMS_STREAMS: OnceLock<[OwnedFd; 2]> = OnceLock::new();
 
 /// The launcher of `ranks` copies of this program, on this host. They inherit its variables.
 ///
@@ -55,10 +53,6 @@ pub fn take_over() {
     use_embedded_launcher();
 }
 
-fn is_embedded() -> bool {
-    args_os().next().is_some_and(|name| name == EMBEDDED_NAME)
-}
-
 fn run(args: Vec<OsString>) -> Result<u8> {
     let [flag, parent, out, err, ranks, program, program_args @ ..] = &args[..] else {
         return crate::run(args, |_| Ok(()));
@@ -77,22 +71,4 @@ fn run(args: Vec<OsString>) -> Result<u8> {
     // As words of the command line, a colon among them would start a section.
     options.sections[0].argv.extend_from_slice(program_args);
     root::run(options, None)
-}
-
-/// The stdout and stderr of the program that asked for the job. It may read the launcher's own to
-/// their end, so nothing that outlives the job may hold those.
-pub(crate) fn programs_streams() -> Option<&'static [OwnedFd; 2]> {
-    PROGRAMS_STREAMS.get()
-}
-
-/// The program to start as the proxy of another host.
-pub(crate) fn proxy_program() -> Result<PathBuf> {
-    ensure!(
-        !is_embedded(),
-        "a job that its program launched stays on one host; start the program with mpiexec"
-    );
-    match oxmpi_env::settings::PROXY.get()? {
-        Some(path) => Ok(path.into()),
-        None => current_exe().context("cannot find mpiexec's own path"),
-    }
 }

@@ -1,15 +1,19 @@
 //! The command that starts a proxy on another host.
 
+use std::env::{args_os, current_exe};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use oxmpi_pmi::client::EMBEDDED_NAME;
 use serde::{Deserialize, Serialize};
 
 use crate::hosts::Host;
-use crate::proxy;
+
+/// The only word on a proxy's command line.
+pub const PROXY_FLAG: &str = "--proxy";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -82,7 +86,7 @@ impl Launcher {
                 command.arg(&host.name).arg(OsStr::from_bytes(&quoted))
             }
         }
-        .arg(proxy::FLAG);
+        .arg(PROXY_FLAG);
         Ok(command)
     }
 
@@ -100,5 +104,22 @@ impl Launcher {
                 .any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())),
             _ => false,
         }
+    }
+}
+
+/// Whether this launcher is a copy of the program that asked for the job, and not `mpiexec`.
+pub fn is_embedded() -> bool {
+    args_os().next().is_some_and(|name| name == EMBEDDED_NAME)
+}
+
+/// The program to start as the proxy of another host.
+pub fn proxy_program() -> Result<PathBuf> {
+    ensure!(
+        !is_embedded(),
+        "a job that its program launched stays on one host; start the program with mpiexec"
+    );
+    match oxmpi_env::settings::PROXY.get()? {
+        Some(path) => Ok(path.into()),
+        None => current_exe().context("cannot find mpiexec's own path"),
     }
 }

@@ -1,11 +1,14 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
+mod allocation;
 mod binding;
+mod blocking;
 mod credential;
 pub mod embedded;
 mod hosts;
 mod launcher;
+mod lines;
 mod link;
 mod node;
 mod options;
@@ -27,13 +30,10 @@ use std::io::{Write, stderr, stdout};
 use anyhow::Result;
 use oxmpi_env::Environment;
 
+pub use launcher::PROXY_FLAG;
 use options::Request;
 pub use options::table::{GROUPS, Spec};
 pub use preview::Preview;
-pub use proxy::FLAG as PROXY_FLAG;
-
-/// The status when the launcher, not a rank, is what failed.
-const LAUNCH_FAILED: u8 = 255;
 
 /// Runs `mpiexec` with the words after its name, and returns its exit status.
 ///
@@ -52,15 +52,15 @@ fn status_of(outcome: Result<u8>) -> u8 {
     outcome.unwrap_or_else(|error| {
         let text = oxmpi_sys::limits::explain_descriptors(format!("{error:#}"));
         let _ = writeln!(stderr(), "mpiexec: {text}");
-        LAUNCH_FAILED
+        root::LAUNCH_FAILED
     })
 }
 
 fn run(args: Vec<OsString>, prepare: impl FnMut(&mut Preview) -> Result<()>) -> Result<u8> {
-    if args == [proxy::FLAG] {
+    if args == [PROXY_FLAG] {
         return proxy::run().map(|()| 0);
     }
-    if args == [proxy::FLAG, relay::FLAG] {
+    if args == [PROXY_FLAG, relay::FLAG] {
         return relay::run().map(|()| 0);
     }
     if let [flag, name] = &args[..]

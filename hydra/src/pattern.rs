@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
-use crate::protocol::{HostId, RankId};
+use crate::hosts::HostId;
+use crate::protocol::RankId;
 
 /// Text in which `%r`, `%g`, `%p`, `%h`, `%t` and `%%` stand for facts about a rank.
 #[derive(Clone, Debug)]

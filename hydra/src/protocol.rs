@@ -12,12 +12,9 @@ use oxmpi_watch::{LastCall, News, Question};
 use serde::{Deserialize, Serialize};
 
 use crate::binding::{Binding, Memory, Parts};
-use crate::hosts::Host;
+use crate::hosts::{Host, HostId};
 use crate::launcher::Launcher;
 use crate::link::Patience;
-
-/// A host's place in the root's list.
-pub type HostId = u32;
 
 /// Counts the worlds of a job: 0 for the command line's, then one for each spawn.
 pub type WorldId = usize;

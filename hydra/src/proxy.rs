@@ -13,9 +13,6 @@ use crate::node::Node;
 use crate::poller::Source;
 use crate::protocol::{Down, Up};
 
-/// The only word on a proxy's command line.
-pub const FLAG: &str = "--proxy";
-
 const MAX_CREDENTIAL: u64 = 1024;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -9,6 +9,7 @@ use std::net::TcpStream;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use nix::sys::signal::SigSet;
@@ -17,15 +18,19 @@ use serde::{Deserialize, Serialize};
 use slab::Slab;
 use socket2::{Domain, Socket, Type};
 
+use crate::blocking::write_all;
+use crate::launcher::PROXY_FLAG;
+use crate::lines::Lines;
 use crate::link::{self, CHUNK, Inbox};
-use crate::node::lines::Lines;
 use crate::poller::{Poller, Source};
 use crate::protocol::Stream;
-use crate::root::stdio::write_all;
-use crate::{embedded, proxy};
 
 /// Follows the flag of a proxy.
 pub const FLAG: &str = "--relay";
+
+/// Under an embedded launcher, the stdout and stderr of the program that asked for the job. A relay
+/// writes to these, since that program may wait for the launcher's own streams to close.
+pub static PROGRAMS_STREAMS: OnceLock<[OwnedFd; 2]> = OnceLock::new();
 
 /// What a descriptor that is given to a relay leads to.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -49,11 +54,11 @@ pub fn start(descriptors: Vec<(Role, OwnedFd)>) -> Result<Socket> {
     // The file may have been replaced while the job ran.
     let mut command = Command::new("/proc/self/exe");
     command.arg0(std::env::args_os().next().unwrap_or_default());
-    command.args([proxy::FLAG, FLAG]).process_group(0);
+    command.args([PROXY_FLAG, FLAG]).process_group(0);
     if descriptors.iter().any(|&(role, _)| role == Role::Above) {
         // ssh would wait for these to close.
         command.stdout(Stdio::null()).stderr(Stdio::null());
-    } else if let Some([out, err]) = embedded::programs_streams() {
+    } else if let Some([out, err]) = PROGRAMS_STREAMS.get() {
         command.stdout(out.try_clone()?).stderr(err.try_clone()?);
     }
     command.stdin(OwnedFd::from(theirs)).spawn()?;

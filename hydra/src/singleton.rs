@@ -7,19 +7,13 @@ use std::io::stdin;
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail};
-use nix::unistd::{Pid, getppid};
+use nix::unistd::getppid;
 use oxmpi_env::Environment;
-use socket2::Socket;
 
 use crate::hosts::Host;
+use crate::node::Guest;
 use crate::options::{self, Options, Request};
 use crate::root;
-
-/// A rank that the launcher did not start.
-pub struct Guest {
-    pub pid: Pid,
-    pub pmi: Socket,
-}
 
 pub fn run(name: OsString) -> Result<u8> {
     let guest = Guest {

@@ -18,7 +18,7 @@ const HACK: &str = "workspace-hack";
 const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 
 /// The folders of the crates whose top-level modules may not import each other in a cycle.
-const ACYCLIC: &[&str] = &["check", "io", "rma"];
+const ACYCLIC: &[&str] = &["check", "hydra", "io", "rma"];
 
 /// The most lines of source, tests aside, in each of those that is not one of the [`PROGRAMS`].
 const MAX_LINES: usize = 6000;

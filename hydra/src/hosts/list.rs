@@ -23,7 +23,7 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
 }
 
 /// Reads a file, giving each line that has more than a comment to `parse`.
-pub(super) fn read_with(path: &Path, parse: fn(&str) -> Result<Entry>) -> Result<Vec<Entry>> {
+pub fn read_with(path: &Path, parse: fn(&str) -> Result<Entry>) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (line, number) in text::read(path)?.lines().zip(1..) {
         let line = line.split('#').next().unwrap_or_default().trim();

@@ -1,6 +1,5 @@
 //! Hosts, and which ranks go on them.
 
-pub mod allocation;
 pub mod list;
 
 use std::collections::{HashMap, HashSet};
@@ -11,7 +10,9 @@ use oxmpi_sys::interfaces;
 use serde::{Deserialize, Serialize};
 
 use crate::binding::Binding;
-use crate::protocol::HostId;
+
+/// A host's index in the job's [`Hosts`].
+pub type HostId = u32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Host {

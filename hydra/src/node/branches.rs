@@ -13,12 +13,12 @@ use nix::unistd::Pid;
 
 use super::gate::Gate;
 use crate::credential::{Credential, Secret};
-use crate::hosts::{self, Host};
-use crate::launcher::Kind;
+use crate::hosts::{self, Host, HostId};
+use crate::launcher::{Kind, proxy_program};
 use crate::link::{self, Backlog, Inbox, Patience};
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
-use crate::protocol::{Config, Down, HostId, Up};
+use crate::protocol::{Config, Down, Up};
 
 enum State {
     Awaited,
@@ -121,7 +121,7 @@ impl Branches {
         };
         let port = self.gate.insert(gate).port;
         let parent = address.map_or(self.own_name.clone(), |address| address.to_string());
-        let program = crate::embedded::proxy_program()?;
+        let program = proxy_program()?;
         let mut notes = Vec::new();
         for subtree in hosts.chunks(hosts.len().div_ceil(config.width).max(1)) {
             let ((id, host), below) = (&subtree[0], &subtree[1..]);

@@ -7,7 +7,6 @@ mod branches;
 mod feed;
 mod fence;
 mod gate;
-pub mod lines;
 mod profile;
 pub mod program;
 mod ranks;
@@ -30,17 +29,16 @@ use oxmpi_watch::Post;
 use socket2::Socket;
 
 use crate::credential::Secret;
-use crate::hosts::Host;
+use crate::hosts::{Host, HostId};
+use crate::lines::Lines;
 use crate::link::CHUNK;
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
-use crate::protocol::{Config, Down, HostId, RankId, Stream, Up, WorldId};
-use crate::singleton::Guest;
+use crate::protocol::{Config, Down, RankId, Stream, Up, WorldId};
 use branches::Branches;
 use feed::Feed;
 use fence::{Fence, Member};
 use gate::Gate;
-use lines::Lines;
 use ranks::{Ranks, STREAMS};
 
 /// How long the ranks' children may go on printing after a failed job, and launchers may linger.
@@ -51,6 +49,12 @@ const PROMPT_DELAY: Duration = Duration::from_millis(200);
 
 /// What a rank keeps of a node's variables where there was no fresh login.
 const LOGIN_VARIABLES: [&str; 5] = ["HOME", "LOGNAME", "PATH", "SHELL", "USER"];
+
+/// A rank that the launcher did not start.
+pub struct Guest {
+    pub pid: Pid,
+    pub pmi: Socket,
+}
 
 struct World {
     server: Server,

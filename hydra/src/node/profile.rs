@@ -10,7 +10,8 @@ use oxmpi_profile::record::{DESCRIPTOR_VARIABLE, Recording, Region, now};
 
 use super::Node;
 use super::program::assignment;
-use crate::protocol::{HostId, RankId, Up};
+use crate::hosts::HostId;
+use crate::protocol::{RankId, Up};
 
 pub type Records = HashMap<RankId, Region>;
 

@@ -10,7 +10,7 @@ use nix::unistd::{Pid, getpgid, getppid};
 use slab::Slab;
 use socket2::Socket;
 
-use super::lines::Lines;
+use crate::lines::Lines;
 use crate::protocol::{RankId, Stream};
 
 pub const STREAMS: [Stream; 2] = [Stream::Out, Stream::Err];

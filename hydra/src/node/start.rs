@@ -14,16 +14,15 @@ use oxmpi_watch::Book;
 
 use super::fence::{Fence, Member};
 use super::gate::Gate;
-use super::lines::Lines;
 use super::program::{GPU_VARIABLE, Program, assignment};
 use super::ranks::Rank;
-use super::{Node, World};
+use super::{Guest, Node, World};
 use crate::binding::Binder;
+use crate::lines::Lines;
 use crate::os::set_nonblocking;
 use crate::os::spawn::{Image, spawn};
 use crate::poller::Source;
 use crate::protocol::{Launch, RankId, Up};
-use crate::singleton::Guest;
 
 /// Descriptors kept free for everything but ranks and branches.
 const RESERVE: usize = 48;

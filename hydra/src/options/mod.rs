@@ -14,8 +14,8 @@ use anyhow::{Context, Result, bail, ensure};
 use oxmpi_env::{Environment, Inherit, Layers, settings};
 use oxmpi_pmi::MAX_RANKS;
 
+use crate::allocation::{SCHEDULERS, Scheduler};
 use crate::binding::Parts;
-use crate::hosts::allocation::{SCHEDULERS, Scheduler};
 use crate::hosts::{self, Entry, Host};
 use crate::launcher::{KINDS, Kind, Launcher};
 use crate::link::Patience;

@@ -6,7 +6,7 @@ mod names;
 mod plan;
 mod profile;
 mod proxies;
-pub mod stdio;
+mod stdio;
 mod watch;
 mod worlds;
 
@@ -19,17 +19,15 @@ use anyhow::Result;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::signal::{Signal, raise};
 
-use crate::LAUNCH_FAILED;
 use crate::credential::Secret;
-use crate::hosts::{self, Host, Hosts};
+use crate::hosts::{self, Host, HostId, Hosts};
 use crate::link::MAX_BACKLOG;
-use crate::node::Node;
+use crate::node::{Guest, Node};
 use crate::options::Options;
 use crate::os::signals;
 use crate::pattern::Origin;
 use crate::poller::Source;
-use crate::protocol::{Down, HostId, RankId, Stream, Up};
-use crate::singleton::Guest;
+use crate::protocol::{Down, RankId, Stream, Up};
 use console::Console;
 use libraries::Libraries;
 use names::Names;
@@ -39,6 +37,9 @@ use proxies::Proxies;
 use stdio::{Reader, Target, Writer};
 use watch::Watch;
 use worlds::World;
+
+/// The status when the launcher, not a rank, is what failed.
+pub const LAUNCH_FAILED: u8 = 255;
 
 /// After a signal from the user has ended one rank, how long the others have to follow.
 const GRACE: Duration = Duration::from_secs(5);

@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use oxmpi_pmi::{MAX_RANKS, Spawn, mapping};
 
-use crate::hosts::{Entry, Hosts, Slots, list};
+use crate::hosts::{Entry, HostId, Hosts, Slots, list};
 use crate::options::{Layout, Placement, Universe};
-use crate::protocol::{HostId, Section};
+use crate::protocol::Section;
 
 /// The sections of a world, and the host of each rank.
 pub struct Plan {

@@ -9,10 +9,9 @@ use oxmpi_profile::record::now;
 use oxmpi_profile::{Collector, Folder, Section};
 
 use super::plan::Plan;
-use super::{Phase, Root};
-use crate::LAUNCH_FAILED;
-use crate::hosts::Hosts;
-use crate::protocol::{Down, HostId, Up};
+use super::{LAUNCH_FAILED, Phase, Root};
+use crate::hosts::{HostId, Hosts};
+use crate::protocol::{Down, Up};
 
 /// A host is asked the time this often in a row, and its quickest answer counts.
 const QUESTIONS: u32 = 16;

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::hosts::Hosts;
-use crate::protocol::HostId;
+use crate::hosts::{HostId, Hosts};
 use crate::text;
 
 /// How often a slow start is looked at.

@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, OpenOptions};
 use std::io::{self, IsTerminal, stderr, stdin, stdout};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -14,9 +14,9 @@ use std::thread;
 use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::eventfd::EventFd;
 
+use crate::blocking::{self, write_all};
 use crate::link::MAX_BACKLOG;
 use crate::protocol::Stream;
 
@@ -131,29 +131,6 @@ impl Files {
     }
 }
 
-/// Makes a call on a descriptor that someone else may have made non-blocking.
-fn patiently(
-    fd: BorrowedFd,
-    wait: PollFlags,
-    mut call: impl FnMut() -> nix::Result<usize>,
-) -> nix::Result<usize> {
-    loop {
-        match call() {
-            Err(Errno::EAGAIN | Errno::EINTR) => {
-                let _ = poll(&mut [PollFd::new(fd, wait)], PollTimeout::NONE);
-            }
-            other => return other,
-        }
-    }
-}
-
-pub fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        bytes = &bytes[patiently(fd, PollFlags::POLLOUT, || nix::unistd::write(fd, bytes))?..];
-    }
-    Ok(())
-}
-
 /// Reads stdin one piece at a time.
 pub struct Reader {
     pieces: Receiver<Vec<u8>>,
@@ -186,9 +163,7 @@ impl Reader {
 
 fn read_piece(buffer: &mut [u8]) -> &[u8] {
     loop {
-        match patiently(stdin().as_fd(), PollFlags::POLLIN, || {
-            nix::unistd::read(stdin(), buffer)
-        }) {
+        match blocking::read(stdin().as_fd(), buffer) {
             Err(Errno::EIO) if stdin().is_terminal() => thread::sleep(BACKGROUND_RETRY),
             // What cannot be read, as under nohup, is empty.
             result => return &buffer[..result.unwrap_or(0)],

@@ -7,8 +7,7 @@ use anyhow::Result;
 use oxmpi_watch::status_socket::StatusSocket;
 use oxmpi_watch::{DEADLOCKED, DeadlockDetector, LastCall, Order};
 
-use super::{Phase, Root};
-use crate::LAUNCH_FAILED;
+use super::{LAUNCH_FAILED, Phase, Root};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Down, RankId};
 

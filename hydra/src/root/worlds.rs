@@ -10,11 +10,11 @@ use oxmpi_pmi::server::{Answer, Job, Query, Stage};
 use oxmpi_pmi::{PARENT_PORT_KEY, Pair};
 use oxmpi_watch::LastCall;
 
-use super::Root;
 use super::plan::Plan;
-use crate::LAUNCH_FAILED;
+use super::{LAUNCH_FAILED, Root};
+use crate::hosts::HostId;
 use crate::os::signals;
-use crate::protocol::{Down, HostId, Launch, RankId, Section, WorldId};
+use crate::protocol::{Down, Launch, RankId, Section, WorldId};
 
 /// The status when a rank's own says nothing of its failure.
 const RANK_FAILED: u8 = 1;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use oxmpi_env::Environment;
 
-use super::{Entry, Host, list};
+use crate::hosts::{Entry, Host, list};
 use crate::launcher::Kind;
 use crate::text;
 
