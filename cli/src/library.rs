@@ -22,7 +22,7 @@ const ANY_TAG: c_int = -1;
 /// At least `MPI_MAX_PROCESSOR_NAME`.
 const MAX_NAME: usize = 256;
 
-/// The performance variables that count each transport's bytes start so.
+/// The prefix of the performance variables that count each transport's bytes.
 const BYTES_SENT: &str = "bytes_sent_";
 
 /// Calls a function of the library, each argument with its C type, and checks the code.
@@ -128,7 +128,7 @@ impl Mpi {
         Ok(traffic)
     }
 
-    /// Meets the process at the other end of the socket `descriptor`, and parts from it.
+    /// Joins the process at the other end of the socket `descriptor`, and disconnects again.
     pub fn visit(&self, descriptor: c_int) -> Result<()> {
         let mut both = 0;
         call!(self.library, MPI_Comm_join(descriptor => c_int, &mut both => &mut c_int));

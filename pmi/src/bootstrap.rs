@@ -127,7 +127,8 @@ impl Bootstrap for Exchange {
         let preput = vec![(PARENT_PORT_KEY.into(), port.into())];
         let request = Spawn { commands, preput };
         match self.0.spawn(&request) {
-            // A word holds a separator. Only our own server lists keys, and only it undoes escapes.
+            // Some word needs escaping, which only our own server undoes. It is known by being the only
+            // server that can list keys.
             Err(crate::Error::Invalid(_)) if self.0.key_at(0).is_ok() => {
                 Ok(self.0.spawn(&request.escaped())?)
             }

@@ -68,7 +68,7 @@ fn map_words(command: &mut Command, change: impl Fn(&[u8]) -> Vec<u8>) {
 }
 
 impl Spawn {
-    /// The same request in words that either wire can carry, whatever bytes they stand for.
+    /// The same request with its words escaped, so that both PMI-1 and PMI-2 can carry any bytes.
     pub(crate) fn escaped(&self) -> Self {
         let mut request = self.clone();
         for command in &mut request.commands {

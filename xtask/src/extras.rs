@@ -29,7 +29,7 @@ const MOCKS: [(&str, &str, &str); 3] = [
     ("oxmpi-transport-mxm-mock", "libmxm_mock.so", "libmxm.so"),
 ];
 
-/// Not `lib` itself, where the dynamic linker could take a mock for the real thing.
+/// The mocks' folder. It is not `lib` itself, where the dynamic linker could take a mock for the real thing.
 const MOCK_FOLDER: &str = "lib/oxmpi-mocks";
 
 pub const SHIM: &str = "liboxmpi_gasnet.so";

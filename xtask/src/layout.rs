@@ -12,13 +12,13 @@ pub enum Content {
     Source(&'static str),
     /// What this function returns.
     Generated(fn() -> String),
-    /// A folder: what a program earlier in the list writes in one given after these arguments.
+    /// A folder that a program earlier in the list fills, when run with these arguments and its path.
     Written(&'static str, &'static [&'static str]),
     /// Another name for a file of the same folder.
     Link(&'static str),
 }
 
-/// The wrappers are copies, because each tells its job from its name with links resolved.
+/// The wrappers are copies, because each resolves links before it picks its language by its name.
 const WRAPPER: Content = Built("oxmpi-commands", "mpicc");
 
 /// Each path from the installation's root, and its content.

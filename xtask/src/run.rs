@@ -26,7 +26,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Becomes `mpiexec`, so that signals and the exit status are the job's own.
+    /// Execs `mpiexec`, so that signals and the exit status are the job's own.
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let source = Path::new(&self.command[0]);
         ensure!(source.is_file(), "there is no file {}", source.display());

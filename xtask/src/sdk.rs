@@ -76,7 +76,7 @@ impl Vendor {
         (folders(root, &["lib", "lib64"]).flat_map(files)).find(|file| file.exists())
     }
 
-    /// The SDK under `root`. One with a mock needs its header; the others can be run without.
+    /// The SDK under `root`. A transport that has a mock needs the SDK's header, and the others do not.
     pub fn sdk(self, root: &Path) -> Result<Sdk> {
         let root = &std::path::absolute(root)?;
         let lacks = |file: &str| format!("there is no {file} in {}", root.display());

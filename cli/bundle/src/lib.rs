@@ -17,7 +17,7 @@ const CARRIER: &str = "oxmpi";
 const UNPACK_DIR: &str = "OXMPI_UNPACK_DIR";
 const PROXY: &str = "OXMPI_PROXY";
 
-/// Becomes the installation's `oxmpi`, which `archive` holds.
+/// Execs the installation's `oxmpi`, which `archive` holds.
 pub fn carry(archive: &[u8]) -> ExitCode {
     fail(start(CARRIER, |prefix| {
         unpack::unpack(archive, prefix).with_context(|| {
@@ -30,7 +30,7 @@ pub fn carry(archive: &[u8]) -> ExitCode {
     }))
 }
 
-/// Becomes the installation's program called `name`.
+/// Execs the installation's program called `name`.
 pub fn forward(name: &str) -> ExitCode {
     fail(start(name, have_carrier_unpack))
 }
@@ -68,7 +68,7 @@ fn start(name: &str, unpack: impl FnOnce(&Path) -> Result<()>) -> Result<Infalli
     })
 }
 
-/// Whatever the carrier is asked, it unpacks first.
+/// Has the program that holds the archive unpack it, which that does whatever its arguments.
 fn have_carrier_unpack(prefix: &Path) -> Result<()> {
     let carrier = sibling(CARRIER)?;
     let shown = carrier.display();
@@ -79,7 +79,7 @@ fn have_carrier_unpack(prefix: &Path) -> Result<()> {
         .status()
         .with_context(|| format!("cannot run {shown}, which holds the libraries and headers"))?;
     if let Some(code @ 1..) = status.code() {
-        // It has said why.
+        // That program has printed the reason.
         std::process::exit(code);
     }
     ensure!(status.success(), "{shown} failed ({status})");

@@ -21,7 +21,7 @@ pub fn unpack(archive: &[u8], prefix: &Path) -> io::Result<()> {
         let mut entry = entry?;
         entry.set_preserve_mtime(false);
         entry.unpack_in(&draft)?;
-        // Or a power cut could leave empty files under the final name.
+        // Without this, a power cut could leave empty files under the final name.
         if entry.header().entry_type().is_file() {
             File::open(draft.path().join(entry.path()?))?.sync_all()?;
         }

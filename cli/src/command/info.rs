@@ -19,7 +19,7 @@ use crate::library::Mpi;
 /// The only argument of a process that tries the transports.
 pub const PROBE_FLAG: &str = "--probe-transports";
 
-/// How the library starts to say that a transport works.
+/// The start of the library's message that a transport works.
 const OPEN: &str = "is open";
 
 #[derive(clap::Args)]
@@ -132,8 +132,8 @@ fn all_settings(warnings: &mut Vec<String>) -> Vec<Setting> {
     all
 }
 
-/// Lists the transports on stdout, and meets another probe at stdin. For that the library opens its
-/// networks, which it narrates on stderr.
+/// Lists the transports on stdout, and connects to a second probe over stdin. That makes the library
+/// open its networks, and report on each to stderr.
 pub fn probe() -> Result<ExitCode> {
     let mpi = Mpi::init()?;
     for (transport, _) in mpi.traffic()? {
@@ -143,7 +143,7 @@ pub fn probe() -> Result<ExitCode> {
     mpi.finalize().map(|()| ExitCode::SUCCESS)
 }
 
-/// Other processes try them, because a vendor's library may end the one that opens it.
+/// Tries the transports in child processes, because a vendor's library may end the one that opens it.
 fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
     let start = |end: UnixStream, output: fn() -> Stdio| {
         Command::new(env::current_exe()?)
@@ -174,7 +174,7 @@ fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
         let start = format!("oxmpi: rank 0: {name} ");
         let said = errors.lines().filter_map(|line| line.strip_prefix(&start));
         let (chosen, said): (Vec<_>, Vec<_>) = said.partition(|it| it.starts_with("is chosen"));
-        // Shared memory is only ever said to be chosen.
+        // The library reports that shared memory was chosen, never that it works.
         let said = if said.is_empty() && !chosen.is_empty() {
             vec![OPEN]
         } else {

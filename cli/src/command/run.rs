@@ -1,4 +1,4 @@
-//! `oxmpi run` and `oxmpi exec`, which put our libraries under a program.
+//! `oxmpi run` and `oxmpi exec`, which make a program load our libraries in place of its own MPI's.
 
 use std::env;
 use std::ffi::OsString;
@@ -18,7 +18,7 @@ use crate::program::Program;
 /// need their storage at a fixed place, such as jemalloc and the sanitizers, must then fit in this.
 const THREAD_STORAGE: &str = "glibc.rtld.optional_static_tls";
 
-/// For the libraries that we cannot foresee. It comes out of each thread's stack, which may be 16 KiB.
+/// The room for libraries that are loaded later. It comes out of each thread's stack, which may be 16 KiB.
 const SPARE_THREAD_STORAGE: u64 = 4096;
 
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ pub fn exec(Exec { command }: Exec) -> Result<ExitCode> {
     Err(error).with_context(|| format!("cannot run {}", command[0].display()))
 }
 
-/// The variables that put oxmpi under `program`, and under whatever that starts.
+/// The variables that make `program`, and whatever it starts, load oxmpi's libraries.
 fn swap(
     installation: &Installation,
     program: Option<&Path>,
@@ -81,7 +81,7 @@ fn swap(
     directory: &Path,
 ) -> Result<[(&'static str, OsString); 2]> {
     let library = installation.lib().join(oxmpi_swap::FILE);
-    // Without it the loader would only grumble, and run the program on its old MPI.
+    // Without it the loader would only print a warning, and run the program on its old MPI.
     ensure!(
         library.is_file(),
         "{} is missing; install oxmpi again",

@@ -111,7 +111,7 @@ pub fn run(Arguments { program }: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// As a shell would, and then as a plain file, which a library may be.
+/// Looks for the program as a shell would, and then as a plain file, since a library need not be executable.
 fn find(name: &Path) -> Result<PathBuf> {
     let in_path = (name.components().count() == 1).then(|| which::which(name).ok());
     (in_path

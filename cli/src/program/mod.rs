@@ -14,7 +14,8 @@ use oxmpi_swap::{Library, Ours, refusal};
 use crate::installation::Installation;
 use elf::Binary;
 
-/// Text by which a library's maker is known. Each may mention those after it.
+/// Text that identifies an MPI in its library. A library may also hold the text of later entries,
+/// so the first match counts.
 const MAKERS: [(&str, &str); 5] = [
     ("OXMPI_TRANSPORT_INCLUDE", OXMPI),
     ("Intel(R) MPI Library", "Intel MPI"),
@@ -84,7 +85,7 @@ impl Program {
     /// The maker of the MPI that is linked into the program itself, if one is.
     pub fn built_in(&self) -> Option<&'static str> {
         let program = self.binary();
-        // A program that opens MPI later also names its objects, but does not speak to launchers.
+        // A program that loads MPI at run time also names MPI's symbols, but holds no PMI client.
         let holds_one = || {
             program.defines("PMPI_Init")
                 || program.mentions("MPI_COMM_SELF")

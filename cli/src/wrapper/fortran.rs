@@ -52,7 +52,7 @@ pub fn flags(installation: &Installation, compiler: &[OsString]) -> Flags {
 
 struct Compiler {
     words: Vec<OsString>,
-    /// What it says of itself.
+    /// The compiler's version text.
     identity: String,
     /// Its major version, if it is gfortran.
     gnu_version: Option<u32>,
@@ -128,7 +128,7 @@ impl Compiler {
             .tempdir_in(cache)?;
         self.build(include, fresh.path())?;
         if !is_complete(folder) && folder.exists() {
-            // A cleaner of old files has left a part.
+            // The folder is incomplete, perhaps because a cleaner of old files has removed some.
             fs::remove_dir_all(folder)?;
         }
         match fs::rename(&fresh, folder) {
@@ -218,7 +218,7 @@ fn home_cache() -> Result<PathBuf> {
     Ok(cache)
 }
 
-/// Others can write beside it, so it must prove to be the user's alone.
+/// Other users can create files in the parent folder, so this checks that only the user can write here.
 fn temporary_cache() -> Result<PathBuf> {
     let user = fs::metadata("/proc/self")?.uid();
     let cache = path::absolute(env::temp_dir().join(format!("oxmpi-modules-{user}")))?;

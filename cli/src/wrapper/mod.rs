@@ -115,7 +115,7 @@ pub fn run() -> Result<()> {
     })
 }
 
-/// The flags that link a PMPI tool, which `-profile=` names, or else `MPICC_PROFILE` or its kin.
+/// The flags that link a PMPI tool, which `-profile=` names, or else `MPICC_PROFILE` or its equivalent for the language.
 fn tool_flags(wrapper: &Wrapper, from_flag: &Option<String>) -> Vec<OsString> {
     let variable = wrapper.name.trim_end_matches("_abi").to_uppercase() + "_PROFILE";
     let tool = from_flag.clone().or_else(|| env::var(variable).ok());

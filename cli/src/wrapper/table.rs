@@ -66,7 +66,7 @@ pub const FLAGS: &[Flag] = flags! {
     "-profile=" NAME => Tool, "link the PMPI tool libNAME before MPI";
     "-nativelinking" => NoLibrary, "link without MPI's libraries";
     "-static-mpi" => Refused("oxmpi has only shared libraries"), "";
-    "-config=" NAME => Refused("name the compiler and its flags in OXMPI_CC or its kin"), "";
+    "-config=" NAME => Refused("name the compiler and its flags in OXMPI_CC, OXMPI_CXX or OXMPI_FC"), "";
     "-help" => Print(Help), "print this; --help is the compiler's";
 };
 

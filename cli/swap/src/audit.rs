@@ -18,7 +18,7 @@ struct LinkMap {
     name: *const c_char,
 }
 
-/// By [`Ours`]. They are made once: after a fork, this namespace's allocator may be locked for good.
+/// The paths of our libraries, indexed by [`Ours`]. They are made once: after a fork, this namespace's allocator may be locked for good.
 static PATHS: OnceLock<[CString; 4]> = OnceLock::new();
 
 /// How many libraries are loaded of MPICH's ABI, and of the standard one.

@@ -31,7 +31,7 @@ pub fn code(outcome: Outcome) -> c_int {
     outcome.map_or_else(|code| code as c_int, |()| 0)
 }
 
-/// A result code cannot say why, so this does.
+/// Prints the reason for a failure, which a result code cannot carry.
 pub fn complain(text: impl std::fmt::Display) {
     let _ = stderr().write_all(format!("libpmi: {text}\n").as_bytes());
 }

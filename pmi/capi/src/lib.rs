@@ -108,7 +108,7 @@ exports! {
     PMI_Free_keyvals(_list: Array<KeyValue>, size: c_int) |_| { if size == 0 { Ok(()) } else { Err(Code::Arg) } }
 }
 
-/// The key goes last, so that a caller can try again with more room for the value.
+/// The key is written last, so that a caller can try again with more room for the value.
 fn set_pair((key, value): Pair, keys: (&Out<u8>, c_int), values: (&Out<u8>, c_int)) -> Outcome {
     values.0.set_string(value, values.1)?;
     keys.0.set_string(key, keys.1)

@@ -51,7 +51,7 @@ impl Channel {
         let mut channel = Self::new(unsafe { OwnedFd::from_raw_fd(copy) });
         // This fails unless it is a socket.
         channel.socket.take_error()?;
-        // Programs that this rank starts must not speak in its name.
+        // Programs that this rank starts must not inherit its connection to the launcher.
         // SAFETY: setting a descriptor's flag touches no memory.
         unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
         channel.attachment = namespace::open_channel(channel.socket.as_fd())?;
@@ -104,7 +104,7 @@ impl Channel {
         accepted(request.command(), self.receive(expected)?)
     }
 
-    /// Opens the conversation, and tells whether the server speaks `version`.
+    /// Sends `init`, and tells whether the server supports `version`.
     pub fn greet(&mut self, version: Version) -> Result<bool> {
         let (major, minor) = match version {
             Version::One => ("1", 1),
@@ -156,7 +156,7 @@ fn accepted(command: &str, reply: Message) -> Result<Message> {
     }))
 }
 
-/// Reads a refusal as "there is none".
+/// Turns a refused request into `None`.
 pub(super) fn found(reply: Result<Message>) -> Result<Option<Message>> {
     match reply {
         Err(Error::Refused(_)) => Ok(None),
@@ -164,7 +164,7 @@ pub(super) fn found(reply: Result<Message>) -> Result<Option<Message>> {
     }
 }
 
-/// Makes `bytes` one word on either wire. Ordinary words are unchanged.
+/// Escapes `bytes` so that both PMI-1 and PMI-2 carry them as one word. Ordinary words are unchanged.
 pub(crate) fn escape(bytes: &[u8]) -> String {
     match bytes {
         [] => EMPTY.into(),

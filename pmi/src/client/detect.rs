@@ -31,7 +31,7 @@ pub fn connect() -> Result<Box<dyn Client>> {
     }
 }
 
-/// Like [`connect`], but pays no heed to `PMI_DLL_NAME`.
+/// Like [`connect`], but ignores `PMI_DLL_NAME`.
 pub fn connect_built_in() -> Result<Box<dyn Client>> {
     checked(choose(settings::PMI.get()?)?)
 }

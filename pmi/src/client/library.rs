@@ -27,7 +27,7 @@ type Text = *const c_char;
 pub struct Library(Loaded);
 
 impl Library {
-    /// Loads the library that `PMI_DLL_NAME` names. One that will not load earns a warning.
+    /// Loads the library that `PMI_DLL_NAME` names. If it will not load, prints a warning.
     pub fn named_by_environment() -> Option<Self> {
         let name = std::env::var_os("PMI_DLL_NAME").filter(|name| !name.is_empty())?;
         let warn = |cause| {
@@ -111,7 +111,7 @@ struct Session {
     name: std::ffi::CString,
 }
 
-/// Reads a refusal as "there is none", and otherwise the string in `buffer`.
+/// Returns the string in `buffer`, or `None` if the request was refused.
 fn filled(result: Result<()>, buffer: &[u8]) -> Result<Option<Vec<u8>>> {
     match result {
         Err(Error::Refused(_)) => Ok(None),
@@ -223,7 +223,7 @@ impl Client for Session {
         let info_lists: Vec<_> = infos.iter().map(|info| info.as_ptr()).collect();
         let preput = key_values(&request.preput, &mut arena)?;
         let (command_count, preput_count) = (int(programs.len())?, int(preput.len())?);
-        // Libraries differ on whether there is one for each command or for each rank.
+        // Libraries differ on whether they write an error code for each command or for each rank.
         let mut errors = vec![
             0;
             request

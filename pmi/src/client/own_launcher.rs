@@ -15,7 +15,7 @@ use super::pmi1::Pmi1;
 use crate::wire::Version;
 use crate::{Error, Result};
 
-/// Has `mpiexec` serve its parent as rank 0 of 1, over its stdin. The parent's name follows.
+/// Has `mpiexec` serve its parent as rank 0 of 1, over its stdin. The next argument is the parent's name.
 pub const SINGLETON_FLAG: &str = "--singleton";
 
 /// The name under which a program that holds the launcher is started to act as one.

@@ -21,7 +21,7 @@ pub(super) struct Pmi1 {
 }
 
 impl Pmi1 {
-    /// Takes over a channel whose greeting was accepted.
+    /// Takes over a channel on which `init` has succeeded.
     pub fn new(channel: Channel, rank: usize, size: usize) -> Self {
         Self {
             channel,

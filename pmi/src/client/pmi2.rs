@@ -15,7 +15,7 @@ pub(super) struct Pmi2 {
 }
 
 impl Pmi2 {
-    /// Takes over a channel whose greeting was accepted.
+    /// Takes over a channel on which `init` has succeeded.
     pub fn new(mut channel: Channel, rank: usize) -> Result<Self> {
         let job_name = std::env::var("PMI_JOBID").ok();
         let mut request = Message::new("fullinit");

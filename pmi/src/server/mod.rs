@@ -28,13 +28,14 @@ pub(crate) const LIBRARY_KEY: &str = "PMI_library";
 /// With the rank after it, a key whose storing is a [`Report::FinalizeFailed`].
 pub(crate) const FINALIZE_FAILED_KEY: &str = "PMI_finalize_failed_";
 
-/// Something about a rank that the launcher's messages need.
+/// A fact about a rank that the launcher uses in its warnings and errors.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Report {
     /// It runs on oxmpi's library.
     OwnLibrary,
-    /// It has reached a barrier or finalized, and has not said so although the job asks.
+    /// It runs on another library: it reached a barrier or finalized without reporting ours, though
+    /// the job asks for that.
     OtherLibrary,
     /// Its `MPI_Finalize` has returned this error.
     FinalizeFailed(String),
@@ -108,7 +109,7 @@ pub enum Stage {
 /// What a rank is waiting for, with the reply as far as it is known.
 enum Wait {
     Barrier(Message),
-    /// The name is that of the field, if any, that carries the answer.
+    /// It holds the name of the reply's field, if any, that will carry the answer.
     Answer(Message, Option<&'static str>),
     NodeAttribute(Message, String),
 }

@@ -18,7 +18,7 @@ pub const LIBRARIES: [(&str, &str); 5] = [
     ("ours", "oxmpi"),
 ];
 
-/// One case's figure by library, and the cores' distance under "hop".
+/// One case's figure for each library. The key "hop" holds the latency between the cores.
 pub type Case = BTreeMap<String, f64>;
 
 /// By suite and case.

@@ -25,7 +25,7 @@ const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 /// Packs `prefix` into a file in `output`.
 pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<PathBuf> {
-    // A hyphen parts the fields of a wheel's name; `1.0.0-rc.1` is `1.0.0rc1` in Python.
+    // A hyphen separates the fields of a wheel's name; `1.0.0-rc.1` is `1.0.0rc1` in Python.
     let version = match version(workspace)?.split_once('-') {
         Some((release, early)) => format!("{release}{}", early.replace('.', "")),
         None => version(workspace)?,
@@ -92,7 +92,7 @@ fn metadata(workspace: &Workspace, version: &str) -> Result<String> {
 }
 
 /// What takes the place of a link to `target`, since a wheel holds no links. A copy of a library
-/// would be a second MPI in the process, and a copy of a program would not know its job.
+/// would be a second MPI in the process, and a copy of a wrapper would pick its language by the wrong name.
 fn stand_in(place: &Path, target: &Path) -> Result<Vec<u8>> {
     let file_name = |path: &Path| Some(path.file_name()?.to_str()?.to_owned());
     let (name, real) = (file_name(place).zip(file_name(target))).context("a link has no name")?;

@@ -16,7 +16,7 @@ const COMPARED: [usize; 4] = [1, 1000, 100_000, LARGE];
 /// How long each figure is sampled, though never fewer than three times.
 const SAMPLING: Duration = Duration::from_millis(40);
 
-/// In one round each host meets one other. This many keep the time the same for any number of hosts.
+/// In one round each host is tested with one other. This limit bounds the time on any number of hosts.
 const ROUNDS: usize = 8;
 
 /// The figures of one pair of ranks.
@@ -56,7 +56,7 @@ pub fn everything(mpi: &Mpi, all_pairs: bool) -> Result<Vec<Host>> {
         return Ok(Vec::new());
     }
     for other in partners(peers.rank, peers.size, all_pairs) {
-        let place = || format!("between {name} and host number {other} of the list, from 0");
+        let place = || format!("between {name} and host {other} of the list (counted from 0)");
         links.extend(
             meet(mpi, &peers, other)
                 .with_context(place)?
@@ -69,7 +69,7 @@ pub fn everything(mpi: &Mpi, all_pairs: bool) -> Result<Vec<Host>> {
     Ok(hosts.collect::<Result<_, _>>()?)
 }
 
-/// Those that `host` meets, in order. Two hosts meet in the round that is the sum of their numbers.
+/// The hosts that `host` is tested with, in order. A pair's round is the sum of their numbers.
 fn partners(host: usize, hosts: usize, all_pairs: bool) -> impl Iterator<Item = usize> {
     let rounds = if all_pairs { hosts } else { hosts.min(ROUNDS) };
     let sums = (0..rounds).map(move |round| round * hosts / rounds);
@@ -123,7 +123,7 @@ fn meet(mpi: &Mpi, comm: &Comm, other: usize) -> Result<Option<Figures>> {
     }))
 }
 
-/// Of at least one value.
+/// `values` must not be empty.
 pub fn median(mut values: Vec<f64>) -> f64 {
     let middle = values.len() / 2;
     *values.select_nth_unstable_by(middle, f64::total_cmp).1
@@ -135,7 +135,7 @@ mod tests {
 
     use super::*;
 
-    /// Plays the meetings through, and returns how many hosts each met.
+    /// Simulates the rounds, and returns how many hosts each was tested with.
     fn play(hosts: usize, all_pairs: bool) -> Vec<usize> {
         let plan = |host| Vec::from_iter(partners(host, hosts, all_pairs));
         let plans: Vec<_> = (0..hosts).map(plan).collect();

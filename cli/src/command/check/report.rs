@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::measure::{Figures, Host, LARGE, SMALL, median};
 
-/// A table of more links shows only the worst. Eight hosts have this many pairs.
+/// With more links than this, the table shows only the worst. Eight hosts have this many pairs.
 const MAX_ROWS: usize = 28;
-/// How many are then shown for each figure.
+/// How many of the worst links are shown for each figure.
 const WORST: usize = 5;
 
 #[derive(Serialize)]
@@ -125,7 +125,7 @@ fn shown(links: &[Link]) -> Vec<&Link> {
 mod tests {
     use super::*;
 
-    /// A ring of hosts, in which the link from 7 lags and that from 20 is narrow.
+    /// A ring of hosts, in which the link from 7 has a high latency and that from 20 a low bandwidth.
     fn ring(count: usize) -> String {
         let host = |number: usize| {
             let figures = Figures {

@@ -136,7 +136,7 @@ impl Pmix {
         // SAFETY: the caller vouches for the value, which is not read after it is freed.
         unsafe {
             let content = value.content();
-            // Before PMIx 4.2 this was a macro. There the few bytes stay allocated.
+            // Before PMIx 4.2 this function was a macro, so with those versions a few bytes leak.
             let _ = call!(self.library, PMIx_Value_destruct(value => &mut Value) -> ());
             content
         }
@@ -149,9 +149,9 @@ impl Pmix {
 
     fn fetch_batches(&mut self, rank: usize) -> Result<()> {
         for number in self.fetched.get(&rank).copied().unwrap_or(0)..self.barriers {
-            let patience = Info::new("pmix.timeout", Value::int(BATCH_TIMEOUT))?;
+            let timeout = Info::new("pmix.timeout", Value::int(BATCH_TIMEOUT))?;
             let batch = self
-                .fetch(rank as u32, &batch_key(number), patience)?
+                .fetch(rank as u32, &batch_key(number), timeout)?
                 .and_then(text);
             let batch =
                 batch.ok_or_else(|| Error::Protocol(format!("rank {rank} stored nothing")))?;
