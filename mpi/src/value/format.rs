@@ -1,8 +1,9 @@
-//! How a serde value lies in a message: a mark, and then what that mark announces.
+//! The encoding of a serde value: a byte that marks its kind, and then its data.
 //!
-//! The usual formats each lose some values. Those that do not describe themselves cannot read tagged
-//! and untagged enums or flattened fields, and those that do turn `Some(None)` into `None`. This one
-//! has JSON's shapes, which serde's attributes are made for, and keeps options and numbers exact.
+//! No binary format of a library carries every value. Those that do not describe themselves, such as
+//! postcard, cannot read untagged enums or flattened fields. Those that do, such as MessagePack and
+//! CBOR, turn `Some(None)` into `None`. This one has JSON's shapes, which serde's attributes are made
+//! for, and keeps options and numbers exact.
 
 pub use serde::de::value::Error;
 
@@ -26,7 +27,10 @@ pub const LIST: u8 = 9;
 pub const MAP: u8 = 10;
 pub const END: u8 = 11;
 
-/// Gives `$define` each number's mark, type and methods. The bytes follow, little-endian.
+/// Gives `$define` each number's mark, type and methods.
+///
+/// Up to 256 consecutive numbers of one type share a mark, so a `Vec<u8>` takes hardly more than its
+/// length. After the mark comes a byte with their count less one, and then the numbers, little-endian.
 macro_rules! for_numbers {
     ($define:ident) => {
         $define! {

@@ -6,14 +6,13 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Visitor};
 use super::format::{self, Depth, Error, for_numbers};
 
 pub fn from_bytes<T: DeserializeOwned>(rest: &[u8]) -> Result<T, Error> {
-    let depth = Depth::default();
-    let mut reader = Reader { rest, depth };
+    let mut reader = Reader {
+        rest,
+        ..Reader::default()
+    };
     let value = T::deserialize(&mut reader)?;
-    reader
-        .rest
-        .is_empty()
-        .then_some(value)
-        .ok_or_else(malformed)
+    let is_all_read = reader.peek().is_none();
+    is_all_read.then_some(value).ok_or_else(malformed)
 }
 
 #[cold]
@@ -21,9 +20,13 @@ fn malformed() -> Error {
     Error::custom("it was not sent as a serde value")
 }
 
+#[derive(Default)]
 struct Reader<'de> {
     rest: &'de [u8],
     depth: Depth,
+    /// The mark of the current run of numbers, and how many of them are unread.
+    run_mark: u8,
+    run_left: u8,
 }
 
 impl<'de> Reader<'de> {
@@ -34,11 +37,28 @@ impl<'de> Reader<'de> {
         Ok(*first)
     }
 
-    /// Takes `mark` if it is next.
+    /// The mark of the next value.
+    #[inline]
+    fn peek(&self) -> Option<u8> {
+        match self.run_left {
+            0 => self.rest.first().copied(),
+            _ => Some(self.run_mark),
+        }
+    }
+
+    /// Takes `mark`, which is not a number's, if it is next.
     #[inline]
     fn skip(&mut self, mark: u8) -> bool {
-        let rest = self.rest.strip_prefix(&[mark]);
-        rest.map(|rest| self.rest = rest).is_some()
+        self.peek() == Some(mark) && self.rest.split_off_first().is_some()
+    }
+
+    #[inline]
+    fn take_number<const N: usize>(&mut self) -> Result<[u8; N], Error> {
+        match self.run_left {
+            0 => [self.run_mark, self.run_left] = self.take()?,
+            _ => self.run_left -= 1,
+        }
+        self.take()
     }
 
     fn take_counted(&mut self) -> Result<&'de [u8], Error> {
@@ -73,22 +93,24 @@ impl<'de> Reader<'de> {
     }
 
     fn next<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
-        match self.rest {
-            [format::END, ..] => Ok(None),
+        match self.peek() {
+            Some(format::END) => Ok(None),
             _ => seed.deserialize(self).map(Some),
         }
     }
 
-    /// Apart from the nested kinds, so that it adds nothing to the stack of each level.
-    fn scalar<V: Visitor<'de>>(&mut self, mark: u8, visitor: V) -> Result<V::Value, Error> {
+    /// It is separate from the nested kinds, so that its locals are not on the stack at each level.
+    fn scalar<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Error> {
         macro_rules! read_numbers {
             ($($mark:literal $number:ident $serialize:ident $visit:ident),+) => {
-                match mark {
-                    $($mark => visitor.$visit($number::from_le_bytes(self.take()?)),)+
-                    _ => Err(malformed()),
+                match self.peek() {
+                    $(Some($mark) => return visitor.$visit($number::from_le_bytes(self.take_number()?)),)+
+                    _ => {}
                 }
             };
         }
+        for_numbers!(read_numbers);
+        let [mark] = self.take()?;
         match mark {
             format::UNIT => visitor.visit_unit(),
             format::NONE => visitor.visit_none(),
@@ -99,7 +121,7 @@ impl<'de> Reader<'de> {
             }
             format::TEXT => visitor.visit_borrowed_str(self.take_text()?),
             format::BYTES => visitor.visit_borrowed_bytes(self.take_counted()?),
-            _ => for_numbers!(read_numbers),
+            _ => Err(malformed()),
         }
     }
 }
@@ -108,11 +130,14 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.take()? {
-            [format::SOME] => self.inside(|reader| visitor.visit_some(reader)),
-            [format::LIST] => self.up_to_end(|reader| visitor.visit_seq(reader)),
-            [format::MAP] => self.up_to_end(|reader| visitor.visit_map(reader)),
-            [mark] => self.scalar(mark, visitor),
+        if self.skip(format::SOME) {
+            self.inside(|reader| visitor.visit_some(reader))
+        } else if self.skip(format::LIST) {
+            self.up_to_end(|reader| visitor.visit_seq(reader))
+        } else if self.skip(format::MAP) {
+            self.up_to_end(|reader| visitor.visit_map(reader))
+        } else {
+            self.scalar(visitor)
         }
     }
 

@@ -1,5 +1,7 @@
 //! Writing a value.
 
+use std::ops::Range;
+
 use serde::ser::{self, Serialize};
 
 use super::format::{self, Depth, Error, for_numbers};
@@ -15,6 +17,8 @@ pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
 struct Writer {
     bytes: Vec<u8>,
     depth: Depth,
+    /// Where the latest run of numbers lies in `bytes`, with its mark and count.
+    run: Range<usize>,
 }
 
 impl Writer {
@@ -22,6 +26,24 @@ impl Writer {
     fn put(&mut self, mark: u8, bytes: &[u8]) -> Done {
         self.bytes.push(mark);
         self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Adds to the latest run if that has the same type and nothing has been written since.
+    #[inline]
+    fn put_number(&mut self, mark: u8, bytes: &[u8]) -> Done {
+        let len = self.bytes.len();
+        match &mut self.bytes[self.run.start..] {
+            [same, count, ..] if *same == mark && *count < u8::MAX && self.run.end == len => {
+                *count += 1
+            }
+            _ => {
+                self.run.start = len;
+                self.bytes.extend_from_slice(&[mark, 0]);
+            }
+        }
+        self.bytes.extend_from_slice(bytes);
+        self.run.end = self.bytes.len();
         Ok(())
     }
 
@@ -58,7 +80,7 @@ macro_rules! write_numbers {
     ($($mark:literal $number:ident $serialize:ident $visit:ident),+) => {$(
         #[inline]
         fn $serialize(self, value: $number) -> Done {
-            self.put($mark, &value.to_le_bytes())
+            self.put_number($mark, &value.to_le_bytes())
         }
     )+};
 }

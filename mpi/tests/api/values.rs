@@ -68,6 +68,7 @@ impl Shape {
 #[serde(untagged)]
 enum Hidden {
     Shapes(Vec<Shape>),
+    Bytes(Vec<u8>),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +145,23 @@ fn values_of_every_serde_shape_arrive_unchanged() {
             ),
         )?;
         Ok(echo(world, ())?)
+    });
+}
+
+#[test]
+fn numbers_in_a_row_take_little_more_than_their_own_bytes() {
+    launch(1, |world| {
+        // The bytes take every value, so some equal the format's marks.
+        let bytes = |len| (0..len).map(|it: u32| it as u8).collect::<Vec<_>>();
+        for len in [0, 1, 255, 256, 257, 513] {
+            echo(world, (bytes(len), 7_u8, Some(8_u8), 9_u8, 10_i8))?;
+            echo(world, Hidden::Bytes(bytes(len + 1)))?;
+        }
+        echo(world, BTreeMap::from([(1_u8, 11_u8), (11, 3)]))?;
+
+        world.send_value(&bytes(1024), 0, 0)?;
+        assert_eq!(world.recv_vec::<u8>(0, 0)?.0.len(), 1034);
+        Ok(())
     });
 }
 
