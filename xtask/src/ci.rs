@@ -48,7 +48,7 @@ pub enum Step {
     Layers,
     /// Clippy on all code and tests
     Clippy,
-    /// rustdoc
+    /// rustdoc, and the links of the published READMEs
     Docs,
     /// The workspace-hack crate is up to date
     Hakari,
@@ -130,10 +130,13 @@ impl Checks<'_> {
                     .args([manifest, "--", "--deny", "warnings"])
                     .run()
             }),
-            Step::Docs => workspace
-                .cargo("doc --workspace --no-deps --document-private-items")
-                .env("RUSTDOCFLAGS", "--deny warnings")
-                .run(),
+            Step::Docs => {
+                crate::publish::readmes::check(workspace)?;
+                workspace
+                    .cargo("doc --workspace --no-deps --document-private-items")
+                    .env("RUSTDOCFLAGS", "--deny warnings")
+                    .run()
+            }
             Step::Hakari => {
                 HAKARI.command(workspace, "generate --diff")?.run()?;
                 HAKARI.command(workspace, "manage-deps --dry-run")?.run()

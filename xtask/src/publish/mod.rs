@@ -3,6 +3,7 @@
 mod history;
 mod packages;
 mod plan;
+pub mod readmes;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
