@@ -17,7 +17,6 @@ impl Folder {
 
     /// Gives a line that says how to get the files.
     pub fn write(&self, _: &Report) -> Result<String> {
-        let advice = "use mpiexec --profile, or build with oxmpi's feature \"profile-files\"";
-        Ok(format!("  No files were written. For those, {advice}."))
+        Ok("  This launcher writes no profile files; mpiexec --profile does.".into())
     }
 }

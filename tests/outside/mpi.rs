@@ -1,4 +1,4 @@
-//! The ranks share a struct each, and add up its fields.
+//! The ranks share a struct each, and add up its fields. With an argument, they deadlock instead.
 
 #[derive(Clone, Copy, oxmpi::Element)]
 #[repr(C)]
@@ -9,6 +9,9 @@ struct Sample {
 
 fn main() {
     oxmpi::launch(4, |world| {
+        if std::env::args().len() > 1 {
+            world.recv_one::<u8>(oxmpi::Any, 0)?;
+        }
         let all = world.allgather_one(Sample {
             rank: world.rank() as u64,
             half: 0.5,

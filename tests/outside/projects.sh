@@ -33,6 +33,13 @@ launches_itself() { prints "rank 3 has sum 8" env -i "$built/$1"; }
 build with-oxmpi mpi.rs 'oxmpi = "*"' --config "$packages/patch.toml"
 launches_itself with-oxmpi
 prints "rank 3 has sum 8" "$mpich" -n 4 "$built/with-oxmpi"
+# These need the default features, which the workspace's own tests never have.
+refuses 'feature "ucx"' env OXMPI_TRANSPORT_INCLUDE=ucx "$built/with-oxmpi"
+refuses 'feature "gasnet"' env OXMPI_GASNET_LAUNCH=1 "$built/with-oxmpi"
+refuses 'at with_oxmpi::main' "$built/with-oxmpi" deadlock
+others=$(cargo tree --config "$packages/patch.toml" -e normal,build --prefix none |
+    cut -d' ' -f1,2 | sort -u | grep -vc oxmpi)
+((others <= 50)) || fail "a program needs $others crates besides ours"
 pass oxmpi
 
 build with-git mpi.rs "oxmpi = { git = \"file://$repository\" }"
