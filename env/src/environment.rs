@@ -85,8 +85,8 @@ pub fn split_assignment(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
     (name, parts.next().map(OsStr::from_bytes))
 }
 
-/// Undoes Hydra's wire form, which wraps a whole `NAME=value` word in single quotes.
-/// Quotes inside the word belong to the value.
+/// Removes the single quotes that MPICH's Hydra puts around a whole `NAME=value` word. Quotes
+/// inside the word belong to the value.
 pub fn strip_wire_quotes(word: &OsStr) -> &OsStr {
     match word.as_bytes() {
         [b'\'', inner @ .., b'\''] => OsStr::from_bytes(inner),

@@ -16,7 +16,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode, percent_encode};
 
 use crate::{Environment, Error, process, split_assignment, strip_wire_quotes};
 
-/// The largest file that is read. Linux gives a new process far less.
+/// The size of the largest file that is read. It is far more than Linux allows an environment.
 const MAX_BYTES: u64 = 64 << 20;
 
 const NAME_START: &str = "hydra-env-file-";

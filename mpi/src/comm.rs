@@ -65,7 +65,8 @@ impl Core {
 impl Drop for Core {
     fn drop(&mut self) {
         if self.is_owned && job::running().is_ok() {
-            // Only an attribute that a C library set can refuse, and nobody is there to tell.
+            // This fails only in the delete callback of a C library's attribute, and a destructor
+            // cannot report that.
             let _ = call!("MPI_Comm_free", comm::free(self.handle));
         }
     }

@@ -191,7 +191,7 @@ impl<L: Level> Port<L> {
 
 impl<L: Level> Drop for Port<L> {
     fn drop(&mut self) {
-        // Finalizing has done both.
+        // `MPI_Finalize` unpublishes the names and closes the port itself.
         if job::running().is_ok() {
             let name = self.name.as_bytes();
             for service in &self.services {

@@ -99,7 +99,7 @@ pub unsafe fn cached<T: 'static>(describe: fn() -> Datatype) -> Datatype {
         RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
     let known = KNOWN.read().get(&TypeId::of::<T>()).copied();
     known.unwrap_or_else(|| {
-        // Its parts take the lock too.
+        // The lock is not held here, because describing a struct looks up the types of its fields.
         let datatype = describe();
         *KNOWN.write().entry(TypeId::of::<T>()).or_insert(datatype)
     })

@@ -1,4 +1,4 @@
-//! Errors, and what surrounds every call.
+//! The error type, and the wrapper that every call into the runtime goes through.
 
 use std::fmt;
 
@@ -73,7 +73,8 @@ pub(crate) fn enter<T>(
     result.map_err(|cause| Error::new(call.name, cause))
 }
 
-/// Unwinding out of a call would free buffers that its transfers still use.
+/// Ends the job if a panic drops it. Unwinding out of a call would free buffers that its transfers
+/// still use.
 struct NoUnwinding(&'static Call);
 
 impl Drop for NoUnwinding {

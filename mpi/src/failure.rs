@@ -1,7 +1,8 @@
-//! Closures that fail while other ranks are part of what they began.
+//! Reporting the failure of a scope's or an epoch's closure.
 //!
-//! A scope or an epoch cannot give its closure's error back until its operations have ended, and
-//! after a failure the other ranks may never do their part. The error is then printed first.
+//! The closure's error cannot be returned until the operations that it started are complete. Those
+//! may need other ranks, which may never take part. So if the wait is long, the error is printed
+//! first.
 
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
@@ -41,7 +42,8 @@ impl Failure {
         }
     }
 
-    /// Prints the failure if the result lives for long. It ends `place`, after a wait for `awaited`.
+    /// Prints the failure unless the result is dropped within [`QUIET_WAIT`]. The message says that
+    /// the rank failed in `place`, and waits for `awaited`.
     pub fn notice(&self, place: &str, awaited: &str) -> Notice {
         let rank = job::current().map_or(0, |job| job.rank);
         let (how, cause) = match self {

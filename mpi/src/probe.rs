@@ -157,7 +157,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         // SAFETY: there are no elements.
         let nothing = unsafe { Region::of::<[u8]>(&[]) }.data();
-        // It fails only once MPI has ended.
+        // The call fails only after `MPI_Finalize`, when nothing is left to free.
         let _ = call!("MPI_Imrecv", self.0.start_receive(nothing)?.free());
     }
 }

@@ -1,7 +1,7 @@
 //! The sends and receives whose speed matters most, with their types erased.
 //!
-//! Each has the runtime's whole short path inside it, so it needs no LTO. Apart from the typed calls,
-//! it is compiled once however many types a program sends.
+//! The runtime's fast path is inlined into each, so they are fast without link-time optimisation.
+//! They are not generic, so they are compiled once however many types a program sends.
 
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::p2p::{self, Data, Dest, Mode, Source, Status, Tag};
@@ -11,7 +11,7 @@ use oxmpi_runtime::{self as runtime, Handle};
 use crate::Result;
 use crate::request::success;
 
-/// A rank of the program's, which may have been too large.
+/// A rank that the program gave, or the error if it does not fit in an `i32`.
 type Peer<T> = runtime::Result<T>;
 
 macro_rules! sends {

@@ -52,7 +52,8 @@ impl<L: Level> World<L> {
 
     /// The world of an MPI that has been started. There must be only one.
     pub(crate) fn of_running_job() -> runtime::Result<Self> {
-        // A receive that is dropped gives its message back whole.
+        // A dropped receive leaves its message for a later one, so even a message that was too long
+        // for the dropped receive's buffer must be kept whole.
         runtime::p2p::keep_truncated_messages()?;
         Ok(Self {
             all: Comm::borrowed(comm::WORLD)?,
@@ -111,7 +112,7 @@ mod at_exit {
     }
 
     extern "C" fn handler(status: c_int, _: *mut c_void) {
-        // A forked child inherits the handler, and must not speak for the rank.
+        // A forked child inherits this handler, and must not finalize its parent's MPI.
         let is_rank = !job::is_child();
         let is_over = super::IS_ENDING.load(super::Ordering::Relaxed) || job::is_finalized();
         if status == 0 && is_rank && !is_over {

@@ -1,6 +1,7 @@
 //! From the buffers of a call to the collective that the runtime performs.
 //!
-//! C is told each count. Here the buffers' lengths are the counts, so they must agree with each other.
+//! The C API takes counts as arguments. Here the buffers' lengths are the counts, so they must
+//! agree with each other.
 #![allow(unsafe_code)]
 
 use oxmpi_runtime::coll::{Blocks, Collective};
@@ -271,7 +272,8 @@ fn to_root(
     root: Root,
 ) -> Described {
     let role = root.role(comm)?;
-    // The buffer that this rank does not use stands in as a copy of the other.
+    // Where this rank uses only one of the two buffers, that one is passed for both, so that the
+    // check of their lengths passes.
     let (data, into) = match (data, root) {
         (_, Root::Here) => (Some(into), into),
         (Some(data), _) if !root.is_caller(comm) => (Some(data), data),

@@ -32,7 +32,8 @@ macro_rules! positioned {
     ($at:ident, [$explicit:literal, $own:literal, $shared:literal], $body:expr) => {{
         let (asked, body) = ($at.into(), |$at| $body);
         match asked {
-            // No view is that long, so the access is refused, on all ranks if it is collective.
+            // A position past `i64::MAX` is clamped and not refused here. The runtime then refuses
+            // it, and does so on all ranks if the call is collective.
             Position::At(at) => call!(
                 $explicit,
                 body(io::Position::At(at.min(i64::MAX as u64) as i64))

@@ -17,7 +17,7 @@ use oxmpi_runtime::{self as runtime, Handle, error, job};
 pub use access::Position;
 pub use options::OpenOptions;
 
-use crate::parting::Parting;
+use crate::deferred_free::DeferredFree;
 use crate::{Comm, Element, Funneled, Level, Result, Selection};
 
 /// A file that every rank of a communicator has open.
@@ -208,8 +208,8 @@ impl<L: Level> File<L> {
         call!("MPI_File_close", self.part()?.wait())
     }
 
-    fn part(&mut self) -> runtime::Result<Parting<io::File>> {
-        Ok(Parting {
+    fn part(&mut self) -> runtime::Result<DeferredFree<io::File>> {
+        Ok(DeferredFree {
             handle: self.handle.take().expect("a file is closed once"),
             request: self.running()?.begin_close()?,
             end: io::File::end_close,

@@ -7,7 +7,7 @@ use oxmpi_io::{self as io, Mode};
 
 use super::File;
 use crate::hints::Hints;
-use crate::{Comm, Level, Result, parting};
+use crate::{Comm, Level, Result, deferred_free};
 
 /// How to open a [`File`], in the manner of [`std::fs::OpenOptions`]. It must be the same on all ranks.
 #[derive(Clone, Debug, Default)]
@@ -83,7 +83,7 @@ impl OpenOptions {
                 handle: Some(handle),
                 level: PhantomData,
             };
-            parting::sweep().map(|()| file)
+            deferred_free::sweep().map(|()| file)
         })
     }
 }

@@ -1,11 +1,11 @@
-//! Noticing that a loop gives its closures their values in another order than it did elsewhere.
+//! Detects a loop around `launch` that takes its cases in different orders in different processes.
 //!
 //! A captured value may rightly differ between processes: a time, a process id, a temporary folder.
 //! So single values are not compared. What is caught is that the closures of one call have captured
 //! the same values, but in another order.
 //!
-//! Rust cannot describe a closure's captures, so its memory is sampled. That is read through the
-//! kernel, to which padding and words that only look like addresses are harmless.
+//! Rust cannot list a closure's captures, so the closure's memory is sampled. It is read through
+//! `/proc/self/mem`, where reading padding or a false address is not undefined behaviour.
 
 use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};

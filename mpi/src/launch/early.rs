@@ -27,7 +27,7 @@ extern "C" fn before_main() {
     }
 }
 
-/// The first process has printed everything that comes before the launch.
+/// Discards stdout, because the first process has already printed whatever comes before the launch.
 fn silence() -> io::Result<()> {
     let real = stdout().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
@@ -46,13 +46,14 @@ pub fn arrive() -> io::Result<()> {
     Ok(())
 }
 
-/// Otherwise a test whose ranks never ran its closure would pass.
+/// Fails the job if a rank exits before it reaches its launch. Otherwise a test whose ranks never
+/// ran its closure would pass.
 extern "C" fn refuse_to_end_early() {
     if let Ok(silenced) = SILENCED.try_lock()
         && let Some((_, rank)) = *silenced
         && rank == std::process::id()
         && let Some(target) = Target::of_this_process()
     {
-        job::abort(1, &target.astray("ended before it got there"));
+        job::abort(1, &target.wrong_path_message("ended before it got there"));
     }
 }

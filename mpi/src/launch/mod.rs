@@ -97,7 +97,8 @@ fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Resul
         }
         Some(Err(message)) => job::abort(1, &message),
         None if job::has_launcher() => {
-            // What follows the launch may count on every rank's work, as in a first process.
+            // The barrier lets the code after the launch rely on every rank's work, as it can
+            // without a launcher.
             be_rank(rejoin, |world| {
                 compare_with_rank_0(world, &launch)?;
                 body(world).and_then(|()| Ok(world.barrier()?))
@@ -110,7 +111,8 @@ fn run<L: Level>(ranks: usize, body: impl FnOnce(&World<L>) -> Outcome) -> Resul
     outcome
 }
 
-/// It only warns, because under a launcher a closure's changes last, and can pass values round.
+/// Warns if this rank's closures captured rank 0's values in another order. That is no error: under
+/// a launcher, an earlier closure may have exchanged those values among the ranks.
 fn compare_with_rank_0<L: Level>(world: &World<L>, launch: &Launch) -> Result<()> {
     let mut first = launch.captures;
     world.broadcast(first.0.as_flattened_mut().as_flattened_mut(), 0)?;
@@ -135,7 +137,8 @@ fn rejoin<L: Level>() -> Result<World<L>> {
     if !HAS_STARTED.swap(true, SeqCst) {
         World::<Multiple>::start()?;
     }
-    // Two worlds would each let a collective into the one communicator.
+    // Each `World` has its own guard against concurrent collectives, so two of them could start two
+    // collectives on `MPI_COMM_WORLD` at once.
     static EARLIER: Mutex<Vec<Weak<Core>>> = Mutex::new(Vec::new());
     call!("launch", {
         let mut earlier = EARLIER.lock();
@@ -147,7 +150,11 @@ fn rejoin<L: Level>() -> Result<World<L>> {
         );
         let world = World::of_running_job()?;
         let comms = [Some(&*world), Some(world.alone()), world.parent()];
-        *earlier = comms.into_iter().flatten().map(|it| it.witness()).collect();
+        *earlier = comms
+            .into_iter()
+            .flatten()
+            .map(|it| it.weak_core())
+            .collect();
         Ok(world)
     })
 }

@@ -52,8 +52,9 @@ pub struct Launch {
 impl Launch {
     /// Adds a call to this thread's history.
     pub fn begin<F>(site: &Location, ranks: usize, closure: &F) -> Self {
-        // The closures of one function share a name, but each has its own copy of this code. Only
-        // the place within a page is the same in every process.
+        // The closures of one function share a type name, but each gets its own copy of this
+        // generic function, whose address tells them apart. Address randomisation leaves only the
+        // offset within a page equal in every process.
         let code = (Self::begin::<F> as *const ()).addr() % 4096;
         let call = hash((site, std::any::type_name::<F>(), size_of::<F>()));
         HISTORY.with_borrow_mut(|history| {
@@ -124,8 +125,9 @@ impl Caller {
     }
 }
 
-/// The harness offers no way to ask, but its code names its variable `RUST_TEST_THREADS`. Looking
-/// for the part between the two Rs keeps this function from finding itself.
+/// Whether this program is a test binary. The harness offers no way to ask, but its code holds the
+/// string `RUST_TEST_THREADS`. Searching for only the part between the two Rs keeps this function
+/// from matching its own string.
 fn has_test_harness() -> bool {
     File::open("/proc/self/exe").is_ok_and(|program| {
         let mut pieces = BufReader::new(program).split(b'R').map_while(Result::ok);
@@ -141,7 +143,7 @@ pub struct Target {
 
 /// What a rank does at a call of `launch`.
 pub enum Step {
-    /// It is an earlier one, which ended so.
+    /// It comes before the rank's own launch, and had this result in the first process.
     Skip(Result<(), String>),
     Run,
 }
@@ -165,7 +167,8 @@ impl Target {
         });
     }
 
-    /// The programs that a rank spawns inherit the variable. It is meant only for its own copies.
+    /// Reads the launch from the environment. Programs that a rank spawns inherit the variable too,
+    /// so it counts only if this process has the ranks' arguments.
     pub fn of_this_process() -> Option<Self> {
         let text = &mut &*env::var(TARGET).ok()?;
         let words = hash(env::args_os().collect::<Vec<_>>());
@@ -206,10 +209,10 @@ impl Target {
         } else {
             return Ok(Step::Run);
         };
-        Err(self.astray(&instead))
+        Err(self.wrong_path_message(&instead))
     }
 
-    pub fn astray(&self, instead: &str) -> String {
+    pub fn wrong_path_message(&self, instead: &str) -> String {
         format!(
             "oxmpi: a rank of the launch at {} {instead}. Each rank runs the code before its \
              launch again, and must take the same path through it: sort the cases of a loop, and \

@@ -38,11 +38,13 @@ pub(crate) type Note<T> = fn(&mut T, p2p::Status) -> runtime::Result<()>;
 pub struct Request<'scope, T, L: Level = Funneled> {
     /// `None` once `held` has been given up.
     raw: Option<raw::Request>,
-    /// The wrapper tells the compiler that a `Box` or a `&mut` in here is not the only way in.
+    /// The buffers' owner. `MaybeUninit` stops the compiler from assuming that a `Box` or a `&mut`
+    /// in here is the only pointer to them, since the runtime has another.
     held: MaybeUninit<T>,
-    /// Receives have one.
+    /// Stores the status in `held`. Only receives have this.
     note: Option<Note<T>>,
-    /// Whether a receive's message would be lost if a scope waited for it in this request's place.
+    /// Whether a receive's data can be read only through this request. Dropping the request must
+    /// then cancel the receive, or the message would be lost.
     is_sole_reader: bool,
     ledger_entry: Option<LedgerEntry<'scope>>,
     level: PhantomData<L>,
@@ -97,7 +99,7 @@ impl<T, L: Level> Request<'_, T, L> {
         (self.raw).ok_or_else(|| error!(Request, "the request has been awaited already"))
     }
 
-    /// Notes whether a receive's buffer goes when this is dropped.
+    /// Notes whether a receive owns its buffer, which is then freed with the request.
     #[inline(always)]
     pub(crate) fn owning(mut self, owns_buffer: bool) -> Self {
         self.is_sole_reader = owns_buffer;
@@ -113,9 +115,9 @@ impl<T, L: Level> Request<'_, T, L> {
         let raw = self.raw()?;
         self.raw = None;
         if let Some(ledger_entry) = self.ledger_entry {
-            ledger_entry.redeem();
+            ledger_entry.remove();
         }
-        // The wait itself fails only once MPI has ended, and the operation with it.
+        // The wait itself fails only after `MPI_Finalize`, when nothing uses the buffers either.
         let status = raw.wait_then(success);
         // SAFETY: it is initialised while `raw` is there, and the operation is over.
         let mut held = unsafe { self.held.assume_init_read() };
@@ -131,34 +133,34 @@ impl<T, L: Level> Request<'_, T, L> {
     /// # Safety
     /// `held` must be initialised, and not used again. The result must be dropped before `'scope`
     /// ends, and not before the operation does.
-    unsafe fn keepsake(&mut self) -> Box<dyn Send> {
-        struct Keepsake<T>(MaybeUninit<T>);
+    unsafe fn take_buffers(&mut self) -> Box<dyn Send> {
+        struct Buffers<T>(MaybeUninit<T>);
         // SAFETY: whoever makes a request vouches that any thread may drop its `T`.
-        unsafe impl<T> Send for Keepsake<T> {}
-        impl<T> Drop for Keepsake<T> {
+        unsafe impl<T> Send for Buffers<T> {}
+        impl<T> Drop for Buffers<T> {
             fn drop(&mut self) {
                 // SAFETY: it was initialised when it came here.
                 unsafe { self.0.assume_init_drop() }
             }
         }
         let held = std::mem::replace(&mut self.held, MaybeUninit::uninit());
-        let keepsake: Box<dyn Send + '_> = Box::new(Keepsake(held));
+        let buffers: Box<dyn Send + '_> = Box::new(Buffers(held));
         // SAFETY: only the lifetime changes, for which the caller answers.
-        unsafe { std::mem::transmute(keepsake) }
+        unsafe { std::mem::transmute(buffers) }
     }
 
     /// Lets an operation outside any scope end by itself.
     #[inline(never)]
-    fn detach(raw: raw::Request, keepsake: Box<dyn Send>) {
-        // It fails only once MPI has ended, and the operation with it.
-        let _ = call!("MPI_Request_free", raw.free_with(keepsake));
+    fn detach(raw: raw::Request, buffers: Box<dyn Send>) {
+        // The call fails only after `MPI_Finalize`, which has ended the operation too.
+        let _ = call!("MPI_Request_free", raw.free_with(buffers));
     }
 
-    /// Gives a receive's message back. Unless the rest of that is still arriving, it also frees the
-    /// buffer, which a scope would keep until its end.
+    /// Cancels a receive, and leaves any message that it had matched for a later receive. Unless
+    /// that message is still arriving, the buffer is freed now and not at the end of the scope.
     #[inline(never)]
     fn withdraw(&mut self, raw: raw::Request) {
-        // It fails only once MPI has ended, and the operation with it.
+        // The call fails only after `MPI_Finalize`, which has ended the operation too.
         let _ = call!("MPI_Cancel", {
             raw.withdraw()?;
             let is_over = raw.readiness()? != Readiness::Pending;
@@ -175,22 +177,22 @@ impl<T, L: Level> Drop for Request<'_, T, L> {
             self.withdraw(raw);
         }
         let Some(raw) = self.raw else { return };
-        // SAFETY: `held` is initialised while `raw` is there. A scope drops its keepsakes when it has
+        // SAFETY: `held` is initialised while `raw` is there. A scope drops kept buffers when it has
         // waited for its operations. Without one, `T` is `'static`, and the runtime waits.
         unsafe {
             match self.ledger_entry {
                 Some(_) if raw == service::FINISHED => self.held.assume_init_drop(),
                 Some(ledger_entry) if std::mem::needs_drop::<T>() => {
-                    ledger_entry.keep(self.keepsake())
+                    ledger_entry.keep(self.take_buffers())
                 }
                 Some(_) => {}
-                None => Self::detach(raw, self.keepsake()),
+                None => Self::detach(raw, self.take_buffers()),
             }
         }
     }
 }
 
-// The buffers lie elsewhere, so a request may move.
+// The buffers are not inside the request, so moving it does not move them.
 impl<T, L: Level> Unpin for Request<'_, T, L> {}
 
 /// While any request is pending as a future, one thread of the library makes progress, and sleeps
@@ -202,9 +204,10 @@ impl<T, L: Level> Future for Request<'_, T, L> {
         if self.test()? {
             return Poll::Ready(call!("MPI_Wait", Ok(self.complete()?.0)));
         }
-        // Whoever drops a pending future, as `select!` does, takes it that nothing has been received.
+        // Code that drops a pending future, as `select!` does, assumes that it received nothing.
         self.is_sole_reader = true;
-        // Outside any call, since cloning a waker runs the executor's code.
+        // This is outside `call!`, because cloning a waker runs the executor's code, which may
+        // panic.
         let followed = self
             .raw()
             .and_then(|raw| raw.wake_when_done(context.waker()));

@@ -98,7 +98,7 @@ impl<'scope, H, L: Level> Persistent<'scope, H, L> {
     }
 
     fn free(&self) {
-        // It fails only once MPI has ended.
+        // The call fails only after `MPI_Finalize`, when nothing is left to free.
         let _ = call!("MPI_Request_free", self.raw.free());
     }
 

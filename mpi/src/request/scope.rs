@@ -20,7 +20,7 @@ use crate::{Comm, Error, Funneled, Level, Result};
 /// [`Comm::scope`] gives one that can borrow. A [`Comm`] is itself a `Scope<'static, 'static>`.
 pub struct Scope<'scope, 'env: 'scope, L: Level = Funneled> {
     core: Arc<Core>,
-    /// There is none only if `'scope` is `'static`.
+    /// The scope's pending operations. A communicator, whose `'scope` is `'static`, tracks none.
     ledger: Option<&'scope Ledger>,
     /// Neither lifetime may be exchanged for a shorter one.
     invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
@@ -34,7 +34,7 @@ pub(super) struct Ledger(BiasedMutex<Entries>);
 struct Entries {
     pending: Slab<raw::Request>,
     /// The owned buffers of requests that were dropped.
-    keepsakes: Vec<Box<dyn Send>>,
+    kept_buffers: Vec<Box<dyn Send>>,
 }
 
 /// A request's entry in a ledger.
@@ -48,17 +48,17 @@ pub(super) struct LedgerEntry<'scope> {
 const NO_ENTRY: u32 = u32::MAX;
 
 impl LedgerEntry<'_> {
-    /// Takes over the duty to wait.
+    /// Removes the entry, because the request's owner is about to wait for the operation itself.
     #[inline(always)]
-    pub fn redeem(self) {
+    pub fn remove(self) {
         if self.key != NO_ENTRY {
             self.ledger.0.lock().pending.remove(self.key as usize);
         }
     }
 
-    /// Has `keepsake` dropped at the end of the scope.
-    pub fn keep(self, keepsake: Box<dyn Send>) {
-        self.ledger.0.lock().keepsakes.push(keepsake);
+    /// Has `buffers` dropped at the end of the scope.
+    pub fn keep(self, buffers: Box<dyn Send>) {
+        self.ledger.0.lock().kept_buffers.push(buffers);
     }
 }
 
@@ -101,21 +101,26 @@ impl Ledger {
                 .collect();
             raw::test_all(collectives.iter().map(|&&raw| Ok(Some(raw))))
         });
-        // A rank that is in another collective may end the job at any moment.
+        // If a collective is still pending, print now: a peer that has gone on to a different
+        // collective may detect the mismatch and end the job at any moment.
         if let (Some(notice), Ok(false)) = (&notice, is_over) {
             notice.print();
         }
         // The body's failure is the one to report.
-        let _ = self.settle();
+        let _ = self.wait_all();
         failure.resume()
     }
 
     /// Waits for every operation, even after one has failed.
-    fn settle(&self) -> Result<()> {
-        let Entries { pending, keepsakes } = std::mem::take(&mut *self.0.lock());
+    fn wait_all(&self) -> Result<()> {
+        let Entries {
+            pending,
+            kept_buffers,
+        } = std::mem::take(&mut *self.0.lock());
         let requests = || pending.iter().map(|(_, &raw)| raw);
-        let settled = call!("MPI_Waitall", {
-            // A failure here comes again below, after which nothing is in flight.
+        let waited = call!("MPI_Waitall", {
+            // An error is ignored here, because the loop below meets it again and waits for the
+            // rest.
             let _ = raw::await_last(requests().map(|raw| Ok(Some(raw))));
             let mut failure = None;
             for raw in requests() {
@@ -123,12 +128,13 @@ impl Ledger {
                     failure.get_or_insert(error);
                 }
             }
-            // This sends what a network has held back.
+            // Any wait, even for a complete request, flushes the sends that a transport has
+            // batched.
             service::FINISHED.wait()?;
             failure.map_or(Ok(()), Err)
         });
-        drop(keepsakes);
-        settled
+        drop(kept_buffers);
+        waited
     }
 }
 
@@ -165,7 +171,7 @@ impl<L: Level> Comm<L> {
     ) -> Result<R> {
         let ledger = Ledger::new();
         match Failure::catch(|| body(&Scope::new(self.core.clone(), Some(&ledger)))) {
-            Ok(result) => ledger.settle().map(|()| result),
+            Ok(result) => ledger.wait_all().map(|()| result),
             Err(failure) => Err(ledger.abandon(failure)),
         }
     }
@@ -203,9 +209,9 @@ impl<'scope, 'env, L: Level> Scope<'scope, 'env, L> {
         &self.core.object
     }
 
-    /// Tells whether any scope of the communicator is still alive.
+    /// A weak reference that stays alive for as long as any scope of this communicator does.
     #[cfg(feature = "launch")]
-    pub(crate) fn witness(&self) -> std::sync::Weak<Core> {
+    pub(crate) fn weak_core(&self) -> std::sync::Weak<Core> {
         Arc::downgrade(&self.core)
     }
 

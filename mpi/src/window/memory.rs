@@ -12,13 +12,13 @@ use oxmpi_runtime::p2p::Dest;
 use oxmpi_runtime::request::service;
 use oxmpi_runtime::{self as runtime, Handle, ensure, job};
 
-use crate::parting::{self, Parting};
+use crate::deferred_free::{self, DeferredFree};
 use crate::peer::destination;
 use crate::{Comm, Element, Level, Result};
 
 /// A window of the runtime, all of whose parts are arrays of `T`.
 pub(super) struct Memory<T> {
-    /// It has no handle while it is in use, since anyone could unlock it through one.
+    /// The window has no handle while it is in use, since C code could unlock it through one.
     pub object: Arc<rma::Window>,
     is_given_up: bool,
     pub rank: usize,
@@ -43,7 +43,8 @@ impl<T: Element> Memory<T> {
                 Comm,
                 "a window cannot be made on an intercommunicator; merge it first"
             );
-            // The kinds have different rules of access, and only equal rules keep references safe.
+            // `Window` and `SharedWindow` have different locking rules, and references into a
+            // window are safe only if every rank follows the same rules.
             let kind = [flavor as usize, unit, alignment];
             let asked = service::allgather(comm, runtime::comm::Kind::Window, [kind, [len; 3]])?;
             for (rank, &[their_kind, [len, ..]]) in asked.iter().enumerate() {
@@ -58,7 +59,7 @@ impl<T: Element> Memory<T> {
                     "rank {rank} asks for {len} elements, which is more than an address space holds"
                 );
             }
-            parting::sweep()?;
+            deferred_free::sweep()?;
             let part = Part {
                 size: (len * unit) as i64,
                 unit: unit as i64,
@@ -95,7 +96,8 @@ impl<T: Element> Memory<T> {
         }
     }
 
-    /// Every other access to a part needs a lock on it, or an epoch that its owner is inside.
+    /// Lends a rank's part under its exclusive lock. No other access can overlap, since each needs
+    /// a lock on the part, or an epoch that the part's owner is inside.
     pub fn write(&self, rank: usize) -> Result<WriteGuard<'_, T>> {
         self.lend(rank, Hold::Exclusive).map(WriteGuard)
     }
@@ -119,10 +121,10 @@ impl<T: Element> Memory<T> {
 }
 
 impl<T> Memory<T> {
-    fn part(&mut self) -> runtime::Result<Parting<rma::Window>> {
+    fn part(&mut self) -> runtime::Result<DeferredFree<rma::Window>> {
         self.is_given_up = true;
         job::running()?;
-        Ok(Parting {
+        Ok(DeferredFree {
             handle: Handle::new(self.object.clone())?,
             request: self.object.begin_free()?,
             end: rma::Window::end_free,
@@ -137,7 +139,7 @@ impl<T> Memory<T> {
 impl<T> Drop for Memory<T> {
     fn drop(&mut self) {
         if !self.is_given_up {
-            // It fails only once MPI has ended.
+            // The call fails only after `MPI_Finalize`, when nothing is left to free.
             let _ = call!("MPI_Win_free", self.part()?.detach());
         }
     }
@@ -152,7 +154,7 @@ struct Loan<'a, T> {
 
 impl<T> Drop for Loan<'_, T> {
     fn drop(&mut self) {
-        // The lock is left first. What follows fails only once MPI has ended.
+        // The unlock releases the lock before anything can fail, so its error may be ignored.
         let _ = match self.rank {
             Some(rank) => call!("MPI_Win_unlock", self.object.unlock(rank)),
             None => call!("MPI_Win_unlock_all", self.object.unlock_all()),

@@ -79,7 +79,8 @@ impl<T: Element, L: Level> Window<T, L> {
     ) -> Result<R> {
         let window = self.running("MPI_Win_fence")?;
         match call!("MPI_Win_fence", window.fence(false)) {
-            // Only this refusal comes before the others have heard from us.
+            // This error comes before any communication, so it can be returned. After any other,
+            // the peers may already be accessing this rank's memory, so the job must end.
             Err(error) if error.class() == ErrorClass::RmaSync => return Err(error),
             opened => or_fail(opened),
         }
@@ -139,7 +140,7 @@ impl<T: Element, L: Level> Window<T, L> {
     ) -> Result<R> {
         let window = self.running("MPI_Win_post")?;
         call!("MPI_Win_post", {
-            // Once it has posted, it can only go on.
+            // The groups are checked first, because a post cannot be taken back.
             let strangers = origins
                 .0
                 .union(&targets.0)

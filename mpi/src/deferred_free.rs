@@ -1,7 +1,8 @@
 //! Dropping objects that their ranks must free together.
 //!
-//! A destructor must not wait for other ranks: one that `?` or a panic runs would hang, and hide the
-//! failure. So it only starts to free the object. Making or dropping the next one finishes that.
+//! Freeing a window or a file is collective, but a destructor must not wait for other ranks: after
+//! a `?` or a panic it would hang, and hide the failure. So a drop only starts a nonblocking free.
+//! The local clean-up follows when the rank next makes or drops such an object.
 
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{Handle, Object, Result};
@@ -11,26 +12,28 @@ use crate::request::success;
 
 type End = Box<dyn FnOnce() -> Result<()> + Send>;
 
-/// The last steps of objects that every rank has given up.
+/// The local clean-up still to be done for objects that every rank has dropped.
 static DUE: Mutex<Vec<End>> = Mutex::new(Vec::new());
 
-/// The runtime drops it when a request ends, and cannot be called from there.
-struct Reminder(Option<End>);
+/// Queues a clean-up when the runtime drops it, as its request completes. The clean-up cannot run
+/// there, because it would call back into the runtime.
+struct QueueOnDrop(Option<End>);
 
-impl Drop for Reminder {
+impl Drop for QueueOnDrop {
     fn drop(&mut self) {
         DUE.lock().extend(self.0.take());
     }
 }
 
-/// An object that this rank has given up. Once all have, `request` ends, and `end` is local.
-pub(crate) struct Parting<T> {
+/// An object that this rank has begun to free. `request` completes once every rank has begun, and
+/// `end` then frees it with no communication.
+pub(crate) struct DeferredFree<T> {
     pub handle: Handle<T>,
     pub request: Request,
     pub end: fn(Handle<T>) -> Result<()>,
 }
 
-impl<T: Object> Parting<T> {
+impl<T: Object> DeferredFree<T> {
     pub fn wait(self) -> Result<()> {
         let agreed = success(self.request.wait()?);
         agreed.and((self.end)(self.handle))
@@ -38,7 +41,7 @@ impl<T: Object> Parting<T> {
 
     pub fn detach(self) -> Result<()> {
         let end: End = Box::new(move || (self.end)(self.handle));
-        self.request.free_with(Box::new(Reminder(Some(end))))?;
+        self.request.free_with(Box::new(QueueOnDrop(Some(end))))?;
         sweep()
     }
 }
