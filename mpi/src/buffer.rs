@@ -45,8 +45,8 @@ pub trait BufferMut: Buffer {
 /// A buffer that is not a [`View`]. Reductions, and buffers with a block for each rank, need one.
 pub trait Contiguous: Buffer {}
 
-/// What keeps a buffer in place while an operation uses it, however it is itself moved: a `Vec`, a
-/// `Box`, an `Arc`, a reference, or a [`View`] of one.
+/// An owner or borrower of a buffer that can be moved without moving the buffer: a `Vec`, a `Box`,
+/// an `Arc`, a reference, or a [`View`] of one. Nonblocking calls take one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not keep a buffer of `Element`s in place while it moves",
     note = "give a `Vec`, a `Box` or an `Arc`, or a reference inside `Comm::scope`"
@@ -61,13 +61,13 @@ pub trait Hold: SealedHold + Send {
     fn buffer(&self) -> &Self::Buffer;
 }
 
-/// A [`Hold`] that alone reaches its buffer, which can therefore be received into.
+/// A [`Hold`] with exclusive access to its buffer, which can therefore be received into.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not keep a writable buffer of `Element`s in place while it moves",
     note = "give a `Vec` or a `Box`, or a `&mut` inside `Comm::scope`"
 )]
 pub trait HoldMut: Hold<Buffer: BufferMut> {
-    /// Whether the buffer goes when this is dropped.
+    /// Whether dropping this frees the buffer.
     #[doc(hidden)]
     const OWNS: bool;
 

@@ -14,7 +14,8 @@ use oxmpi_runtime::{self as runtime, Handle, ensure};
 use crate::error::int;
 use crate::{ErrorClass, Funneled, Group, Level, Request, Result, Scope};
 
-/// A group of ranks with a private space of messages, or two groups that face each other.
+/// A communicator: a group of ranks with a private space of messages. An intercommunicator has two
+/// groups, each of which sends to the other.
 ///
 /// Its blocking calls borrow their buffers. Its nonblocking calls are those of a [`Scope`] that never
 /// ends, so they take buffers that it can own; [`scope`](Self::scope) lets them borrow.

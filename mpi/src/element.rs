@@ -118,7 +118,8 @@ pub(crate) fn count_in<T: Element>(bytes: usize) -> runtime::Result<usize> {
     Ok(bytes.checked_div(size).unwrap_or(0))
 }
 
-/// Room for `len` elements, where a peer chose `len`.
+/// An empty vector with room for `len` elements. A peer chose `len`, so a failed allocation is an
+/// error and not an abort.
 pub(crate) fn room_for<T: Element>(len: usize) -> runtime::Result<Vec<T>> {
     let mut room = Vec::new();
     (room.try_reserve_exact(len)).map_err(|_| error!(NoMem, "no memory for {len} elements"))?;

@@ -147,7 +147,8 @@ macro_rules! locations {
     )+};
 }
 
-/// One of two values that tie. Zeros and NaNs may differ in their bits, so the kernel chooses.
+/// Chooses between two values that compare equal. Zeros and NaNs may still differ in their bits, so
+/// the reduction kernel chooses, as it does for `Min` and `Max`.
 fn merged<V: Element>(operation: Operation, mut one: V, other: V) -> V {
     let number = Named::of(V::datatype().handle).and_then(Named::primitive);
     if let Some(kernel) = number.and_then(|number| Kernel::find(operation, number)) {
@@ -233,7 +234,7 @@ unsafe fn reduce<T: Element>(
     }
 }
 
-/// A closure of the program's. The runtime drops it, so a panic there is contained too.
+/// The program's closure. The runtime drops it, so a panic in its destructor must end the job too.
 struct Contained<F>(Option<F>);
 
 impl<F> Contained<F> {

@@ -179,7 +179,7 @@ impl<T: Element> Selection<T> {
         Ok(())
     }
 
-    /// One of these is the whole selection.
+    /// The datatype of which one element is the whole selection.
     #[inline]
     pub(crate) fn datatype(&self) -> Handle<Datatype> {
         self.0.datatype.handle()

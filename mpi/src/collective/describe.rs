@@ -24,7 +24,7 @@ fn peers(comm: &Comm) -> usize {
     comm.peers().size()
 }
 
-/// Passes `all` on, if its block for this rank is as long as what the rank gives or takes itself.
+/// Checks that this rank's block in `all` is as long as what the rank itself sends or receives.
 #[inline(always)]
 fn matching(comm: &Comm, own: &Bytes, all: Blocks) -> Result<Blocks> {
     if !comm.is_inter() {
