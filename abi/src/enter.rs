@@ -71,13 +71,17 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
             return code;
         }
         // A file whose closing failed has no handle now, and its error names a stand-in.
-        Context::File(file) if error.comm().is_none() => {
+        Context::File(file) if oxmpi_runtime::comm::of_error(&error).is_none() => {
             return oxmpi_io::raise(file.get().ok().as_deref(), code, &message);
         }
         Context::Comm(comm) => comm.get().ok(),
         _ => None,
     };
-    errhandler::raise(comm.or_else(|| error.comm().cloned()), code, &message)
+    errhandler::raise(
+        comm.or_else(|| oxmpi_runtime::comm::of_error(&error)),
+        code,
+        &message,
+    )
 }
 
 /// Makes a panic end the process. Each shell runs this when it is loaded.

@@ -191,7 +191,7 @@ impl Object for Window {
     const CLASS: ErrorClass = ErrorClass::Win;
 }
 
-oxmpi_runtime::stored_outside!(Window);
+oxmpi_runtime::stored!(Window);
 
 impl Window {
     /// Gives an error to a window's handler, and gives the code for the call to return.

@@ -1,11 +1,9 @@
 //! What a running job keeps under the lock.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-
 use oxmpi_ch3::{Id, UnexpectedMessages};
+use oxmpi_objects::state::{Guarded, State};
+use oxmpi_process::{Result, phase};
 
-use crate::comm::Comm;
 use crate::links::{self, Link};
 use crate::p2p::buffering::Stall;
 use crate::request::follow::Followers;
@@ -21,8 +19,6 @@ pub struct Engine {
     pub woken: Vec<u32>,
     /// What the last task to end has left for the next.
     pub room: Option<Room>,
-    /// Communicators freed while transfers were pending, which may yet need their error handlers.
-    pub retired: VecDeque<Arc<Comm>>,
     /// What waits for requests without a call that does.
     pub followers: Followers,
     /// When the pool for unexpected messages grows next.
@@ -36,7 +32,6 @@ impl Engine {
             operations: Operations::default(),
             woken: Vec::new(),
             room: None,
-            retired: VecDeque::new(),
             followers: Followers::default(),
             stall: Stall::default(),
         }
@@ -69,4 +64,37 @@ impl Engine {
     pub fn next_task(&mut self) -> Option<u32> {
         self.device.next_report().or_else(|| self.woken.pop())
     }
+}
+
+/// Present while the process is in its job.
+static ENGINE: Guarded<Option<Engine>> = Guarded::new(None);
+
+/// Reaches the engine from the lock.
+pub(crate) trait HasEngine {
+    /// The engine, or `None` if MPI is not running.
+    fn running_engine(&mut self) -> Option<&mut Engine>;
+
+    /// The engine, or an error that says why there is none.
+    #[inline(always)]
+    fn engine(&mut self) -> Result<&mut Engine> {
+        self.running_engine().ok_or_else(phase::not_running)
+    }
+}
+
+impl HasEngine for State {
+    #[inline(always)]
+    fn running_engine(&mut self) -> Option<&mut Engine> {
+        ENGINE.get_mut(self).as_mut()
+    }
+}
+
+/// The engine, for reading, or `None` if MPI is not running.
+#[inline(always)]
+pub fn get(state: &State) -> Option<&Engine> {
+    ENGINE.get(state).as_ref()
+}
+
+/// Installs or removes the engine, and gives the one that was there.
+pub(crate) fn replace(state: &mut State, engine: Option<Engine>) -> Option<Engine> {
+    std::mem::replace(ENGINE.get_mut(state), engine)
 }

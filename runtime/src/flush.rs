@@ -6,14 +6,16 @@
 //!
 //! A call waits only for its own peers, since another's socket may stay full while that computes.
 
+use oxmpi_objects::group::Process;
+use oxmpi_objects::state::{self, State};
+use oxmpi_process::Result;
 use oxmpi_transport::{Networks, Peer};
 
-use crate::group::Process;
-use crate::state::{self, State};
-use crate::{Result, links, progress};
+use crate::engine::HasEngine;
+use crate::{links, progress};
 
 fn networks(state: &mut State) -> Option<&mut Networks> {
-    state.engine.as_mut()?.device.link().networks()
+    state.running_engine()?.device.link().networks()
 }
 
 /// Flushes the networks, and says whether every complete send has left.

@@ -1,45 +1,38 @@
 //! Joining the job, and leaving it.
 
-mod abort;
 pub(crate) mod fork;
 mod life;
-pub mod rival;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
+use oxmpi_objects::datatype::Datatype;
+use oxmpi_objects::{Handle, state};
+use oxmpi_process::abort::fail_for_reentry;
+use oxmpi_process::latest::Latest;
+use oxmpi_process::member::{self, Launcher};
+use oxmpi_process::{Result, error, phase};
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::topology;
 use oxmpi_transport_shm::SlotPairs;
 use parking_lot::{Mutex, MutexGuard};
 
-pub use abort::{abort, abort_for_program, fail};
-pub(crate) use abort::{fail_for_reentry, flush_stdout};
-pub use fork::is_child;
-pub(crate) use life::{close_session, open_session};
-pub use life::{finalize, init, is_finalized, is_initialized, is_main_thread, thread_level};
-
 use crate::comm::{self, Comm};
-use crate::datatype::Datatype;
-use crate::engine::{Device, Engine};
+use crate::engine::{self, Device, Engine, HasEngine};
 use crate::links::vendors::gasnet;
-use crate::links::{Launcher, Link, Links};
-use crate::{Error, Handle, Result, dynamic, error, placement, progress, state, watch};
+use crate::links::{Link, Links};
+use crate::{dynamic, placement, progress, watch};
 
-/// How a program promises to use threads. The runtime is safe, and as fast, at every level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ThreadLevel {
-    /// One thread.
-    Single,
-    /// Only the main thread calls MPI.
-    Funneled,
-    /// One thread at a time calls MPI.
-    Serialized,
-    /// Any thread, at any time.
-    Multiple,
-}
+pub(crate) use life::{close_session, open_session};
+pub use life::{finalize, init};
+pub use oxmpi_process::abort::{abort, abort_for_program, fail};
+pub use oxmpi_process::member::is_child;
+pub use oxmpi_process::phase::{
+    ThreadLevel, is_finalized, is_initialized, is_main_thread, thread_level,
+};
+pub use oxmpi_process::rival;
 
 /// This process's place in the job.
 pub struct Job {
@@ -53,8 +46,6 @@ pub struct Job {
     pub(crate) links: Links,
     universe_size: Option<usize>,
     launcher: Launcher,
-    /// The job that this process had joined before, kept in reach for leak checkers.
-    _earlier: Option<&'static Job>,
 }
 
 impl Job {
@@ -74,16 +65,14 @@ impl Job {
 }
 
 /// The job that was joined last. Each is leaked, and a process joins at most twice.
-static JOB: AtomicPtr<Job> = AtomicPtr::new(std::ptr::null_mut());
-static IS_JOINED: AtomicBool = AtomicBool::new(false);
+static JOB: Latest<Job> = Latest::unset();
 /// Assumed until the ranks have compared notes, since spinning in an oversubscribed job is the costlier mistake.
 static OVERSUBSCRIBED: AtomicBool = AtomicBool::new(true);
 
 /// The job, from the first start of MPI on. It stays after the end.
 #[inline]
 pub fn current() -> Option<&'static Job> {
-    // SAFETY: it is null, or points to a job that is never dropped.
-    unsafe { JOB.load(Ordering::Acquire).as_ref() }
+    JOB.get()
 }
 
 /// Whether the host's ranks outnumber the processors that they may use. It is equal on ranks that
@@ -93,28 +82,12 @@ pub(crate) fn is_oversubscribed() -> bool {
     OVERSUBSCRIBED.load(Ordering::Relaxed)
 }
 
-#[cold]
-pub(crate) fn not_running() -> Error {
-    if fork::is_child() && !is_finalized() {
-        error!(
-            Other,
-            "this process was forked from the rank, and only the rank can communicate"
-        )
-    } else if is_finalized() || current().is_some() && !IS_JOINED.load(Ordering::Acquire) {
-        error!(Other, "MPI has been finalized")
-    } else if let Some(conflict) = rival::find() {
-        error!(Other, "MPI has not been initialized here: {conflict}")
-    } else {
-        error!(Other, "MPI has not been initialized")
-    }
-}
-
 /// The job, unless MPI has not started or has ended.
 #[inline]
 pub fn running() -> Result<&'static Job> {
     current()
-        .filter(|_| IS_JOINED.load(Ordering::Acquire))
-        .ok_or_else(not_running)
+        .filter(|_| member::is_joined())
+        .ok_or_else(phase::not_running)
 }
 
 /// Starts the engine with the job's other ranks, and returns their communicator.
@@ -128,9 +101,8 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     oxmpi_sys::mutex::on_reentry(fail_for_reentry);
     let joining = watch::Joining::begin();
     let (job, link) = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
-    let (is_first, job) = (current().is_none(), &*Box::leak(Box::new(job)));
-    JOB.store(std::ptr::from_ref(job).cast_mut(), Ordering::Release);
-    IS_JOINED.store(true, Ordering::Release);
+    let (is_first, job) = (current().is_none(), JOB.set(job));
+    member::note_joined(job.rank, job.size, job.launcher.clone());
     joining.end(job)?;
     let cpus = topology::affinity().unwrap_or_default();
     let mut limits = Limits::default();
@@ -139,7 +111,8 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     }
     fork::watch_for_children();
     state::favour_this_thread();
-    state::lock().engine = Some(Engine::new(Device::new(link, job.size, limits)));
+    let engine = Engine::new(Device::new(link, job.size, limits));
+    engine::replace(&mut state::lock(), Some(engine));
     Handle::<Datatype>::make_all_predefined();
     let world = comm::of_job(job)?;
     OVERSUBSCRIBED.store(placement::settle(job, &world, &cpus)?, Ordering::Relaxed);
@@ -180,7 +153,6 @@ fn connect(thread_level: ThreadLevel) -> Result<(Job, Link), oxmpi_bootstrap::Er
         slot_pairs: SlotPairs::new(links.bell.segment.clone(), links.bell.place),
         links,
         launcher,
-        _earlier: current(),
     };
     Ok((job, link))
 }
@@ -201,7 +173,8 @@ fn leave() -> Result<()> {
     watch::leave(job, || job.links.close())?;
     let left = job.launcher().finalize();
     left.map_err(|cause| error!(Other, "{cause}"))?;
-    IS_JOINED.store(false, Ordering::Release);
+    member::note_left();
     drop(crate::request::task::take_idle_engine());
+    comm::drop_retired();
     Ok(())
 }

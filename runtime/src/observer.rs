@@ -2,8 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::call::Call;
-use crate::{check, profile};
+use oxmpi_process::call::Call;
+use oxmpi_process::check;
+
+use crate::profile;
 
 /// Set until the first call has found out whether anything is observing.
 static IS_ON: AtomicBool = AtomicBool::new(true);
@@ -35,7 +37,7 @@ pub(crate) fn run<R>(call: &'static Call, body: Option<impl FnOnce() -> R>) -> R
 /// What the observers keep during one call. Each has a field, whose drop is the call's end, so a
 /// C++ exception ends it too.
 struct Visit {
-    _checked: Option<check::Stay>,
+    _checked: Option<check::InCall>,
     _timing: Option<profile::Timing>,
 }
 
@@ -47,7 +49,7 @@ impl Visit {
             IS_ON.store(false, Ordering::Relaxed);
         }
         Self {
-            _checked: check::Stay::begin(call),
+            _checked: check::InCall::begin(call),
             _timing: profile::Timing::begin(call),
         }
     }

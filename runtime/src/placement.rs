@@ -5,10 +5,10 @@
 
 use oxmpi_check::Kind;
 use oxmpi_datatype::Operation;
+use oxmpi_process::Result;
 use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus};
 
-use crate::Result;
 use crate::comm::{self, Comm};
 use crate::job::Job;
 

@@ -7,14 +7,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{Id, Outcome, UnexpectedMessages};
+use oxmpi_objects::state::{self, Locked, State};
+use oxmpi_process::Result;
 use oxmpi_sys::doorbell::Armed;
 
-use crate::engine::Device;
+use crate::engine::{Device, HasEngine};
+use crate::job;
 use crate::p2p::buffering;
 use crate::request::{Request, service, task};
-use crate::state::{self, Locked, State};
 use crate::watch::{self, Awaited};
-use crate::{Result, job};
 
 const MOST_SPINS: u32 = 2048;
 const FEWEST_SPINS: u32 = 8;

@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
+use oxmpi_objects::errhandler::Errhandler;
+use oxmpi_objects::group::{Group, Process};
+use oxmpi_objects::info::Info;
+use oxmpi_objects::{Handle, Object};
+use oxmpi_process::{ErrorClass, Result, error};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::errhandler::Errhandler;
-use crate::group::{Group, Process};
-use crate::info::Info;
+use crate::job;
 use crate::p2p::SendBuffer;
-use crate::{ErrorClass, Handle, Object, Result, error, job};
 
 const LEVEL_KEY: &str = "thread_level";
 const LEVELS: [&str; 4] = [
@@ -27,6 +29,8 @@ pub struct Session {
     /// Gets the errors of the calls that take the session.
     pub errhandler: Mutex<Arc<Errhandler>>,
 }
+
+oxmpi_objects::stored!(Session);
 
 impl Object for Session {
     const KIND: &'static str = "session";

@@ -18,7 +18,7 @@ const HACK: &str = "workspace-hack";
 const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 
 /// The folders of the crates whose top-level modules may not import each other in a cycle.
-const ACYCLIC: &[&str] = &["check", "hydra", "io", "rma"];
+const ACYCLIC: &[&str] = &["check", "hydra", "io", "objects", "process", "rma"];
 
 /// The most lines of source, tests aside, in each of those that is not one of the [`PROGRAMS`].
 const MAX_LINES: usize = 6000;
@@ -38,7 +38,17 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         "check" => &["coll"],
         "watch" => &["env", "sys"],
         "profile" => &["sys"],
-        "runtime" => &["profile/record", "watch", "pmi", "ch3", "check", TRANSPORTS],
+        "process" => &["bootstrap", "datatype", "watch"],
+        "objects" => &["process", "coll"],
+        "runtime" => &[
+            "objects",
+            "profile/record",
+            "watch",
+            "pmi",
+            "ch3",
+            "check",
+            TRANSPORTS,
+        ],
         "rma" | "io" => &["runtime"],
         "mpi" => &["runtime", "rma", "io", "hydra", "abi"],
         "abi" => &["runtime", "rma", "io"],

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxmpi_runtime::comm::{Comm, Comparison};
+use oxmpi_runtime::comm::{self, Comm, Comparison};
 use oxmpi_runtime::info::Info;
 
 use crate::prelude::*;
@@ -23,13 +23,13 @@ const HINTS: [(&str, Option<&str>); 7] = [
 
 #[inline(always)]
 pub fn comm_rank<A: Abi>(comm: CComm<A>, rank: Out<c_int>) -> Result<()> {
-    rank.set(comm.handle()?.rank_and_size()?.0);
+    rank.set(comm::rank_and_size(comm.handle()?)?.0);
     Ok(())
 }
 
 #[inline(always)]
 pub fn comm_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
-    size.set(comm.handle()?.rank_and_size()?.1);
+    size.set(comm::rank_and_size(comm.handle()?)?.1);
     Ok(())
 }
 

@@ -124,8 +124,8 @@ impl<'a, A: Abi> Reports<'a, A> {
         }
         self.first_failure.get_or_insert_with(|| {
             let failure = error!(InStatus, "request {at} of the array failed: {error}");
-            match error.comm() {
-                Some(comm) => failure.on(comm.clone()),
+            match error.target() {
+                Some(target) => failure.with_target(target.clone()),
                 None => failure,
             }
         });

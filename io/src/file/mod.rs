@@ -89,7 +89,7 @@ impl Object for File {
     const CLASS: ErrorClass = ErrorClass::File;
 }
 
-oxmpi_runtime::stored_outside!(File);
+oxmpi_runtime::stored!(File);
 
 impl oxmpi_runtime::watch::Owner for File {
     fn comm(&self) -> &Arc<Comm> {

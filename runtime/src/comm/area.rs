@@ -5,14 +5,14 @@
 //! unfinished. It is then *behind*: its next call writes to memory of its own until that round is
 //! complete, and the others, who find an old tag in it, publish again.
 
-use std::sync::atomic::{
-    AtomicBool, AtomicPtr,
-    Ordering::{Acquire, Relaxed, Release},
-};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Weak};
 
 use oxmpi_check::Label;
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::group::{Group, Process};
+use oxmpi_process::{Result, abort};
 use oxmpi_sys::copy;
 use oxmpi_sys::mutex::Mutex;
 use oxmpi_transport_shm::{MappedArea as Shared, Stamp, Tally};
@@ -21,9 +21,8 @@ use super::channel::or_fail;
 use super::history::{History, is_later};
 use super::mismatch::{self, Fault, Turn};
 use super::mismatch_record;
-use crate::group::{Group, Process};
+use crate::progress;
 use crate::watch::Awaited;
-use crate::{job, progress};
 
 /// The last member to arrive never waits, so it would make no progress in a loop of collectives.
 const ROUNDS_PER_POLL: u32 = 64;
@@ -90,7 +89,7 @@ impl CommArea {
     #[inline(always)]
     pub fn enter(&self) {
         if self.is_in_use.swap(true, Acquire) {
-            job::fail(
+            abort::fail(
                 &"two blocking collectives are under way on one communicator at once; give each thread a communicator of its own",
             );
         }

@@ -7,14 +7,15 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_check::Label;
+use oxmpi_objects::group::Group;
+use oxmpi_process::Result;
 use oxmpi_transport_shm::SlotPair;
 
 use super::Comm;
 use super::area::CommArea;
 use super::meeting::Meeting;
 use super::mismatch::Scene;
-use crate::group::Group;
-use crate::{Result, job};
+use crate::job;
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const AREA_RANKS: RangeInclusive<usize> = 2..=64;

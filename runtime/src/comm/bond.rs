@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use oxmpi_check::Kind;
 use oxmpi_coll::Collective;
+use oxmpi_objects::Handle;
+use oxmpi_objects::group::{Process, other_jobs};
+use oxmpi_process::Result;
 use oxmpi_sys::mutex::Mutex;
 
 use super::{Comm, Members, prepare_to_free};
 use crate::dynamic::Vigil;
-use crate::group::Process;
-use crate::links::strangers;
+use crate::engine::HasEngine;
+use crate::progress;
 use crate::request::Readiness;
-use crate::{Handle, Result, progress};
 
 /// Only a member that dies while it disconnects makes the others wait this long.
 const PARTING_TIME: Duration = Duration::from_secs(10);
@@ -23,16 +25,16 @@ pub struct Bond(Mutex<Vec<Process>>);
 impl Bond {
     pub(super) fn with(members: &Members) -> Self {
         let groups = [&members.local].into_iter().chain(&members.remote);
-        let strangers: Vec<_> = groups.flat_map(|group| strangers::among(group)).collect();
-        strangers::bind(&strangers);
-        Self(Mutex::new(strangers))
+        let outsiders: Vec<_> = groups.flat_map(|group| other_jobs::among(group)).collect();
+        other_jobs::bind(&outsiders);
+        Self(Mutex::new(outsiders))
     }
 
     /// Says whether there was anything to undo.
     fn undo(&self, is_disconnected: bool) -> bool {
-        let strangers = std::mem::take(&mut *self.0.lock());
-        strangers::unbind(&strangers, is_disconnected);
-        !strangers.is_empty()
+        let outsiders = std::mem::take(&mut *self.0.lock());
+        other_jobs::unbind(&outsiders, is_disconnected);
+        !outsiders.is_empty()
     }
 }
 

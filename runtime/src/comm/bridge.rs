@@ -5,14 +5,15 @@
 
 use std::sync::Arc;
 
+use oxmpi_objects::group::Group;
+use oxmpi_process::{Error, ErrorClass, Result, ensure, error};
 use oxmpi_transport::{Card, Name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::meeting::Meeting;
 use super::{Context, Members};
-use crate::group::Group;
-use crate::{Error, ErrorClass, Result, ensure, error, job, links};
+use crate::{job, links};
 
 /// A way from one leader to the other.
 pub trait Bridge {

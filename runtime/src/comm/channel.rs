@@ -10,13 +10,15 @@ use bytemuck::Pod;
 use oxmpi_ch3::{Envelope, Id, SendUntil};
 use oxmpi_coll::{Collective, Exchange, Hosts, inlined};
 use oxmpi_datatype::{Buffer, ReduceOnReceive};
+use oxmpi_objects::group::{Group, Process};
+use oxmpi_objects::state;
+use oxmpi_process::{Result, abort};
 use oxmpi_sys::topology;
 
 use super::area::CallArea;
 use super::mismatch::Turn;
-use crate::engine::Device;
-use crate::group::{Group, Process};
-use crate::{Result, flush, job, state};
+use crate::engine::{Device, HasEngine};
+use crate::{flush, job};
 
 /// One collective call's way to the members of one group.
 ///
@@ -65,7 +67,7 @@ pub fn spread_of(group: &Group) -> Option<Hosts> {
 /// The algorithms cannot stop halfway, and only another thread's finalize makes these calls fail.
 #[inline(always)]
 pub fn or_fail<T>(result: Result<T>) -> T {
-    result.unwrap_or_else(|cause| job::fail(&format_args!("during a collective: {cause}")))
+    result.unwrap_or_else(|cause| abort::fail(&format_args!("during a collective: {cause}")))
 }
 
 #[inline(always)]
@@ -76,7 +78,7 @@ pub fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
 /// Lets the link get ready for a send, while the algorithm finds its way to it.
 #[inline(always)]
 pub fn expect_send() {
-    if let Some(engine) = &mut state::lock().engine {
+    if let Some(engine) = state::lock().running_engine() {
         engine.device.link().intra_node().expect_send();
     }
 }

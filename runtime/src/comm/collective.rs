@@ -9,16 +9,17 @@ use oxmpi_ch3::Envelope;
 use oxmpi_check::{Form, Kind, Label, Member};
 use oxmpi_coll::{Blocks, Collective, Hosts, inlined};
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::group::Group;
+use oxmpi_process::{Result, check};
 
 use super::Comm;
 use super::area::CallArea;
 use super::channel::{Channel, block_on, expect_send, hosts_of, lend, spread_of};
 use super::mismatch::{Scene, Turn};
-use crate::group::Group;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Plan, Request, Start};
-use crate::{Result, check, flush, job, observer, profile};
+use crate::{flush, job, observer, profile};
 
 /// A collective that runs as a task, once or at each start.
 struct Deferred {

@@ -9,15 +9,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use oxmpi_check::{Label, Seal, Traffic};
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
+use oxmpi_process::{Result, check};
 
 use super::Comm;
 use super::channel::{block_on, lend};
 use super::collective::Among;
 use super::mismatch::{Fault, Scene, Turn};
-use crate::check::{self, Watch};
+use crate::checked::Watch;
+use crate::job;
 use crate::request::task::{self, Scope};
 use crate::request::{Request, Watched};
-use crate::{Result, job};
 
 /// The length and the seal of a block.
 type Claim = [u64; 2];

@@ -9,8 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_ch3::Envelope;
-
-use crate::group::Process;
+use oxmpi_objects::group::Process;
 
 const PROCESS_BITS: u32 = 22;
 const USE_BITS: u32 = 2;

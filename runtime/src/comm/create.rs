@@ -7,17 +7,18 @@ use std::sync::atomic::Ordering;
 use bytemuck::{Pod, Zeroable};
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
+use oxmpi_objects::Handle;
+use oxmpi_objects::errhandler::Errhandler;
+use oxmpi_objects::group::Group;
+use oxmpi_objects::info::Info;
+use oxmpi_process::{Result, ensure};
 
 use super::channel::{block_on, lend};
 use super::collective::Among;
 use super::meeting::Meeting;
 use super::{Comm, Context, Members};
-use crate::errhandler::Errhandler;
-use crate::group::Group;
-use crate::info::Info;
 use crate::request::Request;
 use crate::request::task::{self, Scope};
-use crate::{Handle, Result, ensure};
 
 /// What each rank brings to a split.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -150,7 +151,7 @@ impl Comm {
             .processes()
             .position(|process| !self.group.contains(process))
         {
-            Some(rank) => Err(crate::error!(
+            Some(rank) => Err(oxmpi_process::error!(
                 Group,
                 "rank {rank} of the group is not in the communicator"
             )),

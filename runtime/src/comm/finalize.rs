@@ -9,13 +9,16 @@ use oxmpi_check::{Form, Kind, Label};
 use oxmpi_coll::Collective;
 use oxmpi_datatype::Operation;
 use oxmpi_env::settings::Checks;
+use oxmpi_objects::group::Process;
+use oxmpi_objects::{Handle, op, state};
+use oxmpi_process::{Result, check, error};
 
 use super::history::{FINALIZE_TAG, LEAVING_TAG, form_of};
 use super::mismatch::{Fault, Scene, Turn};
 use super::mismatch_record::Sightings;
 use super::{Comm, Context, Meeting, lend};
-use crate::group::Process;
-use crate::{Result, check, error, op, profile, progress, state};
+use crate::engine::HasEngine;
+use crate::{profile, progress};
 
 /// Waits until every rank is in `MPI_Finalize`, and gives the meeting for what else they do there.
 /// Peers may need this rank until then, to move a message or to answer a cancellation.
@@ -70,7 +73,7 @@ fn find_leftover() -> Result<Option<String>> {
     (state.engine()?.device.labelled_messages())
         .filter(|message| !Context::is_point_to_point(message.envelope.context))
         .for_each(|message| sightings.add_message(message));
-    let comms: Vec<Arc<Comm>> = state.tables.comms.objects().cloned().collect();
+    let comms: Vec<Arc<Comm>> = Handle::<Comm>::all_in(&state).cloned().collect();
     drop(state);
     let mut warning = None;
     for comm in comms {

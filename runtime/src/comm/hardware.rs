@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
+use oxmpi_objects::Handle;
+use oxmpi_objects::info::Info;
+use oxmpi_process::Result;
 use oxmpi_sys::topology::{self, Level};
 
 use super::Comm;
 use super::collective::Among;
-use crate::info::Info;
-use crate::{Handle, Result, job};
+use crate::job;
 
 /// A job, a host of that job, and a part of that host.
 type Place = [u64; 3];

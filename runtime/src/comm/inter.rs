@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
+use oxmpi_objects::Handle;
+use oxmpi_objects::errhandler::Errhandler;
+use oxmpi_objects::group::{Group, Process};
+use oxmpi_process::{ErrorClass, Result, ensure};
 
 use super::bridge::{Bridge, cross};
 use super::channel::lend;
 use super::create::tag_of;
 use super::meeting::Meeting;
 use super::{Comm, Context, Members};
-use crate::errhandler::Errhandler;
-use crate::group::{Group, Process};
-use crate::{ErrorClass, Handle, Result, ensure, job};
+use crate::job;
 
 const LABEL: Label = Label::bare(Kind::Other);
 

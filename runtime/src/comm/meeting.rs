@@ -5,11 +5,11 @@ use oxmpi_ch3::Envelope;
 use oxmpi_check::Label;
 use oxmpi_coll::{Blocks, Collective, Operator, Reduction, Root};
 use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
+use oxmpi_objects::group::Group;
+use oxmpi_process::Result;
 
 use super::channel::{Channel, block_on, lend, spread_of};
 use super::mismatch::{Scene, Turn};
-use crate::Result;
-use crate::group::Group;
 
 /// Where the members of a group meet when not all of a communicator takes part.
 #[derive(Clone, Copy)]

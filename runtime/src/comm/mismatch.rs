@@ -8,23 +8,26 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use oxmpi_ch3::{Envelope, Id, Outcome};
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::inlined;
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::group::{Group, Process};
+use oxmpi_objects::op;
+use oxmpi_process::{Error, ErrorClass, Result};
 use oxmpi_transport_shm::Stamp;
 
 use super::channel::{self, or_fail, with_device};
 use super::history::{NOTICE_TAG, form_of};
 use super::{Comm, mismatch_record};
-use crate::group::{Group, Process};
 use crate::p2p::Status;
 use crate::request::Completion;
 use crate::request::task::{self, Scope};
-use crate::{Error, ErrorClass, Result, flush, job, op, progress, watch};
+use crate::{flush, job, progress, watch};
 
 /// A notice goes in one frame.
 const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
@@ -380,7 +383,7 @@ impl Turn {
                 ref expected,
             } => {
                 let peer = scene.who(peer);
-                return crate::error!(
+                return oxmpi_process::error!(
                     Type,
                     "the type signatures of {mine} on {place} differ: {peer} gives {given}, and {me} expects {expected}"
                 );

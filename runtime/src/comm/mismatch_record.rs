@@ -8,14 +8,16 @@ use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{Envelope, Unreceived};
 use oxmpi_check::{Form, Label};
+use oxmpi_objects::group::Process;
+use oxmpi_objects::{Handle, state};
 use oxmpi_sys::mutex::Mutex;
 
 use super::area::CommArea;
 use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};
 use super::mismatch::{Fault, Scene, Turn};
 use super::{Comm, Context};
-use crate::group::Process;
-use crate::{progress, state};
+use crate::engine::HasEngine;
+use crate::progress;
 
 /// A context and a tag.
 type Call = (u64, u32);
@@ -130,7 +132,7 @@ pub fn look() {
         }
     }
     let mut state = state::lock();
-    let Some(device) = state.engine.as_mut().map(|engine| &mut engine.device) else {
+    let Some(device) = state.running_engine().map(|engine| &mut engine.device) else {
         return;
     };
     let is_collective = |envelope: Envelope| !Context::is_point_to_point(envelope.context);
@@ -162,7 +164,7 @@ pub fn look() {
     if !waits.is_empty() || !mismatched.is_empty() {
         progress::wake_other_threads();
     }
-    let comms = state.tables.comms.objects();
+    let comms = Handle::<Comm>::all_in(&state);
     let comms = comms.filter(|comm| sightings.contradictions(comm).next().is_some());
     let comms: Vec<_> = comms.cloned().collect();
     drop(state);

@@ -9,6 +9,7 @@ mod collective;
 mod compare;
 mod context;
 mod create;
+pub mod errors;
 pub(crate) mod finalize;
 mod hardware;
 mod history;
@@ -19,10 +20,26 @@ pub(crate) mod mismatch_record;
 mod ranks;
 mod steps;
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use oxmpi_objects::attribute::Attributes;
+use oxmpi_objects::errhandler::Errhandler;
+use oxmpi_objects::group::{Group, Likeness, Process};
+use oxmpi_objects::handle::Slot;
+use oxmpi_objects::info::Info;
+use oxmpi_objects::state::{self, Guarded, State};
+use oxmpi_objects::{Handle, Object};
+use oxmpi_process::{ErrorClass, Result, ensure};
 use oxmpi_sys::mutex::Mutex;
+
+use crate::engine::HasEngine;
+use crate::job::Job;
+use crate::p2p::SendBuffer;
+use crate::session::{ProcessSet, Session};
+use crate::tools::event;
+use crate::topology::Topology;
 
 pub(crate) use area::CommArea;
 pub use bond::disconnect;
@@ -31,24 +48,13 @@ pub(crate) use channel::lend;
 pub use collective::Lax;
 pub(crate) use context::{Context, MAX_PROCESSES};
 pub use create::from_group;
+pub use errors::of_error;
 pub use hardware::{SplitType, bindings};
 pub use inter::from_groups;
 pub(crate) use meeting::Meeting;
 pub use oxmpi_check::Kind;
+pub use ranks::rank_and_size;
 pub use steps::Steps;
-
-use crate::attribute::Attributes;
-use crate::errhandler::Errhandler;
-use crate::group::{Group, Likeness, Process};
-use crate::handle::Slot;
-use crate::info::Info;
-use crate::job::Job;
-use crate::p2p::SendBuffer;
-use crate::session::{ProcessSet, Session};
-use crate::state;
-use crate::tools::event;
-use crate::topology::Topology;
-use crate::{ErrorClass, Handle, Object, Result, ensure};
 
 /// `MPI_COMM_WORLD`.
 pub const WORLD: Handle<Comm> = Handle::from_index(0);
@@ -81,12 +87,15 @@ pub struct Comm {
     pub attributes: Attributes,
 }
 
+oxmpi_objects::stored!(Comm);
+
 impl Object for Comm {
     const KIND: &'static str = "communicator";
     const CLASS: ErrorClass = ErrorClass::Comm;
     const PREDEFINED: u32 = 2;
 
-    fn publish(Slot(handle, comm): Slot<Self>) {
+    fn publish(slot: Slot<Self>) {
+        let (handle, comm) = slot.parts();
         ranks::publish(handle, comm);
     }
 }
@@ -205,7 +214,7 @@ impl Comm {
 
     /// The session that it was made in, while that is open.
     pub fn session(&self) -> Option<Arc<Session>> {
-        self.group.session()
+        self.group.session()?.downcast().ok()
     }
 
     /// Whether it joins two groups.
@@ -246,7 +255,8 @@ pub(crate) fn define_world_and_self(world: Arc<Comm>) -> Result<()> {
     ] {
         comm.handle.get_or_init(|| handle);
         *comm.name.lock() = name.into();
-        handle.define(&comm);
+        // SAFETY: communicators are defined here.
+        unsafe { handle.define(&comm) };
     }
     Ok(())
 }
@@ -279,7 +289,7 @@ fn prepare_to_free(handle: Handle<Comm>) -> Result<Arc<Comm>> {
 /// Ends a communicator's handle. Operations under way on it go on, and unreceived messages are harmless.
 pub fn free(handle: Handle<Comm>) -> Result<()> {
     /// A pending transfer on a communicator freed longer ago reports to `MPI_COMM_SELF`'s handler.
-    const RETIRED: usize = 64;
+    const MOST_RETIRED: usize = 64;
     let comm = prepare_to_free(handle)?;
     handle.remove()?;
     if state::lock().engine()?.device.transfers() > 0 {
@@ -287,8 +297,8 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
         let stand_in = comm.child(comm.context(), comm.members());
         stand_in.handle.get_or_init(|| handle);
         let mut state = state::lock();
-        let retired = &mut state.engine()?.retired;
-        retired.truncate(RETIRED - 1);
+        let retired = RETIRED.get_mut(&mut state);
+        retired.truncate(MOST_RETIRED - 1);
         retired.push_front(stand_in);
     }
     Ok(())
@@ -296,9 +306,27 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
 
 /// The communicator that a point-to-point message belongs to. It is slow, and meant for errors.
 pub(crate) fn with_context(context: u64) -> Option<Arc<Comm>> {
-    let state = state::lock();
-    let retired = state.engine.iter().flat_map(|engine| &engine.retired);
-    (state.tables.comms.objects().chain(retired))
+    all(&state::lock())
         .find(|comm| comm.context().point_to_point() == context)
         .cloned()
+}
+
+/// Undoes [`define_world_and_self`].
+pub(crate) fn undefine_world_and_self() {
+    // SAFETY: communicators are defined here.
+    drop(unsafe { (SELF.undefine(), WORLD.undefine()) });
+}
+
+/// Communicators that were freed while transfers were pending, which may yet need their error handlers.
+static RETIRED: Guarded<VecDeque<Arc<Comm>>> = Guarded::new(VecDeque::new());
+
+/// The communicators that have a handle, and then those that were freed lately.
+pub(crate) fn all(state: &State) -> impl Iterator<Item = &Arc<Comm>> {
+    Handle::all_in(state).chain(RETIRED.get(state))
+}
+
+/// Drops the freed communicators, once no transfer is left that could fail.
+pub(crate) fn drop_retired() {
+    let retired = std::mem::take(RETIRED.get_mut(&mut state::lock()));
+    drop(retired);
 }

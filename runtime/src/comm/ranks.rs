@@ -3,8 +3,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use oxmpi_objects::Handle;
+use oxmpi_process::Result;
+
 use super::Comm;
-use crate::{Handle, Result};
 
 /// By handle, the size in the high half and the rank in the low one, or 0 for a handle not in use.
 static TABLE: boxcar::Vec<AtomicU64> = boxcar::Vec::new();
@@ -19,13 +21,14 @@ pub(super) fn publish(handle: Handle<Comm>, comm: Option<&Comm>) {
     TABLE[index].store(word, Relaxed);
 }
 
-impl Handle<Comm> {
-    /// [`Comm::rank`] and [`Comm::size`]. A signal handler may ask.
-    #[inline(always)]
-    pub fn rank_and_size(self) -> Result<(usize, usize)> {
-        match TABLE.get(self.index() as usize).map(|it| it.load(Relaxed)) {
-            Some(word @ 1..) => Ok((word as u32 as usize, (word >> 32) as usize)),
-            _ => Err(self.invalid()),
-        }
+/// [`Comm::rank`] and [`Comm::size`]. A signal handler may ask.
+#[inline(always)]
+pub fn rank_and_size(handle: Handle<Comm>) -> Result<(usize, usize)> {
+    match TABLE
+        .get(handle.index() as usize)
+        .map(|it| it.load(Relaxed))
+    {
+        Some(word @ 1..) => Ok((word as u32 as usize, (word >> 32) as usize)),
+        _ => Err(handle.invalid()),
     }
 }

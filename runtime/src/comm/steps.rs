@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
+use oxmpi_process::Result;
 
 use super::Comm;
 use super::channel::block_on;
 use super::collective::Among;
-use crate::Result;
 use crate::p2p::Status;
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Request};

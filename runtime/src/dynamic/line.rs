@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{MsgFlags, recv, send};
+use oxmpi_process::{Error, ErrorClass, Result};
 
 use crate::comm::Bridge;
+use crate::progress;
 use crate::watch::{self, Awaited};
-use crate::{Error, ErrorClass, Result, progress};
 
 /// Starts each message, so that a peer which is not this release of oxmpi is told from one that is.
 const MARK: &[u8] = concat!("oxmpi ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();

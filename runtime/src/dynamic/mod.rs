@@ -12,17 +12,18 @@ use std::time::Duration;
 
 use nix::sys::socket::{SockType, getsockopt, sockopt};
 use oxmpi_env::settings;
+use oxmpi_objects::Handle;
+use oxmpi_objects::info::Info;
+use oxmpi_process::{Error, ErrorClass, Result, ensure, error};
+
+use crate::comm::{self, Comm};
+use line::Line;
+use port_name::PortName;
 
 pub(crate) use line::Vigil;
 pub use names::{lookup, publish, unpublish};
 pub(crate) use spawn::meet_parent;
 pub use spawn::{Program, parent};
-
-use crate::comm::{self, Comm};
-use crate::info::Info;
-use crate::{Error, ErrorClass, Handle, Result, ensure, error};
-use line::Line;
-use port_name::PortName;
 
 /// MPICH's names for [`settings::CONNECT_TIMEOUT`].
 const MPICH_TIMEOUTS: [&str; 2] = [

@@ -14,14 +14,15 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags};
 use oxmpi_env::settings;
+use oxmpi_objects::info::Info;
+use oxmpi_process::{Result, error};
 use oxmpi_sys::mutex::Mutex;
 use oxmpi_sys::{interfaces, sentinel};
 use socket2::{SockRef, Socket};
 
 use super::line::{Vigil, receive_some};
 use super::port_name::{Password, PortName};
-use crate::info::Info;
-use crate::{Result, error, job};
+use crate::job;
 
 /// Past this many callers that have yet to say a password, the oldest is dropped.
 const MOST_SILENT: usize = 64;

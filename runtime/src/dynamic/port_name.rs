@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::net::IpAddr;
 
-use crate::{Result, error};
+use oxmpi_process::{Result, error};
 
 /// What `MPI_MAX_PORT_NAME` leaves room for in either ABI.
 const LONGEST: usize = 255;
@@ -98,7 +98,7 @@ mod tests {
         ] {
             assert_eq!(
                 PortName::decode(text.as_bytes()).unwrap_err().class(),
-                crate::ErrorClass::Port
+                oxmpi_process::ErrorClass::Port
             );
         }
     }

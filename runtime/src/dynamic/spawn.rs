@@ -5,6 +5,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::{Arc, Weak};
 
 use oxmpi_bootstrap::Command;
+use oxmpi_objects::Handle;
+use oxmpi_objects::info::Info;
+use oxmpi_process::{ErrorClass, Result, ensure, error};
 use oxmpi_sys::mutex::Mutex;
 use socket2::Socket;
 
@@ -12,8 +15,7 @@ use super::line::Line;
 use super::port::{self, Port};
 use super::port_name::PortName;
 use crate::comm::{Comm, MAX_PROCESSES};
-use crate::info::Info;
-use crate::{ErrorClass, Handle, Result, ensure, error, job};
+use crate::job;
 
 /// The hints that launchers are given.
 const HINTS: [&str; 5] = ["arch", "host", "hostfile", "hosts", "path"];

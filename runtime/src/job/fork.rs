@@ -1,16 +1,16 @@
 //! A child that a rank forks shares the rank's links, and must not speak through them.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{observer, state};
+use oxmpi_objects::state;
+use oxmpi_process::member;
 
-static IS_CHILD: AtomicBool = AtomicBool::new(false);
+use crate::{engine, observer};
 
 /// Has any later child of this process take the observers' slow path at its next call.
 pub(super) fn watch_for_children() {
     extern "C" fn in_child() {
-        IS_CHILD.store(true, Ordering::Relaxed);
+        member::note_forked();
         observer::turn_on();
     }
 
@@ -21,15 +21,10 @@ pub(super) fn watch_for_children() {
     });
 }
 
-/// Whether this process is a child that a rank has forked.
-pub fn is_child() -> bool {
-    IS_CHILD.load(Ordering::Relaxed)
-}
-
 /// Leaves a child with no engine, so that it can still ask its rank but cannot communicate.
 pub(crate) fn disown_if_child() {
-    if is_child() {
+    if member::is_child() {
         // Closing the links would tell the peers that the rank has gone.
-        std::mem::forget(state::lock().engine.take());
+        std::mem::forget(engine::replace(&mut state::lock(), None));
     }
 }

@@ -3,25 +3,17 @@
 //! The first user joins, together with the job's other ranks. Sessions end at different times on
 //! different ranks, and more may follow, so after one the process stays joined until it exits.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::sys::pthread::{Pthread, pthread_self};
+use oxmpi_process::phase::{self, ThreadLevel};
+use oxmpi_process::{Result, abort, check, error, member};
 use oxmpi_sys::mutex::{Mutex, MutexGuard};
 
-use super::{ThreadLevel, fail, fork, join, leave, not_running, running};
+use super::{join, leave, running};
 use crate::comm::{self, Comm};
-use crate::{Result, check, ensure, error, progress, watch};
-
-const UNSTARTED: u8 = 0;
-const STARTING: u8 = 1;
-const RUNNING: u8 = 2;
-const FINALIZED: u8 = 3;
-
-/// Of [`init`] and [`finalize`], which sessions do not affect.
-static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
-/// Not Rust's handle, whose memory the main thread never frees.
-static MAIN_THREAD: OnceLock<(Pthread, ThreadLevel)> = OnceLock::new();
+use crate::engine::HasEngine;
+use crate::{progress, watch};
 
 static USERS: Mutex<Users> = Mutex::new(Users {
     world: None,
@@ -45,7 +37,7 @@ impl Users {
     }
 
     fn is_idle(&self) -> bool {
-        self.sessions == 0 && PHASE.load(Ordering::Acquire) != RUNNING
+        self.sessions == 0 && !phase::is_running()
     }
 
     fn leave(&mut self) -> Result<()> {
@@ -53,41 +45,13 @@ impl Users {
     }
 }
 
-/// Whether [`init`] has succeeded. It stays true after finalize.
-pub fn is_initialized() -> bool {
-    PHASE.load(Ordering::Acquire) >= RUNNING
-}
-
-/// Whether [`finalize`] has finished.
-pub fn is_finalized() -> bool {
-    PHASE.load(Ordering::Acquire) == FINALIZED
-}
-
-/// The level given to [`init`]. Sessions alone allow any use of threads.
-pub fn thread_level() -> Result<ThreadLevel> {
-    running()?;
-    Ok(MAIN_THREAD
-        .get()
-        .map_or(ThreadLevel::Multiple, |&(_, level)| level))
-}
-
-/// Whether this thread called [`init`].
-pub fn is_main_thread() -> Result<bool> {
-    running()?;
-    Ok(MAIN_THREAD
-        .get()
-        .is_some_and(|&(main, _)| main == pthread_self()))
-}
-
 /// Joins the job and defines `MPI_COMM_WORLD`. Returns the thread level provided, which is the one
 /// asked for.
 pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
-    let first = PHASE.compare_exchange(UNSTARTED, STARTING, Ordering::AcqRel, Ordering::Acquire);
-    ensure!(first.is_ok(), Other, "MPI can be initialized only once");
+    phase::begin_init()?;
     let mut users = USERS.lock();
     comm::define_world_and_self(users.join(thread_level)?)?;
-    MAIN_THREAD.get_or_init(|| (pthread_self(), thread_level));
-    PHASE.store(RUNNING, Ordering::Release);
+    phase::end_init(thread_level);
     Ok(thread_level)
 }
 
@@ -95,19 +59,19 @@ pub fn init(thread_level: ThreadLevel) -> Result<ThreadLevel> {
 pub fn finalize() -> Result<()> {
     // Programs seldom look at this result, and the launcher would see only a rank that exits early.
     try_to_finalize().inspect_err(|cause| {
-        if let (Ok(job), false) = (running(), fork::is_child()) {
+        if let (Ok(job), false) = (running(), member::is_child()) {
             job.launcher().report_failed_finalize(&cause.to_string());
         }
     })
 }
 
 fn try_to_finalize() -> Result<()> {
-    if PHASE.load(Ordering::Acquire) != RUNNING {
-        return Err(not_running());
+    if !phase::is_running() {
+        return Err(phase::not_running());
     }
-    if fork::is_child() {
+    if member::is_child() {
         // An exit handler that the child has inherited may call this.
-        PHASE.store(FINALIZED, Ordering::Release);
+        phase::end_finalize();
         return Ok(());
     }
     let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
@@ -115,7 +79,7 @@ fn try_to_finalize() -> Result<()> {
     let world = comm::WORLD.get()?;
     let meeting = comm::finalize::meet(&world, &mut open_sessions)?;
     if check::is_on() && open_sessions == [0] {
-        check::leaks::report(meeting)?;
+        crate::checked::leaks::report(meeting)?;
     }
     let agreed = comm::finalize::check_leftovers(meeting);
     drop(world);
@@ -130,8 +94,9 @@ fn try_to_finalize() -> Result<()> {
         .into_iter()
         .chain([agreed])
         .collect::<Result<()>>()?;
-    PHASE.store(FINALIZED, Ordering::Release);
-    drop((users, comm::SELF.undefine(), comm::WORLD.undefine()));
+    phase::end_finalize();
+    drop(users);
+    comm::undefine_world_and_self();
     Ok(())
 }
 
@@ -147,7 +112,7 @@ pub fn open_session() -> Result<()> {
 pub fn close_session() -> Result<()> {
     let mut users = USERS.lock();
     users.sessions -= 1;
-    if !users.is_idle() || fork::is_child() {
+    if !users.is_idle() || member::is_child() {
         return Ok(());
     }
     progress::wait_until(None, |state| {
@@ -164,7 +129,7 @@ pub fn close_session() -> Result<()> {
 static HAS_EXIT_HANDLER: AtomicBool = AtomicBool::new(false);
 
 fn users_at_exit() -> Option<MutexGuard<'static, Users>> {
-    let is_wanted = HAS_EXIT_HANDLER.load(Ordering::Relaxed) && !fork::is_child();
+    let is_wanted = HAS_EXIT_HANDLER.load(Ordering::Relaxed) && !member::is_child();
     is_wanted.then(|| USERS.try_lock())?
 }
 
@@ -174,7 +139,7 @@ fn leave_at_exit() -> Result<()> {
         if let Some(mut users) = users_at_exit() {
             users.is_exiting = true;
             if users.is_idle() {
-                users.leave().unwrap_or_else(|cause| fail(&cause));
+                users.leave().unwrap_or_else(|cause| abort::fail(&cause));
             }
         }
     }
@@ -190,7 +155,7 @@ fn leave_at_exit() -> Result<()> {
 /// one of its libraries never ends its session.
 extern "C" fn forgive_open_sessions() {
     if let Some(_users) = users_at_exit()
-        && is_finalized()
+        && phase::is_finalized()
         && let Ok(job) = running()
     {
         // Peers would take a network that just vanishes for a dead rank's, and might miss frames.

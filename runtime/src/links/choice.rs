@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oxmpi_env::settings;
+use oxmpi_process::phase::{self, ThreadLevel};
+use oxmpi_process::{Result, ensure, host};
 use oxmpi_transport::{Card, Component, Fault, Opened, Peers, Selection, Setup, Threads};
 use parking_lot::Mutex;
 
 use super::roster::Roster;
-use crate::job::ThreadLevel;
-use crate::{Result, ensure, host, job};
 
 /// The transport within a host. It is no component, because its path is inlined.
 pub(super) const SHM: &str = "shm";
@@ -41,7 +41,7 @@ pub fn transports() -> Vec<&'static str> {
 pub fn add_transport(component: Arc<dyn Component>) -> Result<()> {
     let name = component.name();
     ensure!(
-        !job::is_initialized(),
+        !phase::is_initialized(),
         Other,
         "the transport {name} must be added before MPI is initialized"
     );

@@ -2,7 +2,7 @@
 
 mod choice;
 mod roster;
-pub(crate) mod strangers;
+
 pub(crate) mod vendors;
 
 use std::sync::Arc;
@@ -11,6 +11,11 @@ use std::time::Duration;
 
 use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Device;
+use oxmpi_objects::group::{Group, Process, other_jobs};
+use oxmpi_objects::state;
+use oxmpi_process::member::Launcher;
+use oxmpi_process::phase::ThreadLevel;
+use oxmpi_process::{Result, abort, ensure, error};
 use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::fd_watcher::FdWatcher;
 use oxmpi_transport::{Directory, Fault, Networks, Observer, Opened, Peer, Switch, Wake};
@@ -18,15 +23,14 @@ use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
 use oxmpi_watch::NAP;
 use parking_lot::Mutex;
 
+use crate::engine::HasEngine;
+use crate::job::{self, Job};
+use crate::{comm, progress};
 use choice::{Choice, Narrator, SHM};
-pub use choice::{add_transport, transports};
-pub use oxmpi_transport::{Card, Name};
-pub(crate) use roster::Launcher;
 use roster::{CARD_KEY, Roster};
 
-use crate::group::{Group, Process};
-use crate::job::{self, Job, ThreadLevel};
-use crate::{Result, comm, ensure, error, progress, state};
+pub use choice::{add_transport, transports};
+pub use oxmpi_transport::{Card, Name};
 
 pub(crate) type Link = Switch<ShmLink>;
 
@@ -171,7 +175,7 @@ impl Links {
     /// Arms the networks. Returns how long a sleep may last, if that is limited.
     fn arm(&self) -> Result<Option<Duration>, Fault> {
         let mut state = state::lock();
-        let link = state.engine.as_mut().map(|engine| engine.device.link());
+        let link = state.running_engine().map(|engine| engine.device.link());
         let mut limits = Vec::new();
         for wake in link
             .and_then(Link::networks)
@@ -314,7 +318,7 @@ pub fn introduce(processes: Vec<(Name, Card)>) -> Result<Group> {
             roster.assign(peer, name, card);
             device.link().forget(peer);
             device.forget(peer);
-            strangers::forget(peer as Process);
+            other_jobs::forget(peer as Process);
             peer
         } else {
             let (peer, limit) = (roster.len(), comm::MAX_PROCESSES);
@@ -340,7 +344,7 @@ fn next_forgettable(
     searched: &mut Process,
 ) -> Option<Peer> {
     // Higher numbers may be left from before `MPI_Finalize`, if a session has since joined anew.
-    while let Some((process, may_send)) = strangers::next_unused(*searched)
+    while let Some((process, may_send)) = other_jobs::next_unused(*searched)
         && (process as Peer) < roster.len()
     {
         *searched = process + 1;
@@ -348,7 +352,7 @@ fn next_forgettable(
         let (sent, received) = device.link().tallies()?;
         if may_send && sent.of(peer) + received.of(peer) == 0 {
             // Only the end of a link would show that it has left, and it has none.
-            strangers::keep(process);
+            other_jobs::keep(process);
         } else if device.can_forget(peer) && device.link().networks()?.can_forget(peer) {
             return Some(peer);
         }
@@ -386,5 +390,5 @@ pub(crate) fn has_networks() -> bool {
 pub(crate) fn fail(fault: &Fault) -> ! {
     // If the peer has died, the launcher knows why, and its message should be the first.
     std::thread::sleep(Duration::from_millis(500));
-    job::fail(fault)
+    abort::fail(fault)
 }

@@ -4,21 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oxmpi_bootstrap::Bootstrap;
+use oxmpi_objects::group::other_jobs;
+use oxmpi_process::Result;
+use oxmpi_process::member::Launcher;
 use oxmpi_transport::{Card, Component, Directory, Fault, Name, Peer};
 use oxmpi_transport_tcp::{Inquiry, Tcp};
 use parking_lot::{Mutex, RwLock};
 
 pub(super) const CARD_KEY: &str = "card";
 
-pub type Launcher = Arc<Mutex<Box<dyn Bootstrap>>>;
-
 #[derive(Default)]
 struct Known {
     /// Those read or given so far.
     cards: BTreeMap<Peer, Arc<Card>>,
     /// By peer, from the end of the job on.
-    strangers: Vec<Name>,
+    outsiders: Vec<Name>,
     numbers: BTreeMap<Name, Peer>,
 }
 
@@ -56,7 +56,7 @@ impl Roster {
 
     /// How many peers have a number.
     pub(super) fn len(&self) -> usize {
-        self.hosts.len() + self.known.read().strangers.len()
+        self.hosts.len() + self.known.read().outsiders.len()
     }
 
     /// Gives a process the number `peer`, which is the next one or that of a process to be forgotten.
@@ -64,9 +64,9 @@ impl Roster {
     pub(super) fn assign(&self, peer: Peer, name: Name, card: Card) {
         self.inquiries.lock().remove(&peer);
         let known = &mut *self.known.write();
-        match known.strangers.get_mut(peer - self.hosts.len()) {
+        match known.outsiders.get_mut(peer - self.hosts.len()) {
             Some(old) => _ = known.numbers.remove(&std::mem::replace(old, name)),
-            None => known.strangers.push(name),
+            None => known.outsiders.push(name),
         }
         known.numbers.insert(name, peer);
         known.cards.insert(peer, card.into());
@@ -84,7 +84,7 @@ impl Directory for Roster {
 
     fn name(&self, peer: Peer) -> Name {
         match peer.checked_sub(self.hosts.len()) {
-            Some(stranger) => self.known.read().strangers[stranger],
+            Some(outsider) => self.known.read().outsiders[outsider],
             None => Name {
                 job: self.job.get().copied().unwrap_or_default(),
                 rank: peer as u32,
@@ -101,7 +101,7 @@ impl Directory for Roster {
     }
 
     fn has_parted(&self, peer: Peer) -> bool {
-        peer >= self.hosts.len() && !super::strangers::is_bound_to(peer as u32)
+        peer >= self.hosts.len() && !other_jobs::is_bound_to(peer as u32)
     }
 
     fn is_stopped(&self, peer: Peer, timeout: Duration) -> bool {

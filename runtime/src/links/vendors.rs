@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_process::Result;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 
 /// Every vendor's transport. One that is not built in keeps its name, so that the same settings are

@@ -8,13 +8,16 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Poll, Waker};
 
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::state;
+use oxmpi_process::{Result, check, ensure, error};
 use parking_lot::Mutex;
 
 use super::{Status, Step, checked};
 use crate::comm::Comm;
+use crate::engine::HasEngine;
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Request};
-use crate::{Result, check, ensure, error, flush, progress, state};
+use crate::{flush, progress};
 
 /// A copy of a buffer's bytes.
 pub(super) struct Packed(Vec<u8>);

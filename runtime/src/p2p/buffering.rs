@@ -7,11 +7,12 @@
 
 use std::time::{Duration, Instant};
 
+use oxmpi_objects::state;
 use oxmpi_sys::quota::{self, Memory};
 use oxmpi_watch::Question;
 
-use crate::engine::Engine;
-use crate::{job, progress, state, watch};
+use crate::engine::{Engine, HasEngine};
+use crate::{job, progress, watch};
 
 /// How long senders wait for a rank that receives nothing before its pool starts to grow.
 const DELAY: Duration = Duration::from_secs(10);
@@ -61,7 +62,7 @@ fn grow_slowly(engine: &mut Engine) -> bool {
 /// senders have been starved and the wait must wake by itself.
 pub(crate) fn before_sleep() -> bool {
     let mut state = state::lock();
-    let Some(engine) = (state.engine.as_mut()).filter(|it| it.device.has_starved_sender()) else {
+    let Some(engine) = (state.running_engine()).filter(|it| it.device.has_starved_sender()) else {
         return false;
     };
     let is_stuck =

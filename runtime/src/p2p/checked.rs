@@ -5,15 +5,17 @@ use std::sync::Arc;
 use oxmpi_ch3::{Envelope, Id, Outcome};
 use oxmpi_check::Seal;
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::{Handle, state};
+use oxmpi_process::check::call;
+use oxmpi_process::{Result, ensure};
 
 use super::buffered::{self, Packed};
 use super::{Data, Dest, Exchange, Mode, Source, Status, Step, Tag, completion_of, sending};
-use crate::check::{Watch, call, leaks};
+use crate::checked::{Watch, leaks};
 use crate::comm::Comm;
-use crate::engine::Engine;
+use crate::engine::{Engine, HasEngine};
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Plan, Request, Watched, service};
-use crate::{Handle, Result, ensure, state};
 
 /// How long a send has its buffer.
 #[derive(Clone, Copy, PartialEq)]

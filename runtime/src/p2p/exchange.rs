@@ -2,15 +2,17 @@
 
 use oxmpi_ch3::Id;
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::Handle;
+use oxmpi_objects::state::{self, State};
+use oxmpi_process::{Result, abort};
 
 use super::buffered::Packed;
 use super::step::completion_of;
 use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, overlap, resolve, sending};
 use crate::comm::Comm;
+use crate::engine::HasEngine;
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Request, service};
-use crate::state::{self, State};
-use crate::{Handle, Result, job};
 
 /// The arguments of a send-receive.
 #[derive(Clone, Copy)]
@@ -73,8 +75,14 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
 /// call, and `mpiexec --check` reports it, but programs make it and mean `MPI_Sendrecv_replace`.
 #[inline(never)]
 fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -> Option<Packed> {
-    let datatypes = both.map(|data| state.tables.datatypes.get(data.datatype).ok());
-    let elements = |at: usize| Some((both[at].parts().0, both[at].count, datatypes[at]?.layout()));
+    let datatypes = both.map(|data| data.parts().2.get_in(state).ok());
+    let elements = |at: usize| {
+        Some((
+            both[at].parts().0,
+            both[at].parts().1,
+            datatypes[at]?.layout(),
+        ))
+    };
     if into.is_empty() || !overlap::bounds_meet([elements(0)?, elements(1)?]) {
         return None;
     }
@@ -83,8 +91,11 @@ fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -
         return None;
     }
     // The send has begun, so the call cannot be refused any more.
-    let copy = Packed::of(&data).unwrap_or_else(|error| job::fail(&error));
-    state.engine.as_mut()?.device.send_from(send, copy.buffer());
+    let copy = Packed::of(&data).unwrap_or_else(|error| abort::fail(&error));
+    state
+        .running_engine()?
+        .device
+        .send_from(send, copy.buffer());
     Some(copy)
 }
 

@@ -12,21 +12,24 @@ mod step;
 
 use std::sync::Arc;
 
-pub use arguments::{Data, Dest, Source, Status, Tag};
-pub use buffered::{Attachment, SendBuffer};
-pub(crate) use checked::verify;
-pub use exchange::{Exchange, send_receive, start_send_receive};
-pub use probe::{Message, Patience, claim, probe};
-pub(crate) use step::{Step, completion_of};
-
 use oxmpi_ch3::SendUntil;
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::Handle;
+use oxmpi_objects::state::{self, State};
+use oxmpi_process::{Result, check};
 
 use self::checked::Span;
 use crate::comm::Comm;
+use crate::engine::HasEngine;
 use crate::request::{Plan, Request};
-use crate::state::{self, State};
-use crate::{Handle, Result, check};
+
+pub use arguments::{Dest, Source, Status, Tag};
+pub use buffered::{Attachment, SendBuffer};
+pub(crate) use checked::verify;
+pub use exchange::{Exchange, send_receive, start_send_receive};
+pub use oxmpi_objects::datatype::Data;
+pub use probe::{Message, Patience, claim, probe};
+pub(crate) use step::{Step, completion_of};
 
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
@@ -45,8 +48,8 @@ pub enum Mode {
 /// A call's communicator and bytes, checked. `None` means that the call must go to [`checked`].
 #[inline(always)]
 fn resolve(state: &State, comm: Handle<Comm>, data: Data) -> Result<Option<(&Arc<Comm>, Buffer)>> {
-    let comm = state.tables.comms.get(comm)?;
-    let buffer = data.plain(state.tables.datatypes.get(data.datatype)?)?;
+    let comm = comm.get_in(state)?;
+    let buffer = data.plain(data.parts().2.get_in(state)?)?;
     Ok(buffer.map(|buffer| (comm, buffer)))
 }
 

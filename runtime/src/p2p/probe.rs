@@ -2,15 +2,17 @@
 
 use oxmpi_ch3::{Claim, Envelope};
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::Handle;
+use oxmpi_objects::state::{self, State};
+use oxmpi_process::{Result, check, ensure};
 
 use super::step::status_of;
 use super::{Data, Source, Status, Step, Tag, checked};
 use crate::comm::Comm;
-use crate::engine::Device;
+use crate::engine::{Device, HasEngine};
+use crate::progress;
 use crate::request::Request;
-use crate::state::{self, State};
 use crate::watch::Awaited;
-use crate::{Handle, Result, check, ensure, progress};
 
 /// What a probe does when no message is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,12 +2,12 @@
 
 use oxmpi_ch3::{Envelope, Id, Outcome, SendUntil};
 use oxmpi_datatype::Buffer;
+use oxmpi_process::{Error, Result, error};
 
 use super::{Dest, Source, Status, Tag};
 use crate::comm::{self, Comm};
 use crate::engine::Engine;
 use crate::request::{Completion, Request};
-use crate::{Error, Result, error};
 
 /// A send or a receive whose rank and tag have been checked.
 #[derive(Clone, Copy)]

@@ -8,12 +8,12 @@ mod reduce;
 
 use oxmpi_coll::{Blocks, Collective, Root};
 use oxmpi_datatype::Buffer;
+use oxmpi_process::{Result, ensure};
+
+use crate::comm::Comm;
 
 pub use placement::Place;
 pub use reduce::Operands;
-
-use crate::comm::Comm;
-use crate::{Result, ensure};
 
 /// What this rank does in a collective that has a root.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@
 use oxmpi_check::Footprint;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
+use oxmpi_process::{Error, Result, check, error};
 
 use crate::comm::Comm;
-use crate::{Error, Result, check, error};
 
 /// Refuses, under `--check`, to send and receive at one address.
 #[inline(always)]

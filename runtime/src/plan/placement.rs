@@ -2,10 +2,9 @@
 
 use oxmpi_coll::Blocks;
 use oxmpi_datatype::Buffer;
-
-use crate::datatype::Datatype;
-use crate::p2p::Data;
-use crate::{Handle, Result, ensure, error};
+use oxmpi_objects::Handle;
+use oxmpi_objects::datatype::{Data, Datatype};
+use oxmpi_process::{Result, ensure, error};
 
 /// The base address of a user's buffer.
 #[derive(Clone, Copy)]

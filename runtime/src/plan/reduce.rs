@@ -4,12 +4,13 @@ use std::ptr;
 
 use oxmpi_coll::{Collective, Reduction, Root, Shares};
 use oxmpi_datatype::Operation;
+use oxmpi_objects::Handle;
+use oxmpi_objects::datatype::Datatype;
+use oxmpi_objects::op::Op;
+use oxmpi_process::{Result, check, ensure, error};
 
 use super::{Place, Role, check_in_place, overlap};
 use crate::comm::Comm;
-use crate::datatype::Datatype;
-use crate::op::Op;
-use crate::{Handle, Result, check, ensure, error};
 
 /// What every reduction is given, not yet checked. `None` is `MPI_IN_PLACE`.
 #[derive(Clone, Copy)]
@@ -148,7 +149,8 @@ impl Operands {
                 Ok(datatype.layout().clone())
             },
         )??;
-        let operator = Op::operator(self.op, self.datatype)?;
+        // SAFETY: only the reduction below applies it, to elements of this datatype.
+        let operator = unsafe { Op::operator(self.op, self.datatype) }?;
         // SAFETY: each place's maker vouched for its memory, and the operator is this type's.
         let mut reduction =
             unsafe { Reduction::new(input.0, output.0, count as usize, layout, operator) };

@@ -3,14 +3,15 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
+use oxmpi_objects::state;
+use oxmpi_process::call::Call;
+use oxmpi_process::{Result, abort};
 use oxmpi_profile_record::{Lane, Recorder, Slot, Span, UNKNOWN, now};
 use rustc_hash::FxHashMap;
 
 use super::traffic::Release;
 use super::{DESCRIPTOR, PROFILE, Profile, is_paused, is_wanted, with};
-use crate::call::Call;
 use crate::comm::{self, Comm, Context};
-use crate::{job, state};
 
 /// Contexts are never used again, so the list of those seen is emptied at this length.
 const MOST_CONTEXTS: usize = 1 << 16;
@@ -190,7 +191,8 @@ impl Timing {
     pub fn begin(call: &'static Call) -> Option<Self> {
         is_wanted().then_some(())?;
         THREAD.with(|thread| {
-            let mut thread = (thread.try_borrow_mut()).unwrap_or_else(|_| job::fail_for_reentry());
+            let mut thread =
+                (thread.try_borrow_mut()).unwrap_or_else(|_| abort::fail_for_reentry());
             (!std::mem::replace(&mut thread.is_in_call, true)).then_some(())?;
             // The clock is read under the lock, so that the record's times never go backwards.
             let has_record = with(|profile| {

@@ -9,18 +9,21 @@ mod traffic;
 
 use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
+use oxmpi_objects::state;
+use oxmpi_process::{Result, member};
 use oxmpi_profile_record::{DESCRIPTOR_VARIABLE, Recorder, Region, now};
 use oxmpi_sys::biased::BiasedMutex;
+
+use crate::engine::HasEngine;
+use crate::job::Job;
 
 pub(crate) use calls::Timing;
 pub use calls::note_rename;
 pub(crate) use collectives::{Attendance, Trail};
 pub use traffic::{note_access, note_window};
-
-use crate::job::{Job, fork};
-use crate::{Result, state};
 
 struct Profile {
     recorder: Recorder<'static>,
@@ -52,7 +55,7 @@ fn is_paused() -> bool {
 #[inline]
 fn with<R>(action: impl FnOnce(&mut Profile) -> R) -> Option<R> {
     // A forked child must not write to its parent's record.
-    if fork::is_child() {
+    if member::is_child() {
         return None;
     }
     PROFILE.lock().as_mut().map(action)

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use oxmpi_objects::state;
+use oxmpi_process::{Result, error};
+
 use super::{Operation, Plan, Readiness, Request};
-use crate::{Result, error, state};
+use crate::engine::HasEngine;
 
 type Action = Arc<dyn Fn() + Send + Sync>;
 

@@ -1,11 +1,13 @@
 //! Where a request's messages go, which tells the call that completes it what to
 //! [flush](crate::flush).
 
+use oxmpi_objects::group::Process;
+use oxmpi_objects::handle::INDEX_LIMIT;
+use oxmpi_process::Result;
+
 use super::{Kind, Operation, Readiness, Request};
 use crate::engine::{Device, Engine};
-use crate::group::Process;
-use crate::handle::INDEX_LIMIT;
-use crate::{Result, links};
+use crate::links;
 
 /// The odd indexes from this one on, which no operation reaches, each stand for a process.
 const FIRST_SENT: u32 = Request::of_operation(INDEX_LIMIT as usize / 4).0;

@@ -1,8 +1,9 @@
 //! The request of an operation that was over before its call returned.
 
+use oxmpi_process::Result;
+
 use super::task::{self, Scope};
 use super::{Completion, Request};
-use crate::Result;
 use crate::p2p::Status;
 
 impl Request {

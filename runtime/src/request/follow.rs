@@ -13,6 +13,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use oxmpi_ch3::Envelope;
+use oxmpi_objects::{Handle, state};
+use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Armed;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -20,10 +22,10 @@ use rustc_hash::FxHashMap;
 use super::destination::Destination;
 use super::{Kind, Operation, Readiness, Request, service};
 use crate::comm::{Comm, mismatch_record};
-use crate::engine::Engine;
-use crate::job::Job;
+use crate::engine::{self, Engine, HasEngine};
+use crate::job::{self, Job};
 use crate::p2p::{Source, Step, Tag};
-use crate::{Handle, Result, error, job, progress, state};
+use crate::progress;
 
 /// Marks a token as a followed request's index, where the others are tasks' keys.
 const FOLLOWED: u32 = 1 << 31;
@@ -170,7 +172,7 @@ impl Arrival {
 impl Drop for Arrival {
     fn drop(&mut self) {
         let mut state = state::lock();
-        let engine = state.engine.as_mut();
+        let engine = state.running_engine();
         let wish = engine.and_then(|engine| engine.followers.arrivals.remove(&self.0));
         drop(state);
         drop(wish);
@@ -187,7 +189,7 @@ pub(super) fn named_by(token: u32) -> Option<Request> {
 #[cold]
 pub(super) fn notify(request: Request) {
     let mut state = state::lock();
-    let Some(engine) = &mut state.engine else {
+    let Some(engine) = state.running_engine() else {
         return;
     };
     if let Ok(Readiness::Pending) = request.readiness_in(engine) {
@@ -243,7 +245,7 @@ fn watch(job: &'static Job) {
 
 fn has_futures() -> bool {
     IS_STOPPED.load(Ordering::Acquire)
-        || (state::lock().engine.as_ref()).is_some_and(|engine| engine.followers.has_futures())
+        || (engine::get(&state::lock())).is_some_and(|engine| engine.followers.has_futures())
 }
 
 /// Makes progress and calls wakers, until no future is pending.

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use oxmpi_objects::state;
+use oxmpi_process::{Result, ensure, error};
+
 use super::{Completion, Operation, Request};
+use crate::engine::HasEngine;
 use crate::p2p::Status;
-use crate::{Result, ensure, error, progress, state};
+use crate::progress;
 
 /// The user's side of a generalized request. No lock is held during these calls.
 pub trait Callbacks: Send + Sync {

@@ -13,7 +13,15 @@ pub(crate) mod task;
 mod watched;
 
 use oxmpi_ch3::Id;
+use oxmpi_objects::handle::INDEX_LIMIT;
+use oxmpi_objects::state::{self, State};
+use oxmpi_process::{Error, Result, ensure, error};
 use slab::Slab;
+
+use crate::engine::{Device, Engine, HasEngine};
+use crate::p2p::{self, Status};
+use crate::watch::Awaited;
+use crate::{flush, progress};
 
 pub use follow::Arrival;
 pub use generalized::Callbacks;
@@ -21,13 +29,6 @@ pub(crate) use persistent::{Plan, Start};
 pub(crate) use room::Room;
 pub(crate) use source::{Source, is_any_left_to_user};
 pub(crate) use watched::Watched;
-
-use crate::engine::{Device, Engine};
-use crate::handle::INDEX_LIMIT;
-use crate::p2p::{self, Status};
-use crate::state::{self, State};
-use crate::watch::Awaited;
-use crate::{Error, Result, ensure, error, flush, progress};
 
 /// Stands for an operation until it is completed or freed. It may be stale: every use checks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::state;
+use oxmpi_process::{Result, ensure, error};
 
 use super::{Operation, Request};
+use crate::engine::HasEngine;
 use crate::p2p::Step;
 use crate::p2p::partitioned::Partitioned;
-use crate::{Result, ensure, error, state};
 
 /// What each start does.
 pub enum Plan {
@@ -48,7 +50,7 @@ impl Request {
             Operation::Persistent(Persistent {
                 plan,
                 active: None,
-                made_by: crate::check::call(),
+                made_by: oxmpi_process::check::call(),
             }),
         ))
     }

@@ -10,16 +10,20 @@ use std::sync::OnceLock;
 use bytemuck::Pod;
 use oxmpi_ch3::{SendUntil, UnexpectedMessages};
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::group::Process;
+use oxmpi_objects::state;
+use oxmpi_process::Result;
 
 use super::task::{self, Scope};
 use super::{Completion, Kind, Request};
 use crate::comm::{self, Comm};
-use crate::group::Process;
+use crate::engine::HasEngine;
 use crate::p2p::{self, Dest, Source, Status, Step, Tag};
-pub use crate::state::{favour_again, favourite};
-use crate::{Result, job, progress, state, watch};
+use crate::{job, progress, watch};
+
 pub use failure::error_of;
 pub use memory::share_memory;
+pub use oxmpi_objects::state::{favour_again, favourite};
 
 /// The request of an operation that was over at once.
 pub const FINISHED: Request = Request::FINISHED;

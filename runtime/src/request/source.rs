@@ -1,8 +1,9 @@
 //! What a pending request is waiting on, for a report of a hang.
 
+use oxmpi_objects::state;
+
 use super::{Kind, Operation, Request};
-use crate::engine::Engine;
-use crate::state;
+use crate::engine::{Engine, HasEngine};
 
 /// What will end a request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,7 +22,7 @@ impl Request {
             Kind::Finished(_) => return None,
             Kind::Operation(key) => key,
         };
-        let active = match self.operation(state::lock().engine.as_mut()?)? {
+        let active = match self.operation(state::lock().running_engine()?)? {
             Operation::Task(_) => return Some(Source::Task(key as u32)),
             Operation::Generalized(_) => return Some(Source::User),
             Operation::Persistent(persistent) => persistent.active,

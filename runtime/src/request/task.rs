@@ -6,12 +6,13 @@
 use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use oxmpi_ch3::{Id, Outcome};
+use oxmpi_objects::state::{self, Locked};
+use oxmpi_process::{Result, ensure};
 
 use super::room::{Room, Work};
 use super::{Completion, Operation, Request, follow};
-use crate::engine::Engine;
-use crate::state::{self, Locked};
-use crate::{Result, ensure, progress};
+use crate::engine::{self, Engine, HasEngine};
+use crate::progress;
 
 /// Whether a task is part of an operation that other ranks rely on.
 #[derive(Clone, Copy, PartialEq)]
@@ -100,7 +101,7 @@ static WAKER: RawWakerVTable =
     RawWakerVTable::new(|key| RawWaker::new(key, &WAKER), wake, wake, drop);
 
 fn wake(key: *const ()) {
-    if let Some(engine) = &mut state::lock().engine {
+    if let Some(engine) = state::lock().running_engine() {
         engine.woken.push(key.addr() as u32);
     }
     progress::wake_other_threads();
@@ -154,7 +155,7 @@ fn advance(key: usize, mut work: Work) -> Locked {
             return complete(key, completion, Room::left_by(work));
         }
         let mut state = state::lock();
-        let Some(engine) = &mut state.engine else {
+        let Some(engine) = state.running_engine() else {
             return drop_unlocked(state, work);
         };
         match &mut running(engine, key).phase {
@@ -172,7 +173,7 @@ fn advance(key: usize, mut work: Work) -> Locked {
 #[inline(always)]
 fn complete(key: usize, completion: Completion, room: Option<Room>) -> Locked {
     let mut state = state::lock();
-    let Some(engine) = &mut state.engine else {
+    let Some(engine) = state.running_engine() else {
         return drop_unlocked(state, completion);
     };
     engine.room = room;
@@ -201,7 +202,7 @@ fn drop_unlocked<T>(state: Locked, value: T) -> Locked {
 #[inline(never)]
 pub fn run_from(mut state: Locked, first: u32) -> Locked {
     let mut next = Some(first);
-    while let Some(engine) = &mut state.engine
+    while let Some(engine) = state.running_engine()
         && let Some(key) = next.take().or_else(|| engine.next_task())
     {
         if let Some(request) = follow::named_by(key) {
@@ -223,7 +224,7 @@ pub(super) fn run_services() -> bool {
     let (mut any, mut others) = (false, Vec::new());
     loop {
         let mut state = state::lock();
-        let Some(engine) = &mut state.engine else {
+        let Some(engine) = state.running_engine() else {
             return any;
         };
         let Some(key) = engine.next_task() else {
@@ -252,8 +253,8 @@ pub fn take_idle_engine() -> Option<Engine> {
     let is_running = |(_, operation): (usize, &Operation)| matches!(operation, Operation::Task(task) if matches!(task.phase, Phase::Running { .. }));
     loop {
         let mut state = state::lock();
-        if !state.engine.as_ref()?.operations.iter().any(is_running) {
-            return state.engine.take();
+        if !engine::get(&state)?.operations.iter().any(is_running) {
+            return engine::replace(&mut state, None);
         }
         drop(state);
         std::thread::yield_now();
@@ -269,7 +270,7 @@ pub fn finish(id: Id) -> impl Future<Output = Outcome> {
 #[inline(always)]
 pub fn poll_finish(id: Id, context: &Context<'_>) -> Poll<Outcome> {
     let mut state = state::lock();
-    let Some(engine) = &mut state.engine else {
+    let Some(engine) = state.running_engine() else {
         return Poll::Pending;
     };
     if engine.device.is_done(id) {

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use oxmpi_ch3::Outcome;
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::state;
+use oxmpi_process::{Error, Result};
 use parking_lot::Mutex;
 
 use super::{Completion, Kind, Operation, Request};
-use crate::check::Watch;
+use crate::checked::Watch;
 use crate::comm::Comm;
-use crate::{Error, Result, p2p, state};
+use crate::engine::HasEngine;
+use crate::p2p;
 
 /// Stands for another request.
 #[derive(Clone)]

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-pub use oxmpi_env::settings::Form;
 use oxmpi_env::settings::{self, Declaration};
 
 use super::category::Category;
 use super::{Label, Refusal, Result, Tools};
 use crate::job;
+
+pub use oxmpi_env::settings::Form;
 
 /// The most bytes in the value of a text variable, with its terminator.
 pub const TEXT_LIMIT: usize = 4096;

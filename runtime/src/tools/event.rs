@@ -1,15 +1,17 @@
 //! Events. Each is delivered as it happens, on the thread that caused it, with no lock held.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
+use oxmpi_objects::Handle;
+use oxmpi_process::host;
+use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_sys::mutex::Mutex;
 
 use super::category::Category;
 use super::{Label, Result, Tools};
 use crate::comm::Comm;
-use crate::job::{self, ThreadLevel};
-use crate::{Handle, host};
 
 /// The rate of the one source's clock, which is that of `MPI_Wtime`.
 pub const TICKS_PER_SECOND: i64 = 1_000_000_000;
@@ -188,7 +190,8 @@ impl Tools {
     }
 
     fn needed_safety(&self) -> Safety {
-        let level = job::thread_level().map_or(self.thread_level, |job| job.max(self.thread_level));
+        let level =
+            phase::thread_level().map_or(self.thread_level, |job| job.max(self.thread_level));
         if level == ThreadLevel::Multiple {
             Safety::ThreadSafe
         } else {

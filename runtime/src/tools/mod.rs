@@ -8,10 +8,10 @@ pub mod performance;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use oxmpi_process::ErrorClass;
+use oxmpi_process::phase::ThreadLevel;
 use oxmpi_sys::mutex::{Mutex, MutexGuard};
 
-use crate::ErrorClass;
-use crate::job::ThreadLevel;
 use category::Category;
 
 /// The result of a call of this interface.
@@ -26,8 +26,8 @@ pub enum Refusal {
     OutOfHandles, OutOfSessions, SetNotNow, SetNever, NoStartStop, NoWrite,
 }
 
-impl From<crate::Error> for Refusal {
-    fn from(error: crate::Error) -> Self {
+impl From<oxmpi_process::Error> for Refusal {
+    fn from(error: oxmpi_process::Error) -> Self {
         match error.class() {
             ErrorClass::NoMem => Self::Memory,
             _ => Self::Invalid,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use oxmpi_ch3::Census;
+use oxmpi_objects::state;
 use oxmpi_sys::mutex::Mutex;
 
 use super::category::Category;
 use super::{Held, Label, Refusal, Result, Tools};
-use crate::{links, state};
+use crate::{engine, links};
 
 /// How a variable behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +49,7 @@ fn queues() -> [Variable; 5] {
         class: Class::Level,
         measure: Box::new(move || {
             let state = state::lock();
-            let census = state.engine.as_ref().map(|engine| engine.device.census());
+            let census = engine::get(&state).map(|engine| engine.device.census());
             census.map_or(0, pick) as u64
         }),
     };

@@ -1,7 +1,8 @@
 //! Grids, in which ranks run in row-major order.
 
+use oxmpi_process::{Result, ensure};
+
 use super::Neighbours;
-use crate::{Result, ensure};
 
 /// One dimension of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +88,7 @@ impl Cartesian {
         let mut rank = 0;
         for (index, (axis, &coordinate)) in self.axes.iter().zip(coordinates).enumerate() {
             let position = axis.position(coordinate.into()).ok_or_else(|| {
-                crate::error!(Arg, "coords[{index}] is {coordinate}, outside a dimension of {} that is not periodic", axis.len)
+                oxmpi_process::error!(Arg, "coords[{index}] is {coordinate}, outside a dimension of {} that is not periodic", axis.len)
             })?;
             rank += position * self.strides[index];
         }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use oxmpi_check::Kind;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::Handle;
+use oxmpi_process::{Result, ensure};
 
 use super::{Cartesian, Distributed, Graph, Link, Shape, Topology};
 use crate::comm::Comm;
-use crate::{Handle, Result, ensure};
 
 /// An edge of a distributed graph, which any process may declare.
 #[derive(Clone, Copy, Debug)]

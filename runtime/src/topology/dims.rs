@@ -1,6 +1,6 @@
 //! Balanced grid shapes.
 
-use crate::{Result, ensure};
+use oxmpi_process::{Result, ensure};
 
 /// No `int` has this many prime factors, so further dimensions are all 1.
 const MOST_FACTORS: usize = 32;

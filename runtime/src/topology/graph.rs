@@ -1,6 +1,6 @@
 //! Graphs: whole on every process, or distributed.
 
-use crate::{Result, ensure};
+use oxmpi_process::{Result, ensure};
 
 /// A graph of which every process knows all.
 #[derive(Clone, Debug)]

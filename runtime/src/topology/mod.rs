@@ -7,14 +7,14 @@ mod graph;
 
 use oxmpi_coll::Collective;
 use oxmpi_datatype::Buffer;
+use oxmpi_process::{Result, error};
+
+use crate::comm::Comm;
 
 pub use cartesian::{Axis, Cartesian};
 pub use create::Edge;
 pub use dims::fill_dims;
 pub use graph::{Distributed, Graph, Link};
-
-use crate::comm::Comm;
-use crate::{Result, error};
 
 /// The shape that a communicator was given, and this process's place in it.
 pub struct Topology {

@@ -4,11 +4,11 @@
 use std::io::Write;
 use std::time::Instant;
 
+use oxmpi_process::{Result, abort, error};
 use oxmpi_watch::{DEADLOCKED, DeadlockDetector, Order, Page, Post, Rank};
 use parking_lot::Mutex;
 
-use crate::job::{self, Job};
-use crate::{Result, error};
+use crate::job::Job;
 
 static WATCHER: Mutex<Option<(Post, DeadlockDetector)>> = Mutex::new(None);
 
@@ -46,7 +46,7 @@ pub(super) fn watch() -> bool {
             Order::Tell(report) => {
                 _ = std::io::stderr().write_all(format!("oxmpi: {report}\n").as_bytes())
             }
-            Order::End(report) => job::abort(DEADLOCKED.into(), &format!("oxmpi: {report}")),
+            Order::End(report) => abort::abort(DEADLOCKED.into(), &format!("oxmpi: {report}")),
             Order::Status(_) => {}
         }
     }

@@ -5,16 +5,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use oxmpi_ch3::{Envelope, Holdup, Id, Outstanding};
+use oxmpi_objects::group::Process;
+use oxmpi_objects::state;
+use oxmpi_process::call;
 use oxmpi_watch::account::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
 use oxmpi_watch::{stack, threads};
 
 use super::standing::name_of;
 use super::{Owner, owners};
 use crate::comm::{Comm, CommArea, Context};
-use crate::group::Process;
+use crate::engine;
 use crate::job::Job;
 use crate::request::{Request, Source};
-use crate::{call, state};
 
 /// A report shows fewer, but a cycle may pass through any.
 const MOST_NEEDS: usize = 16;
@@ -100,7 +102,7 @@ pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> WaitDescription {
     }
 
     let mut seen = HashSet::new();
-    let unexpected: Vec<_> = (state::lock().engine.iter())
+    let unexpected: Vec<_> = (engine::get(&state::lock()).into_iter())
         .flat_map(|engine| engine.device.unmatched())
         .filter(|it| Context::is_point_to_point(it.1.context) && seen.insert(*it))
         .take(MOST_UNEXPECTED)
@@ -133,18 +135,15 @@ impl<'a> Scene<'a> {
     fn new(job: &'a Job) -> Self {
         let owners = owners();
         let state = state::lock();
-        let retired = state.engine.iter().flat_map(|engine| &engine.retired);
+
         Self {
             job,
-            comms: state
-                .tables
-                .comms
-                .objects()
-                .chain(retired)
-                .cloned()
-                .collect(),
+            comms: crate::comm::all(&state).cloned().collect(),
             owners,
-            transfers: (state.engine.iter().flat_map(|it| it.device.outstanding())).collect(),
+            transfers: (engine::get(&state)
+                .into_iter()
+                .flat_map(|it| it.device.outstanding()))
+            .collect(),
         }
     }
 

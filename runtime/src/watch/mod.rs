@@ -10,19 +10,20 @@ mod standing;
 use std::sync::{Arc, OnceLock, Weak};
 
 use oxmpi_env::settings::{self, Deadlock};
+use oxmpi_process::phase::ThreadLevel;
+use oxmpi_process::{Result, call};
 use oxmpi_sys::mutex::Mutex;
 use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, Page, Question};
 
+use crate::comm::Comm;
+use crate::job::Job;
+
 pub(crate) use description::Awaited;
 pub use description::awaiting;
 pub use oxmpi_watch::account::What;
 pub(crate) use sleep::{fall_asleep, help, note_call, rest};
-
-use crate::comm::Comm;
-use crate::job::{Job, ThreadLevel};
-use crate::{Result, call};
 
 /// This rank's page, and the size of the world that the launcher gave it for.
 static PAGE: OnceLock<(Page, Option<usize>)> = OnceLock::new();
@@ -93,7 +94,8 @@ pub(crate) fn last_question() -> Option<Question> {
 
 fn adopt(page: Page, size: Option<usize>) {
     if page.claim() {
-        call::trace_in(PAGE.get_or_init(|| (page, size)).0.trace());
+        // SAFETY: this process has claimed the page, and the launcher only reads that cell.
+        unsafe { call::trace_in(PAGE.get_or_init(|| (page, size)).0.trace()) };
     }
 }
 

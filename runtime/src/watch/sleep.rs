@@ -1,9 +1,12 @@
 //! What a waiting thread does around each sleep: it shows that it naps, and answers questions.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use oxmpi_objects::state;
+use oxmpi_process::{Result, abort, call};
 use oxmpi_sys::doorbell::Armed;
 use oxmpi_sys::thread::without_signals;
 use oxmpi_watch::account::{Account, Doubt, WaitDescription, Waiter};
@@ -12,8 +15,8 @@ use oxmpi_watch::{Cells, Depth, NAP, Question};
 use parking_lot::Mutex;
 
 use super::{Awaited, alone, description, page, page_of, standing};
+use crate::engine::HasEngine;
 use crate::job::{self, Job};
-use crate::{Result, call, state};
 
 /// A thread that has shown no nap for this long has woken, and is no longer waited for.
 const ABSENCE: Duration = NAP.saturating_mul(3);
@@ -154,7 +157,7 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
     {
         if question.depth == Depth::Last {
             // What a program printed last is the best clue to its deadlock, and a kill would lose it.
-            job::flush_stdout();
+            abort::flush_stdout();
         }
         page.answer(question, account);
     }

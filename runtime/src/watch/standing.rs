@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use oxmpi_objects::group::Process;
+use oxmpi_objects::state;
+use oxmpi_process::call;
+use oxmpi_process::phase::ThreadLevel;
 use oxmpi_watch::account::{Doubt, Flow, Name, Standing};
 use oxmpi_watch::signals::{Effect, Handler};
 use oxmpi_watch::threads::Others;
@@ -9,9 +13,9 @@ use oxmpi_watch::threads::Others;
 use super::THREADS;
 use super::sleep::Sleeper;
 use crate::dynamic::port;
-use crate::group::Process;
-use crate::job::{Job, ThreadLevel};
-use crate::{call, request, state};
+use crate::engine::HasEngine;
+use crate::job::Job;
+use crate::request;
 
 pub(super) fn name_of(job: &Job, process: usize) -> Name {
     let name = job.name_of(process as Process);
@@ -24,7 +28,7 @@ pub(super) fn name_of(job: &Job, process: usize) -> Name {
 /// Who this rank is, and what it has exchanged by network. It is `None` once MPI has ended.
 pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
     let mut state = state::lock();
-    let link = state.engine.as_mut()?.device.link();
+    let link = state.running_engine()?.device.link();
     let (peers, marks) = (job.processes_known(), vec![link.intra_node_bytes()]);
     let flows = link.tallies().map(|(sent, received)| {
         let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
@@ -61,7 +65,7 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
     let has_port = port::is_any_open() || sleepers.iter().any(|it| it.is_on_socket);
 
     let mut state = state::lock();
-    let engine = state.engine.as_mut()?;
+    let engine = state.running_engine()?;
     let doubts = [
         (Doubt::Thread, has_free_thread),
         (Doubt::Signals(signals), signals != 0),

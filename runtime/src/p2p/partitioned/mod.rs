@@ -13,15 +13,15 @@ use std::sync::Arc;
 
 use oxmpi_ch3::SendUntil;
 use oxmpi_datatype::Buffer;
-
-use offer::Offer;
-use receive::Receiver;
-use send::Sender;
+use oxmpi_objects::Handle;
+use oxmpi_process::{Result, ensure, error};
 
 use super::{Data, Dest, Source, Step, Tag};
 use crate::comm::Comm;
 use crate::request::{Plan, Request};
-use crate::{Handle, Result, ensure, error};
+use offer::Offer;
+use receive::Receiver;
+use send::Sender;
 
 /// One end of a partitioned operation.
 #[derive(Clone)]
@@ -49,12 +49,12 @@ pub(crate) struct Partitions {
 
 impl Partitions {
     /// `each` describes the first partition.
-    fn new(comm: Handle<Comm>, count: i32, mut each: Data) -> Result<Self> {
+    fn new(comm: Handle<Comm>, count: i32, each: Data) -> Result<Self> {
         let comm = comm.get()?;
         ensure!(count > 0, Arg, "partitions is {count}, and must be above 0");
-        let elements = each.count;
+        let (base, elements, datatype) = each.parts();
         ensure!(elements >= 0, Count, "the count is {elements}");
-        each.count = elements.checked_mul(count.into()).ok_or_else(|| {
+        let total = elements.checked_mul(count.into()).ok_or_else(|| {
             error!(
                 Count,
                 "{count} partitions of {elements} elements are more than an address space holds"
@@ -62,7 +62,8 @@ impl Partitions {
         })?;
         Ok(Self {
             comm,
-            buffer: each.buffer()?,
+            // SAFETY: the caller of a partitioned call vouches for every partition.
+            buffer: unsafe { Data::new(base, total, datatype) }.buffer()?,
             count: count as usize,
         })
     }

@@ -5,14 +5,16 @@ use std::task::{Context, Poll, Waker};
 
 use oxmpi_ch3::{Envelope, Id};
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::state;
+use oxmpi_process::{Result, error};
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
+use crate::engine::HasEngine;
 use crate::p2p::step::status_of;
 use crate::p2p::{Status, Step};
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Request};
-use crate::{Result, error, state};
 
 pub struct Receiver {
     pub(super) partitions: Partitions,

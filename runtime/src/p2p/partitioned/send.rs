@@ -5,13 +5,16 @@ use std::task::{Poll, Waker};
 
 use oxmpi_ch3::{Id, SendUntil};
 use oxmpi_datatype::Buffer;
+use oxmpi_objects::state;
+use oxmpi_process::{Result, ensure};
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
+use crate::engine::HasEngine;
 use crate::p2p::{Status, Step};
 use crate::request::task::{self, Scope};
 use crate::request::{Completion, Request};
-use crate::{Result, ensure, flush, progress, state};
+use crate::{flush, progress};
 
 pub struct Sender {
     pub(super) partitions: Partitions,

@@ -3,9 +3,9 @@
 use bytemuck::Pod;
 use oxmpi_coll::Collective;
 use oxmpi_datatype::Buffer;
+use oxmpi_process::{Error, ErrorClass, Result};
 
 use crate::comm::Steps;
-use crate::{Error, ErrorClass, Result};
 
 /// Gives every rank the `values` of rank `root`. Poll the future to its end.
 ///

@@ -5,11 +5,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use oxmpi_datatype::Buffer;
+use oxmpi_process::Result;
 use oxmpi_sys::handoff::{self, Offer};
 use oxmpi_sys::mapping::{self, Mapping};
 
 use super::{receive, send};
-use crate::Result;
 use crate::comm::Comm;
 use crate::request::{Readiness, Request};
 
