@@ -1,7 +1,9 @@
-//! The rest of a long message, where the link can move it without frames.
+//! The zero-copy rendezvous: a link that has `Bulk` moves the rest of a long message without
+//! frames.
 //!
-//! The sender offers that in its header. The receiver answers with the link's cookie in place of a
-//! clear-to-send, unless its buffer is scattered or short, or is to be reduced into.
+//! The sender offers this in its header. The receiver accepts by answering with the link's cookie
+//! in place of a clear-to-send. It declines if its buffer is scattered or too short, or if the
+//! message is to be reduced into it.
 #![allow(unsafe_code)]
 
 use oxmpi_transport::{BodyId, Cookie, Link, Peer};
@@ -11,13 +13,15 @@ use crate::transfer::{Role, Stage};
 use crate::wire::{Header, Signal};
 use crate::{Device, Endpoint};
 
-/// A shorter message gains less from saving the copies than the link's own handshake costs.
+/// The shortest message that is offered. Below this, the link's handshake costs more than the
+/// copies that it saves.
 const SHORTEST: usize = 128 << 10;
 
-/// The eager part of a message that is offered. It is copied, so it only has to last until the answer.
+/// The eager part of an offered message. It is copied, so it is only long enough to keep the link
+/// busy until the answer comes.
 pub const EAGER_LIMIT: usize = 60 << 10;
 
-/// A matched message whose sender has offered, and has had no answer.
+/// An offer whose message has been matched, and which has not been answered yet.
 struct Offer {
     from: Peer,
     sender: u32,
@@ -34,14 +38,14 @@ struct Body {
 #[derive(Default)]
 pub struct Bodies {
     offers: Vec<Offer>,
-    /// By body id.
+    /// The bodies that the link is moving, indexed by body id.
     moving: Slab<Body>,
-    /// Those that arrived before all of their eager part had.
+    /// Bodies that arrived before all of their message's eager part had.
     ahead: Vec<Body>,
 }
 
 impl Endpoint {
-    /// Notes an offer, for the next flush to answer: only that may call the link.
+    /// Records an offer for the next flush to answer, since the endpoint cannot call the link.
     #[cold]
     pub(crate) fn note_offer(&mut self, from: Peer, header: Header, receive: u32) {
         let body = Body {
@@ -65,7 +69,7 @@ impl Endpoint {
         }
     }
 
-    /// Ends a receive if both its eager part and its body are there.
+    /// Completes a receive if both its eager part and its body have arrived.
     #[inline(always)]
     pub(crate) fn join_eager(&mut self, receive: u32) {
         let is_whole =
@@ -79,7 +83,7 @@ impl Endpoint {
 }
 
 impl<L: Link<Endpoint>> Device<L> {
-    /// Whether to offer a send, which must then wait for its receive.
+    /// Whether to offer to send by `Bulk`. Such a send must wait for its receive.
     #[inline(always)]
     pub(crate) fn should_offer(&mut self, peer: Peer, send: u32) -> bool {
         let transfer = &self.endpoint.transfers[send];
@@ -114,18 +118,19 @@ impl<L: Link<Endpoint>> Device<L> {
         let start = transfer.buffer.contiguous().filter(|_| is_stored_whole)?;
         let (into, len) = (start.wrapping_add(body.start), transfer.len - body.start);
         let entry = self.endpoint.bodies.moving.vacant_entry();
-        // SAFETY: the buffer's maker vouched for it until the receive ends, which the body id does.
+        // SAFETY: the buffer is valid until the receive completes, which it does only once the link
+        // has returned the body id.
         let cookie = unsafe { (self.link.bulk(from)?).expect(from, into, len, entry.key() as _) }?;
         entry.insert(body);
         Some(cookie)
     }
 
-    /// Gives the link the rest of a send whose offer was taken.
+    /// Gives the link the rest of a send whose offer was accepted.
     #[cold]
     pub(crate) fn supply(&mut self, to: Peer, send: u32, cookie: Cookie) {
         let transfer = &self.endpoint.transfers[send];
         let (Some(bulk), Some(bytes)) = (self.link.bulk(to), transfer.buffer.contiguous()) else {
-            self.endpoint.offender = Some(to);
+            self.endpoint.faulty_peer = Some(to);
             return;
         };
         let (start, len) = (transfer.moved, transfer.len - transfer.moved);
@@ -133,7 +138,8 @@ impl<L: Link<Endpoint>> Device<L> {
             transfer: send,
             start,
         });
-        // SAFETY: the buffer's maker vouched for it until the send ends, which the body id does.
+        // SAFETY: the buffer is valid until the send completes, which it does only once the link
+        // has returned the body id.
         unsafe { bulk.supply(to, cookie, bytes.wrapping_add(start), len, body_id as _) };
     }
 

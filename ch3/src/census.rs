@@ -1,4 +1,4 @@
-//! Counting what is in the queues. It is done on demand, so that messages pay nothing for it.
+//! Counts what is in the queues. The count is made on demand, so it adds no cost to a message.
 
 use crate::Device;
 use crate::endpoint::Place;
@@ -11,7 +11,7 @@ pub struct Census {
     pub posted: usize,
     /// Messages that have not matched.
     pub unexpected: usize,
-    /// The bytes kept for those, and for claimed ones.
+    /// The bytes buffered for unexpected messages, including those that a probe has claimed.
     pub unexpected_bytes: usize,
     /// The bytes kept that did not fit in their receives' buffers.
     pub excess_bytes: usize,
@@ -19,7 +19,7 @@ pub struct Census {
     pub lent_bytes: usize,
     /// Sends that are not done.
     pub sending: usize,
-    /// Those of them that wait for a clear-to-send.
+    /// Sends that are waiting for a clear-to-send.
     pub awaiting_match: usize,
 }
 

@@ -1,4 +1,4 @@
-//! First-in, first-out chains of numbered nodes, one chain for each envelope.
+//! First-in, first-out linked lists ("chains") of numbered nodes, one for each envelope.
 
 use std::collections::hash_map::Entry;
 
@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Envelope;
 
-/// A chain is a circle, so its first node's `previous` is its last.
+/// A chain is circular, so the `previous` of its first node is its last.
 #[derive(Clone, Copy, Default)]
 struct Links {
     previous: u32,
@@ -41,7 +41,8 @@ impl Chains {
         self.links[next as usize].previous = node;
     }
 
-    /// Removes a node that is in the chain of `key`, or else that chain's oldest, and returns it.
+    /// Removes `node` from the chain of `key`, or the chain's oldest node if none is given, and
+    /// returns it.
     #[inline(always)]
     pub fn remove(&mut self, key: Envelope, node: Option<u32>) -> Option<u32> {
         let Entry::Occupied(mut first) = self.firsts.entry(key) else {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::wire::Signal;
 
-/// What an unexpected message takes in its receiver besides its bytes.
+/// The memory that an unexpected message takes at its receiver, besides its bytes.
 const BOOKKEEPING: usize = 128;
 
 /// The credit that an eager part of `len` bytes costs.
@@ -13,12 +13,12 @@ pub fn cost(len: usize) -> i64 {
     (len + BOOKKEEPING) as i64
 }
 
-/// Something that must go out in the order of the program's calls.
+/// An entry of the backlog, which goes out in the order of the program's calls.
 #[derive(Clone, Copy)]
 pub enum Queued {
     Message(u32),
-    Recall(u32),
-    /// The place of a send that was cancelled before it had begun.
+    Cancel(u32),
+    /// Stands in for a send that was cancelled before its header went out.
     Cancelled,
 }
 
@@ -33,27 +33,30 @@ pub enum Filling {
 pub struct Connection {
     /// The credit that each side starts with.
     pub allowance: i64,
-    /// What we may still send unasked. Bare headers are always allowed, and can make it negative.
+    /// How many bytes we may still send eagerly. A header alone may always be sent, so this can be
+    /// negative.
     pub credit: i64,
-    /// Credit of the peer's that we have not yet returned.
+    /// Credit that the peer has spent, and that we have freed but not yet returned.
     pub owed: i64,
-    /// The cost of the peer's messages that are here and unexpected.
+    /// The credit taken up by the peer's unexpected messages here.
     pub held: i64,
-    /// What the peer has from the pool, besides its allowance.
+    /// The credit that the peer has borrowed from the pool, on top of its allowance.
     pub lent: i64,
-    /// How much we may owe before a match has to look into it.
-    pub settle_at: i64,
-    /// For the eager part of the last message opened.
+    /// Once `owed` reaches this, a match takes the slow path, which returns credit and calls the
+    /// trace hook.
+    pub return_at: i64,
+    /// Where the eager part of the peer's latest message goes.
     pub filling: Option<Filling>,
-    /// The receive that the last frame's body went to, if that was past an eager part.
-    pub resting: Option<u32>,
-    /// The three queues go out in this order of priority.
+    /// The receive that the last frame went to, if that frame carried rendezvous data.
+    pub rendezvous_receive: Option<u32>,
+    /// Control frames. They go out first, then the backlog, then the data of sends that have had
+    /// their clear-to-send.
     pub signals: VecDeque<Signal>,
     pub backlog: VecDeque<Queued>,
     pub cleared: VecDeque<u32>,
     /// How many entries have left the front of the backlog.
     dequeued: u64,
-    /// Whether the peer is on the list of those with something queued.
+    /// Whether the peer is in `Endpoint::sending_to`.
     pub listed: bool,
 }
 
@@ -62,17 +65,20 @@ impl Connection {
         Self {
             allowance,
             credit: allowance,
-            settle_at: allowance / 4,
+            return_at: allowance / 4,
             ..Self::default()
         }
     }
 
     /// Where more of the last frame's body goes.
     pub fn target(&self) -> Option<Filling> {
-        self.resting.map(Filling::Receive).or(self.filling)
+        self.rendezvous_receive
+            .map(Filling::Receive)
+            .or(self.filling)
     }
 
-    /// The place of the next entry of the backlog, counted from the first that it ever had.
+    /// The position that the next entry of the backlog will have, counted from the first entry ever
+    /// queued.
     pub fn next_place(&self) -> u64 {
         self.dequeued + self.backlog.len() as u64
     }
@@ -82,7 +88,7 @@ impl Connection {
         self.dequeued += 1;
     }
 
-    /// Takes an entry out of the backlog, and moves no other.
+    /// Cancels the backlog's entry at this position. The other entries keep theirs.
     pub fn cancel_at(&mut self, place: u64) {
         self.backlog[(place - self.dequeued) as usize] = Queued::Cancelled;
         while let Some(Queued::Cancelled) = self.backlog.back() {

@@ -17,7 +17,7 @@ use crate::{Device, Endpoint};
 pub struct Pool {
     size: i64,
     pub lent: i64,
-    /// The unexpected messages whose senders wait for a loan, by their order of arrival.
+    /// The unexpected messages whose senders are out of credit, keyed by order of arrival.
     pub starved: BTreeMap<u64, u32>,
 }
 
@@ -32,17 +32,17 @@ impl Pool {
 }
 
 impl Endpoint {
-    /// Notes that a message which cost `charge` no longer takes memory here.
+    /// Frees the credit of a message that cost `charge`. It goes back to the sender in batches.
     #[inline(always)]
     pub(crate) fn return_credit(&mut self, to: Peer, charge: i64, receive: Option<u32>) {
         let connection = &mut self.connections[to];
         connection.owed += charge;
-        if connection.owed >= connection.settle_at {
+        if connection.owed >= connection.return_at {
             self.settle(to, receive);
         }
     }
 
-    /// The same for a message that was unexpected.
+    /// As [`Self::return_credit`], for a message that was buffered as unexpected.
     #[inline(always)]
     pub(crate) fn release_credit(&mut self, to: Peer, charge: i64, receive: Option<u32>) {
         let connection = &mut self.connections[to];
@@ -70,7 +70,8 @@ impl Endpoint {
         }
     }
 
-    /// Takes back the part of a loan that no unexpected message uses, out of the credit that is owed.
+    /// Returns to the pool the part of the peer's loan that no unexpected message uses. It is
+    /// deducted from the credit that we owe the peer.
     #[cold]
     fn repay(&mut self, peer: Peer) {
         let connection = &mut self.connections[peer];
@@ -81,7 +82,8 @@ impl Endpoint {
         self.lend();
     }
 
-    /// Buffers the starved messages, oldest first, for as long as the pool lasts.
+    /// Buffers the messages of senders that are out of credit, oldest first, while the pool has
+    /// room.
     #[cold]
     pub(crate) fn lend(&mut self) {
         while let Some(oldest) = self.pool.starved.first_entry() {
@@ -98,7 +100,8 @@ impl Endpoint {
             oldest.remove();
             unexpected.charge += rest;
             let connection = &mut self.connections[from];
-            // The loan covers what is here already, which frees the sender's allowance for more.
+            // Move the messages that are already buffered onto the loan too, which frees the
+            // sender's allowance for new ones.
             let mut renewed = (connection.held - connection.lent).min(room.min(i32::MAX.into()));
             if renewed < connection.allowance / 4 {
                 renewed = 0;
@@ -127,7 +130,7 @@ impl<L: Link<Endpoint>> Device<L> {
         self.endpoint.pool.size as usize
     }
 
-    /// Adds to the pool for good, and lets the starved senders go on.
+    /// Enlarges the pool permanently, and lets the senders that were out of credit go on.
     pub fn grow_pool(&mut self, bytes: usize) {
         self.endpoint.pool.size += bytes as i64;
         self.endpoint.lend();

@@ -8,16 +8,18 @@ use crate::connection::{Connection, Queued, cost};
 use crate::endpoint::Place;
 use crate::outbound::{LONGEST_PIECE, PackedPiece, SHORTEST_PIECE, as_slice};
 use crate::trace::SlowPath;
-use crate::transfer::{Role, Sequel, Stage, Transfer};
+use crate::transfer::{OnCompletion, Role, Stage, Transfer};
 use crate::wire::Labelled;
 use crate::{Claim, Endpoint, Envelope, Holdup, Id, Outcome};
 
-/// Sent unasked, an eager part keeps both ranks busy while the clear-to-send comes. An unexpected one is copied twice.
+/// The longest eager part. Sending it keeps both ranks busy while the clear-to-send travels, but it
+/// is copied twice if the message is unexpected.
 const USUAL_EAGER_LIMIT: usize = 256 << 10;
 const OVERSUBSCRIBED_EAGER_LIMIT: usize = 1 << 20;
 
-/// Jobs of different sizes must agree on the credit between them, so it is fixed.
-const STRANGER_CREDIT: i64 = 1 << 20;
+/// The credit between processes of different jobs. It is fixed, since jobs of different sizes must
+/// agree on it.
+const OTHER_JOB_CREDIT: i64 = 1 << 20;
 
 /// Sizes that suit the machine and the job.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +27,8 @@ pub struct Limits {
     /// Memory for messages that arrive before their receives. Half is divided equally among the
     /// senders, and half is lent to those that need more. Every rank must give the same.
     pub unexpected_bytes: usize,
-    /// Past this many bytes of long messages arriving together, they are stored past the caches.
+    /// Once the long messages that are arriving together exceed this many bytes, they are written
+    /// with non-temporal stores, which bypass the caches.
     pub cached_bytes: usize,
 }
 
@@ -50,23 +53,23 @@ pub enum SendUntil {
 /// What progress does with messages that have no receive yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnexpectedMessages {
-    /// It keeps a copy, so that they block nothing.
+    /// It buffers them, so that they do not block the messages behind them.
     Take,
     /// It may leave long ones in the link, to save that copy. They may hide what the caller is
     /// waiting for, so the caller must soon ask for [`Self::Take`].
     LeaveLong,
 }
 
-/// One rank's device.
+/// One rank's device: its connections, its queues and its transfers.
 ///
-/// Methods that take an [`Id`] or a [`Claim`] panic if it is not current.
+/// Methods that take an [`Id`] or a [`Claim`] panic if it is no longer valid.
 pub struct Device<L> {
     pub(crate) link: L,
     pub(crate) endpoint: Endpoint,
     pub(crate) piece: Box<PackedPiece>,
     pub(crate) eager_limit: usize,
     pub(crate) slow_path: SlowPath<L>,
-    /// A failure met by a call that cannot report it.
+    /// A failure in a call that could not return it. The next `progress` does.
     fault: Option<Fault>,
 }
 
@@ -83,15 +86,16 @@ impl<L: Link<Endpoint>> Device<L> {
         }
     }
 
-    /// Makes sure of a connection to each peer below `peers`. The new ones are of other jobs.
+    /// Makes sure that there is a connection to each peer below `peers`. New peers belong to other
+    /// jobs.
     pub fn reach(&mut self, peers: usize) {
         let connections = &mut self.endpoint.connections;
         let peers = peers.max(connections.len());
-        connections.resize_with(peers, || Connection::new(STRANGER_CREDIT));
+        connections.resize_with(peers, || Connection::new(OTHER_JOB_CREDIT));
     }
 
-    /// Whether no transfer, unexpected message or queued frame concerns `peer`, which is of another
-    /// job. It takes time that grows with their number.
+    /// Whether no transfer, unexpected message or queued frame refers to `peer`, a process of
+    /// another job. It scans all of them.
     pub fn can_forget(&self, peer: Peer) -> bool {
         let endpoint = &self.endpoint;
         let mut peers = (endpoint.transfers.slots.iter()).map(|(_, it)| match it.role {
@@ -106,15 +110,16 @@ impl<L: Link<Endpoint>> Device<L> {
                 .all(|(_, it)| it.from != peer)
     }
 
-    /// Readies the number `peer` for another process, once [`Self::can_forget`] has allowed that.
+    /// Resets the connection numbered `peer`, for another process to use. [`Self::can_forget`] must
+    /// have returned true.
     pub fn forget(&mut self, peer: Peer) {
-        let fresh = Connection::new(STRANGER_CREDIT);
+        let fresh = Connection::new(OTHER_JOB_CREDIT);
         let old = std::mem::replace(&mut self.endpoint.connections[peer], fresh);
         self.endpoint.pool.lent -= old.lent;
         self.endpoint.lend();
     }
 
-    /// The link, for what the device does not do with it.
+    /// The underlying link.
     #[inline(always)]
     pub fn link(&mut self) -> &mut L {
         &mut self.link
@@ -125,7 +130,7 @@ impl<L: Link<Endpoint>> Device<L> {
         !self.endpoint.sending_to.is_empty() || self.has_bodies()
     }
 
-    /// Whether a send is under way whose peer and context are `chosen`.
+    /// Whether a send is in progress for whose peer and context `chosen` returns true.
     pub fn is_sending(&self, chosen: impl Fn(Peer, u64) -> bool) -> bool {
         let transfers = &self.endpoint.transfers;
         let mut sends = transfers.sends.find_all(|number| {
@@ -138,8 +143,8 @@ impl<L: Link<Endpoint>> Device<L> {
         sends.any(|(peer, context)| chosen(peer, context))
     }
 
-    /// Sends longer eager parts from now on, for ranks that take turns on the cores: there, waiting for
-    /// a clear-to-send costs more than the copy of an unexpected message.
+    /// Raises the eager limit, for an oversubscribed job. There, waiting for a clear-to-send costs
+    /// more than copying an unexpected message.
     pub fn expect_oversubscription(&mut self) {
         self.eager_limit = OVERSUBSCRIBED_EAGER_LIMIT;
     }
@@ -156,7 +161,7 @@ impl<L: Link<Endpoint>> Device<L> {
         self.send_labelled(to, envelope, 0, data, until)
     }
 
-    /// As [`Self::send`], with a word for the receive's [`Outcome::label`].
+    /// As [`Self::send`], with a label, which the receiver reads in [`Outcome::label`].
     #[inline(always)]
     pub fn send_labelled(
         &mut self,
@@ -169,7 +174,7 @@ impl<L: Link<Endpoint>> Device<L> {
         if data.len() <= UNCUT
             && self.may_send_whole(to, data.len(), until)
             && let Some(body) = as_slice(data)
-            // A head whose length is a constant goes from registers to the link.
+            // Each arm has a head of constant length, so it goes from registers to the link.
             && Sent::Busy != match label {
                 0 => self.link.try_send(to, bytes_of(&envelope), body),
                 _ => self.link.try_send(to, bytes_of(&Labelled { envelope, label }), body),
@@ -181,7 +186,7 @@ impl<L: Link<Endpoint>> Device<L> {
         (self.slow_path.send)(self, to, envelope, label, data, until)
     }
 
-    /// Whether a send that takes one frame could go now, with no transfer.
+    /// Whether a message that fits one frame could be sent now, without creating a transfer.
     #[inline(always)]
     fn may_send_whole(&self, to: Peer, len: usize, until: SendUntil) -> bool {
         let connection = &self.endpoint.connections[to];
@@ -190,9 +195,10 @@ impl<L: Link<Endpoint>> Device<L> {
             && connection.credit - cost(len) >= self.slow_path.reserve
     }
 
-    /// A send that is too long or too scattered to inline. It may yet take only one frame.
+    /// The slow path of a send, for data that is too long or too scattered for the inlined one. The
+    /// message may still fit one frame.
     #[inline(never)]
-    pub(crate) fn send_at_length(
+    pub(crate) fn send_slow(
         &mut self,
         to: Peer,
         envelope: Envelope,
@@ -225,7 +231,7 @@ impl<L: Link<Endpoint>> Device<L> {
         until: SendUntil,
     ) -> Option<Id> {
         if self.lacks_credit(to, data.len()) {
-            // A rank that only sends has not seen the credit that came back.
+            // A rank that only sends never polls, so look for returned credit now.
             if let Err(fault) = self.drain() {
                 self.fault = Some(fault);
             }
@@ -247,8 +253,8 @@ impl<L: Link<Endpoint>> Device<L> {
                     awaits: (until == SendUntil::Matched).then_some(Holdup::Match),
                     receiver: None,
                 },
-                stage: Stage::Unopened,
-                sequel: Sequel::Nothing,
+                stage: Stage::Unsent,
+                on_completion: OnCompletion::Nothing,
             },
         );
         self.endpoint.connections[to]
@@ -269,7 +275,7 @@ impl<L: Link<Endpoint>> Device<L> {
         Some(Id(send))
     }
 
-    /// Has a send that has just been started, and is not done, go on from a copy of its data.
+    /// Makes a send that was just started, and is not done, continue from a copy of its data.
     pub fn send_from(&mut self, id: Id, copy: Buffer) {
         let transfer = &mut self.endpoint.transfers[id.0];
         assert!(
@@ -280,8 +286,8 @@ impl<L: Link<Endpoint>> Device<L> {
         transfer.buffer = copy;
     }
 
-    /// Starts a receive. With a `reduction`, the message is combined into the buffer, which must be one
-    /// run, instead of copied.
+    /// Starts a receive. With a `reduction`, the message is combined into the buffer instead of
+    /// copied, and the buffer must be contiguous.
     #[inline(always)]
     pub fn receive(
         &mut self,
@@ -292,7 +298,7 @@ impl<L: Link<Endpoint>> Device<L> {
         self.receive_labelled(pattern, 0, into, reduction)
     }
 
-    /// As [`Self::receive`], with the label that the message ought to have.
+    /// As [`Self::receive`], with the label that the message is expected to have.
     #[inline(always)]
     pub fn receive_labelled(
         &mut self,
@@ -336,7 +342,7 @@ impl<L: Link<Endpoint>> Device<L> {
         Some((header.envelope, header.len as usize))
     }
 
-    /// Sets aside the message that [`Self::probe`] would find.
+    /// Takes the message that [`Self::probe`] would find out of matching, as `MPI_Mprobe` does.
     pub fn claim(&mut self, pattern: Envelope) -> Option<Claim> {
         let found = self.endpoint.find_unexpected(pattern)?;
         self.endpoint.unexpected.remove(found);
@@ -344,7 +350,7 @@ impl<L: Link<Endpoint>> Device<L> {
         Some(Claim(found.message))
     }
 
-    /// The envelope and length of a claimed message, if the claim is current.
+    /// The envelope and length of a claimed message, if the claim is still valid.
     pub fn claimed(&self, claim: Claim) -> Option<(Envelope, usize)> {
         let unexpected = self.endpoint.unexpected_messages.get(claim.0 as usize)?;
         (unexpected.place == Place::Claimed)
@@ -369,7 +375,7 @@ impl<L: Link<Endpoint>> Device<L> {
                 endpoint.posted.remove(envelope, id.0);
                 endpoint.transfers.end(id.0, Stage::Cancelled);
             }
-            (Stage::Unopened, &Role::Send { peer, .. }) => {
+            (Stage::Unsent, &Role::Send { peer, .. }) => {
                 endpoint.connections[peer as usize].cancel_at(transfer.order);
                 endpoint.transfers.end(id.0, Stage::Cancelled);
             }
@@ -382,30 +388,34 @@ impl<L: Link<Endpoint>> Device<L> {
                     ..
                 },
             ) => {
-                let recall = Queued::Recall(id.0);
-                endpoint.queue_to(peer as usize).backlog.push_back(recall);
+                let cancel_message = Queued::Cancel(id.0);
+                endpoint
+                    .queue_to(peer as usize)
+                    .backlog
+                    .push_back(cancel_message);
                 self.flush();
             }
             _ => {}
         }
     }
 
-    /// Receives and sends a bounded amount, and says whether anything moved. It leaves what follows
-    /// the end of `awaited` in the link, since the receive for that may be about to be posted.
+    /// Receives and sends a bounded amount, and says whether anything moved. Once `awaited`
+    /// completes, later frames are left in the link, since their receives may be about to be
+    /// posted.
     #[inline(always)]
     pub fn progress(
         &mut self,
         awaited: Option<Id>,
         unexpected: UnexpectedMessages,
     ) -> Result<bool, Fault> {
-        self.endpoint.is_patient = unexpected == UnexpectedMessages::LeaveLong;
+        self.endpoint.leaves_long = unexpected == UnexpectedMessages::LeaveLong;
         self.endpoint.transfers.awaited = awaited;
         self.endpoint.transfers.pause = false;
         let mut any = self.link.poll(&mut self.endpoint)?;
         if !self.endpoint.sending_to.is_empty() {
             any |= self.flush();
         }
-        if self.endpoint.offender.is_some() || self.fault.is_some() {
+        if self.endpoint.faulty_peer.is_some() || self.fault.is_some() {
             return Err(self.take_fault());
         }
         Ok(any)
@@ -413,7 +423,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     #[cold]
     fn take_fault(&mut self) -> Fault {
-        match self.endpoint.offender.take() {
+        match self.endpoint.faulty_peer.take() {
             Some(peer) => format!(
                 "process {peer} sent data that is not in this library's protocol; \
                  check that every process uses the same version of oxmpi"
@@ -433,11 +443,11 @@ impl<L: Link<Endpoint>> Device<L> {
         Ok(rounds > 0)
     }
 
-    /// Whether `id` is current.
+    /// Whether `id` is still valid.
     #[inline(always)]
     pub fn knows(&self, id: Id) -> bool {
         (self.endpoint.transfers.slots.get(id.0))
-            .is_some_and(|transfer| !matches!(transfer.sequel, Sequel::Forget))
+            .is_some_and(|transfer| !matches!(transfer.on_completion, OnCompletion::Forget))
     }
 
     /// How many transfers have been started and not finished.
@@ -457,7 +467,7 @@ impl<L: Link<Endpoint>> Device<L> {
         self.endpoint.transfers[id.0].outcome()
     }
 
-    /// Retires a transfer that is done.
+    /// Frees a transfer that is done, and returns its outcome.
     #[inline(always)]
     pub fn finish(&mut self, id: Id) -> Outcome {
         let outcome = self.outcome(id);
@@ -466,22 +476,22 @@ impl<L: Link<Endpoint>> Device<L> {
         outcome
     }
 
-    fn set_sequel(&mut self, id: Id, sequel: Sequel) {
-        self.endpoint.transfers[id.0].sequel = sequel;
+    fn set_on_completion(&mut self, id: Id, on_completion: OnCompletion) {
+        self.endpoint.transfers[id.0].on_completion = on_completion;
         if self.is_done(id) {
-            self.endpoint.transfers.run_sequel(id.0);
+            self.endpoint.transfers.run_on_completion(id.0);
         }
     }
 
-    /// Lets a transfer run on and retire itself.
+    /// Gives up the id of a transfer, which continues and is freed when it completes.
     pub fn abandon(&mut self, id: Id) {
         self.endpoint.stop_keeping_excess(id.0);
-        self.set_sequel(id, Sequel::Forget);
+        self.set_on_completion(id, OnCompletion::Forget);
     }
 
-    /// Has [`Self::next_report`] give `token` once the transfer has ended.
+    /// Makes [`Self::next_report`] return `token` once the transfer has completed.
     pub fn watch(&mut self, id: Id, token: u32) {
-        self.set_sequel(id, Sequel::Report(token));
+        self.set_on_completion(id, OnCompletion::Report(token));
     }
 
     /// The token of a watched transfer that has ended.

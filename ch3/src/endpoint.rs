@@ -18,7 +18,8 @@ use crate::{Envelope, Limits};
 /// Each peer gets at least this much credit, however many there are.
 const LEAST_CREDIT: usize = 256 << 10;
 
-/// A shorter eager part is copied in less time than a context switch takes.
+/// The shortest eager part that is worth leaving in the link. A shorter one is copied in less time
+/// than a context switch takes.
 const WORTH_WAITING: u32 = 16 << 10;
 
 /// A message that a probe has taken out of matching, for one later receive.
@@ -33,10 +34,11 @@ pub(crate) struct UnexpectedMessage {
     pub bytes: Vec<u8>,
     /// How many messages came before it.
     pub arrival: u64,
-    /// The credit that goes back to its sender when it leaves.
+    /// The credit that goes back to its sender when it is received or cancelled.
     pub charge: i64,
     pub place: Place,
-    /// Whether a transfer is bringing in its bytes, of which it has none until that ends.
+    /// Whether an internal transfer is still fetching its bytes. Until that completes, `bytes` is
+    /// empty.
     pub is_filling: bool,
 }
 
@@ -45,7 +47,7 @@ pub(crate) struct UnexpectedMessage {
 pub(crate) enum Place {
     Queued,
     Claimed,
-    /// This receive has it once it is filled.
+    /// It has matched this receive, which gets it once all its bytes are here.
     Matched(u32),
 }
 
@@ -64,7 +66,8 @@ impl UnexpectedMessage {
     }
 }
 
-/// Cleared messages that overlap in time. If they outgrow the cache, it cannot keep them anyway.
+/// The rendezvous receives that overlap in time. If their total outgrows the cache, their stores
+/// bypass it.
 #[derive(Default)]
 struct Burst {
     unfinished: usize,
@@ -82,15 +85,15 @@ pub struct Endpoint {
     pub(crate) unexpected_messages: Slab<UnexpectedMessage>,
     pub(crate) labelled_unexpected: Marks,
     /// The unexpected messages that their senders can still cancel, by sender and transfer.
-    pub(crate) recallable: FxHashMap<(Peer, u32), u32>,
+    pub(crate) cancellable: FxHashMap<(Peer, u32), u32>,
     /// How many messages have arrived.
     pub(crate) arrivals: u64,
     pub(crate) stores: Stores,
     pub(crate) pool: Pool,
     /// Whether this poll leaves long unexpected messages in the link.
-    pub(crate) is_patient: bool,
-    /// A peer that broke the protocol.
-    pub(crate) offender: Option<Peer>,
+    pub(crate) leaves_long: bool,
+    /// A peer that sent a frame which is not in the protocol.
+    pub(crate) faulty_peer: Option<Peer>,
     pub(crate) bodies: Bodies,
     pub(crate) spares: Spares,
     burst: Burst,
@@ -109,12 +112,12 @@ impl Endpoint {
             unexpected: Unexpected::default(),
             unexpected_messages: Slab::new(),
             labelled_unexpected: Marks::default(),
-            recallable: FxHashMap::default(),
+            cancellable: FxHashMap::default(),
             arrivals: 0,
             stores: Stores::default(),
             pool: Pool::new(half),
-            is_patient: false,
-            offender: None,
+            leaves_long: false,
+            faulty_peer: None,
             bodies: Bodies::default(),
             spares: Spares::default(),
             burst: Burst::default(),
@@ -150,7 +153,8 @@ impl Endpoint {
                 self.pair(receive, from, arrival, header, body);
                 self.return_credit(from, cost(header.eager_len as usize), Some(receive));
             }
-            // Passing the header itself would have it stored on the matching path too.
+            // Passing the header itself would make the compiler spill it to memory on the path that
+            // matches, too.
             None => self.keep(UnexpectedMessage::new(header, from, arrival), body),
         }
     }
@@ -171,17 +175,17 @@ impl Endpoint {
         if header.label != 0 && std::mem::replace(&mut transfer.label, header.label) == 0 {
             self.transfers.labelled.set(receive);
         }
-        // Nothing has moved yet, and saying so lets the compiler shorten `land`.
+        // `moved` is zero already. Setting it lets the compiler simplify `store_bytes`.
         (transfer.len, transfer.moved) = (header.len as usize, 0);
-        transfer.land(bytes, false);
+        transfer.store_bytes(bytes, false);
         if header.len as usize > transfer.buffer.len() {
             self.transfers.keep_excess(receive, bytes);
             transfer = &mut self.transfers[receive];
         }
         if bytes.len() as u64 == header.len {
             transfer.stage = Stage::Done;
-            let sequel = transfer.sequel;
-            self.transfers.note_end(receive, sequel);
+            let on_completion = transfer.on_completion;
+            self.transfers.note_end(receive, on_completion);
         } else {
             transfer.stage = Stage::Moving;
             if bytes.len() < header.eager_len as usize {
@@ -217,12 +221,13 @@ impl Endpoint {
         self.unexpected.push(header.envelope, message);
         if body.len() < header.eager_len as usize {
             self.connections[from].filling = Some(Filling::Unexpected(message));
-            // If a probe is waiting, the receive that follows saves the rest a copy.
+            // End this poll: if a probe is waiting, the receive that follows it can take the
+            // remaining frames without the extra copy.
             self.transfers.pause = true;
         }
         if header.sender != Header::NO_CTS {
-            self.recallable.insert((from, header.transfer()), message);
-            if header.sender & Header::STARVED != 0 {
+            self.cancellable.insert((from, header.transfer()), message);
+            if header.sender & Header::OUT_OF_CREDIT != 0 {
                 self.pool.starved.insert(arrival, message);
                 self.lend();
             }
@@ -249,7 +254,7 @@ impl Endpoint {
     fn take_unexpected(&mut self, message: u32) -> UnexpectedMessage {
         let unexpected = self.unexpected_messages.remove(message as usize);
         if unexpected.header.sender != Header::NO_CTS {
-            self.recallable
+            self.cancellable
                 .remove(&(unexpected.from, unexpected.header.transfer()));
             self.pool.starved.remove(&unexpected.arrival);
         }
@@ -281,27 +286,28 @@ impl Endpoint {
                 .extend(body),
             Filling::Receive(receive) => {
                 let transfer = self.transfers.slots.get_mut(receive)?;
-                transfer.land(body, self.burst.bytes > self.cached_bytes);
+                transfer.store_bytes(body, self.burst.bytes > self.cached_bytes);
                 if transfer.len > transfer.buffer.len() {
                     self.transfers.keep_excess(receive, body);
                 }
-                self.landed(from, receive);
+                self.stored(from, receive);
             }
         }
         Some(())
     }
 
-    fn landed(&mut self, from: Peer, receive: u32) {
+    fn stored(&mut self, from: Peer, receive: u32) {
         let transfer = &self.transfers[receive];
         if transfer.moved == transfer.len {
             self.end_receive(receive);
-            if self.connections[from].resting.is_some() {
+            if self.connections[from].rendezvous_receive.is_some() {
                 self.leave_burst();
             }
         } else {
             self.join_eager(receive);
         }
-        // Taking turns with our own sends lets those reuse memory that is still in the cache.
+        // End this poll if we have sends queued, so that they reuse memory that is still in the
+        // cache.
         self.transfers.pause |= !self.sending_to.is_empty();
     }
 
@@ -333,13 +339,14 @@ impl Endpoint {
         if let Role::Send { receiver, .. } = &mut transfer.role {
             *receiver = Some(to);
         }
-        // Otherwise the eager part is still going out, and its end will find the clear-to-send.
+        // In any other stage the eager part is still going out, and `send_eager` resumes the send
+        // after it.
         if transfer.stage == Stage::AwaitingCts {
             self.resume(from, send);
         }
     }
 
-    /// Moves on a send whose eager part has gone and that needs no further clear-to-send.
+    /// Continues a send whose eager part has gone, and that needs no clear-to-send or has had it.
     pub(crate) fn resume(&mut self, to: Peer, send: u32) {
         let transfer = &mut self.transfers[send];
         if transfer.moved == transfer.len {
@@ -350,28 +357,28 @@ impl Endpoint {
         }
     }
 
-    fn recall(&mut self, from: Peer, sender: u32) {
-        if let Some(&message) = self.recallable.get(&(from, sender))
+    fn cancel_message(&mut self, from: Peer, sender: u32) {
+        if let Some(&message) = self.cancellable.get(&(from, sender))
             && self.unexpected_messages[message as usize].place == Place::Queued
         {
             let found = self.unexpected.locate(message);
             self.unexpected.remove(found);
             let unexpected = self.take_unexpected(message);
             self.release_credit(from, unexpected.charge, None);
-            self.signal(from, Signal::Recalled { sender });
+            self.signal(from, Signal::CancelAck { sender });
         }
     }
 
-    /// Handles any frame but a whole short message. `None` means that it makes no sense.
+    /// Handles any frame but a whole short message. Returns `None` if the frame is malformed.
     #[inline(never)]
     fn handle(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Option<()> {
-        self.connections[from].resting = None;
+        self.connections[from].rendezvous_receive = None;
         match Head::decode(head)? {
             Head::Header(header) => self.open(from, header, body),
-            Head::Signal(Signal::Recall { sender }) => self.recall(from, sender),
+            Head::Signal(Signal::Cancel { sender }) => self.cancel_message(from, sender),
             Head::Signal(Signal::Eager) => self.fill(from, body)?,
             Head::Signal(Signal::Rest { receiver }) => {
-                self.connections[from].resting = Some(receiver);
+                self.connections[from].rendezvous_receive = Some(receiver);
                 self.fill(from, body)?;
             }
             Head::Signal(Signal::ClearToSend { sender, receiver }) => {
@@ -380,7 +387,7 @@ impl Endpoint {
             Head::Signal(Signal::Expect { sender, cookie }) => {
                 self.clear_to_send(from, sender, Receiver::Bulk(cookie))
             }
-            Head::Signal(Signal::Recalled { sender }) => {
+            Head::Signal(Signal::CancelAck { sender }) => {
                 self.transfers.end(sender, Stage::Cancelled)
             }
             Head::Signal(Signal::Credit { bytes }) => {
@@ -397,14 +404,14 @@ impl Sink for Endpoint {
         if let Some(Labelled { envelope, label }) = Labelled::decode(head) {
             self.open(from, Header::whole(envelope, label, body.len()), body);
         } else if self.handle(from, head, body).is_none() {
-            self.offender = Some(from);
+            self.faulty_peer = Some(from);
         }
         self.flow()
     }
 
     fn extend(&mut self, from: Peer, part: &[u8]) -> Flow {
         if self.fill(from, part).is_none() {
-            self.offender = Some(from);
+            self.faulty_peer = Some(from);
         }
         self.flow()
     }
@@ -418,7 +425,7 @@ impl Sink for Endpoint {
     fn filled(&mut self, from: Peer, len: usize) -> Flow {
         if let Some(receive) = self.receive_being_filled(from) {
             self.transfers[receive].moved += len;
-            self.landed(from, receive);
+            self.stored(from, receive);
         }
         self.flow()
     }
@@ -428,10 +435,10 @@ impl Sink for Endpoint {
         self.end_body(body_id);
     }
 
-    /// Taking a long message before its receive is posted costs a second copy.
+    /// A long message with no receive may stay in the link, since buffering it costs a second copy.
     #[inline(never)]
     fn can_wait(&mut self, head: &[u8]) -> bool {
-        self.is_patient
+        self.leaves_long
             && matches!(Head::decode(head), Some(Head::Header(header))
                 if header.eager_len >= WORTH_WAITING && !self.posted.may_accept(header.envelope))
     }

@@ -22,7 +22,7 @@ pub struct Unreceived<'a> {
 /// A transfer that has not been finished.
 #[derive(Clone, Copy, Debug)]
 pub struct Unfinished {
-    /// Its name.
+    /// Its id.
     pub id: Id,
     /// Its envelope, or its pattern.
     pub envelope: Envelope,
@@ -33,8 +33,8 @@ pub struct Unfinished {
 }
 
 impl Outcome {
-    /// The label of a receive whose message ended inside an element of a scattered buffer. The
-    /// room is then that of the whole elements.
+    /// The label given to a receive whose message ended in the middle of an element of a scattered
+    /// buffer. [`Self::room`] is then the length of the whole elements.
     pub const CUT: u64 = 1;
 }
 

@@ -1,9 +1,9 @@
-//! Finding a few entries of a table in time that does not depend on how large it has ever been.
+//! Finds a few entries of a table, in time that does not depend on how large the table has been.
 
 use std::cell::{Cell, RefCell};
 
-/// The numbers of the entries that may be of some kind. An entry is marked when it is made, and the
-/// next search unmarks it if it has gone, so that ending an entry costs nothing.
+/// The numbers of a table's entries that may be of interest. An entry is marked when it is made.
+/// Removing an entry costs nothing, because the next search clears its mark.
 #[derive(Default)]
 pub struct Marks {
     is_marked: Vec<Cell<bool>>,
@@ -26,8 +26,8 @@ impl Marks {
         self.marked.get_mut().push(number);
     }
 
-    /// What `find` gives for the marked numbers, in any order. Those for which it gives nothing lose
-    /// their marks.
+    /// The results of `find` for the marked numbers, in any order. A number for which it returns
+    /// `None` loses its mark.
     pub fn find_all<T>(&self, find: impl Fn(u32) -> Option<T>) -> impl Iterator<Item = T> {
         let mut at = 0;
         std::iter::from_fn(move || {

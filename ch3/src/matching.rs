@@ -1,4 +1,4 @@
-//! The queues of receives that await a message, and of messages that await a receive.
+//! The queue of posted receives and the queue of unexpected messages.
 //!
 //! Each is a list of its newest entries and a hash index of the older ones. A search that runs past
 //! the first few in the list moves the whole list into the index, so an entry is indexed at most
@@ -13,11 +13,12 @@ use crate::chains::Chains;
 
 const LONGEST_SCAN: usize = 16;
 
-/// Entries in order, each an envelope and a number. A `VecDeque` spends twice as long on each.
+/// Entries in order, each an envelope and a number. A `VecDeque` takes twice as long for each
+/// entry.
 #[derive(Default)]
 struct List {
     all: Vec<(Envelope, u32)>,
-    /// How many at the front have left.
+    /// How many entries at the front have been removed.
     gone: usize,
 }
 
@@ -43,7 +44,8 @@ impl List {
         self.all.push((envelope, number));
     }
 
-    /// Leaves room for as many again, so that an entry is moved about once.
+    /// Drops the removed entries and reserves as much again as is left, so that on average an entry
+    /// is moved once.
     #[cold]
     fn make_room(&mut self) {
         self.all.drain(..std::mem::take(&mut self.gone));
@@ -87,10 +89,11 @@ pub struct Posted {
     newest: List,
     /// A receive is in the chain of its own pattern.
     index: Chains,
-    /// The posting order of indexed receives, which decides between chains.
+    /// The order in which the indexed receives were posted. The oldest wins when several chains
+    /// match.
     turns: Vec<u64>,
     next_turn: u64,
-    /// How many indexed receives have each shape of pattern.
+    /// How many indexed receives have each combination of wildcards: see [`Envelope::shape`].
     shapes: [usize; 4],
 }
 
@@ -112,7 +115,7 @@ impl Posted {
         self.search(message.context, message.source, message.tag)
     }
 
-    /// The envelope comes in parts, which keeps it in registers.
+    /// The envelope's fields are passed separately, which keeps them in registers.
     #[inline(never)]
     fn search(&mut self, context: u64, source: u32, tag: u32) -> Option<u32> {
         let message = Envelope {
@@ -133,7 +136,8 @@ impl Posted {
         }
     }
 
-    /// Whether a receive may accept `message`. It says yes rather than search at length.
+    /// Whether some posted receive may accept `message`. It returns true if finding out would take
+    /// a long search.
     pub fn may_accept(&self, message: Envelope) -> bool {
         !self.index.is_empty()
             || !matches!(
@@ -188,10 +192,12 @@ impl Posted {
 #[derive(Default)]
 pub struct Unexpected {
     newest: List,
-    /// For each shape of pattern, a message is in the chain of the pattern that accepts it.
+    /// One index for each combination of wildcards. In each, a message is in the chain of the one
+    /// pattern that accepts it.
     index: [Chains; 4],
     envelopes: Vec<Envelope>,
-    /// The messages that were put back, under each pattern that accepts them and their arrival.
+    /// The messages that withdrawn receives put back, keyed by each pattern that accepts them and
+    /// by their arrival.
     returned: BTreeMap<(Envelope, u64), u32>,
     /// The envelope and arrival of each of those.
     returned_keys: FxHashMap<u32, (Envelope, u64)>,
@@ -212,7 +218,7 @@ impl Unexpected {
         self.len += 1;
     }
 
-    /// Adds a message that had left the queue, or had never needed it, at its place by `arrival`.
+    /// Inserts a message that a withdrawn receive had taken, in its place by `arrival`.
     pub fn put_back(&mut self, envelope: Envelope, message: u32, arrival: u64) {
         let keys = envelope.patterns().map(|pattern| (pattern, arrival));
         self.returned.extend(keys.map(|key| (key, message)));
@@ -259,7 +265,7 @@ impl Unexpected {
         }
     }
 
-    /// Where a message is that is in the queue.
+    /// Finds a message that is in the queue.
     pub fn locate(&mut self, message: u32) -> Found {
         let listed_at = self.newest.scan(|_, listed| listed == message);
         let listed_at = listed_at.unwrap_or_else(|TooLong| {

@@ -12,31 +12,34 @@ use crate::transfer::{Receiver, Role, Stage};
 use crate::wire::{Header, Labelled, Signal};
 use crate::{Device, Endpoint, Holdup, bulk};
 
-/// Programs rely on messages this short being buffered, so only they may use up the credit.
+/// Programs rely on messages up to this length being buffered, so the last quarter of the credit is
+/// kept for them.
 const ALWAYS_BUFFERED: usize = 16 << 10;
-/// Scattered data is packed a piece at a time. Short pieces let the receiver start sooner, and long
-/// ones cost less a byte, so a message goes in about this many.
+/// Scattered data is packed a piece at a time, and a message takes about this many pieces. Shorter
+/// ones would let the receiver start sooner, and longer ones would cost less for each byte.
 const PIECES: usize = 16;
 pub const SHORTEST_PIECE: usize = 8 << 10;
 pub const LONGEST_PIECE: usize = 32 << 10;
-/// One flush sends this many frames of cleared data to a peer, and then lets the device receive.
+/// One flush sends this many frames of rendezvous data to a peer, and then lets the device receive.
 const CLEARED_FRAMES: usize = 2;
 
 #[repr(align(64))]
 pub struct PackedPiece(pub [u8; LONGEST_PIECE]);
 
-/// The bytes of a buffer that is one run.
+/// The bytes of a buffer, if it is contiguous.
 #[inline(always)]
 pub fn as_slice(buffer: &Buffer) -> Option<&[u8]> {
     if buffer.is_empty() {
         return Some(&[]);
     }
-    // SAFETY: the buffer's maker vouched for these bytes, and there are some, so it is not null.
+    // SAFETY: whoever made the buffer guaranteed these bytes. It is not empty, so the pointer is
+    // not null.
     (buffer.contiguous()).map(|start| unsafe { std::slice::from_raw_parts(start, buffer.len()) })
 }
 
 impl PackedPiece {
-    /// Offers the link a frame with a part of `data`, which if scattered must fit in a piece.
+    /// Tries to send a frame with a part of `data`. If the data is scattered, the part must fit in
+    /// a piece.
     #[inline(always)]
     pub fn send(
         &mut self,
@@ -91,9 +94,9 @@ impl<L: Link<Endpoint>> Device<L> {
             } else if let Some(&queued) = connection.backlog.front() {
                 match queued {
                     Queued::Message(send) => self.send_eager(peer, send),
-                    Queued::Recall(sender) => {
-                        let recall = Signal::Recall { sender }.encode();
-                        let sent = self.link.try_send(peer, &recall, &[]) != Sent::Busy;
+                    Queued::Cancel(sender) => {
+                        let cancel_message = Signal::Cancel { sender }.encode();
+                        let sent = self.link.try_send(peer, &cancel_message, &[]) != Sent::Busy;
                         sent.then(|| connection.dequeue()).is_some()
                     }
                     Queued::Cancelled => {
@@ -158,7 +161,7 @@ impl<L: Link<Endpoint>> Device<L> {
         let mut eager_len = allowed.unwrap_or(0);
         let mut sender = match awaits {
             None => Header::NO_CTS,
-            Some(Holdup::Credit) => send | Header::STARVED,
+            Some(Holdup::Credit) => send | Header::OUT_OF_CREDIT,
             Some(_) => send,
         };
         if is_offered {
@@ -226,7 +229,7 @@ impl<L: Link<Endpoint>> Device<L> {
         sent
     }
 
-    /// Sends the next frame of the first cleared message.
+    /// Sends the next frame of the oldest send that has had its clear-to-send.
     fn send_rest(&mut self, peer: Peer, send: u32) -> bool {
         let transfer = &self.endpoint.transfers[send];
         let Role::Send {

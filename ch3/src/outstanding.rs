@@ -1,9 +1,10 @@
-//! What has yet to end, for a report of a hang. It is worked out on demand, from what is kept anyway.
+//! Lists the incomplete transfers, for a report of a hang. The list is made on demand, and needs no
+//! extra bookkeeping.
 
 use oxmpi_transport::{Link, Peer};
 
 use crate::endpoint::Place;
-use crate::transfer::{Role, Sequel, Stage, Transfer};
+use crate::transfer::{OnCompletion, Role, Stage, Transfer};
 use crate::{Device, Endpoint, Envelope, Id};
 
 /// A send or a receive that has not ended.
@@ -13,7 +14,7 @@ pub struct Outstanding {
     pub id: Id,
     /// Its envelope, or a receive's pattern.
     pub envelope: Envelope,
-    /// For a send: where it goes, its length, and what holds it up.
+    /// For a send: its destination, its length, and what it is waiting for.
     pub send: Option<(Peer, usize, Holdup)>,
     /// The token that was given to [`Device::watch`].
     pub token: Option<u32>,
@@ -22,13 +23,13 @@ pub struct Outstanding {
 /// Why a send has not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holdup {
-    /// It is synchronous.
+    /// It is synchronous, and no receive has matched it.
     Match,
     /// It is too long to be sent eagerly.
     Length,
     /// It would be eager, but the receiver's pool is used up.
     Credit,
-    /// The link has not taken it.
+    /// The link has had no room for it.
     Room,
 }
 
@@ -40,8 +41,8 @@ impl<L: Link<Endpoint>> Device<L> {
             id: Id(key),
             envelope: transfer.envelope,
             send: self.holdup(transfer),
-            token: match transfer.sequel {
-                Sequel::Report(token) => Some(token),
+            token: match transfer.on_completion {
+                OnCompletion::Report(token) => Some(token),
                 _ => None,
             },
         })
@@ -65,7 +66,8 @@ impl<L: Link<Endpoint>> Device<L> {
         unexpected.map(|(_, it)| (it.from, it.header.envelope))
     }
 
-    /// Whether the link is moving a body, or has yet to take a frame for a `chosen` peer.
+    /// Whether the link is moving a body, or a frame is queued for a peer for which `chosen`
+    /// returns true.
     pub fn is_moving(&self, chosen: impl Fn(Peer) -> bool) -> bool {
         self.has_bodies() || self.endpoint.sending_to.iter().any(|&peer| chosen(peer))
     }

@@ -1,7 +1,8 @@
-//! The numbered places of the transfers.
+//! The table of transfers.
 //!
-//! A general slab takes and gives whole values. Copying one that was just built field by field
-//! stalls the processor for longer than a short message takes, so here it is built in its place.
+//! A general slab moves whole values in and out. Copying a value that was just written field by
+//! field stalls the processor for longer than a short message takes, so this table builds each
+//! transfer in place.
 
 use std::ops::{Index, IndexMut};
 
@@ -12,7 +13,7 @@ use crate::transfer::{Stage, Transfer};
 #[derive(Default)]
 pub struct Slots {
     all: Vec<Transfer>,
-    /// The first of the vacant places, each of which has the next in its `moved`.
+    /// The head of the free list. Each vacant slot holds the number of the next in its `moved`.
     vacant: usize,
     taken: usize,
 }
@@ -32,7 +33,7 @@ impl Slots {
         let slot = &mut self.all[number];
         self.vacant = slot.moved;
         self.taken += 1;
-        // A vacant place owns nothing.
+        // A vacant slot has nothing to drop.
         std::mem::forget(std::mem::replace(slot, transfer()));
         number as u32
     }
@@ -49,7 +50,7 @@ impl Slots {
         let next = std::mem::replace(&mut self.vacant, number as usize);
         (slot.stage, slot.moved) = (Stage::Vacant, next);
         self.taken -= 1;
-        // Only a scattered buffer owns anything.
+        // Only a scattered buffer has anything to drop.
         if slot.buffer.contiguous().is_none() {
             slot.buffer = Buffer::empty();
         }

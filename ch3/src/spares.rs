@@ -1,9 +1,9 @@
 //! Reusable storage for the bytes of unexpected messages, so that steady traffic allocates nothing.
 
 const SMALLEST: usize = 32;
-/// No eager part is longer.
+/// The longest eager part.
 const LARGEST: usize = 1 << 20;
-/// These two bound what is kept of each size.
+/// Of each size, this many bytes are kept for reuse, or `KEPT_AT_LEAST` vectors if that is more.
 const KEPT_BYTES: usize = 512 << 10;
 const KEPT_AT_LEAST: usize = 4;
 

@@ -1,33 +1,34 @@
-//! Messages that are unexpected although a receive transfer moves, or has moved, their bytes: those
-//! that the pool buffers for a starved sender, and those that a withdrawn receive puts back.
+//! Unexpected messages whose bytes are, or were, moved by a receive transfer. There are two kinds:
+//! those that the pool buffers for a sender that is out of credit, and those that a withdrawn
+//! receive puts back.
 
 use oxmpi_datatype::Buffer;
 use oxmpi_transport::{Link, Peer};
 use rustc_hash::FxHashMap;
 
 use crate::endpoint::{Place, UnexpectedMessage};
-use crate::transfer::{Role, Sequel, Stage};
+use crate::transfer::{OnCompletion, Role, Stage};
 use crate::wire::Header;
 use crate::{Device, Endpoint, Id, Outcome};
 
 #[derive(Default)]
 pub struct Stores {
-    /// The unexpected message that each of these transfers is bringing in.
+    /// By transfer: the unexpected message that it is fetching.
     filling: FxHashMap<u32, u32>,
-    /// The message that each of these receives has matched while it was still being brought in.
+    /// By receive: the message that it matched while that was still being fetched.
     waiting: FxHashMap<u32, u32>,
 }
 
 impl Endpoint {
-    /// Has the sender of an unexpected rendezvous message send the rest now.
+    /// Tells the sender of an unexpected rendezvous message to send the rest now.
     pub(crate) fn fetch(&mut self, message: u32) {
         let unexpected = &mut self.unexpected_messages[message as usize];
         let (from, arrival, header) = (unexpected.from, unexpected.arrival, unexpected.header);
         let eager_part = std::mem::take(&mut unexpected.bytes);
         unexpected.header = Header::whole(header.envelope, header.label, header.len as usize);
         unexpected.is_filling = true;
-        self.recallable.remove(&(from, header.transfer()));
-        // With no buffer, all that it receives is excess.
+        self.cancellable.remove(&(from, header.transfer()));
+        // The receive has an empty buffer, so all of the message is kept as its excess.
         let transfer = (self.transfers).new_receive(header.envelope, 0, Buffer::empty(), None);
         let room = Vec::with_capacity(header.len as usize);
         self.transfers.excess.insert(transfer, room);
@@ -35,7 +36,7 @@ impl Endpoint {
         let unlabelled = Header { label: 0, ..header };
         self.pair(transfer, from, arrival, unlabelled, &eager_part);
         self.spares.give_back(eager_part);
-        self.transfers[transfer].sequel = Sequel::Forget;
+        self.transfers[transfer].on_completion = OnCompletion::Forget;
         if self.transfers[transfer].is_over() {
             self.end_receive(transfer);
         }
@@ -65,7 +66,7 @@ impl Endpoint {
         true
     }
 
-    /// Has a receive wait for the rest of an unexpected message that another transfer is bringing in.
+    /// Makes a receive wait for an unexpected message that another transfer is still fetching.
     #[cold]
     pub(crate) fn await_store(&mut self, receive: u32, message: u32) {
         self.unexpected_messages[message as usize].place = Place::Matched(receive);
@@ -73,7 +74,8 @@ impl Endpoint {
         self.stores.waiting.insert(receive, message);
     }
 
-    /// Frees the excess of a transfer that nobody can withdraw any more, unless it has been withdrawn.
+    /// Frees the excess bytes of an abandoned transfer, unless they belong to a message that was
+    /// put back.
     pub(crate) fn stop_keeping_excess(&mut self, transfer: u32) {
         if !self.transfers.excess.is_empty() && !self.stores.filling.contains_key(&transfer) {
             self.transfers.excess.remove(&transfer);
@@ -127,9 +129,10 @@ impl<L: Link<Endpoint>> Device<L> {
         self.endpoint.transfers.keeps_excess = true;
     }
 
-    /// As [`Self::cancel`], but a receive that has matched is cancelled too: its message goes to the
+    /// As [`Self::cancel`], but also cancels a receive that has matched. Its message goes to the
     /// next receive that accepts it, ahead of those that arrived later. The buffer may have been
-    /// written, and stays in use until the receive is done. A receive with a reduce-on-receive is left to complete.
+    /// written, and stays in use until the receive is done. A receive that reduces is left to
+    /// complete.
     pub fn withdraw(&mut self, id: Id) {
         let transfer = &self.endpoint.transfers[id.0];
         match (&transfer.role, transfer.stage) {

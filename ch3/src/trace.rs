@@ -1,10 +1,10 @@
-//! Telling a profiler about messages. An untraced device tests for a trace hook nowhere on a message's way:
-//! a trace hook moves the thresholds of branches that are there anyway.
+//! Tells a profiler about messages. Without a trace hook, a message's path has no test for one:
+//! setting the hook changes the thresholds of existing branches, so that they take the slow path.
 
 use oxmpi_datatype::Buffer;
 use oxmpi_transport::{Link, Peer};
 
-use crate::transfer::{Role, Sequel, Transfers};
+use crate::transfer::{OnCompletion, Role, Transfers};
 use crate::{Device, Endpoint, Envelope, Id, SendUntil};
 
 /// What a trace hook is told.
@@ -18,14 +18,15 @@ pub enum TraceEvent {
         peer: Peer,
         context: u64,
         is_receive: bool,
-        /// Whether the poll that did it was for this very transfer.
+        /// Whether the caller of the poll was waiting for this transfer.
         is_awaited: bool,
     },
 }
 
-/// Which sends leave the quick path, and where they go then.
+/// Decides which sends leave the fast path, and which function handles them.
 pub(crate) struct SlowPath<L> {
-    /// The credit that a send on the quick path must leave.
+    /// The credit that a send on the fast path must leave unspent. While tracing it is the maximum,
+    /// so that no send qualifies.
     pub reserve: i64,
     pub send: Sending<L>,
 }
@@ -35,7 +36,7 @@ type Sending<L> = fn(&mut Device<L>, Peer, Envelope, u64, &Buffer, SendUntil) ->
 impl<L: Link<Endpoint>> SlowPath<L> {
     pub const UNTRACED: Self = Self {
         reserve: 0,
-        send: Device::send_at_length,
+        send: Device::send_slow,
     };
     const TRACED: Self = Self {
         reserve: i64::MAX,
@@ -44,13 +45,13 @@ impl<L: Link<Endpoint>> SlowPath<L> {
 }
 
 impl<L: Link<Endpoint>> Device<L> {
-    /// Has `trace_hook` told of each message from now on. It runs inside the device's calls. Of a peer that
-    /// [`Self::reach`] adds later, it hears only the sends.
+    /// Calls `trace_hook` for each message from now on, inside the device's calls. For a peer that
+    /// [`Self::reach`] adds later, only sends are reported.
     pub fn set_trace_hook(&mut self, trace_hook: fn(TraceEvent)) {
         self.endpoint.transfers.trace_hook = Some(trace_hook);
         self.slow_path = SlowPath::TRACED;
         for connection in &mut self.endpoint.connections {
-            connection.settle_at = i64::MIN;
+            connection.return_at = i64::MIN;
         }
     }
 
@@ -68,7 +69,7 @@ impl<L: Link<Endpoint>> Device<L> {
         self.slow_path = SlowPath::UNTRACED;
         let pending = self.send_labelled(to, envelope, label, data, until);
         self.slow_path = SlowPath::TRACED;
-        pending.inspect(|id| self.endpoint.transfers[id.0].sequel = Sequel::Trace)
+        pending.inspect(|id| self.endpoint.transfers[id.0].on_completion = OnCompletion::Trace)
     }
 }
 

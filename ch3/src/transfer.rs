@@ -26,7 +26,7 @@ pub struct Outcome {
     pub envelope: Envelope,
     /// The message's label. If it has none, the one that the receive was started with.
     pub label: u64,
-    /// The message's length, which may be more than the room.
+    /// The message's length, which may be more than the buffer's.
     pub len: usize,
     /// The length of the buffer.
     pub room: usize,
@@ -42,27 +42,27 @@ pub struct Outcome {
 pub enum Stage {
     /// A receive that has not matched.
     Posted,
-    /// A send whose header has not gone.
-    Unopened,
+    /// A send whose header has not gone out.
+    Unsent,
     Moving,
-    /// A send whose eager part has gone.
+    /// A send whose eager part has gone out, and that waits for a clear-to-send.
     AwaitingCts,
     Done,
     Cancelled,
-    /// No transfer, but a place for one.
+    /// A free slot of the table.
     Vacant,
 }
 
-/// What completion is to do.
+/// What happens when the transfer completes.
 #[derive(Clone, Copy)]
-pub enum Sequel {
+pub enum OnCompletion {
     Nothing,
     Report(u32),
     Forget,
     Trace,
 }
 
-/// Where the rest of a cleared send goes.
+/// Where the rest of a send goes, once it has had its clear-to-send.
 #[derive(Clone, Copy)]
 pub enum Receiver {
     /// In frames, to this transfer of the peer's.
@@ -90,13 +90,14 @@ pub struct Transfer {
     /// The message's length, and how much of it has moved.
     pub len: usize,
     pub moved: usize,
-    /// A send's place in its backlog, or that of a receive's message in the order of arrival.
+    /// For a send, its position in the backlog. For a receive, its message's number in the order of
+    /// arrival.
     pub order: u64,
     /// The peer whose message a receive has matched.
     pub from: u32,
     pub role: Role,
     pub stage: Stage,
-    pub sequel: Sequel,
+    pub on_completion: OnCompletion,
 }
 
 impl Transfer {
@@ -111,7 +112,7 @@ impl Transfer {
             from: 0,
             role: Role::Receive { reduction: None },
             stage: Stage::Vacant,
-            sequel: Sequel::Nothing,
+            on_completion: OnCompletion::Nothing,
         }
     }
 
@@ -136,11 +137,12 @@ impl Transfer {
         }
     }
 
-    /// Where a receive's next bytes go, if they are to be stored as they are, in one run.
+    /// Where a receive's next bytes go, if they can be stored unchanged in contiguous memory.
     pub fn room(&mut self) -> &mut [u8] {
         let len = self.len.min(self.buffer.len()).saturating_sub(self.moved);
         match (&self.role, self.buffer.contiguous()) {
-            // SAFETY: the buffer's maker vouched for its memory, and nobody else uses it meanwhile.
+            // SAFETY: whoever made the buffer guaranteed its memory, and nobody else uses it
+            // meanwhile.
             (Role::Receive { reduction: None }, Some(start)) if len > 0 => unsafe {
                 std::slice::from_raw_parts_mut(start.add(self.moved), len)
             },
@@ -150,17 +152,17 @@ impl Transfer {
 
     /// Stores a receive's next bytes, and drops those that do not fit.
     #[inline(always)]
-    pub fn land(&mut self, bytes: &[u8], uncached: bool) {
+    pub fn store_bytes(&mut self, bytes: &[u8], uncached: bool) {
         let at = self.moved;
         self.moved += bytes.len();
         let fits = bytes.len().min(self.buffer.len().saturating_sub(at));
         let (from, bytes) = (bytes.as_ptr(), &bytes[..fits]);
         let Some(start) = self.buffer.contiguous() else {
-            return self.land_scattered(at, bytes);
+            return self.store_scattered(at, bytes);
         };
         let to = start.wrapping_add(at);
-        // SAFETY: the buffer's maker vouched for its memory, which holds `fits` bytes at `at`. The
-        // reduce-on-receive's maker vouched for its operand.
+        // SAFETY: whoever made the buffer guaranteed its memory, which holds `fits` bytes at `at`.
+        // Whoever made the reduction guaranteed its operand.
         unsafe {
             match &self.role {
                 Role::Receive {
@@ -173,9 +175,10 @@ impl Transfer {
     }
 
     #[inline(never)]
-    fn land_scattered(&mut self, at: usize, bytes: &[u8]) {
+    fn store_scattered(&mut self, at: usize, bytes: &[u8]) {
         if self.buffer.has_short_runs() {
-            // A loop over short runs would ask for the link's lines only a few at a time.
+            // Prefetch the source: a loop over short runs would load only a few of its cache lines
+            // at a time.
             let mut fetched = 0;
             for done in (0..bytes.len()).step_by(FETCHED_AHEAD) {
                 let rest = &bytes[done..];
@@ -201,7 +204,7 @@ impl Transfer {
     }
 }
 
-/// Every transfer, and what their completions have set off.
+/// Every transfer, and the notifications that their completions have caused.
 #[derive(Default)]
 pub struct Transfers {
     pub slots: Slots,
@@ -209,7 +212,8 @@ pub struct Transfers {
     pub reports: Vec<u32>,
     /// The transfer that the caller of this poll is waiting for.
     pub awaited: Option<Id>,
-    /// Set when that has ended, or something else has come up that should not wait.
+    /// Ends the current poll. It is set when the awaited transfer completes, or when something else
+    /// needs attention at once.
     pub pause: bool,
     pub trace_hook: Option<fn(TraceEvent)>,
     /// The transfers that have a label, and the sends that did not end at once.
@@ -217,7 +221,7 @@ pub struct Transfers {
     pub sends: Marks,
     /// The bytes of messages that did not fit in their receives' buffers.
     pub excess: FxHashMap<u32, Vec<u8>>,
-    /// Whether every receive keeps those.
+    /// Whether every receive keeps its excess bytes, so that it can be withdrawn.
     pub keeps_excess: bool,
 }
 
@@ -242,7 +246,7 @@ impl Transfers {
                 from: 0,
                 role: Role::Receive { reduction },
                 stage: Stage::Posted,
-                sequel: Sequel::Nothing,
+                on_completion: OnCompletion::Nothing,
             },
         );
         if label != 0 {
@@ -251,13 +255,15 @@ impl Transfers {
         receive
     }
 
-    /// Keeps the part of `bytes`, which have just landed, that the receive's buffer had no room for.
+    /// Keeps the part of `bytes`, which have just arrived, that the receive's buffer had no room
+    /// for.
     #[cold]
     #[inline(never)]
     pub fn keep_excess(&mut self, receive: u32, bytes: &[u8]) {
         let transfer = &self.slots[receive];
         let beyond = transfer.moved.saturating_sub(transfer.buffer.len());
-        let may_be_withdrawn = self.keeps_excess && !matches!(transfer.sequel, Sequel::Forget);
+        let may_be_withdrawn =
+            self.keeps_excess && !matches!(transfer.on_completion, OnCompletion::Forget);
         if may_be_withdrawn || self.excess.contains_key(&receive) {
             let excess = self.excess.entry(receive).or_default();
             excess.extend_from_slice(&bytes[bytes.len().saturating_sub(beyond)..]);
@@ -275,17 +281,17 @@ impl Transfers {
     pub fn take_message(&mut self, receive: u32) -> Vec<u8> {
         let excess = self.excess.remove(&receive).unwrap_or_default();
         let transfer = &self[receive];
-        let landed = transfer.len - excess.len();
-        if landed == 0 {
+        let stored = transfer.len - excess.len();
+        if stored == 0 {
             return excess;
         }
         let mut bytes = vec![0; transfer.len];
-        transfer.buffer.read(0, &mut bytes[..landed]);
-        bytes[landed..].copy_from_slice(&excess);
+        transfer.buffer.read(0, &mut bytes[..stored]);
+        bytes[stored..].copy_from_slice(&excess);
         bytes
     }
 
-    /// Retires a transfer that is over.
+    /// Frees a transfer that has completed.
     #[inline(always)]
     pub fn remove(&mut self, number: u32) {
         self.slots.remove(number);
@@ -304,29 +310,29 @@ impl Transfers {
     pub fn end(&mut self, number: u32, stage: Stage) {
         let transfer = &mut self.slots[number];
         transfer.stage = stage;
-        let sequel = transfer.sequel;
-        self.note_end(number, sequel);
+        let on_completion = transfer.on_completion;
+        self.note_end(number, on_completion);
     }
 
-    /// Does what follows the end of a transfer with this sequel.
+    /// Carries out `on_completion` for a transfer that has just completed.
     #[inline(always)]
-    pub fn note_end(&mut self, number: u32, sequel: Sequel) {
+    pub fn note_end(&mut self, number: u32, on_completion: OnCompletion) {
         self.pause |= self.awaited == Some(Id(number));
-        if !matches!(sequel, Sequel::Nothing) {
-            self.run_sequel(number);
+        if !matches!(on_completion, OnCompletion::Nothing) {
+            self.run_on_completion(number);
         }
     }
 
     #[inline(never)]
-    pub fn run_sequel(&mut self, number: u32) {
-        match self[number].sequel {
-            Sequel::Nothing => {}
-            Sequel::Report(token) => {
+    pub fn run_on_completion(&mut self, number: u32) {
+        match self[number].on_completion {
+            OnCompletion::Nothing => {}
+            OnCompletion::Report(token) => {
                 self.reports.push(token);
                 self.pause = true;
             }
-            Sequel::Forget => self.remove(number),
-            Sequel::Trace => self.trace_end(number),
+            OnCompletion::Forget => self.remove(number),
+            OnCompletion::Trace => self.trace_end(number),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The heads of frames. Each shape has its own length, so the commonest needs no type field.
+//! The heads of frames. Each kind has its own length, so the commonest needs no type field.
 
 use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 
@@ -12,7 +12,7 @@ pub struct Envelope {
     pub context: u64,
     /// The sender's rank in the communicator.
     pub source: u32,
-    /// The sender's label.
+    /// The message's tag.
     pub tag: u32,
 }
 
@@ -20,7 +20,7 @@ impl Envelope {
     /// The wildcard for a source or a tag.
     pub const ANY: u32 = u32::MAX;
 
-    /// As a message's source, it becomes the receiver's number for the peer that sent it.
+    /// A message sent with this source arrives with the receiver's peer number for its sender.
     pub const SENDER: u32 = u32::MAX - 1;
 
     /// Whether this pattern accepts `message`.
@@ -31,7 +31,7 @@ impl Envelope {
             && (self.source == message.source || self.source == Self::ANY)
     }
 
-    /// Which of [`Self::patterns`] this pattern is.
+    /// Which wildcards this pattern has, as an index into [`Self::patterns`].
     pub(crate) fn shape(self) -> usize {
         usize::from(self.source == Self::ANY) | usize::from(self.tag == Self::ANY) << 1
     }
@@ -83,7 +83,7 @@ impl Labelled {
     }
 }
 
-/// Opens any message. The frame's body starts the eager part.
+/// The head of a message's first frame, whose body is the start of the eager part.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
@@ -97,15 +97,15 @@ pub struct Header {
 
 impl Header {
     pub const NO_CTS: u32 = u32::MAX;
-    /// Set in a `sender` that would rather give the rest to the link's `Bulk`.
+    /// A flag in `sender`: the sender offers to move the rest by the link's `Bulk`.
     pub const OFFER: u32 = 1 << 31;
-    /// Set in a `sender` that waits for a clear-to-send only because it lacks credit.
-    pub const STARVED: u32 = 1 << 30;
+    /// A flag in `sender`: it waits for a clear-to-send only because it is out of credit.
+    pub const OUT_OF_CREDIT: u32 = 1 << 30;
 
     /// The sender's transfer, if it awaits a clear-to-send.
     #[inline(always)]
     pub fn transfer(self) -> u32 {
-        self.sender & !(Self::OFFER | Self::STARVED)
+        self.sender & !(Self::OFFER | Self::OUT_OF_CREDIT)
     }
 
     #[inline(always)]
@@ -120,22 +120,22 @@ impl Header {
     }
 }
 
-/// The other frames.
+/// The heads of control frames, and of frames that continue a message.
 #[derive(Clone, Copy)]
 pub enum Signal {
-    /// The body continues the eager part of the last message opened.
+    /// The body continues the eager part of the sender's latest message.
     Eager,
     /// The body continues a message past its eager part.
     Rest { receiver: u32 },
     /// A receive has matched the message.
     ClearToSend { sender: u32, receiver: u32 },
-    /// As a clear-to-send, and the link expects the rest under this cookie.
+    /// A clear-to-send that accepts an offer: the link expects the rest under this cookie.
     Expect { sender: u32, cookie: u32 },
     /// Asks the receiver to drop a message, unless it has been matched.
-    Recall { sender: u32 },
-    /// The message was recalled in time.
-    Recalled { sender: u32 },
-    /// Credit comes back.
+    Cancel { sender: u32 },
+    /// The message was dropped before it matched, so its send is cancelled.
+    CancelAck { sender: u32 },
+    /// Returns credit to the sender.
     Credit { bytes: u32 },
 }
 
@@ -146,10 +146,10 @@ impl Signal {
             Self::Eager => [0, 0, 0],
             Self::Rest { receiver } => [1, receiver, 0],
             Self::ClearToSend { sender, receiver } => [2, sender, receiver],
-            Self::Recalled { sender } => [3, sender, 0],
+            Self::CancelAck { sender } => [3, sender, 0],
             Self::Credit { bytes } => [4, bytes, 0],
             Self::Expect { sender, cookie } => [5, sender, cookie],
-            Self::Recall { sender } => [6, sender, 0],
+            Self::Cancel { sender } => [6, sender, 0],
         })
     }
 
@@ -159,10 +159,10 @@ impl Signal {
                 [0, ..] => Self::Eager,
                 [1, receiver, _] => Self::Rest { receiver },
                 [2, sender, receiver] => Self::ClearToSend { sender, receiver },
-                [3, sender, _] => Self::Recalled { sender },
+                [3, sender, _] => Self::CancelAck { sender },
                 [4, bytes, _] => Self::Credit { bytes },
                 [5, sender, cookie] => Self::Expect { sender, cookie },
-                [6, sender, _] => Self::Recall { sender },
+                [6, sender, _] => Self::Cancel { sender },
                 _ => return None,
             },
         )

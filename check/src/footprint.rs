@@ -9,13 +9,13 @@ use oxmpi_datatype::Buffer;
 /// The exact addresses of some buffers.
 #[derive(Clone, Debug, Default)]
 pub struct Footprint {
-    /// In order, and with gaps between them.
+    /// Sorted, and no two are adjacent.
     runs: Arc<[Range<usize>]>,
     repeat: Option<usize>,
 }
 
 impl Footprint {
-    /// The most runs of adjacent bytes that it holds. It leaves out those that come later.
+    /// The most runs of adjacent bytes that a footprint holds. Later ones are left out.
     pub const MOST_RUNS: usize = 1 << 20;
 
     /// The footprint of all of `buffers`.
@@ -66,7 +66,8 @@ impl Footprint {
         })
     }
 
-    /// Covers each run by two pieces, which may be one, whose length is a power of two.
+    /// Covers each run with two pieces, which may overlap or coincide, whose length is a power of
+    /// two.
     fn pieces(&self) -> impl Iterator<Item = (usize, usize)> {
         (self.runs.iter().filter(|run| !run.is_empty())).flat_map(|run| {
             let len = 1 << run.len().ilog2();
@@ -78,7 +79,7 @@ impl Footprint {
 /// A byte that a footprint shares with one of those in [`Regions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hit {
-    /// The number under which that was inserted.
+    /// The number under which the other footprint was inserted.
     pub owner: usize,
     /// The byte.
     pub address: usize,

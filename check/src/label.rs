@@ -1,4 +1,4 @@
-//! What the ranks of a collective call must agree on, in one word.
+//! The label of a collective call: what its ranks must agree on, packed into 64 bits.
 
 use std::hash::Hasher;
 use std::num::NonZeroU64;
@@ -56,7 +56,7 @@ pub enum Form {
     Persistent,
 }
 
-/// Where a rank stands in its communicator.
+/// A rank's position in its communicator.
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
     /// Its rank in its own group.
@@ -74,9 +74,10 @@ struct Field(u32, u32);
 const SIZE: Field = Field(0, 32);
 /// The root, or else a hash of the counts that every rank gives alike.
 const ROOT: Field = Field(32, 22);
-/// In a reduction.
+/// The operation, in a reduction.
 const OPERATION: Field = Field(54, 4);
-/// In any other call: zero if blocks must fill their places, and else the [`width`] of their elements.
+/// In a call other than a reduction: zero if blocks must fill their receive buffers, and otherwise
+/// the [`width`] of their elements.
 const WIDTH: Field = Field(54, 3);
 /// In a gatherv: see [`Label::unnumbered`].
 const UNNUMBERED: Field = Field(57, 1);
@@ -119,7 +120,7 @@ fn operands(reduction: &Reduction) -> u64 {
     OPERATION.put(operation) | size(reduction.bytes())
 }
 
-/// The width of bytes, of mixed types and of types that are not known. It fits any other.
+/// The width code for bytes, mixed types and unknown types. It is compatible with every other.
 const ANY_WIDTH: u64 = WIDTH.most();
 
 /// A number from 1 to 7 for the size of a buffer's basic elements.
@@ -171,8 +172,8 @@ impl Label {
         Self(NonZeroU64::new(KIND.put(kind as u64 + 1)).unwrap())
     }
 
-    /// The label of a program's call, in which blocks must fill their places. Where the variant is
-    /// known, it takes a few instructions.
+    /// The label of a program's call, in which each block must fill its receive buffer. Where the
+    /// compiler knows the variant, this takes a few instructions.
     ///
     /// It has a size only if the algorithm depends on one that each rank takes from its own arguments.
     #[inline(always)]
@@ -199,7 +200,7 @@ impl Label {
             } => match send.scattered(receive.as_ref(), member.is_root(*at)) {
                 Some(block) if member.is_inter => (Kind::Scatter, root(at) | size(block)),
                 Some(_) => (Kind::Scatter, root(at)),
-                // Its receivers seldom know how much is theirs.
+                // A scatterv's receivers seldom know the exact length of their block.
                 None => (Kind::Scatterv, root(at) | WIDTH.put(ANY_WIDTH)),
             },
             Collective::Allgather { send, receive } => match receive {
@@ -247,9 +248,10 @@ impl Label {
         Self(Self::bare(kind).0 | values)
     }
 
-    /// The same call, in which a block may be shorter than its place. Programs often give the size of
-    /// their buffer as a receive count. A block that is short because its sender took narrower
-    /// elements would be read wrongly, so the label also says how wide they are.
+    /// The label of the same call when a block may be shorter than its receive buffer, since
+    /// programs often give their buffer's size as a receive count. A block that is short because
+    /// its sender used narrower elements would be misread, so this label also holds the elements'
+    /// width.
     #[inline(always)]
     #[must_use]
     pub fn lax(self, collective: &Collective, member: Member) -> Self {
@@ -299,8 +301,8 @@ impl Label {
         self.with(SIZE, 0)
     }
 
-    /// The same gatherv, which makes no message of an empty block, and does not count among the calls
-    /// on its communicator. So a rank with nothing to send need not make it.
+    /// The label of the same gatherv when it sends no message for an empty block, and takes no
+    /// sequence number on its communicator. A rank with nothing to send may then skip the call.
     #[must_use]
     pub fn unnumbered(self) -> Self {
         self.with(UNNUMBERED, 1)
@@ -312,13 +314,14 @@ impl Label {
         KIND.of(self) == Kind::Gatherv as u64 + 1 && UNNUMBERED.of(self) == 1
     }
 
-    /// The same call, on a rank that first compares all its arguments with the others'.
+    /// The label of the same call under `--check`, where a rank first compares all its arguments
+    /// with the others'.
     #[must_use]
     pub fn thorough(self) -> Self {
         self.with(THOROUGH, 1)
     }
 
-    /// The word.
+    /// The label as it is sent.
     #[inline(always)]
     pub fn bits(self) -> u64 {
         self.0.get()
@@ -357,14 +360,14 @@ impl Label {
         }
     }
 
-    /// Whether the two can be of one call. The types of equally many bytes are not compared.
+    /// Whether the two labels can belong to the same call. The elements' widths are not compared.
     pub fn agrees_with(self, other: Self) -> bool {
         let compared = |label: Self| label.bits() ^ WIDTH.put(label.width());
         compared(self) == compared(other)
     }
 
-    /// Whether a block may be shorter than its place, if its sender's elements are not of
-    /// [another width](Self::differs_in_width).
+    /// Whether a block may be shorter than its receive buffer, provided that its sender's elements
+    /// do not [differ in width](Self::differs_in_width).
     pub fn admits_short_blocks(self) -> bool {
         self.width() != 0 || !self.is_standard()
     }

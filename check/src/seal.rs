@@ -1,8 +1,8 @@
-//! A message's type signature, in the word that it can carry.
+//! A message's type signature, packed into the 64-bit label that a message can carry.
 
 use oxmpi_datatype::{Buffer, Layout, Primitive};
 
-/// The calls that a seal can name. It has room for 15.
+/// The sending calls that a signature can name. There is room for 15.
 const SENDERS: [&str; 14] = [
     "MPI_Send",
     "MPI_Ssend",
@@ -24,13 +24,14 @@ const HASH: u64 = (1 << 48) - 1;
 const FIRST_AT: u32 = 48;
 const SENDER_AT: u32 = 56;
 const IS_MIXED: u64 = 1 << 60;
-/// It has `MPI_BYTE` or `MPI_PACKED` in it, which may stand for anything.
+/// The data contains `MPI_BYTE` or `MPI_PACKED`, and so matches any type.
 const IS_RAW: u64 = 1 << 61;
-/// It ends inside a basic element, so that nothing typed fits it.
+/// The data ends inside a basic element, and so matches no typed data.
 const IS_CUT: u64 = 1 << 62;
 const IS_SEALED: u64 = 1 << 63;
 
-/// The basic types of some packed bytes, in order, and the call that sent them.
+/// A hash of a message's type signature, which is its basic types in order, and the call that sent
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seal(u64);
 
@@ -54,12 +55,12 @@ impl Seal {
         )
     }
 
-    /// The seal of the first `bytes` of a buffer. One that does not know its type fits anything.
+    /// The seal of the first `bytes` of a buffer. A buffer of unknown type matches anything.
     pub fn of(buffer: &Buffer, bytes: usize) -> Self {
         (buffer.element()).map_or(Self::RAW, |layout| Self::of_layout(&layout, bytes))
     }
 
-    /// The same, naming the call that sends it.
+    /// This seal, with the name of the call that sends it.
     #[must_use]
     pub fn sent_by(self, call: &str) -> Self {
         let call = call.strip_suffix("_c").unwrap_or(call);
@@ -73,12 +74,13 @@ impl Seal {
         SENDERS.get(number.wrapping_sub(1)).unwrap_or(&"a send")
     }
 
-    /// The word.
+    /// The seal as it is sent.
     pub fn bits(self) -> u64 {
         self.0
     }
 
-    /// The seal that a word from another rank holds. A rank that does not check sends none.
+    /// Decodes a seal from another rank. A rank that is not checking sends none, which matches
+    /// anything.
     pub fn from_bits(bits: u64) -> Self {
         match bits & IS_SEALED {
             0 => Self::RAW,

@@ -12,9 +12,10 @@ pub struct Traffic {
     pub reads: Vec<Buffer>,
     /// Those that it writes.
     pub writes: Vec<Buffer>,
-    /// Data whose type signature a peer must expect. The entries for one pair of ranks are in order.
+    /// The data that it sends, by peer, whose type signatures the peers must expect. The entries
+    /// for one peer are in order.
     pub gives: Vec<(usize, Buffer)>,
-    /// The other side of that.
+    /// The data that it receives, in the same form.
     pub expects: Vec<(usize, Buffer)>,
 }
 
@@ -131,7 +132,7 @@ impl Traffic {
         }
     }
 
-    /// A reduction of which this rank gets so many elements, if any.
+    /// A reduction from which this rank receives `gets` elements, if any.
     fn reducing(reduction: &Reduction, gets: Option<usize>, peers: usize) -> Self {
         let [input, output] = reduction.buffers();
         let vectors = to_each(peers, |_| input.clone());

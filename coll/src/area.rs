@@ -41,23 +41,23 @@ pub fn note_start(len: usize) -> usize {
 #[inline]
 pub fn write_length(area: &impl SharedArea, at: usize, len: usize) {
     assert!(at + LENGTH <= area.capacity());
-    // SAFETY: inside this rank's slot, which no other rank reads before the next meeting.
+    // SAFETY: inside this rank's slot, which no other rank reads before the next round.
     unsafe { area.mine().add(at).cast::<usize>().write_unaligned(len) }
 }
 
 #[inline]
 pub fn read_length(area: &impl SharedArea, rank: usize, at: usize) -> usize {
     assert!(at + LENGTH <= area.capacity());
-    // SAFETY: inside a published slot, which its owner leaves alone until all have met again.
+    // SAFETY: inside a published slot, which its owner leaves alone until the next round completes.
     unsafe { area.theirs(rank).add(at).cast::<usize>().read_unaligned() }
 }
 
-/// Part of a published slot, to be read before the next meeting.
+/// Part of a published slot, which must be read before this rank starts the next round.
 #[inline]
 pub fn published(area: &impl SharedArea, rank: usize, at: usize, len: usize) -> Buffer {
     // The length may be stale bytes if ranks are in different collectives.
     let len = len.min(area.capacity() - at);
-    // SAFETY: inside a published slot, which its owner leaves alone until all have met again.
+    // SAFETY: inside a published slot, which its owner leaves alone until the next round completes.
     unsafe { Buffer::from_bytes(area.theirs(rank).add(at).cast_mut(), len) }
 }
 

@@ -11,7 +11,7 @@ use crate::scratch::Scratch;
 use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS};
 use crate::{Blocks, Collective, Exchange, Hosts, Root};
 
-/// The rank that speaks for its group.
+/// The rank that communicates with the other group on behalf of its own.
 const LEADER: usize = 0;
 
 /// Performs this rank's part of a collective between two groups.
@@ -68,7 +68,7 @@ pub async unsafe fn run_between<X: Exchange>(
                 None => collect(remote, None, |from| receive.get(from)).await,
             },
             Root::Beside => {}
-            Root::Rank(root) => match Parcel::of(local, receive, given(send)) {
+            Root::Rank(root) => match LeaderBlocks::of(local, receive, given(send)) {
                 Some(parcel) => {
                     across::gather(local, send.as_ref(), &parcel.blocks(), LEADER).await;
                     if leads {
@@ -88,7 +88,7 @@ pub async unsafe fn run_between<X: Exchange>(
                 None => distribute(remote, None, |to| send.get(to)).await,
             },
             Root::Beside => {}
-            Root::Rank(root) => match Parcel::of(local, send, given(receive)) {
+            Root::Rank(root) => match LeaderBlocks::of(local, send, given(receive)) {
                 Some(parcel) => {
                     if leads {
                         exchange::receive(remote, root, parcel.scratch.all()).await;
@@ -102,7 +102,7 @@ pub async unsafe fn run_between<X: Exchange>(
             send: Some(send),
             receive: Blocks::Even { all, block },
         } if suits_relay(circle, send.len().max(*block)) => {
-            let parcel = Parcel::new(local, send.len());
+            let parcel = LeaderBlocks::new(local, send.len());
             across::gather(local, Some(send), &parcel.blocks(), LEADER).await;
             if leads {
                 send_receive(remote, LEADER, parcel.scratch.all(), LEADER, all).await;
@@ -171,13 +171,13 @@ fn relayed(blocks: &Blocks, ranks: usize) -> Option<&Buffer> {
     }
 }
 
-/// Room, on a group's leader, for a block from each member.
-struct Parcel {
+/// A buffer on a group's leader, with room for a block from each member.
+struct LeaderBlocks {
     scratch: Scratch,
     block: usize,
 }
 
-impl Parcel {
+impl LeaderBlocks {
     fn new(local: &Levels<'_, impl Exchange>, block: usize) -> Self {
         let group = &local.everyone;
         let ranks = if group.rank() == LEADER {
@@ -205,8 +205,8 @@ impl Parcel {
     }
 }
 
-/// Reduces this group's inputs for a remote root. With none, the leaders trade their results,
-/// each into its output.
+/// Reduces this group's inputs for a root in the other group. With no root, the two leaders
+/// exchange their results, each receiving into its output.
 async fn reduce_across<X: Exchange>(
     local: &Levels<'_, X>,
     remote: &X,

@@ -9,7 +9,8 @@ use crate::shape::Split;
 ///
 /// A buffer of `None` means "in place". What is not significant on a rank is never touched.
 #[derive(Clone)]
-// Here and in its parts, tags are whole words. Moving a value with a narrow one stalls the processor.
+// The enum tags here and in its fields are whole words, because moving a value with a narrow tag
+// stalls the processor.
 #[repr(usize)]
 #[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Collective {
@@ -82,7 +83,8 @@ impl Collective {
         }
     }
 
-    /// Whether this rank's arguments show that no rank of its one group has any data to move.
+    /// Whether this rank's arguments show that no rank has any data to move. It is for a collective
+    /// within one group.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         let none = |own: &Option<Buffer>| own.as_ref().is_none_or(Buffer::is_empty);
@@ -152,7 +154,8 @@ pub enum Blocks {
 }
 
 impl Blocks {
-    /// What a rank other than the root gives: it tells only which variant the root has.
+    /// The blocks that a rank other than the root passes. They tell only which variant the root
+    /// has.
     pub fn absent(even: bool) -> Self {
         if even {
             Self::Even {
@@ -173,8 +176,8 @@ impl Blocks {
         }
     }
 
-    /// The length of every block of an even gather in which this rank sends `own`. The root goes by
-    /// what it sends too, if anything, since its blocks may have more room.
+    /// The length of every block of an even gather in which this rank sends `own`. Even the root
+    /// uses the length that it sends, if it sends anything, since its receive blocks may be longer.
     #[inline]
     pub fn gathered(&self, own: Option<&Buffer>) -> Option<usize> {
         match (self, own) {

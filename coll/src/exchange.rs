@@ -13,14 +13,15 @@ use crate::tuning::{USUAL_CORE_CACHE, WINDOW};
 ///
 /// # Safety
 /// The memory behind a buffer is valid only until its transfer has been awaited, and must not be
-/// touched after that. The rank, the size and the shared area must not change, and the rank is below the size.
+/// touched after that. The rank, the size and the shared area must not change, and the rank must be
+/// below the size.
 pub unsafe trait Exchange {
     /// A send or receive in flight. All of them progress while any one is awaited.
     type Transfer;
     /// The type of its shared area, or [`NoArea`]. Naming it lets the compiler see that futures are `Send`.
     type Area: SharedArea;
 
-    /// This rank's place in its own group.
+    /// This process's rank in its own group.
     fn rank(&self) -> usize;
     /// How many ranks the exchange reaches.
     fn size(&self) -> usize;
@@ -30,8 +31,8 @@ pub unsafe trait Exchange {
     fn core_cache(&self) -> usize {
         USUAL_CORE_CACHE
     }
-    /// Whether the ranks are on several hosts. Only the parts that [`run_across`](crate::run_across)
-    /// makes of an exchange say so.
+    /// Whether the ranks are on several hosts. It is true only of the subgroups that
+    /// [`run_across`](crate::run_across) makes.
     #[inline(always)]
     fn networked(&self) -> bool {
         false
@@ -40,8 +41,8 @@ pub unsafe trait Exchange {
     fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
     /// Starts a receive.
     fn receive(&self, from: usize, into: &Buffer) -> Self::Transfer;
-    /// Starts a receive that combines what arrives with the reduce-on-receive's operand, which may be `into`.
-    /// `into` is contiguous.
+    /// Starts a receive that reduces the arriving data with the operand of `reduction`, into
+    /// `into`. That must be contiguous, and may be the operand itself.
     fn receive_reducing(
         &self,
         from: usize,
@@ -52,19 +53,21 @@ pub unsafe trait Exchange {
     fn wait(&self, transfer: Self::Transfer) -> impl Future<Output = ()>;
     /// Waits for a receive whose message may be empty, and gives the length of the message.
     fn wait_for_length(&self, receive: Self::Transfer) -> impl Future<Output = usize>;
-    /// Records that data which came by another way than `receive` had not the length expected.
+    /// Records that data which did not come by `receive`, such as through the shared area, had an
+    /// unexpected length.
     fn misfit(&self, from: usize, arrived: usize, room: usize);
-    /// The shared memory of the group's ranks on this host, with slots in their order. Either all
-    /// of them have it for this call, or none. All of them ask for it or none, and only in a call
-    /// that would use it, so an exchange may wait until then to make one.
+    /// The shared-memory collective area of the group's ranks on this host, with their slots in
+    /// rank order. For a given call, either all of them have it or none does. Likewise all or none
+    /// ask for it, and only in a call that would use it, so an exchange may wait until then to make
+    /// one.
     fn area(&self) -> Option<&Self::Area>;
 }
 
 /// Shared memory with one slot for each rank, double-buffered by round.
 ///
 /// # Safety
-/// Each pointer must be valid for `capacity` bytes, for as long as its method says. No other rank may
-/// touch this rank's slot for the coming round, or write a slot of the round last met.
+/// Each pointer must be valid for `capacity` bytes, for as long as its method says. No other rank
+/// may touch this rank's slot for the coming round, or write to a slot of the last completed round.
 pub unsafe trait SharedArea {
     /// Bytes in a slot: at least 48, and 64 more for each rank. The first 48 share the cache
     /// line of the slot's flag, and the next byte is 64-aligned.
@@ -73,13 +76,14 @@ pub unsafe trait SharedArea {
     fn mine(&self) -> *mut u8;
     /// Copies `data` to offset `at` of that slot.
     fn fill(&self, at: usize, data: &Buffer);
-    /// Publishes this rank's slot and waits until every rank has.
+    /// Runs one round: publishes this rank's slot, and waits until every rank has published its
+    /// own.
     fn meet(&self) -> impl Future<Output = ()>;
-    /// A slot of the round last met, valid until this rank next calls `meet`.
+    /// A rank's slot of the last completed round. It is valid until this rank starts the next.
     fn theirs(&self, rank: usize) -> *const u8;
 }
 
-/// The shared area type of an exchange that never has one.
+/// The area type of an exchange that never has a shared area.
 #[derive(Debug)]
 pub enum NoArea {}
 
@@ -102,7 +106,7 @@ unsafe impl SharedArea for NoArea {
     }
 }
 
-/// Transfers in flight; a window's worth needs no allocation.
+/// Transfers in flight. Up to one window of them is held without allocating.
 pub(crate) type Pending<T> = SmallVec<[T; 2 * WINDOW.memory]>;
 
 #[inline(always)]
@@ -143,7 +147,8 @@ pub(crate) async fn send_receive(
     x.wait(receiving).await;
 }
 
-/// Copies as a message would: what does not fit is left out, and another length is reported.
+/// Copies as a message would be received: what does not fit is dropped, and a difference in length
+/// is reported.
 #[inline]
 pub(crate) fn deliver(x: &impl Exchange, from: usize, data: &Buffer, into: &Buffer) {
     if data.len() != into.len() {

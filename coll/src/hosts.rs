@@ -54,7 +54,7 @@ impl Hosts {
         self.starts.len() - 1
     }
 
-    /// The ranks that share a host with `rank`, in order. It is one of them.
+    /// The ranks on the host of `rank`, in order, including `rank`.
     pub fn around(&self, rank: usize) -> impl ExactSizeIterator<Item = usize> {
         (self.positions_on(self.host_of(rank))).map(|position| self.rank_at(position))
     }

@@ -25,8 +25,9 @@ pub use oxmpi_datatype as datatype;
 pub use reduction::{Operator, Reduction, UserFunction};
 pub use tuning::USUAL_CORE_CACHE;
 
-/// Whether other ranks may pass on the blocks of a gather among so many ranks, which are `spread` over
-/// hosts or not. All must then take part, and even blocks must be sent with one length.
+/// Whether a gather among this many ranks, `spread` over hosts or not, may relay blocks through
+/// other ranks. If so, every rank must take part, and even blocks must all be sent with the same
+/// length.
 pub fn may_relay_gather(ranks: usize, spread: bool, oversubscribed: bool, even: bool) -> bool {
     match (spread, even) {
         (true, true) => across::may_relay(ranks),
@@ -35,8 +36,8 @@ pub fn may_relay_gather(ranks: usize, spread: bool, oversubscribed: bool, even: 
     }
 }
 
-/// Gives an `async` block a place for `#[inline(always)]`. On an `async fn`, that attribute does not
-/// reach the code that is polled.
+/// Returns its argument. It exists so that an `async` block can take `#[inline(always)]`, which on
+/// an `async fn` does not reach the code that is polled.
 #[inline(always)]
 pub fn inlined<F: Future>(block: F) -> F {
     block

@@ -1,4 +1,4 @@
-//! Broadcasts and scatters whose receivers may give more room than the root sends.
+//! Broadcasts and scatters whose receivers may have longer buffers than the root sends.
 //!
 //! Algorithms are chosen by length, and such a receiver does not know the length. So the first message
 //! that it gets holds either the data, if that is short, or the length.
@@ -73,7 +73,7 @@ pub fn read_length(place: &Buffer) -> usize {
     usize::from_le_bytes(bytes)
 }
 
-/// A place of exactly the length that the root sends.
+/// A buffer of exactly the length that the root sends.
 struct Fitted {
     buffer: Buffer,
     /// Stands in for a buffer that is too short, so that the other ranks still get their data.
@@ -177,8 +177,8 @@ impl<X: Exchange> Scatter for Levels<'_, X> {
     }
 }
 
-/// A scatter. Where the length matters, each rank first gets a cell that holds it, and the block too
-/// if that fits.
+/// A scatter. Where the algorithm depends on the blocks' length, each rank first gets a fixed-size
+/// cell that holds the length, and the block too if that fits.
 pub async fn scatter(ranks: &impl Scatter, send: &Blocks, receive: Option<&Buffer>, root: usize) {
     const ROOM: usize = SCATTER_CELL - LENGTH;
     let (&Blocks::Even { block, .. }, true) = (send, ranks.may_relay()) else {

@@ -28,7 +28,7 @@ impl Scratch {
             let mut spare = spare.borrow_mut();
             let fitting = spare.iter().rposition(|memory| memory.len() >= needed);
             if fitting.is_none() {
-                // Makes room to keep the larger area instead.
+                // Drop a smaller area, to make room for keeping the larger one.
                 spare.pop();
             }
             fitting.map(|index| spare.swap_remove(index))
@@ -77,7 +77,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // A thread that is ending has no list any more; the memory is then freed.
+        // The list is gone if the thread is ending. The memory is then freed.
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
             if spare.len() < SCRATCH_KEPT && self.memory.len() <= SCRATCH_KEPT_MAX {

@@ -91,7 +91,7 @@ impl Split<'_> {
     }
 }
 
-/// The ranks in a circle. A *place* counts from the root.
+/// The ranks arranged in a circle. A rank's *place* is its distance from the root.
 #[derive(Clone, Copy)]
 pub struct Circle {
     pub place: usize,
@@ -101,14 +101,15 @@ pub struct Circle {
 
 /// One round of a circulant allgather; a reduce-scatter runs the rounds backwards.
 pub struct Round {
-    /// The place that holds `far` as its own `near`.
+    /// The place that this one receives from in an allgather.
     pub ahead: usize,
-    /// The place whose `far` is this one's `near`.
+    /// The place that this one sends to in an allgather.
     pub behind: usize,
-    /// Parts from this place's own on. The second range is what wraps past the last part.
-    pub near: [Range<usize>; 2],
-    /// As many parts from `ahead` on.
-    pub far: [Range<usize>; 2],
+    /// The parts that this place sends, which start at its own. The second range is what wraps past
+    /// the last part.
+    pub own_parts: [Range<usize>; 2],
+    /// The parts that this place receives: equally many, starting at `ahead`.
+    pub peer_parts: [Range<usize>; 2],
 }
 
 impl Circle {
@@ -127,7 +128,7 @@ impl Circle {
         wrap(place + self.root, self.size)
     }
 
-    /// The rounds in which the parts that a place holds grow from one to all, about doubling.
+    /// The rounds of an allgather. In each, the number of parts that a place holds about doubles.
     pub fn rounds(self) -> impl DoubleEndedIterator<Item = Round> {
         let Self { place, size, .. } = self;
         let held = move |halvings: u32| ((size - 1) >> halvings) + 1;
@@ -146,8 +147,8 @@ impl Circle {
                 Round {
                     ahead,
                     behind,
-                    near: arc(place),
-                    far: arc(ahead),
+                    own_parts: arc(place),
+                    peer_parts: arc(ahead),
                 }
             })
     }

@@ -1,7 +1,7 @@
 //! Every threshold that chooses or shapes an algorithm. Sizes are packed bytes.
 //!
-//! A message through a network takes about 7 us and several system calls. In that time, some
-//! 32 KiB could have been added to another message.
+//! A message through a network takes about 7 us and several system calls. That is as long as adding
+//! some 32 KiB to another message would take.
 
 use crate::Exchange;
 
@@ -34,19 +34,20 @@ const fn memory_or_network(memory: usize, network: usize) -> ByMedium {
 pub const RADIX: usize = 4;
 /// The same when ranks outnumber cores, where each level costs context switches.
 pub const OVERSUBSCRIBED_RADIX: usize = 64;
-/// Across a network, a longer message takes a binomial tree, whose root moves the fewest copies.
+/// Across a network, a longer message than this takes a binomial tree, in which the root sends the
+/// fewest copies.
 pub const NETWORK_RADIX_MAX: usize = 8 * KIB;
 /// Peers that a pairwise exchange has in flight at once.
 pub const WINDOW: ByMedium = memory_or_network(8, 32);
 /// The same when ranks outnumber cores.
 pub const OVERSUBSCRIBED_WINDOW: usize = 32;
-/// There, what is in flight waits for its receiver's turn, and should stay in the core's cache. A
-/// window ends once it holds one such part of that.
+/// When ranks outnumber cores, data in flight waits until its receiver runs, and should stay in the
+/// core's cache meanwhile. So a window ends once it holds the cache's size divided by this.
 pub const OVERSUBSCRIBED_CACHE_PARTS: usize = 6;
 /// The size of a core's own cache, where it is not known.
 pub const USUAL_CORE_CACHE: usize = 1024 * KIB;
 
-/// Two ranks save no copy by using the shared area, so they leave it above this size.
+/// Two ranks save no copy by using the shared area, so above this size they use messages.
 pub const AREA_PAIR_MAX: usize = 2 * KIB;
 /// A smaller broadcast uses messages, which do not make the root wait.
 pub const AREA_BCAST_MIN: usize = 16 * KIB;
@@ -54,18 +55,18 @@ pub const AREA_BCAST_MIN: usize = 16 * KIB;
 pub const AREA_REDUCE_MIN: usize = 32 * KIB;
 /// The longest block of an all-to-all in the shared area.
 pub const AREA_ALLTOALL_MAX: usize = 8 * KIB;
-/// Every rank reduces every vector itself while those beyond the second total at most this.
+/// Every rank reduces all the vectors itself, as long as all but two of them total at most this.
 pub const AREA_FLAT_MAX: usize = 8 * KIB;
 /// The same when ranks outnumber cores.
 pub const OVERSUBSCRIBED_AREA_FLAT_MAX: usize = 64 * KIB;
 
 /// A broadcast of this size is scattered and then gathered by all.
 pub const BCAST_SCATTER_MIN: usize = 128 * KIB;
-/// The fewest ranks for that.
+/// The fewest ranks for which a broadcast is scattered.
 pub const BCAST_SCATTER_RANKS: usize = 4;
 /// The longest block that a gather or scatter passes along a tree.
 pub const ROOTED_TREE_MAX: usize = KIB;
-/// The fewest ranks for that.
+/// The fewest ranks for which a gather or scatter uses a tree.
 pub const ROOTED_TREE_RANKS: usize = 17;
 /// The bytes for each rank in the first pass of a scatter that may use a tree. A length takes eight.
 pub const SCATTER_CELL: usize = if cfg!(test) { 12 } else { 128 };
@@ -77,7 +78,7 @@ pub const OVERSUBSCRIBED_ALLGATHER_DIRECT_RANKS: usize = 128;
 pub const ALLGATHER_PACKED_MAX: ByMedium = memory_or_network(2 * KIB, 32 * KIB);
 /// The longest block of an all-to-all by Bruck's algorithm.
 pub const BRUCK_MAX: ByMedium = memory_or_network(KIB / 4, 2 * KIB);
-/// The fewest ranks for that.
+/// The fewest ranks for Bruck's algorithm.
 pub const BRUCK_RANKS: ByMedium = memory_or_network(17, 8);
 /// An all-to-all in place swaps blocks in pieces of this size.
 pub const SWAP_SEGMENT: ByMedium = memory_or_network(64 * KIB, 256 * KIB);
@@ -88,7 +89,7 @@ pub const WHOLE_VECTOR_MAX: ByMedium = memory_or_network(16 * KIB, 64 * KIB);
 pub const PAIR_WHOLE_VECTOR_MAX: ByMedium = memory_or_network(16 * KIB, 256 * KIB);
 /// The longest slice that a rank reduces at a time.
 pub const SLICE: usize = 256 * KIB;
-/// The most that all those slices may come to. It fits in kept scratch.
+/// The most that the ranks' slices may total. It fits in reusable scratch memory.
 pub const SLICES_MAX: usize = SCRATCH_KEPT_MAX / 2;
 /// Algorithms that pass whole vectors work through them in pieces of this size.
 pub const SEGMENT: ByMedium = memory_or_network(64 * KIB, 256 * KIB);
@@ -97,19 +98,20 @@ pub const SHARE_PAIRWISE_MIN: ByMedium = memory_or_network(4 * KIB, 64 * KIB);
 /// A scan is a pipelined chain once the vector has this much for each rank.
 pub const SCAN_CHAIN_MIN: ByMedium = memory_or_network(16 * KIB, 128 * KIB);
 
-/// The longest block of a gather or scatter that goes through its host's leader, and the longest
-/// mean parcel of a host that goes through other leaders.
+/// The longest block of a gather or scatter that goes through its host's leader. It is also the
+/// most that a host's blocks may total, on average, to go through other leaders.
 pub const RELAY_MAX: usize = 8 * KIB;
-/// The fewest ranks for that.
+/// The fewest ranks for which blocks go through the leaders.
 pub const RELAY_RANKS: usize = 4;
-/// The longest block of an uneven gather or scatter that is relayed. Every rank takes this room.
+/// The longest block of an uneven gather or scatter that is relayed. Every rank's cell has this
+/// much room.
 pub const UNEVEN_RELAY_MAX: usize = KIB / 2;
-/// The fewest ranks for that.
+/// The fewest ranks for which uneven blocks are relayed.
 pub const UNEVEN_RELAY_RANKS: usize = 17;
 /// An all-to-all goes through the leaders while a host has at most this for one rank.
 pub const ALLTOALL_RELAY_MAX: usize = 16 * KIB;
 
 /// Scratch areas that a thread keeps for reuse.
 pub const SCRATCH_KEPT: usize = 8;
-/// The longest that it keeps.
+/// The longest scratch area that a thread keeps.
 pub const SCRATCH_KEPT_MAX: usize = 16 * 1024 * KIB;

@@ -13,21 +13,21 @@ use crate::{Comb, Layout, Primitive};
 /// The bytes staged at a time between two scattered buffers.
 const STAGE: usize = 8192;
 
-/// A window on the packed bytes of some elements in memory. It has no cursor: every access names
-/// its offset. Bytes in the gaps of the layout are never read or written.
+/// A view of the packed bytes of some elements in memory. It has no cursor: every access names its
+/// offset. Bytes in the gaps of the layout are never read or written.
 #[derive(Clone, Debug)]
 pub struct Buffer {
     /// With a layout, the address of element 0. Without, the address of the stream's byte 0.
     base: *mut u8,
-    /// With a layout, the first packed byte. Without, one more than its primitive, or zero if that
-    /// is not known.
+    /// With a layout, the offset of the first packed byte. Without one, the number of the data's
+    /// primitive plus one, or zero if that is not known.
     start: usize,
     len: usize,
-    /// `None` when the data is one run.
+    /// `None` when the data is contiguous.
     layout: Option<Layout>,
 }
 
-// SAFETY: a buffer is only an address; whoever made it answers for accesses from any thread.
+// SAFETY: a buffer is only an address; whoever made it is responsible for accesses from any thread.
 unsafe impl Send for Buffer {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Buffer {}
@@ -62,13 +62,13 @@ impl Buffer {
     }
 
     /// As [`new`](Self::new), for a buffer that knows its [`element`](Self::element) even if it is
-    /// one run. One of mixed types is then handled as if it were scattered.
+    /// contiguous. A buffer of mixed types is then handled as if it were scattered.
     ///
     /// # Safety
     /// As for [`new`](Self::new).
     #[inline(always)]
     pub unsafe fn typed(base: *mut u8, count: usize, layout: &Layout) -> Buffer {
-        // SAFETY: the caller's word is the same.
+        // SAFETY: the caller guarantees the same.
         let mut buffer = unsafe { Buffer::new(base, count, layout) };
         if buffer.layout.is_none() && !buffer.is_empty() {
             match layout.uniform() {
@@ -103,7 +103,8 @@ impl Buffer {
         (self.layout.clone()).or_else(|| self.primitive().map(Layout::primitive))
     }
 
-    /// The most bytes, up to `len`, that end with a whole basic element of a scattered buffer.
+    /// Rounds `len` down to a whole number of basic elements. A contiguous buffer returns it
+    /// unchanged.
     pub fn whole_elements_in(&self, len: usize) -> usize {
         let Some(layout) = &self.layout else {
             return len;
@@ -161,7 +162,8 @@ impl Buffer {
         self.len == 0
     }
 
-    /// The address of the first byte, if the data is one run. It may be null when there is none.
+    /// The address of the first byte, if the data is contiguous. It may be null if the buffer is
+    /// empty.
     #[inline(always)]
     pub fn contiguous(&self) -> Option<*mut u8> {
         self.layout.is_none().then_some(self.base)
@@ -205,8 +207,8 @@ impl Buffer {
         unsafe { self.transfer::<PACK>(offset, out.as_mut_ptr(), out.len()) }
     }
 
-    /// Like [`read`](Self::read), into memory that need not be initialised, such as a stage on
-    /// the stack.
+    /// Like [`read`](Self::read), into memory that need not be initialised, such as a buffer on the
+    /// stack.
     #[inline(always)]
     pub fn read_uninit<'a>(&self, offset: usize, out: &'a mut [MaybeUninit<u8>]) -> &'a mut [u8] {
         // SAFETY: as in `read`; the transfer then has initialised every byte of `out`.
@@ -227,11 +229,11 @@ impl Buffer {
     }
 
     /// Copies as many packed bytes from `source` as both buffers have. The two must not overlap,
-    /// unless both are one run.
+    /// unless both are contiguous.
     #[inline]
     pub fn copy_from(&self, source: &Buffer) {
         let len = self.len.min(source.len);
-        // SAFETY: both buffers have `len` bytes, for which their makers vouch.
+        // SAFETY: both buffers have `len` bytes, which whoever made them guaranteed.
         unsafe {
             match (source.contiguous(), self.contiguous()) {
                 _ if len == 0 => {}
@@ -259,8 +261,8 @@ impl Buffer {
     #[inline(always)]
     unsafe fn transfer<const PACKING: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
         self.check(offset, len);
-        // SAFETY: the range is inside the buffer, for which its maker vouches. A layout is kept
-        // only if it has data.
+        // SAFETY: the range is inside the buffer, which whoever made it guaranteed. A layout is
+        // kept only if it has data.
         unsafe {
             match &self.layout {
                 None => Any::transfer::<PACKING>(self.base.wrapping_add(offset), packed, len),

@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::Layout;
 use crate::plan::{Body, Plan};
 
-/// Runs of one length, evenly spaced. Neither the length nor the count is zero.
+/// A strided block: runs of contiguous bytes that have one length and are evenly spaced. Neither
+/// the length nor the count is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Comb {
     /// Where the first run starts.

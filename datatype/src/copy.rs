@@ -10,7 +10,7 @@ use std::ptr::copy_nonoverlapping;
 
 use crate::width::Width;
 
-/// From this length on, the C library's copy repays its call.
+/// From this length on, the C library's copy is worth the cost of a call.
 const LONG_RUN: usize = 2048;
 
 /// The direction of a copy between user memory and a packed stream.
@@ -31,7 +31,7 @@ pub(crate) trait Mover {
         } else {
             (packed, user)
         };
-        // SAFETY: the caller vouches for the run.
+        // SAFETY: the caller guarantees the run.
         unsafe { Self::copy(from, to, len) }
     }
 }
@@ -150,18 +150,18 @@ unsafe fn widest<const PACKING: bool, M: Mover>(pattern: &impl Pattern, len: usi
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2")]
     unsafe fn avx2<const PACKING: bool, M: Mover>(pattern: &impl Pattern, len: usize) {
-        // SAFETY: the caller vouches for the runs.
+        // SAFETY: the caller guarantees the runs.
         unsafe { pattern.each::<PACKING, M>(len) }
     }
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx512f")]
     unsafe fn avx512<const PACKING: bool, M: Mover>(pattern: &impl Pattern, len: usize) {
-        // SAFETY: the caller vouches for the runs.
+        // SAFETY: the caller guarantees the runs.
         unsafe { pattern.each::<PACKING, M>(len) }
     }
 
-    // SAFETY: the CPU has the instructions, and the caller vouches for the runs.
+    // SAFETY: the CPU has the instructions, and the caller guarantees the runs.
     unsafe {
         match Width::best() {
             #[cfg(target_arch = "x86_64")]
@@ -200,7 +200,8 @@ impl Pattern for Strided {
     unsafe fn each<const PACKING: bool, M: Mover>(&self, len: usize) {
         let mut rest = *self;
         if M::BRIEF && rest.count >= 16 {
-            // Unless these are hidden from it, the compiler makes each address wait for the last.
+            // Hide these offsets from the compiler, or it computes each address from the one
+            // before, in series.
             let apart = [
                 0,
                 self.stride,
@@ -211,7 +212,7 @@ impl Pattern for Strided {
                 let first = rest.user;
                 for offset in apart {
                     let (_, packed) = rest.advance();
-                    // SAFETY: the caller vouches for each place.
+                    // SAFETY: the caller guarantees each place.
                     unsafe { M::transfer::<PACKING>(first.wrapping_offset(offset), packed, len) };
                 }
             }
@@ -241,7 +242,7 @@ impl Pattern for Grid {
         } = *self;
         while rows.count > 0 {
             let (user, packed) = rows.advance();
-            // SAFETY: the caller vouches for each row.
+            // SAFETY: the caller guarantees each row.
             unsafe {
                 Strided {
                     user,
@@ -269,7 +270,7 @@ impl Pattern for Listed<'_> {
         while rows.count > 0 {
             let (user, mut packed) = rows.advance();
             for &offset in offsets {
-                // SAFETY: the caller vouches for each run of each row.
+                // SAFETY: the caller guarantees each run of each row.
                 unsafe { M::transfer::<PACKING>(user.wrapping_offset(offset), packed, len) };
                 packed = packed.wrapping_add(len);
             }

@@ -58,7 +58,8 @@ impl Stretch {
             _ => primitive,
         };
         Self {
-            // Small coefficients would cancel, as digits do when they carry.
+            // Scramble the code: small coefficients could cancel each other, as digits do when they
+            // carry.
             hash: (0..6).fold(primitive as u64 + 0x9e37_79b9, |code, _| times(code, code)),
             shift: BASE,
             first: Some(primitive),
@@ -84,7 +85,8 @@ impl Stretch {
     }
 }
 
-/// The mixed signatures met so far. Types share parts, and the tree may be vastly larger than they.
+/// Caches the hashes of mixed signatures. Types share parts, so the expanded tree may be vastly
+/// larger than its distinct nodes.
 #[derive(Default)]
 struct Periods(HashMap<*const Section, Stretch>);
 

@@ -5,8 +5,9 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// A plan of at most this many runs is spelled out when it joins a list, so that its runs can
-/// merge with their neighbours. The constant bound keeps a list proportional to its description.
+/// A plan of at most this many runs is expanded into its runs when it joins a list, so that they
+/// can merge with their neighbours. The constant bound keeps a list's size proportional to the
+/// type's description.
 const FEW_RUNS: usize = 8;
 
 /// Runs longer than this copy at full speed whatever their lengths, so they are never split.

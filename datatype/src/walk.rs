@@ -60,7 +60,7 @@ impl Window {
     /// Copies the window, which lies inside the run that starts at `run`.
     #[inline(always)]
     unsafe fn within<const PACKING: bool>(self, run: *mut u8) {
-        // SAFETY: the caller vouches for the run.
+        // SAFETY: the caller guarantees the run.
         unsafe { Any::transfer::<PACKING>(run.wrapping_add(self.skip), self.packed, self.len) }
     }
 }

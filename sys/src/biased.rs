@@ -1,7 +1,7 @@
 //! A mutex biased towards one thread, which takes it with plain loads and stores.
 //!
-//! The first time that any other thread wants it, the bias ends and it becomes an ordinary mutex.
-//! A thread that comes only rarely can put the bias back.
+//! The first time that any other thread wants it, the bias is revoked and it becomes an ordinary
+//! mutex. A thread that takes it only rarely can restore the bias.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -21,7 +21,7 @@ use crate::thread::NOBODY;
 #[cfg(not(all(test, loom)))]
 use crate::{mutex::RawMutex, thread::this_thread};
 
-/// The handshake between the favoured thread and the one that ends its favour.
+/// The handshake between the favoured thread and a thread that revokes the bias.
 struct Bias {
     favoured: AtomicUsize,
     inside: AtomicBool,
@@ -131,7 +131,8 @@ impl<T> BiasedMutex<T> {
         let is_owner = favourite.0 != NOBODY && favourite.0 == self.owner.load(Ordering::Relaxed);
         if is_owner && self.favourite().0 == NOBODY {
             // Only a holder of `shared` may restore the bias, or it could undo the work of a thread
-            // that is ending it. The owner holds the mutex by favour if another was quicker.
+            // that is revoking it. If the owner got the mutex through the bias, another thread has
+            // restored it already.
             let guard = self.lock();
             if !guard.by_favour {
                 self.bias.restore(favourite.0);
@@ -144,7 +145,7 @@ impl<T> BiasedMutex<T> {
             && self.bias.inside.load(Ordering::Relaxed)
     }
 
-    /// Whether [`Self::lock`] would report this thread for asking again.
+    /// Whether [`Self::lock`] would be a re-entry by this thread, and be reported as one.
     #[cfg(not(all(test, loom)))]
     pub fn would_reenter(&self) -> bool {
         self.is_held_by_favour() || self.shared.would_reenter()
@@ -161,7 +162,7 @@ impl<T> BiasedMutex<T> {
         }
     }
 
-    /// Returns whether the mutex is held by favour, rather than through `shared`.
+    /// Returns true if the mutex was taken through the bias, and false if through `shared`.
     #[cold]
     #[inline(never)]
     fn lock_slowly(&self) -> bool {
@@ -169,8 +170,8 @@ impl<T> BiasedMutex<T> {
             report_reentry();
         }
         self.shared.lock();
-        // The bias may have come back while this thread queued. It must then hold the mutex by
-        // favour, or a second `lock` of its own would find the fast path open.
+        // The bias may have been restored while this thread waited. It must then hold the mutex
+        // through the bias, or a nested `lock` on this thread would succeed on the fast path.
         let by_favour = self.bias.try_enter(this_thread());
         if by_favour {
             // SAFETY: it was locked above.

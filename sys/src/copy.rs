@@ -11,7 +11,7 @@ const STRING_MOVE_FROM: usize = 2048;
 /// Copies the first and last `N` bytes, which covers any length from `N` to twice that.
 #[inline(always)]
 unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for `len` bytes, and `N <= len`.
+    // SAFETY: the caller guarantees `len` bytes, and `N <= len`.
     unsafe {
         copy_nonoverlapping(from, to, N);
         copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
@@ -25,7 +25,7 @@ unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
 /// See the module's description.
 #[inline(always)]
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for `len` bytes, and each arm stays inside them.
+    // SAFETY: the caller guarantees `len` bytes, and each arm stays inside them.
     unsafe {
         match len {
             8..=16 => both_ends::<8>(from, to, len),
@@ -44,7 +44,7 @@ pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 unsafe fn string_move(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: the caller vouches for both ranges, and Rust keeps the direction flag clear. A later
+    // SAFETY: the caller guarantees both ranges, and Rust keeps the direction flag clear. A later
     // store is not reordered before a string move (Intel SDM volume 3, "Memory Ordering").
     unsafe {
         std::arch::asm!(
@@ -54,13 +54,14 @@ unsafe fn string_move(from: *const u8, to: *mut u8, len: usize) {
         );
     }
     #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees both ranges.
     unsafe {
         copy_nonoverlapping(from, to, len);
     }
 }
 
-/// Copies past the caches, for a destination too large to stay in them.
+/// Copies with non-temporal stores, which bypass the caches, for a destination too large to stay in
+/// them.
 ///
 /// # Safety
 /// See the module's description.
@@ -81,13 +82,13 @@ pub unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
         }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees both ranges.
     unsafe {
         bytes(from, to, len);
     }
 }
 
-/// Asks for the cache line at `address`, ahead of a read. Any address is harmless.
+/// Prefetches the cache line at `address` for reading. Any address is harmless.
 #[inline(always)]
 pub fn prepare_read(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -102,7 +103,7 @@ pub fn prepare_read(address: *const u8) {
     }
 }
 
-/// Asks for ownership of the cache line at `address`, ahead of a write. Any address is harmless.
+/// Prefetches the cache line at `address` for writing. Any address is harmless.
 #[inline(always)]
 pub fn prepare_write(address: *const u8) {
     #[cfg(target_arch = "x86_64")]

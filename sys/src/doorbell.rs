@@ -13,7 +13,8 @@ use crate::fence;
 /// The low bit of the word. The other bits count rings, so that a late sleeper sees a change.
 const ARMED: u32 = 1;
 
-/// Bounds the sleep of a process that was refused the heavy fence, and so may miss a ring.
+/// The longest sleep of a process that the kernel refuses `membarrier`, and that may therefore miss
+/// a ring.
 const UNFENCED_NAP: Duration = Duration::from_millis(2);
 
 /// A bell that any number of threads sleep on. Zeroed shared memory is a valid one.
@@ -57,7 +58,8 @@ impl Doorbell {
         self.arm_with(fence::heavy)
     }
 
-    /// Arms a bell that only [`Self::ring_rare`] rings, which disturbs no other core.
+    /// Arms a bell that only [`Self::ring_rare`] rings. Unlike [`Self::arm`], this interrupts no
+    /// other core.
     pub fn arm_rare(&self) -> Armed<'_> {
         self.arm_with(|| {
             crate::atomic::fence(Ordering::SeqCst);
@@ -91,7 +93,8 @@ impl Doorbell {
 }
 
 impl Armed<'_> {
-    /// Whether the bell has rung since it was armed. Until then, this is good for further sleeps.
+    /// Whether the bell has rung since it was armed. Until it has, this value can be used to sleep
+    /// again.
     pub fn has_rung(self) -> bool {
         self.bell.0.load(Ordering::Relaxed) != self.seen
     }
@@ -108,7 +111,8 @@ impl Armed<'_> {
         self.bell.futex(libc::FUTEX_WAIT, self.seen, limit);
     }
 
-    /// Sleeps until this bell or the `other` rings, and says whether it could. That takes Linux 5.16.
+    /// Sleeps until this bell or the `other` rings. Returns false without sleeping if that is not
+    /// possible: it needs Linux 5.16.
     pub fn sleep_with(self, other: Armed<'_>) -> bool {
         /// The kernel's `futex_waitv`: the value, the address, the flags, and a word that must be 0.
         #[repr(C)]

@@ -1,4 +1,5 @@
-//! Turns a readable descriptor into a call, for a thread that sleeps on something else.
+//! Calls a function when a descriptor becomes readable, on behalf of a thread that sleeps on
+//! something else.
 
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
@@ -27,7 +28,8 @@ impl FdWatcher {
         let watched = epoll.clone();
         let thread = crate::thread::spawn("oxmpi-fd-watch", move || {
             let mut event = [EpollEvent::empty()];
-            // A stop and a continue interrupt the wait. An alarm too many does no harm.
+            // Stopping and continuing the process interrupts the wait. A spurious call of `alarm`
+            // does no harm.
             while watched.wait(&mut event, EpollTimeout::NONE).is_err() || event[0].data() != STOP {
                 alarm();
             }
@@ -39,7 +41,7 @@ impl FdWatcher {
         })
     }
 
-    /// Raises the alarm once, as soon as `descriptor` is readable, which it may be already.
+    /// Calls `alarm` once, as soon as `descriptor` is readable, which it may be already.
     pub fn watch(&self, descriptor: RawFd) -> io::Result<()> {
         let control = |operation| {
             let events = (libc::EPOLLIN | libc::EPOLLONESHOT) as u32;

@@ -16,7 +16,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 const NAME_LEN: usize = 16;
 const TOKEN_LEN: usize = 32;
 
-/// How long a caller may take to show its token.
+/// How long a client may take to send its token.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LINGERING: Duration = Duration::from_micros(50);
 
@@ -87,8 +87,8 @@ pub fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<(usize, 
     Ok((len, Vec::from_iter(rights.into_iter().map(own)).pop()))
 }
 
-/// Stays awake for a moment, until `socket` is readable. The other side is usually that near, and
-/// waking up would take longer than the whole hand-off.
+/// Polls for a moment, until `socket` is readable. The other side usually answers within that time,
+/// and a sleep would take longer than the whole hand-off.
 fn linger(socket: impl AsFd) {
     let start = Instant::now();
     let mut socket = [PollFd::new(socket.as_fd(), PollFlags::POLLIN)];
@@ -118,7 +118,7 @@ impl Offer {
         &self.token
     }
 
-    /// Gives `descriptor` to `takers` token holders. Anyone else is dropped.
+    /// Gives `descriptor` to `takers` clients that have the token. Any other client is dropped.
     pub fn serve(self, descriptor: BorrowedFd<'_>, mut takers: usize) -> io::Result<()> {
         while takers > 0 {
             takers -= usize::from(self.serve_one(descriptor, None)?);

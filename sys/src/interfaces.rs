@@ -112,8 +112,8 @@ pub fn list(named: Option<&str>) -> io::Result<Vec<Interface>> {
 /// Orders a peer's addresses, which came from its [`list`], for a host that has `mine`: those on a
 /// subnet of a real interface, then routed ones, then those on a virtual subnet.
 ///
-/// An address that this host has too would lead back here. It is left out for a peer that is not
-/// `is_intra_node`, on this host, unless no other is left.
+/// An address that this host also has would lead back here. It is left out, unless the peer is on
+/// this host or has no other.
 pub fn worth_trying(mine: &[Interface], theirs: &[IpAddr], is_intra_node: bool) -> Vec<IpAddr> {
     let is_mine =
         |address: &IpAddr| address.is_loopback() || mine.iter().any(|own| own.address == *address);

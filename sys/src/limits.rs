@@ -81,7 +81,7 @@ pub fn explain_process(cause: io::Error) -> io::Error {
 
 /// Explains why a thread with a stack of `stack` bytes could not be started.
 pub fn explain_thread(cause: io::Error, stack: usize) -> io::Error {
-    // The C library reports a stack that it cannot map as it does too many threads.
+    // The C library gives the same error for a stack that it cannot map as for too many threads.
     let is_shortage = matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM));
     match is_shortage.then(|| on_mapping(stack)).flatten() {
         Some(why) => io::Error::other(why),

@@ -41,7 +41,7 @@ impl Object {
         (!self.path.is_empty()).then(|| Path::new(OsStr::from_bytes(&self.path)))
     }
 
-    /// Whether it is the one that asks.
+    /// Whether it is the object that contains this code.
     pub fn holds_this_code(&self) -> bool {
         self.holds_this_code
     }

@@ -12,9 +12,9 @@ use nix::sys::resource::{Resource, getrlimit};
 
 use crate::limits;
 
-/// Makes `len` zero bytes of shareable memory. A page is paid for when it is first touched.
+/// Makes `len` zero bytes of shareable memory. A page takes memory only once it is touched.
 pub fn create(label: &str, len: usize) -> io::Result<OwnedFd> {
-    // The kernel counts this memory as a file, and would answer with a signal.
+    // The kernel counts this memory as a file, and would raise SIGXFSZ if it is over the limit.
     let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
     if len as u64 > limit {
         let cause = format!("its {len} bytes are more than the limit on file size (ulimit -f)");

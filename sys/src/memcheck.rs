@@ -32,8 +32,9 @@ pub fn is_running() -> bool {
     request(IS_RUNNING, 0, 0) != 0
 }
 
-/// Has memcheck take `len` bytes at `start` for initialised. It cannot see other processes write,
-/// so padding that this one has copied to shared memory would taint whatever comes there later.
+/// Tells memcheck that `len` bytes at `start` are initialised. It cannot see other processes'
+/// writes, so padding that this process copied to shared memory would otherwise taint whatever is
+/// written there later.
 #[cold]
 pub fn mark_defined(start: *const u8, len: usize) {
     request(MAKE_DEFINED, start.addr(), len);

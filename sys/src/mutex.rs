@@ -1,6 +1,6 @@
-//! A mutex that reports a thread which asks for it again, where another would hang.
+//! A mutex that reports a thread which locks it twice, where an ordinary one would hang.
 //!
-//! A signal handler does that when it calls code that it has interrupted.
+//! That happens when a signal handler calls into the code that it interrupted.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -22,7 +22,8 @@ thread_local! {
     static IS_CHANGING: AtomicBool = const { AtomicBool::new(false) };
 }
 
-/// Has `report` called, in place of a panic, when a thread asks for a mutex again. The first stays.
+/// Sets the function that is called, instead of a panic, when a thread locks a mutex twice. Only
+/// the first call has an effect.
 pub fn on_reentry(report: fn() -> !) {
     ON_REENTRY.get_or_init(|| report);
 }
@@ -91,7 +92,7 @@ unsafe impl lock_api::RawMutex for RawMutex {
         !self.would_reenter() && changing(take)
     }
 
-    // Inlined, its thread-local would be looked up ahead of a biased mutex's fast path too.
+    // Not inlined, or its thread-local would also be looked up before a biased mutex's fast path.
     #[inline(never)]
     unsafe fn unlock(&self) {
         changing(|| {

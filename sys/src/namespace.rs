@@ -37,7 +37,8 @@ static LAUNCHER: Mutex<Option<Launcher>> = Mutex::new(None);
 
 /// Whether the Unix stream socket `socket` was made in another network namespace than this thread's.
 fn is_from_elsewhere(socket: SockRef<'_>) -> io::Result<bool> {
-    // Each namespace has its own abstract names, so only there can a second socket take the same one.
+    // Each namespace has its own abstract names, so a second socket can bind the same name only in
+    // another namespace.
     if socket.local_addr()?.is_unnamed() {
         socket.bind(&handoff::address(&handoff::random()?)?)?;
     }
@@ -46,9 +47,10 @@ fn is_from_elsewhere(socket: SockRef<'_>) -> io::Result<bool> {
     Ok(name.as_abstract_namespace().is_some() && second.bind(&name).is_ok())
 }
 
-/// If `connection`, a socket that the launcher made, is from another namespace, starts to get
-/// sockets from the launcher. The caller must pass it the result, for [`serve`]. If the launcher
-/// just closes that, this process goes on making its own.
+/// If `connection`, a socket that the launcher made, is from another namespace, this process gets
+/// its sockets from the launcher from now on. The caller must pass the returned descriptor to the
+/// launcher, for [`serve`]. If the launcher just closes it, this process goes on making its own
+/// sockets.
 pub fn open_channel(connection: BorrowedFd<'_>) -> io::Result<Option<OwnedFd>> {
     if !is_from_elsewhere(SockRef::from(&connection)).unwrap_or(false) {
         return Ok(None);

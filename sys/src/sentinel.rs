@@ -1,8 +1,9 @@
-//! Has the kernels judge whether another host can still be reached.
+//! Uses TCP keep-alive to find out whether another host can still be reached.
 //!
-//! A process that computes, or is stopped, says nothing, but its kernel answers keep-alive probes.
-//! Those are sent only on a connection with no data waiting. A *sentinel* is a connection that never
-//! has any: it gets an error, and becomes readable, when the other process has gone or the link is cut.
+//! A process that computes, or is stopped, sends nothing, but its kernel answers keep-alive probes.
+//! Those are sent only on a connection with no data waiting. A *sentinel* is a connection that
+//! never carries data: it gets an error, and becomes readable, when the other process has gone or
+//! the link is cut.
 
 use std::io;
 use std::net::{SocketAddr, TcpStream};
@@ -14,13 +15,14 @@ use socket2::{SockRef, TcpKeepalive};
 /// The kernel's limit on the two times of a keep-alive, in seconds.
 const LONGEST: u64 = 32_767;
 
-/// How often to look for a peer that has stopped acknowledging, so that a sentinel which is opened
-/// on the second look reports within `timeout`.
+/// How often to check for a peer that has stopped acknowledging. A sentinel that is opened at the
+/// second check then still reports within `timeout`.
 pub fn look_interval(timeout: Duration) -> Duration {
     timeout / 15
 }
 
-/// A large job may need more descriptors than the usual soft limit of 1024.
+/// Raises the soft limit on descriptors if a job of this size may need it. The usual limit is only
+/// 1024.
 pub fn allow_descriptors(ranks: usize) -> nix::Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let wanted = 3 * ranks as u64;
@@ -46,7 +48,8 @@ pub fn keep_alive(socket: SockRef<'_>, timeout: Duration) -> io::Result<()> {
 pub fn open(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
     let socket = crate::namespace::tcp_socket(address)?;
     keep_alive(SockRef::from(&socket), timeout)?;
-    // This bounds the connecting. On a connection with data it would also end one that is only full.
+    // This limits the time to connect. It does not suit a connection with data, which it would also
+    // end for merely being full.
     socket.set_tcp_user_timeout(Some(timeout / 2))?;
     match socket.connect(&address.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// A holder that has not left after this many looks has probably lost its core.
+/// If the lock is still held after this many spins, its holder has probably been descheduled.
 const SPINS: u32 = 256;
 
 /// A mutex for short work that never waits.
@@ -67,7 +67,8 @@ impl Hold {
 /// A readers-writer lock that admits in order of arrival. It leaves the waiting to its user, so one
 /// thread can queue for many others.
 ///
-/// Each lock goes with a row of [`WaitSlot`]s, in which a holder that leaves finds whom to wake.
+/// Each lock is used with an array of [`WaitSlot`]s, in which a thread that unlocks finds the
+/// waiters to wake.
 #[derive(Default)]
 pub struct FairLock {
     joined: AtomicU64,
@@ -137,8 +138,8 @@ impl FairLock {
     /// Asks that `waiter`, a number below 2<sup>30</sup>, be woken when the ticket is admitted. The
     /// caller must ask [`Self::admits`] again before it sleeps, and call [`Self::end_wait`] after.
     ///
-    /// It must also wake the waiter that this returns, whose slot it has taken. That one has been
-    /// admitted, but the holder that let it in may not have read the slot yet.
+    /// It must also wake the waiter that this returns, whose slot it has overwritten. That waiter
+    /// has been admitted, but the previous holder may not have read the slot yet.
     #[must_use]
     pub fn begin_wait(&self, ticket: Ticket, slots: &[WaitSlot], waiter: u32) -> Option<u32> {
         let position = position(ticket.ahead);
@@ -187,7 +188,7 @@ fn wake_next(hold: Hold, queue: Range<u32>, slots: &[WaitSlot], mut wake: impl F
     for place in 0..most {
         let position = queue.start.wrapping_add(place);
         let entry = WaitSlot::at(slots, position).load(Ordering::SeqCst);
-        // One that has not filled in its slot yet will look at the lock again by itself.
+        // A waiter that has not filled in its slot yet will check the lock again by itself.
         let Some(waiter) = WaitSlot::waiter_in(entry).filter(|_| (entry >> 32) as u32 == position)
         else {
             continue;

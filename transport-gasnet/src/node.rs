@@ -120,7 +120,7 @@ impl Shared {
         state.is_sending = !packets.is_empty();
         packets.append(&mut state.mailbox.outbox);
         drop(state);
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         let sent = (packets.iter()).try_for_each(|packet| unsafe { self.shim.request(packet) });
         if !packets.is_empty() {
             let state = &mut *self.state.lock();
@@ -140,7 +140,7 @@ impl Shared {
         loop {
             let exit_status = self.state.lock().exit_status;
             if let Some(status) = exit_status {
-                // SAFETY: the caller vouches for it.
+                // SAFETY: the caller guarantees it.
                 unsafe { self.shim.exit(status) };
             }
             // SAFETY: likewise.

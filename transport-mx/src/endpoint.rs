@@ -160,7 +160,7 @@ unsafe impl Vendor for Endpoint {
         };
         let (bits, token) = (match_bits(message.tag), message.token);
         let (mut segment, mut request) = (segment(&message), null_mut());
-        // SAFETY: the caller vouches for the memory, and MX copies the list of segments.
+        // SAFETY: the caller guarantees the memory, and MX copies the list of segments.
         let code = unsafe { send(self.handle, &mut segment, 1, *to, bits, token, &mut request) };
         self.session.check(call, code)?;
         self.pending.insert(token, (request, call));
@@ -174,7 +174,7 @@ unsafe impl Vendor for Endpoint {
             message.token,
         );
         let (mut segment, mut request) = (segment(&message), null_mut());
-        // SAFETY: the caller vouches for the memory, and MX copies the list of segments.
+        // SAFETY: the caller guarantees the memory, and MX copies the list of segments.
         unsafe {
             call!(
                 self,

@@ -116,12 +116,12 @@ unsafe impl Vendor for Endpoint {
     }
 
     unsafe fn send(&mut self, to: &mut Connection, message: Message) -> Result<Posted, CallError> {
-        // SAFETY: the caller vouches for the memory.
+        // SAFETY: the caller guarantees the memory.
         unsafe { self.post(to.0, message) }
     }
 
     unsafe fn receive(&mut self, message: Message) -> Result<Posted, CallError> {
-        // SAFETY: the caller vouches for the memory.
+        // SAFETY: the caller guarantees the memory.
         unsafe { self.post(null_mut(), message) }
     }
 

@@ -84,7 +84,7 @@ pub unsafe fn text(start: *const c_char) -> String {
     if start.is_null() {
         return String::new();
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees this.
     unsafe { CStr::from_ptr(start) }.to_string_lossy().into()
 }
 

@@ -37,7 +37,8 @@ pub struct Endpoint {
     /// Every object, in the order of opening.
     opened: Vec<*mut Fid>,
     descriptor: Option<RawFd>,
-    /// What must be the same at both ends, as a line of text, and then the endpoint's name.
+    /// A line of text with the settings that must be equal at both ends, followed by the endpoint's
+    /// name.
     address: Vec<u8>,
     longest_inject: usize,
     /// Leaked boxes, until this is dropped, and those of them that are free.
@@ -302,7 +303,7 @@ unsafe impl Vendor for Endpoint {
             start, len, token, ..
         } = message;
         let tag = message.tag.into();
-        // SAFETY: the endpoint is open, and the caller vouches for the memory.
+        // SAFETY: the endpoint is open, and the caller guarantees the memory.
         unsafe {
             if message.is_last {
                 self.start("fi_tsendmsg", token, |ops, ep, context| {
@@ -340,7 +341,7 @@ unsafe impl Vendor for Endpoint {
             token,
             ..
         } = message;
-        // SAFETY: the endpoint is open, and the caller vouches for the memory.
+        // SAFETY: the endpoint is open, and the caller guarantees the memory.
         self.start("fi_trecv", token, |ops, ep, context| unsafe {
             (ops.recv)(
                 ep,

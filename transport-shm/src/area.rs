@@ -1,7 +1,9 @@
-//! Memory that a whole group reads: what one rank writes once, every rank sees.
+//! The shared-memory collective area: what one rank writes there once, every rank of the group
+//! reads.
 //!
-//! Each rank brings a slot pair with two slots, which it uses in turn. A rank writes round `n + 2` over
-//! round `n` only after all have published round `n + 1`, and so have finished reading round `n`.
+//! Each rank contributes a pair of slots, which it uses in alternate rounds. A rank writes round
+//! `n + 2` over round `n` only after all have published round `n + 1`, and so have finished reading
+//! round `n`.
 
 use std::sync::Arc;
 
@@ -11,24 +13,25 @@ use oxmpi_transport::Peer;
 use crate::atomic::{AtomicU32, Ordering};
 use crate::segment::{SLOT, SLOT_PAIRS, Segment, Slot, SlotPairCells};
 
-/// The number of a slot pair among its owner's.
+/// The index of a slot pair among those of its owner.
 pub type SlotPair = u8;
 
-/// What a member says of the call that it publishes a round for. It lies beside the round's number.
+/// Identifies the collective call that a member published a round for. It is stored beside the
+/// round's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {
-    /// Which call it is.
+    /// The call's number.
     pub call: u32,
-    /// What the call is like.
+    /// The call's label, which sums up its kind and arguments.
     pub label: u64,
 }
 
-/// What one wait has learnt of a round.
+/// The progress of one wait for a round.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
     /// How many members are known to have published.
     seen: usize,
-    /// Whether one of those has another stamp than this rank.
+    /// Whether one of those has a different stamp from this rank's, and so is in a different call.
     pub is_split: bool,
 }
 
@@ -68,7 +71,7 @@ impl SlotPairs {
         Some(slot_pair as SlotPair)
     }
 
-    /// Frees a slot pair that no shared area was made from.
+    /// Frees a slot pair that was taken but not used for a shared area.
     pub fn give_back(&self, slot_pair: SlotPair) {
         let slot_pair = self.segment.slot_pair(self.me, slot_pair.into());
         slot_pair.readers.0.store(0, Ordering::Release);
@@ -76,7 +79,7 @@ impl SlotPairs {
 
     /// Makes this rank's view of a shared area from every member's slot pair. Each member must do the same.
     pub fn area(&self, members: impl IntoIterator<Item = (Peer, SlotPair)>) -> MappedArea {
-        // SAFETY: the shared area keeps the segment, and lends out no reference into it.
+        // SAFETY: the area keeps the segment alive, and gives out no reference into it.
         let segment = unsafe { self.segment.kept() };
         let members = Vec::from_iter(members);
         let mine = members.iter().position(|&(peer, _)| peer == self.me);
@@ -148,7 +151,8 @@ impl MappedArea {
         slot.round.store(round, Ordering::Release);
     }
 
-    /// Whether every member has published this round. The tally starts as the default.
+    /// Whether every member has published this round. Pass the same tally, at first the default, to
+    /// each call of one wait.
     #[inline(always)]
     pub fn is_complete(&self, own: Stamp, tally: &mut Tally) -> bool {
         let round = self.round();
@@ -165,7 +169,7 @@ impl MappedArea {
             }
             tally.seen += 1;
         }
-        // The last rank to publish is awake, and gets here.
+        // Wake the sleepers. At least the last rank to publish is awake, and reaches this point.
         for (_, doorbell) in &self.members {
             doorbell.ring();
         }
@@ -182,8 +186,8 @@ impl MappedArea {
         [0, 1].map(|round| self.own_slot(round).data.get().cast())
     }
 
-    /// Each member's stamp, if it has published `round`: the last of this rank's, or the next.
-    /// This rank must not publish meanwhile.
+    /// Each member's stamp, if it has published `round`, which must be this rank's last round or
+    /// its next. This rank must not publish meanwhile.
     pub fn stamps(&self, round: u32) -> impl Iterator<Item = Option<Stamp>> {
         (0..self.members.len()).map(move |member| {
             let slot = self.slot(member, round);

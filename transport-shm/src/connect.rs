@@ -1,4 +1,4 @@
-//! Gets every rank of a host onto one segment.
+//! Maps one shared segment into every rank of a host.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

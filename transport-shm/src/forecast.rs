@@ -1,4 +1,4 @@
-//! Guesses which lines of the pair rings will be needed next, and asks for them early.
+//! Predicts which cache lines of the pair rings will be needed next, and prefetches them.
 //!
 //! A wrong guess costs only time. A *ping-pong* is traffic in which we send between arrivals.
 
@@ -9,26 +9,27 @@ use crate::link::INLINE_UP_TO;
 use crate::record::{self, Kind, Record};
 use crate::segment::{LINE, Ring};
 
-/// How far ahead of its position a producer of longer records asks for lines.
+/// How many lines ahead a producer of records longer than one line prefetches.
 const PREFETCH_LINES: u64 = 16;
-/// How far ahead both ends of a stream of short records do. Further, they take lines from each other.
+/// How many lines ahead both ends prefetch in a stream of one-line records. Any further, and they
+/// would take lines away from each other.
 const STREAM_LINES: u64 = 4;
-/// A consumer takes this many such records for a stream.
+/// After this many one-line records in a row, the consumer treats the traffic as a stream.
 const STREAM_AFTER: u32 = 2;
-/// The longest record that a consumer waits for on all its lines.
+/// The longest record of which a waiting consumer prefetches every line.
 const WATCHED_LINES: u64 = record::lines(MAX_HEAD, INLINE_UP_TO);
 
 /// What this rank has sent.
 #[derive(Default)]
-pub struct Habit {
-    /// How many records, wrapping.
+pub struct SendHistory {
+    /// How many records it has sent. The count wraps.
     sent: u32,
-    /// The address after the last one, and how many lines that had.
+    /// The address just past the last record, and how many lines that record had.
     next: usize,
     lines: u64,
 }
 
-impl Habit {
+impl SendHistory {
     /// Notes a record of `lines` lines that ends at `end`.
     #[inline(always)]
     pub fn note_sent(&mut self, ring: &Ring, end: u64, lines: u64) {
@@ -47,8 +48,9 @@ impl Habit {
         };
     }
 
-    /// Asks for the lines that the next send will take if it is like the last. A peer that waits
-    /// for it holds them, and taking them away takes longer than getting from here to that send.
+    /// Prefetches, for writing, the lines that the next send will use if it is like the last. A
+    /// peer that polls them holds them in its cache, and taking them over lasts longer than the way
+    /// from here to that send.
     #[inline(always)]
     pub fn prepare_next(&self) {
         let line = |line| std::ptr::without_provenance(self.next + line as usize * LINE);
@@ -59,19 +61,20 @@ impl Habit {
     }
 }
 
-/// What has come in on one ring.
+/// The recent arrivals on one ring, from which the next is predicted.
 #[derive(Default)]
-pub struct Forecast {
-    /// How many lines of the next record to watch. The first always is.
+pub struct Prefetcher {
+    /// How many lines of the next record to prefetch while waiting. The first line is always
+    /// polled.
     watched: u64,
     /// How many records of one line have come in a row, outside a ping-pong.
     run: u32,
-    /// The count of records sent, when the last one came in.
+    /// How many records this rank had sent when the last one arrived.
     sent_then: u32,
 }
 
-impl Forecast {
-    /// Asks for the later lines of the record that is awaited at `position`.
+impl Prefetcher {
+    /// Prefetches the later lines of the record that is awaited at `position`.
     #[inline(always)]
     pub fn watch(&self, ring: &Ring, position: u64) {
         for line in 1..self.watched {
@@ -81,10 +84,15 @@ impl Forecast {
 
     /// Notes a record that has arrived.
     #[inline(always)]
-    pub fn note(&mut self, record: &Record<'_>, (ring, position): (&Ring, u64), habit: &Habit) {
+    pub fn note(
+        &mut self,
+        record: &Record<'_>,
+        (ring, position): (&Ring, u64),
+        history: &SendHistory,
+    ) {
         let lines = record.lines();
-        if std::mem::replace(&mut self.sent_then, habit.sent) != habit.sent {
-            habit.prepare_next();
+        if std::mem::replace(&mut self.sent_then, history.sent) != history.sent {
+            history.prepare_next();
             // In a ping-pong, the next record is likely as long as this one, and watching all its
             // lines fetches them together. In a stream that would only take them from the sender.
             self.watched = if lines <= WATCHED_LINES { lines } else { 1 };
@@ -92,7 +100,8 @@ impl Forecast {
             return;
         }
         self.watched = 1;
-        // Each record says where the next starts, so their misses would come one by one.
+        // Each record says where the next one starts, so without prefetching their cache misses
+        // would not overlap.
         let fetch = |line| copy::prepare_read(ring.record(position + line));
         if lines > 1 || record.kind != Kind::Inline {
             self.run = 0;

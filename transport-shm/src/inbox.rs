@@ -1,4 +1,4 @@
-//! Who may touch which line of a ring with many producers.
+//! The protocol of an inbox: a ring with many producers and one consumer.
 //!
 //! Producers claim lines by compare-and-swap. Here a stamp names the sender, and the consumer clears
 //! every line that it has read, because no producer knows which line will start a record next.
@@ -8,7 +8,7 @@ use oxmpi_transport::Peer;
 use crate::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use crate::ring::{Cells, Consumer};
 
-/// The further words of an inbox.
+/// The shared words that an inbox needs besides those of a ring.
 pub trait SharedCells: Cells {
     /// The position up to which producers have claimed lines.
     fn claimed(&self) -> &AtomicU64;
@@ -16,7 +16,8 @@ pub trait SharedCells: Cells {
     fn wanted(&self) -> &AtomicU32;
 }
 
-/// The position at which `lines` lines are free now. If there is none, the consumer will say when.
+/// The position at which `lines` lines are free now. If there is no room, this asks the consumer to
+/// wake the producers once there is.
 #[inline]
 pub fn vacancy<C: SharedCells>(cells: &C, lines: u64) -> Option<u64> {
     let look = || {

@@ -6,16 +6,16 @@ use oxmpi_sys::{copy, memcheck};
 use oxmpi_transport::{Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
 
 use crate::atomic::Ordering;
-use crate::forecast::{Forecast, Habit};
+use crate::forecast::{Prefetcher, SendHistory};
 use crate::inbox;
 use crate::pool::{Loan, Pool};
 use crate::record::{self, Kind, MAX_INLINE, Record};
 use crate::ring::{Consumer, Producer};
-use crate::segment::{CHUNK, Door, LINE, PAIR_RINGS, Ring, Segment};
+use crate::segment::{CHUNK, LINE, Mailbox, PAIR_RINGS, Ring, Segment};
 
 /// Longer bodies go in a chunk, when one is free.
 pub(crate) const INLINE_UP_TO: usize = 768;
-/// A sender asks for a pair ring after this many records.
+/// After sending this many records through a peer's inbox, a sender asks for a pair ring.
 const BUSY_AFTER: u32 = 16;
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
 const RECORDS_PER_POLL: usize = 64;
@@ -38,7 +38,7 @@ struct Incoming {
     from: Peer,
     ring: &'static Ring,
     consumer: Consumer,
-    forecast: Forecast,
+    forecast: Prefetcher,
 }
 
 /// One rank's link to every rank of its host, itself included.
@@ -47,26 +47,26 @@ pub struct ShmLink {
     counted: Arc<Segment>,
     segment: &'static Segment,
     me: Peer,
-    own: &'static Door,
-    routes: Vec<(&'static Door, Route)>,
+    own: &'static Mailbox,
+    routes: Vec<(&'static Mailbox, Route)>,
     pool: Pool,
     inbox: Consumer,
     incoming: Vec<Incoming>,
     /// Which of `incoming` the next poll starts with.
     turn: usize,
-    habit: Habit,
+    history: SendHistory,
     is_under_valgrind: bool,
 }
 
 impl ShmLink {
     pub(crate) fn new(segment: Arc<Segment>, me: Peer) -> Self {
-        // SAFETY: the link keeps the segment, and lends out only its own count of it.
+        // SAFETY: the link keeps the segment alive, and gives out only its `Arc`.
         let kept = unsafe { segment.kept() };
         Self {
             routes: (0..segment.ranks())
-                .map(|rank| (kept.door(rank), Route::Inbox { records: 0 }))
+                .map(|rank| (kept.mailbox(rank), Route::Inbox { records: 0 }))
                 .collect(),
-            own: kept.door(me),
+            own: kept.mailbox(me),
             segment: kept,
             counted: segment,
             me,
@@ -74,7 +74,7 @@ impl ShmLink {
             inbox: Consumer::default(),
             incoming: Vec::with_capacity(PAIR_RINGS),
             turn: 0,
-            habit: Habit::default(),
+            history: SendHistory::default(),
             is_under_valgrind: memcheck::is_running(),
         }
     }
@@ -82,7 +82,7 @@ impl ShmLink {
     /// Says that a send is likely to follow within some tens of nanoseconds.
     #[inline(always)]
     pub fn expect_send(&self) {
-        self.habit.prepare_next();
+        self.history.prepare_next();
     }
 
     /// The shared memory, for its doorbells and slot pairs.
@@ -90,8 +90,8 @@ impl ShmLink {
         &self.counted
     }
 
-    /// Writes a record of `lines` lines, if there is room. `body` is asked for only then, and gives
-    /// `len` bytes.
+    /// Writes a record of `lines` lines, if there is room. Only then is `body` called, and it must
+    /// give `len` bytes.
     #[inline(always)]
     fn push<B: AsRef<[u8]>>(
         &mut self,
@@ -101,12 +101,12 @@ impl ShmLink {
         body: impl FnOnce(&Segment, &mut Pool) -> B,
     ) -> bool {
         let segment = self.segment;
-        let &mut (door, ref mut route) = &mut self.routes[to];
+        let &mut (mailbox, ref mut route) = &mut self.routes[to];
         let (ring, position, producer) = match route {
             Route::Pair { ring, producer } => {
                 (*ring, producer.reserve(*ring, lines), Some(producer))
             }
-            Route::Inbox { .. } => (&door.inbox, inbox::claim(&door.inbox, lines), None),
+            Route::Inbox { .. } => (&mailbox.inbox, inbox::claim(&mailbox.inbox, lines), None),
         };
         let Some(position) = position else {
             return false;
@@ -119,7 +119,7 @@ impl ShmLink {
         }
         if let Some(producer) = producer {
             producer.publish(ring, lines);
-            self.habit.note_sent(ring, position + lines, lines);
+            self.history.note_sent(ring, position + lines, lines);
         } else if let Route::Inbox { records } = route {
             inbox::publish(ring, position, self.me);
             *records = records.wrapping_add(1);
@@ -127,25 +127,32 @@ impl ShmLink {
                 Self::ask_for_pair_ring(segment, self.me, to, route);
             }
         }
-        door.doorbell.0.ring();
+        mailbox.doorbell.0.ring();
         true
     }
 
     /// The peer reads the new ring only after the record that announces it, which keeps the order.
     #[cold]
     fn ask_for_pair_ring(segment: &'static Segment, me: Peer, to: Peer, route: &mut Route) {
-        let door = segment.door(to);
-        let granted = &door.rings_granted.0;
+        let mailbox = segment.mailbox(to);
+        let granted = &mailbox.rings_granted.0;
         if granted.load(Ordering::Relaxed) as usize >= PAIR_RINGS {
             return;
         }
-        let Some(position) = inbox::claim(&door.inbox, 1) else {
+        let Some(position) = inbox::claim(&mailbox.inbox, 1) else {
             return;
         };
         let ring = (granted.fetch_add(1, Ordering::Relaxed) as usize).min(PAIR_RINGS);
         // SAFETY: this line was just claimed.
-        unsafe { record::write(door.inbox.record(position), Kind::Move, &[], &[ring as u8]) };
-        inbox::publish(&door.inbox, position, me);
+        unsafe {
+            record::write(
+                mailbox.inbox.record(position),
+                Kind::Move,
+                &[],
+                &[ring as u8],
+            )
+        };
+        inbox::publish(&mailbox.inbox, position, me);
         if let Some(ring) = segment.rings(to).get(ring) {
             let producer = Producer::default();
             *route = Route::Pair { ring, producer };
@@ -161,7 +168,8 @@ impl ShmLink {
         }
     }
 
-    /// How a body would travel now. Chunks held by other peers must not hold this one up.
+    /// Whether a body would now travel inline or in a chunk, or must wait. It waits only for a
+    /// chunk that `to` itself will return, so that other peers cannot hold it up.
     #[inline(always)]
     fn carrier(&mut self, to: Peer, len: usize) -> Option<Kind> {
         if len <= INLINE_UP_TO {
@@ -193,7 +201,8 @@ impl ShmLink {
         }
     }
 
-    /// Sends a chunk, which must be free, with a body that starts within its first line.
+    /// Sends a body in a chunk, of which one must be free. The body starts at `offset` in the
+    /// chunk's first line.
     #[inline(always)]
     fn send_loaned(
         &mut self,
@@ -240,7 +249,7 @@ impl ShmLink {
                     from,
                     ring,
                     consumer: Consumer::default(),
-                    forecast: Forecast::default(),
+                    forecast: Prefetcher::default(),
                 });
             }
             if inbox::release(ring, &mut self.inbox, record.lines()) {
@@ -281,13 +290,13 @@ fn deliver_loaned(
     let start = segment.chunk(loan.chunk).wrapping_add(loan.offset.into());
     // SAFETY: the sender filled these bytes before it published the record, and the chunk is now ours.
     let body = unsafe { std::slice::from_raw_parts(start, loan.len.into()) };
-    // The sender is usually ahead, so the next record can travel during the copy.
+    // The sender is usually ahead, so prefetch the next record during the copy.
     copy::prepare_read(head.as_ptr().wrapping_add(LINE));
     let flow = sink.deliver(from, head, body);
-    let lender = segment.door(from);
+    let lender = segment.mailbox(from);
     pool.repay(
         loan,
-        &segment.door(pool.owner()).return_words.0,
+        &segment.mailbox(pool.owner()).return_words.0,
         &lender.return_words.0,
     );
     lender.doorbell.0.ring();
@@ -298,7 +307,8 @@ impl<S: Sink> Link<S> for ShmLink {
     #[inline(always)]
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         assert!(head.len() <= MAX_HEAD);
-        // The arms that are inlined let the compiler leave out what their records do not need.
+        // The first two arms are inlined, so the compiler leaves out what their records do not
+        // need.
         match self.routes[to].1 {
             Route::Pair { .. } if record::fits_one_line(head.len(), body.len()) => {
                 self.send_inline(to, head, body, 1)
@@ -310,7 +320,8 @@ impl<S: Sink> Link<S> for ShmLink {
         }
     }
 
-    /// Lines that another core holds are far slower to fill by plain stores than by a string move.
+    /// Packs straight into a chunk only if that is in this core's cache. Lines that another core
+    /// holds are far slower to fill by plain stores than by a string move.
     #[inline(never)]
     fn try_fill(&mut self, to: Peer, head: &[u8], len: usize, fill: Fill<'_>) -> bool {
         len > INLINE_UP_TO && self.pool.has_warm(len) && self.send_loaned(to, head, (0, len), fill)
@@ -329,7 +340,7 @@ impl<S: Sink> Link<S> for ShmLink {
         };
         match &mut self.routes[to] {
             (_, Route::Pair { ring, producer }) => producer.reserve(*ring, lines),
-            (door, Route::Inbox { .. }) => inbox::vacancy(&door.inbox, lines),
+            (mailbox, Route::Inbox { .. }) => inbox::vacancy(&mailbox.inbox, lines),
         }
         .is_some()
     }
@@ -364,7 +375,7 @@ impl<S: Sink> Link<S> for ShmLink {
                 any = true;
                 incoming
                     .forecast
-                    .note(&record, (ring, position), &self.habit);
+                    .note(&record, (ring, position), &self.history);
                 let flow = deliver(self.segment, &mut self.pool, from, record, sink);
                 if incoming.consumer.release(ring, record.lines()) {
                     self.segment.doorbell(from).ring();

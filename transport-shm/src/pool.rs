@@ -1,11 +1,12 @@
 //! The chunks that carry long bodies.
 //!
-//! Writing to lines that one has just read is much faster than taking them from another core. So a
-//! receiver keeps the chunk that it has read, uses it for its next send, and repays the sender with
-//! its coldest chunk. Every rank therefore always owns [`CHUNKS`] chunks, free or lent.
+//! Writing to cache lines that one has just read is much faster than taking them from another core.
+//! So a receiver keeps the chunk that it has read, which is *warm*, uses it for its next send, and
+//! gives the sender its coldest chunk in exchange. Every rank therefore always owns [`CHUNKS`]
+//! chunks, free or lent.
 //!
-//! A reader's processor fetches on past the end of a chunk. So neighbouring chunks are lent in the
-//! order of their addresses, which saves the reader a wait at the start of each.
+//! The reader's hardware prefetcher runs on past the end of a chunk. So adjacent chunks are lent in
+//! the order of their addresses, which saves the reader a cache miss at the start of each.
 
 use std::cmp::Reverse;
 
@@ -15,7 +16,8 @@ use oxmpi_transport::Peer;
 use crate::atomic::{AtomicU32, Ordering};
 use crate::segment::{CHUNK, CHUNKS};
 
-/// Where a body lies, and where its chunk is to be repaid.
+/// Says which chunk holds a body, and in which of the sender's return words the receiver is to put
+/// a chunk in exchange.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Loan {
@@ -25,18 +27,18 @@ pub struct Loan {
     pub return_word: u8,
 }
 
-/// A rank's words for repayments: zero, or one more than the number of a chunk.
+/// The words through which a rank gets chunks back. Each is zero, or a chunk's number plus one.
 pub type ReturnWords = [AtomicU32; CHUNKS];
 
 pub struct Pool {
     owner: Peer,
-    /// In falling order.
+    /// The free chunks that are not in our cache, in descending order.
     cold: Vec<u32>,
     /// The chunks that we have read, oldest first, and how many bytes of each.
     warm: Vec<(u32, u16)>,
-    /// The chunk last lent, if it was full and nothing has come since.
+    /// The chunk last lent, if it was full and nothing has been received since.
     last_full: Option<u32>,
-    /// One bit for each return word that awaits repayment.
+    /// One bit for each return word in which a chunk is still due.
     lent: u64,
     borrowers: [Peer; CHUNKS],
 }
@@ -65,7 +67,7 @@ impl Pool {
         (0..CHUNKS).filter(move |return_word| lent >> return_word & 1 != 0)
     }
 
-    /// Whether a chunk is free, after collecting repayments if none was.
+    /// Whether a chunk is free. If none is, it first collects those that have been returned.
     #[inline]
     pub fn has_chunk(&mut self, mine: &ReturnWords) -> bool {
         if self.cold.is_empty() && self.warm.is_empty() {
@@ -92,13 +94,14 @@ impl Pool {
         self.cold.sort_unstable_by_key(|&chunk| Reverse(chunk));
     }
 
-    /// Whether `peer` will repay a chunk once it polls.
+    /// Whether `peer` will return a chunk once it polls.
     pub fn is_owed_by(&self, peer: Peer) -> bool {
         self.lent_return_words()
             .any(|return_word| self.borrowers[return_word] == peer)
     }
 
-    /// Takes a chunk, warm if it can, for `len` bytes, and a return word for it, after [`Self::has_chunk`].
+    /// Takes a chunk for `len` bytes, a warm one if possible, and a return word for it.
+    /// [`Self::has_chunk`] must have returned true.
     #[inline]
     pub fn lend(&mut self, to: Peer, len: usize) -> (u32, u8) {
         let last = self.last_full.filter(|_| len == CHUNK);
@@ -119,7 +122,8 @@ impl Pool {
         }
     }
 
-    /// Takes the last chunk read that held `len` bytes, or the first of the neighbours before it.
+    /// Takes the most recently read chunk that held `len` bytes. For a full chunk, it takes the
+    /// first of the run of adjacent chunks that ends there.
     #[inline]
     fn take_warmest(&mut self, len: usize) -> u32 {
         let fits = |&(_, read): &(u32, u16)| usize::from(read) >= len;
@@ -134,7 +138,7 @@ impl Pool {
         self.warm.remove(at).0
     }
 
-    /// Repays a loan whose body has been read.
+    /// Keeps the chunk whose body has just been read, and gives its sender another.
     #[inline]
     pub fn repay(&mut self, loan: Loan, mine: &ReturnWords, lenders: &ReturnWords) {
         if self.cold.is_empty() && self.lent != 0 {

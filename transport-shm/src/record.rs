@@ -61,7 +61,8 @@ pub unsafe fn write(record: *mut u8, kind: Kind, head: &[u8], body: &[u8]) {
             copy::bytes(late.as_ptr(), record.add(LINE), late.len());
         }
         record.add(LABEL_AT).cast::<Label>().write(label);
-        // The head has just been stored in fields, and one wide load of those would stall.
+        // The head was just written field by field, and one wide load of it would stall on store
+        // forwarding.
         let (words, rest) = head.as_chunks::<4>();
         for (index, word) in words.iter().enumerate() {
             record

@@ -1,4 +1,4 @@
-//! Who may touch which line of a ring with one producer and one consumer.
+//! The protocol of a ring with one producer and one consumer.
 //!
 //! A record is a run of cache lines. Its first word, the stamp, is written last and holds the
 //! record's position, so the consumer waits on the very line that brings the data. A record that
@@ -6,7 +6,8 @@
 
 use crate::atomic::{AtomicU32, AtomicU64, Ordering};
 
-/// The words through which the ends of a ring or an inbox agree. A trait, so that loom can stand in.
+/// The shared words that synchronise the ends of a ring or an inbox. This is a trait so that loom
+/// can replace them.
 pub trait Cells {
     /// How many lines a record can start at: a power of two.
     const LINES: u64;
@@ -16,7 +17,8 @@ pub trait Cells {
     fn freed(&self) -> &AtomicU64;
 }
 
-/// Differs from zero at the start, when the memory is fresh.
+/// The stamp of the record at `position`. It is inverted so that fresh, zeroed memory does not look
+/// like a first record.
 #[inline(always)]
 fn stamp_of(position: u64) -> u32 {
     !(position as u32)
@@ -33,7 +35,7 @@ impl Producer {
     /// The position of the next record, if `lines` lines are free there.
     #[inline(always)]
     pub fn reserve<C: Cells>(&mut self, cells: &C, lines: u64) -> Option<u64> {
-        // One more line, because `publish` may write the stamp after the record.
+        // Reserve one more line, because `publish` may write to the stamp that follows the record.
         let end = self.next + lines + 1;
         if end > self.freed + C::LINES {
             self.freed = cells.freed().load(Ordering::Acquire);
@@ -46,7 +48,8 @@ impl Producer {
     pub fn publish(&mut self, cells: &impl Cells, lines: u64) {
         let position = self.next;
         self.next += lines;
-        // The consumer looks there next, and old payload must not pass for a stamp.
+        // The consumer polls the following line next, so old payload there must not look like its
+        // stamp.
         let following = cells.stamp(self.next);
         if following.load(Ordering::Relaxed) == stamp_of(self.next) {
             following.store(!stamp_of(self.next), Ordering::Relaxed);

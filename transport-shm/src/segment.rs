@@ -1,4 +1,4 @@
-//! What lies where in the shared segment. Fresh zeroed memory is a valid state of every part.
+//! The layout of the shared segment. Fresh zeroed memory is a valid state of every part.
 //!
 //! Parts of one kind lie together. A rank that talks to hundreds of others then needs a few page
 //! tables for their inboxes, and not one for each.
@@ -24,10 +24,10 @@ pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
 pub const SLOT_PAIRS: usize = 16;
 const NOTE_WORDS: usize = 32 << 10;
-/// The rest of the first line, and then a round size.
+/// The bytes in a slot: the rest of its first cache line, and 128 KiB.
 pub const SLOT: usize = 48 + (128 << 10);
 
-/// Keeps a word clear of its neighbours, even where the processor fetches lines in pairs.
+/// Pads a value against false sharing, even where the processor fetches cache lines in pairs.
 #[repr(C, align(128))]
 pub struct Apart<T>(pub T);
 
@@ -40,7 +40,8 @@ struct Line {
 #[repr(C)]
 pub struct Ring {
     freed: Apart<AtomicU64>,
-    /// These two serve only an inbox.
+    /// Only an inbox uses these: the position claimed so far, and whether a producer is waiting for
+    /// room.
     claimed: Apart<(AtomicU64, AtomicU32)>,
     lines: [Line; RING_LINES + MAX_LINES],
 }
@@ -100,9 +101,9 @@ pub struct SlotPairCells {
     pub slots: [Slot; 2],
 }
 
-/// What every rank that sends to this one touches.
+/// The part of a rank's memory that every sender to that rank touches.
 #[repr(C, align(4096))]
-pub struct Door {
+pub struct Mailbox {
     pub doorbell: Apart<Doorbell>,
     pub rings_granted: Apart<AtomicU32>,
     /// Where receivers hand chunks back: see `pool`.
@@ -118,9 +119,9 @@ type Rings = Paged<[Ring; PAIR_RINGS]>;
 type Chunks = Paged<[Chunk; CHUNKS]>;
 type Notes = [std::sync::atomic::AtomicU64; NOTE_WORDS];
 
-/// Where each array starts, in bytes for each rank.
-const DOORS: usize = 0;
-const RINGS: usize = DOORS + size_of::<Door>();
+/// Where each array starts. Each offset is multiplied by the number of ranks.
+const MAILBOXES: usize = 0;
+const RINGS: usize = MAILBOXES + size_of::<Mailbox>();
 const POOLS: usize = RINGS + size_of::<Rings>();
 const AREAS: usize = POOLS + size_of::<Chunks>();
 const NOTES: usize = AREAS + SLOT_PAIRS * size_of::<Paged<SlotPairCells>>();
@@ -151,12 +152,12 @@ impl Segment {
         self.ranks
     }
 
-    /// This segment, for a holder that keeps references into it to save finding them each time.
+    /// This segment with a `'static` lifetime, so that its holder can cache references into it.
     ///
     /// # Safety
     /// Neither the result nor what it gives may be used once the segment is dropped.
     pub(crate) unsafe fn kept(self: &Arc<Self>) -> &'static Self {
-        // SAFETY: it stays where it is until then.
+        // SAFETY: the `Arc` keeps it at this address until it is dropped.
         unsafe { &*Arc::as_ptr(self) }
     }
 
@@ -178,9 +179,9 @@ impl Segment {
     }
 
     #[inline(always)]
-    pub(crate) fn door(&self, rank: Peer) -> &Door {
-        // SAFETY: that is the array of doors.
-        unsafe { self.part(DOORS, rank) }
+    pub(crate) fn mailbox(&self, rank: Peer) -> &Mailbox {
+        // SAFETY: that is the array of mailboxes.
+        unsafe { self.part(MAILBOXES, rank) }
     }
 
     /// The pair rings that `rank` reads.
@@ -204,15 +205,17 @@ impl Segment {
         unsafe { &self.part::<Paged<SlotPairCells>>(array, rank).0 }
     }
 
-    /// Words of `rank`'s that this crate leaves to its user.
+    /// Shared words that belong to `rank`. This crate does not use them, and leaves them to its
+    /// caller.
     pub fn notes(&self, rank: Peer) -> &[std::sync::atomic::AtomicU64] {
         // SAFETY: that is the array of notes.
         unsafe { self.part::<Notes>(NOTES, rank) }
     }
 
-    /// The bell that rings when `rank` gets a frame, room that it lacked, or the end of a meeting.
+    /// The doorbell that rings when `rank` gets a frame or room that it lacked, or when a round of
+    /// a shared area completes.
     #[inline(always)]
     pub fn doorbell(&self, rank: Peer) -> &Doorbell {
-        &self.door(rank).doorbell.0
+        &self.mailbox(rank).doorbell.0
     }
 }

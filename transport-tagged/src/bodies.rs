@@ -6,7 +6,7 @@ use slab::Slab;
 use crate::engine::{Engine, Operation, RouteId};
 use crate::{Message, Tag, Vendor};
 
-/// Each piece that ends is a sign of life, even on a slow link.
+/// A body is moved in pieces of at most this size, so that even a slow link shows signs of life.
 const LONGEST_PIECE: usize = 32 << 20;
 /// With more receives than this pending, bodies go in frames: libraries have only so much room.
 const MOST_EXPECTED: usize = 256;
@@ -20,7 +20,7 @@ struct Body {
 #[derive(Default)]
 pub struct Bodies {
     moving: Slab<Body>,
-    /// The body ids of those that have ended.
+    /// The ids of the bodies that have finished moving.
     pub finished: Vec<BodyId>,
     /// Pieces that have yet to come, from all peers.
     pub expecting: usize,
@@ -47,7 +47,7 @@ impl<V: Vendor> Engine<V> {
     /// Posts the receives for a body, and gives the cookie that its sender needs.
     ///
     /// # Safety
-    /// The memory is the library's until the body id is finished.
+    /// The memory belongs to the library until `body_id` appears in [`Bodies::finished`].
     pub unsafe fn expect(
         &mut self,
         from: Peer,
@@ -89,7 +89,7 @@ impl<V: Vendor> Engine<V> {
     /// Sends a body that its receiver expects.
     ///
     /// # Safety
-    /// The memory stays valid and unchanged until the body id is finished.
+    /// The memory stays valid and unchanged until `body_id` appears in [`Bodies::finished`].
     pub unsafe fn supply(
         &mut self,
         to: Peer,

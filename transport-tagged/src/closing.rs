@@ -1,4 +1,4 @@
-//! How routes end: by goodbyes, or by silence.
+//! How routes end: by an exchange of goodbye packets, or by a time-out.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use crate::Vendor;
 use crate::engine::{Engine, RouteId};
 use crate::packet::kind;
 
-/// How long a last word is given to arrive. A peer that has gone will never confirm it.
+/// How long a last packet is given to arrive. A peer that has gone will never confirm it.
 pub const LINGER: Duration = Duration::from_secs(1);
 
 /// [`Engine::check_signs_of_life`] is called this many times in a time-out.
@@ -18,8 +18,9 @@ const SILENCES_BEFORE_FAULT: u32 = 8;
 impl<V: Vendor> Engine<V> {
     /// Says goodbye and disconnects, each when it is due.
     ///
-    /// A goodbye is numbered, so whoever has heard one has every frame before it. It is answered
-    /// only when nothing is moving either way, so whoever has said and heard one may go.
+    /// A goodbye is ordered with the frames, so whoever has received one has every frame before it.
+    /// It is answered only when nothing is moving either way, so an end that has sent one and
+    /// received one may disconnect.
     pub fn part(&mut self, id: RouteId) {
         let route = &mut self.routes[id];
         let is_due = self.is_closing || route.heard_goodbye && route.expecting == 0;
@@ -83,7 +84,8 @@ impl<V: Vendor> Engine<V> {
         !self.has_failed() && (self.routes.iter()).any(|it| it.awaits_note && !it.heard_goodbye)
     }
 
-    /// Counting checks, not time, spares a job that was suspended as a whole.
+    /// Probes silent peers, and reports those that stay silent. It counts checks and not time, so
+    /// that a job which was suspended as a whole does not fail.
     pub fn check_signs_of_life(&mut self, timeout: Duration) {
         for id in 0..self.routes.len() {
             let route = &mut self.routes[id];

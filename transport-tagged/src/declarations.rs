@@ -19,7 +19,7 @@ template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
 ";
 
-/// A C++ file that compiles only if the headers agree with what has been said.
+/// A C++ file that compiles only if the headers agree with our declarations.
 pub struct Declarations {
     includes: String,
     claims: Vec<String>,

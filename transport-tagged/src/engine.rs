@@ -14,7 +14,8 @@ use crate::packet::HEADER;
 use crate::route::Route;
 use crate::{CallError, Event, Limits, Message, Posted, Token, Vendor};
 
-/// The windows of all of a rank's peers come to this, if each is then within the bounds below.
+/// The flow-control windows of all of a rank's peers add up to this, as long as each stays within
+/// the bounds below.
 const ALL_WINDOWS: usize = 64 << 20;
 const WIDEST_WINDOW: usize = 2 << 20;
 const FEWEST_PACKETS: usize = 4;
@@ -45,13 +46,13 @@ pub struct Engine<V: Vendor> {
     pub me: Name,
     pub window: u32,
     pub routes: Vec<Route<V::Connection>>,
-    /// The routes that have been forgotten, whose places new ones take.
+    /// The indexes of forgotten routes, for new ones to reuse.
     vacant: Vec<RouteId>,
     by_peer: FxHashMap<Peer, RouteId>,
     by_name: FxHashMap<Name, RouteId>,
     /// The routes that have something to do.
     pub listed: Vec<RouteId>,
-    /// Those whose receipts can wait until the library is next driven or armed.
+    /// The routes whose acknowledgements can wait until the library is next driven or armed.
     pub deferred: Vec<RouteId>,
     pub operations: Slab<Operation>,
     /// Receives that the library was too busy for.
@@ -144,7 +145,7 @@ impl<V: Vendor> Engine<V> {
         Some(id)
     }
 
-    /// Has [`Self::attend`] look at a route.
+    /// Queues a route for [`Self::attend`].
     pub fn list(&mut self, id: RouteId) {
         if !std::mem::replace(&mut self.routes[id].is_listed, true) {
             self.listed.push(id);
@@ -174,7 +175,7 @@ impl<V: Vendor> Engine<V> {
         }
     }
 
-    /// A peer that has said goodbye may vanish.
+    /// Handles a broken connection. That is not an error once the peer has said goodbye.
     #[cold]
     pub fn lose(&mut self, id: RouteId, cause: impl Display) {
         let route = &mut self.routes[id];
@@ -205,7 +206,8 @@ impl<V: Vendor> Engine<V> {
         while let Some(&message) = self.unposted.front()
             && !self.has_failed()
         {
-            // SAFETY: the operation owns a packet's memory, and a body's was vouched for.
+            // SAFETY: the operation owns a packet's memory, and a body's was guaranteed by its
+            // caller.
             match unsafe { self.vendor.receive(message) } {
                 Ok(Posted::Busy) => return,
                 Ok(_) => drop(self.unposted.pop_front()),
@@ -236,7 +238,7 @@ impl<V: Vendor> Engine<V> {
             return false;
         }
         let mut events = std::mem::take(&mut self.events);
-        // A goodbye among the others excuses a failure.
+        // Handle the completions first: a goodbye among them makes a later failure harmless.
         for event in &events {
             if let Event::Done { token, len } = *event {
                 self.end(token, Ok(len));
@@ -320,7 +322,8 @@ impl<V: Vendor> Engine<V> {
 }
 
 impl<V: Vendor> Drop for Engine<V> {
-    /// The library lets go of the buffers before they are freed.
+    /// Closes the endpoint first, so that the library is done with the buffers before they are
+    /// freed.
     fn drop(&mut self) {
         self.release();
     }

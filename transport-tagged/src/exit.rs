@@ -1,7 +1,7 @@
 //! What becomes of a network that is still open when the process exits.
 //!
-//! A later exit handler may yet use and close it, or none may. So its peers are given notice that it
-//! may vanish, and its thread stops before the library's destructors run.
+//! A later exit handler may still use and close it, or none may. So its peers are notified that it
+//! may disappear, and its thread stops before the library's destructors run.
 
 use std::sync::{Arc, Weak};
 use std::time::Instant;

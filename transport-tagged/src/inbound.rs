@@ -15,7 +15,7 @@ pub struct Arrival {
     packet: Vec<u8>,
     /// Where the next frame starts.
     at: usize,
-    wants_receipt: bool,
+    wants_ack: bool,
 }
 
 impl<V: Vendor> Engine<V> {
@@ -46,7 +46,8 @@ impl<V: Vendor> Engine<V> {
         }
     }
 
-    /// A packet that must wait takes no more memory than its sender has paid for.
+    /// Shrinks a packet that must wait, so that it takes no more memory than it counts for in its
+    /// sender's window.
     fn shrunk(&mut self, packet: Vec<u8>) -> Vec<u8> {
         if packet.len() >= packet.capacity() / 2 {
             return packet;
@@ -57,7 +58,7 @@ impl<V: Vendor> Engine<V> {
     }
 
     /// Shrinks the arrivals from index `first` on.
-    pub fn shelve(&mut self, first: usize) {
+    pub fn shrink_arrivals(&mut self, first: usize) {
         for at in first..self.arrivals.len() {
             let packet = std::mem::take(&mut self.arrivals[at].packet);
             self.arrivals[at].packet = self.shrunk(packet);
@@ -82,13 +83,13 @@ impl<V: Vendor> Engine<V> {
         route.has_spoken = true;
         route.repay(header.consumed);
         match header.kind {
-            kind::RECEIPT => self.recycle_in(packet),
-            kind::NOTED => {
+            kind::ACK => self.recycle_in(packet),
+            kind::NOTICE_ACK => {
                 route.awaits_note = false;
                 self.recycle_in(packet);
             }
             kind::PROBE => {
-                route.owes_receipt = true;
+                route.owes_ack = true;
                 self.list(id);
                 self.recycle_in(packet);
             }
@@ -104,12 +105,12 @@ impl<V: Vendor> Engine<V> {
         let mut next = Some(packet);
         while let Some(packet) = next {
             match Header::read(&packet).map(|header| header.kind) {
-                Some(kind @ (kind::FRAMES | kind::FRAMES_FOR_RECEIPT)) => {
+                Some(kind @ (kind::FRAMES | kind::FRAMES_FOR_ACK)) => {
                     self.arrivals.push_back(Arrival {
                         route: id,
                         packet,
                         at: HEADER,
-                        wants_receipt: kind == kind::FRAMES_FOR_RECEIPT,
+                        wants_ack: kind == kind::FRAMES_FOR_ACK,
                     })
                 }
                 Some(kind::GOODBYE) => {
@@ -118,9 +119,9 @@ impl<V: Vendor> Engine<V> {
                 }
                 Some(kind::NOTICE) => {
                     self.routes[id].may_vanish = true;
-                    // Our goodbye, if we have said it, does as well.
+                    // If we have said goodbye, that serves as the acknowledgement.
                     if !self.routes[id].is_ending() {
-                        self.send_bare(id, kind::NOTED);
+                        self.send_bare(id, kind::NOTICE_ACK);
                     }
                 }
                 _ => self.lose(id, "it sent a packet of an unknown kind"),
@@ -160,9 +161,9 @@ impl<V: Vendor> Engine<V> {
     fn consume(&mut self, arrival: Arrival) {
         let route = &mut self.routes[arrival.route];
         route.consumed = (route.consumed).wrapping_add(packet::cost(arrival.packet.len()));
-        if arrival.wants_receipt {
-            route.owes_receipt = true;
-            // While the sender has room, a reply may come first and carry the receipt for nothing.
+        if arrival.wants_ack {
+            route.owes_ack = true;
+            // While the sender has room, defer the acknowledgement: a reply may carry it for free.
             if route.consumed.wrapping_sub(route.reported) < self.window / 2 {
                 self.deferred.push(arrival.route);
             } else {

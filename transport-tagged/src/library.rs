@@ -1,4 +1,4 @@
-//! Loading a vendor's library at run time.
+//! Loads a vendor's library at run time.
 
 use std::error::Error;
 
@@ -19,7 +19,7 @@ impl Library {
     pub unsafe fn open(chosen: Option<&str>, usual: &[&str]) -> Result<Self, Fault> {
         let mut failures = Vec::new();
         for file in chosen.as_ref().map_or(usual, std::slice::from_ref) {
-            // SAFETY: the caller vouches for the file.
+            // SAFETY: the caller guarantees the file.
             match unsafe { libloading::Library::new(file) } {
                 Ok(handle) => {
                     let file = file.to_string();
@@ -40,7 +40,7 @@ impl Library {
     /// # Safety
     /// `T` must be right for the symbol, and must not be used once this library is dropped.
     pub unsafe fn symbol<T: Copy>(&self, name: &str) -> Result<T, Fault> {
-        // SAFETY: the caller vouches for the type.
+        // SAFETY: the caller guarantees the type.
         match unsafe { self.handle.get::<T>(name.as_bytes()) } {
             Ok(symbol) => Ok(*symbol),
             Err(_) => Err(format!("{} has no symbol {name}", self.file).into()),
@@ -92,7 +92,7 @@ macro_rules! functions {
             /// The functions must be declared as the library defines them.
             pub unsafe fn load(library: $crate::Library) -> Result<Self, ::oxmpi_transport::Fault> {
                 Ok(Self {
-                    // SAFETY: the caller vouches for the types, and the table keeps the library.
+                    // SAFETY: the caller guarantees the types, and the table keeps the library.
                     $($name: unsafe { library.symbol(stringify!($name))? },)+
                     library,
                 })

@@ -29,7 +29,7 @@ impl<V: Vendor> Tagged<V> {
         })])
     }
 
-    /// Runs a call of the program's, and leaves what that has not finished to the progress thread.
+    /// Runs a call from the program, and wakes the progress thread if work is left over.
     #[inline]
     fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
         let engine = &mut self.shared.state.lock().engine;
@@ -37,7 +37,7 @@ impl<V: Vendor> Tagged<V> {
         if engine.is_under_way()
             && let Some(progress_thread) = &self.progress_thread
         {
-            progress_thread.rouse();
+            progress_thread.wake();
         }
         result
     }
@@ -47,7 +47,7 @@ impl<V: Vendor> Tagged<V> {
         let mut last_check = Instant::now();
         loop {
             let mut state = self.shared.state.lock();
-            if self.shared.is_unminded() && last_check.elapsed() >= self.timeout / CHECKS {
+            if self.shared.is_thread_stopped() && last_check.elapsed() >= self.timeout / CHECKS {
                 last_check = Instant::now();
                 state.engine.check_signs_of_life(self.timeout);
             }
@@ -124,7 +124,7 @@ impl<V: Vendor> Network for Tagged<V> {
         if engine.has_backlog()
             && let Some(progress_thread) = &self.progress_thread
         {
-            progress_thread.rouse();
+            progress_thread.wake();
         }
         Ok(any)
     }
@@ -175,7 +175,7 @@ impl<V: Vendor> Bulk for Tagged<V> {
         len: usize,
         body_id: BodyId,
     ) -> Option<Cookie> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees this.
         self.call(|engine| unsafe { engine.expect(from, into, len, body_id) })
     }
 
@@ -187,7 +187,7 @@ impl<V: Vendor> Bulk for Tagged<V> {
         len: usize,
         body_id: BodyId,
     ) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees this.
         self.call(|engine| unsafe { engine.supply(to, cookie, body, len, body_id) });
     }
 }

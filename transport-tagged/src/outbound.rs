@@ -12,10 +12,11 @@ use crate::{Message, Posted, Vendor};
 
 const SPARE_BUFFERS: usize = 32;
 
-/// This many frames of a burst go at once: a program that sends a few and then computes loses nothing.
+/// This many frames of a burst are sent at once, so that a program which sends a few and then
+/// computes is not delayed.
 const PROMPT_FRAMES: u32 = 2;
 /// A longer gap ends a burst.
-const CLOSELY: Duration = Duration::from_micros(10);
+const BURST_GAP: Duration = Duration::from_micros(10);
 /// Sharing a packet gains little for a longer body.
 const LONGEST_HELD: usize = 16 << 10;
 
@@ -98,7 +99,7 @@ impl<V: Vendor> Engine<V> {
         burst.frames = burst.frames.saturating_add(1);
         burst.frames > PROMPT_FRAMES && {
             let now = Instant::now();
-            (burst.last_sent.replace(now)).is_some_and(|last| now - last < CLOSELY)
+            (burst.last_sent.replace(now)).is_some_and(|last| now - last < BURST_GAP)
         }
     }
 
@@ -114,7 +115,7 @@ impl<V: Vendor> Engine<V> {
         let mut kind = kind::FRAMES;
         if route.spent.wrapping_sub(route.asked_at) >= self.window / 4 {
             route.asked_at = route.spent;
-            kind = kind::FRAMES_FOR_RECEIPT;
+            kind = kind::FRAMES_FOR_ACK;
         }
         self.send_packet(id, kind, packet);
         // The gap before the next frame does not include this send.
@@ -141,7 +142,7 @@ impl<V: Vendor> Engine<V> {
         if kind <= kind::NOTICE {
             route.next_out = route.next_out.wrapping_add(1);
         }
-        (route.owes_receipt, route.reported) = (false, route.consumed);
+        (route.owes_ack, route.reported) = (false, route.consumed);
         packet[..HEADER].copy_from_slice(bytes_of(&header));
         let (start, len) = (packet.as_mut_ptr(), packet.len());
         let message = Message {
@@ -165,7 +166,7 @@ impl<V: Vendor> Engine<V> {
         }
     }
 
-    /// Says whether the message is off our hands.
+    /// Tries to post a send. Returns false if the library was busy, so that it must be tried again.
     fn post(&mut self, id: RouteId, message: Message) -> bool {
         if self.routes[id].connection.is_none() && !self.is_futile(id) {
             self.connect(id);
@@ -173,12 +174,14 @@ impl<V: Vendor> Engine<V> {
         if !self.is_futile(id)
             && let Some(connection) = &mut self.routes[id].connection
         {
-            // SAFETY: the operation owns a packet's memory, and a body's was vouched for.
+            // SAFETY: the operation owns a packet's memory, and a body's was guaranteed by its
+            // caller.
             match unsafe { self.vendor.send(connection, message) } {
                 Ok(Posted::Busy) => return false,
                 Ok(Posted::Pending) => return true,
                 Ok(Posted::Done) => {}
-                // No peer may have gone yet: it waits for our goodbye, which is our last send.
+                // A peer cannot have left normally yet: it waits for our goodbye, which is our last
+                // send.
                 Err(error) => self.give_up(id, error),
             }
         }
@@ -201,7 +204,7 @@ impl<V: Vendor> Engine<V> {
         }
     }
 
-    /// Does what the listed routes are waiting for.
+    /// Does the pending work of the queued routes.
     pub fn attend(&mut self) {
         let mut at = 0;
         while let Some(&id) = self.listed.get(at) {
@@ -228,8 +231,8 @@ impl<V: Vendor> Engine<V> {
         if !route.is_ending() {
             if std::mem::take(&mut route.owes_probe) {
                 self.send_bare(id, kind::PROBE);
-            } else if route.owes_receipt {
-                self.send_bare(id, kind::RECEIPT);
+            } else if route.owes_ack {
+                self.send_bare(id, kind::ACK);
             }
         }
         self.part(id);

@@ -15,21 +15,22 @@ pub fn cost(len: usize) -> u32 {
     (len + BOOKKEEPING) as u32
 }
 
-/// The values of [`Header::kind`]. The first four are numbered, and are handled in that order.
+/// The values of [`Header::kind`]. Packets of the first four kinds have sequence numbers, and are
+/// handled in sequence.
 pub mod kind {
     pub const FRAMES: u32 = 1;
-    /// Frames whose sender wants a receipt when they have been consumed.
-    pub const FRAMES_FOR_RECEIPT: u32 = 2;
-    /// The sender will send nothing more, and has no use for anything but a goodbye.
+    /// Frames whose sender wants an acknowledgement when they have been consumed.
+    pub const FRAMES_FOR_ACK: u32 = 2;
+    /// The sender will send nothing more, and needs nothing but a goodbye in return.
     pub const GOODBYE: u32 = 3;
     /// The sender is exiting, and may vanish with no goodbye.
     pub const NOTICE: u32 = 4;
-    /// Just the header.
-    pub const RECEIPT: u32 = 5;
-    /// Asks for a receipt at once, as a sign of life.
+    /// An acknowledgement, which is just the header.
+    pub const ACK: u32 = 5;
+    /// Asks for an acknowledgement at once, as a sign of life.
     pub const PROBE: u32 = 6;
-    /// The notice has arrived, and so has all before it.
-    pub const NOTED: u32 = 7;
+    /// Acknowledges a `NOTICE`, and so everything that was sent before it.
+    pub const NOTICE_ACK: u32 = 7;
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -39,7 +40,7 @@ pub struct Header {
     pub rank: u32,
     pub kind: u32,
     pub number: u32,
-    /// The cost of all the packets of the receiver's that the sender has consumed. It wraps.
+    /// The total cost of the receiver's packets that the sender has consumed. It wraps.
     pub consumed: u32,
 }
 

@@ -18,9 +18,9 @@ use crate::engine::Engine;
 
 /// How soon the library is called again while something is under way.
 pub const SHORTEST_REST: Duration = Duration::from_millis(1);
-/// Even a send that has ended may lie in the library's buffers, so the thread never stops looking.
+/// Even a completed send may still be in the library's buffers, so the thread never stops polling.
 const LONGEST_REST: Duration = Duration::from_millis(100);
-/// One look ends after this many calls that found nothing, or this many in all.
+/// One round of polling ends after this many calls that found nothing, or `MOST_CALLS` in all.
 const IDLE_CALLS: u32 = 4;
 const MOST_CALLS: u32 = 64;
 
@@ -31,7 +31,7 @@ const BUSY_POLLS: u32 = 4096;
 pub struct Shared<V: Vendor> {
     pub state: Mutex<State<V>>,
     /// Set while the progress thread rests for longer than [`SHORTEST_REST`].
-    is_dozing: AtomicBool,
+    is_in_long_sleep: AtomicBool,
     must_stop: AtomicBool,
 }
 
@@ -84,7 +84,8 @@ impl Alarm {
         (self.is_set, self.polls_since_set) = (true, 0);
     }
 
-    /// Each descriptor that watches a socket slows its every message, so a busy program does without.
+    /// Counts a poll, and stops watching the library's descriptor once the program is busy, because
+    /// a watched socket is slower for every message.
     #[inline]
     pub fn count_poll(&mut self) {
         self.polls_since_set += u32::from(self.is_set);
@@ -152,8 +153,8 @@ impl<V: Vendor> State<V> {
         }
     }
 
-    /// Drives the library in the program's place, and says whether anything happened.
-    fn stand_in(&mut self) -> bool {
+    /// Drives the library on the program's behalf, and says whether anything happened.
+    fn drive_for_program(&mut self) -> bool {
         let waiting = self.engine.arrivals.len();
         let (mut any, mut idle) = (false, 0);
         for _ in 0..MOST_CALLS {
@@ -164,7 +165,7 @@ impl<V: Vendor> State<V> {
                 break;
             }
         }
-        self.engine.shelve(waiting);
+        self.engine.shrink_arrivals(waiting);
         self.alarm.has_missed_events |= any;
         // Driving the library may have disarmed it.
         if self.alarm.is_set && (self.alarm.has_missed_events || self.arm() == Wake::Now) {
@@ -179,7 +180,7 @@ impl<V: Vendor> Shared<V> {
         let alarm = Alarm::new().map_err(|error| format!("cannot make a descriptor: {error}"))?;
         Ok(Arc::new(Self {
             state: Mutex::new(State { engine, alarm }),
-            is_dozing: AtomicBool::new(false),
+            is_in_long_sleep: AtomicBool::new(false),
             must_stop: AtomicBool::new(false),
         }))
     }
@@ -189,35 +190,35 @@ impl<V: Vendor> Shared<V> {
         self.must_stop.store(true, Relaxed);
     }
 
-    pub fn is_unminded(&self) -> bool {
+    pub fn is_thread_stopped(&self) -> bool {
         self.must_stop.load(Relaxed)
     }
 
-    fn mind(&self, timeout: Duration) {
+    fn run(&self, timeout: Duration) {
         let between_checks = timeout / CHECKS;
         let longest_rest = LONGEST_REST.min(between_checks / 2).max(SHORTEST_REST);
         let mut last_check = Instant::now();
         let mut rest = SHORTEST_REST;
         let mut polls = 0;
-        while !self.is_unminded() {
+        while !self.is_thread_stopped() {
             std::thread::park_timeout(rest);
             let is_check_due = !timeout.is_zero() && last_check.elapsed() >= between_checks;
-            let was_roused = !self.is_dozing.swap(false, Relaxed) && rest > SHORTEST_REST;
+            let was_roused = !self.is_in_long_sleep.swap(false, Relaxed) && rest > SHORTEST_REST;
             let state = self.state.try_lock();
             let Some(mut state) = state.or_else(|| is_check_due.then(|| self.state.lock())) else {
                 // The program is in a call, and may leave something undone.
                 rest = rest.clamp(SHORTEST_REST, 4 * SHORTEST_REST);
                 continue;
             };
-            if self.is_unminded() {
+            if self.is_thread_stopped() {
                 return;
             }
             let is_away = std::mem::replace(&mut polls, state.engine.polls) == polls;
-            let moved = (is_away || is_check_due) && state.stand_in();
+            let moved = (is_away || is_check_due) && state.drive_for_program();
             if is_check_due {
                 last_check = Instant::now();
                 state.engine.check_signs_of_life(timeout);
-                state.stand_in();
+                state.drive_for_program();
             }
             let is_needed = state.engine.is_under_way() && !state.engine.has_failed();
             rest = if moved && is_needed {
@@ -227,7 +228,7 @@ impl<V: Vendor> Shared<V> {
             } else {
                 (2 * rest).clamp(SHORTEST_REST, longest_rest)
             };
-            self.is_dozing.store(rest > SHORTEST_REST, Relaxed);
+            self.is_in_long_sleep.store(rest > SHORTEST_REST, Relaxed);
         }
     }
 }
@@ -241,18 +242,18 @@ pub struct ProgressThread<V: Vendor> {
 impl<V: Vendor> ProgressThread<V> {
     pub fn start(shared: &Arc<Shared<V>>, timeout: Duration) -> Result<Self, Fault> {
         let theirs = Arc::clone(shared);
-        let thread = oxmpi_sys::thread::spawn("oxmpi-fabric", move || theirs.mind(timeout));
+        let thread = oxmpi_sys::thread::spawn("oxmpi-fabric", move || theirs.run(timeout));
         Ok(Self {
             shared: Arc::clone(shared),
             thread: Some(thread.map_err(|error| format!("cannot start a thread: {error}"))?),
         })
     }
 
-    /// Has the thread look again soon. The caller holds the lock.
+    /// Wakes the thread, if it is in a long sleep. The caller holds the lock.
     #[inline]
-    pub fn rouse(&self) {
-        if self.shared.is_dozing.load(Relaxed)
-            && self.shared.is_dozing.swap(false, Relaxed)
+    pub fn wake(&self) {
+        if self.shared.is_in_long_sleep.load(Relaxed)
+            && self.shared.is_in_long_sleep.swap(false, Relaxed)
             && let Some(thread) = &self.thread
         {
             thread.thread().unpark();

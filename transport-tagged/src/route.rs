@@ -1,4 +1,4 @@
-//! What is known of one peer that we have talked to.
+//! The state of the connection to one peer.
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -15,17 +15,17 @@ pub struct Route<C> {
 
     /// The number of the next packet out.
     pub next_out: u32,
-    /// The cost of the packets sent; of those that the peer has consumed; and at the last request
-    /// for a receipt. They wrap.
+    /// For flow control: the cost of the packets sent, the part of it that the peer has consumed,
+    /// and `spent` as it was at the last request for an acknowledgement. All three wrap.
     pub spent: u32,
     pub repaid: u32,
     pub asked_at: u32,
-    /// A packet that may take more frames, or nothing.
+    /// The packet that is being filled with frames. It is empty if there is none.
     pub open: Vec<u8>,
     pub burst: Burst,
     /// Sends that the library was too busy for.
     pub unsent: VecDeque<Message>,
-    /// Sends that have not ended, those included.
+    /// Sends that have not completed, including those in `unsent`.
     pub sending: usize,
     /// How many of them are packets of frames.
     pub sending_frames: usize,
@@ -37,9 +37,9 @@ pub struct Route<C> {
     pub ahead: FxHashMap<u32, Vec<u8>>,
     /// The cost of the peer's packets that have been consumed. It wraps.
     pub consumed: u32,
-    /// What the peer was last told of that.
+    /// The value of `consumed` that the peer was last told.
     pub reported: u32,
-    pub owes_receipt: bool,
+    pub owes_ack: bool,
     pub owes_probe: bool,
 
     /// Whether it is on the list of routes with something to do.
@@ -49,13 +49,15 @@ pub struct Route<C> {
     pub has_spoken: bool,
     pub said_goodbye: bool,
     pub heard_goodbye: bool,
-    /// Whether the peer has yet to answer our notice, and whether it has given notice itself.
+    /// Whether the peer has yet to acknowledge our notice of exit, and (`may_vanish`) whether it
+    /// has sent its own.
     pub awaits_note: bool,
     pub may_vanish: bool,
-    /// The peer went after its notice, or after its job had disconnected, which is no fault.
-    /// Sends to it are dropped.
+    /// The peer went away after its notice of exit, or after its job had disconnected, which is not
+    /// an error. Sends to it are dropped.
     pub is_abandoned: bool,
-    /// A failure after our goodbye, which the peer's goodbye would excuse, and when it came.
+    /// A failure after our goodbye, and when it came. It is harmless if the peer's goodbye still
+    /// arrives.
     pub trouble: Option<(Instant, String)>,
 }
 
@@ -86,7 +88,7 @@ impl<C> Route<C> {
             ahead: FxHashMap::default(),
             consumed: 0,
             reported: 0,
-            owes_receipt: false,
+            owes_ack: false,
             owes_probe: false,
             is_listed: false,
             silences: 0,
@@ -110,7 +112,8 @@ impl<C> Route<C> {
         self.said_goodbye || self.heard_goodbye
     }
 
-    /// Whether both ends have said goodbye, and the library has nothing of this route's.
+    /// Whether both ends have said goodbye, and the library has no operation or connection left for
+    /// this route.
     pub fn is_over(&self) -> bool {
         let is_idle = self.sending == 0 && self.expecting == 0 && self.connection.is_none();
         self.said_goodbye && self.heard_goodbye && is_idle

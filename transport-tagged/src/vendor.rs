@@ -16,7 +16,7 @@ pub type Token = usize;
 pub struct CallError {
     /// The function that failed, or that started the operation that failed.
     pub call: &'static str,
-    /// The library's own words for the error.
+    /// The library's message for the error.
     pub error: String,
 }
 
@@ -55,7 +55,7 @@ pub struct Message {
     pub is_last: bool,
 }
 
-// SAFETY: it is only an address. Whoever uses it must vouch for the memory.
+// SAFETY: it is only an address. Whoever uses it must guarantee the memory.
 unsafe impl Send for Message {}
 
 /// The outcome of a send or a receive that did not fail.
@@ -80,14 +80,15 @@ pub enum Event {
         /// How many bytes a receive got. It is ignored for a send.
         len: usize,
     },
-    /// A send or a receive has ended badly.
+    /// A send or a receive has failed.
     Failed {
         /// Which one.
         token: Token,
         /// Why.
         error: CallError,
     },
-    /// Nothing has ended, but the library is at work, so it is too soon to rest. It need not say so.
+    /// Nothing has completed, but the library is at work, so it is too soon to sleep. Reporting
+    /// this is optional.
     Working,
     /// A connection has broken. It is no fault if the peer has said goodbye.
     Lost {
@@ -110,7 +111,7 @@ pub unsafe trait Vendor: Send + 'static {
     /// The library's handle for a peer.
     type Connection: Send;
 
-    /// Always the same.
+    /// The library's limits, which never change.
     fn limits(&self) -> Limits;
 
     /// What a peer needs in order to connect.

@@ -125,7 +125,7 @@ unsafe impl Vendor for Endpoint {
                 Posted::Pending
             }
             _ => {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller guarantees this.
                 let bytes = unsafe { std::slice::from_raw_parts(message.start, message.len) };
                 theirs.sends.push(Sent::Copied(message.tag, bytes.into()));
                 Posted::Done

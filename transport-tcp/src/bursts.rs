@@ -1,24 +1,27 @@
-//! Which short frames are held back, to share one write.
+//! Decides which short frames are held back, so that several share one write.
 //!
-//! A frame that closely follows another always is. The first of a burst is held only for a caller
-//! that keeps sending several and then waiting, since one that computes instead would delay it.
+//! A frame that closely follows another is always held. The first frame of a burst is held only if
+//! the caller has a record of sending several frames and then waiting. If it computed instead, the
+//! frame would be delayed.
 
 use std::time::{Duration, Instant};
 
-/// About the time of a write.
-const CLOSELY: Duration = Duration::from_micros(5);
-/// How many bursts in a row must have had several frames, and a flush at once.
-const TRUSTED: i32 = 16;
-/// A first frame held in vain costs one such burst for each microsecond of its delay, up to this.
-const MOST_DISTRUST: u128 = 1000;
+/// A frame follows another closely if it comes within this time, which is about that of a write.
+const BURST_GAP: Duration = Duration::from_micros(5);
+/// First frames are held once this many bursts in a row have had several frames and been flushed
+/// promptly.
+const HOLD_FIRST_AFTER: i32 = 16;
+/// If holding a first frame delayed it, stop holding them for a while: one burst for each
+/// microsecond of the delay, up to this many.
+const LONGEST_PAUSE: u128 = 1000;
 
 #[derive(Default)]
 pub struct Bursts {
-    /// When the last frame was taken, and how many flushes had been by then.
+    /// When the last frame was taken, and the count of flushes at that time.
     last: Option<(Instant, u64)>,
     has_several: bool,
     is_first_held: bool,
-    trust: i32,
+    prompt_bursts: i32,
 }
 
 impl Bursts {
@@ -28,25 +31,26 @@ impl Bursts {
         self.last.is_some_and(|(_, then)| then == flushes)
     }
 
-    /// Says whether to hold a frame that could be. If not, [`Self::note_write`] must follow.
+    /// Decides whether to hold a frame that is short enough. If not, the caller must write it and
+    /// call [`Self::note_write`].
     #[inline]
     pub fn holds(&mut self, flushes: u64, clock: impl Fn() -> Instant) -> bool {
         let now = match self.last {
             Some((then, flushes_then)) if flushes_then == flushes => {
                 let now = clock();
-                self.has_several = now - then < CLOSELY;
+                self.has_several = now - then < BURST_GAP;
                 if !self.has_several {
-                    self.trust = self.trust.min(0);
+                    self.prompt_bursts = self.prompt_bursts.min(0);
                     return false;
                 }
                 now
             }
-            // The first of a burst, which does not wait for the clock unless it is held.
+            // The first frame of a burst. The clock is read only if the frame is held.
             _ => {
                 if !std::mem::take(&mut self.has_several) {
-                    self.trust = self.trust.min(0);
+                    self.prompt_bursts = self.prompt_bursts.min(0);
                 }
-                if self.trust < TRUSTED {
+                if self.prompt_bursts < HOLD_FIRST_AFTER {
                     return false;
                 }
                 self.is_first_held = true;
@@ -63,16 +67,16 @@ impl Bursts {
         self.last = Some((now, flushes));
     }
 
-    /// Notes that what was held is about to be written, for want of more frames.
+    /// Notes that the held frames are about to be written because the caller has flushed.
     pub fn note_flush(&mut self, now: Instant) {
         let delay = self.last.map_or(Duration::ZERO, |(then, _)| now - then);
         let was_first_held = std::mem::take(&mut self.is_first_held);
-        self.trust = if delay < CLOSELY {
-            TRUSTED.min(self.trust + 1)
+        self.prompt_bursts = if delay < BURST_GAP {
+            HOLD_FIRST_AFTER.min(self.prompt_bursts + 1)
         } else if was_first_held {
-            -(delay.as_micros().min(MOST_DISTRUST) as i32)
+            -(delay.as_micros().min(LONGEST_PAUSE) as i32)
         } else {
-            self.trust.min(0)
+            self.prompt_bursts.min(0)
         };
     }
 }
@@ -114,7 +118,7 @@ mod tests {
             writes + usize::from(is_held)
         }
 
-        /// How many brisk bursts take two writes, before one takes one.
+        /// How many promptly flushed bursts take two writes, before one takes a single write.
         fn bursts_until_trusted(&mut self) -> usize {
             (0..5000).take_while(|_| self.burst(3, 0) == 2).count()
         }
@@ -134,7 +138,7 @@ mod tests {
         for _ in 0..100 {
             assert!((0..10).all(|_| caller.burst(2, 0) == 2));
             caller.burst(1, 900);
-            assert_eq!(caller.bursts.trust, 10);
+            assert_eq!(caller.bursts.prompt_bursts, 10);
         }
     }
 

@@ -1,7 +1,8 @@
-//! Making connections, on the progress thread's thread.
+//! Makes connections. This runs on the progress thread.
 //!
-//! A caller sends a greeting with the listener's key, and the listener answers with its reply. No frame
-//! travels before that, so a connection that turns out to be needless is dropped with nothing lost.
+//! The connecting side sends a greeting with the listener's key, and the listener answers with its
+//! reply secret. No frame travels before that, so a redundant connection can be dropped with
+//! nothing lost.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
@@ -20,29 +21,31 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use socket2::SockRef;
 
-use crate::state::{Line, Shared};
+use crate::state::{Shared, SocketState};
 use crate::wire::{Address, Greeting, Secret};
 
 /// The next address is tried after this long, while the earlier attempts go on.
 const STAGGER: Duration = Duration::from_millis(250);
-/// Past this many callers that have not greeted, the oldest is dropped. One of ours calls again.
-const MOST_UNPROVEN: usize = 128;
-/// How often a listener may hang up before the peer is given up.
+/// Past this many accepted connections that have not sent a greeting, the oldest is dropped. A real
+/// peer connects again.
+const MOST_UNAUTHENTICATED: usize = 128;
+/// How often a listener may close our connection before we give up on the peer.
 const MOST_RETRIES: u32 = 40;
 
 #[derive(Clone, Copy)]
 enum Role {
-    /// We called, to carry frames.
+    /// We connected, in order to carry frames.
     Calling {
         peer: Peer,
         at: SocketAddr,
         reply: Secret,
     },
-    /// We called, to learn if the link is cut. Data for the peer had been stuck since then.
+    /// We connected, to learn whether the link is cut. Data for the peer has been stuck since this
+    /// time.
     Watching(Peer, Instant),
-    /// Someone called, and has not greeted.
-    Unproven,
-    /// A peer's sentinel.
+    /// We accepted it, and it has not sent a greeting yet.
+    Unauthenticated,
+    /// A peer's sentinel: an idle connection by which it learns whether the link is cut.
     Watched,
 }
 
@@ -55,8 +58,8 @@ struct Call {
     heard_len: usize,
 }
 
-/// The effort to reach one peer.
-struct Errand {
+/// The attempts to connect to one peer.
+struct Connecting {
     address: Address,
     untried: VecDeque<SocketAddr>,
     next_at: Instant,
@@ -71,14 +74,14 @@ pub struct Calls {
     interfaces: Vec<Interface>,
     calls: Slab<Call>,
     /// Oldest first.
-    unproven: VecDeque<usize>,
-    errands: FxHashMap<Peer, Errand>,
+    unauthenticated: VecDeque<usize>,
+    connecting_to: FxHashMap<Peer, Connecting>,
     watched: FxHashSet<Peer>,
 }
 
 impl Call {
     /// Sends and receives what it can, and says whether the whole greeting has come.
-    fn converse(&mut self) -> io::Result<bool> {
+    fn exchange_greetings(&mut self) -> io::Result<bool> {
         let mut step = || {
             if let Some(greeting) = &self.to_say {
                 // An empty socket takes these few bytes whole, once it has connected.
@@ -106,7 +109,7 @@ impl Call {
     }
 }
 
-/// Whether the other kernel answered, though the call failed.
+/// Whether the connection failed although the other host's kernel answered.
 fn is_hang_up(error: &io::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
@@ -124,8 +127,8 @@ impl Calls {
             registry,
             interfaces,
             calls: Slab::new(),
-            unproven: VecDeque::new(),
-            errands: FxHashMap::default(),
+            unauthenticated: VecDeque::new(),
+            connecting_to: FxHashMap::default(),
             watched: FxHashSet::default(),
         }
     }
@@ -165,7 +168,7 @@ impl Calls {
         let _ = self
             .registry
             .deregister(&mut SourceFd(&call.stream.as_raw_fd()));
-        self.unproven.retain(|&other| other != key);
+        self.unauthenticated.retain(|&other| other != key);
         call
     }
 
@@ -181,35 +184,35 @@ impl Calls {
                         | nix::libc::ENOMEM
                         | nix::libc::ENOBUFS,
                     ) => {
-                        // Strangers must not be able to end the job by taking its descriptors.
-                        let oldest = self.unproven.front().copied().ok_or(error)?;
+                        // Outsiders must not be able to end the job by using up its descriptors.
+                        let oldest = self.unauthenticated.front().copied().ok_or(error)?;
                         self.remove(oldest);
                         continue;
                     }
-                    // The rest belong to the one connection: see accept(2).
+                    // Any other error concerns only that one connection: see accept(2).
                     _ => continue,
                 },
             };
-            if self.unproven.len() == MOST_UNPROVEN {
-                self.remove(self.unproven[0]);
+            if self.unauthenticated.len() == MOST_UNAUTHENTICATED {
+                self.remove(self.unauthenticated[0]);
             }
             stream.set_nonblocking(true)?;
             sentinel::keep_alive(SockRef::from(&stream), self.shared.timeout)?;
-            let key = self.add(stream, Role::Unproven, None)?;
-            self.unproven.push_back(key);
+            let key = self.add(stream, Role::Unauthenticated, None)?;
+            self.unauthenticated.push_back(key);
             self.advance(key);
         }
     }
 
     pub fn next_attempt(&self) -> Option<Instant> {
         let waiting = self
-            .errands
+            .connecting_to
             .values()
-            .filter(|errand| !errand.untried.is_empty());
-        waiting.map(|errand| errand.next_at).min()
+            .filter(|connecting| !connecting.untried.is_empty());
+        waiting.map(|connecting| connecting.next_at).min()
     }
 
-    /// Takes on new errands, and makes the attempts that are due.
+    /// Adds the `new` peers to connect to, and starts the attempts that are due.
     pub fn attempt(&mut self, new: Vec<(Peer, Address)>, now: Instant) {
         for (peer, address) in new {
             let ips = interfaces::worth_trying(
@@ -217,7 +220,7 @@ impl Calls {
                 &address.ips,
                 self.shared.peers.is_intra_node(peer),
             );
-            let errand = Errand {
+            let connecting = Connecting {
                 untried: ips
                     .into_iter()
                     .map(|ip| SocketAddr::new(ip, address.port))
@@ -230,20 +233,20 @@ impl Calls {
             };
             if matches!(
                 self.shared.state.lock().connections[&peer].line,
-                Line::Pending
+                SocketState::Pending
             ) {
-                self.errands.insert(peer, errand);
+                self.connecting_to.insert(peer, connecting);
             }
         }
         let due = self
-            .errands
+            .connecting_to
             .iter_mut()
-            .filter(|(_, errand)| errand.next_at <= now);
-        let due = due.filter_map(|(&peer, errand)| {
-            let at = errand.untried.pop_front()?;
-            errand.next_at = now + STAGGER;
-            errand.under_way += 1;
-            Some((peer, at, errand.address.key, errand.address.reply))
+            .filter(|(_, connecting)| connecting.next_at <= now);
+        let due = due.filter_map(|(&peer, connecting)| {
+            let at = connecting.untried.pop_front()?;
+            connecting.next_at = now + STAGGER;
+            connecting.under_way += 1;
+            Some((peer, at, connecting.address.key, connecting.address.reply))
         });
         for (peer, at, key, reply) in due.collect::<Vec<_>>() {
             let (role, greeting) = (
@@ -258,23 +261,23 @@ impl Calls {
     }
 
     fn attempt_failed(&mut self, peer: Peer, at: SocketAddr, error: &io::Error) {
-        let Some(errand) = self.errands.get_mut(&peer) else {
+        let Some(connecting) = self.connecting_to.get_mut(&peer) else {
             return;
         };
-        errand.under_way -= 1;
-        if is_hang_up(error) && errand.retries < MOST_RETRIES {
-            errand.retries += 1;
-            errand.untried.push_back(at);
+        connecting.under_way -= 1;
+        if is_hang_up(error) && connecting.retries < MOST_RETRIES {
+            connecting.retries += 1;
+            connecting.untried.push_back(at);
             return;
         }
-        errand.next_at = Instant::now();
-        errand.failures.push(format!("{at}: {error}"));
-        if errand.under_way == 0 && errand.untried.is_empty() {
+        connecting.next_at = Instant::now();
+        connecting.failures.push(format!("{at}: {error}"));
+        if connecting.under_way == 0 && connecting.untried.is_empty() {
             let cause = format!(
                 "cannot connect ({}); check the firewall, or name an interface with -iface",
-                errand.failures.join("; ")
+                connecting.failures.join("; ")
             );
-            self.errands.remove(&peer);
+            self.connecting_to.remove(&peer);
             self.shared.report(self.shared.peers.lost(peer, cause));
         }
     }
@@ -309,8 +312,9 @@ impl Calls {
         }
     }
 
-    /// Unless the link has been silent for long, the next look posts another sentinel. If the peer's
-    /// kernel answered, the line itself will tell whether the peer has died.
+    /// Handles a failed sentinel. Unless the link has been silent for long, the next check opens
+    /// another. If the peer's kernel answered, the data connection itself will show whether the
+    /// peer has died.
     fn sentinel_failed(&mut self, peer: Peer, since: Instant, error: &io::Error) {
         use ErrorKind::{HostUnreachable, NetworkDown, NetworkUnreachable, TimedOut};
         let is_silent = matches!(
@@ -327,19 +331,20 @@ impl Calls {
         }
     }
 
-    /// Goes on with a call whose socket has had an event. Says whether a line has opened.
+    /// Continues a handshake whose socket has had an event. Returns whether a data connection has
+    /// opened.
     pub fn advance(&mut self, key: usize) -> bool {
         let Some(call) = self.calls.get_mut(key) else {
             return false;
         };
-        let (role, heard) = (call.role, call.converse());
+        let (role, heard) = (call.role, call.exchange_greetings());
         let greeting = call.heard;
         match (role, heard) {
             (_, Ok(false)) => {}
-            (Role::Unproven, Ok(true)) if greeting.shows(&self.shared.address.key) => {
+            (Role::Unauthenticated, Ok(true)) if greeting.shows(&self.shared.address.key) => {
                 return self.answer(key, greeting);
             }
-            (Role::Unproven | Role::Watched, _) => drop(self.remove(key)),
+            (Role::Unauthenticated | Role::Watched, _) => drop(self.remove(key)),
             (Role::Calling { peer, at, reply }, heard) => {
                 let stream = self.remove(key).stream;
                 let error = match heard {
@@ -349,8 +354,8 @@ impl Calls {
                     }
                     Ok(_) if greeting.purpose == Greeting::CARRY => return self.open(peer, stream),
                     Ok(_) => {
-                        // The connection that will serve is the peer's call, or another of ours.
-                        self.errands.remove(&peer);
+                        // Another connection will be used: the peer's, or another of ours.
+                        self.connecting_to.remove(&peer);
                         return false;
                     }
                 };
@@ -365,7 +370,7 @@ impl Calls {
         false
     }
 
-    /// Answers a caller that has shown our key.
+    /// Answers a client that has sent our key.
     fn answer(
         &mut self,
         key: usize,
@@ -374,16 +379,17 @@ impl Calls {
         }: Greeting,
     ) -> bool {
         if purpose == Greeting::WATCH {
-            self.unproven.retain(|&other| other != key);
+            self.unauthenticated.retain(|&other| other != key);
             let call = &mut self.calls[key];
             (call.role, call.heard_len) = (Role::Watched, 0);
             return self.advance(key);
         }
         let mut stream = self.remove(key).stream;
         let (peers, name) = (&self.shared.peers, Name { job, rank });
-        // The lock comes first, so that the number cannot be forgotten before it is used.
+        // Take the lock first, so that the peer's number cannot be reused before this is done with
+        // it.
         let mut state = self.shared.state.lock();
-        // A process that we have not been told of yet calls again.
+        // A process that we have not been told of yet will connect again.
         let Some(peer) = peers.find(name) else {
             return false;
         };
@@ -393,7 +399,7 @@ impl Calls {
             .map(|connection| &connection.line)
         {
             None => true,
-            Some(Line::Pending) => name < peers.name(peers.me()),
+            Some(SocketState::Pending) => name < peers.name(peers.me()),
             Some(_) => false,
         };
         let purpose = if is_wanted {
@@ -405,14 +411,14 @@ impl Calls {
         if stream.write_all(bytemuck::bytes_of(&answer)).is_err() || !is_wanted {
             return false;
         }
-        // With this entry, the caller's thread makes no call of its own.
+        // This entry keeps the program's thread from connecting too.
         state.connections.entry(peer).or_default();
         drop(state);
         self.open(peer, stream)
     }
 
-    /// Drops the calls whose roles are `chosen`.
-    fn hang_up(&mut self, chosen: impl Fn(Role) -> bool) {
+    /// Drops the handshakes whose roles are `chosen`.
+    fn drop_calls(&mut self, chosen: impl Fn(Role) -> bool) {
         let calls = self.calls.iter().filter(|(_, call)| chosen(call.role));
         for key in calls.map(|(key, _)| key).collect::<Vec<_>>() {
             self.remove(key);
@@ -420,15 +426,15 @@ impl Calls {
     }
 
     fn stop_calling(&mut self, peer: Peer) {
-        self.errands.remove(&peer);
-        self.hang_up(|role| matches!(role, Role::Calling { peer: other, .. } if other == peer));
+        self.connecting_to.remove(&peer);
+        self.drop_calls(|role| matches!(role, Role::Calling { peer: other, .. } if other == peer));
     }
 
-    /// Drops all that concerns `peer`, whose line has closed.
+    /// Drops all state for `peer`, whose connection has closed.
     pub fn release(&mut self, peer: Peer) {
         self.stop_calling(peer);
         if self.watched.remove(&peer) {
-            self.hang_up(|role| matches!(role, Role::Watching(other, _) if other == peer));
+            self.drop_calls(|role| matches!(role, Role::Watching(other, _) if other == peer));
         }
     }
 
@@ -438,7 +444,7 @@ impl Calls {
             self.shared.report(self.shared.peers.lost(peer, error));
         }
         let mut state = self.shared.state.lock();
-        state.connections.entry(peer).or_default().line = Line::Open(stream);
+        state.connections.entry(peer).or_default().line = SocketState::Open(stream);
         state.opened.push(peer);
         state.is_looking = true;
         drop(state);

@@ -1,7 +1,7 @@
 //! Tells a process that is stopped, as in a debugger, from one that runs, has died, or is cut off.
 //!
-//! The kernel of a stopped process accepts a call, and then nothing happens. A running process hangs up on
-//! a greeting that lacks its key.
+//! The kernel of a stopped process accepts a connection, and then nothing happens. A running
+//! process closes a connection whose greeting lacks its key.
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
@@ -14,12 +14,12 @@ use crate::wire::{Address, Greeting};
 
 /// A question to a peer that has gone silent on another transport.
 pub struct Inquiry {
-    /// One for each address, and whether it has greeted.
+    /// A connection to each address, and whether our greeting has been sent on it.
     calls: Vec<(TcpStream, bool)>,
 }
 
 impl Inquiry {
-    /// Starts calling the process whose TCP network gave `address`. It never blocks.
+    /// Starts connecting to the process whose TCP network has `address`. It never blocks.
     pub fn start(address: &[u8], is_intra_node: bool, timeout: Duration) -> Result<Self, Fault> {
         let Address { port, ips, .. } = Address::decode(address)?;
         let ips = interfaces::worth_trying(&interfaces::list(None)?, &ips, is_intra_node);
@@ -28,7 +28,7 @@ impl Inquiry {
         Ok(Self { calls })
     }
 
-    /// Whether a greeting that was delivered at an earlier look is still unanswered.
+    /// Whether the peer is stopped: a greeting that an earlier call delivered is still unanswered.
     pub fn look(&mut self) -> bool {
         let mut is_stopped = false;
         self.calls.retain_mut(|(stream, has_greeted)| {
@@ -47,7 +47,7 @@ impl Inquiry {
         is_stopped
     }
 
-    /// Whether every call has been answered or has failed.
+    /// Whether every connection has been answered or has failed.
     pub fn is_over(&self) -> bool {
         self.calls.is_empty()
     }

@@ -1,4 +1,4 @@
-//! The caller's side: sending, polling and closing.
+//! The part that runs on the program's thread: sending, polling and closing.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener};
@@ -14,24 +14,26 @@ use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink
 
 use crate::progress_thread::{self, ProgressThread};
 use crate::reader::{Outcome, STAGING};
-use crate::state::{Connection, Line, Shared, State};
+use crate::state::{Connection, Shared, SocketState, State};
 use crate::wire::{self, Address, GOODBYE, MAX_BODY};
 
 /// An outbox is written once it holds this much.
 const BATCH: usize = 32 << 10;
-/// A longer body is written from where it lies.
+/// A longer body is written straight from the caller's buffer.
 const COPIED_UP_TO: usize = 8 << 10;
-/// While a line is being opened, the limit is higher, so that a first message need not wait for a poll.
+/// The limit while a connection is being opened. It is higher so that a first message need not wait
+/// for a poll.
 const COPIED_AT_FIRST: usize = 64 << 10;
 /// More than the kernel sends as one packet.
 const LONG_BURST: usize = 64 << 10;
 /// Up to this many connections are polled by reading each, which is quicker than asking epoll first.
-const READ_BLINDLY: usize = 2;
-/// But not after a read of more than a segment. The kernel acknowledges that much at once, and leaves
-/// the work to a reader that holds the socket.
+const READ_WITHOUT_EPOLL: usize = 2;
+/// After a read of more than this, epoll is asked first anyway. The kernel acknowledges that much
+/// data at once, and leaves that work to a reader that holds the socket's lock.
 const SEGMENT: usize = 1400;
 const READS_PER_POLL: usize = 8;
-/// An address lists the best few of a host's addresses, and its loopback.
+/// A published address lists at most this many of the host's IP addresses: the best few, and
+/// loopback.
 const MOST_IPS: usize = 8;
 const NEWS: u64 = u64::MAX;
 
@@ -51,7 +53,7 @@ pub struct TcpNetwork {
 
 fn copied_up_to(connection: &Connection) -> usize {
     match connection.line {
-        Line::Pending => COPIED_AT_FIRST,
+        SocketState::Pending => COPIED_AT_FIRST,
         _ => COPIED_UP_TO,
     }
 }
@@ -143,7 +145,8 @@ impl TcpNetwork {
         self.shared.wake();
     }
 
-    /// Whether the connection to `to`, which this makes if need be, would take a body of `len` bytes.
+    /// Whether the connection to `to` would take a body of `len` bytes. It starts connecting if
+    /// there is none.
     #[inline]
     fn accepts(&self, to: Peer, len: usize, state: &mut State) -> bool {
         let Some(connection) = state.connections.get(&to) else {
@@ -151,7 +154,7 @@ impl TcpNetwork {
             return len <= COPIED_AT_FIRST;
         };
         match connection.line {
-            Line::Pending => len <= COPIED_AT_FIRST && connection.outbox.len() < BATCH,
+            SocketState::Pending => len <= COPIED_AT_FIRST && connection.outbox.len() < BATCH,
             _ => !connection.is_blocked,
         }
     }
@@ -193,7 +196,9 @@ impl TcpNetwork {
                 }
                 Err(_) if self.shared.peers.has_parted(from) => break Ok(true),
                 Err(error) => match &connection.line {
-                    Line::Unwritable(_, first) => break Err(self.shared.peers.lost(from, first)),
+                    SocketState::Unwritable(_, first) => {
+                        break Err(self.shared.peers.lost(from, first));
+                    }
                     _ => break Err(self.shared.peers.lost(from, error)),
                 },
             }
@@ -201,7 +206,8 @@ impl TcpNetwork {
         if let Some(at) = self.open.iter().position(|&peer| peer == from) {
             self.open.remove(at);
             if at < self.watched {
-                // Closing would not take it out while a forked child holds a copy.
+                // Closing the socket would not remove it from epoll while a forked child holds a
+                // copy.
                 self.epoll.delete(stream)?;
                 self.watched -= 1;
             }
@@ -210,17 +216,17 @@ impl TcpNetwork {
         end
     }
 
-    /// Says goodbye on each line, and whether all that was sent has been acknowledged.
+    /// Sends a goodbye on each connection. Returns whether all that was sent has been acknowledged.
     fn wind_down(&mut self) -> bool {
         let state = &mut *self.shared.state.lock();
         let mut is_done = true;
         for (&peer, connection) in &mut state.connections {
             match &connection.line {
-                Line::Closed => {}
-                // Either it has nothing for the peer, or the peer is calling and would be refused.
-                Line::Pending => is_done &= connection.outbox.is_empty(),
-                Line::Unwritable(..) => is_done = false,
-                Line::Open(_) if !connection.has_said_goodbye => {
+                SocketState::Closed => {}
+                // With nothing queued, the peer may be connecting to us, and would be refused.
+                SocketState::Pending => is_done &= connection.outbox.is_empty(),
+                SocketState::Unwritable(..) => is_done = false,
+                SocketState::Open(_) if !connection.has_said_goodbye => {
                     connection.has_said_goodbye = true;
                     connection
                         .outbox
@@ -228,11 +234,13 @@ impl TcpNetwork {
                     state.unsent.push(peer);
                     is_done = false;
                 }
-                Line::Open(_) if !connection.outbox.is_empty() => is_done = false,
-                Line::Open(stream) => {
-                    // Closing sooner, with bytes unread, would reset the line and lose ours.
+                SocketState::Open(_) if !connection.outbox.is_empty() => is_done = false,
+                SocketState::Open(stream) => {
+                    // Closing sooner, with bytes unread, would reset the connection and lose our
+                    // data.
                     is_done &= sentinel::unacknowledged(stream).is_ok_and(|bytes| bytes <= 1);
-                    // The one byte allowed above is this end mark. It fails if it is made twice.
+                    // This FIN is the one unacknowledged byte that is allowed above. A second
+                    // shutdown fails, harmlessly.
                     let _ = stream.shutdown(Shutdown::Write);
                 }
             }
@@ -266,7 +274,10 @@ impl Network for TcpNetwork {
         let Some(connection) = state.connections.get_mut(&to) else {
             return Sent::Busy;
         };
-        if matches!(connection.line, Line::Closed | Line::Unwritable(..)) {
+        if matches!(
+            connection.line,
+            SocketState::Closed | SocketState::Unwritable(..)
+        ) {
             return Sent::Took(body.len());
         }
         let (copied, direct) = body.split_at(if body.len() <= copied_up_to(connection) {
@@ -326,7 +337,7 @@ impl Network for TcpNetwork {
     fn flush(&mut self) {
         self.flushes += 1;
         if self.shared.state.lock().flush() {
-            // Another thread may be asleep for want of that room.
+            // Another thread may be asleep, waiting for that room.
             self.shared.announce();
         }
     }
@@ -338,7 +349,7 @@ impl Network for TcpNetwork {
         self.flushes += 1;
         let mut any = !state.opened.is_empty() | state.flush();
         self.open.append(&mut state.opened);
-        if self.open.len() <= READ_BLINDLY && self.last_read <= SEGMENT {
+        if self.open.len() <= READ_WITHOUT_EPOLL && self.last_read <= SEGMENT {
             for at in (0..self.open.len()).rev() {
                 any |= self.read(self.open[at], state, sink)?;
             }
@@ -364,7 +375,7 @@ impl Network for TcpNetwork {
         let Some(connection) = state.connections.get(&peer) else {
             return true;
         };
-        if matches!(connection.line, Line::Closed) && !connection.is_released {
+        if matches!(connection.line, SocketState::Closed) && !connection.is_released {
             state.to_release.push(peer);
             self.shared.wake();
         }
@@ -391,7 +402,7 @@ impl Network for TcpNetwork {
     }
 
     fn close(&mut self) -> Result<(), Fault> {
-        // Nothing announces an acknowledgement, so it is looked for ever less often.
+        // No event signals an acknowledgement, so poll for it, at growing intervals.
         let mut milliseconds = 1u8;
         while !self.wind_down() {
             if !self.poll(&mut Discard)? && self.arm()? != Wake::Now {

@@ -1,4 +1,4 @@
-//! The bytes that a connection has taken and the kernel has not.
+//! The bytes that a connection has accepted for sending, and the kernel has not taken yet.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::TcpStream;

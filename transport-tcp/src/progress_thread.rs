@@ -1,4 +1,5 @@
-//! The background thread. It sends what is held while the caller is away, and looks for stuck data.
+//! TCP's progress thread. It sends held frames while the program is outside MPI, and checks for
+//! stuck data.
 
 use std::io::{self, ErrorKind};
 use std::net::TcpListener;
@@ -14,7 +15,7 @@ use oxmpi_transport::Peer;
 use rustc_hash::FxHashMap;
 
 use crate::calls::Calls;
-use crate::state::{Line, Shared, State};
+use crate::state::{Shared, SocketState, State};
 
 /// Lower tokens belong to [`Calls`].
 pub const WAKE_REQUEST: Token = Token(usize::MAX);
@@ -22,7 +23,8 @@ const LISTENER: Token = Token(usize::MAX - 1);
 const ROOM: Token = Token(usize::MAX - 2);
 
 const TICK: Duration = Duration::from_millis(1);
-/// Ticking goes on for this long after a frame was held, since starting it costs more than a tick.
+/// The timer keeps running for this many ticks after a frame was held, since starting it costs more
+/// than a tick.
 const IDLE_TICKS: u32 = 8;
 
 pub struct ProgressThread {
@@ -32,7 +34,7 @@ pub struct ProgressThread {
     calls: Calls,
     next_tick: Option<Instant>,
     idle_ticks: u32,
-    /// The sockets that are registered for room.
+    /// The peers whose sockets are full, and are being watched for room.
     blocked: Vec<Peer>,
     next_look: Option<Instant>,
     /// How many bytes had been written to each peer when it last had acknowledged them all.
@@ -173,14 +175,14 @@ impl ProgressThread {
         Ok(())
     }
 
-    /// The peers that have acknowledged nothing since the last look, though data was waiting, and
-    /// since when.
+    /// Returns the peers that have acknowledged nothing since the last check, though data was
+    /// waiting, and since when.
     fn look(&mut self, state: &mut State) -> Vec<(Peer, Instant)> {
         state.is_looking = false;
         let mut stuck = Vec::new();
         for (&peer, connection) in &state.connections {
             let written = connection.outbox.written;
-            let Line::Open(stream) = &connection.line else {
+            let SocketState::Open(stream) = &connection.line else {
                 continue;
             };
             let before = self.acknowledged.get(&peer).copied();

@@ -31,7 +31,7 @@ pub struct Reader {
     carry: Vec<u8>,
     /// How much of the last frame's body has not been delivered.
     missing: usize,
-    /// How many bytes the last read that got any did.
+    /// The length of the last read that returned data.
     pub last_len: usize,
 }
 

@@ -1,4 +1,4 @@
-//! The connections, which the caller's thread and the progress thread share.
+//! The connections, which the program's thread and the progress thread share.
 
 use std::io;
 use std::net::TcpStream;
@@ -16,18 +16,18 @@ use crate::reader::Reader;
 use crate::wire::Address;
 
 #[derive(Default)]
-pub enum Line {
-    /// One end or the other is calling.
+pub enum SocketState {
+    /// One end or the other is connecting.
     #[default]
     Pending,
     Open(TcpStream),
-    /// Reading will tell whether the peer said goodbye before this failure to write.
+    /// A write failed. Reading will show whether the peer said goodbye before that.
     Unwritable(TcpStream, io::Error),
     /// The peer has left, or has been reported lost. Frames for it are dropped.
     Closed,
 }
 
-impl Line {
+impl SocketState {
     #[inline]
     pub fn stream(&self) -> Option<&TcpStream> {
         match self {
@@ -39,7 +39,7 @@ impl Line {
 
 #[derive(Default)]
 pub struct Connection {
-    pub line: Line,
+    pub line: SocketState,
     pub reader: Reader,
     pub outbox: Outbox,
     pub bursts: Bursts,
@@ -50,19 +50,22 @@ pub struct Connection {
     /// How many bytes at the end of the outbox are of a long frame that filled the socket.
     pub blocked_frame: usize,
     pub has_said_goodbye: bool,
-    /// The bytes taken since a flush, until [`Self::expect_long_bursts`] has done its work.
+    /// The bytes accepted since the last flush. They are counted only until
+    /// [`Self::expect_long_bursts`] has run.
     pub burst: usize,
     pub is_unpaced: bool,
-    /// Whether the line has closed, and the progress thread has dropped all that it had for the peer.
+    /// Whether the connection has closed, and the progress thread has dropped all its state for the
+    /// peer.
     pub is_released: bool,
 }
 
 impl Connection {
-    /// Replaces BBR, whose pacing halves the speed of long bursts. It is kept until there is one,
-    /// because it opens the window at once where the others keep splitting shorter writes.
+    /// Replaces the congestion control BBR, whose pacing halves the speed of long bursts. BBR is
+    /// kept until there is such a burst, because it opens the window at once, where the others keep
+    /// splitting shorter writes.
     #[cold]
     pub fn expect_long_bursts(&mut self) {
-        let Line::Open(stream) = &self.line else {
+        let SocketState::Open(stream) = &self.line else {
             return;
         };
         let socket = SockRef::from(stream);
@@ -70,22 +73,22 @@ impl Connection {
             .tcp_congestion()
             .is_ok_and(|name| name.starts_with(b"bbr"))
         {
-            // CUBIC may be kept for root, and Reno never is.
+            // CUBIC may be restricted to root. Reno never is.
             let _ = (socket.set_tcp_congestion(b"cubic"))
                 .or_else(|_| socket.set_tcp_congestion(b"reno"));
         }
         self.is_unpaced = true;
     }
 
-    /// Writes the outbox and `body`, if the line is open.
+    /// Writes the outbox and `body`, if the connection is open.
     pub fn write(&mut self, body: &[u8], spares: &mut Spares) {
-        let Line::Open(stream) = &self.line else {
+        let SocketState::Open(stream) = &self.line else {
             return;
         };
         if let Err(error) = self.outbox.write(stream, body, spares)
-            && let Line::Open(stream) = std::mem::take(&mut self.line)
+            && let SocketState::Open(stream) = std::mem::take(&mut self.line)
         {
-            self.line = Line::Unwritable(stream, error);
+            self.line = SocketState::Unwritable(stream, error);
             self.outbox.clear(spares);
         }
         self.is_blocked = !self.outbox.is_empty();
@@ -98,16 +101,17 @@ pub struct State {
     pub spares: Spares,
     /// The peers whose outboxes may hold something.
     pub unsent: Vec<Peer>,
-    /// For the progress thread: peers to call.
+    /// For the progress thread: peers to connect to.
     pub to_call: Vec<(Peer, Address)>,
-    /// For the progress thread: peers whose closed lines are to be forgotten.
+    /// For the progress thread: peers whose closed connections are to be forgotten.
     pub to_release: Vec<Peer>,
-    /// For the caller: peers whose lines have opened.
+    /// For the program's thread: peers whose connections have opened.
     pub opened: Vec<Peer>,
     pub fault: Option<Fault>,
     /// Whether a frame has been left in an outbox since the progress thread's last tick.
     pub has_held: bool,
-    /// Whether the progress thread will come back unasked: to flush, and to look for stuck data.
+    /// Whether the progress thread has a timer running to flush, and (`is_looking`) one to check
+    /// for stuck data.
     pub is_ticking: bool,
     pub is_looking: bool,
     pub is_stopping: bool,
@@ -138,7 +142,7 @@ impl State {
     pub fn close_line(&mut self, peer: Peer) {
         if let Some(connection) = self.connections.get_mut(&peer) {
             connection.outbox.clear(&mut self.spares);
-            (connection.line, connection.is_blocked) = (Line::Closed, false);
+            (connection.line, connection.is_blocked) = (SocketState::Closed, false);
             connection.reader = Reader::default();
         }
     }

@@ -1,4 +1,5 @@
-//! What travels: addresses, the greeting that opens a connection, and the marks between frames.
+//! The wire format: addresses, the greeting that opens a connection, and the length word before
+//! each frame.
 
 use std::net::IpAddr;
 
@@ -7,11 +8,11 @@ use oxmpi_transport::{Fault, MAX_HEAD};
 
 pub type Secret = [u8; 16];
 
-/// Where a process listens. Whoever holds it can call that process, and can recognise it.
+/// Where a process listens, with the secrets by which it and a client authenticate each other.
 #[derive(Clone)]
 pub struct Address {
     pub port: u16,
-    /// A caller shows this.
+    /// A client sends this.
     pub key: Secret,
     /// The listener answers with this.
     pub reply: Secret,
@@ -47,11 +48,11 @@ pub struct Greeting {
 }
 
 impl Greeting {
-    /// From a caller: let us carry frames. From the listener: yes.
+    /// From a client: this connection is to carry frames. From the listener: agreed.
     pub const CARRY: u32 = 1;
-    /// From a caller: this is a sentinel.
+    /// From a client: this is a sentinel, which stays idle.
     pub const WATCH: u32 = 2;
-    /// From the listener: another connection will serve.
+    /// From the listener: another connection will be used instead.
     pub const NEEDLESS: u32 = 3;
 
     pub fn shows(&self, secret: &Secret) -> bool {
@@ -64,7 +65,7 @@ pub const MAX_BODY: usize = 256 << 10;
 
 pub const MARK: usize = 4;
 
-/// The last bytes of a process that has not died.
+/// The last bytes that a process sends when it closes normally.
 pub const GOODBYE: [u8; MARK] = [u8::MAX; MARK];
 
 /// Starts a frame with the lengths of its head and body.

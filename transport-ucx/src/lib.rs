@@ -16,13 +16,13 @@ pub use oxmpi_transport as transport;
 
 /// What UCX is told unless the user has said otherwise. It reads some of these as it is loaded.
 const DEFAULTS: [(&str, &str); 4] = [
-    // SIGHUP is the program's.
+    // Leave SIGHUP to the program.
     ("UCX_DEBUG_SIGNO", "0"),
     // Its hooks rewrite the C library's mmap and brk.
     ("UCX_MEM_EVENTS", "no"),
-    // That cache is kept true by the hooks.
+    // That cache relies on the memory hooks.
     ("UCX_MEMTYPE_CACHE", "no"),
-    // Without this, its shared memory is ruled out by our asking to hear of lost peers.
+    // We ask to be told of lost peers, which without this would rule out UCX's shared memory.
     ("UCX_MM_ERROR_HANDLING", "yes"),
 ];
 
@@ -50,7 +50,7 @@ impl Component for Ucx {
         }
         set_defaults();
         let chosen = settings::UCX_LIBRARY.get()?;
-        // SAFETY: the file is UCX by its name or the user's word, and a test checks the table.
+        // SAFETY: the file has UCX's name or was chosen by the user, and a test checks the table.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libucp.so.0"])?)? };
         let options = Options {
             devices: devices(setup, &adapters).filter(|_| !is_set("UCX_NET_DEVICES")),

@@ -84,7 +84,7 @@ pub struct Worker {
     /// The call that made each request that has not ended, and its token.
     requests: FxHashMap<Handle, (&'static str, Token)>,
     peers: FxHashMap<Handle, Peer>,
-    /// The parameters of every send that UCX is asked to copy, other send, and receive.
+    /// The parameters of a send that UCX is asked to copy, of any other send, and of a receive.
     sending_short: Padded<RequestParam>,
     sending: Padded<RequestParam>,
     receiving: Padded<RequestParam>,
@@ -299,7 +299,7 @@ unsafe impl Vendor for Worker {
         } else {
             &self.sending
         };
-        // SAFETY: the endpoint is open, and the caller vouches for the memory.
+        // SAFETY: the endpoint is open, and the caller guarantees the memory.
         let result = unsafe { (self.api.ucp_tag_send_nbx)(to.0, start, len, tag.into(), param) };
         self.note(SEND, result, message.token)
     }
@@ -308,7 +308,7 @@ unsafe impl Vendor for Worker {
         let Message {
             start, len, tag, ..
         } = message;
-        // SAFETY: the worker is open, and the caller vouches for the memory.
+        // SAFETY: the worker is open, and the caller guarantees the memory.
         let result = unsafe {
             (self.api.ucp_tag_recv_nbx)(self.worker, start, len, tag.into(), !0, &self.receiving)
         };

@@ -80,7 +80,7 @@ impl Deframer {
     }
 }
 
-/// The fewest bytes that the sink can be given something from, as far as their `start` tells.
+/// The fewest bytes from which something can be delivered to the sink, judging by their `start`.
 fn needed(missing: usize, start: &[u8]) -> Result<usize, Damaged> {
     if missing > 0 {
         return Ok(missing.min(CUT_UNIT));

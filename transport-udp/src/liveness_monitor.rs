@@ -1,9 +1,10 @@
 //! The thread that tells a dead peer or a cut link from a peer that is only stopped.
 //!
-//! Each process listens for TCP on the number of its UDP port. Its kernel answers there whatever the
-//! process is doing, so a [`sentinel`] fails only if the process has gone or the
-//! link is cut. A process that is running also greets each connection with one byte. Repeated
-//! greetings from a peer that answers no datagram show that something on the way drops those.
+//! Each process listens for TCP on the number of its UDP port. Its kernel answers there whatever
+//! the process is doing, so a [`sentinel`], which is an idle connection, fails only if the process
+//! has gone or the link is cut. A process that is running also greets each connection with one
+//! byte. Repeated greetings from a peer that answers no datagram show that something on the path
+//! drops UDP.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -21,19 +22,20 @@ use rustc_hash::FxHashMap;
 use crate::network::Finder;
 use crate::progress_thread::Shared;
 
-/// How long a sentinel is put off, so that a short job opens none and a broken one is not opened
-/// again and again.
+/// The delay before a sentinel is opened, so that a short job opens none and a broken one is not
+/// reopened at once.
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// How many connections are kept beyond one for each peer. The oldest is closed, and if that was a
-/// peer's, the peer opens another.
-const SPARE_GUESTS: usize = 32;
+/// How many accepted connections are kept beyond one for each peer. Past that the oldest is closed,
+/// and if it was a peer's, the peer opens another.
+const SPARE_ACCEPTED: usize = 32;
 
 /// This many greetings, over a third of the time-out, show that datagrams are being dropped.
 const GREETINGS: u32 = 4;
 
-/// Lower tokens are twice a peer's number, plus one for its knock.
-const FIRST_GUEST: usize = usize::MAX / 2;
+/// The first token of an accepted connection. A lower token is twice a peer's number, plus one for
+/// its probe connection.
+const FIRST_ACCEPTED: usize = usize::MAX / 2;
 /// The token of the listener and of the orders.
 const OWN: Token = Token(usize::MAX);
 
@@ -41,7 +43,7 @@ pub enum Order {
     /// Datagrams now go to this peer, at this address.
     Watch(Peer, SocketAddr),
     /// Find out whether this silent peer is running.
-    Knock(Peer),
+    Probe(Peer),
     /// Stop watching this peer, whose channel is over.
     Release(Peer),
     Stop,
@@ -56,7 +58,7 @@ pub struct Orders {
 
 impl Orders {
     pub fn give(&self, order: Order) {
-        // A liveness monitor that has stopped needs none.
+        // The send fails only if the thread has stopped, and then needs no orders.
         if self.queue.send(order).is_ok() {
             let _ = self.waker.wake();
         }
@@ -64,7 +66,7 @@ impl Orders {
 
     pub fn report_silence(&self, peer: Peer, since: Instant, now: Instant) {
         if now - since >= sentinel::look_interval(self.timeout) {
-            self.give(Order::Knock(peer));
+            self.give(Order::Probe(peer));
         }
     }
 }
@@ -87,8 +89,9 @@ struct Watch {
     due: Option<Instant>,
     sentinels: Vec<(SocketAddr, TcpStream)>,
     first_failure: Option<io::Error>,
-    knock: Option<TcpStream>,
-    /// When the first knock of this silence was greeted, and how many have been.
+    probe: Option<TcpStream>,
+    /// When the peer first greeted a probe connection during this silence, and how many it has
+    /// greeted.
     greetings: Option<(Instant, u32)>,
 }
 
@@ -96,7 +99,7 @@ pub struct LivenessMonitor {
     poll: Poll,
     listener: TcpListener,
     /// The connections that it has accepted, by token.
-    guests: BTreeMap<usize, TcpStream>,
+    accepted: BTreeMap<usize, TcpStream>,
     visits: usize,
     orders: mpsc::Receiver<Order>,
     watches: FxHashMap<Peer, Watch>,
@@ -157,7 +160,7 @@ impl LivenessMonitor {
         let liveness_monitor = Self {
             poll,
             listener,
-            guests: BTreeMap::new(),
+            accepted: BTreeMap::new(),
             visits: 0,
             orders,
             watches: FxHashMap::default(),
@@ -185,7 +188,7 @@ impl LivenessMonitor {
             while let Ok(order) = self.orders.try_recv() {
                 match order {
                     Order::Watch(peer, address) => self.watch(peer, address),
-                    Order::Knock(peer) => self.knock(peer),
+                    Order::Probe(peer) => self.probe(peer),
                     Order::Release(peer) => self.release(peer, shared),
                     Order::Stop => return,
                 }
@@ -193,10 +196,11 @@ impl LivenessMonitor {
             for event in &events {
                 match event.token() {
                     OWN => self.greet(shared),
-                    // A guest has nothing to say, so it has gone or is a stranger.
-                    Token(token @ FIRST_GUEST..) => drop(self.guests.remove(&token)),
+                    // A peer never sends on an accepted connection, so this one has closed or is an
+                    // outsider's.
+                    Token(token @ FIRST_ACCEPTED..) => drop(self.accepted.remove(&token)),
                     Token(token) if token % 2 == 0 => self.examine_sentinels(token / 2, shared),
-                    Token(token) => self.examine_knock(token / 2, shared),
+                    Token(token) => self.examine_probe(token / 2, shared),
                 }
             }
             while let Some((due, peer)) = self.next_timer()
@@ -224,20 +228,21 @@ impl LivenessMonitor {
     }
 
     fn greet(&mut self, shared: &Shared) {
-        while let Ok((mut guest, _)) = self.listener.accept() {
-            // A greeting says that the datagrams which got here have been answered.
+        while let Ok((mut client, _)) = self.listener.accept() {
+            // Serve the socket first: a greeting promises that the datagrams which got here have
+            // been answered.
             shared.visit(|_| {});
-            let _ = guest.write(&[1]);
-            let token = FIRST_GUEST + self.visits;
+            let _ = client.write(&[1]);
+            let token = FIRST_ACCEPTED + self.visits;
             self.visits += 1;
             if (self.poll.registry())
-                .register(&mut guest, Token(token), Interest::READABLE)
+                .register(&mut client, Token(token), Interest::READABLE)
                 .is_ok()
             {
-                self.guests.insert(token, guest);
+                self.accepted.insert(token, client);
             }
-            if self.guests.len() > self.watches.len() + SPARE_GUESTS {
-                self.guests.pop_first();
+            if self.accepted.len() > self.watches.len() + SPARE_ACCEPTED {
+                self.accepted.pop_first();
             }
         }
     }
@@ -249,7 +254,7 @@ impl LivenessMonitor {
             due: None,
             sentinels: Vec::new(),
             first_failure: None,
-            knock: None,
+            probe: None,
             greetings: None,
         };
         self.watches.insert(peer, watch);
@@ -345,7 +350,7 @@ impl LivenessMonitor {
                 Sign::Connected { .. } => {
                     if std::mem::replace(&mut watch.address, address) != address {
                         shared.visit(|station| station.redirect(peer, address));
-                        watch.knock = None;
+                        watch.probe = None;
                     }
                     (watch.sentinels, watch.first_failure) = (vec![(address, stream)], None);
                     return self.enter(peer, Stage::Connected);
@@ -357,21 +362,21 @@ impl LivenessMonitor {
         }
     }
 
-    fn knock(&mut self, peer: Peer) {
-        if let Some(watch) = self.watches.get(&peer).filter(|it| it.knock.is_none()) {
-            let knock = self.connect(watch.address, 2 * peer + 1).ok();
-            self.watches.entry(peer).and_modify(|it| it.knock = knock);
+    fn probe(&mut self, peer: Peer) {
+        if let Some(watch) = self.watches.get(&peer).filter(|it| it.probe.is_none()) {
+            let probe = self.connect(watch.address, 2 * peer + 1).ok();
+            self.watches.entry(peer).and_modify(|it| it.probe = probe);
         }
     }
 
-    fn examine_knock(&mut self, peer: Peer, shared: &Shared) {
+    fn examine_probe(&mut self, peer: Peer, shared: &Shared) {
         let Some(watch) = self.watches.get_mut(&peer) else {
             return;
         };
-        match watch.knock.take().map(|knock| (examine(&knock), knock)) {
+        match watch.probe.take().map(|probe| (examine(&probe), probe)) {
             Some((Sign::Connected { is_greeted: true }, _)) => {}
-            Some((Sign::Connecting | Sign::Connected { .. }, knock)) => {
-                return watch.knock = Some(knock);
+            Some((Sign::Connecting | Sign::Connected { .. }, probe)) => {
+                return watch.probe = Some(probe);
             }
             _ => return,
         }

@@ -27,7 +27,8 @@ const MAX_ADDRESSES: usize = 16;
 /// How many port numbers are tried for one that is free for both TCP and UDP.
 const PORT_TRIES: usize = 100;
 
-/// While closing, how long a verdict of the liveness monitor can go unnoticed.
+/// While closing, the longest time for which a peer that the liveness monitor has found dead can go
+/// unnoticed.
 const CLOSING_NAP: Duration = Duration::from_millis(50);
 
 /// The component named `udp`. It declines unless it was asked for by name.
@@ -87,7 +88,7 @@ impl Finder {
     }
 }
 
-/// Binds a listener for sentinels and the socket for datagrams, to the same port number.
+/// Binds the TCP listener for liveness checks and the UDP socket to the same port number.
 fn bind(ip: IpAddr) -> io::Result<(TcpListener, Socket)> {
     let both = || {
         let listener = socket::bind(SocketAddr::new(ip, 0), Type::STREAM)?;
@@ -221,7 +222,7 @@ impl Network for UdpNetwork {
         let failed = |error| format!("cannot start a thread for the udp link: {error}");
         let shared = self.shared();
         self.threads
-            .push(thread::spawn("oxmpi-udp", move || shared.keep()).map_err(failed)?);
+            .push(thread::spawn("oxmpi-udp", move || shared.run()).map_err(failed)?);
         let shared = self.shared();
         self.threads.push(
             thread::spawn("oxmpi-liveness", move || liveness_monitor.run(&shared))

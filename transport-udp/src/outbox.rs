@@ -10,7 +10,7 @@ use crate::socket::{MAX_SEGMENTS, MAX_TRAIN, Socket, Train};
 use crate::statistics::Calls;
 use crate::wire::Header;
 
-/// With this much gathered, no further train is begun: the receiver should have something to do.
+/// Once this much is gathered it is sent, so that the receiver has something to work on.
 const ENOUGH: usize = 32 << 10;
 
 struct Gathered {
@@ -46,7 +46,8 @@ impl Outbox {
         }
     }
 
-    /// How much data fills a train of datagrams that hold `payload` each.
+    /// How much data fills one segmentation-offload batch of datagrams that hold `payload` bytes
+    /// each.
     pub fn trainload(payload: usize) -> usize {
         (MAX_TRAIN / (Header::LEN + payload)).min(MAX_SEGMENTS) * payload
     }
@@ -103,7 +104,7 @@ impl Outbox {
             });
             self.calls.send_calls += 1;
             let done = self.socket.send(trains).unwrap_or_else(|error| {
-                // So the kernel says that the route cannot split a train, as with IPsec.
+                // This error means that the route cannot do segmentation offload, as with IPsec.
                 if error == Errno::EIO {
                     self.most_segments = 1;
                 }

@@ -1,7 +1,8 @@
 //! The thread that keeps the channels going while the program computes or sleeps.
 //!
 //! Waking it for each datagram would slow a program that is polling. So while the program sends or
-//! receives, it looks in once a tick, and else it sleeps on the socket with no timer of its own.
+//! receives, the thread runs once a tick. Otherwise it sleeps on the socket, with no timer of its
+//! own.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
@@ -18,7 +19,7 @@ use crate::station::Station;
 /// About how long a held frame can wait, if the program makes no further call.
 const TICK: Duration = Duration::from_millis(1);
 
-/// What the progress thread does between two looks.
+/// How the progress thread waits between two polls.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rest {
     Tick,
@@ -30,20 +31,20 @@ enum Rest {
 pub struct State {
     pub station: Station,
     rest: Rest,
-    /// Whether the program has polled since the progress thread's last look.
+    /// Whether the program has polled since the progress thread last ran.
     has_polled: bool,
     /// Whether it has sent or received anything since then.
     was_busy: bool,
-    /// Whether it wants the alarm for the next news.
+    /// Whether the program is asleep, and wants `alarm` raised at the next event.
     is_armed: bool,
     is_alarm_raised: bool,
 }
 
-/// A station that the program and the background threads share.
+/// The socket and its channels, shared by the program and the background threads.
 pub struct Shared {
     state: Mutex<State>,
     socket: Arc<Socket>,
-    /// Makes the progress thread look.
+    /// Wakes the progress thread.
     nudge: EventFd,
     /// Wakes the program.
     alarm: EventFd,
@@ -75,7 +76,7 @@ impl Shared {
         result
     }
 
-    /// Lets a background thread at the station, once that has dealt with what has arrived.
+    /// Runs `work` for a background thread, after handling the datagrams that have arrived.
     pub fn visit<T>(&self, work: impl FnOnce(&mut Station) -> T) -> T {
         self.call(|state| {
             state.station.serve(None);
@@ -99,7 +100,7 @@ impl Shared {
     }
 
     fn nudge(&self) {
-        // Only a counter that is full refuses, and that is readable.
+        // The write fails only if the counter is full, and it is readable then.
         let _ = self.nudge.write(1);
     }
 
@@ -110,8 +111,8 @@ impl Shared {
         }
     }
 
-    /// Hands the socket to the progress thread, and returns the descriptor that will announce news. With
-    /// `None`, there is news already.
+    /// Hands the socket to the progress thread, and returns the descriptor that will signal the
+    /// next event. `None` means that there is an event already.
     pub fn arm(&self) -> Option<RawFd> {
         let mut state = self.state.lock();
         state.station.flush();
@@ -133,9 +134,9 @@ impl Shared {
     }
 
     /// The body of the thread.
-    pub fn keep(&self) {
+    pub fn run(&self) {
         loop {
-            // Whoever has the lock is at work, and waiting for it would slow them.
+            // Whoever holds the lock is making progress, and contending for it would slow them.
             let rest = self
                 .state
                 .try_lock()
@@ -172,7 +173,7 @@ impl Shared {
         state.rest
     }
 
-    /// Makes [`Self::keep`] return.
+    /// Makes [`Self::run`] return.
     pub fn stop(&self) {
         self.state.lock().rest = Rest::Stop;
         self.nudge();
@@ -191,7 +192,7 @@ impl State {
         &mut self.station
     }
 
-    /// Gives `sink` what has arrived, and says if anything did, be it only an acknowledgement.
+    /// Gives `sink` what has arrived, and says whether anything did, even just an acknowledgement.
     pub fn poll(&mut self, sink: &mut dyn Sink) -> bool {
         let any = self.station.serve(Some(sink));
         self.has_polled = true;

@@ -13,7 +13,8 @@ use nix::sys::socket::{getsockopt, setsockopt, sockopt};
 use oxmpi_sys::namespace;
 use socket2::{Domain, SockAddr, SockAddrStorage, Type};
 
-/// The most bytes in a datagram, or in a train of them. It suits both versions of IP.
+/// The most bytes in a datagram, or in a *train*: a batch of datagrams that the kernel segments or
+/// coalesces (GSO, GRO). It suits both versions of IP.
 pub const MAX_TRAIN: usize = 65_487;
 
 /// The most datagrams in a train, on kernels before 6.9.

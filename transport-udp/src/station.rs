@@ -1,4 +1,4 @@
-//! Joins the socket to the channels of the peers that this process has dealt with.
+//! Connects the socket to the channels of the peers that this process has communicated with.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -37,7 +37,7 @@ fn room_for(len: usize) -> usize {
 struct Remote {
     peer: Peer,
     name: Name,
-    /// The secret of the end that spoke first, so the other can answer without reading a card.
+    /// The secret of the end that sent first, so that the other can answer without reading a card.
     key: u64,
     target: SockAddr,
     channel: Channel,
@@ -46,8 +46,9 @@ struct Remote {
     last_frame: Option<(u64, Instant)>,
     /// Its part of [`Station::footprint`].
     footprint: usize,
-    /// Why it was lost, if that was no fault at the time.
-    excuse: Option<String>,
+    /// Why the peer was lost, if that was not an error at the time. It becomes one at the next send
+    /// to it.
+    deferred_loss: Option<String>,
     /// Whether the caller waits for room.
     is_blocked: bool,
     /// Whether the caller waits for unsent bytes to go.
@@ -95,7 +96,7 @@ pub struct Station {
     window: usize,
     orders: Orders,
     remotes: Vec<Remote>,
-    /// The remotes that have been forgotten, whose places new ones take.
+    /// The indexes of forgotten remotes, for new ones to reuse.
     vacant: Vec<usize>,
     by_peer: FxHashMap<Peer, usize>,
     by_name: FxHashMap<Name, usize>,
@@ -105,7 +106,7 @@ pub struct Station {
     timed: Vec<usize>,
     /// The remotes with bytes that arrived while nobody was polling.
     unread: VecDeque<usize>,
-    /// No remote has an earlier one.
+    /// No remote has an earlier deadline than this.
     deadline: Option<Instant>,
     /// Counts the flushes, each of which ends a burst.
     burst: u64,
@@ -173,7 +174,7 @@ impl Station {
             deframer: Deframer::default(),
             last_frame: None,
             footprint: 0,
-            excuse: None,
+            deferred_loss: None,
             is_blocked: false,
             is_awaited: false,
             blocked_frame: 0,
@@ -205,11 +206,11 @@ impl Station {
         fits
     }
 
-    /// Takes a frame if there is room, or gives `None` for a peer that has not been met.
+    /// Takes a frame if there is room. Returns `None` if there is no channel to the peer yet.
     pub fn send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Option<Sent> {
         let index = *self.by_peer.get(&to)?;
-        if let Some(cause) = self.remotes[index].excuse.take() {
-            self.blame(index, cause);
+        if let Some(cause) = self.remotes[index].deferred_loss.take() {
+            self.report_loss(index, cause);
         }
         if self.loss.is_some() || !self.fits(index, body.len()) {
             return Some(Sent::Busy);
@@ -242,7 +243,8 @@ impl Station {
         Some(Sent::Took(len))
     }
 
-    /// Whether the channel to `to` must `wait`. If so, its next step is news.
+    /// Whether `wait` is true of the channel to `to`. If so, the channel's next progress wakes the
+    /// caller.
     fn awaits(&mut self, to: Peer, wait: impl Fn(&Remote) -> bool) -> bool {
         self.by_peer.get(&to).is_some_and(|&index| {
             let remote = &mut self.remotes[index];
@@ -500,22 +502,22 @@ impl Station {
         self.remotes[self.by_peer[&peer]].target = self.socket.target(address);
     }
 
-    /// Gives up on `peer`. That is no failure if it has left, or lacks only our farewell.
+    /// Gives up on `peer`. That is not an error if it has left, or lacks only our FIN.
     pub fn lose(&mut self, peer: Peer, cause: String) {
         let index = self.by_peer[&peer];
         let channel = &self.remotes[index].channel;
         if !(channel.is_over() || self.is_closing && channel.is_drained()) {
-            self.blame(index, cause);
+            self.report_loss(index, cause);
         }
         self.remotes[index].channel.abandon();
         self.transmit(index, Instant::now());
         self.outbox.send();
     }
 
-    fn blame(&mut self, index: usize, cause: String) {
+    fn report_loss(&mut self, index: usize, cause: String) {
         let remote = &mut self.remotes[index];
         if self.peers.has_parted(remote.peer) {
-            remote.excuse = Some(cause);
+            remote.deferred_loss = Some(cause);
         } else {
             self.loss.get_or_insert((remote.peer, cause));
         }
@@ -531,8 +533,8 @@ impl Station {
         remote.is_released && !remote.channel.is_readable()
     }
 
-    /// Notes that the liveness monitor stops watching `peer`. It must not, and this says so, if its order was
-    /// for an earlier process with that number.
+    /// Says whether the liveness monitor may stop watching `peer`, and notes it if so. It may not
+    /// if its order was for an earlier process with that number.
     pub fn release(&mut self, peer: Peer) -> bool {
         self.by_peer.get(&peer).is_none_or(|&index| {
             let remote = &mut self.remotes[index];

@@ -108,9 +108,9 @@ summable! {
         bytes_received: u64,
         /// Datagrams of data that were sent again.
         retransmissions: u64,
-        /// Empty datagrams that asked for an answer, after a time-out or to say farewell.
+        /// Empty datagrams that asked for an answer, after a time-out or to close a channel.
         probes_sent: u64,
-        /// Acknowledgements that had no data to ride on.
+        /// Acknowledgements that were sent without data.
         acknowledgements_sent: u64,
         /// Datagrams that came after a gap.
         out_of_order: u64,

@@ -8,21 +8,21 @@ use oxmpi_transport::Name;
 /// The unit of [`Header::window`].
 pub const WINDOW_UNIT: usize = 16 << 10;
 
-/// The most islands that one acknowledgement lists.
-pub const MAX_ISLANDS: usize = 64;
+/// The most ranges that one selective acknowledgement lists.
+pub const MAX_SACK_RANGES: usize = 64;
 
 /// The sender wants an acknowledgement at once.
 pub const URGENT: u8 = 1;
-/// The payload is a list of [`Island`]s, in place of data.
-pub const ISLANDS: u8 = 2;
-/// The sender has received islands beyond any that it lists.
+/// The payload is a list of [`SackRange`]s, in place of data.
+pub const SACK: u8 = 2;
+/// The sender has received more ranges than it lists.
 pub const UNLISTED: u8 = 4;
 /// The sender has closed, and all that it sent was acknowledged.
-pub const FAREWELL: u8 = 8;
-/// The sender has had our farewell.
-pub const DISMISSAL: u8 = 16;
+pub const FIN: u8 = 8;
+/// The sender has received our FIN.
+pub const FIN_ACK: u8 = 16;
 
-const KNOWN_FLAGS: u8 = URGENT | ISLANDS | UNLISTED | FAREWELL | DISMISSAL;
+const KNOWN_FLAGS: u8 = URGENT | SACK | UNLISTED | FIN | FIN_ACK;
 
 /// The start of every datagram.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -39,11 +39,11 @@ pub struct Header {
     pub rank: u32,
     /// Counts the datagrams that want an acknowledgement. Data sent again gets a new number.
     pub number: u32,
-    /// The highest number that has arrived.
+    /// The highest `number` that has arrived.
     pub seen: u32,
     /// Microseconds since that one arrived.
     pub delay: u16,
-    /// How much may follow `received`.
+    /// The receive window: how much may follow `received`, in units of [`WINDOW_UNIT`].
     pub window: u8,
     pub flags: u8,
 }
@@ -75,7 +75,7 @@ impl Header {
 }
 
 /// The start and end of bytes that arrived after a gap, counted from [`Header::received`].
-pub type Island = [u32; 2];
+pub type SackRange = [u32; 2];
 
 /// A datagram whose lengths have been checked, or several that have been joined.
 #[derive(Clone, Copy, Debug)]
@@ -84,33 +84,30 @@ pub struct Datagram<'a> {
     pub data: &'a [u8],
     /// How many datagrams it stands for.
     pub count: u64,
-    islands: &'a [u8],
+    sack_ranges: &'a [u8],
 }
 
 impl<'a> Datagram<'a> {
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let (header, payload) = bytes.split_at_checked(Header::LEN)?;
         let header: Header = bytemuck::pod_read_unaligned(header);
-        let (islands, data) = payload.split_at(if header.has(ISLANDS) {
-            payload.len()
-        } else {
-            0
-        });
+        let (sack_ranges, data) =
+            payload.split_at(if header.has(SACK) { payload.len() } else { 0 });
         // No stream gets this long, and so no sum of an offset and a length can overflow.
         let is_sound = (header.offset | header.received) < 1 << 63
             && header.flags & !KNOWN_FLAGS == 0
-            && islands.len().is_multiple_of(size_of::<Island>())
-            && islands.len() <= size_of::<[Island; MAX_ISLANDS]>();
+            && sack_ranges.len().is_multiple_of(size_of::<SackRange>())
+            && sack_ranges.len() <= size_of::<[SackRange; MAX_SACK_RANGES]>();
         is_sound.then_some(Self {
             header,
             data,
             count: 1,
-            islands,
+            sack_ranges,
         })
     }
 
-    /// Takes the first datagram off a train whose segments have this length. The data of those that
-    /// only continue it is moved up to its own, which is quicker than dealing with each.
+    /// Takes the first datagram off a train whose segments have this length. The data of the
+    /// datagrams that merely continue it is joined to its own, which is quicker than handling each.
     pub fn take(train: &mut &'a mut [u8], segment: usize) -> Option<Self> {
         let bytes = std::mem::take(train);
         let (mut taken, mut count) = (segment.min(bytes.len()), 1);
@@ -139,12 +136,14 @@ impl<'a> Datagram<'a> {
         Self::decode(&used[..joined]).map(|it| Self { count, ..it })
     }
 
-    pub fn islands(&self) -> impl Iterator<Item = Range<u64>> {
-        self.islands.chunks_exact(size_of::<Island>()).map(|bytes| {
-            let island: Island = bytemuck::pod_read_unaligned(bytes);
-            let [start, end] = island.map(|at| self.header.received + u64::from(at));
-            start..end
-        })
+    pub fn sack_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.sack_ranges
+            .chunks_exact(size_of::<SackRange>())
+            .map(|bytes| {
+                let island: SackRange = bytemuck::pod_read_unaligned(bytes);
+                let [start, end] = island.map(|at| self.header.received + u64::from(at));
+                start..end
+            })
     }
 }
 
@@ -197,9 +196,9 @@ mod tests {
                 *last = flags;
             }
             if let Some(datagram) = Datagram::decode(&bytes) {
-                let islands = datagram.islands().count();
-                prop_assert!(islands <= MAX_ISLANDS);
-                let len = Header::LEN + datagram.data.len() + islands * size_of::<Island>();
+                let sack_ranges = datagram.sack_ranges().count();
+                prop_assert!(sack_ranges <= MAX_SACK_RANGES);
+                let len = Header::LEN + datagram.data.len() + sack_ranges * size_of::<SackRange>();
                 prop_assert_eq!(len, bytes.len());
                 prop_assert_eq!(bytemuck::bytes_of(&datagram.header), &bytes[..Header::LEN]);
             }

@@ -1,19 +1,23 @@
-//! Long bodies that go from one program's memory to the other's, with no frames between.
+//! Zero-copy transfers: long bodies that go from one program's memory to the other's, without
+//! frames.
 
 use crate::Peer;
 
-/// What a receiver's link gives it for a body, and the sender's link needs.
+/// Identifies a receive to the link. The receiver gets it from its link, and the sender passes it
+/// to its own.
 pub type Cookie = u32;
 
-/// The caller's own name for a body, which [`Sink::moved`](crate::Sink::moved) gives back.
+/// The caller's own number for a body, which [`Sink::moved`](crate::Sink::moved) returns when the
+/// body has moved.
 pub type BodyId = u32;
 
-/// Moves long bodies without copying them. The receiver goes first, and sends its cookie in a
-/// frame. Bodies are in no order, among themselves or with frames. As with a frame, no further call
-/// of the sender's is needed, and a failure is reported by the next poll.
+/// Moves long bodies without copying them. The receiver calls `expect` first, and sends the cookie
+/// to the sender in a frame. Bodies are not ordered, among themselves or with frames. As with a
+/// frame, the sender need make no further call, and the next poll reports any failure.
 #[expect(unsafe_code, reason = "it only declares what callers promise")]
 pub trait Bulk {
-    /// Makes ready for `len` bytes, above 0, from `from`. `None` means that they must come in frames.
+    /// Prepares to receive `len` bytes, which must be above 0, from `from`. `None` means that they
+    /// must come in frames.
     ///
     /// # Safety
     /// The memory is the link's to write until the body id comes back or the link is dropped.

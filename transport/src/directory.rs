@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::{Fault, Peer};
 
-/// Names a process in the same way to every other, whichever job that belongs to.
+/// A process's identity, which is the same in every process of every job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Name {
     /// A random number that the ranks of one job share.
@@ -21,11 +21,12 @@ pub struct Address {
     pub transport: String,
     /// The network's label.
     pub label: String,
-    /// Only the transport knows what these mean.
+    /// The address, in a form that only the transport understands.
     pub bytes: Vec<u8>,
 }
 
-/// A process's business card. It may hold secrets, so it goes only to the job's own processes.
+/// A process's business card: its addresses. It may hold secrets, so it goes only to the job's own
+/// processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Card {
     /// The host's name, for messages.
@@ -35,7 +36,7 @@ pub struct Card {
 }
 
 impl Card {
-    /// The form in which a card travels.
+    /// Encodes the card, to be sent to other processes.
     pub fn encode(&self) -> Vec<u8> {
         let addresses: Vec<_> = (self.addresses.iter())
             .map(|address| (&address.transport, &address.label, &address.bytes))
@@ -56,7 +57,7 @@ impl Card {
         Ok(Self { host, addresses })
     }
 
-    /// For messages: what it offers.
+    /// Lists its transports, for an error message.
     pub(crate) fn transports(&self) -> String {
         let name = |it: &Address| {
             format!("{} {}", it.transport, it.label)
@@ -87,13 +88,15 @@ pub trait Directory: Send + Sync {
     /// Whether `peer` is known to be on this host.
     fn is_intra_node(&self, peer: Peer) -> bool;
 
-    /// Whether `peer` is of a job that this process has parted from, so that its loss is no fault.
+    /// Whether `peer` belongs to a job that this process has disconnected from, so that losing it
+    /// is not an error.
     fn has_parted(&self, _peer: Peer) -> bool {
         false
     }
 
-    /// Whether `peer` is known to be stopped, as in a debugger, so that its silence is no fault. It does not
-    /// block: the first requests start to find out, so ask a few times, well within `timeout`.
+    /// Whether `peer` is known to be stopped, as in a debugger, so that its silence is not an
+    /// error. It does not block: the first call only starts an inquiry, so call it a few times,
+    /// well within `timeout`.
     fn is_stopped(&self, _peer: Peer, _timeout: Duration) -> bool {
         false
     }
@@ -123,7 +126,7 @@ impl Peers {
         self.me
     }
 
-    /// What the network of `peer` that has this label gave as its address.
+    /// The address of the network of `peer` that has this label.
     pub fn address(&self, peer: Peer, label: &str) -> Result<Vec<u8>, Fault> {
         let card = self.directory.card(peer)?;
         match card.address(self.transport, label) {
@@ -157,11 +160,11 @@ impl Peers {
         self.directory.is_intra_node(peer)
     }
 
-    /// For messages: "rank 3 on host2".
+    /// Describes a peer for an error message, as "rank 3 on host2".
     pub fn describe(&self, peer: Peer) -> String {
         let name = self.name(peer);
-        let is_stranger = name.job != self.name(self.me).job;
-        let job = if is_stranger { " of another job" } else { "" };
+        let is_other_job = name.job != self.name(self.me).job;
+        let job = if is_other_job { " of another job" } else { "" };
         let host = (self.directory.card(peer)).map(|card| format!(" on {}", card.host));
         format!("rank {}{job}{}", name.rank, host.unwrap_or_default())
     }

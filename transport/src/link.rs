@@ -17,7 +17,7 @@ pub const UNCUT: usize = 1024;
 /// A link cuts a longer body only at a positive multiple of this, so it never splits a number.
 pub const CUT_UNIT: usize = 64;
 
-/// Writes all of a body.
+/// A function that writes a whole body into the link's memory.
 pub type Fill<'a> = &'a dyn Fn(&mut [u8]);
 
 /// The outcome of [`Link::try_send`].
@@ -50,13 +50,13 @@ pub trait Sink {
     /// last is a multiple of [`CUT_UNIT`], perhaps none, unless the link has used [`Self::room`].
     fn extend(&mut self, from: Peer, part: &[u8]) -> Flow;
 
-    /// Memory into which the link may itself put the next bytes of that body, in place of
-    /// [`Self::extend`]. It may be shorter or longer than what is missing.
+    /// Memory into which the link may write the next bytes of that body directly, instead of
+    /// calling [`Self::extend`]. It may be shorter or longer than the missing part.
     fn room(&mut self, _from: Peer) -> &mut [u8] {
         &mut []
     }
 
-    /// Says that the first `len` bytes of the room were filled.
+    /// Says that the link wrote the first `len` bytes of [`Self::room`].
     fn filled(&mut self, _from: Peer, _len: usize) -> Flow {
         Flow::Continue
     }
@@ -93,25 +93,27 @@ pub trait Link<S: Sink>: Send {
     /// Sends one frame with all of `head` and a prefix of `body`.
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
 
-    /// Sends one frame whose body `fill` writes straight into the link's memory, if that is possible
-    /// now and quicker than a copy. The body is delivered whole. If it says no, `fill` has not run.
+    /// Sends one frame whose body `fill` writes straight into the link's memory, if that is
+    /// possible now and quicker than a copy. The body is delivered whole. If this returns false,
+    /// `fill` has not run.
     #[inline(always)]
     fn try_fill(&mut self, _to: Peer, _head: &[u8], _len: usize, _fill: Fill<'_>) -> bool {
         false
     }
 
-    /// The longest body that it neither cuts on the way to `to`, nor delivers in parts.
+    /// The longest body that the link sends to `to` in one frame, and delivers in one part.
     #[inline(always)]
     fn uncut(&self, _to: Peer) -> usize {
         UNCUT
     }
 
-    /// Whether a body of `len` bytes is worth preparing. After `false`, the link behaves as it does
-    /// after [`Sent::Busy`]; after `true`, it may still be busy.
+    /// Whether a send of `len` bytes is likely to succeed, so that its body is worth preparing.
+    /// After `false`, the link behaves as it does after [`Sent::Busy`]; after `true`, it may still
+    /// be busy.
     fn has_room(&mut self, to: Peer, len: usize) -> bool;
 
-    /// Whether it is keeping bytes for `to` that cannot leave this process until `to` has polled. A
-    /// send with a body of over [`UNCUT`] bytes is not complete while this is so.
+    /// Whether the link holds bytes for `to` that cannot leave this process until `to` has polled.
+    /// Until they leave, a send with a body of over [`UNCUT`] bytes is not complete.
     #[inline(always)]
     fn is_blocked(&mut self, _to: Peer) -> bool {
         false

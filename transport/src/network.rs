@@ -25,11 +25,11 @@ pub struct Setup {
     pub threads: Threads,
     /// Whether the user asked for this transport by name.
     pub is_named: bool,
-    /// Whether every peer that there will ever be is on this host.
+    /// Whether all peers, including any that join later, are on this host.
     pub is_confined: bool,
     /// The only interface to use, if the user named one.
     pub interface: Option<String>,
-    /// How long after its cause a dead peer or a cut link must have been reported.
+    /// The longest that the transport may take to report a dead peer or a cut link.
     pub timeout: Duration,
 }
 
@@ -41,12 +41,12 @@ pub trait Component: Send + Sync {
     /// Of the components that both ends have, the one with the highest number carries their frames.
     fn priority(&self) -> u32;
 
-    /// Opens a network for each interface that is to be used, best first. An error declines, and
-    /// says why; the component then holds nothing, and has unloaded any library.
+    /// Opens a network for each interface that is to be used, best first. A component declines by
+    /// returning an error that says why. It must then hold nothing, and have unloaded any library.
     fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault>;
 
-    /// Whether its networks can still be closed after the process's exit handlers have run. Those
-    /// of a library that has ended by then cannot.
+    /// Whether its networks can still be closed after the process's exit handlers have run. They
+    /// cannot if a vendor's library shuts itself down in such a handler.
     fn outlives_exit_handlers(&self) -> bool {
         true
     }
@@ -67,9 +67,11 @@ pub enum Wake {
 }
 
 /// A [`Link`](crate::Link) to other processes, chosen at run time. It is never asked to reach its
-/// own process. Only [`Self::start`] and [`Self::close`] block, and a first send to read a card.
+/// own process. Only [`Self::start`] and [`Self::close`] block, and the first send to a peer, which
+/// reads its card.
 pub trait Network: Send {
-    /// Tells it from the other networks of its component. Both ends must have the same label.
+    /// Distinguishes it from the other networks of its component. Both ends must have the same
+    /// label.
     fn label(&self) -> &str {
         ""
     }
@@ -97,9 +99,9 @@ pub trait Network: Send {
     /// Sends at once any frames that it has held back in order to batch them. A poll does so too.
     fn flush(&mut self) {}
 
-    /// Whether the frames for `to` have left, so that they arrive even if this process stops now.
-    /// A last frame of over [`UNCUT`](crate::UNCUT) bytes does not count if the network has been
-    /// blocked ever since it took it: its send is not complete, so nobody relies on it yet.
+    /// Whether the frames for `to` have left this process, so that they arrive even if it stops
+    /// now. A last frame of over [`UNCUT`](crate::UNCUT) bytes is ignored if the network has been
+    /// blocked ever since it took that frame: its send is not complete, so nobody relies on it yet.
     fn is_flushed(&mut self, _to: Peer) -> bool {
         true
     }
@@ -112,19 +114,20 @@ pub trait Network: Send {
         None
     }
 
-    /// Whether the link to `peer` never began, or has ended and has nothing left to deliver. It may
-    /// start the tidying that lets a later call say so. It is asked only about a process of another
-    /// job to which nothing more will be sent.
+    /// Whether the link to `peer` was never used, or has closed and has nothing left to deliver.
+    /// The call may start a clean-up, after which a later call returns true. It is made only for a
+    /// process of another job to which nothing more will be sent.
     fn can_forget(&mut self, _peer: Peer) -> bool {
         false
     }
 
-    /// Drops all that it has for `peer`, right after [`Self::can_forget`] has allowed that. The
-    /// directory has given the number to another process by now.
+    /// Drops all state for `peer`, right after [`Self::can_forget`] has returned true. By now the
+    /// directory has given that number to another process.
     fn forget(&mut self, _peer: Peer) {}
 
-    /// Says what will announce a frame, a body that has moved, a fault, room after [`Sent::Busy`],
-    /// or a change in [`Self::is_blocked`] or [`Self::is_flushed`] that the caller is waiting for.
+    /// Prepares for a sleep, and says what must end it. That must cover a frame, a body that has
+    /// moved, a fault, room after [`Sent::Busy`], and a change in [`Self::is_blocked`] or
+    /// [`Self::is_flushed`] that the caller is waiting for.
     fn arm(&mut self) -> Result<Wake, Fault>;
 
     /// Returns once the frames sent can no longer be lost, and tells the peers that this end has

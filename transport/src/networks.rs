@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::selection::{EXCLUDE, INCLUDE};
 use crate::{BodyId, Bulk, Cookie, Directory, Fault, Opened, Peer, Peers, Sent, Sink, Wake};
 
-/// Looking at a network takes a system call, which would slow a wait for a rank of this host. So
-/// after this many fruitless looks, only one poll in [`POLLS_PER_LOOK`] makes one.
+/// Polling a network takes a system call, which would slow a wait for a rank of this host. So after
+/// this many polls that found nothing, only one in [`POLLS_PER_LOOK`] reaches the networks.
 const QUIET_AFTER: u32 = 64;
 const POLLS_PER_LOOK: u32 = 32;
 
@@ -24,7 +24,8 @@ struct Lane {
     bytes_sent: u64,
     /// Whether it has taken a frame since it was last polled or flushed.
     may_hold: bool,
-    /// Whether it has carried anything. A spare one is seldom polled, so as not to slow the best.
+    /// Whether it has carried anything. An unused lane is seldom polled, so that it does not slow
+    /// the others.
     is_used: bool,
 }
 
@@ -38,7 +39,7 @@ impl Bulk for Lane {
         len: usize,
         body_id: BodyId,
     ) -> Option<Cookie> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees the same.
         unsafe { (self.opened.network.bulk()?).expect(from, into, len, body_id) }
     }
 
@@ -52,7 +53,7 @@ impl Bulk for Lane {
     ) {
         self.bytes_sent += len as u64;
         if let Some(bulk) = self.opened.network.bulk() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees the same.
             unsafe { bulk.supply(to, cookie, body, len, body_id) }
         }
     }
@@ -78,9 +79,9 @@ pub struct Networks {
     me: Peer,
     observer: Box<dyn Observer>,
     fault: Option<Fault>,
-    fruitless: u32,
+    empty_polls: u32,
     polls_to_skip: u32,
-    /// Looks since the last that took in the unused lanes.
+    /// How many polls have skipped the unused lanes since the last that included them.
     narrow_looks: u32,
 }
 
@@ -110,7 +111,7 @@ impl Networks {
             me,
             observer,
             fault: None,
-            fruitless: 0,
+            empty_polls: 0,
             polls_to_skip: 0,
             narrow_looks: 0,
         })
@@ -118,7 +119,7 @@ impl Networks {
 
     #[inline]
     fn lane(&mut self, to: Peer) -> Option<&mut Lane> {
-        (self.fruitless, self.polls_to_skip) = (0, 0);
+        (self.empty_polls, self.polls_to_skip) = (0, 0);
         let known = self.routes.get(to).and_then(|route| route.lane);
         let route = known.or_else(|| self.choose(to).map_err(|it| self.fault = Some(it)).ok())?;
         Some(&mut self.lanes[usize::from(route)])
@@ -138,7 +139,8 @@ impl Networks {
     fn best_lane(&self, to: Peer) -> Result<usize, Fault> {
         let (mine, theirs) = (self.directory.card(self.me)?, self.directory.card(to)?);
         let peers = Peers::new(self.directory.clone(), "", self.me);
-        // Each end may rank its interfaces differently, so the lower name's order stands for both.
+        // The two ends may rank their interfaces differently, so both use the order of the one with
+        // the lower name.
         let [leader, follower] = if peers.name(self.me) < peers.name(to) {
             [&mine, &theirs]
         } else {
@@ -171,7 +173,8 @@ impl Networks {
     }
 
     pub(crate) fn forget(&mut self, peer: Peer) {
-        // The card that named the peer's lane has gone. The other lanes have nothing for it.
+        // The peer's card has gone, so its lane is unknown. Tell them all: the others have nothing
+        // to drop.
         for lane in &mut self.lanes {
             lane.opened.network.forget(peer);
         }
@@ -216,7 +219,8 @@ impl Networks {
         lane.opened.network.bulk().is_some().then_some(lane)
     }
 
-    /// `may_skip` says that the caller has another link to watch.
+    /// With `may_skip`, the caller also polls another link, so quiet networks may be polled less
+    /// often.
     #[inline(never)]
     pub(crate) fn poll(&mut self, sink: &mut dyn Sink, may_skip: bool) -> Result<bool, Fault> {
         if self.polls_to_skip > 0 {
@@ -236,10 +240,10 @@ impl Networks {
             }
         }
         if any {
-            self.fruitless = 0;
+            self.empty_polls = 0;
             self.observer.moved();
-        } else if self.fruitless < QUIET_AFTER {
-            self.fruitless += 1;
+        } else if self.empty_polls < QUIET_AFTER {
+            self.empty_polls += 1;
         } else if may_skip {
             self.polls_to_skip = POLLS_PER_LOOK - 1;
         }
@@ -269,15 +273,15 @@ impl Networks {
             .is_some_and(|route| route.is_unflushed)
     }
 
-    /// Flushes, and says whether the frames for the `chosen` peers have left this process, in the
-    /// sense of [`Network::is_flushed`](crate::Network::is_flushed). It is also told whether the
-    /// peer is [blocked](crate::Network::is_blocked).
+    /// Flushes, and says whether the frames for the `chosen` peers have left this process, as
+    /// [`Network::is_flushed`](crate::Network::is_flushed) defines that. `chosen` is given the
+    /// peer, and whether it is [blocked](crate::Network::is_blocked).
     pub fn try_flush(&mut self, chosen: impl Fn(Peer, bool) -> bool) -> bool {
         self.flush();
         let mut is_done = true;
         self.unflushed.retain(|&(peer, lane)| {
             let network = &mut self.lanes[usize::from(lane)].opened.network;
-            // A blocked frame may count only once it is no longer blocked, so its peer stays listed.
+            // `is_flushed` ignores a frame while it is blocked, so its peer must stay listed.
             let (is_blocked, is_flushed) = (network.is_blocked(peer), network.is_flushed(peer));
             is_done &= is_flushed || !chosen(peer, is_blocked);
             self.routes[peer].is_unflushed = is_blocked || !is_flushed;
@@ -299,7 +303,7 @@ impl Networks {
         (self.lanes.iter()).map(|lane| (lane.opened.transport, lane.bytes_sent))
     }
 
-    /// Takes out the networks of other transports than these, and never calls them again.
+    /// Leaks the networks of all other transports than these, and never calls them again.
     pub fn abandon_all_but(&mut self, transports: &[&str]) {
         let is_other = |lane: &mut Lane| !transports.contains(&lane.opened.transport);
         self.lanes

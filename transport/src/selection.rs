@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{Address, Component, Fault, Network, Setup};
 
-/// The user's two lists, and the names that they were read against.
+/// The user's lists of transports to include and to exclude.
 #[derive(Clone, Debug)]
 pub struct Selection {
     include: Vec<String>,
@@ -15,7 +15,7 @@ pub struct Selection {
 pub struct Opened {
     /// The component's name.
     pub transport: &'static str,
-    /// It has not been started.
+    /// The network, which has not been started.
     pub network: Box<dyn Network>,
 }
 
@@ -59,7 +59,7 @@ impl Selection {
         self.include.iter().any(|name| name == transport)
     }
 
-    /// Why `transport` may not be used, if it may not.
+    /// The reason why `transport` is ruled out, if it is.
     pub fn objection(&self, transport: &str) -> Option<String> {
         if self.include.is_empty() {
             let is_excluded = self.exclude.iter().any(|name| name == transport);

@@ -3,16 +3,17 @@
 use crate::tally::{Counted, Tally};
 use crate::{Bulk, Fault, Fill, Flow, Link, Networks, Peer, Sent, Sink, UNCUT};
 
-/// The place of a peer that the intra-node link does not reach.
+/// Marks a peer that the intra-node link does not reach.
 const INTER_NODE: u32 = u32::MAX;
 
-/// Sends by the intra-node link `L` where that reaches, and else by the networks. `L` is a type parameter
-/// so that its path is inlined. It numbers its ranks from 0: those numbers are *places*.
+/// Sends by the intra-node link `L` to the peers that it reaches, and by the networks to the
+/// others. `L` is a type parameter so that its path is inlined. It numbers its own ranks from 0,
+/// and those numbers are called *places*.
 pub struct Switch<L> {
     intra_node: L,
-    /// By peer, up to the last intra-node one.
+    /// Each peer's place, up to the last intra-node peer.
     places: Box<[u32]>,
-    /// By place.
+    /// The peer at each place.
     members: Box<[Peer]>,
     intra_node_bytes: u64,
     networks: Option<Box<Networks>>,
@@ -39,7 +40,8 @@ impl<L> Switch<L> {
         }
     }
 
-    /// Puts in the networks, or takes them out. Sending to an inter-node peer with none is a panic.
+    /// Replaces the networks, and returns the old ones. Without networks, a send to an inter-node
+    /// peer panics.
     pub fn replace_networks(&mut self, networks: Option<Networks>) -> Option<Networks> {
         std::mem::replace(&mut self.networks, networks.map(Box::new)).map(|old| *old)
     }

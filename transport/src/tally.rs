@@ -1,8 +1,9 @@
-//! Counts what crosses the networks, which tells whether anything is still on its way.
+//! Counts what crosses the networks, which tells the deadlock detector whether anything is in
+//! flight.
 
 use crate::{BodyId, Flow, Peer, Sink};
 
-/// The frames and their bodies' bytes, added together, for each peer.
+/// For each peer, the number of frames plus the number of bytes in their bodies.
 #[derive(Default)]
 pub struct Tally(Vec<u64>);
 

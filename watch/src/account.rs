@@ -1,10 +1,10 @@
-//! What a rank that is asleep in MPI tells of itself.
+//! What a rank that is asleep in MPI reports to the deadlock detector.
 
 use serde::{Deserialize, Serialize};
 
 use crate::stack::Frame;
 
-/// Names a process in the same way to every other.
+/// A process's identity, which is the same in every process of every job.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -15,28 +15,29 @@ pub struct Name {
     pub rank: u32,
 }
 
-/// An answer to a question.
+/// A rank's answer to the deadlock detector's question.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
-    /// All that the verdict rests on.
+    /// The snapshot from which a deadlock is decided.
     pub standing: Standing,
-    /// What the report says. It is empty unless the question asked for it.
+    /// The details for the report. It is empty unless the question asked for it.
     pub description: WaitDescription,
 }
 
-/// Two of these from one rank are equal only if it has done nothing in between.
+/// A snapshot of a waiting rank. Two from one rank are equal only if it has done nothing in
+/// between.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
     /// Who this is.
     pub name: Name,
-    /// Numbers that change whenever one of its threads does anything.
+    /// Counters that change whenever one of its threads does anything.
     pub marks: Vec<u64>,
-    /// What has crossed a network, for each peer that anything has and for each known process of
+    /// Its network traffic with each peer that it has had any with, and with each known process of
     /// another job. `None` if it has no network.
     pub flows: Option<Vec<Flow>>,
     /// The other jobs of which it knows a process.
     pub other_jobs: Vec<u64>,
-    /// Why it might go on by itself.
+    /// Why it might still wake up without a message.
     pub doubts: Vec<Doubt>,
 }
 
@@ -51,7 +52,7 @@ pub struct Flow {
     pub received: u64,
 }
 
-/// A reason why a job in which nothing moves may yet go on.
+/// A reason why a job in which every rank waits may not be deadlocked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Doubt {
     /// A thread that is not waiting in MPI may call it.
@@ -60,7 +61,7 @@ pub enum Doubt {
     Generalized,
     /// A port is open, or a call waits on a socket.
     Port,
-    /// It knows a job that is out of the watcher's sight.
+    /// It knows a job that the deadlock detector cannot see.
     OtherJob,
     /// A debugger is attached.
     Debugger,
@@ -70,7 +71,7 @@ pub enum Doubt {
     Departed,
     /// What it has sent is not known.
     Unaccounted,
-    /// It has handlers that may set it going. Bit 0 stands for signal 1.
+    /// It has signal handlers that may wake it. Bit 0 stands for signal 1.
     Signals(u64),
 }
 
@@ -92,7 +93,7 @@ pub struct WaitDescription {
 pub struct Waiter {
     /// The call, such as `MPI_Recv`.
     pub call: String,
-    /// Whether `call` may be another thread's, or a callback's.
+    /// Whether `call` may really be that of another thread, or of a callback.
     pub is_call_unsure: bool,
     /// Its return addresses, innermost first. The watcher of its host turns them into `place`.
     pub stack: Vec<Frame>,
@@ -105,7 +106,7 @@ pub struct Waiter {
 /// One thing that a thread waits for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Need {
-    /// What kind of thing.
+    /// What kind of event it waits for.
     pub what: What,
     /// From whom and where.
     pub address: Address,
@@ -134,7 +135,7 @@ pub struct Peer {
 /// A communicator, or the window or file that owns one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
-    /// Its context and its first member, which together tell it from all others.
+    /// Its context and its first member, which together are unique.
     pub id: (u64, Name),
     /// "communicator", "window" or "file".
     pub kind: String,
@@ -172,7 +173,7 @@ pub enum Cause {
     Synchronous,
     /// It is too long to be buffered.
     Long,
-    /// The receiver holds all that it will of this sender's messages.
+    /// The receiver has no room to buffer more of this sender's messages.
     NoCredit,
     /// The link has no room.
     Full,

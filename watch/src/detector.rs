@@ -1,4 +1,5 @@
-//! The watcher of a whole job. It chooses when to ask, and what to do about the answers.
+//! The deadlock detector of a whole job. It decides when to question the ranks, and what to do
+//! about their answers.
 
 use std::time::{Duration, Instant};
 
@@ -10,18 +11,18 @@ use crate::post::News;
 use crate::report;
 use crate::sighting::{Sighting, State};
 
-/// The time between questions that lead nowhere.
+/// The pause after a question that found no deadlock.
 const PAUSE: Duration = Duration::from_secs(1);
-/// The same, where another is unlikely to bring anything new.
+/// The pause when another question is unlikely to find anything new.
 const LONG_PAUSE: Duration = Duration::from_secs(4);
 
-/// How long a status waits for hosts that do not answer.
+/// How long a status report waits for hosts that do not answer.
 const STATUS_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What the owner of a [`DeadlockDetector`] must do.
 #[derive(Debug, PartialEq)]
 pub enum Order {
-    /// Give this to every [`Post`](crate::Post).
+    /// Pass this question to every [`Post`](crate::Post).
     Ask(Question),
     /// Show this to those who wanted a status. It is `None` if no rank has started MPI.
     Status(Option<String>),
@@ -43,7 +44,7 @@ struct Round {
 /// Watches a job.
 pub struct DeadlockDetector {
     policy: Deadlock,
-    /// How long a job that may yet go on stands still before it is reported.
+    /// How long a job must be stalled before it is reported, when a deadlock is not certain.
     patience: Duration,
     judge: Judge,
     ranks: usize,
@@ -51,7 +52,7 @@ pub struct DeadlockDetector {
     round: Option<Round>,
     questions: u64,
     wants_status: bool,
-    /// When the next question may be asked, and how deep it will be.
+    /// When the next question may be asked, and how much it will ask for.
     next: (Instant, Depth),
     still_since: Option<Instant>,
     has_told_of_doubts: bool,
@@ -80,17 +81,18 @@ impl DeadlockDetector {
         }
     }
 
-    /// Counts more ranks. Each must have been added to a post before that gets another question.
+    /// Adds ranks to the job. Each must be added to its host's [`Post`](crate::Post) before that
+    /// gets another question.
     pub fn expect(&mut self, ranks: usize) {
         self.ranks += ranks;
     }
 
-    /// Has an [`Order::Status`] follow soon.
+    /// Requests a status report, which soon comes as an [`Order::Status`].
     pub fn want_status(&mut self) {
         self.wants_status = (self.round.as_ref()).is_none_or(|it| it.status_due.is_none());
     }
 
-    /// Takes what a post has said.
+    /// Takes a message from a host's [`Post`](crate::Post).
     pub fn hear(&mut self, news: News) {
         match (news, &mut self.round) {
             (News::Drowsy(change), _) => self.drowsy += change,
@@ -185,7 +187,7 @@ impl DeadlockDetector {
             self.has_told_of_doubts = true;
             return Some(Order::Tell(report::stall(survey, &doubts, self.patience)));
         }
-        // There is nothing more to find out.
+        // A deadlock is reported once, so detection stops here.
         Some(match std::mem::replace(&mut self.policy, Deadlock::Off) {
             Deadlock::End => Order::End(report::deadlock(survey, true)),
             _ => Order::Tell(report::deadlock(survey, false)),

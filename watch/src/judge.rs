@@ -1,18 +1,20 @@
-//! Decides whether a job can go on.
+//! Decides whether a job is deadlocked.
 //!
 //! A thread answers a question only after it has read it, then looked for work, and found none. The
 //! next question is asked only once every answer to this one is in, at a time T. Suppose that every
 //! rank gives the same [`Standing`] to both, that there is no [`Doubt`], and that the job goes on.
 //! Take the first thing that any thread does after T.
 //!
-//! - It does not come before that rank's second answer, since it would have changed the marks.
+//! - It does not come before that rank's second answer, since it would have changed the counters in
+//!   that answer.
 //! - It is not the work of a thread outside MPI, since those are idle, or may not call MPI.
-//! - It is not the work of a signal handler, since one that could do any would have been a doubt.
-//! - So a waiting thread, or a progress thread of the library, found work after a fruitless look that began
-//!   after T. Being the first, it did not find a write to shared memory that the look had missed.
+//! - It is not the work of a signal handler, since a handler that could do any is a [`Doubt`].
+//! - So a waiting thread, or a progress thread of the library, found work after a poll that began
+//!   after T and found none. As this is the first event after T, the work is not a write to shared
+//!   memory, which that poll would have seen.
 //! - So a frame came from a network. But every frame that was sent had been received.
 //!
-//! There is no such first thing, then. No step of this depends on how long anything takes.
+//! So nothing happens after T. No step of this argument depends on how long anything takes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -59,7 +61,8 @@ impl Judge {
     }
 }
 
-/// A rank that starts a job of its own by another launcher hands its page on to a stranger.
+/// Whether each world's ranks report one job. A rank that starts a job through another launcher
+/// passes its page on to a process of that job.
 fn is_one_job_a_world(survey: &[Sighting]) -> bool {
     let mut jobs = HashMap::new();
     survey.iter().all(|Sighting { rank, state, .. }| {

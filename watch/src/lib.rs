@@ -25,7 +25,8 @@ pub use post::{News, Post};
 pub use sighting::{LastCall, Rank, Sighting, State};
 pub use trace::Trace;
 
-/// The longest that a waiting thread sleeps before it looks for work, and for a question, again.
+/// The longest that a waiting thread sleeps before it looks again for work, and for a question from
+/// the deadlock detector.
 pub const NAP: Duration = Duration::from_millis(200);
 
 /// The exit status of a job that is ended for a deadlock.

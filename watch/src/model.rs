@@ -18,7 +18,7 @@ enum Step {
     Compute,
 }
 
-/// How far a waiting rank is through one nap.
+/// Where a waiting rank is in its cycle of sleeping, reading the question and polling.
 #[derive(Clone, Copy)]
 enum Nap {
     Asleep,
@@ -200,7 +200,7 @@ fn run(seed: u64) -> bool {
         if chance.u32(..16) < speeds[rank] {
             job.step(rank, asked, chance.u32(..slowness) == 0);
         }
-        // A page is read once it has an answer, or at any time when patience runs out.
+        // A page is read once it has an answer, or at a random time, which stands for a time-out.
         if let Some(question) = asked
             && let Some(at) = unread.iter().position(|&it| it == rank)
             && let sighting = job.sighting(rank, question)

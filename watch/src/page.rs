@@ -1,4 +1,5 @@
-//! The shared memory through which one rank and its watcher speak. Zeroed memory is an unused page.
+//! The page of shared memory through which a rank and its host's watcher communicate. Zeroed memory
+//! is an unused page.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -30,24 +31,24 @@ const PAGE_BYTES: usize = 256 << 10;
 const PATH_WORDS: usize = 256;
 const ACCOUNT_WORDS: usize = PAGE_BYTES / 8 - PATH_WORDS - 32;
 
-/// The number under which a rank that has left keeps its last account.
-const FAREWELL: u64 = u64::MAX;
+/// The question number under which a rank that has left MPI stores its final answer.
+const FINAL_ANSWER: u64 = u64::MAX;
 
 /// How much a question asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Depth {
-    /// Only what the verdict rests on.
+    /// Only the snapshot from which a deadlock is decided.
     Standing,
     /// The wait description too.
     WaitDescription,
-    /// The same, and the job is about to end.
+    /// As [`Self::WaitDescription`], and the job is about to be ended.
     Last,
 }
 
 /// What a watcher asks of its ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
-    /// It rises from 1.
+    /// Questions are numbered from 1.
     pub(crate) number: u64,
     /// How much to tell.
     pub depth: Depth,
@@ -68,7 +69,7 @@ struct Text<const WORDS: usize> {
 }
 
 impl<const WORDS: usize> Text<WORDS> {
-    /// Says whether it fitted.
+    /// Stores the bytes, and says whether they fitted.
     fn write(&self, bytes: &[u8]) -> bool {
         let bytes = Some(bytes).filter(|bytes| bytes.len() <= 8 * WORDS);
         for (word, chunk) in self.words.iter().zip(bytes.unwrap_or(&[]).chunks(8)) {
@@ -91,13 +92,14 @@ impl<const WORDS: usize> Text<WORDS> {
 #[repr(C)]
 pub struct Cells {
     trace: AtomicU64,
-    /// Every call writes the trace, so the watcher's reads stay out of its cache line.
+    /// Padding. Every MPI call writes `trace`, so the fields that the watcher reads are kept out of
+    /// its cache line.
     _apart: [AtomicU64; 15],
     phase: AtomicU64,
     pid: AtomicU64,
     job: AtomicU64,
     naps: AtomicU64,
-    /// How many threads are asleep until a question, or their work, comes.
+    /// How many threads are asleep with no timer, until a question or their work wakes them.
     dormant: AtomicU64,
     wake_request: Doorbell,
     question: AtomicU64,
@@ -178,7 +180,7 @@ impl Page {
     }
 }
 
-/// The pages of the ranks that a launcher is about to start on one host.
+/// One shared mapping with the pages of the ranks that a launcher is about to start on one host.
 pub struct Book {
     /// Each rank must inherit it.
     pub memory: File,
@@ -229,18 +231,19 @@ impl Cells {
         &self.trace
     }
 
-    /// Tells the number of the rank's job.
+    /// Records the number of the rank's job.
     pub fn join(&self, job: u64) {
         self.job.store(job, Relaxed);
     }
 
-    /// Shows that the rank has been asleep for a while, so that a question may get an answer.
+    /// Counts one timed sleep, which shows the watcher that the rank is waiting and can answer a
+    /// question.
     pub fn nap(&self) {
         self.naps.fetch_add(1, Relaxed);
     }
 
-    /// Runs `sleep`, which may last until the bell that it is given rings for the next question.
-    /// It is given none while a question is open.
+    /// Runs `sleep`, which may block with no timer on the doorbell that it is given: the next
+    /// question rings that. It is given no doorbell while a question is unanswered.
     pub fn lie_dormant<R>(&self, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
         let wake_request = self.wake_request.arm_rare();
         self.dormant.fetch_add(1, Relaxed);
@@ -258,20 +261,21 @@ impl Cells {
         (number != 0 && number != self.answered.load(Relaxed)).then_some(Question { number, depth })
     }
 
-    /// Answers. One thread at a time may.
+    /// Stores the answer to a question. Only one thread at a time may call this.
     pub fn answer(&self, question: Question, account: Account) {
         self.write(question.number, account);
     }
 
     /// Says that the rank will send nothing more.
     pub fn leave(&self, mut standing: Standing) {
-        // The launcher keeps this for good, and needs only what others may yet receive.
+        // The launcher keeps this until the job ends, so drop all but what other ranks may still
+        // receive.
         if let Some(flows) = &mut standing.flows {
             flows.retain(|flow| flow.sent > 0);
         }
         let description = WaitDescription::default();
         self.write(
-            FAREWELL,
+            FINAL_ANSWER,
             Account {
                 standing,
                 description,
@@ -343,8 +347,8 @@ impl Cells {
         self.read(question.number)
     }
 
-    pub(crate) fn farewell(&self) -> Option<Standing> {
-        let account = (self.phase() == Phase::Left).then(|| self.read(FAREWELL))??;
+    pub(crate) fn final_answer(&self) -> Option<Standing> {
+        let account = (self.phase() == Phase::Left).then(|| self.read(FINAL_ANSWER))??;
         Some(account.standing)
     }
 
@@ -419,6 +423,6 @@ mod tests {
         page.trace().store(Trace::new("MPI_Recv", true).0, Relaxed);
         assert_eq!(page.last_call().unwrap().to_string(), "in MPI_Recv");
         page.leave(Standing::default());
-        assert!(page.farewell().is_some() && page.claim() && page.farewell().is_none());
+        assert!(page.final_answer().is_some() && page.claim() && page.final_answer().is_none());
     }
 }

@@ -16,7 +16,7 @@ const OPENMP: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 const BLAS: [&str; 3] = ["libopenblas", "libscipy_openblas", "libtbb"];
 
 /// In glibc's record of a thread, the start routine is within this many bytes after the list of
-/// robust mutexes, and no other field there points to another library's code.
+/// robust mutexes. No other field there points to another library's code.
 const SEARCHED_BYTES: usize = 1280;
 
 /// The pool that a worker belongs to.

@@ -9,20 +9,20 @@ use crate::page::{Depth, Page, Phase, Question};
 use crate::sighting::{LastCall, Rank, Sighting, State};
 use crate::{NAP, symbols, threads};
 
-/// How often the pages are looked at, and how often while a question is open.
+/// How often the pages are read: normally, and while a question is unanswered.
 const ROUND: Duration = Duration::from_millis(500);
 const QUICK_ROUND: Duration = Duration::from_millis(25);
 
-/// A rank that has shown no nap for this long is awake. A question stays open this long after its
-/// latest answer.
+/// A rank that has counted no timed sleep for this long is taken to be awake. A question also stays
+/// open this long after its latest answer.
 const PATIENCE: Duration = NAP.saturating_mul(5);
 
-/// What a [`Post`] tells the [`DeadlockDetector`](crate::Deadlock detector).
+/// What a [`Post`] tells the [`DeadlockDetector`](crate::DeadlockDetector).
 #[derive(Debug, Serialize, Deserialize)]
 pub enum News {
-    /// This many more ranks, or fewer, are on hosts where none is awake.
+    /// The change in the number of ranks that are on hosts where no rank is awake.
     Drowsy(isize),
-    /// What every rank of one host did about a question.
+    /// The state of every rank of one host, in answer to a question.
     Seen(Question, Vec<Sighting>),
 }
 
@@ -45,7 +45,7 @@ impl Watched {
         let Some(page) = self.page.as_ref().filter(|it| it.phase() != Phase::Unused) else {
             return State::Unseen;
         };
-        let told = page.farewell().map(State::Left);
+        let told = page.final_answer().map(State::Left);
         (told.or_else(|| page.account(question).map(State::Asleep))).unwrap_or_else(|| {
             let is_wanted = question.depth > Depth::Standing;
             State::Awake {
@@ -94,14 +94,14 @@ impl Post {
     /// Notes that a rank's process has ended.
     pub fn remove(&mut self, rank: Rank) {
         let page = self.running.remove(&rank).and_then(|it| it.page);
-        let farewell = page.as_ref().and_then(|page| page.farewell());
+        let final_answer = page.as_ref().and_then(|page| page.final_answer());
         let died = || State::Died(page.map_or(0, |page| page.job()));
         self.ended
-            .insert(rank, farewell.map_or_else(died, State::Exited));
+            .insert(rank, final_answer.map_or_else(died, State::Exited));
         self.next_round.get_or_insert(Instant::now() + ROUND);
     }
 
-    /// Puts a question, in place of any that is open.
+    /// Asks the ranks a question, which replaces any that is still open.
     pub fn ask(&mut self, question: Question, now: Instant) {
         self.pages().for_each(|page| page.ask(Some(question)));
         self.open = Some(Open {

@@ -15,7 +15,7 @@ pub struct Rank {
     pub rank: usize,
 }
 
-/// One rank at one question.
+/// The state of one rank when one question was asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sighting {
     /// Which rank.
@@ -66,7 +66,7 @@ impl fmt::Display for LastCall {
 }
 
 impl State {
-    /// What the verdict rests on, if the rank has told it.
+    /// The rank's snapshot, if it has given one.
     pub(crate) fn standing(&self) -> Option<&Standing> {
         match self {
             Self::Asleep(account) => Some(&account.standing),

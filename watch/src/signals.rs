@@ -4,7 +4,8 @@ use libc::c_int;
 
 use crate::stack::Module;
 
-/// A process raises these by running: through a fault, a failed write, or its use of processor time.
+/// Only a running process raises these: through a fault, a failed write, or its use of processor
+/// time.
 const RAISED_BY_RUNNING: [c_int; 11] = [
     libc::SIGABRT,
     libc::SIGBUS,
@@ -36,7 +37,7 @@ pub struct Handler {
     function: usize,
 }
 
-/// What a handler can do for a process whose threads all wait.
+/// What a handler can do to a process whose threads are all waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// It cannot run, or it only ends the process.

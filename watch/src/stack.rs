@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Unoptimised, the library's own frames number some dozens.
+/// The most frames that are captured. In an unoptimised build, some dozens are the library's own.
 const DEEPEST: usize = 96;
 
-/// An address as the file that holds it has it.
+/// A return address, as an address within the file that holds it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
     /// The program or library. Not a `PathBuf`, which serde takes only if it is UTF-8.

@@ -1,4 +1,5 @@
-//! The socket on which a launcher gives its job's status to its own user. It has no file and no port.
+//! The socket on which a launcher reports its job's status, to its own user only. It has no file
+//! and no port.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -12,7 +13,7 @@ use nix::unistd::geteuid;
 
 use crate::threads::parent_of;
 
-/// A socket's name goes on with the launcher's process id and a random number.
+/// The start of a socket's name. The launcher's process id and a random number follow it.
 const PREFIX: &str = "oxmpi-status-";
 
 /// Past this many callers that wait for one answer, more are turned away.
@@ -45,7 +46,7 @@ impl StatusSocket {
         })
     }
 
-    /// Takes a caller, if there is one, and says whether it now waits for an answer.
+    /// Accepts a client, if there is one, and says whether it now waits for an answer.
     pub fn admit(&mut self) -> bool {
         let Ok((caller, _)) = self.listener.accept() else {
             return false;
@@ -81,7 +82,7 @@ pub fn is_own(pid: u32) -> io::Result<bool> {
 }
 
 /// `pid`, the process that started it, and so on.
-fn lineage(pid: u32) -> impl Iterator<Item = u32> {
+fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     std::iter::successors(Some(pid), |&pid| parent_of(pid))
 }
 
@@ -113,9 +114,9 @@ impl Launcher {
     /// The launcher that is `pid` or has started it; or else those that `pid` has started.
     pub fn around(pid: u32) -> io::Result<Vec<Self>> {
         let mut all = Self::all()?;
-        match lineage(pid).find(|&above| all.iter().any(|it| it.pid == above)) {
+        match ancestors(pid).find(|&above| all.iter().any(|it| it.pid == above)) {
             Some(nearest) => all.retain(|it| it.pid == nearest),
-            None => all.retain(|it| lineage(it.pid).any(|above| above == pid)),
+            None => all.retain(|it| ancestors(it.pid).any(|above| above == pid)),
         }
         Ok(all)
     }
@@ -123,7 +124,7 @@ impl Launcher {
     /// What its ranks are doing.
     pub fn status(&self) -> io::Result<String> {
         let mut stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&self.socket)?)?;
-        // Anyone can take such a name.
+        // Any process can bind such a name, so check who answers.
         let owner = getsockopt(&stream, PeerCredentials)?;
         if owner.uid() != geteuid().as_raw() || owner.pid() as u32 != self.pid {
             return Err(io::Error::other(

@@ -10,7 +10,8 @@ use crate::signals;
 /// A thread's id.
 pub type Tid = u32;
 
-/// The library's threads. They send only what a network has taken, or what their work is counted for.
+/// The library's threads. They cannot end a deadlock unnoticed: they send only what a network has
+/// already taken, or else count the progress that they make.
 const OWN_THREADS: [&str; 9] = [
     "oxmpi-barrier",
     "oxmpi-fabric",
@@ -131,9 +132,10 @@ fn ticks(folder: &str) -> Option<u64> {
 
 /// The program's threads that are not asleep in MPI.
 pub struct Others {
-    /// Whether only a thread that is asleep in MPI, or a signal handler, could set any of them going.
+    /// Whether all are blocked so that only a thread that is asleep in MPI, or a signal handler,
+    /// could wake them.
     pub are_idle: bool,
-    /// Numbers that change when a parked one wakes, or another computes.
+    /// Counters that change when a blocked thread wakes, or when another computes.
     pub marks: Vec<u64>,
     threads: Vec<Tid>,
 }
@@ -169,7 +171,8 @@ impl Others {
             let work = ticks(&folder_of(thread)).unwrap_or_default() / IDLE_TICKS;
             marks.extend([thread.into(), work]);
         }
-        // One that is parked may be joining a thread of the library, or want a lock that it holds.
+        // A blocked thread may be joining a thread of the library, or waiting for a lock that such
+        // a thread holds.
         let mut are_idle = unparked.is_empty() && (marks.is_empty() || !is_own_running);
         // The listing can miss a thread that starts meanwhile, but the count cannot.
         let count = Status::read("/proc/self").and_then(|it| it.number("Threads"));
@@ -194,7 +197,8 @@ fn folder_of(thread: Tid) -> String {
     format!("/proc/self/task/{thread}")
 }
 
-/// Takes the workers that only spin out of `unparked`, if the caller's `others` are all workers.
+/// Removes from `unparked` the pool workers that only spin, provided that all the `others` are pool
+/// workers.
 fn forget_idle_workers(others: &[Tid], unparked: &mut Vec<Tid>) {
     let pools = others.iter().map(|&it| Some((it, Pool::of(it)?)));
     if let Some(pools) = pools.collect::<Option<HashMap<_, _>>>() {

@@ -15,7 +15,7 @@ const LONGEST: usize = 100_000;
 /// What a message costs besides its bytes.
 const OVERHEAD: usize = 128;
 
-/// A message, whose bytes are those of the tape from `start` on.
+/// A message, whose bytes are those of `tape` from `start` on.
 struct Message {
     start: usize,
     len: usize,

@@ -13,7 +13,7 @@ const GAP: u8 = 0xEE;
 struct Job(Vec<Device<AwkwardLink>>);
 
 impl Job {
-    /// It has the least credit, so that it runs out, and no pool.
+    /// A job with the least credit, so that it runs out, and with no pool.
     fn new(ranks: usize, seed: u64) -> Self {
         Self::with_memory(ranks, seed, 0)
     }
@@ -239,7 +239,7 @@ fn a_cancelled_send_is_either_received_whole_or_never_seen() {
 
 #[test]
 fn a_reduce_on_receive_gets_whole_elements_whatever_the_credit() {
-    // The link has bulk, which a reduce-on-receive must not use.
+    // The link has `Bulk`, which a receive that reduces must not use.
     let limits = Limits {
         unexpected_bytes: 300_007,
         ..Limits::default()

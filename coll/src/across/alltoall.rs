@@ -31,7 +31,8 @@ pub async fn alltoall(levels: &Levels<'_, impl Exchange>, send: Option<&Blocks>,
     }
 }
 
-/// All that one host has for another goes as one parcel, from leader to leader.
+/// An all-to-all in which everything that one host has for another goes as one message, from leader
+/// to leader.
 async fn relay(levels: &Levels<'_, impl Exchange>, send: &Blocks, receive: &Blocks, block: usize) {
     let (hosts, host) = (levels.hosts, &levels.host);
     let row = Scratch::new(levels.everyone.size() * block);
@@ -50,7 +51,8 @@ async fn relay(levels: &Levels<'_, impl Exchange>, send: &Blocks, receive: &Bloc
     }
 }
 
-/// A leader's part. A `row` has a block for each position, and is replaced by a block from each.
+/// The leader's part of `relay`. A `row` starts with a block for each position, and ends with a
+/// block from each.
 async fn trade(
     levels: &Levels<'_, impl Exchange>,
     leaders: &impl Exchange,

@@ -1,4 +1,4 @@
-//! The teams that one rank belongs to.
+//! The subgroups that one rank belongs to, in a group that spans hosts.
 
 use std::ops::Range;
 
@@ -46,13 +46,13 @@ impl<'a, X: Exchange> Levels<'a, X> {
         }
     }
 
-    /// Whether one of the two levels is trivial on every host.
+    /// Whether there is only one host, or only one rank on each, so that one level is enough.
     pub fn is_flat(&self) -> bool {
         self.hosts.count() == 1 || self.hosts.most_ranks() == 1
     }
 
-    /// This host's leader, as a rank of [`Self::host`]. A root leads its own host, which saves it
-    /// a hop. A collective that has no root gives 0.
+    /// This host's leader, as a rank of [`Self::host`]. A root leads its own host, which saves it a
+    /// hop. For a collective with no root, pass 0.
     pub fn leader(&self, root: usize) -> usize {
         let (position, here) = (self.hosts.position_of(root), self.positions());
         if here.contains(&position) {
@@ -86,11 +86,12 @@ impl<'a, X: Exchange> Levels<'a, X> {
         (SLICE * self.hosts.count()).min(SLICES_MAX)
     }
 
-    /// Lays out something from each rank, host by host, given its length.
-    pub fn lineup(&self, len: impl Fn(usize) -> usize) -> Lineup {
+    /// The offsets of the ranks' parts when they are laid end to end, host by host. `len` gives
+    /// each rank's length.
+    pub fn offsets(&self, len: impl Fn(usize) -> usize) -> Offsets {
         let by_position: Vec<_> = starts(self.hosts.ranks().map(len)).collect();
         let by_host = (self.hosts.starts().iter()).map(|&first| by_position[first]);
-        Lineup {
+        Offsets {
             by_host: by_host.collect(),
             by_position,
         }
@@ -98,12 +99,12 @@ impl<'a, X: Exchange> Levels<'a, X> {
 }
 
 /// Where each part starts, then where the last one ends.
-pub struct Lineup {
+pub struct Offsets {
     pub by_position: Vec<usize>,
     pub by_host: Vec<usize>,
 }
 
-impl Lineup {
+impl Offsets {
     pub fn total(&self) -> usize {
         self.by_host[self.by_host.len() - 1]
     }

@@ -6,7 +6,8 @@ use crate::reduction::{self, Side, Vectors, allreduce_by_messages};
 use crate::shape::Split;
 use crate::{Blocks, Exchange, Reduction};
 
-/// Whether there is anything to combine host by host, and the operation allows that order.
+/// Whether to reduce on two levels: both must have work to do, and the operation must allow that
+/// order.
 fn suits_levels(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>) -> bool {
     !levels.is_flat()
         && vectors.bytes() > 0
@@ -65,21 +66,21 @@ pub async fn reduce_scatter(
     }
     let (host, rank) = (&levels.host, levels.everyone.rank());
     let share = vectors.part(0..split.part(rank).len());
-    // Every share gives the same fraction of itself to a stage, so that all hosts receive at once.
+    // Each stage takes the same fraction of every share, so that all hosts receive at once.
     let stages = vectors.bytes().div_ceil(levels.stage());
     // In place, an early stage's result would overwrite a later one's operands.
     let kept = (vectors.in_place() && stages > 1).then(|| share.spare());
     let result = kept.as_ref().map_or(share.output, |kept| kept.base);
     for stage in 0..stages {
         let piece = |rank: usize| Split::evenly(split.part(rank).len(), stages).part(stage);
-        let lineup = levels.lineup(|rank| piece(rank).len());
-        let spare = vectors.part(0..lineup.total()).spare();
-        let mut work = vectors.part(0..lineup.total()).writing(spare.base);
+        let offsets = levels.offsets(|rank| piece(rank).len());
+        let spare = vectors.part(0..offsets.total()).spare();
+        let mut work = vectors.part(0..offsets.total()).writing(spare.base);
         if stages > 1 || !levels.hosts.in_rank_order() {
             for (position, owner) in levels.hosts.ranks().enumerate() {
                 let operand = vectors.part(split.part(owner)).part(piece(owner));
                 operand
-                    .writing(work.part(lineup.at(position)).output)
+                    .writing(work.part(offsets.at(position)).output)
                     .copy();
             }
             work = work.continued();
@@ -87,9 +88,9 @@ pub async fn reduce_scatter(
         let total = within_host(levels, work, 0).await;
         let mut pieces = Vec::new();
         if let Some(leaders) = levels.leaders(0) {
-            reduction::reduce_scatter(&leaders, total, Split::At(&lineup.by_host)).await;
-            let first = lineup.by_host[levels.here];
-            let parts = levels.positions().map(|position| lineup.at(position));
+            reduction::reduce_scatter(&leaders, total, Split::At(&offsets.by_host)).await;
+            let first = offsets.by_host[levels.here];
+            let parts = levels.positions().map(|position| offsets.at(position));
             pieces
                 .extend(parts.map(|part| work.part(part.start - first..part.end - first).target()));
         }
@@ -99,7 +100,7 @@ pub async fn reduce_scatter(
     share.reading(result).copy();
 }
 
-/// Each host scans its own ranks, and adds what is carried in from the hosts before it.
+/// Each host scans its own ranks, and combines that with the total of the hosts before it.
 pub async fn scan(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>, exclusive: bool) {
     if !suits_levels(levels, vectors) || !levels.hosts.in_rank_order() {
         return reduction::scan(&levels.everyone, vectors, exclusive).await;

@@ -1,7 +1,8 @@
-//! Gather and scatter. Short blocks are relayed by the leaders; long ones go straight.
+//! Gather and scatter across hosts. The leaders relay short blocks; long ones go directly between a
+//! rank and the root.
 //!
-//! Only the root knows the lengths of uneven blocks. So each rank has a *cell* of one size, which
-//! is relayed, and holds the length and the block too if it is short.
+//! Only the root knows the lengths of uneven blocks. So the leaders relay a fixed-size *cell* for
+//! each rank, which holds the block's length, and the block itself if it is short.
 
 use std::ops::Range;
 
@@ -17,7 +18,7 @@ use crate::shape::{Tree, wrap};
 use crate::tuning::{RADIX, RELAY_MAX, RELAY_RANKS, UNEVEN_RELAY_MAX, UNEVEN_RELAY_RANKS};
 use crate::{Blocks, Exchange, Hosts};
 
-/// Whether short blocks of one length, among so many ranks on several hosts, go through the leaders.
+/// Whether a group of this size on several hosts relays short, equal blocks through the leaders.
 pub fn may_relay(ranks: usize) -> bool {
     ranks >= RELAY_RANKS
 }
@@ -109,7 +110,8 @@ enum Form {
 }
 
 impl Form {
-    /// Takes the length of the blocks, if they are even.
+    /// Chooses what to relay, if anything. `block` is the length of the blocks, if they are all
+    /// equal.
     fn choose(levels: &Levels<'_, impl Exchange>, block: Option<usize>) -> Option<Self> {
         let size = levels.everyone.size();
         match block {
@@ -180,7 +182,7 @@ impl<'a> Relay<'a> {
         }
     }
 
-    /// The part for some places of this subtree.
+    /// The part of the scratch buffer for a range of places in this subtree.
     fn parcel(&self, places: Range<usize>) -> Buffer {
         let offset =
             |place| self.each * ranks_on(self.hosts, self.here, place - self.tree.circle.place);
@@ -209,7 +211,7 @@ impl<'a> Relay<'a> {
     }
 }
 
-/// How many ranks are on `count` hosts, from `first` on around the circle.
+/// How many ranks are on `count` hosts, starting at host `first` and wrapping around.
 fn ranks_on(hosts: &Hosts, first: usize, count: usize) -> usize {
     let (starts, end) = (hosts.starts(), first + count);
     starts[end.min(hosts.count())] - starts[first] + starts[end.saturating_sub(hosts.count())]

@@ -48,7 +48,7 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
         self.size
     }
 
-    /// Hosts may differ in this, so it counts only within one.
+    /// Hosts may differ in this, and all ranks must choose alike, so it counts only within a host.
     fn oversubscribed(&self) -> bool {
         !self.networked() && self.group.oversubscribed()
     }

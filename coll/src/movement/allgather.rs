@@ -15,7 +15,8 @@ use crate::{Blocks, Exchange, SharedArea};
 pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Blocks) {
     let (size, longest) = (x.size(), receive.longest());
     let place = receive.get(x.rank());
-    // A block that is shorter than its place travels with the rest of that place.
+    // If this rank's block is shorter than its place in the receive buffer, the whole place is
+    // sent.
     let own = send
         .filter(|send| send.len() == place.len())
         .unwrap_or(&place);
@@ -41,11 +42,14 @@ pub async fn allgather(x: &impl Exchange, send: Option<&Buffer>, receive: &Block
             ALLGATHER_DIRECT_RANKS.on(x)
         };
     match receive {
-        Blocks::Even { all, block } if !few => circulate(x, all, Split::each(*block), None).await,
+        Blocks::Even { all, block } if !few => {
+            circulant_allgather(x, all, Split::each(*block), None).await
+        }
         Blocks::Uneven(blocks) if !few && total(blocks) <= ALLGATHER_PACKED_MAX.on(x) * size => {
             circulate_packed(x, blocks).await;
         }
-        // The program may have left its data in another rank's block, which is now overwritten.
+        // Send from the receive buffer: the send buffer may alias another rank's block, which is
+        // about to be overwritten.
         _ => pairwise(x, 1, size, |_| place.clone(), |from| receive.get(from)).await,
     }
 }
@@ -54,7 +58,8 @@ fn total(blocks: &[Buffer]) -> usize {
     blocks.iter().map(Buffer::len).sum()
 }
 
-/// The other ranks, in an order that keeps readers off each other's cache lines.
+/// The other ranks, starting after this one, so that readers do not contend for the same cache
+/// lines.
 #[inline]
 pub fn others(x: &impl Exchange) -> impl Iterator<Item = usize> {
     let (rank, size) = (x.rank(), x.size());
@@ -82,19 +87,24 @@ async fn in_area_in_pieces(
     }
 }
 
-/// Completes `all` on every rank, when each starts with the part at its own place.
-/// A `root` has every part already, and is not written to.
-pub async fn circulate(x: &impl Exchange, all: &Buffer, split: Split<'_>, root: Option<usize>) {
+/// A circulant allgather: completes `all` on every rank, when each starts with its own part. A
+/// `root` has every part already, and its buffer is not written.
+pub async fn circulant_allgather(
+    x: &impl Exchange,
+    all: &Buffer,
+    split: Split<'_>,
+    root: Option<usize>,
+) {
     let circle = Circle::new(x, root.unwrap_or(0));
     let mut pending = Pending::new();
     for round in circle.rounds() {
         let (from, to) = (circle.rank_at(round.ahead), circle.rank_at(round.behind));
-        for parts in round.far {
+        for parts in round.peer_parts {
             if !parts.is_empty() && root != Some(x.rank()) {
                 pending.push(x.receive(from, &all.slice(split.span(parts))));
             }
         }
-        for parts in round.near {
+        for parts in round.own_parts {
             if !parts.is_empty() && root != Some(to) {
                 pending.push(x.send(to, &all.slice(split.span(parts))));
             }
@@ -109,7 +119,7 @@ async fn circulate_packed(x: &impl Exchange, blocks: &[Buffer]) {
     packed
         .slice(split.part(x.rank()))
         .copy_from(&blocks[x.rank()]);
-    circulate(x, packed.all(), split, None).await;
+    circulant_allgather(x, packed.all(), split, None).await;
     for from in others(x) {
         blocks[from].copy_from(&packed.slice(split.part(from)));
     }

@@ -42,9 +42,9 @@ pub async fn alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks
 pub async fn direct_alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: &Blocks) {
     match send {
         Some(send) => {
-            let outgoing = |to| travelling(x, send, to);
+            let outgoing = |to| block_to_exchange(x, send, to);
             pairwise(x, 1, x.size(), outgoing, |from| {
-                travelling(x, receive, from)
+                block_to_exchange(x, receive, from)
             })
             .await;
         }
@@ -52,10 +52,11 @@ pub async fn direct_alltoall(x: &impl Exchange, send: Option<&Blocks>, receive: 
     }
 }
 
-/// The block for `peer`, if it makes a message. Uneven blocks are often nearly all empty, and those
-/// are not worth a connection between every two ranks.
+/// The block for `peer`, or `None` if no message is sent for it. Over a network, empty uneven
+/// blocks are skipped: often nearly all are empty, and they are not worth a connection between
+/// every two ranks.
 #[inline(always)]
-fn travelling(x: &impl Exchange, blocks: &Blocks, peer: usize) -> Option<Buffer> {
+fn block_to_exchange(x: &impl Exchange, blocks: &Blocks, peer: usize) -> Option<Buffer> {
     let is_sparse = x.networked() && matches!(blocks, Blocks::Uneven(_));
     Some(blocks.get(peer)).filter(|block| !(is_sparse && block.is_empty()))
 }
@@ -127,15 +128,16 @@ pub fn suits_bruck(x: &impl Exchange, block: usize) -> bool {
     block <= BRUCK_MAX.on(x) && x.size() >= BRUCK_RANKS.on(x) && !x.oversubscribed()
 }
 
-/// A block travels its distance as a sum of powers of two, in company with many others.
-/// Each is padded to `block` bytes. This rank's own is left out.
+/// Bruck's algorithm: a block covers the distance to its destination in hops of powers of two, each
+/// time packed with many others. Each is padded to `block` bytes. This rank's own is left out.
 pub async fn bruck(x: &impl Exchange, send: &Blocks, receive: &Blocks, block: usize) {
     let (rank, size) = (x.rank(), x.size());
     let scratch = Scratch::new(2 * size * block);
     let blocks = |first: usize, count: usize| -> Buffer {
         scratch.slice(first * block..(first + count) * block)
     };
-    // Block `d` of the scratch is the one that travels distance `d`; two parcels follow those.
+    // Block `d` of the scratch is the one that travels distance `d`. The outgoing and incoming
+    // messages follow those blocks.
     let (outgoing, incoming) = (size, size + size / 2);
     for distance in 1..size {
         blocks(distance, 1).copy_from(&send.get(wrap(rank + distance, size)));
@@ -174,7 +176,7 @@ async fn swap(x: &impl Exchange, blocks: &Blocks) {
     let scratch = Scratch::new(SWAP_SEGMENT.on(x).min(blocks.longest()));
     for round in 0..size {
         let peer = wrap(round + size - rank, size);
-        let Some(block) = travelling(x, blocks, peer).filter(|_| peer != rank) else {
+        let Some(block) = block_to_exchange(x, blocks, peer).filter(|_| peer != rank) else {
             continue;
         };
         for piece in pieces(block.len(), SWAP_SEGMENT.on(x)) {

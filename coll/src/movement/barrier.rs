@@ -29,7 +29,7 @@ async fn disseminate(x: &impl Exchange) {
     }
 }
 
-/// Ends on rank 0 once every rank has begun. The others need not wait.
+/// Half of a barrier: it completes on rank 0 once every rank has begun. The others need not wait.
 pub async fn arrive(x: &impl Exchange) {
     match area_for(x, 0) {
         Some(area) => area.meet().await,

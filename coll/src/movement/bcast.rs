@@ -1,6 +1,6 @@
 use oxmpi_datatype::Buffer;
 
-use super::{circulate, down_tree};
+use super::{circulant_allgather, down_tree};
 use crate::area::{BODY, area_for, published, read_length, room, write_length};
 use crate::exchange::{receive, send};
 use crate::shape::{Split, Tree, clip};
@@ -23,7 +23,7 @@ pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {
     } else if len >= BCAST_SCATTER_MIN && x.size() >= BCAST_SCATTER_RANKS && !x.oversubscribed() {
         let (tree, split) = (Tree::new(x, root), Split::evenly(len, x.size()));
         down_tree(x, tree, |places| data.slice(split.span(places))).await;
-        circulate(x, data, split, Some(root)).await;
+        circulant_allgather(x, data, split, Some(root)).await;
     } else {
         down_tree(x, Tree::carrying(x, root, len), |_| data.clone()).await;
     }

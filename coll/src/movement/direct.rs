@@ -7,9 +7,9 @@ use crate::exchange::{Pending, wait_all};
 use crate::shape::wrap;
 use crate::tuning::{OVERSUBSCRIBED_CACHE_PARTS, OVERSUBSCRIBED_WINDOW, WINDOW};
 
-/// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window at a time.
-/// Between groups of different sizes, `circle` is the larger size. `None` makes no message.
-/// Each closure is called once for each peer.
+/// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window of peers at a
+/// time. Between groups of different sizes, `circle` is the larger size. Each closure is called
+/// once for each peer, and `None` means no message.
 #[inline]
 pub async fn pairwise<B: Into<Option<Buffer>>>(
     x: &impl Exchange,
@@ -27,7 +27,8 @@ pub async fn pairwise<B: Into<Option<Buffer>>>(
     } else {
         (WINDOW.on(x), usize::MAX)
     };
-    // Ranks may end their windows at different steps, since each takes the steps in order.
+    // It is safe for ranks to end their windows at different steps, since each takes the steps in
+    // order.
     let mut steps = first..first;
     while steps.end < circle {
         steps.start = steps.end;

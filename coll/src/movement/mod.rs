@@ -8,7 +8,7 @@ mod direct;
 mod rooted;
 mod tree;
 
-pub use allgather::{allgather, circulate};
+pub use allgather::{allgather, circulant_allgather};
 pub use alltoall::{alltoall, bruck, direct_alltoall, suits_bruck};
 pub use barrier::{arrive, barrier};
 pub use bcast::bcast;

@@ -1,4 +1,4 @@
-use super::in_area::{Recipient, table};
+use super::in_area::{Recipient, area_reducer};
 use super::order::{Parts, by_halves};
 use super::reduce::up_tree;
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
@@ -6,30 +6,33 @@ use super::vectors::Side;
 use super::{Reduction, Vectors};
 use crate::Exchange;
 use crate::exchange::{receive, send, send_receive};
-use crate::movement::{bcast, circulate};
+use crate::movement::{bcast, circulant_allgather};
 use crate::shape::{Circle, Split, doublings};
 use crate::tuning::{PAIR_WHOLE_VECTOR_MAX, SEGMENT, WHOLE_VECTOR_MAX};
 
-/// The one-round cases come first, and keep next to nothing in the future across their waits.
+/// The cases that take one round come first, and keep almost no state in the future across their
+/// waits.
 #[inline]
 pub async fn allreduce(x: &impl Exchange, reduction: &Reduction) {
     let vectors = reduction.vectors();
     if vectors.bytes() == 0 || x.size() == 1 {
         vectors.copy();
-    } else if let Some(table) = table(x, vectors) {
-        if table.suits_whole(x, vectors) {
-            table.share_whole(vectors).await;
-            table.reduce_whole(x, reduction.vectors(), x.size(), by_halves);
+    } else if let Some(area_reducer) = area_reducer(x, vectors) {
+        if area_reducer.suits_whole(x, vectors) {
+            area_reducer.share_whole(vectors).await;
+            area_reducer.reduce_whole(x, reduction.vectors(), x.size(), by_halves);
         } else {
             let split = Split::evenly(vectors.count, x.size());
-            table.reduce_sliced(x, vectors, split, Recipient::All).await;
+            area_reducer
+                .reduce_sliced(x, vectors, split, Recipient::All)
+                .await;
         }
     } else if x.size() == 2
         && vectors.bytes() <= PAIR_WHOLE_VECTOR_MAX.on(x).min(SEGMENT.on(x))
         && !vectors.in_place()
         && let Some(reduction) = vectors.reduce_on_receive(Side::of(1 - x.rank(), x.rank()))
     {
-        // The same messages as `by_doubling`, which the other rank may be in.
+        // These are the same messages as in `by_doubling`, which the other rank may have chosen.
         let receiving = x.receive_reducing(1 - x.rank(), &vectors.target(), reduction);
         let sending = x.send(1 - x.rank(), &vectors.source());
         x.wait(sending).await;
@@ -76,17 +79,19 @@ async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, is_direct: bool) {
             reduce_slices(x, segment, split, Circle::new(x, 0)).await;
         }
         let bytes = Split::in_units(segment.count, x.size(), segment.part(0..1).bytes());
-        circulate(x, &segment.target(), bytes, None).await;
+        circulant_allgather(x, &segment.target(), bytes, None).await;
     }
 }
 
 /// Recursive doubling. Both partners compute the same expression, in rank order.
 ///
-/// If `HALVING`, they take half of what is left each, and trade the results on the way back.
+/// With `HALVING`, each partner reduces only half of what is left in each round, and they exchange
+/// the results on the way back.
 #[inline]
 async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vectors<'_>) {
     let (rank, players) = (x.rank(), 1 << x.size().ilog2());
-    // Some ranks pair up, and the second plays for both, to leave a power of two.
+    // Some ranks pair up, and the second of each pair acts for both, so that the number of
+    // "players" is a power of two.
     let parts = Parts::new(0..x.size(), players);
     let player = parts.index_of(rank);
     let own = parts.get(player);

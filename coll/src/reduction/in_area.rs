@@ -13,15 +13,18 @@ use crate::tuning::{AREA_FLAT_MAX, OVERSUBSCRIBED_AREA_FLAT_MAX};
 use crate::{Exchange, SharedArea};
 
 /// A shared area, and the kernel to use on it.
-pub struct Table<'a, B> {
+pub struct AreaReducer<'a, B> {
     area: &'a B,
     kernel: Kernel,
 }
 
-/// The table, if this reduction can and should use the shared area.
+/// The shared area and the kernel, if this reduction can use them and gains by it.
 #[inline]
-pub fn table<'a, X: Exchange>(x: &'a X, vectors: Vectors<'_>) -> Option<Table<'a, X::Area>> {
-    Some(Table {
+pub fn area_reducer<'a, X: Exchange>(
+    x: &'a X,
+    vectors: Vectors<'_>,
+) -> Option<AreaReducer<'a, X::Area>> {
+    Some(AreaReducer {
         area: area_for(x, vectors.bytes())?,
         kernel: vectors.kernel()?,
     })
@@ -36,7 +39,7 @@ pub enum Recipient {
     Owner,
 }
 
-impl<'a, B: SharedArea> Table<'a, B> {
+impl<'a, B: SharedArea> AreaReducer<'a, B> {
     /// Whether every rank should read whole vectors, which takes only one round.
     #[inline]
     pub fn suits_whole(&self, x: &impl Exchange, vectors: Vectors<'_>) -> bool {
@@ -58,7 +61,7 @@ impl<'a, B: SharedArea> Table<'a, B> {
         self.area.meet()
     }
 
-    /// Then sets the output to the reduction over ranks `0..ranks`.
+    /// After [`Self::share_whole`], sets the output to the reduction over ranks `0..ranks`.
     #[inline(always)]
     pub fn reduce_whole(&self, x: &impl Exchange, vectors: Vectors<'_>, ranks: usize, rule: Rule) {
         let len = vectors.count * self.kernel.stride();

@@ -9,7 +9,8 @@ use std::ops::Range;
 use super::Vectors;
 use super::vectors::{Address, Side, Spares};
 
-/// How many of some operands are on the left of the last operation that combines them.
+/// Given a number of operands, how many of them go on the left of the operation that is applied
+/// last.
 pub type Rule = fn(usize) -> usize;
 
 /// The rule of every reduction but a scan.
@@ -74,7 +75,7 @@ impl Parts {
     }
 }
 
-/// Combines operands that are all in this rank's reach.
+/// Combines operands that this rank can all read directly.
 pub struct Combiner {
     operands: usize,
     rule: Rule,
@@ -83,7 +84,7 @@ pub struct Combiner {
 }
 
 impl Combiner {
-    /// For so many vectors, of at most the length of `longest`.
+    /// A combiner for `operands` vectors, none longer than `longest`.
     #[inline]
     pub fn new(longest: Vectors<'_>, operands: usize, rule: Rule) -> Self {
         let levels = || operands.next_power_of_two().ilog2() as usize;

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::in_area::{Recipient, table};
+use super::in_area::{Recipient, area_reducer};
 use super::order::{Combiner, Parts, by_halves};
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
@@ -16,10 +16,10 @@ use crate::tuning::{AREA_REDUCE_MIN, SEGMENT, WHOLE_VECTOR_MAX};
 pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     let (size, bytes) = (x.size(), vectors.bytes());
     if bytes >= AREA_REDUCE_MIN
-        && let Some(table) = table(x, vectors)
+        && let Some(area_reducer) = area_reducer(x, vectors)
     {
         let split = Split::evenly(vectors.count, size);
-        table
+        area_reducer
             .reduce_sliced(x, vectors, split, Recipient::Root(root))
             .await;
     } else if bytes > WHOLE_VECTOR_MAX.on(x)
@@ -33,7 +33,7 @@ pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     }
 }
 
-/// Reduces along a tree, with segments following each other up it.
+/// Reduces along a tree, as a pipeline of segments.
 ///
 /// Every subtree is a run of ranks. Its result goes to the root if that is one of them, and otherwise
 /// to the first.
@@ -43,7 +43,8 @@ pub async fn up_tree(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     }
     let (rank, radix) = (x.rank(), radix_for(x, vectors.bytes()));
     let holder = |run: Range<usize>| if run.contains(&root) { root } else { run.start };
-    // From the top down: the subtrees whose results this rank makes, and the rank that gets the last.
+    // Find, from the top down, the subtrees whose results this rank computes, and the rank that it
+    // sends the last one to.
     let (mut run, mut held, mut parent) = (0..x.size(), SmallVec::<[Parts; 4]>::new(), None);
     while run.len() > 1 {
         let parts = Parts::new(run.clone(), radix);

@@ -1,4 +1,4 @@
-use super::in_area::{Recipient, table};
+use super::in_area::{Recipient, area_reducer};
 use super::order::{Combiner, by_halves};
 use super::reduce::up_tree;
 use super::vectors::{Address, Side};
@@ -14,8 +14,8 @@ pub async fn reduce_scatter(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
     let share = vectors.part(0..split.part(rank).len());
     if bytes == 0 || size == 1 {
         share.copy();
-    } else if let Some(table) = table(x, vectors) {
-        table
+    } else if let Some(area_reducer) = area_reducer(x, vectors) {
+        area_reducer
             .reduce_sliced(x, vectors, split, Recipient::Owner)
             .await;
     } else if has_long_slices(x, vectors) || size == 2 {
@@ -78,12 +78,14 @@ pub async fn scatter_shares(x: &impl Exchange, vectors: Vectors<'_>, split: Spli
     }
 }
 
-/// Whether a slice of the vector for each rank is worth a message between every two.
+/// Whether each rank's slice of the vector is long enough to be worth a message between every two
+/// ranks.
 pub fn has_long_slices(x: &impl Exchange, vectors: Vectors<'_>) -> bool {
     vectors.bytes() > SHARE_PAIRWISE_MIN.on(x) * x.size()
 }
 
-/// Each rank collects all operands for a piece of its share, and combines them in the one order.
+/// Each rank collects all operands for a piece of its share, and combines them in the order that
+/// `order` defines.
 pub async fn reduce_directly(
     x: &impl Exchange,
     vectors: Vectors<'_>,
@@ -133,7 +135,8 @@ pub async fn pairwise(x: &impl Exchange, vectors: Vectors<'_>, split: Split<'_>,
     }
 }
 
-/// Parts of a long vector that give each rank a slice of a good size, and fit in kept scratch.
+/// Cuts a long vector into segments that give each rank a slice of a good size, and that fit in
+/// reusable scratch memory.
 pub fn sliced_segments<'a, X: Exchange>(
     x: &X,
     vectors: Vectors<'a>,
@@ -157,7 +160,7 @@ pub async fn reduce_slices(
     }
     let mut pending = Pending::new();
     for round in circle.rounds().rev() {
-        let [first, second] = round.near.map(|parts| {
+        let [first, second] = round.own_parts.map(|parts| {
             let wanted = !parts.is_empty();
             wanted.then(|| {
                 vectors
@@ -165,7 +168,7 @@ pub async fn reduce_slices(
                     .absorb(x, circle.rank_at(round.behind), Side::Left)
             })
         });
-        for parts in round.far {
+        for parts in round.peer_parts {
             if !parts.is_empty() {
                 pending.push(x.send(
                     circle.rank_at(round.ahead),

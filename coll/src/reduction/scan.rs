@@ -1,5 +1,5 @@
 use super::Vectors;
-use super::in_area::table;
+use super::in_area::area_reducer;
 use super::order::as_in_scan;
 use super::vectors::Side;
 use crate::Exchange;
@@ -15,11 +15,16 @@ pub async fn scan(x: &impl Exchange, vectors: Vectors<'_>, exclusive: bool) {
     // Between two ranks a scan is one message, and rank 0 need not wait.
     if x.size() > 2
         && !chained
-        && let Some(table) = table(x, vectors)
-        && table.suits_whole(x, vectors)
+        && let Some(area_reducer) = area_reducer(x, vectors)
+        && area_reducer.suits_whole(x, vectors)
     {
-        table.share_whole(vectors).await;
-        return table.reduce_whole(x, vectors, x.rank() + usize::from(!exclusive), as_in_scan);
+        area_reducer.share_whole(vectors).await;
+        return area_reducer.reduce_whole(
+            x,
+            vectors,
+            x.rank() + usize::from(!exclusive),
+            as_in_scan,
+        );
     }
     let first = usize::from(exclusive);
     for mut segment in vectors.segments(SEGMENT.on(x)) {
@@ -61,7 +66,8 @@ async fn shift(x: &impl Exchange, vectors: Vectors<'_>) {
     }
 }
 
-/// An inclusive scan over the ranks from `first` on, which moves each element once a rank.
+/// An inclusive scan over the ranks from `first` on, in which each rank passes its result to the
+/// next.
 pub async fn by_chain(x: &impl Exchange, vectors: Vectors<'_>, first: usize) {
     let rank = x.rank();
     if rank > first {
@@ -74,7 +80,7 @@ pub async fn by_chain(x: &impl Exchange, vectors: Vectors<'_>, first: usize) {
     }
 }
 
-/// The same in a logarithmic number of rounds.
+/// As [`by_chain`], in a logarithmic number of rounds.
 async fn by_doubling(x: &impl Exchange, mut vectors: Vectors<'_>, first: usize) {
     let (rank, size) = (x.rank(), x.size());
     for distance in doublings(size - first) {

@@ -34,7 +34,7 @@ pub enum Operator {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Address(pub *mut u8);
 
-// SAFETY: only an address; `Reduction::new` has the caller's word for the memory behind it.
+// SAFETY: it is only an address. The caller of `Reduction::new` guarantees the memory behind it.
 unsafe impl Send for Address {}
 // SAFETY: as above.
 unsafe impl Sync for Address {}
@@ -83,7 +83,7 @@ impl Reduction {
         self.count
     }
 
-    /// Where the bytes of one lie.
+    /// The layout of one element.
     #[inline]
     pub fn layout(&self) -> &Layout {
         &self.layout
@@ -100,9 +100,10 @@ impl Reduction {
         self.vectors().in_place()
     }
 
-    /// The input and the output, as whole vectors. Only what this rank gives or gets may be touched.
+    /// The input and the output, as whole vectors. Only the parts that this rank contributes or
+    /// receives may be touched.
     pub fn buffers(&self) -> [Buffer; 2] {
-        // SAFETY: `new`'s caller vouched for those parts.
+        // SAFETY: the caller of `new` guaranteed those parts.
         [self.input, self.output].map(|at| unsafe { Buffer::typed(at.0, self.count, &self.layout) })
     }
 
@@ -257,8 +258,9 @@ impl<'a> Vectors<'a> {
         let low = (layout.true_lb() + last.min(0) - line).div_euclid(line) * line;
         let high = layout.true_lb() + layout.true_extent() + last.max(0) + line;
         let stride = ((high - low) as usize).next_multiple_of(CACHE_LINE);
-        // A matrix's column spans the matrix. The kernel refuses one allocation that is larger than
-        // its memory, however little of it is touched.
+        // A vector may span far more than its size, as a matrix's column spans the matrix. The
+        // kernel refuses a single allocation that is larger than its memory, however little is
+        // touched, so large vectors are allocated separately.
         let (adjacent, apart) = match vectors > 1 && vectors * stride > SCRATCH_KEPT_MAX {
             true => (1, (1..vectors).map(|_| self.spare()).collect()),
             false => (vectors, Vec::new()),
@@ -309,13 +311,14 @@ impl<'a> Vectors<'a> {
         }
     }
 
-    /// How the exchange can combine a vector with the input as it arrives, if it can.
+    /// The reduction that lets the exchange combine a vector with the input as it arrives, if that
+    /// is possible.
     #[inline]
     pub fn reduce_on_receive(self, side: Side) -> Option<ReduceOnReceive> {
         let kernel = self
             .kernel()
             .filter(|kernel| self.dense() && kernel.stride() <= CACHE_LINE)?;
-        // SAFETY: see the type's contract; the reduce-on-receive is used with this output.
+        // SAFETY: see the type's contract; the reduction is used with this output.
         Some(unsafe { ReduceOnReceive::new(kernel, self.input.0, side == Side::Left) })
     }
 

@@ -19,7 +19,7 @@ use crate::{Blocks, Collective, Shares};
 const MANY: usize = 4096;
 const UNBOUNDED: usize = usize::MAX / 2;
 
-/// A machine, and the numbers that theory speaks of.
+/// A machine, and the numbers that the theoretical bounds depend on.
 #[derive(Clone, Copy)]
 struct Shape {
     machine: Machine,
@@ -33,17 +33,18 @@ struct Shape {
 /// The most that a collective may cost. [`Outcome`] describes the fields.
 struct Theory {
     network_rounds: usize,
-    /// Rounds beyond those.
+    /// Rounds within hosts, on top of the network's.
     intra_node_rounds: usize,
     network_messages: usize,
     network_bytes: RangeInclusive<usize>,
-    /// Bytes beyond those.
+    /// Bytes within hosts, on top of the network's.
     intra_node_bytes: usize,
     host_bytes: usize,
 }
 
 impl Theory {
-    /// The cost when a pass that takes so many messages for each of `first`'s may come before.
+    /// The cost with an optional pass before it, which costs as `first` does, but sends `messages`
+    /// messages for each of its.
     fn after(self, first: &Theory, messages: usize) -> Self {
         let most_bytes = self.network_bytes.end() + first.network_bytes.end();
         Self {
@@ -403,7 +404,7 @@ fn alltoall(shape: Shape) {
     }
 }
 
-/// What is left of a theory when the order of the ranks leaves only one level.
+/// The bounds when the order of the ranks forces the algorithm onto one level.
 fn flat(shape: Shape, theory: impl Fn(Shape) -> Theory) -> Theory {
     if shape.in_order {
         return theory(shape);

@@ -20,14 +20,15 @@ use crate::{
 /// The most ranks that a shared area is made for.
 const AREA_RANKS: usize = 64;
 
-/// What a collective came to.
+/// The results and costs of one collective.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     /// The ranks that saw a truncation.
     pub truncated: Vec<usize>,
     /// Those that got fewer bytes than they expected, which the runtime may take for a mismatch too.
     pub unfilled: Vec<usize>,
-    /// The longest chain of messages and meetings, each of which waited for the one before.
+    /// The longest chain of messages and shared-area rounds, each of which waited for the one
+    /// before.
     pub rounds: usize,
     /// The most messages between hosts in any such chain.
     pub network_rounds: usize,
@@ -167,7 +168,7 @@ struct Tally {
     clock: Clock,
     /// Sent, and received.
     network_messages: [usize; 2],
-    /// How many meetings it has come to, and its clock at the last two.
+    /// How many shared-area rounds it has entered, and its clock at the last two.
     meetings: usize,
     arrivals: [Clock; 2],
 }
@@ -394,7 +395,7 @@ unsafe impl Exchange for Endpoint<'_> {
     }
 }
 
-// SAFETY: the slots last as long as the world, and a meeting waits for every rank.
+// SAFETY: the slots last as long as the world, and a round waits for every rank.
 unsafe impl SharedArea for Endpoint<'_> {
     fn capacity(&self) -> usize {
         self.world.machine.capacity()

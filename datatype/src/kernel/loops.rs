@@ -27,7 +27,7 @@ macro_rules! compiled {
     ($(#[$attribute:meta])* $name:ident) => {
         $(#[$attribute])*
         unsafe fn $name<T: Element, R: Rule<T>>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
-            // SAFETY: the caller vouches for the arrays.
+            // SAFETY: the caller guarantees the arrays.
             unsafe { reduce::<T, R>(left.cast(), right.cast(), out.cast(), count) }
         }
     };
@@ -83,7 +83,8 @@ impl<T: Element> Arrays<T> {
         self.right = self.right.wrapping_add(by);
         self.out = self.out.wrapping_add(by);
         self.count -= by;
-        // Left to itself, the compiler vectorises across steps as well, with slow gathers.
+        // This empty barrier keeps the compiler from also vectorising across steps, with slow
+        // gathers.
         // SAFETY: there is no instruction.
         unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
     }

@@ -99,7 +99,7 @@ impl Kernel {
     /// or `right`, but must not otherwise overlap them.
     #[inline(always)]
     pub unsafe fn apply(&self, left: *const u8, right: *const u8, out: *mut u8, count: usize) {
-        // SAFETY: `find` chose a loop that this CPU runs, and the caller vouches for the arrays.
+        // SAFETY: `find` chose a loop that this CPU runs, and the caller guarantees the arrays.
         unsafe { (self.function)(left, right, out, count) }
     }
 }
@@ -112,7 +112,7 @@ pub struct ReduceOnReceive {
     incoming_first: bool,
 }
 
-// SAFETY: a reduce-on-receive is only an address; the caller of `apply` answers for the access.
+// SAFETY: it is only an address; the caller of `apply` is responsible for the access.
 unsafe impl Send for ReduceOnReceive {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for ReduceOnReceive {}
@@ -122,8 +122,8 @@ impl ReduceOnReceive {
     /// padding. `incoming_first` makes the message the left operand.
     ///
     /// # Safety
-    /// While the reduce-on-receive is in use, `other` must be readable for the length of the buffer that it is
-    /// used with, and be either that buffer or apart from it.
+    /// While this value is in use, `other` must be readable for the length of the buffer that it is
+    /// used with, and must either be that buffer or not overlap it.
     #[inline]
     pub unsafe fn new(kernel: Kernel, other: *const u8, incoming_first: bool) -> ReduceOnReceive {
         ReduceOnReceive {
@@ -153,7 +153,7 @@ impl ReduceOnReceive {
             (ours, theirs)
         };
         let count = incoming.len() >> stride.trailing_zeros();
-        // SAFETY: the caller vouches for `other` and `out`, and `incoming` has `count` elements.
+        // SAFETY: the caller guarantees `other` and `out`, and `incoming` has `count` elements.
         unsafe {
             self.kernel
                 .apply(left, right, out.wrapping_add(offset), count)

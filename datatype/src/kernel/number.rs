@@ -27,13 +27,13 @@ pub(super) trait Element: Copy {
 
     #[inline(always)]
     unsafe fn load(from: *const Self) -> Self {
-        // SAFETY: the caller vouches for one element, and every bit pattern is a value.
+        // SAFETY: the caller guarantees one element, and every bit pattern is a value.
         unsafe { from.read_unaligned() }
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut Self) {
-        // SAFETY: the caller vouches for one element.
+        // SAFETY: the caller guarantees one element.
         unsafe { to.write_unaligned(self) }
     }
 }
@@ -238,11 +238,11 @@ impl<V: Number, I: Number> Element for Pair<V, I> {
     #[inline(always)]
     unsafe fn load(from: *const Self) -> Self {
         if Self::VECTORISES && size_of::<Self>() == size_of::<u64>() {
-            // SAFETY: the caller vouches for both fields, which are all its bytes.
+            // SAFETY: the caller guarantees both fields, which are all its bytes.
             return unsafe { transmute_copy(&u64::load(from.cast())) };
         }
         let index = from.wrapping_byte_add(std::mem::offset_of!(Self, index));
-        // SAFETY: the caller vouches for both fields.
+        // SAFETY: the caller guarantees both fields.
         unsafe {
             Pair {
                 value: V::load(from.cast()),
@@ -257,7 +257,7 @@ impl<V: Number, I: Number> Element for Pair<V, I> {
             // SAFETY: as in `load`.
             return unsafe { transmute_copy::<_, u64>(&self).store(to.cast()) };
         }
-        // SAFETY: the caller vouches for both fields.
+        // SAFETY: the caller guarantees both fields.
         unsafe {
             self.value.store(to.cast());
             self.index.store(

@@ -56,7 +56,7 @@ fn number<T: Number>(truth: bool) -> T {
     if truth { T::ONE } else { T::ZERO }
 }
 
-/// Whether `one` is the greater if `GREATEST`, or else the lesser. Never so beside a NaN.
+/// Whether `one` is the greater if `GREATEST`, or else the lesser. It is false if either is a NaN.
 #[inline(always)]
 fn beats<T: Number, const GREATEST: bool>(one: T, other: T) -> bool {
     if GREATEST {
@@ -66,7 +66,7 @@ fn beats<T: Number, const GREATEST: bool>(one: T, other: T) -> bool {
     }
 }
 
-/// The same, but a number beats a NaN.
+/// As [`beats`], except that a number beats a NaN.
 #[inline(always)]
 fn outranks<T: Number, const GREATEST: bool>(one: T, other: T) -> bool {
     beats::<T, GREATEST>(one, other) | (other.is_nan() & !one.is_nan())

@@ -35,7 +35,7 @@ const fn logical<T: Number>() -> Row {
     with!(opaque::<T>(), T: LogicalAnd LogicalOr LogicalXor)
 }
 
-/// Only the order depends on the sign, so the other loops are those of the unsigned type.
+/// Only `Min` and `Max` depend on the sign, so the other loops are those of the unsigned type.
 macro_rules! integer {
     ($integer:ty, $unsigned:ty) => {
         with!(with!(logical::<$unsigned>(), $unsigned: Sum Prod BitAnd BitOr BitXor), $integer: Min Max)

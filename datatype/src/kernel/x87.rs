@@ -35,7 +35,8 @@ macro_rules! x87 {
     };
 }
 
-/// Where an instruction stores a result. Reading it back in other pieces would stall the processor.
+/// Where an instruction stores a result. The fields match that store, since loads of other widths
+/// would stall the processor.
 #[derive(Default)]
 #[repr(C)]
 struct Stored {

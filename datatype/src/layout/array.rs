@@ -36,7 +36,7 @@ pub struct Slab {
     pub len: usize,
 }
 
-/// How one dimension is dealt out.
+/// How one dimension is distributed over the processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distribution {
     /// One block for each process; by default the shortest that covers the dimension.
@@ -52,7 +52,7 @@ pub enum Distribution {
 pub struct Spread {
     /// The length of the whole array.
     pub size: usize,
-    /// How it is dealt out.
+    /// How it is distributed.
     pub distribution: Distribution,
     /// The length of a block, or `None` for the default.
     pub block: Option<usize>,
@@ -146,7 +146,7 @@ impl Layout {
         rows.finish()
     }
 
-    /// The share of `rank` in an array of `old` that is dealt out over a row-major grid of
+    /// The share of `rank` in an array of `old` that is distributed over a row-major grid of
     /// processes. Its bounds are those of the whole array.
     pub fn darray(
         rank: usize,

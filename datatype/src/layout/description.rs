@@ -1,4 +1,4 @@
-//! A layout as words, so that another process can scatter and gather by it.
+//! Serialises a layout, so that another process can pack and unpack with it.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -22,7 +22,7 @@ impl Layout {
         std::ptr::eq::<Shape>(&*self.0, &*other.0)
     }
 
-    /// Says where the bytes lie, but not what they hold.
+    /// Serialises where the bytes lie, but not their types.
     pub fn describe(&self) -> Vec<i64> {
         let measures = [self.extent(), self.true_lb(), self.true_extent()];
         let mut words = measures.map(|measure| measure as i64).to_vec();
@@ -30,8 +30,8 @@ impl Layout {
         words
     }
 
-    /// A layout of plain bytes that lie where the described one's do. `None` if the words stop
-    /// short or run on.
+    /// Rebuilds a layout from its description, as plain bytes. `None` if there are too few words or
+    /// too many.
     ///
     /// # Safety
     /// The words must be those of [`Self::describe`]: copies trust the sizes in them.

@@ -28,7 +28,7 @@ pub(super) struct Shape {
     pub depth: usize,
     /// One element.
     pub plan: Plan,
-    /// Elements without end: the count of this plan means nothing.
+    /// An endless array of elements. The `count` of this plan is unused.
     pub stream: Plan,
     pub signature: Signature,
 }

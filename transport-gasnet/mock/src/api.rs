@@ -55,7 +55,7 @@ unsafe fn payload<'a>(data: *const u8, len: usize) -> &'a [u8] {
     require!(len <= MAX_MEDIUM, "a Medium payload of {len} bytes");
     match len {
         0 => &[],
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         _ => unsafe { std::slice::from_raw_parts(data, len) },
     }
 }
@@ -202,7 +202,7 @@ unsafe extern "C" fn gasnet_AMRequestMedium3(
     if is_sabotaged("gasnet_AMRequestMedium3") {
         return RESOURCE;
     }
-    // SAFETY: the caller vouches for the payload.
+    // SAFETY: the caller guarantees the payload.
     node().send(to, REQUEST, index, [a, b, c], unsafe { payload(data, len) });
     OK
 }
@@ -223,7 +223,7 @@ unsafe extern "C" fn gasnet_AMReplyMedium3(
     if is_sabotaged("gasnet_AMReplyMedium3") {
         return RESOURCE;
     }
-    // SAFETY: the caller vouches for the payload.
+    // SAFETY: the caller guarantees the payload.
     let payload = unsafe { payload(data, len) };
     node().send(token.from, REPLY, index, [a, b, c], payload);
     OK

@@ -57,7 +57,7 @@ unsafe fn begin<'a>(base: &mut Base) -> (&'a Object, Option<u64>, Region) {
     require!(base.state == NEW, "a request in state {}", base.state);
     require!(base.data_type == 0, "data that is no plain buffer");
     base.state = INPROGRESS;
-    // SAFETY: the caller vouches for all three.
+    // SAFETY: the caller guarantees all three.
     unsafe {
         let region = Region::new(base.buffer[0] as *mut u8, base.buffer[1]);
         (

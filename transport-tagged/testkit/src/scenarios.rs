@@ -1,4 +1,4 @@
-//! What a network must do when its peers are slow, early or dead.
+//! What a network must do when its peers are slow, close early or die.
 
 use std::time::{Duration, Instant};
 

@@ -78,7 +78,7 @@ impl Message<'_> {
 pub struct Token<'a> {
     source: usize,
     may_reply: &'a mut bool,
-    post: &'a mut Post,
+    post: &'a mut Outgoing,
 }
 
 impl Token<'_> {
@@ -123,8 +123,8 @@ impl Token<'_> {
     }
 }
 
-/// What this rank owes the others, and they it.
-pub struct Post {
+/// The sending state that handlers use: credits, and the replies that are waiting to go.
+pub struct Outgoing {
     /// By rank: the length of its segment.
     pub segments: Vec<usize>,
     /// The ranks that share this one's memory, in rising order.
@@ -138,7 +138,7 @@ pub struct Post {
     pub statistics: Statistics,
 }
 
-impl Post {
+impl Outgoing {
     fn queue(&mut self, to: Peer, kind: u8, draft: Draft<'_>) {
         let (queue, mut body) = (self.backlog.entry(to).or_default(), Vec::new());
         let rest = draft.start(&mut body);
@@ -193,11 +193,12 @@ struct Partial {
 pub struct Dispatcher<S> {
     pub state: S,
     pub segment: Box<[u8]>,
-    pub post: Post,
-    /// The lowest rank's wish to end the job, and how many meetings had been held before it.
+    pub post: Outgoing,
+    /// The request to end the job from the lowest rank that has made one, and how many barriers
+    /// came before it.
     pub exit: Option<(Exit, u32)>,
     /// The first message that was dropped, of those not yet reported.
-    pub complaint: Option<Error>,
+    pub first_error: Option<Error>,
     me: usize,
     handlers: Handlers<S>,
     partials: FxHashMap<Peer, Partial>,
@@ -214,7 +215,7 @@ impl<S> Dispatcher<S> {
         Self {
             state,
             segment: vec![0; segments[me]].into(),
-            post: Post {
+            post: Outgoing {
                 node_ranks,
                 unanswered: vec![0; segments.len()],
                 owed: vec![0; segments.len()],
@@ -226,7 +227,7 @@ impl<S> Dispatcher<S> {
                 },
             },
             exit: None,
-            complaint: None,
+            first_error: None,
             me,
             handlers,
             partials: FxHashMap::default(),
@@ -299,8 +300,8 @@ impl<S> Dispatcher<S> {
         }
     }
 
-    pub fn note_exit(&mut self, exit: Exit, meetings: u32) {
-        self.exit = self.exit.into_iter().chain([(exit, meetings)]).min();
+    pub fn note_exit(&mut self, exit: Exit, barriers: u32) {
+        self.exit = self.exit.into_iter().chain([(exit, barriers)]).min();
     }
 
     fn handle(&mut self, from: Peer, head: Head, arguments: &[u32], lent: &[u8]) {
@@ -322,7 +323,7 @@ impl<S> Dispatcher<S> {
             };
             handler(&mut self.state, message, token);
         } else {
-            self.complaint.get_or_insert(Error::NoHandler {
+            self.first_error.get_or_insert(Error::NoHandler {
                 from,
                 to: self.me,
                 index: head.handler,
@@ -336,7 +337,7 @@ impl<S> Dispatcher<S> {
     fn judge(&mut self, from: Peer, outcome: Option<()>) -> Flow {
         if outcome.is_none() {
             let cause = format!("rank {from} sent rank {} a malformed message", self.me);
-            self.complaint = Some(Error::Failed(cause.into()));
+            self.first_error = Some(Error::Failed(cause.into()));
         }
         Flow::Continue
     }
@@ -377,7 +378,7 @@ mod tests {
             for (has_head, kind, category, arguments, len, offset, body) in frames {
                 let head = Head { len, offset, kind, category, handler: 0, arguments };
                 dispatcher.deliver(1, if has_head { bytemuck::bytes_of(&head) } else { &[] }, &vec![1; body]);
-                let is_refused = dispatcher.complaint.take().is_some();
+                let is_refused = dispatcher.first_error.take().is_some();
                 prop_assert!(is_refused || !has_head || head.is_sound(100));
             }
         }

@@ -20,13 +20,14 @@ const PATIENCE: (Duration, Duration) = (Duration::from_micros(30), Duration::fro
 /// Handlers run only inside this type's methods, on the calling thread.
 pub struct Endpoint<S> {
     pub(super) rank: usize,
-    /// A thread has it during a meeting, and keeps it if a link fails meanwhile.
+    /// A thread borrows it during a barrier, and keeps it if a link fails meanwhile.
     pub(super) launcher: Option<Box<dyn Bootstrap>>,
     /// How many of the launcher's barriers this rank has entered since it joined.
-    pub(super) meetings: u32,
+    pub(super) barriers: u32,
     pub(super) links: Links,
     pub(super) dispatcher: Dispatcher<S>,
-    /// The rank that has part of a request, and so must get nothing from the backlog yet.
+    /// The rank to which a request has been partly sent. Nothing from the backlog may go to it
+    /// until that is complete.
     interrupted: Option<Peer>,
     /// For the body of a request's first frame.
     scratch: Vec<u8>,
@@ -45,7 +46,7 @@ impl<S> Endpoint<S> {
         Ok(Self {
             rank,
             launcher: Some(launcher),
-            meetings: 0,
+            barriers: 0,
             links,
             dispatcher: Dispatcher::new(rank, segments, node_ranks, handlers, state),
             interrupted: None,
@@ -180,17 +181,17 @@ impl<S> Endpoint<S> {
     pub fn wait_until(&mut self, mut is_done: impl FnMut(&S) -> bool) -> Result<()> {
         self.serve_until(|Self { dispatcher, .. }| {
             dispatcher.exit.is_some()
-                || dispatcher.complaint.is_some()
+                || dispatcher.first_error.is_some()
                 || is_done(&dispatcher.state)
         })?;
         self.check()
     }
 
-    /// Reports what the messages so far have given cause for.
+    /// Returns the error, if any, that the messages so far have caused.
     pub(super) fn check(&mut self) -> Result<()> {
         let exit = self.dispatcher.exit.map(|(exit, _)| Error::Exit(exit));
         self.dispatcher
-            .complaint
+            .first_error
             .take()
             .or(exit)
             .map_or(Ok(()), Err)

@@ -52,7 +52,7 @@ impl Directory for Roster {
     }
 }
 
-/// Only one thread uses an endpoint, so no other need be told anything.
+/// Only one thread uses an endpoint, so there is no other to notify.
 struct Unobserved;
 
 impl Observer for Unobserved {
@@ -74,12 +74,13 @@ impl Bell {
 pub struct Links {
     pub switch: Switch<ShmLink>,
     pub bell: Bell,
-    /// A job that shared memory covers has none.
+    /// `None` if shared memory reaches every rank.
     udp: Option<(Arc<Shared>, FdWatcher)>,
 }
 
 impl Links {
-    /// Meets the other ranks. Also gives the ranks that are on this node, and the length of each rank's segment.
+    /// Connects to the other ranks. Also returns the ranks on this node, and the length of each
+    /// rank's segment.
     pub fn connect(
         launcher: &mut dyn Bootstrap,
         options: &Options,

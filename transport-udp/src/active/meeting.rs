@@ -51,23 +51,24 @@ impl<S> Endpoint<S> {
         Ok(all.iter().map(decode).sum::<Result<_, Fault>>()?)
     }
 
-    /// Ends the job in good order, from one rank. The calls of the others then give [`Error::Exit`],
-    /// and they must [`Self::finish`]. If several ranks exit at once, all get the lowest one's wish.
+    /// Ends the job cleanly, from one rank. The calls of the others then return [`Error::Exit`],
+    /// and they must call [`Self::finish`]. If several ranks exit at once, all see the lowest
+    /// rank's request.
     pub fn exit(mut self, status: i32) -> Result<Exit> {
-        let (wish, meetings) = (
+        let (wish, barriers) = (
             Exit {
                 rank: self.rank,
                 status,
             },
-            self.meetings,
+            self.barriers,
         );
         if self.dispatcher.exit.is_none() {
-            self.dispatcher.note_exit(wish, meetings);
+            self.dispatcher.note_exit(wish, barriers);
             for rank in 0..self.size() {
                 self.send(
                     rank,
                     EXIT,
-                    Draft::short(0, &[status.cast_unsigned(), meetings]),
+                    Draft::short(0, &[status.cast_unsigned(), barriers]),
                 )?;
             }
         }
@@ -76,11 +77,12 @@ impl<S> Endpoint<S> {
 
     /// Leaves the job, after a barrier. It says if a rank has called [`Self::exit`].
     pub fn finish(mut self) -> Result<Option<Exit>> {
-        // The meeting that follows an exit is the last, even for a rank that took it for another.
+        // The barrier that follows an exit is the last, even for a rank that entered it for another
+        // purpose.
         if self
             .dispatcher
             .exit
-            .is_none_or(|(_, before)| before == self.meetings)
+            .is_none_or(|(_, before)| before == self.barriers)
         {
             self.meet()?;
         }
@@ -88,7 +90,7 @@ impl<S> Endpoint<S> {
         self.links.close()?;
         launcher.finalize()?;
         let exit = self.dispatcher.exit.map(|(exit, _)| exit);
-        self.dispatcher.complaint.map_or(Ok(exit), Err)
+        self.dispatcher.first_error.map_or(Ok(exit), Err)
     }
 
     fn launcher(&mut self) -> Result<&mut dyn Bootstrap, Fault> {
@@ -97,7 +99,7 @@ impl<S> Endpoint<S> {
 
     /// Holds a barrier, after which `bytes` can be read under the key that it returns.
     fn publish(&mut self, bytes: Option<&[u8]>) -> Result<String> {
-        let key = format!("am-{}", self.meetings);
+        let key = format!("am-{}", self.barriers);
         if let Some(len) = bytes.map(<[u8]>::len).filter(|&len| len > MAX_EXCHANGE) {
             return Err(Error::Invalid(format!(
                 "cannot exchange {len} bytes: the limit is {MAX_EXCHANGE}"
@@ -120,9 +122,10 @@ impl<S> Endpoint<S> {
         for rank in 0..self.size() {
             self.serve_until(|this| this.dispatcher.post.unanswered[rank] == 0)?;
         }
-        self.meetings = self.meetings.wrapping_add(1);
+        self.barriers = self.barriers.wrapping_add(1);
 
-        // The launcher blocks, and other ranks may need this one's handlers before they can come.
+        // The launcher's barrier blocks, so it runs on a thread: other ranks may need this one's
+        // handlers before they can enter it.
         let mut launcher = self.launcher.take().ok_or(Fault::from(BROKEN))?;
         let ((done, outcome), bell) = (mpsc::channel(), self.links.bell.clone());
         let wait = move || {

@@ -11,11 +11,11 @@ use crate::statistics::{Messages, Statistics};
 
 pub const REQUEST: u8 = 0;
 pub const REPLY: u8 = 1;
-/// Answers as many requests as its argument says, which got no reply.
+/// Acknowledges requests that got no reply. Its argument is their number.
 pub const CREDIT: u8 = 2;
 /// A request for credit at once.
 pub const SETTLE: u8 = 3;
-/// A request to end the job. Its arguments are the status and the sender's count of meetings.
+/// A request to end the job. Its arguments are the status and the sender's count of barriers.
 pub const EXIT: u8 = 4;
 
 pub const SHORT: u8 = 0;

@@ -48,7 +48,7 @@ impl Default for Options {
     }
 }
 
-/// A rank's wish that the whole job end.
+/// A rank's request to end the whole job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Exit {
     /// The rank that called [`Endpoint::exit`].

@@ -11,7 +11,7 @@ pub struct Congestion {
     threshold: usize,
     /// Delivered since the window last grew.
     delivered: usize,
-    /// The loss of a datagram with a lower number has been answered already.
+    /// Losses of datagrams with lower numbers than this have shrunk the window already.
     recovery: u64,
     /// The window and threshold before the last decrease.
     before: (usize, usize),
@@ -47,7 +47,7 @@ impl Congestion {
         }
     }
 
-    /// Answers the loss of datagram `number`.
+    /// Reacts to the loss of datagram `number`.
     pub fn lose(&mut self, number: u64, next_number: u64, payload: usize) {
         if number >= self.recovery {
             self.before = (self.window, self.threshold);
@@ -57,7 +57,7 @@ impl Congestion {
         }
     }
 
-    /// Takes the last decrease back: its datagram was only late.
+    /// Undoes the last decrease, because its datagram was only late.
     pub fn undo(&mut self) {
         let (window, threshold) = std::mem::take(&mut self.before);
         self.window = self.window.max(window);

@@ -1,8 +1,8 @@
 //! A reliable stream of bytes each way between two processes, as a state machine without I/O.
 //!
 //! Time and datagrams are passed in, and datagrams are passed out. Data is sent again only when an
-//! acknowledgement shows that it is missing. Silence prompts nothing but empty probes, and is never
-//! taken for death.
+//! acknowledgement shows that it is missing. A silent peer is sent only empty probes, and is never
+//! assumed to be dead.
 
 mod congestion;
 mod receiver;
@@ -19,15 +19,16 @@ use std::time::{Duration, Instant};
 use self::receiver::Receiver;
 use self::sender::Sender;
 use crate::statistics::Traffic;
-use crate::wire::{DISMISSAL, Datagram, FAREWELL, Header, ISLANDS, URGENT};
+use crate::wire::{Datagram, FIN, FIN_ACK, Header, SACK, URGENT};
 
-/// Every receiver has room for this much, so it may be sent before any word from there.
+/// Every receiver has room for this much, so it may be sent before the receiver has advertised a
+/// window.
 pub const MIN_WINDOW: usize = 128 << 10;
 
 /// The most bytes that one end keeps for the other, each way.
 pub const MAX_WINDOW: usize = 1 << 20;
 
-/// How long an acknowledgement waits for data to ride on.
+/// How long an acknowledgement waits for data that it can be piggybacked on.
 const ACK_DELAY: Duration = Duration::from_micros(500);
 
 /// Takes the datagrams of one channel.
@@ -39,9 +40,9 @@ pub trait Output {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Open,
-    /// This end will bid farewell once its data is acknowledged.
+    /// This end will send its FIN once its data is acknowledged.
     Draining,
-    /// This end has bidden farewell.
+    /// This end has sent its FIN.
     Leaving,
     /// The peer needs nothing more.
     Over,
@@ -102,8 +103,8 @@ impl Channel {
         is_reading: bool,
         traffic: &mut Traffic,
     ) -> &'a [u8] {
-        self.has_peer_left |= datagram.header.has(FAREWELL);
-        if self.has_peer_left || self.stage == Stage::Leaving && datagram.header.has(DISMISSAL) {
+        self.has_peer_left |= datagram.header.has(FIN);
+        if self.has_peer_left || self.stage == Stage::Leaving && datagram.header.has(FIN_ACK) {
             self.abandon();
         }
         if self.stage != Stage::Over {
@@ -122,11 +123,11 @@ impl Channel {
         self.receiver.read(reader)
     }
 
-    /// Puts out all that is due and allowed.
+    /// Sends all that is due and that the windows allow.
     pub fn transmit(&mut self, now: Instant, output: &mut impl Output, traffic: &mut Traffic) {
         let mut header = self.receiver.report(now);
         if self.has_peer_left {
-            header.flags |= DISMISSAL;
+            header.flags |= FIN_ACK;
         }
         let mut has_reported = self.sender.transmit(now, header, output, traffic);
         let is_farewell_new = self.stage == Stage::Draining && self.is_drained();
@@ -134,11 +135,7 @@ impl Channel {
             self.stage = Stage::Leaving;
         }
         if is_farewell_new || self.sender.probe_at().is_some_and(|due| due <= now) {
-            let farewell = if self.stage == Stage::Leaving {
-                FAREWELL
-            } else {
-                0
-            };
+            let farewell = if self.stage == Stage::Leaving { FIN } else { 0 };
             let flags = header.flags | URGENT | farewell;
             output.put(
                 Header {
@@ -156,9 +153,9 @@ impl Channel {
         let is_due =
             self.receiver.is_urgent() || self.receiver.ack_at().is_some_and(|due| due <= now);
         if is_due && (!has_reported || self.receiver.has_islands()) {
-            header.flags |= ISLANDS;
-            let islands = self.receiver.list_islands(&mut header);
-            output.put(header, [bytemuck::cast_slice(&islands), &[]]);
+            header.flags |= SACK;
+            let sack_ranges = self.receiver.list_sack_ranges(&mut header);
+            output.put(header, [bytemuck::cast_slice(&sack_ranges), &[]]);
             traffic.acknowledgements_sent += 1;
             has_reported = true;
         }
@@ -195,7 +192,7 @@ impl Channel {
         self.sender.queued() == 0
     }
 
-    /// Whether either end has heard the other's farewell.
+    /// Whether either end has received the other's FIN.
     pub fn is_over(&self) -> bool {
         self.stage == Stage::Over
     }

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use super::{ACK_DELAY, slices, split};
 use crate::statistics::Traffic;
-use crate::wire::{Datagram, Header, Island, MAX_ISLANDS, UNLISTED, URGENT, WINDOW_UNIT};
+use crate::wire::{Datagram, Header, MAX_SACK_RANGES, SackRange, UNLISTED, URGENT, WINDOW_UNIT};
 
-/// An honest sender has too few datagrams in flight to make more islands than this.
-const KEPT_ISLANDS: usize = 1024;
+/// The most ranges received beyond a gap that are kept. A correct sender has too few datagrams in
+/// flight to make more.
+const KEPT_SACK_RANGES: usize = 1024;
 
 pub struct Receiver {
     window: usize,
@@ -20,7 +21,7 @@ pub struct Receiver {
     /// The stream from `read` on, with zeros in the gaps.
     kept: VecDeque<u8>,
     /// What has arrived beyond `received`, in order, with no two touching.
-    islands: Vec<Range<u64>>,
+    sack_ranges: Vec<Range<u64>>,
     /// The highest number that has arrived, and when it did.
     seen: Option<(u32, Instant)>,
     /// `read`, when the peer was last told.
@@ -36,7 +37,7 @@ impl Receiver {
             read: 0,
             received: 0,
             kept: VecDeque::new(),
-            islands: Vec::new(),
+            sack_ranges: Vec::new(),
             seen: None,
             reported_read: 0,
             ack_at: None,
@@ -84,11 +85,11 @@ impl Receiver {
 
     /// Notes that `range` has arrived, and says if any of it is to be kept.
     fn mark(&mut self, range: Range<u64>) -> bool {
-        let first = self.islands.partition_point(|it| it.end < range.start);
-        let last = self.islands.partition_point(|it| it.start <= range.end);
-        let merged = match &self.islands[first..last] {
+        let first = self.sack_ranges.partition_point(|it| it.end < range.start);
+        let last = self.sack_ranges.partition_point(|it| it.start <= range.end);
+        let merged = match &self.sack_ranges[first..last] {
             [only] if only.start <= range.start && range.end <= only.end => return false,
-            [] if self.islands.len() >= KEPT_ISLANDS && range.start > self.received => {
+            [] if self.sack_ranges.len() >= KEPT_SACK_RANGES && range.start > self.received => {
                 return false;
             }
             touched => (touched.iter()).fold(range, |all, it| {
@@ -97,9 +98,9 @@ impl Receiver {
         };
         if merged.start == self.received {
             self.received = merged.end;
-            self.islands.drain(first..last);
+            self.sack_ranges.drain(first..last);
         } else {
-            self.islands.splice(first..last, [merged]);
+            self.sack_ranges.splice(first..last, [merged]);
         }
         true
     }
@@ -130,7 +131,7 @@ impl Receiver {
         result
     }
 
-    /// A header that says what has arrived, but lists no islands.
+    /// An acknowledgement header, without the list of ranges received beyond a gap.
     pub fn report(&self, now: Instant) -> Header {
         let (seen, since) = self.seen.unwrap_or((0, now));
         Header {
@@ -143,15 +144,15 @@ impl Receiver {
         }
     }
 
-    /// The first islands, to go with `report`.
-    pub fn list_islands(&self, report: &mut Header) -> Vec<Island> {
-        if self.islands.len() <= MAX_ISLANDS {
+    /// The first ranges received beyond a gap, to go with `report`.
+    pub fn list_sack_ranges(&self, report: &mut Header) -> Vec<SackRange> {
+        if self.sack_ranges.len() <= MAX_SACK_RANGES {
             report.flags &= !UNLISTED;
         }
         let relative = |it: &Range<u64>| [it.start, it.end].map(|at| (at - self.received) as u32);
-        self.islands
+        self.sack_ranges
             .iter()
-            .take(MAX_ISLANDS)
+            .take(MAX_SACK_RANGES)
             .map(relative)
             .collect()
     }
@@ -163,7 +164,7 @@ impl Receiver {
     }
 
     pub fn has_islands(&self) -> bool {
-        !self.islands.is_empty()
+        !self.sack_ranges.is_empty()
     }
 
     pub fn is_urgent(&self) -> bool {

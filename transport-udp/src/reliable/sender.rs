@@ -5,18 +5,20 @@ use std::time::{Duration, Instant};
 
 use super::congestion::Congestion;
 use super::round_trip::RoundTrip;
-use super::width::Width;
+use super::width::PathMtu;
 use super::{MAX_WINDOW, MIN_WINDOW, Output, slices};
 use crate::statistics::Traffic;
 use crate::wire::{Datagram, Header, UNLISTED, URGENT, WINDOW_UNIT};
 
-/// A shorter datagram takes about this much of a queue or a socket's buffer all the same.
+/// The least that a datagram counts for: a shorter one still takes about this much of a queue or a
+/// socket's buffer.
 const LEAST_COST: usize = 1024;
 
-/// A datagram is lost once this many later ones have arrived. Reordering raises it to the second.
-const OVERTAKERS: (u64, u64) = (3, 128);
+/// A datagram counts as lost once this many later ones have arrived: the initial threshold, and the
+/// most that reordering raises it to.
+const REORDERING_THRESHOLD: (u64, u64) = (3, 128);
 
-/// The most times of sending that are remembered.
+/// The most bursts whose send times are remembered.
 const KEPT_BURSTS: usize = 2 * MAX_WINDOW / LEAST_COST;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,14 +66,14 @@ pub struct Sender {
     /// How many spans are lost.
     lost: usize,
     /// The cost sent since an acknowledgement was last asked for.
-    unurged: usize,
+    since_ack_request: usize,
     next_number: u64,
     /// The highest number that the peer has seen.
     seen: u64,
     /// The last number of each burst that the peer has not seen whole, and when it went out.
     bursts: VecDeque<(u64, Instant)>,
-    overtakers: u64,
-    width: Width,
+    reordering_threshold: u64,
+    width: PathMtu,
     probe_at: Option<Instant>,
     unanswered_probes: u32,
     silent_since: Option<Instant>,
@@ -90,12 +92,12 @@ impl Sender {
             spans: VecDeque::new(),
             in_flight: 0,
             lost: 0,
-            unurged: 0,
+            since_ack_request: 0,
             next_number: 1,
             seen: 0,
             bursts: VecDeque::new(),
-            overtakers: OVERTAKERS.0,
-            width: Width::new(datagram - Header::LEN),
+            reordering_threshold: REORDERING_THRESHOLD.0,
+            width: PathMtu::new(datagram - Header::LEN),
             probe_at: None,
             unanswered_probes: 0,
             silent_since: None,
@@ -193,10 +195,12 @@ impl Sender {
         (span.number, span.sent_at, span.delivery) = (self.next_number, now, Delivery::InFlight);
         self.next_number += 1;
         self.in_flight += span.cost();
-        self.unurged += span.cost();
-        if span.losses > 0 || self.unurged >= self.congestion.window().min(self.peer_window) / 3 {
+        self.since_ack_request += span.cost();
+        if span.losses > 0
+            || self.since_ack_request >= self.congestion.window().min(self.peer_window) / 3
+        {
             header.flags |= URGENT;
-            self.unurged = 0;
+            self.since_ack_request = 0;
         }
         (header.offset, header.number) = (span.start, span.number as u32);
         let start = (span.start - self.acknowledged) as usize;
@@ -219,7 +223,7 @@ impl Sender {
         (self.next_number - 1) as u32
     }
 
-    /// Starts the timer if an answer is needed, as it `always` may be.
+    /// Starts the probe timer if data is unacknowledged, or in any case with `always`.
     pub fn keep_probing(&mut self, now: Instant, always: bool) {
         if self.probe_at.is_none() && (always || !self.queue.is_empty()) {
             self.probe_at = Some(now + self.round_trip.time_out(self.unanswered_probes));
@@ -234,7 +238,7 @@ impl Sender {
         self.silent_since
     }
 
-    /// Learns from the peer's report.
+    /// Processes the acknowledgement in a datagram from the peer.
     pub fn acknowledge(&mut self, now: Instant, datagram: &Datagram<'_>, traffic: &mut Traffic) {
         let header = &datagram.header;
         let behind = ((self.next_number - 1) as u32).wrapping_sub(header.seen);
@@ -263,7 +267,7 @@ impl Sender {
         }
         self.queue.drain(..(self.acknowledged - before) as usize);
         let mut listed = header.received;
-        for island in datagram.islands() {
+        for island in datagram.sack_ranges() {
             let mut index = self.spans.partition_point(|span| span.start < island.start);
             while self
                 .spans
@@ -291,7 +295,7 @@ impl Sender {
         );
 
         if self.spans.is_empty() {
-            self.unurged = 0;
+            self.since_ack_request = 0;
         }
         // A peer that answers but has no room is probed ever more slowly.
         let is_shut_out = self.spans.is_empty() && self.sent == self.limit;
@@ -311,7 +315,7 @@ impl Sender {
         }
         if span.delivery == Delivery::Lost || span.number > seen {
             // An earlier copy was only late.
-            self.overtakers = (2 * self.overtakers).min(OVERTAKERS.1);
+            self.reordering_threshold = (2 * self.reordering_threshold).min(REORDERING_THRESHOLD.1);
             self.congestion.undo();
         }
         self.congestion
@@ -329,17 +333,18 @@ impl Sender {
         }
     }
 
-    /// Looks for spans that were overtaken, in the part of the stream that a report `covered`.
+    /// Finds lost spans, which later ones have overtaken, in the part of the stream that an
+    /// acknowledgement `covered`.
     fn find_losses(&mut self, now: Instant, seen: u64, covered: u64) {
         for index in 0..self.spans.len() {
             let span = self.spans[index];
-            // All after a first copy were sent later still.
+            // A span that was never resent was sent before all later spans, so those need no check.
             if span.end() > covered || span.number > seen && span.losses == 0 {
                 break;
             }
             let is_overtaken = span.delivery == Delivery::InFlight && span.number <= seen;
             if is_overtaken
-                && (span.number + self.overtakers <= seen
+                && (span.number + self.reordering_threshold <= seen
                     || now - span.sent_at > self.round_trip.smoothed() * 5 / 4)
             {
                 self.lose(index);

@@ -329,8 +329,8 @@ proptest! {
         for (offset, received, seen, window, flags, payload) in steps {
             channel.transmit(now, &mut Vec::new(), &mut traffic);
             now += 300 * MICROSECOND;
-            // A farewell would end the exercise.
-            let header = Header { offset, received, number: seen, seen, window, flags: flags & !FAREWELL, ..Header::default() };
+            // A FIN would end the test.
+            let header = Header { offset, received, number: seen, seen, window, flags: flags & !FIN, ..Header::default() };
             let bytes = [bytemuck::bytes_of(&header), bytemuck::cast_slice(&payload)].concat();
             if let Some(datagram) = Datagram::decode(&bytes) {
                 channel.receive(now, &datagram, false, &mut traffic);

@@ -1,5 +1,5 @@
-//! How long a datagram the path carries. It starts as what the route says, and narrows if long
-//! datagrams vanish while short ones arrive.
+//! Discovers the path's MTU. It starts as what the route says, and drops if long datagrams vanish
+//! while short ones arrive.
 
 use crate::wire::Header;
 
@@ -14,13 +14,13 @@ const PLATEAUS: [usize; 4] = [
 /// The same data must be lost this often before its length is suspected.
 const LOSSES_TO_NARROW: u8 = 6;
 
-pub struct Width {
+pub struct PathMtu {
     payload: usize,
     /// By plateau: the number of the latest longer datagram that is known to have arrived.
     exceeded: [u64; PLATEAUS.len()],
 }
 
-impl Width {
+impl PathMtu {
     pub fn new(payload: usize) -> Self {
         Self {
             payload,

@@ -1,4 +1,4 @@
-//! How a test steers a mock, and how a mock judges its caller.
+//! How a test controls a mock, and how a mock checks that its caller follows the API's rules.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Arguments;
@@ -44,7 +44,7 @@ pub fn is_sabotaged(call: &str) -> bool {
 /// `what` must be a C string.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn oxmpi_mock_fail(what: *const c_char) {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that.
     let what = unsafe { CStr::from_ptr(what) };
     *SABOTAGE.lock() = Sabotage::parse(&what.to_string_lossy());
 }
@@ -54,7 +54,7 @@ extern "C" fn oxmpi_mock_live() -> usize {
     LIVE.load(Ordering::Relaxed)
 }
 
-/// A field of each object that the caller must release.
+/// Counts live objects: it is a field of each object that the caller must release.
 pub struct Live(());
 
 impl Default for Live {
@@ -96,7 +96,7 @@ pub fn take_signal_unless(variable: &str, value: &str) {
         std::process::abort();
     }
     if std::env::var_os(variable).is_none_or(|it| it != value) {
-        // SAFETY: the handler only aborts, which any may.
+        // SAFETY: the handler only aborts, which is safe in a signal handler.
         unsafe { signal(SIGILL, handler) };
     }
 }

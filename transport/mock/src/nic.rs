@@ -1,4 +1,4 @@
-//! A card that matches tagged messages.
+//! A simulated network card that matches tagged messages.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -19,7 +19,7 @@ const OFFER: u64 = 1;
 const ACCEPT: u64 = 2;
 const FRAGMENT: u64 = 3;
 
-/// What a message says of itself.
+/// A message's header.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Envelope {
@@ -249,7 +249,7 @@ impl Nic {
                 None => self.flowing.push((to, send_id, transfer)),
             }
         }
-        // A real card's resends would run out.
+        // Now and then, fail as a real card does when it has run out of retransmissions.
         if self.chance.u8(..) == 0 {
             let dead = (self.offered).extract_if(|_, (to, _)| !self.port.reaches(*to));
             (self.finished).extend(dead.map(|(_, (_, it))| it.end(Outcome::Unreachable)));

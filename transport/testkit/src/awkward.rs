@@ -1,4 +1,4 @@
-//! An in-memory link that uses every freedom that the trait gives.
+//! An in-memory link that behaves as awkwardly as the trait allows.
 
 use std::sync::Arc;
 

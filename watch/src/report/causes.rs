@@ -1,4 +1,4 @@
-//! What holds the ranks up as a whole: a cycle, a rank that has gone, or collectives that differ.
+//! Finds the cause of a hang: a cycle, a rank that has gone, or collectives that differ.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -48,7 +48,7 @@ fn graph<'a>(survey: &Survey<'a>) -> Graph<'a> {
     graph
 }
 
-/// The first cycle that a search in depth meets.
+/// The first cycle that a depth-first search finds.
 fn cycle<'a>(graph: &Graph<'a>) -> Option<Vec<(usize, &'a Waiter)>> {
     // How many of each rank's edges have been followed.
     let mut followed = vec![0; graph.len()];
@@ -84,7 +84,7 @@ fn collective(waiter: &Waiter) -> Option<((u64, Name), &str)> {
 }
 
 fn describe_cycle(survey: &Survey, mut cycle: Vec<(usize, &Waiter)>) -> String {
-    // The steps within one collective are only its algorithm's.
+    // Waits within one collective only reflect its algorithm, so they are merged.
     if cycle
         .iter()
         .any(|it| collective(it.1) != collective(cycle[0].1))

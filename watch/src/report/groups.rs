@@ -1,21 +1,22 @@
-//! Gathers the ranks that are alike, so that a large job's report is as short as a small one's.
+//! Groups the ranks that are in the same state, so that a large job's report is as short as a small
+//! one's.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::lines::{self, Detail, GAP, Lines};
+use super::lines::{self, Detail, Lines, PLACEHOLDER};
 use super::{Survey, plain, ranks};
 use crate::sighting::{Rank, Sighting};
 
-/// Detail is given up until the groups fit in this many lines.
+/// Detail is dropped until the groups fit in this many lines.
 const MOST_LINES: usize = 40;
 /// In a job this small, each peer is given by its number.
 const FEW_RANKS: usize = 3;
 
-/// A peer, as the ranks of a group have it in common.
+/// How the ranks of a group all refer to a peer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Relation {
     Same(Rank),
-    /// This many ranks further on, around the world.
+    /// The peer is this many ranks further on, modulo the world's size.
     Ahead(usize),
 }
 
@@ -86,7 +87,7 @@ fn at(survey: &Survey, detail: Detail, has_hints: bool) -> Vec<(usize, String)> 
             }
             let peers =
                 (relations.iter().enumerate()).map(|(gap, &it)| peer(survey, &group, gap, it));
-            let pieces = text.split(GAP).zip(peers.chain([String::new()]));
+            let pieces = text.split(PLACEHOLDER).zip(peers.chain([String::new()]));
             let body: String = pieces
                 .map(|(piece, peer)| piece.to_owned() + &peer)
                 .collect();
@@ -96,7 +97,8 @@ fn at(survey: &Survey, detail: Detail, has_hints: bool) -> Vec<(usize, String)> 
     texts.into_values().collect()
 }
 
-/// Splits ranks with the same text by their peers. Each gap is read in the way that splits them least.
+/// Splits ranks that have the same text by their peers. Each placeholder is read as an absolute or
+/// a relative rank, whichever gives fewer groups.
 fn split<'a>(
     survey: &Survey,
     members: &'a [Member],
@@ -126,7 +128,7 @@ fn split<'a>(
     groups
 }
 
-/// What goes in one gap of a group's text.
+/// The text that replaces one placeholder in a group's text.
 fn peer(survey: &Survey, group: &[&Member], gap: usize, relation: Relation) -> String {
     let (first, number) = group[0].lines.peers[gap];
     let peers = || {

@@ -1,11 +1,13 @@
-//! What is said of one rank. Its peers are left as gaps, so that ranks can be compared without them.
+//! The report's lines for one rank. Its peers are left as placeholders, so that ranks can be
+//! compared without them.
 
 use super::{Survey, plain};
 use crate::account::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
 use crate::sighting::{LastCall, Rank, State};
 
-/// Stands for a peer. A user's text cannot hold it, since that is made plain.
-pub const GAP: char = '\0';
+/// The placeholder for a peer. A user's text cannot contain it, since control characters are
+/// removed from that.
+pub const PLACEHOLDER: char = '\0';
 
 const MOST_THREADS: usize = 4;
 const MOST_NEEDS: usize = 4;
@@ -23,7 +25,8 @@ pub enum Detail {
     Numbers,
 }
 
-/// The text for one rank, and what goes in each of its gaps: a rank, and its number in the communicator.
+/// The text for one rank, and the peer for each placeholder: its world rank, and its rank in the
+/// communicator.
 #[derive(Default)]
 pub struct Lines {
     pub text: String,
@@ -76,7 +79,8 @@ pub fn scope(scope: Option<&Scope>) -> String {
     }
 }
 
-/// The message among `unexpected` that `wanted` differs from in only one way, and that way.
+/// A message in `unexpected` that differs from `wanted` in exactly one field, and that field's
+/// name.
 fn near_miss<'a>(
     wanted: &Address,
     unexpected: &'a [Address],
@@ -102,7 +106,7 @@ impl Writer<'_> {
     }
 
     fn description(&mut self, description: &WaitDescription, has_hints: bool) {
-        // Which thread came first is chance, and would keep ranks apart.
+        // Sort the threads: their order is chance, and would keep like ranks from being grouped.
         let mut waiters: Vec<_> = description.waiters.iter().collect();
         waiters.sort_by_key(|it| {
             (
@@ -145,7 +149,7 @@ impl Writer<'_> {
         if self.detail < Detail::Needs {
             return;
         }
-        // Whom a collective waits for is its algorithm's choice.
+        // Which peers a collective waits for depends only on its algorithm, so it is listed once.
         let is_collective =
             |it: &Need| matches!(it.what, What::Collective | What::StartedCollective);
         let mut needs = waiter.needs.clone();
@@ -183,7 +187,7 @@ impl Writer<'_> {
             None => format!("rank {} of another job", peer.name.rank),
             Some(rank) => {
                 self.lines.peers.push((rank, peer.rank));
-                GAP.into()
+                PLACEHOLDER.into()
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Puts sightings into words.
+//! Writes the reports of deadlocks, stalls and status.
 
 mod causes;
 mod groups;
@@ -15,7 +15,7 @@ use crate::judge::Doubts;
 use crate::sighting::{Rank, Sighting, State};
 use crate::signals;
 
-/// The sightings of a job, in order, and the way from a process's name to its sighting.
+/// The states of a job's ranks, in order, with an index by process name.
 struct Survey<'a> {
     sightings: &'a [Sighting],
     worlds: HashMap<u64, usize>,
@@ -59,7 +59,7 @@ impl<'a> Survey<'a> {
         })
     }
 
-    /// The groups of ranks, and then what holds them up.
+    /// The groups of ranks, followed by the causes of the hang.
     fn explain(&self) -> String {
         let causes = causes::find(self)
             .into_iter()

@@ -1,4 +1,4 @@
-//! Sets of ranks, written short.
+//! Writes sets of ranks compactly.
 
 use crate::sighting::Rank;
 

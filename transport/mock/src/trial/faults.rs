@@ -65,7 +65,7 @@ impl Mock {
     /// Makes each of `calls` fail in turn. A fault must name it and its error, and nothing may leak.
     ///
     /// # Panics
-    /// Otherwise.
+    /// If either is not so.
     pub fn fail_each(&self, component: &dyn Component, calls: &[(&str, &str)]) {
         assert_eq!(converse(component), [""; 0]);
         let before = descriptors();
