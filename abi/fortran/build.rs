@@ -10,7 +10,7 @@ fn main() -> io::Result<()> {
     fs::write(out.join("procedures.rs"), fortran::library())?;
     fs::write(out.join("constants.rs"), rust_constants())?;
 
-    // Cargo cannot link one shared library to another, so an empty one lends its name.
+    // Cargo cannot link one shared library to another, so link to an empty one with the same name.
     let (source, stand_in) = (out.join("empty.c"), out.join("libmpi.so.12"));
     fs::write(&source, "typedef int nothing;\n")?;
     let mut compiler = cc::Build::new().get_compiler().to_command();

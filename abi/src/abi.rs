@@ -7,7 +7,8 @@ use oxmpi_runtime::{Result, error};
 
 include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 
-/// A binary interface. Every body is generic over it, and each shell picks one.
+/// A binary interface. The implementation of every call is generic over it, and each library crate
+/// picks one.
 pub trait Abi: Constants + Copy + Send + Sync + 'static {
     /// The integer with the layout of a handle.
     type Word: Copy + Eq + LowerHex + Send + Sync + From<u32> + Into<u64>;

@@ -28,7 +28,7 @@ pub unsafe extern "C-unwind" fn dup_fn<H>(
     value_out: *mut *mut c_void,
     flag: *mut c_int,
 ) -> c_int {
-    // SAFETY: the caller vouches for both.
+    // SAFETY: the caller guarantees both.
     unsafe {
         value_out.write(value_in);
         flag.write(1);

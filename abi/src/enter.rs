@@ -1,4 +1,4 @@
-//! What surrounds every body.
+//! The wrapper around every call's implementation, which handles its errors.
 
 use std::ffi::c_int;
 
@@ -70,7 +70,7 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
         {
             return code;
         }
-        // A file whose closing failed has no handle now, and its error names a stand-in.
+        // A file whose closing failed has no handle now, so its error names a communicator instead.
         Context::File(file) if oxmpi_runtime::comm::of_error(&error).is_none() => {
             return oxmpi_io::raise(file.get().ok().as_deref(), code, &message);
         }
@@ -84,7 +84,7 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
     )
 }
 
-/// Makes a panic end the process. Each shell runs this when it is loaded.
+/// Makes a panic end the process. Each of the C libraries runs this when it is loaded.
 ///
 /// Unwinding stays on, so that a C++ exception from a user's function passes through the library.
 pub extern "C" fn abort_on_panic() {

@@ -1,4 +1,4 @@
-//! What surrounds the functions that libmpifort calls on the way to the program's own call.
+//! The wrapper around the functions that libmpifort calls on the way to the program's own call.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;

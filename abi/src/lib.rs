@@ -1,5 +1,5 @@
 #![doc = include_str!("../README.md")]
-// A body has its C function's parameters, however many.
+// Each implementation has the parameters of its C function, however many those are.
 #![allow(clippy::too_many_arguments)]
 
 mod abi;

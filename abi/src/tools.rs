@@ -62,8 +62,8 @@ pub fn give<T: Copy>(out: Option<Out<T>>, value: impl IntoC<T>) {
     }
 }
 
-/// Returns a string as section 15.3.3 has it: `len` brings the capacity, and takes the size stored
-/// or, if there is no room at all, the size needed.
+/// Returns a string as section 15.3.3 says: `len` holds the capacity on entry. On return it holds
+/// the size stored or, if there was no room at all, the size needed.
 pub fn give_text(out: OutText, len: Option<Out<c_int>>, text: &str) -> Result<()> {
     let Some(len) = len else { return Ok(()) };
     let stored = match len.get() {

@@ -16,7 +16,7 @@ use common::workshop::Workshop;
 use common::{output, required};
 use tempfile::TempDir;
 
-/// Long enough for a verdict, if there were to be one.
+/// Long enough for a deadlock to be reported, if one were going to be.
 const STILLNESS: Duration = Duration::from_secs(3);
 
 /// Two hosts, which are both this one.
@@ -39,7 +39,7 @@ impl Lab {
     fn with(name: &str) -> Option<Self> {
         let workshop = Workshop::empty()?;
         workshop.compile(format!("abi/tests/programs/{name}.c"), "-O0", name);
-        // On a busy machine, a doubt that soon passes must not get a report of its own.
+        // On a busy machine, a brief stall must not get a report of its own.
         let stall_time = if name == "slow" { "1" } else { "100" };
         Some(Self {
             workshop,
@@ -237,7 +237,7 @@ fn the_place_is_the_program_s_own_in_each_language() {
     if required(has_fortran.then(PathBuf::new), "gfortran is not installed").is_none() {
         return;
     }
-    // Its runtime's crash handler takes SIGQUIT and SIGXCPU, which must be no doubt.
+    // Its runtime's crash handler takes SIGQUIT and SIGXCPU, which must not prevent the report.
     scripts.push(first_line("mpifort -g $PROGRAMS/stuck.f90"));
     insta::assert_snapshot!(lab.transcript(&scripts));
 }

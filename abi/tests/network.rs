@@ -184,7 +184,7 @@ fn a_cut_link_is_reported_when_the_window_is_full() {
 #[test]
 #[ignore = "heavy"]
 fn nothing_outlives_a_job_whose_host_is_cut_off() {
-    // The far rank's report is then data that its proxy cannot deliver.
+    // The remote rank's report is then data that its proxy cannot deliver.
     let script = "OXMPI_LINK_TIMEOUT=6 start -hosts host1,host2 ./ring 8 pause
         ssh switch ip link set port2 nomaster
         if wait $job; then echo the job passed; fi

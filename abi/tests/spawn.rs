@@ -1,4 +1,4 @@
-//! What a parent's forgetting of its children must not change.
+//! What must still work after a parent has freed its records of its children.
 
 mod common;
 

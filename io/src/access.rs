@@ -94,7 +94,7 @@ impl File {
             Io,
             "the data has {len} bytes, which is not a multiple of the {unit} in the view's etype"
         );
-        // A view that shows nothing is at its end.
+        // A read from an empty view is at the end of the file.
         if direction == Direction::Write || !view.tiling.is_empty() {
             access.image = image;
         }
@@ -146,13 +146,13 @@ impl File {
         let reached = stream.start + *moved.as_ref().unwrap_or(&0);
         if position == Position::Individual && reached < stream.end {
             let [passed, reached] = [stream.end, reached].map(|byte| byte.div_ceil(unit) as u64);
-            // If another thread has moved it since, that stands.
+            // If another thread has moved the pointer since, its value is kept.
             let _ = (self.pointer).compare_exchange(passed, reached, Relaxed, Relaxed);
         }
         access.finish(moved?)
     }
 
-    /// Moves this rank's bytes with no help, and gives how many.
+    /// Reads or writes this rank's bytes independently, and returns how many.
     fn alone(&self, access: &Access) -> Result<usize> {
         let work = || access.share().access(&self.disk, access.hints.sieving);
         if access.is_atomic && self.mode.may_write() {
@@ -183,12 +183,12 @@ impl File {
             runs: (share.stream.len()).div_ceil(share.tiling.mean_run().max(1)) as u64,
         };
         let demands = team.gather(demand).await?;
-        let is_each_call_dear = !self.spread.is_local;
+        let is_each_call_costly = !self.spread.is_local;
         let partition = Partition::new(
             demands,
             share.direction,
             &hints.aggregation,
-            is_each_call_dear,
+            is_each_call_costly,
         );
         let Some(partition) = partition else {
             return self.alone(access);

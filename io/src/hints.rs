@@ -15,7 +15,7 @@ const NETWORK_BUFFER: usize = 4 << 20;
 /// With many ranks, a window grows so that each rank's part of it is worth a message.
 const WINDOW_PER_RANK: usize = 32 << 10;
 const LARGEST_DEFAULT_WINDOW: usize = 16 << 20;
-/// More only queue for the file's lock.
+/// More aggregators than this would only queue for the file's lock.
 const AGGREGATORS_ON_ONE_HOST: usize = 16;
 
 /// A run of this length is written as fast by its owner as by an aggregator.

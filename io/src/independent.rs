@@ -64,7 +64,8 @@ impl Share<'_> {
 fn read(disk: &Disk, combs: &[Comb], memory: &Buffer, hints: Sieving) -> Result<usize> {
     let sieve = if hints.reads { hints.read_buffer } else { 0 };
     if let Some(start) = memory.contiguous() {
-        // SAFETY: the buffer's maker vouches that these bytes are ours to write. None is read.
+        // SAFETY: whoever made the buffer guarantees that these bytes are ours to write. None is
+        // read.
         let packed = unsafe { std::slice::from_raw_parts_mut(start, memory.len()) };
         return disk.read_runs(tiling::runs(combs), packed, sieve);
     }
@@ -77,7 +78,8 @@ fn read(disk: &Disk, combs: &[Comb], memory: &Buffer, hints: Sieving) -> Result<
 fn write(disk: &Disk, combs: &[Comb], memory: &Buffer, hints: Sieving) -> Result<usize> {
     let mut stage;
     let mut packed = match memory.contiguous() {
-        // SAFETY: the buffer's maker vouches that these bytes are readable and do not change.
+        // SAFETY: whoever made the buffer guarantees that these bytes are readable and do not
+        // change.
         Some(start) => unsafe { std::slice::from_raw_parts(start, memory.len()) },
         None => {
             stage = Scratch::new(memory.len())?;

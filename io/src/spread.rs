@@ -11,7 +11,8 @@ use crate::two_phase;
 pub struct Spread {
     pub hosts: usize,
     pub shares_memory: bool,
-    /// The file's ranks are not enough to go by, since others may open it for themselves.
+    /// Whether the whole job is on one host. It is not enough that the file's ranks are, since
+    /// other ranks may open the file too.
     pub is_job_on_one_host: bool,
     /// Whether every rank has the file on a disk of its own host.
     pub is_local: bool,

@@ -10,7 +10,8 @@ use oxmpi_runtime::{ErrorClass, Result, ensure};
 /// The rank that acts for the group, and keeps the shared pointer.
 pub const LEADER: usize = 0;
 
-/// The classes that one rank's failure can have on the others. Any other becomes the first.
+/// The error classes that are passed on to the other ranks when one fails. Any other class becomes
+/// the first of these.
 #[rustfmt::skip]
 const CLASSES: &[ErrorClass] = {
     use ErrorClass::*;

@@ -42,7 +42,7 @@ impl ViewRequest<'_> {
     };
 }
 
-/// A datatype that the user may free meanwhile, as the only part of a duplicate.
+/// Keeps a datatype that the user may free, by holding the contents of a duplicate of it.
 struct Kept(Arc<Contents>);
 
 impl Kept {

@@ -1,11 +1,11 @@
-//! Another host's clock, on the launcher's scale.
+//! Converts another host's clock to the launcher's.
 //!
 //! The launcher asks for the time now and then. An answer was given within its round trip, so it fixes
 //! the offset to within half of that. Between good answers the offset is interpolated.
 
 /// Clocks are taken to drift apart by at most one part in this many.
 const DRIFT: u64 = 10_000;
-/// Of answers this close, in nanoseconds, only the best is kept.
+/// Of answers that are this close in time, in nanoseconds, only the most precise is kept.
 const NEAR: u64 = 500_000_000;
 const MOST_FIXES: usize = 256;
 
@@ -29,7 +29,7 @@ impl Fix {
 #[derive(Default)]
 pub struct Clock {
     fixes: Vec<Fix>,
-    /// Whether some answer could not have come from the launcher's own clock.
+    /// Whether some answer shows that the host's clock differs from the launcher's.
     is_other: bool,
 }
 

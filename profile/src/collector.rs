@@ -1,4 +1,4 @@
-//! Gathering the ranks' recordings. The ranks of all worlds are numbered on from each other.
+//! Gathers the ranks' recordings. The ranks of all worlds are numbered consecutively.
 
 use std::collections::BTreeMap;
 
@@ -208,7 +208,8 @@ impl Collector {
             self.spans += recording.spans.len();
             self.timelines[number] = recording.spans;
         }
-        // Each world has kept as much as if it were the whole job.
+        // Each world kept as many spans as if it were the whole job, so the total may need
+        // reducing.
         let most = Limits::of_job(self.ranks.len()).spans;
         if self.spans > 2 * most * self.ranks.len() {
             (self.timelines.iter_mut()).for_each(|spans| coarsen(spans, most));

@@ -57,8 +57,8 @@ impl Folder {
         (builder.tempfile_in(&self.0)).map_err(|error| error.kind().into())
     }
 
-    /// Writes the files, and gives lines that say where they are. Each replaces the one of an earlier
-    /// profile by a rename, so no link is followed, and none does until all are whole.
+    /// Writes the files, and returns lines that say where they are. Each replaces any earlier file
+    /// by a rename, so no link is followed. None is renamed until all are complete.
     pub fn write(&self, report: &Report) -> Result<String> {
         let blame = |name| format!("cannot write {}", show(&self.0.join(name)));
         let mut drafts = Vec::new();

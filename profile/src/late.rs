@@ -6,12 +6,12 @@ use oxmpi_profile_record::{Recording, Sample, Span, UNKNOWN};
 
 use crate::waits::{Reason, Waits};
 
-/// Puts each wait in a collective down to the last rank that came before the waiter left, and says
-/// whether those sums are estimates. `ranks` are one world's, numbered and on one clock, where times may
-/// be out of order by `slack`.
+/// Blames each wait in a collective on the last rank that arrived before the waiter left, and says
+/// whether the sums are estimates. `ranks` are those of one world, with their times on one clock,
+/// where they may be out of order by `slack`.
 pub fn blame(ranks: &mut [(usize, Recording)], slack: u64, waits: &mut Waits) -> bool {
-    // Ranks weigh one collective a little differently. With this margin, the late rank has kept
-    // those that a waiter uses.
+    // Ranks give one collective slightly different weights. With this margin, any collective that a
+    // waiter uses is also in the late rank's sample.
     let threshold = 2.0 * (ranks.iter().map(|(_, it)| it.threshold)).fold(0.0, f64::max);
     let mut arrivals: HashMap<u64, Vec<(u64, usize)>> = HashMap::new();
     for (rank, recording) in &*ranks {

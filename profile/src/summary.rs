@@ -1,4 +1,4 @@
-//! The few lines for the terminal. There are as few for a thousand ranks as for four.
+//! The summary for the terminal. It is no longer for a thousand ranks than for four.
 
 use oxmpi_profile_record::Slot;
 

@@ -74,7 +74,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         r#"{{"otherData":{about},"displayTimeUnit":"ns","traceEvents":["#
     )?;
     let mut events = Events { out, separator: "" };
-    // Viewers give 0 a meaning of its own, and take a process's number for that of its first thread.
+    // Viewers treat id 0 specially, and take a process's id to be that of its first thread.
     let mut spare_tids = report.ranks.len() + 1..;
     for (pid, (rank, spans)) in (1..).zip(report.ranks.iter().zip(&report.timelines)) {
         let name = format!("rank {} on {}", rank.label(), report.hosts[rank.host].name);

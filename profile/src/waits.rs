@@ -10,7 +10,7 @@ use crate::grid::Grid;
 /// How many of those who waited for one reason are named.
 const NAMED: usize = 3;
 
-/// What a rank was waited for to do.
+/// What the other ranks waited for a rank to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "to", rename_all = "snake_case")]
 pub enum Reason {
@@ -23,7 +23,7 @@ pub enum Reason {
     },
     /// Do its part of a collective whose late rank is not known.
     Relay,
-    /// Answer about a window.
+    /// Answer a one-sided access.
     Serve,
 }
 

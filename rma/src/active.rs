@@ -17,7 +17,7 @@ use crate::window::{Epoch, Exposure, Pass};
 use crate::wire::{Signal, tag};
 
 impl Window {
-    /// Completes every member's accesses. Unless it is the `last`, it then lets them make more.
+    /// Completes every member's accesses. Unless this fence is the last, it then opens a new epoch.
     pub fn fence(&self, is_last: bool) -> Result<()> {
         self.check_no_epoch()?;
         self.epoch
@@ -25,25 +25,27 @@ impl Window {
         if self.marks_fences {
             return self.exchange_marks();
         }
-        // The others need our part even if a target refused an access.
+        // The others need us in the barrier even if a target refused an access.
         let confirmed = self.confirm_all();
         self.comm
             .run_for(Kind::Fence, &Collective::Barrier)
             .and(confirmed)
     }
 
-    /// Ends each batch with a mark, and waits until the server has one from everybody.
+    /// Sends each member a fence signal after its last batch, and waits until our server has had
+    /// one from every member.
     fn exchange_marks(&self) -> Result<()> {
         let (me, size) = (self.comm.rank(), self.members.len());
         let others = (me + 1..size).chain(0..me).map(|rank| self.outbox(rank));
         let mut fetched = Ok(());
-        // A get may land in our own window, which the others may read once they have our mark.
+        // A get may store into our own window, which the others may read once they have our signal.
+        // So gets complete first.
         if others.clone().any(|outbox| self.awaits_results(outbox)) {
             fetched = self.complete_outboxes(others.clone().map(|it| (it, None)), Reach::Origin);
         }
         let marked =
             self.complete_outboxes(others.map(|it| (it, Some(Signal::Fence))), Reach::Origin);
-        // By the time we look, the others may have marked the next fence too.
+        // By the time that we check, the others may have signalled the next fence too.
         let before = self.fences.load(Ordering::Relaxed);
         let wait = || service::wait_until(|| self.tally.fences.load(Ordering::Acquire) != before);
         awaiting(What::Collective, &self.comm, None, wait)?;
@@ -68,7 +70,8 @@ impl Window {
         Ok(())
     }
 
-    /// Lets `origins` access this process's part. If `unchecked`, they learn that in some other way.
+    /// Lets `origins` access this process's part. With `unchecked` (`MPI_MODE_NOCHECK`), they are
+    /// sent no message about it.
     pub fn post(&self, origins: &Group, unchecked: bool) -> Result<()> {
         self.check_not_exposed()?;
         let (comm, mut exposure) = (&self.comm, Exposure::default());
@@ -87,7 +90,8 @@ impl Window {
         flush::to(|process| origins.contains(process))
     }
 
-    /// Opens an epoch of access to `targets`, once they have posted. If `unchecked`, they have.
+    /// Opens an epoch of access to `targets`, once they have posted. With `unchecked`
+    /// (`MPI_MODE_NOCHECK`), the program asserts that they have.
     pub fn start(&self, targets: &Group, unchecked: bool) -> Result<()> {
         self.check_no_epoch()?;
         let targets = self.ranks_of(targets)?;

@@ -118,12 +118,13 @@ impl Writer<'_> {
         if request == service::FINISHED {
             self.batch.bytes.clear();
         } else {
-            // The server cannot turn to other origins in mid-batch, so the caller must see it out.
+            // The server cannot serve other origins in the middle of a batch, so the caller must
+            // wait for this send.
             let bytes = std::mem::take(&mut self.batch.bytes);
             self.due = self.track(request, move |_, _| drop(bytes))?;
         }
         if confirm {
-            // A reply says nothing of a long put that is still leaving.
+            // A reply does not confirm a long put that is still being sent.
             self.batch.is_unconfirmed &= self.outbox.ledger.settled() < self.batch.long_mark;
             self.expect_reply()?;
         }

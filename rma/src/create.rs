@@ -15,16 +15,18 @@ use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
-use crate::memory::{Control, Floor, Memory, Part};
+use crate::memory::{Control, MappingLayout, Memory, Part};
 use crate::progress_thread::{self, Address};
 use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::wire::tag;
 use crate::{hints, idle, server};
 
-/// Up to this many members, a message to each is quicker than replies and a barrier.
+/// Up to this many members, a fence is one message to each, which is quicker than replies and a
+/// barrier.
 const MARKING_RANKS: usize = 8;
 
-/// The classes that one member's failure can have on the others. Any other becomes the first.
+/// The error classes that are passed on to the other members when one fails. Any other class
+/// becomes the first of these.
 const CLASSES: &[ErrorClass] = {
     use ErrorClass::*;
     &[Other, Arg, Disp, Info, InfoValue, NoMem, RmaShared, Size]
@@ -43,7 +45,7 @@ struct Offer {
     allows_gaps: u32,
 }
 
-/// A window whose members have met, but which has no memory yet.
+/// A window whose members have exchanged their sizes, but which has no memory yet.
 struct Draft {
     comm: Arc<Comm>,
     flavor: Flavor,
@@ -77,8 +79,8 @@ fn error_of(comm: &Arc<Comm>, rank: usize, own: Option<&Error>) -> Error {
 }
 
 impl Offer {
-    /// Does all that can fail on this member alone, except allocating. `node_ranks` of the window's `all`
-    /// members share memory with it.
+    /// Does all that can fail on this member alone, except allocating. Of the window's `all`
+    /// members, `node_ranks` share memory with this one.
     fn new(
         flavor: Flavor,
         part: Part,
@@ -203,15 +205,20 @@ impl Draft {
         let part = |&rank: &usize| (offers[rank].size, offers[rank].alignment);
         let slots = WaitSlot::needed(offers.len());
         let alignment = offers[comm.rank()].alignment;
-        let mapped = match Floor::new(
+        let mapped = match MappingLayout::new(
             &Vec::from_iter(node_ranks.iter().map(part)),
             slots,
             is_contiguous,
         ) {
-            Some(floor) => {
-                let mapping =
-                    service::share_memory(comm, node_ranks, tag::HANDOFF, LABEL, floor.len)?;
-                mapping.map(|mapping| (floor, mapping))
+            Some(mapping_layout) => {
+                let mapping = service::share_memory(
+                    comm,
+                    node_ranks,
+                    tag::HANDOFF,
+                    LABEL,
+                    mapping_layout.len,
+                )?;
+                mapping.map(|mapping| (mapping_layout, mapping))
             }
             None => Err(std::io::Error::other("no address space holds them")),
         };
@@ -222,33 +229,36 @@ impl Draft {
                 "cannot get the {total} bytes of shared memory that hold this host's parts: {cause}"
             )
         });
-        let shift = mapped.as_ref().map_or(FAILED, |(floor, mapping)| {
+        let shift = mapped.as_ref().map_or(FAILED, |(mapping_layout, mapping)| {
             let place = node_ranks.partition_point(|&rank| rank < comm.rank());
             // SAFETY: it is used at once.
             let own = unsafe { control_in(mapping, place) };
-            // Nobody else can ask for it before the allgather. `Window::unveil` leaves it.
+            // Lock our own part until the window is ready. Nobody else can ask for the lock before
+            // the allgather, and `Window::unlock_new_part` releases it.
             own.epochs.join(Hold::Exclusive);
-            (mapping.base().wrapping_add(floor.starts[place])).align_offset(alignment)
+            (mapping.base().wrapping_add(mapping_layout.starts[place])).align_offset(alignment)
         });
         let shifts = service::allgather(comm, Kind::Window, shift)?;
         if let Some(rank) = shifts.iter().position(|&shift| shift == FAILED) {
             // The first rank of a host makes its memory, so the others' errors follow from that one.
             return Err(error_of(comm, rank, mapped.as_ref().err()));
         }
-        let (floor, mapping) = mapped?;
+        let (mapping_layout, mapping) = mapped?;
         // Only the first of contiguous parts can be aligned.
         let first =
             (node_ranks.iter().find(|&&rank| offers[rank].size > 0)).unwrap_or(&node_ranks[0]);
-        for (place, (&rank, start)) in node_ranks.iter().zip(floor.starts).enumerate() {
+        for (place, (&rank, start)) in node_ranks.iter().zip(mapping_layout.starts).enumerate() {
             let shift = shifts[if is_contiguous { *first } else { rank }];
             let member = &mut self.members[rank];
-            // Programs expect MPICH's null for an empty part, unless it has a place among the others.
+            // Programs expect MPICH's null address for an empty part, unless the parts are
+            // contiguous.
             if is_contiguous || member.view.size > 0 {
                 member.view.base = mapping.base().wrapping_add(start + shift);
             }
             // SAFETY: the window keeps the mapping, and lends its locks to nothing that outlives it.
             member.control = Some(unsafe { control_in(&mapping, place) });
-            // SAFETY: likewise. The floor has that many zeroed slots for each, after the controls.
+            // SAFETY: likewise. The mapping has that many zeroed slots for each rank, after the
+            // controls.
             member.waiters = unsafe {
                 let rows = mapping.base().cast::<Control>().add(node_ranks.len());
                 std::slice::from_raw_parts(rows.cast::<WaitSlot>().add(place * slots), slots)
@@ -338,12 +348,12 @@ impl Window {
         let mut draft = Draft::new(comm, flavor, Ok(part), info)?;
         let memory = draft.allocate()?;
         let handle = draft.open(memory)?;
-        handle.get()?.unveil()?;
+        handle.get()?.unlock_new_part()?;
         Ok(handle)
     }
 
-    /// Stands in for any of the calls that make a window, on a rank whose arguments a binding could
-    /// not decode. The other ranks get `error` too, where they would wait for ever.
+    /// Takes part in the making of a window, on a rank whose arguments a binding could not decode.
+    /// The other ranks then get `error` too, instead of waiting for ever.
     #[cold]
     pub fn refuse(comm: &Arc<Comm>, error: Error) -> Error {
         let draft = Draft::new(comm, Flavor::Created, Err(error), None);
@@ -351,8 +361,9 @@ impl Window {
     }
 
     /// Lets others lock this process's new part, as the last step of making it. Programs built with
-    /// OpenCoarrays fill their parts next, with no barrier, and count on no origin being quicker.
-    fn unveil(&self) -> Result<()> {
+    /// OpenCoarrays fill their parts next, with no barrier, and rely on no origin getting there
+    /// first.
+    fn unlock_new_part(&self) -> Result<()> {
         let rank = self.comm.rank();
         let own = &self.members[rank];
         if own.view.size > 0 {

@@ -1,4 +1,4 @@
-//! What an origin does when any MPI call finds itself waiting.
+//! Pushes one-sided accesses along whenever any MPI call has to wait.
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -13,17 +13,17 @@ const PATIENCE: Duration = Duration::from_micros(100);
 
 struct Watched {
     windows: Vec<Weak<Window>>,
-    last_chased: Option<Instant>,
+    last_pushed: Option<Instant>,
 }
 
 static WATCHED: Mutex<Watched> = Mutex::new(Watched {
     windows: Vec::new(),
-    last_chased: None,
+    last_pushed: None,
 });
 
-/// Has the window's targets chased for as long as it lives.
+/// Registers a window, so that waits push its accesses along for as long as it lives.
 pub(crate) fn watch(window: &Arc<Window>) {
-    service::on_idle(chase);
+    service::on_idle(push_along);
     let windows = &mut WATCHED.lock().windows;
     if windows.len() == windows.capacity() {
         windows.retain(|window| window.strong_count() > 0);
@@ -31,17 +31,17 @@ pub(crate) fn watch(window: &Arc<Window>) {
     windows.push(Arc::downgrade(window));
 }
 
-fn chase() {
+fn push_along() {
     let Some(mut watched) = WATCHED.try_lock() else {
         return;
     };
     if watched
-        .last_chased
+        .last_pushed
         .is_some_and(|last| last.elapsed() < PATIENCE)
     {
         return;
     }
     // It fails only once MPI has ended, which the interrupted call finds out too.
-    (watched.windows).retain(|window| window.upgrade().is_some_and(|it| it.chase().is_ok()));
-    watched.last_chased = Some(Instant::now());
+    (watched.windows).retain(|window| window.upgrade().is_some_and(|it| it.push_along().is_ok()));
+    watched.last_pushed = Some(Instant::now());
 }

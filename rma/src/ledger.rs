@@ -8,8 +8,8 @@ use oxmpi_runtime::Result;
 use oxmpi_runtime::request::service;
 use parking_lot::Mutex;
 
-/// Transfers are numbered as they start, and may end in any order. A *mark* is a count of them, so
-/// waiting for one is not prolonged by what other threads start later.
+/// Transfers are numbered as they start, and may end in any order. A *mark* is a count of started
+/// transfers. A wait for a mark is therefore not prolonged by what other threads start later.
 #[derive(Default)]
 pub(crate) struct Ledger {
     started: AtomicU64,

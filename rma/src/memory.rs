@@ -42,13 +42,13 @@ pub(crate) enum Memory {
 
 /// Where the parts of one host's members lie in their mapping.
 #[derive(Debug)]
-pub(crate) struct Floor {
+pub(crate) struct MappingLayout {
     /// Where each part starts, before its owner aligns it.
     pub starts: Vec<usize>,
     pub len: usize,
 }
 
-impl Floor {
+impl MappingLayout {
     /// Takes each part's size and alignment, and how many wait slots its lock has. `None` if no
     /// address space holds them.
     pub fn new(parts: &[(usize, usize)], slots: usize, is_contiguous: bool) -> Option<Self> {
@@ -88,21 +88,21 @@ mod tests {
             parts in prop::collection::vec((0..20_000_usize, (0..18_u32).prop_map(|bits| 1_usize << bits)), 1..40),
             page in 1..1000_usize,
         ) {
-            let floor = Floor::new(&parts, 64, false).unwrap();
+            let mapping_layout = MappingLayout::new(&parts, 64, false).unwrap();
             let mut end = page * PAGE + parts.len() * (size_of::<Control>() + 64 * size_of::<WaitSlot>());
-            for (start, (size, alignment)) in floor.starts.iter().zip(&parts) {
+            for (start, (size, alignment)) in mapping_layout.starts.iter().zip(&parts) {
                 let address = (page * PAGE + start).next_multiple_of(*alignment);
                 prop_assert!(address >= end);
                 end = address + size;
             }
-            prop_assert!(end <= page * PAGE + floor.len);
+            prop_assert!(end <= page * PAGE + mapping_layout.len);
         }
     }
 
     #[test]
     fn contiguous_parts_touch_and_huge_ones_are_refused() {
-        let floor = Floor::new(&[(3, 64), (0, 64), (5, 64)], 4, true).unwrap();
-        assert_eq!(floor.starts, [PAGE, PAGE + 3, PAGE + 3]);
-        assert!(Floor::new(&[(1 << 62, 64); 2], 4, true).is_none());
+        let mapping_layout = MappingLayout::new(&[(3, 64), (0, 64), (5, 64)], 4, true).unwrap();
+        assert_eq!(mapping_layout.starts, [PAGE, PAGE + 3, PAGE + 3]);
+        assert!(MappingLayout::new(&[(1 << 62, 64); 2], 4, true).is_none());
     }
 }

@@ -17,14 +17,14 @@ use crate::regions::unattached;
 use crate::update::Update;
 use crate::wire::{Action, LONGEST_INLINE, Record, Signal, tag};
 
-/// Past this, a message of its own costs a put or a get less than two more copies.
+/// A longer put or get goes in a message of its own, which then costs less than two more copies.
 const LONGEST_COPIED: usize = 4096;
 /// A record's length has 32 bits.
 const LONGEST_TRANSFER: usize = 1 << 30;
 /// An origin with no more busy targets than this keeps their batches' memory.
 const FEW_TARGETS: usize = 8;
 
-/// How far a call needs the accesses before it to get.
+/// How far the earlier accesses must have got: local or remote completion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// The origin's buffers are free, and its results are there.
@@ -69,7 +69,7 @@ impl Window {
         Ok(result)
     }
 
-    /// Says whether `data` is still needed.
+    /// Queues or sends a put, and says whether `data` is still needed.
     #[inline(never)]
     pub(crate) fn send_put(&self, spot: &Spot, data: &Buffer) -> Result<bool> {
         let len = data.len();
@@ -95,7 +95,7 @@ impl Window {
         })
     }
 
-    /// Says whether a transfer is under way.
+    /// Sends a long put or get as messages of its own, and says whether a transfer is under way.
     fn send_long(&self, action: Action, spot: &Spot, own: &Buffer, len: usize) -> Result<bool> {
         let mut is_pending = false;
         for piece in pieces(len, LONGEST_TRANSFER) {
@@ -185,18 +185,18 @@ impl Window {
         })
     }
 
-    /// Sends what is waiting for a target, and `signal` after it. Gives the mark at which the
-    /// accesses have got as far as `reach`.
+    /// Sends the batch for a target, followed by `signal`. Returns the mark at which the accesses
+    /// are complete as far as `reach`.
     pub(crate) fn dispatch(
         &self,
         outbox: &Arc<Outbox>,
         signal: Option<Signal>,
         reach: Reach,
     ) -> Result<u64> {
-        let vouches = signal.is_some() || reach == Reach::Target;
-        if vouches && outbox.ledger.settled() < outbox.ledger.mark() {
-            // The server does not follow long transfers. Once one is over here, all its bytes are
-            // ahead of the next batch.
+        let confirms = signal.is_some() || reach == Reach::Target;
+        if confirms && outbox.ledger.settled() < outbox.ledger.mark() {
+            // The server does not track long transfers. Once one has completed here, all its bytes
+            // are ahead of the next batch.
             let long_mark = outbox.batch.lock().long_mark;
             outbox.ledger.wait(long_mark)?;
         }
@@ -206,7 +206,7 @@ impl Window {
             if confirm || signal.is_some() || !writer.batch.is_empty() {
                 writer.send(signal, confirm)?;
             }
-            // The target's own call waits for what comes before these.
+            // No reply is needed: the target's own call waits for what comes before these signals.
             if matches!(signal, Some(Signal::Fence | Signal::Complete)) {
                 writer.batch.is_unconfirmed = false;
             }
@@ -232,12 +232,12 @@ impl Window {
         settled.fold(Ok(()), Result::and)
     }
 
-    /// Brings every access so far to `reach`.
+    /// Completes every access so far, as far as `reach`.
     pub(crate) fn complete_busy(&self, reach: Reach) -> Result<()> {
         let busy = self.busy.lock().clone();
         let outcome = self.complete_outboxes(busy.iter().map(|outbox| (outbox, None)), reach);
         self.busy.lock().retain(|outbox| {
-            // Writers take the two locks in the other order.
+            // Only try the lock, since writers take the two locks in the other order.
             let Some(mut batch) = outbox.batch.try_lock() else {
                 return true;
             };
@@ -251,7 +251,7 @@ impl Window {
         outcome
     }
 
-    /// Completes every access by messages at its target.
+    /// Completes, at their targets, all the accesses that travel as messages.
     #[inline]
     pub(crate) fn confirm_all(&self) -> Result<()> {
         match self.is_served {
@@ -267,7 +267,7 @@ impl Window {
 
     /// For an origin with nothing else to do: completes the accesses that no call has asked for yet,
     /// and wakes the progress threads of targets that have not moved since the last time.
-    pub(crate) fn chase(&self) -> Result<()> {
+    pub(crate) fn push_along(&self) -> Result<()> {
         let busy = self.busy.lock().clone();
         for outbox in &busy {
             let (settled, mark) = (outbox.ledger.settled(), outbox.ledger.mark());

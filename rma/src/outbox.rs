@@ -38,11 +38,12 @@ impl Failure {
 pub(crate) struct Outbox {
     pub rank: usize,
     pub ledger: Ledger,
-    /// Held while a thread takes the lock that `MPI_Win_lock_all` put off.
+    /// Held while a thread takes the lock that `MPI_Win_lock_all` deferred.
     pub locking: Mutex<()>,
     pub batch: Mutex<Batch>,
     pub failure: Failure,
-    /// One more than the settled mark when the origin last found itself idle.
+    /// The settled mark plus one, as of the last time that the origin was idle. If it is unchanged
+    /// the next time, the target has stalled.
     pub stalled_at: AtomicU64,
 }
 
@@ -65,7 +66,7 @@ pub(crate) struct Batch {
     /// Where the bytes of the reply go.
     pub results: Vec<Buffer>,
     pub fetched: usize,
-    /// Whether there have been accesses that no reply will vouch for.
+    /// Whether there have been accesses whose completion no reply will confirm.
     pub is_unconfirmed: bool,
     /// Whether the outbox is among the window's busy ones.
     pub is_listed: bool,

@@ -48,8 +48,8 @@ fn not_locked(rank: usize) -> Error {
 }
 
 impl Window {
-    /// Opens an epoch of access to one member, once it has that member's lock. If `unchecked`, the
-    /// program vouches that no lock conflicts.
+    /// Opens an epoch of access to one member, once it has that member's lock. With `unchecked`
+    /// (`MPI_MODE_NOCHECK`), the program asserts that no lock conflicts.
     #[inline]
     pub fn lock(&self, rank: Dest, hold: Hold, unchecked: bool) -> Result<()> {
         let Some((rank, member)) = self.member(rank)? else {
@@ -97,7 +97,7 @@ impl Window {
         Ok(())
     }
 
-    /// Leaves the lock of a member that is reached directly, if this process took it.
+    /// Releases the lock of a member that is reached directly, if this process took it.
     #[inline]
     pub(crate) fn release(&self, rank: usize, member: &Member, pass: Pass) -> Result<()> {
         if let Some((control, hold)) = member.control.zip(pass.hold())
@@ -108,12 +108,16 @@ impl Window {
         Ok(())
     }
 
-    /// Tells a member's server that an origin for which it is queueing has got the lock.
+    /// Tells a member's server that an origin on whose behalf it is waiting has got the lock.
     fn wake_server(&self, rank: usize) -> Result<()> {
-        self.complete_outboxes([(self.outbox(rank), Some(Signal::Vacated))], Reach::Target)
+        self.complete_outboxes(
+            [(self.outbox(rank), Some(Signal::LockPassed))],
+            Reach::Target,
+        )
     }
 
-    /// Wakes an origin that has got a lock, if it waits for that itself, and says whether it does.
+    /// Wakes an origin that has got a lock, if it is waiting for it directly and not through the
+    /// server. Says whether it is.
     pub(crate) fn wake_if_direct(&self, origin: u32) -> bool {
         let is_direct = self.members[origin as usize].control.is_some();
         if is_direct {
@@ -122,8 +126,8 @@ impl Window {
         is_direct
     }
 
-    /// Leaves a lock, and wakes the direct origins that get it. Says whether an origin gets it for
-    /// which the member's server is queueing.
+    /// Releases a lock, and wakes the direct origins that get it. Says whether it goes to an origin
+    /// on whose behalf the member's server is waiting.
     #[inline]
     pub(crate) fn leave(&self, control: &Control, waiters: &[WaitSlot], hold: Hold) -> bool {
         let mut is_server_due = false;
@@ -169,7 +173,8 @@ impl Window {
         Ok(())
     }
 
-    /// For an access to a member that this process has no pass for.
+    /// Called for an access to a member that this process has not locked. Under `MPI_Win_lock_all`
+    /// it takes the deferred lock, and otherwise it fails.
     #[cold]
     pub(crate) fn gain_pass(&self, rank: usize) -> Result<()> {
         ensure!(
@@ -207,7 +212,7 @@ impl Window {
         self.keep_moving(true)
     }
 
-    /// Brings the accesses so far to a member as far as `reach`.
+    /// Completes the accesses so far to a member, as far as `reach`.
     #[inline(always)]
     pub fn flush(&self, rank: Dest, reach: Reach) -> Result<()> {
         let Some((rank, member)) = self.member(rank)? else {

@@ -128,7 +128,8 @@ impl Window {
         Ok(())
     }
 
-    /// Only a dynamic window has anything there, and only its owner knows what.
+    /// Checks an access beyond a member's part. Only a dynamic window has memory there, and only
+    /// its owner knows where.
     fn check_beyond_part(
         &self,
         rank: usize,

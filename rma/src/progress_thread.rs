@@ -1,8 +1,8 @@
 //! The thread that runs the servers while the program computes.
 //!
-//! Taking the runtime's lock makes it dearer for the program's thread until the progress thread next rests.
-//! So it sleeps until an origin wake request it. Only for origins on other hosts or in other network
-//! namespaces, which cannot, does it keep looking.
+//! Once this thread has taken the runtime's lock, that lock is slower for the program's thread
+//! until this one next sleeps. So it sleeps until an origin wakes it. It keeps polling only for
+//! origins that cannot do that: those on other hosts or in other network namespaces.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -21,12 +21,12 @@ use oxmpi_runtime::{Result, error};
 use oxmpi_sys::biased::Favourite;
 use parking_lot::Mutex;
 
-/// After serving, the progress thread looks again without pause for this long, and then naps. The naps start
-/// as long as this and double.
+/// After serving, the thread polls without pause for this long, and then sleeps between polls. The
+/// sleeps start at this length and double.
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
-/// For this long after a service has run, moving bytes probably belong to it.
-const AFTERMATH: Duration = Duration::from_millis(10);
+/// For this long after a server has run, any traffic is assumed to be that server's.
+const SERVER_TRAFFIC_FOR: Duration = Duration::from_millis(10);
 
 /// Names the socket, which has no file, that a process's progress thread sleeps on.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -42,7 +42,7 @@ impl Address {
         static OWN: OnceLock<Result<Address, getrandom::Error>> = OnceLock::new();
         let own = OWN.get_or_init(|| {
             let name = getrandom::u64()?;
-            // A namespace that cannot be told counts as one that no other process is in.
+            // If the namespace cannot be identified, assume that no other process is in it.
             let namespace = std::fs::metadata("/proc/self/ns/net").map_or(name, |it| it.ino());
             Ok(Self { name, namespace })
         });
@@ -58,7 +58,8 @@ impl Address {
         SocketAddr::from_abstract_name(format!("oxmpi-progress-{:016x}", self.name))
     }
 
-    /// Wakes the progress thread. A refusal means that it has been woken already, or that there is none.
+    /// Wakes the progress thread. A failure means that it has been woken already, or that there is
+    /// none.
     pub fn wake(self) {
         let _ = UnixDatagram::unbound().and_then(|socket| {
             socket.set_nonblocking(true)?;
@@ -69,9 +70,9 @@ impl Address {
 
 pub(crate) struct Post {
     socket: UnixDatagram,
-    /// How many engagements are for windows with origins that cannot wake it.
+    /// How many windows have origins that cannot wake the thread.
     distant: AtomicUsize,
-    is_dismissed: AtomicBool,
+    must_stop: AtomicBool,
 }
 
 impl Post {
@@ -94,7 +95,7 @@ impl Post {
             if self.sleep(keeps_looking.then_some(nap)) {
                 nap = SHORTEST_NAP;
             }
-            if self.is_dismissed.load(Relaxed) {
+            if self.must_stop.load(Relaxed) {
                 service::favour_again(favourite);
                 return Ok(());
             }
@@ -106,10 +107,10 @@ impl Post {
                 if served == Served::Service {
                     last_service = Some(now);
                 }
-                if served != Served::Nothing && within(last_service, AFTERMATH) {
+                if served != Served::Nothing && within(last_service, SERVER_TRAFFIC_FOR) {
                     (last_work, nap) = (Some(now), SHORTEST_NAP);
                 } else if served != Served::Bytes && !within(last_work, SHORTEST_NAP)
-                    || self.is_dismissed.load(Relaxed)
+                    || self.must_stop.load(Relaxed)
                 {
                     break;
                 }
@@ -132,7 +133,7 @@ impl ProgressThread {
         let post = Arc::new(Post {
             socket,
             distant: 0.into(),
-            is_dismissed: false.into(),
+            must_stop: false.into(),
         });
         service::on_end(Self::dismiss);
         let (own, favourite) = (post.clone(), service::favourite());
@@ -146,17 +147,17 @@ impl ProgressThread {
         let Some(Self { post, thread }) = PROGRESS_THREAD.lock().take() else {
             return;
         };
-        post.is_dismissed.store(true, Relaxed);
+        post.must_stop.store(true, Relaxed);
         if post.socket.shutdown(std::net::Shutdown::Read).is_ok() {
             let _ = thread.join();
         }
     }
 }
 
-/// A window's call on the progress thread. Starting that takes ten times as long as making a window, so it
-/// stays, asleep, until MPI ends.
+/// A window's use of the progress thread. Starting the thread takes ten times as long as making a
+/// window, so it stays, asleep, until MPI ends.
 pub(crate) struct Engagement {
-    /// The progress thread's post, if it must keep looking.
+    /// The thread's shared state, if this window needs it to keep polling.
     distant: Option<Arc<Post>>,
 }
 

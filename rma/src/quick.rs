@@ -1,5 +1,6 @@
-//! The commonest accesses, in a few instructions: one named datatype on both sides, and a target that
-//! is reached directly. It only ever declines, and then the general path does or refuses the access.
+//! The fast path for the commonest accesses: one named datatype on both sides, and a target that is
+//! reached directly. It never fails. It declines, and the general path then performs or refuses the
+//! access.
 
 use std::ptr;
 
@@ -36,7 +37,7 @@ pub struct Run<'a> {
 }
 
 impl Window {
-    /// The run of `count` elements at a displacement in a member's part, if they are one.
+    /// The `count` elements at a displacement in a member's part, if the fast path can access them.
     #[inline(always)]
     pub fn run(
         &self,
@@ -64,7 +65,7 @@ impl Window {
 /// Copies `len` bytes, which may overlap, with no call if they are few.
 #[inline(always)]
 unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees both ranges.
     unsafe {
         match len {
             8 => ptr::copy(from, to, 8),
@@ -80,7 +81,7 @@ impl Run<'_> {
     /// As [`Window::put`].
     #[inline(always)]
     pub unsafe fn put(&self, data: *const u8) {
-        // SAFETY: the run is inside the window, and the caller vouches for the data.
+        // SAFETY: the run is inside the window, and the caller guarantees the data.
         unsafe { copy(data, self.start, self.len) }
     }
 

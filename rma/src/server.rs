@@ -1,6 +1,6 @@
 //! The target's side of a window: a service that carries out the batches of its origins.
 //!
-//! It waits for nothing but the next batch, so no origin can hold up another.
+//! It never waits for anything but the next batch, so no origin can hold up another.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -24,11 +24,11 @@ struct Server {
     control: &'static Control,
     layouts: FxHashMap<(usize, u8), Layout>,
     descriptions: FxHashMap<usize, Vec<u8>>,
-    /// Each origin's first access that was left out, until it is told.
+    /// Each origin's first access that was skipped, until the origin has been told.
     faults: FxHashMap<usize, Fault>,
     /// The origins that wait for this member's lock.
     queue: VecDeque<(usize, Ticket)>,
-    /// How many members have marked the current fence.
+    /// How many members have signalled the current fence.
     marks: usize,
     reply: Vec<u8>,
     is_stopped: bool,
@@ -47,7 +47,8 @@ pub(crate) fn start(window: Arc<Window>) -> Result<Request> {
         is_stopped: false,
     };
     service::spawn(async move {
-        // The origins would wait for ever. That class, though, says that MPI has ended.
+        // If the server stopped, the origins would wait for ever. `Other`, though, only means that
+        // MPI has ended.
         if let Err(cause) = server.run().await
             && cause.class() != ErrorClass::Other
         {
@@ -156,7 +157,8 @@ impl Server {
         Ok(Some(elements.slice(skip..skip + len)))
     }
 
-    /// With no target, it only keeps step with the origin.
+    /// Carries out one access. With no `target`, it only consumes the record and sends what the
+    /// origin expects.
     #[inline(always)]
     fn access(
         &mut self,
@@ -184,7 +186,7 @@ impl Server {
             }
             Action::LongGet => {
                 if target.is_none() {
-                    // The lack of bytes tells the origin.
+                    // An empty message tells the origin that the access was refused.
                     self.faults.remove(&origin);
                 }
                 service::send(comm, origin, tag::LONG_GET, target.unwrap_or_default())?.free()?;
@@ -216,7 +218,7 @@ impl Server {
             Signal::LockExclusive => self.enqueue(origin, Hold::Exclusive)?,
             Signal::UnlockShared => self.unlock(Hold::Shared)?,
             Signal::UnlockExclusive => self.unlock(Hold::Exclusive)?,
-            Signal::Vacated => self.admit()?,
+            Signal::LockPassed => self.admit()?,
             Signal::Confirm => self.send_reply(origin)?,
             Signal::Fence => {
                 self.keep_fault(origin);
@@ -289,7 +291,7 @@ impl Server {
         self.admit()
     }
 
-    /// Tells the origins whose turn has come.
+    /// Tells the origins that have now got the lock.
     fn admit(&mut self) -> Result<()> {
         let (comm, lock) = (&self.window.comm, &self.control.epochs);
         while let Some((origin, ticket)) = self.queue.pop_front_if(|it| lock.admits(it.1)) {

@@ -1,4 +1,4 @@
-//! The atomic accesses, as whoever can reach the memory carries them out.
+//! Carries out the atomic accesses, in the origin or in the server, whichever can reach the memory.
 
 use oxmpi_runtime::layout::{Buffer, Kernel, Layout, Operation, Primitive};
 use oxmpi_runtime::{Error, Result, error, op};

@@ -112,7 +112,8 @@ state! {
 pub(crate) struct Member {
     /// Its base is null unless the member is reached directly.
     pub view: View,
-    /// An access that ends within this many bytes needs no second look. It is 0 under a profile.
+    /// An access that ends within this many bytes needs no further check. It is 0 while profiling,
+    /// which turns the fast path off.
     pub unchecked: usize,
     /// The member's locks, if it is reached directly. They lie in the window's memory.
     pub control: Option<&'static Control>,
@@ -137,18 +138,18 @@ pub(crate) struct Partners {
 pub(crate) struct Exposure {
     /// A receive for each that reaches this process directly.
     pub direct: Vec<Request>,
-    /// How many the server will count.
+    /// How many origins reach this process by messages. The server counts their completions.
     pub served: usize,
 }
 
 /// What the server tells its own process.
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// How many fences every other member has marked.
+    /// How many fences every other member has signalled.
     pub fences: AtomicU32,
     /// How many origins have completed, and have not been waited for.
     pub completions: AtomicUsize,
-    /// For an origin that asked for no reply.
+    /// The error of an access whose origin asked for no reply.
     pub failure: Failure,
 }
 
@@ -162,7 +163,7 @@ pub struct Window {
     /// How many members this process has locked one by one.
     pub(crate) locks: AtomicUsize,
     pub(crate) partners: Mutex<Partners>,
-    /// Whether some member is reached by messages, and so reaches this process by them.
+    /// Whether some member is reached by messages, so that this process also needs a server.
     pub(crate) is_served: bool,
     /// Whether a fence is one message to each member, in place of replies and a barrier.
     pub(crate) marks_fences: bool,
@@ -319,7 +320,8 @@ impl Window {
         )
     }
 
-    /// Refuses a call that needs every access epoch closed. A fence's ends when another begins.
+    /// Fails unless every access epoch is closed. A fence's epoch ends by itself when another
+    /// begins.
     pub fn check_no_epoch(&self) -> Result<()> {
         self.check_no_general_epoch()?;
         ensure!(

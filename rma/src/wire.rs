@@ -15,8 +15,9 @@ pub const SIGNAL_ROOM: usize = 8;
 pub const SLOTS: usize = 8;
 
 pub mod tag {
-    /// To a server, after an even or an odd number of marked fences. A batch from an origin that is
-    /// already past a fence thus waits until the server is.
+    /// The tags of batches: one after an even number of fences by message, and one after an odd
+    /// number. A batch from an origin that is already past a fence thus waits until the server is
+    /// too.
     pub const BATCH: [i32; 2] = [0, 1];
     /// What a batch fetched, and then perhaps a [`super::Fault`].
     pub const REPLY: i32 = 2;
@@ -77,8 +78,9 @@ codes! {
         LockExclusive,
         UnlockShared,
         UnlockExclusive,
-        /// From a direct origin that has seen the lock admit one for which the server is queueing.
-        Vacated,
+        /// From a direct origin that has released the lock to an origin on whose behalf the server
+        /// is waiting.
+        LockPassed,
         /// Asks for a reply to the batch.
         Confirm,
         Fence,
@@ -126,7 +128,7 @@ impl Record {
     }
 }
 
-/// An access to memory that is not attached, which the server left out.
+/// An access to memory that is not attached, which the server skipped.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Fault {
@@ -141,7 +143,7 @@ pub enum Entry {
     Record(Action, Record, usize),
 }
 
-/// The unread part of a batch. `None` from a method means that the batch makes no sense.
+/// The unread part of a batch. `None` from a method means that the batch is malformed.
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {

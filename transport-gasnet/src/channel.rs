@@ -1,7 +1,7 @@
 //! Ordered frames out of unordered packets, with no I/O.
 //!
-//! A sender may be [`WINDOW`] packets ahead of what its receiver has delivered. Beyond that it needs
-//! clearance, so a long body never piles up in a rank that is not taking it.
+//! A sender may be [`WINDOW`] packets ahead of what its receiver has delivered. Beyond that it
+//! needs a clear-to-send, so a long body never piles up in a rank that is not receiving it.
 
 use std::collections::VecDeque;
 
@@ -20,14 +20,14 @@ pub const SHORTEST_PACKET: usize = HEAD_ROOM + UNCUT;
 
 const WINDOW: u32 = 64;
 
-/// Which argument of every packet holds its channel's life.
-const LIFE: usize = 2;
+/// The index of the argument that holds the channel's generation, in every packet.
+const GENERATION: usize = 2;
 
 /// One row of the connection table. The counts are of packets, and wrap.
 #[derive(Default)]
 struct Connection {
     sent: u32,
-    /// How many of ours the peer had delivered when it last said.
+    /// How many of our packets the peer has reported as delivered.
     cleared: u32,
     has_asked: bool,
     is_done: bool,
@@ -35,7 +35,7 @@ struct Connection {
     in_order: u32,
     ahead: FxHashMap<u32, Packet>,
     delivered: u32,
-    /// What the peer's `cleared` will be.
+    /// The count of delivered packets that we last reported to the peer.
     granted: u32,
     is_asked: bool,
 }
@@ -45,7 +45,7 @@ impl Connection {
         WINDOW.saturating_sub(self.sent.wrapping_sub(self.cleared))
     }
 
-    /// Asks early, so that the answer comes while the rest of the window is sent.
+    /// Asks for more window when half is left, so that the answer comes while the rest is sent.
     fn ask(&mut self, node: Rank) -> Option<Packet> {
         let is_due = !self.has_asked && self.room() <= WINDOW / 2;
         self.has_asked |= is_due;
@@ -70,15 +70,16 @@ pub struct Channel {
     /// Whether a sender has got room since the last delivery.
     has_new_room: bool,
     is_closed: bool,
-    /// How often it has been opened. A packet of an earlier life may still be on its way.
-    life: u32,
+    /// The generation: how often the channel has been opened. A packet of an earlier one may still
+    /// arrive.
+    generation: u32,
 }
 
 impl Channel {
     /// Forgets everything. Every node must have done so before any sends.
     pub fn open(&mut self) {
         *self = Self {
-            life: self.life + 1,
+            generation: self.generation + 1,
             ..Self::default()
         };
     }
@@ -89,7 +90,7 @@ impl Channel {
 
     pub fn take_requests(&mut self) -> Vec<Packet> {
         let mut requests = std::mem::take(&mut self.outbox);
-        (requests.iter_mut()).for_each(|request| request.arguments[LIFE] = self.life);
+        (requests.iter_mut()).for_each(|request| request.arguments[GENERATION] = self.generation);
         requests
     }
 
@@ -131,7 +132,7 @@ impl Channel {
 
     /// The body of a handler. It returns the reply, if there is one.
     pub fn receive(&mut self, packet: Packet) -> Option<Packet> {
-        if packet.arguments[LIFE] != self.life {
+        if packet.arguments[GENERATION] != self.generation {
             return None;
         }
         let (node, argument) = (packet.node, packet.arguments[0]);
@@ -159,7 +160,7 @@ impl Channel {
             Handler::ReloadOrDone => {
                 connection.is_asked = true;
                 let mut reply = connection.grant(node, Handler::ReloadReply)?;
-                reply.arguments[LIFE] = self.life;
+                reply.arguments[GENERATION] = self.generation;
                 return Some(reply);
             }
             Handler::Exchange => unreachable!("the exchange has its own mailbox"),
@@ -194,7 +195,7 @@ impl Channel {
         has_news
     }
 
-    /// Tells the peers not to wait for clearance, and drops what arrives from now on.
+    /// Tells the peers not to wait for a clear-to-send, and drops what arrives from now on.
     pub fn close(&mut self) {
         self.is_closed = true;
         while self.take().is_some() {}

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::node::Node;
 use crate::packet::{Handler, Packet, Rank};
 
-/// In each step a node gets one parcel. Every node numbers the steps alike.
+/// In each step a node receives one message. Every node numbers the steps alike.
 #[derive(Default)]
 pub struct Mailbox {
     /// Requests for GASNet.
@@ -52,7 +52,7 @@ fn swap(node: &Node, to: Rank, parcel: &[u8]) -> Result<Vec<u8>, Fault> {
 /// Every node's bytes, by rank. It is collective, and each step doubles what a node knows.
 pub fn gather(node: &Node, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, Fault> {
     let (rank, size) = (node.rank as usize, node.size as usize);
-    // Those of this rank and the ones after it, going round.
+    // The bytes of this rank and of the ones after it, wrapping around.
     let mut known = vec![mine];
     while known.len() < size {
         let to = (rank + size - known.len()) % size;

@@ -11,7 +11,7 @@ use crate::shim;
 /// What the udp conduit's launcher and the ssh launcher of other conduits give their workers.
 const OF_GASNET: [&str; 2] = ["AMUDP_WORKER_ARGS", "GASNET_SPAWN_ARGS"];
 
-/// GASNet can have `mpiexec` start its workers, and MPI then belongs to that.
+/// If `mpiexec` started GASNet's workers, one of these is set, and MPI then uses PMI instead.
 const OF_PMI: [&str; 3] = ["PMI_RANK", "PMI_ID", "PMIX_RANK"];
 
 /// Starts or joins GASNet if it launched this process. Otherwise it loads nothing.

@@ -26,7 +26,8 @@ impl Component for Gasnet {
             if !setup.is_named {
                 return Err("it is used only when it is named, or has started the job".into());
             }
-            // A job that is complete opens networks only to meet another, and not on every rank.
+            // A job that has already started opens networks only to connect to another job, and not
+            // on every rank, which GASNet cannot do.
             let peers = &setup.peers;
             if peers.find(peers.name(peers.me())).is_some() {
                 return Err(ONE_JOB.into());

@@ -135,7 +135,7 @@ impl Shared {
 
     /// # Safety
     /// This thread started GASNet.
-    unsafe fn pump(&self) {
+    unsafe fn run_progress_thread(&self) {
         let mut moved = Instant::now();
         loop {
             let exit_status = self.state.lock().exit_status;
@@ -160,8 +160,8 @@ fn rest(idle_since: Instant) {
     }
 }
 
-/// Runs at the process's exit. GASNet's only way out ends every node, so the ranks leave together,
-/// with the first status that is not 0.
+/// Runs at the process's exit. GASNet can only end all nodes at once, so the ranks wait for each
+/// other and exit with the first status that is not 0.
 extern "C" fn leave(mut status: c_int) {
     let Some(node) = Node::started() else { return };
     // SAFETY: a null stream means every stream.
@@ -188,7 +188,8 @@ pub struct Node {
     /// By rank, a number that is shared by those that can share memory.
     pub hosts: Vec<u32>,
     shared: &'static Shared,
-    /// Our own thread, or in a guest the one that joined.
+    /// The thread that calls GASNet: our own, or the one that joined if the application started
+    /// GASNet.
     caller: Thread,
 }
 
@@ -223,7 +224,7 @@ impl Node {
             let is_running = node.is_ok();
             if sender.send(node).is_ok() && is_running {
                 // SAFETY: this thread has started it.
-                unsafe { shared.pump() };
+                unsafe { shared.run_progress_thread() };
             }
         })?;
         result.recv()?
@@ -268,12 +269,12 @@ impl Node {
         self.shared.state.lock()
     }
 
-    /// Whether only the program's calls move anything.
+    /// Whether the application started GASNet, so that only its own calls make progress.
     pub fn is_guest(&self) -> bool {
         self.shared.shim.is_guest
     }
 
-    /// Whether only calls from one of the program's threads do.
+    /// Whether, in addition, only one of the application's threads may call GASNet.
     pub fn is_tied_to_thread(&self) -> bool {
         self.is_guest() && !self.shared.shim.is_parallel
     }
@@ -283,7 +284,7 @@ impl Node {
             && (self.shared.shim.is_parallel || thread::current().id() == self.caller.id())
     }
 
-    /// Sees to it that GASNet gets what is queued, and is polled.
+    /// Makes sure that GASNet is given what is queued, and is polled.
     pub fn drive(&self) {
         if self.may_call() {
             // SAFETY: a node is running, and this thread may call it.
@@ -311,7 +312,7 @@ impl Node {
     /// A descriptor that will be readable when there is news. None if there is some already.
     pub fn arm(&self) -> Option<RawFd> {
         let mut state = self.lock();
-        // It fails when the bell is silent.
+        // The read fails, harmlessly, if the bell has not rung.
         let _ = self.shared.bell.read();
         state.is_armed = !state.has_news();
         state.has_flushed = false;

@@ -10,11 +10,13 @@ pub enum Handler {
     Start,
     /// More of that body. Argument: the packet's number.
     Continuation,
-    /// Answers a reload that had to wait. Argument: the first packet number not to send.
+    /// Answers a request for more window that had to wait. Argument: the first packet number not to
+    /// send.
     ClearToSend,
-    /// Asks for leave to send more. If its argument is 1, says instead that the sender has closed.
+    /// Asks for more window. If its argument is 1, it says instead that the sender has closed.
     ReloadOrDone,
-    /// Answers a reload at once, with the argument of a clear-to-send. It is the only reply.
+    /// Answers a request for more window at once, with the argument of a clear-to-send. It is the
+    /// only reply.
     ReloadReply,
     /// Part of one step of an exchange. Arguments: the step, the offset, the whole length.
     Exchange,

@@ -103,7 +103,7 @@ impl Shim {
         let usual: Vec<_> = std::iter::once(FILE).chain(ours).collect();
         let chosen = settings::GASNET_LIBRARY.get()?;
         // SAFETY: a file of that name is our shim. These three functions take nothing and may be
-        // called at any time, and the first vouches for the types of the others.
+        // called at any time, and the first guarantees the types of the others.
         unsafe {
             let api = Api::load(Library::open(chosen.as_deref(), &usual)?)?;
             if (api.oxmpi_gasnet_interface)() != INTERFACE {

@@ -13,7 +13,8 @@ use crate::session::Session;
 /// Only endpoints with the same filter can connect.
 const FILTER: u32 = 0xabad_bada;
 
-/// This bit tells packets from the pieces of bodies. As MX's context id, it gives each its own queue.
+/// This bit distinguishes packets from the pieces of bodies. It is also MX's context id, which
+/// gives each kind its own queue.
 const KIND_SHIFT: u8 = 63;
 const PACKET_BIT: u64 = 1 << KIND_SHIFT;
 

@@ -11,13 +11,14 @@ use crate::ffi::{Api, Code, Handle, MX_ALREADY_INITIALIZED, MX_API, MX_SUCCESS};
 
 const FILES: [&str; 2] = ["libmyriexpress.so", "libopen-mx.so.0"];
 
-/// We have our own paths within a process and a host. Releases differ on the second one's name.
+/// We have our own transport within a process and a host. MX's releases differ on the name of the
+/// second variable.
 const TURNED_OFF: [&str; 3] = ["MX_DISABLE_SELF", "MX_DISABLE_SHARED", "MX_DISABLE_SHMEM"];
 
 /// MX is started once for a process. This counts those who need it, the application included.
 static USERS: Mutex<usize> = Mutex::new(0);
 
-/// A share in a started MX.
+/// One reference to the started MX library.
 pub struct Session {
     pub api: Api,
     is_open: bool,
@@ -73,7 +74,7 @@ impl Session {
         describe(call, self.api.mx_strstatus, status)
     }
 
-    /// The share's endpoint must have been closed.
+    /// Gives up the reference. Its endpoint must have been closed.
     pub fn close(&mut self) -> Result<(), CallError> {
         if !std::mem::take(&mut self.is_open) {
             return Ok(());

@@ -22,13 +22,13 @@ const USUAL_ADDRESS: usize = 512;
 /// What MXM's variables are set to unless the user has set them.
 fn defaults(has_huge_pages: bool) -> impl Iterator<Item = (&'static str, &'static str)> {
     let always = [
-        // We have our own paths within a process and a host.
+        // We have our own transport within a process and a host.
         ("MXM_TLS", "rc,dc,ud"),
         // Several threads call it, one at a time.
         ("MXM_OXMPI_SINGLE_THREAD", "n"),
         // We do not tell it of memory that the program frees.
         ("MXM_OXMPI_MEM_ON_DEMAND_MAP", "n"),
-        // Signals are the program's.
+        // Leave signals to the program.
         ("MXM_ASYNC_MODE", "THREAD"),
         ("MXM_DEBUG_SIGNO", "0"),
     ];

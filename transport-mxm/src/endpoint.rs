@@ -148,7 +148,8 @@ unsafe impl Vendor for Endpoint {
         })
     }
 
-    /// MXM waits for the peer's answer, so a doubtful connection is left to end with the endpoint.
+    /// MXM waits for the peer's answer, so a connection that may be broken is left to end with the
+    /// endpoint.
     fn disconnect(&mut self, connection: Connection, is_orderly: bool) -> Result<(), CallError> {
         if !is_orderly {
             return Ok(());

@@ -33,7 +33,8 @@ pub struct Ending {
     pub received: usize,
 }
 
-/// It may run inside any call of MXM, even the one that posts the request, so it only takes note.
+/// MXM's completion callback. It may run inside any call of MXM, even the one that posts the
+/// request, so it only records the token.
 unsafe extern "C" fn complete(context: *mut c_void) {
     let request = context.cast::<Request>();
     // SAFETY: the context is the request, which is freed only after this note. MXM does not touch

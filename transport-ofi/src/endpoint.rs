@@ -10,7 +10,7 @@ use oxmpi_transport::{Fault, Peer, Wake};
 use oxmpi_transport_tagged::{CallError, Event, Limits, Message, Posted, Token, Vendor};
 
 use crate::api::*;
-use crate::provider::{self, Offer, Wishes};
+use crate::provider::{self, Offer, Requirements};
 
 const PACKET: usize = 16 << 10;
 const LONGEST_NAME: usize = 512;
@@ -51,8 +51,8 @@ pub struct Endpoint {
 unsafe impl Send for Endpoint {}
 
 impl Endpoint {
-    pub fn open(api: Api, wishes: &Wishes, ranks: usize) -> Result<Self, Fault> {
-        let (info, offer) = provider::choose(&api, wishes)?;
+    pub fn open(api: Api, requirements: &Requirements, ranks: usize) -> Result<Self, Fault> {
+        let (info, offer) = provider::choose(&api, requirements)?;
         let mut this = Self {
             info,
             offer,

@@ -12,7 +12,7 @@ use oxmpi_transport_tagged::{Family, Library, Tagged, adapters, is_any_open};
 
 use crate::api::Api;
 use crate::endpoint::Endpoint;
-use crate::provider::Wishes;
+use crate::provider::Requirements;
 
 pub use oxmpi_transport as transport;
 
@@ -21,7 +21,7 @@ const DEFAULTS: [(&str, &str); 4] = [
     // The PSM libraries take over the fatal signals as they are loaded, used or not.
     ("IPATH_NO_BACKTRACE", "1"),
     ("HFI_NO_BACKTRACE", "1"),
-    // So does the shared-memory provider, which EFA's would open.
+    // The shared-memory provider also takes over signals, and EFA's provider would open it.
     ("FI_EFA_ENABLE_SHM_TRANSFER", "0"),
     // The monitor's hooks rewrite the C library's mmap and brk.
     ("FI_MR_CACHE_MONITOR", "disabled"),
@@ -54,15 +54,16 @@ impl Component for Ofi {
         }
         set_defaults();
         let chosen = settings::OFI_LIBRARY.get()?;
-        // SAFETY: the file is libfabric by its name or the user's word, and a test checks the table.
+        // SAFETY: the file has libfabric's name or was chosen by the user, and a test checks the
+        // table.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libfabric.so.1"])?)? };
-        let wishes = Wishes {
+        let requirements = Requirements {
             adapters: &adapters,
             interface: setup.interface.as_deref(),
             is_confined: setup.is_confined,
             needs_hardware: !setup.is_named,
         };
-        Tagged::open(Endpoint::open(api, &wishes, setup.ranks)?, setup)
+        Tagged::open(Endpoint::open(api, &requirements, setup.ranks)?, setup)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::api::*;
 /// Providers that go through the kernel's own network. `sockets` is too slow for any job.
 const SOFTWARE: [&str; 4] = ["tcp", "net", "udp", "sockets"];
 
-pub struct Wishes<'a> {
+pub struct Requirements<'a> {
     /// Only those of the interface, if there is one.
     pub adapters: &'a [Adapter],
     pub interface: Option<&'a str>,
@@ -34,25 +34,30 @@ impl Offer {
         SOFTWARE.contains(&self.core())
     }
 
-    /// `None` rules it out. Of the lowest, the first is best: that is libfabric's own order.
-    fn demerits(&self, wishes: &Wishes) -> Option<impl Ord + use<>> {
+    /// Ranks an offer: lower is better, and `None` rules it out. On a tie the first wins, which
+    /// keeps libfabric's own order.
+    fn penalty(&self, requirements: &Requirements) -> Option<impl Ord + use<>> {
         // A domain is named after its adapter, perhaps with a suffix, as in `rdmap0s6-rdm`.
         let stem = self.domain.split('-').next();
-        let is_on_adapter = wishes.adapters.iter().any(|it| stem == Some(&it.name));
-        let is_allowed = (wishes.interface).is_none_or(|it| it == self.domain || is_on_adapter);
+        let is_on_adapter = requirements
+            .adapters
+            .iter()
+            .any(|it| stem == Some(&it.name));
+        let is_allowed =
+            (requirements.interface).is_none_or(|it| it == self.domain || is_on_adapter);
         let is_software = self.is_software();
-        (is_allowed && !(wishes.needs_hardware && is_software)).then_some((
+        (is_allowed && !(requirements.needs_hardware && is_software)).then_some((
             self.core() == "sockets",
             is_software,
-            is_software && (self.domain == "lo") != wishes.is_confined,
-            // It is for Intel's Ethernet cards, but offers itself on anything.
+            is_software && (self.domain == "lo") != requirements.is_confined,
+            // psm3 is meant for Intel's Ethernet cards, but offers itself on any hardware.
             self.core() == "psm3",
         ))
     }
 }
 
 /// The chosen description, which the caller must give to `fi_freeinfo`.
-pub fn choose(api: &Api, wishes: &Wishes) -> Result<(*mut Info, Offer), Fault> {
+pub fn choose(api: &Api, requirements: &Requirements) -> Result<(*mut Info, Offer), Fault> {
     let found = ask(api)?;
     // SAFETY: the library's list is whole, and is freed after its last use.
     unsafe {
@@ -62,12 +67,12 @@ pub fn choose(api: &Api, wishes: &Wishes) -> Result<(*mut Info, Offer), Fault> {
                 provider: text((*info.fabric_attr).prov_name),
                 domain: text((*info.domain_attr).name),
             };
-            Some((offer.demerits(wishes)?, info, offer))
+            Some((offer.penalty(requirements)?, info, offer))
         });
         let best = offers.min_by(|a, b| a.0.cmp(&b.0));
         let best = best.map(|(_, info, offer)| ((api.fi_dupinfo)(info), offer));
         (api.fi_freeinfo)(found);
-        match (best, wishes.interface) {
+        match (best, requirements.interface) {
             (Some((info, _)), _) if info.is_null() => Err(out_of_memory().into()),
             (Some(best), _) => Ok(best),
             (None, Some(name)) => Err(format!("libfabric has no provider for {name}").into()),
@@ -95,7 +100,7 @@ fn ask(api: &Api) -> Result<*mut Info, CallError> {
         domain.threading = FI_THREAD_DOMAIN;
         domain.data_progress = FI_PROGRESS_MANUAL;
         domain.resource_mgmt = FI_RM_ENABLED;
-        // These bind only those who register memory.
+        // These modes constrain only code that registers memory, which we do not.
         domain.mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
         let result = (api.fi_getinfo)(VERSION, null(), null(), 0, hints, &mut found);
         (api.fi_freeinfo)(hints);
@@ -110,12 +115,12 @@ mod tests {
 
     use super::*;
 
-    fn best(offers: &[(&str, &str)], wishes: &Wishes) -> Option<usize> {
-        let demerits = offers.iter().enumerate().filter_map(|(at, it)| {
+    fn best(offers: &[(&str, &str)], requirements: &Requirements) -> Option<usize> {
+        let penalty = offers.iter().enumerate().filter_map(|(at, it)| {
             let (provider, domain) = (it.0.into(), it.1.into());
-            Some((Offer { provider, domain }.demerits(wishes)?, at))
+            Some((Offer { provider, domain }.penalty(requirements)?, at))
         });
-        demerits.min().map(|(_, at)| at)
+        penalty.min().map(|(_, at)| at)
     }
 
     #[test]
@@ -127,26 +132,26 @@ mod tests {
             ("psm3", "mlx5_0"),
             ("efa", "rdmap0s6-rdm"),
         ];
-        let mut wishes = Wishes {
+        let mut requirements = Requirements {
             adapters: &[],
             interface: None,
             is_confined: false,
             needs_hardware: false,
         };
-        assert_eq!(best(&offers, &wishes), Some(4));
-        assert_eq!(best(&offers[..3], &wishes), Some(2));
-        wishes.is_confined = true;
-        assert_eq!(best(&offers[..3], &wishes), Some(1));
-        wishes.interface = Some("eth0");
-        assert_eq!(best(&offers, &wishes), Some(2));
-        wishes.needs_hardware = true;
-        assert_eq!(best(&offers, &wishes), None);
+        assert_eq!(best(&offers, &requirements), Some(4));
+        assert_eq!(best(&offers[..3], &requirements), Some(2));
+        requirements.is_confined = true;
+        assert_eq!(best(&offers[..3], &requirements), Some(1));
+        requirements.interface = Some("eth0");
+        assert_eq!(best(&offers, &requirements), Some(2));
+        requirements.needs_hardware = true;
+        assert_eq!(best(&offers, &requirements), None);
         let adapters = [Adapter {
             name: "rdmap0s6".into(),
             port: 1,
             family: Family::Efa,
         }];
-        wishes.adapters = &adapters;
-        assert_eq!(best(&offers, &wishes), Some(4));
+        requirements.adapters = &adapters;
+        assert_eq!(best(&offers, &requirements), Some(4));
     }
 }

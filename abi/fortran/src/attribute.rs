@@ -94,7 +94,8 @@ attribute_calls! {
         win_get_attr = MPII_F_Win_get_attr or MPI_Win_get_attr;
 }
 
-// The calls of MPI-1 extend the sign of what they store, and give the low half of what is stored.
+// The attribute calls of MPI-1 sign-extend the value that they store, and return the low half of a
+// stored one.
 
 pub unsafe extern "C-unwind" fn keyval_create(
     copy: Procedure,

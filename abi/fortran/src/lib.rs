@@ -1,5 +1,5 @@
 #![doc = include_str!("../README.md")]
-// A body has its procedure's arguments, however many.
+// Each function has the arguments of its Fortran procedure, however many those are.
 #![allow(clippy::too_many_arguments)]
 
 #[macro_use]

@@ -1,4 +1,4 @@
-//! Ends a job whose build has made one of MPI's constants look like data.
+//! Ends a job that was linked in such a way that one of MPI's constants looks like ordinary data.
 //!
 //! An error code would not do: the program may ignore it, and the call's other ranks would wait.
 
@@ -35,7 +35,7 @@ pub fn screen(call: &CStr, constant: &str, offset: usize, argument: *const c_int
     let Some((object, left)) = copies::in_stripped_object(argument.addr()) else {
         return;
     };
-    // Every static array starts as a block does, so only one in a likely place is suspect.
+    // Every static array is aligned as a block is, so only one in a likely place is suspect.
     let is_likely = left >= size_of::<c_int>() && (offset > 0 || left <= LAST_BYTES);
     // SAFETY: it is in a loaded object, and aligned as the block is.
     let is_zero = || unsafe { argument.read_volatile() } == 0;

@@ -122,8 +122,8 @@ unsafe extern "C" {
     static mut MPI_F08_STATUSES_IGNORE: *mut Status;
 }
 
-/// Set for the addresses that share their low bits with a constant for buffers or statuses. One
-/// look here spares most calls eight comparisons for each argument.
+/// A filter: it is set for the addresses that share their low bits with a constant for buffers or
+/// statuses. One look here spares most calls eight comparisons for each argument.
 #[inline(always)]
 fn suspicion(address: usize) -> &'static AtomicBool {
     static MARKS: [AtomicBool; 1024] = [const { AtomicBool::new(false) }; 1024];
@@ -258,7 +258,8 @@ pub fn detached(address: *mut c_void) -> *mut c_void {
 
 /// A status as C has it. Programs mix up the two constants, and C's are equal.
 ///
-/// A copy of either that has not been found yet has room for one status, so no search comes first.
+/// A copy of either constant that has not been found yet has room for one status, so it is safe to
+/// skip the search.
 #[inline(always)]
 pub fn status(address: Int) -> Int {
     let is_ignored = suspicion(address.addr()).load(Relaxed)

@@ -48,7 +48,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// The room holds as much as the variable, and any string whose limit C takes for granted.
+    /// The buffer holds as much as the variable, and at least any string whose maximum length C
+    /// assumes.
     pub fn new(variable: *mut c_char, len: Length) -> Self {
         let len = len.max(0) as usize;
         Self {

@@ -37,13 +37,13 @@ impl<A: Abi> Buffer<A> {
 
     /// As plain bytes, in a call that has no datatype.
     pub fn bytes(self) -> OutArray<u8> {
-        // SAFETY: `new`'s caller vouched for the memory.
+        // SAFETY: `new`'s caller guaranteed the memory.
         unsafe { OutArray::new(self.raw(), self.name) }
     }
 
     /// As a string, in a call that has no datatype.
     pub fn text(self) -> Text {
-        // SAFETY: `new`'s caller vouched for the memory.
+        // SAFETY: `new`'s caller guaranteed the memory.
         unsafe { Text::new(self.address.cast(), self.name) }
     }
 
@@ -79,7 +79,7 @@ impl<A: Abi> Buffer<A> {
             Err(_) if count.raw() == 0 && datatype.is_null() => Named::Byte.handle(),
             handle => handle?,
         };
-        // SAFETY: `new`'s caller vouched for the memory.
+        // SAFETY: `new`'s caller guaranteed the memory.
         Ok(unsafe { Data::new(address, count.raw(), datatype) })
     }
 }

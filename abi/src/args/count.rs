@@ -1,4 +1,5 @@
-//! Counts, displacements and extents, which bodies see at 64 bits whatever their width in C.
+//! Counts, displacements and extents, which the implementations see at 64 bits whatever their width
+//! in C.
 
 use std::ffi::c_int;
 
@@ -101,7 +102,7 @@ impl Counts {
     #[inline]
     pub fn raw(self, len: usize) -> Result<impl ExactSizeIterator<Item = i64> + Clone> {
         let start = start(self.pointer, len, self.name)?;
-        // SAFETY: `new`'s caller vouched for the length, and `is_int` tells the width.
+        // SAFETY: `new`'s caller guaranteed the length, and `is_int` tells the width.
         Ok((0..len).map(move |index| unsafe {
             if self.is_int {
                 start.cast::<c_int>().add(index).read().into()
@@ -134,7 +135,7 @@ impl OutCounts {
     /// As [`Counts::new`], and the elements must be writable.
     #[inline(always)]
     pub unsafe fn new<W: Width>(pointer: *mut W, name: &'static str) -> Self {
-        // SAFETY: the caller vouches for the length.
+        // SAFETY: the caller guarantees the length.
         Self(unsafe { Counts::new(pointer, name) })
     }
 
@@ -157,7 +158,7 @@ impl OutCounts {
             ValueTooLarge,
             "{name} would be {value}, which an int cannot hold; use the call that ends in _c"
         );
-        // SAFETY: `new`'s caller vouched for the length, and `is_int` tells the width.
+        // SAFETY: `new`'s caller guaranteed the length, and `is_int` tells the width.
         unsafe {
             if is_int {
                 start.cast::<c_int>().add(index).write(value as c_int);
@@ -182,7 +183,7 @@ impl OutCount {
     #[inline(always)]
     pub unsafe fn new<W: Width>(pointer: *mut W, name: &'static str) -> Result<Self> {
         start(pointer, 1, name)?;
-        // SAFETY: the caller vouches for one element, and no more are used.
+        // SAFETY: the caller guarantees one element, and no more are used.
         let place = unsafe { OutCounts::new(pointer, name) };
         Ok(Self {
             place,

@@ -30,7 +30,7 @@ pub trait Kind<A: Abi> {
 #[repr(transparent)]
 pub struct CHandle<A: Abi, K>(A::Word, PhantomData<fn() -> K>);
 
-/// Tells the predefined values of one kind apart, in either ABI.
+/// A perfect hash of the predefined handles of one kind, in either ABI.
 const fn slot(value: u32) -> usize {
     (value ^ value >> 24) as u8 as usize
 }

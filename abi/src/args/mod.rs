@@ -1,6 +1,6 @@
-//! What bodies get in place of C's arguments.
+//! The types that a call's implementation, or *body*, takes in place of C's arguments.
 //!
-//! The generated exports make these, and vouch for two things: the C caller keeps the standard's
+//! The generated exports make these, and guarantee two things: the C caller keeps the standard's
 //! rules, and the body asks an array, a string or a buffer for no more than the standard says that
 //! it holds. Making one is therefore `unsafe`, and using one is not.
 

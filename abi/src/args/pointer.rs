@@ -68,7 +68,7 @@ impl<T: Copy> Out<T> {
     /// Stores a value.
     #[inline(always)]
     pub fn set(self, value: impl IntoC<T>) {
-        // SAFETY: `new`'s caller vouched for the pointer.
+        // SAFETY: `new`'s caller guaranteed the pointer.
         unsafe { self.0.write(value.into_c()) }
     }
 
@@ -108,7 +108,7 @@ impl<T> Array<T> {
     #[inline(always)]
     pub fn get(&self, len: usize) -> Result<&[T]> {
         let start = start(self.pointer, len, self.name)?;
-        // SAFETY: `new`'s caller vouched for the length.
+        // SAFETY: `new`'s caller guaranteed the length.
         Ok(unsafe { slice::from_raw_parts(start.as_ptr(), len) })
     }
 
@@ -148,7 +148,7 @@ impl<T> OutArray<T> {
     #[inline(always)]
     pub fn get_mut(&mut self, len: usize) -> Result<&mut [T]> {
         let start = start(self.0.pointer, len, self.0.name)?;
-        // SAFETY: `new`'s caller vouched for the length, and MPI forbids an output to have aliases.
+        // SAFETY: `new`'s caller guaranteed the length, and MPI forbids an output to have aliases.
         Ok(unsafe { slice::from_raw_parts_mut(start.as_ptr(), len) })
     }
 
@@ -156,7 +156,7 @@ impl<T> OutArray<T> {
     pub fn set(&self, values: impl IntoIterator<Item: IntoC<T>>) -> Result<()> {
         for (index, value) in values.into_iter().enumerate() {
             let start = start(self.0.pointer, 1, self.0.name)?;
-            // SAFETY: `new`'s caller vouched for the length.
+            // SAFETY: `new`'s caller guaranteed the length.
             unsafe { start.add(index).write(value.into_c()) };
         }
         Ok(())

@@ -21,8 +21,8 @@ impl<A: Abi> CRequest<A> {
 
 #[inline(always)]
 fn of_caller(index: u32) -> Request {
-    // SAFETY: a body that completes, frees or starts a request gets it through a pointer, whose maker
-    // vouches that the caller keeps the standard's rules.
+    // SAFETY: a body that completes, frees or starts a request gets it through a pointer, whose
+    // maker guarantees that the caller keeps the standard's rules.
     unsafe { Request::from_index(index) }
 }
 

@@ -22,7 +22,7 @@ impl<A: Abi> CStatus<A> {
     /// `pointer` must be null, a constant that ignores statuses, or valid.
     #[inline]
     pub unsafe fn incoming(pointer: *const Self, name: &str) -> Result<Self> {
-        // SAFETY: the caller vouches for it, and it is only read.
+        // SAFETY: the caller guarantees it, and it is only read.
         unsafe { Self::updated(pointer.cast_mut(), name) }.map(Out::get)
     }
 
@@ -35,7 +35,7 @@ impl<A: Abi> CStatus<A> {
         let ignored = pointer as isize == A::STATUS_IGNORE;
         ensure!(!ignored, Arg, "{name} cannot be MPI_STATUS_IGNORE here");
         sentinel::refuse_ignored_status(pointer.cast(), name)?;
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         unsafe { Out::new(pointer, name) }
     }
 
@@ -127,7 +127,7 @@ impl<A: Abi> OutStatus<A> {
     #[inline(always)]
     pub fn set(self, status: Status) {
         if let Some(mut place) = self.0 {
-            // SAFETY: `new`'s caller vouched for the pointer.
+            // SAFETY: `new`'s caller guaranteed the pointer.
             unsafe { place.as_mut() }.set(status);
         }
     }
@@ -163,7 +163,7 @@ impl<A: Abi> OutStatuses<A> {
             return Ok(None);
         }
         let start = start(self.pointer, len, self.name)?;
-        // SAFETY: `new`'s caller vouched for the length, and MPI forbids an output to have aliases.
+        // SAFETY: `new`'s caller guaranteed the length, and MPI forbids an output to have aliases.
         Ok(Some(unsafe {
             std::slice::from_raw_parts_mut(start.as_ptr(), len)
         }))

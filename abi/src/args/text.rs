@@ -23,7 +23,7 @@ impl Text {
     /// Its bytes, without the terminator.
     pub fn get(&self) -> Result<&[u8]> {
         let start = start(self.pointer, 1, self.name)?;
-        // SAFETY: `new`'s caller vouched for the string.
+        // SAFETY: `new`'s caller guaranteed the string.
         Ok(unsafe { CStr::from_ptr(start.as_ptr()) }.to_bytes())
     }
 
@@ -58,7 +58,7 @@ impl OutText {
         let start = start(self.pointer, capacity, self.name)?.cast::<u8>();
         let text = fitting(text.as_ref(), capacity);
         if capacity > 0 {
-            // SAFETY: `new`'s caller vouched for the capacity, and the text is shorter.
+            // SAFETY: `new`'s caller guaranteed the capacity, and the text is shorter.
             unsafe {
                 start.as_ptr().copy_from(text.as_ptr(), text.len());
                 start.add(text.len()).write(0);

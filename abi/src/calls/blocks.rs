@@ -23,7 +23,7 @@ fn type_of<A: Abi>(
 impl<A: Abi> Buffer<A> {
     #[inline(always)]
     pub(super) fn place(self) -> Result<Place> {
-        // SAFETY: the buffer's maker vouched for the memory that the call's arguments describe.
+        // SAFETY: the buffer's maker guaranteed the memory that the call's arguments describe.
         Ok(unsafe { Place::new(self.address()?) })
     }
 

@@ -28,7 +28,8 @@ pub(super) fn perform<A: Abi>(
     Ok(())
 }
 
-/// `inspect_err` would make the description take a detour through memory.
+/// A function of its own, because `inspect_err` would make the compiler copy the description
+/// through memory.
 #[cold]
 fn refuse(comm: &Comm, error: Error) -> Error {
     comm.note_refusal();

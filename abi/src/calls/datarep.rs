@@ -45,7 +45,7 @@ impl<A: Abi, N> Functions<A, N> {
 impl<A: Abi, N: From<c_int>> Conversion for Functions<A, N> {
     fn extent(&self, datatype: Handle<Datatype>) -> Result<usize> {
         let (mut extent, state) = (0, self.extra_state as *mut c_void);
-        // SAFETY: the program gave this function to be called so.
+        // SAFETY: the program gave this function to be called in this way.
         let code = unsafe { (self.extent)(datatype.into_c(), &mut extent, state) };
         check::<A>("extent", code)?;
         ensure!(

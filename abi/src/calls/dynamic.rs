@@ -11,11 +11,11 @@ use crate::prelude::*;
 /// # Safety
 /// `argv` must be null, or such a list.
 unsafe fn words(argv: *mut *mut c_char) -> Result<Vec<Vec<u8>>> {
-    // SAFETY: the caller vouches for every element up to the null one, where the reading stops.
+    // SAFETY: the caller guarantees every element up to the null one, where the reading stops.
     let element = |index| unsafe { argv.add(index).read() };
     ((0..).take_while(|_| !argv.is_null()).map(element))
         .take_while(|word| !word.is_null())
-        // SAFETY: the caller vouches for the strings.
+        // SAFETY: the caller guarantees the strings.
         .map(|word| Ok(unsafe { Text::new(word, "an argument") }.get()?.into()))
         .collect()
 }
@@ -58,7 +58,7 @@ pub unsafe fn comm_spawn<A: Abi>(
     let programs = || {
         Ok(vec![Program {
             command: command.get()?.into(),
-            // SAFETY: only the root gets here, and there the caller vouches for the list.
+            // SAFETY: only the root gets here, and there the caller guarantees the list.
             args: unsafe { words(argv) }?,
             count: non_negative("maxprocs", maxprocs)?,
             hints: info.optional()?,
@@ -82,7 +82,7 @@ pub unsafe fn comm_spawn_multiple<A: Abi>(
 ) -> Result<()> {
     let programs = || {
         let count = non_negative("count", count)?;
-        // SAFETY: only the root gets here, and there the caller vouches for the array.
+        // SAFETY: only the root gets here, and there the caller guarantees the array.
         let commands = unsafe { Array::new(commands.cast_const(), "array_of_commands") };
         let program = |(index, &command): (usize, &*mut c_char)| {
             Ok(Program {
@@ -149,7 +149,7 @@ pub fn comm_connect<A: Abi>(
 pub unsafe fn comm_join<A: Abi>(fd: c_int, intercomm: Out<CComm<A>>) -> Result<()> {
     deliver(intercomm, || {
         ensure!(fd >= 0, Arg, "fd is {fd}, which is negative");
-        // SAFETY: the caller vouches for it, and a closed one only makes the system calls fail.
+        // SAFETY: the caller guarantees it, and a closed one only makes the system calls fail.
         dynamic::join(unsafe { std::os::fd::BorrowedFd::borrow_raw(fd) })
     })
 }

@@ -97,7 +97,7 @@ pub(super) fn alignment<A: Abi>(info: CInfo<A>) -> Result<usize> {
 /// # Safety
 /// `base` must have come from [`alloc_mem`].
 pub unsafe fn free_mem<A: Abi>(base: *mut c_void) -> Result<()> {
-    // SAFETY: the caller vouches that `posix_memalign` gave it.
+    // SAFETY: the caller guarantees that `posix_memalign` gave it.
     unsafe { libc::free(base) };
     Ok(())
 }

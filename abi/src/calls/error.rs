@@ -12,7 +12,7 @@ pub fn comm_create_errhandler<A: Abi>(
 ) -> Result<()> {
     let function = function.ok_or_else(|| error!(Arg, "comm_errhandler_fn is a null pointer"))?;
     errhandler.set(Errhandler::create::<Comm>(move |comm, mut code| {
-        // SAFETY: the program gave this function to be called so.
+        // SAFETY: the program gave this function to be called in this way.
         unsafe { function(&mut comm.into_c(), &mut code) };
         code
     })?);
@@ -104,7 +104,8 @@ pub fn remove_error_string<A: Abi>(errorcode: c_int) -> Result<()> {
     change::<A, _>(errorcode, Code::remove_string)
 }
 
-/// Puts the offending value before a refusal: only the ABI knows its number.
+/// Puts the offending value at the start of an error's message, since only the ABI knows its
+/// number.
 fn change<A: Abi, T>(raw: c_int, change: impl FnOnce(Code) -> Result<T>) -> Result<T> {
     change(decode_code::<A>(raw)?)
         .map_err(|cause| Error::new(cause.class(), format_args!("{raw} {cause}")))

@@ -168,7 +168,7 @@ pub fn file_create_errhandler<A: Abi>(
 ) -> Result<()> {
     let function = function.ok_or_else(|| error!(Arg, "file_errhandler_fn is a null pointer"))?;
     errhandler.set(Errhandler::create::<File>(move |file, mut code| {
-        // SAFETY: the program gave this function to be called so.
+        // SAFETY: the program gave this function to be called in this way.
         unsafe { function(&mut file.into_c(), &mut code) };
         code
     })?);

@@ -30,7 +30,7 @@ pub fn group_translate_ranks<A: Abi>(
         let process = from.process(from.check_rank(rank)?);
         Ok(or_undefined::<A>(to.rank_of(process)))
     };
-    // Read whole before any is written: programs do pass one array as both.
+    // Read all the ranks before writing any: some programs pass one array as both.
     let ranks = ranks1.get(non_negative("n", n)?)?.iter().map(translate);
     ranks2.set(ranks.collect::<Result<Vec<c_int>>>()?)
 }

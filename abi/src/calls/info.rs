@@ -19,10 +19,10 @@ pub unsafe fn info_create_env<A: Abi>(
     info: Out<CInfo<A>>,
 ) -> Result<()> {
     let argc = non_negative("argc", argc)?;
-    // SAFETY: the caller vouches for the array.
+    // SAFETY: the caller guarantees the array.
     let words = unsafe { Array::new(argv.cast_const(), "argv") };
     let read = |&word: &*mut c_char| {
-        // SAFETY: the caller vouches for its strings.
+        // SAFETY: the caller guarantees its strings.
         let word = unsafe { Text::new(word, "an element of argv") };
         word.get().map(<[u8]>::to_vec)
     };

@@ -1,4 +1,4 @@
-//! The bodies, in a module for each chapter of the table.
+//! The implementation, or *body*, of each call, in a module for each chapter of the table.
 #![allow(missing_docs, reason = "the standard documents each call")]
 
 pub mod attribute;

@@ -21,7 +21,7 @@ fn create<A: Abi, Len: TryFrom<usize> + 'static>(
     let function = Arc::new(
         move |input: *const u8, inout: *mut u8, count: usize, datatype: Handle<Datatype>| {
             let mut len = Len::try_from(count).ok().expect("counts are split to fit");
-            // SAFETY: the user vouched for the function, and it gets the arguments that MPI promises.
+            // SAFETY: the user guaranteed the function, and it gets the arguments that MPI promises.
             unsafe {
                 function(
                     input.cast_mut().cast(),
@@ -78,6 +78,6 @@ pub fn reduce_local<A: Abi>(
         Buffer,
         "inbuf and inoutbuf are both {input:p}"
     );
-    // SAFETY: the caller vouched for both buffers.
+    // SAFETY: the caller guaranteed both buffers.
     unsafe { Op::reduce_local(op.handle()?, input, inout, count.get()?, datatype.handle()?) }
 }

@@ -1,7 +1,7 @@
 //! Waiting for, testing, starting and freeing requests.
 //!
-//! A wait, a test and a `Request_get_status` differ only in their manner, so each family of
-//! calls has one body.
+//! A wait, a test and a `Request_get_status` differ only in whether they block and free, so each
+//! family of calls has one body.
 
 use oxmpi_runtime::request::{self, Completion, Readiness, Request, RequestState, Survey};
 

@@ -91,7 +91,7 @@ pub fn session_create_errhandler<A: Abi>(
     let function =
         function.ok_or_else(|| error!(Arg, "session_errhandler_fn is a null pointer"))?;
     errhandler.set(Errhandler::create::<Session>(move |session, mut code| {
-        // SAFETY: the program gave this function to be called so.
+        // SAFETY: the program gave this function to be called in this way.
         unsafe { function(&mut session.into_c(), &mut code) };
         code
     })?);

@@ -174,7 +174,7 @@ pub unsafe fn t_event_handle_free<A: Abi>(
     let data = user_data.expose_provenance();
     event::unregister(registration, data, move |safety| {
         if let Some(function) = function {
-            // SAFETY: the tool gave this function to be called so.
+            // SAFETY: the tool gave this function to be called in this way.
             unsafe { function(registration, safety_value::<A>(safety), pointer(data)) };
         }
     })
@@ -192,7 +192,7 @@ pub unsafe fn t_event_register_callback<A: Abi>(
     let (safety, data) = (safety_of::<A>(cb_safety)?, user_data.expose_provenance());
     info.optional()?;
     let callback = function.map(|function| -> Callback {
-        // SAFETY: the tool gave this function to be called so.
+        // SAFETY: the tool gave this function to be called in this way.
         Arc::new(move |instance, safety| unsafe {
             function(
                 instance,
@@ -215,7 +215,7 @@ pub unsafe fn t_event_set_dropped_handler<A: Abi>(
     function: Option<TEventDroppedCbFunction>,
 ) -> Result<()> {
     let handler = function.map(|function| -> DroppedHandler {
-        // SAFETY: the tool gave this function to be called so.
+        // SAFETY: the tool gave this function to be called in this way.
         Arc::new(move |count, safety, data| unsafe {
             function(
                 count,

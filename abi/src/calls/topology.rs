@@ -1,4 +1,4 @@
-//! Virtual topologies. `reorder` is a permission that is never used.
+//! Virtual topologies. Ranks are never reordered, whatever `reorder` says.
 
 use std::sync::Arc;
 

@@ -29,7 +29,7 @@ pub unsafe fn win_create<A: Abi>(
 ) -> Result<()> {
     let (comm, part) = (comm.get()?, part(size, disp_unit, 1));
     let info = info.optional().map_err(|it| Window::refuse(&comm, it))?;
-    // SAFETY: the caller vouches for the memory.
+    // SAFETY: the caller guarantees the memory.
     win.set(unsafe { Window::create(&comm, base.cast(), part, info.as_deref()) }?);
     Ok(())
 }
@@ -83,7 +83,7 @@ pub fn win_create_dynamic<A: Abi>(info: CInfo<A>, comm: CComm<A>, win: Out<CWin<
 /// # Safety
 /// The memory at `base` must last until it is detached.
 pub unsafe fn win_attach<A: Abi>(win: CWin<A>, base: *mut c_void, size: Count) -> Result<()> {
-    // SAFETY: the caller vouches for the memory.
+    // SAFETY: the caller guarantees the memory.
     unsafe { win.get()?.attach(base.cast(), size.raw()) }
 }
 
@@ -186,7 +186,7 @@ pub fn win_create_errhandler<A: Abi>(
 ) -> Result<()> {
     let function = function.ok_or_else(|| error!(Arg, "win_errhandler_fn is a null pointer"))?;
     errhandler.set(Errhandler::create::<Window>(move |win, mut code| {
-        // SAFETY: the program gave this function to be called so.
+        // SAFETY: the program gave this function to be called in this way.
         unsafe { function(&mut win.into_c(), &mut code) };
         code
     })?);

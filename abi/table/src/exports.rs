@@ -1,4 +1,4 @@
-//! Generates a shell's exported functions.
+//! Generates the exported functions of a C library.
 
 use crate::function::hooks;
 use crate::kind::Shape;
@@ -53,7 +53,7 @@ fn call(function: &Function) -> String {
     let entry = &function.entry;
     let (own, extra) = function.params.split_at(entry.params.len());
     let mut arguments: Vec<_> = own.iter().map(argument).collect();
-    // A hook that is no MPI call of its own is told first which call the program made.
+    // A hook is not an MPI call itself, so its first parameter says which call the program made.
     let is_told_call = own.first().is_some_and(|first| first.name == "call");
     let programs_call = is_told_call.then(|| arguments.remove(0));
     let extra = extra.iter().map(argument).collect::<Vec<_>>().join(", ");

@@ -23,9 +23,9 @@ pub enum Kind {
     Mappable,
     /// Any other on this host.
     Local,
-    /// Its hosts cache pages with no regard for each other, and may write back a whole page when a
-    /// few bytes of it changed. It takes direct access at any alignment.
-    Loose,
+    /// A network file system whose hosts do not keep their page caches coherent, and may write back
+    /// a whole page when a few bytes of it changed. It allows direct access at any alignment.
+    Incoherent,
     /// Any other, such as Lustre or GPFS, which is taken to keep POSIX's promises.
     Parallel,
 }
@@ -39,7 +39,7 @@ impl Kind {
             _ if !file_type.is_file() => Self::Local,
             EXT | XFS | TMPFS => Self::Mappable,
             BTRFS | F2FS | OVERLAY | ZFS => Self::Local,
-            NFS | FUSE | CIFS | SMB2 | PLAN9 => Self::Loose,
+            NFS | FUSE | CIFS | SMB2 | PLAN9 => Self::Incoherent,
             _ => Self::Parallel,
         })
     }

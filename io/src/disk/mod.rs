@@ -28,7 +28,7 @@ pub struct Disk {
     path: PathBuf,
     kind: Kind,
     is_regular: bool,
-    /// Whether accesses go past this host's cache.
+    /// Whether accesses bypass this host's cache.
     is_direct: bool,
     /// A lock on bytes belongs to the descriptor, so it does not keep our own threads out.
     locking: Mutex<()>,
@@ -89,9 +89,9 @@ impl Disk {
         self.is_direct
     }
 
-    /// Makes every later access go past this host's cache, if the file system needs that.
-    pub fn distrust_cache(&mut self) -> Result<()> {
-        if self.kind == Kind::Loose {
+    /// Makes every later access bypass this host's cache, if the file system needs that.
+    pub fn bypass_cache(&mut self) -> Result<()> {
+        if self.kind == Kind::Incoherent {
             let action = "bypass this host's cache, as it must unless oxmpi_coherent is true";
             fcntl(&self.file, F_SETFL(OFlag::O_DIRECT)).map_err(|e| self.failure(action, e))?;
             self.is_direct = true;

@@ -61,7 +61,8 @@ impl Disk {
         while let Some(cluster) = Cluster::first(runs.clone().map(place), MAPPED_GAP, MOST_MAPPED) {
             let mut pages = None;
             if cluster.runs >= FEWEST_MAPPED.max((cluster.len() / MAPPED_SPACING) as usize) {
-                // Only a write can make the file long enough without a race to shorten it.
+                // Extend the file by writing its last run. Setting the size instead could race with
+                // another rank, and shorten it.
                 let last = runs.clone().find(|run| place(*run).end == cluster.span.end);
                 write(last.expect("a cluster ends where one of its runs does"))?;
                 pages = Pages::new(&self.file, cluster.span);

@@ -31,7 +31,8 @@ pub fn set_errhandler(file: Option<&File>, handler: Arc<Errhandler>) -> Result<(
     Ok(())
 }
 
-/// The runtime gives a request's error to a communicator, so the file's own passes it on.
+/// The runtime gives a request's error to a communicator's handler. This makes one for the file's
+/// communicator that passes the error on.
 fn stand_in(file: &File, handler: Arc<Errhandler>) -> Result<Arc<Errhandler>> {
     if let Ok(predefined) = handler.clone().suited_to::<Comm>() {
         return Ok(predefined);

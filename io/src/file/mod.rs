@@ -80,7 +80,7 @@ pub fn delete(path: &Path) -> Result<()> {
 async fn open_on_all(team: &Team<true>, path: &Path, mode: Mode, given: Given<'_>) -> Result<Disk> {
     let open = |mode| Disk::open(path, mode, given.permissions());
     let made = team.agree(team.on_leader(|| open(mode).map(Some))).await?;
-    // `CREATE` stays, since a host may remember that the name did not exist.
+    // `CREATE` is kept, since a host may have cached that the name did not exist.
     (team.agree(made.map_or_else(|| open(mode - Mode::EXCLUSIVE), Ok))).await
 }
 
@@ -141,7 +141,7 @@ impl File {
         let spread = Spread::survey(team, disk.kind().is_local()).await?;
         let mut prepare = || {
             if !given.is_coherent().unwrap_or(spread.is_job_on_one_host) {
-                disk.distrust_cache()?;
+                disk.bypass_cache()?;
             }
             team.on_leader(|| match mode.contains(Mode::APPEND) {
                 true => disk.size(),
@@ -198,8 +198,8 @@ impl File {
         Ok(())
     }
 
-    /// Closes a file on every rank. The handle ends even if this fails, so the error names a
-    /// communicator that stands in for the file's handler.
+    /// Closes a file on every rank. The handle is freed even if this fails, so the error names a
+    /// communicator that passes it on to the file's handler.
     pub fn close(handle: Handle<Self>) -> Result<()> {
         let file = handle.remove()?;
         let closed = file.together(Kind::FileClose, async |team| file.leave(team).await);
@@ -278,7 +278,7 @@ impl File {
     /// Waits until this rank's writes are on the device. It is collective.
     pub fn sync(&self) -> Result<()> {
         let synced = self.disk.sync();
-        // Programs get away with calling this on some ranks only, so it waits only when it must.
+        // Some programs call this on only some ranks, so it waits for the others only when it must.
         if self.has_aggregated.swap(false, Relaxed) {
             return self.together(Kind::FileControl, async |team| team.agree(synced).await);
         }

@@ -8,7 +8,7 @@ use oxmpi_runtime::p2p::Data;
 use oxmpi_runtime::{Handle, Result, ensure, error};
 
 use super::foreign::Foreign;
-use super::{Batch, Conversion, Representation, Spelling};
+use super::{Batch, Conversion, Encoding, Representation};
 use crate::Direction;
 use crate::scratch::Scratch;
 use crate::team::lend;
@@ -55,12 +55,12 @@ impl Image {
         let len =
             len.ok_or_else(|| error!(Count, "{count} elements are more than a file holds"))?;
         let converter = match &representation.spelling {
-            Spelling::User(conversion) if conversion.converts(direction) => Converter::User {
+            Encoding::User(conversion) if conversion.converts(direction) => Converter::User {
                 conversion: conversion.clone(),
                 address: base.expose_provenance(),
                 datatype,
             },
-            Spelling::External32 => Converter::External32 {
+            Encoding::External32 => Converter::External32 {
                 memory,
                 layout: datatype.with(|datatype| datatype.layout().clone())?,
             },

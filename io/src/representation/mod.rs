@@ -1,4 +1,4 @@
-//! Data representations: how values are spelled in a file (MPI 5.0, section 15.5).
+//! Data representations: how values are encoded in a file (MPI 5.0, section 15.5).
 
 mod foreign;
 mod image;
@@ -40,22 +40,22 @@ pub struct Batch<'a> {
 }
 
 #[derive(Clone)]
-enum Spelling {
+enum Encoding {
     Native,
     External32,
     User(Arc<dyn Conversion>),
 }
 
-const BUILT_IN: [(&str, Spelling); 3] = [
-    ("native", Spelling::Native),
-    ("internal", Spelling::Native),
-    ("external32", Spelling::External32),
+const BUILT_IN: [(&str, Encoding); 3] = [
+    ("native", Encoding::Native),
+    ("internal", Encoding::Native),
+    ("external32", Encoding::External32),
 ];
 
-static REGISTERED: Mutex<BTreeMap<Box<[u8]>, Spelling>> = Mutex::new(BTreeMap::new());
+static REGISTERED: Mutex<BTreeMap<Box<[u8]>, Encoding>> = Mutex::new(BTreeMap::new());
 
 /// MPICH takes its own names in capitals too.
-fn built_in(name: &[u8]) -> Option<Spelling> {
+fn built_in(name: &[u8]) -> Option<Encoding> {
     let mut all = BUILT_IN.into_iter();
     all.find_map(|(own, spelling)| {
         own.as_bytes()
@@ -73,13 +73,13 @@ pub fn register(name: &[u8], conversion: Arc<dyn Conversion>) -> Result<()> {
         "there is already a data representation called \"{}\"",
         name.escape_ascii()
     );
-    registered.insert(name.into(), Spelling::User(conversion));
+    registered.insert(name.into(), Encoding::User(conversion));
     Ok(())
 }
 
 pub struct Representation {
     name: Box<[u8]>,
-    spelling: Spelling,
+    spelling: Encoding,
 }
 
 impl Representation {
@@ -101,11 +101,11 @@ impl Representation {
     }
 
     pub fn is_native(&self) -> bool {
-        matches!(self.spelling, Spelling::Native)
+        matches!(self.spelling, Encoding::Native)
     }
 
     pub fn is_users(&self) -> bool {
-        matches!(self.spelling, Spelling::User(_))
+        matches!(self.spelling, Encoding::User(_))
     }
 
     /// Where the bytes of `datatype` lie in the file.
@@ -119,9 +119,9 @@ impl Representation {
 
     fn foreign(&self, datatype: Handle<Datatype>) -> Result<Arc<Foreign>> {
         Foreign::of(datatype, &|predefined| match &self.spelling {
-            Spelling::Native => predefined.with(|datatype| datatype.layout().size()),
-            Spelling::External32 => predefined.with(|datatype| datatype.layout().external_size()),
-            Spelling::User(conversion) => conversion.extent(predefined),
+            Encoding::Native => predefined.with(|datatype| datatype.layout().size()),
+            Encoding::External32 => predefined.with(|datatype| datatype.layout().external_size()),
+            Encoding::User(conversion) => conversion.extent(predefined),
         })
     }
 }

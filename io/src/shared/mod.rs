@@ -57,7 +57,7 @@ impl SharedPointer {
         Ok(self.value().fetch_add(amount, SeqCst))
     }
 
-    /// Answers the questions that have come, since a loop of accesses never waits in MPI.
+    /// Answers the requests that have come, since a loop of file accesses never waits in MPI.
     pub fn attend(&self) -> Result<()> {
         if let Self::Served(_) = self {
             progress::catch_up()?;

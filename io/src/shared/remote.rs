@@ -1,8 +1,8 @@
 //! The shared pointer of ranks on several hosts, which the leader keeps.
 //!
-//! It answers inside its MPI calls. From the first question on, a thread answers too while it
-//! computes. That thread makes the runtime's lock dearer until the file is closed, so files that never
-//! ask do without.
+//! The leader answers inside its MPI calls. From the first request on, a progress thread also
+//! answers while it computes. That thread makes the runtime's lock slower until the file is closed,
+//! so files that never use the pointer do without it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -108,7 +108,7 @@ impl Counter {
         }
     }
 
-    /// If no thread can be had, the answers are only later.
+    /// If the thread cannot be started, the answers only come later.
     fn start_progress_thread(self: &Arc<Self>) {
         let mut progress_thread = self.progress_thread.lock();
         if progress_thread.is_none() {

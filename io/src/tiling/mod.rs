@@ -119,7 +119,7 @@ impl Tiling {
         self.mean_run
     }
 
-    /// Checks that a file can hold some of the stream, which the other methods take for granted.
+    /// Checks that a file can hold this part of the stream, which the other methods assume.
     pub fn reach(&self, stream: Range<usize>) -> Result<Reach> {
         if stream.is_empty() {
             return Ok(Reach::NOWHERE);

@@ -25,11 +25,11 @@ use crate::independent::Share;
 use crate::scratch::Scratch;
 use crate::team::{Team, lend};
 
-/// What each rank tells each other at the start of a round.
+/// What each rank tells every other at the start of a round.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Notice {
-    /// How many claims it has on that rank's window, or [`GIVES_UP`].
+    /// How many strided blocks (claims) it has in that rank's window, or [`GIVES_UP`].
     claims: usize,
     /// Its first byte beyond this round, or [`NOTHING_LEFT`].
     next: u64,

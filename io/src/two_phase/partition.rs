@@ -23,7 +23,7 @@ pub struct Demand {
     pub runs: u64,
 }
 
-/// The file as a row of equal windows, which are dealt to the aggregators in turn.
+/// The file as a row of equal windows, which are assigned to the aggregators round-robin.
 #[derive(Debug)]
 pub struct Partition {
     /// The first byte that any rank asks for.
@@ -34,13 +34,13 @@ pub struct Partition {
 }
 
 /// Whether the call has short runs that other ranks' runs could lengthen.
-fn is_worthwhile(demands: &mut [Demand], long_run: usize, is_each_call_dear: bool) -> bool {
+fn is_worthwhile(demands: &mut [Demand], long_run: usize, is_each_call_costly: bool) -> bool {
     let total = |of: fn(&Demand) -> u64| demands.iter().map(of).fold(0, u64::saturating_add);
     let (bytes, runs) = (total(|demand| demand.bytes), total(|demand| demand.runs));
     if demands.len() < 2 || bytes / runs >= long_run as u64 {
         return false;
     }
-    if is_each_call_dear {
+    if is_each_call_costly {
         return true;
     }
     if runs == demands.len() as u64 {
@@ -51,22 +51,22 @@ fn is_worthwhile(demands: &mut [Demand], long_run: usize, is_each_call_dear: boo
 }
 
 impl Partition {
-    /// `None` if each rank had better move its own bytes.
+    /// `None` if it is better for each rank to move its own bytes.
     pub fn new(
         mut demands: Vec<Demand>,
         direction: Direction,
         hints: &Aggregation,
-        is_each_call_dear: bool,
+        is_each_call_costly: bool,
     ) -> Option<Self> {
         demands.retain(|demand| demand.bytes > 0);
         let first = demands.iter().map(|demand| demand.start).min()?;
         let end = demands.iter().map(|demand| demand.end).max()?;
         let long_run = match direction {
-            Direction::Read if !is_each_call_dear => LONG_LOCAL_READ,
+            Direction::Read if !is_each_call_costly => LONG_LOCAL_READ,
             _ => hints.long_run,
         };
         let aggregates = match hints.when(direction) {
-            When::WORTHWHILE => is_worthwhile(&mut demands, long_run, is_each_call_dear),
+            When::WORTHWHILE => is_worthwhile(&mut demands, long_run, is_each_call_costly),
             when => when == When::ALWAYS,
         };
         let (longest, aggregators) = (hints.window as u64, hints.aggregators as u64);

@@ -87,7 +87,7 @@ proptest! {
 
 #[test]
 fn only_short_runs_that_interleave_or_cross_a_network_are_aggregated() {
-    let aggregates = |starts: [u64; 2], bytes, runs, is_each_call_dear| {
+    let aggregates = |starts: [u64; 2], bytes, runs, is_each_call_costly| {
         let demands = starts.map(|start| Demand {
             start,
             end: start + 2 * bytes,
@@ -98,7 +98,7 @@ fn only_short_runs_that_interleave_or_cross_a_network_are_aggregated() {
             demands.into(),
             Direction::Write,
             &defaults(),
-            is_each_call_dear,
+            is_each_call_costly,
         )
         .is_some()
     };

@@ -1,4 +1,5 @@
-//! What a rank tells an aggregator of its bytes in a window, and what the aggregator makes of it.
+//! How a rank describes its bytes in an aggregator's window, and what the aggregator works out from
+//! that.
 
 use std::ops::Range;
 

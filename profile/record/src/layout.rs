@@ -1,4 +1,4 @@
-//! How a record lies in memory. It starts as zeros, and times are in nanoseconds.
+//! The layout of a rank's record in memory. It starts as zeros, and times are in nanoseconds.
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ impl Limits {
     }
 }
 
-/// What data moved for. It is also an index.
+/// The kind of call that moved some data. It is also an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// Sends and receives.
@@ -64,7 +64,7 @@ pub struct Amount {
     pub bytes: u64,
 }
 
-/// A rank's dealings with another, by [`Kind`].
+/// A rank's traffic with another, and its waits for it, by [`Kind`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Peer {

@@ -4,7 +4,8 @@ use crate::layout::{CommRow, LANES, Name, OpenCall};
 use crate::span::Appender;
 use crate::{Kind, Lane, Peer, Record, Sample, Slot, Span, UNKNOWN};
 
-/// Of a call made while every lane was taken. It counts in the totals only.
+/// The lane of a call that was made while every lane was taken. Such a call counts in the totals
+/// only.
 const NO_LANE: Lane = Lane::MAX;
 
 /// Keeps a rank's record. The times given to it must not go backwards.
@@ -123,7 +124,7 @@ impl<'a> Recorder<'a> {
         self.appender.append(spans, &mut head.spans, span);
     }
 
-    /// The dealings with a rank. Ranks beyond the job's own are of other jobs, and count as one.
+    /// The traffic with a rank. Ranks beyond the job's own are of other jobs, and count as one.
     #[inline]
     pub fn peer(&mut self, rank: u32) -> &mut Peer {
         let peers = &mut *self.record.peers;
@@ -138,7 +139,7 @@ impl<'a> Recorder<'a> {
         amount.bytes += bytes;
     }
 
-    /// Offers a collective to the sample.
+    /// Adds a collective to the sample, which drops those of the lowest priority when it is full.
     #[inline]
     pub fn met(&mut self, sample: Sample) {
         let Record { head, samples, .. } = &mut self.record;
@@ -163,7 +164,7 @@ mod tests {
     use super::*;
     use crate::{Limits, Recording, Region};
 
-    /// A job so large that each rank keeps the least.
+    /// A job so large that each rank has the smallest limits.
     const MANY_RANKS: usize = 10_000;
 
     proptest! {

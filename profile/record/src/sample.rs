@@ -1,4 +1,4 @@
-//! When a rank came to a collective. The launcher compares these to find who was late.
+//! When a rank arrived at a collective. The launcher compares these times to find who was late.
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -9,13 +9,14 @@ use crate::{Lane, Slot};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Sample {
-    /// Names the collective. It is equal on all its ranks, and its bits are well mixed.
+    /// Identifies the collective. It is equal on all its ranks, and its bits are well mixed.
     pub key: u64,
     /// When the rank came.
     pub entry: u64,
     /// When it left.
     pub exit: u64,
-    /// The time since it left the one before. That is long both on a late rank and on one that waits.
+    /// The time since the rank left the previous collective. That is long both on a late rank and
+    /// on one that waits.
     pub weight: u64,
     /// The call.
     pub call: Slot,
@@ -28,8 +29,8 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Its claim to be kept. The chance that this is above a threshold is the weight over the
-    /// threshold, which is priority sampling. The key stands in for the random number.
+    /// Its priority, as in priority sampling: the chance that it is above a threshold is its weight
+    /// over that threshold. The key serves as the random number.
     #[inline]
     pub fn priority(&self) -> f64 {
         self.weight.max(1) as f64 * u64::MAX as f64 / self.key.max(1) as f64

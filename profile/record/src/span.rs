@@ -18,7 +18,8 @@ pub struct Span {
     pub count: u64,
     /// The time inside them.
     pub inside: u64,
-    /// By how much `call` leads in the vote for the call that took most of that time.
+    /// The margin by which `call` leads in a majority vote, weighted by time, among the merged
+    /// calls.
     lead: u64,
     /// The bytes that they sent.
     pub bytes: u64,

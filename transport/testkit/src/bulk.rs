@@ -37,7 +37,7 @@ impl Bodies {
         let mut ledger = self.0.lock().unwrap();
         if let Some(at) = chance.choice(0..ledger.supplied.len()) {
             let [from, to] = ledger.supplied.swap_remove(at);
-            // SAFETY: both ends vouched for their memory until their body ids come back.
+            // SAFETY: both ends guaranteed their memory until their body ids come back.
             unsafe { std::ptr::copy(from.start as *const u8, to.start as *mut u8, from.len) };
             ledger.moved.extend([from, to]);
             ledger.copies += 1;

@@ -99,7 +99,7 @@ impl Binding {
     pub fn new(function: Function) -> Self {
         let argument = |(place, param): (usize, &Param)| Argument {
             name: match param.name.as_str() {
-                // C cannot have the standard's name, which is one of its library's.
+                // C cannot use the standard's name, `index`, which is a function of the C library.
                 "indx" => "index".to_owned(),
                 name => name.to_owned(),
             },
