@@ -203,7 +203,7 @@ impl<V: Vendor> Shared<V> {
         while !self.is_thread_stopped() {
             std::thread::park_timeout(rest);
             let is_check_due = !timeout.is_zero() && last_check.elapsed() >= between_checks;
-            let was_roused = !self.is_in_long_sleep.swap(false, Relaxed) && rest > SHORTEST_REST;
+            let was_woken = !self.is_in_long_sleep.swap(false, Relaxed) && rest > SHORTEST_REST;
             let state = self.state.try_lock();
             let Some(mut state) = state.or_else(|| is_check_due.then(|| self.state.lock())) else {
                 // The program is in a call, and may leave something undone.
@@ -223,7 +223,7 @@ impl<V: Vendor> Shared<V> {
             let is_needed = state.engine.is_under_way() && !state.engine.has_failed();
             rest = if moved && is_needed {
                 Duration::ZERO
-            } else if moved || is_needed || was_roused {
+            } else if moved || is_needed || was_woken {
                 SHORTEST_REST
             } else {
                 (2 * rest).clamp(SHORTEST_REST, longest_rest)

@@ -43,7 +43,7 @@ pub enum Order {
     /// Datagrams now go to this peer, at this address.
     Watch(Peer, SocketAddr),
     /// Find out whether this silent peer is running.
-    Probe(Peer),
+    TcpProbe(Peer),
     /// Stop watching this peer, whose channel is over.
     Release(Peer),
     Stop,
@@ -66,7 +66,7 @@ impl Orders {
 
     pub fn report_silence(&self, peer: Peer, since: Instant, now: Instant) {
         if now - since >= sentinel::look_interval(self.timeout) {
-            self.give(Order::Probe(peer));
+            self.give(Order::TcpProbe(peer));
         }
     }
 }
@@ -89,7 +89,7 @@ struct Watch {
     due: Option<Instant>,
     sentinels: Vec<(SocketAddr, TcpStream)>,
     first_failure: Option<io::Error>,
-    probe: Option<TcpStream>,
+    tcp_probe: Option<TcpStream>,
     /// When the peer first greeted a probe connection during this silence, and how many it has
     /// greeted.
     greetings: Option<(Instant, u32)>,
@@ -188,7 +188,7 @@ impl LivenessMonitor {
             while let Ok(order) = self.orders.try_recv() {
                 match order {
                     Order::Watch(peer, address) => self.watch(peer, address),
-                    Order::Probe(peer) => self.probe(peer),
+                    Order::TcpProbe(peer) => self.tcp_probe(peer),
                     Order::Release(peer) => self.release(peer, shared),
                     Order::Stop => return,
                 }
@@ -200,7 +200,7 @@ impl LivenessMonitor {
                     // outsider's.
                     Token(token @ FIRST_ACCEPTED..) => drop(self.accepted.remove(&token)),
                     Token(token) if token % 2 == 0 => self.examine_sentinels(token / 2, shared),
-                    Token(token) => self.examine_probe(token / 2, shared),
+                    Token(token) => self.examine_tcp_probe(token / 2, shared),
                 }
             }
             while let Some((due, peer)) = self.next_timer()
@@ -254,7 +254,7 @@ impl LivenessMonitor {
             due: None,
             sentinels: Vec::new(),
             first_failure: None,
-            probe: None,
+            tcp_probe: None,
             greetings: None,
         };
         self.watches.insert(peer, watch);
@@ -350,7 +350,7 @@ impl LivenessMonitor {
                 Sign::Connected { .. } => {
                     if std::mem::replace(&mut watch.address, address) != address {
                         shared.visit(|station| station.redirect(peer, address));
-                        watch.probe = None;
+                        watch.tcp_probe = None;
                     }
                     (watch.sentinels, watch.first_failure) = (vec![(address, stream)], None);
                     return self.enter(peer, Stage::Connected);
@@ -362,21 +362,27 @@ impl LivenessMonitor {
         }
     }
 
-    fn probe(&mut self, peer: Peer) {
-        if let Some(watch) = self.watches.get(&peer).filter(|it| it.probe.is_none()) {
-            let probe = self.connect(watch.address, 2 * peer + 1).ok();
-            self.watches.entry(peer).and_modify(|it| it.probe = probe);
+    fn tcp_probe(&mut self, peer: Peer) {
+        if let Some(watch) = self.watches.get(&peer).filter(|it| it.tcp_probe.is_none()) {
+            let tcp_probe = self.connect(watch.address, 2 * peer + 1).ok();
+            self.watches
+                .entry(peer)
+                .and_modify(|it| it.tcp_probe = tcp_probe);
         }
     }
 
-    fn examine_probe(&mut self, peer: Peer, shared: &Shared) {
+    fn examine_tcp_probe(&mut self, peer: Peer, shared: &Shared) {
         let Some(watch) = self.watches.get_mut(&peer) else {
             return;
         };
-        match watch.probe.take().map(|probe| (examine(&probe), probe)) {
+        match watch
+            .tcp_probe
+            .take()
+            .map(|tcp_probe| (examine(&tcp_probe), tcp_probe))
+        {
             Some((Sign::Connected { is_greeted: true }, _)) => {}
-            Some((Sign::Connecting | Sign::Connected { .. }, probe)) => {
-                return watch.probe = Some(probe);
+            Some((Sign::Connecting | Sign::Connected { .. }, tcp_probe)) => {
+                return watch.tcp_probe = Some(tcp_probe);
             }
             _ => return,
         }

@@ -140,8 +140,8 @@ impl<'a> Datagram<'a> {
         self.sack_ranges
             .chunks_exact(size_of::<SackRange>())
             .map(|bytes| {
-                let island: SackRange = bytemuck::pod_read_unaligned(bytes);
-                let [start, end] = island.map(|at| self.header.received + u64::from(at));
+                let range: SackRange = bytemuck::pod_read_unaligned(bytes);
+                let [start, end] = range.map(|at| self.header.received + u64::from(at));
                 start..end
             })
     }

@@ -135,8 +135,8 @@ impl Channel {
             self.stage = Stage::Leaving;
         }
         if is_farewell_new || self.sender.probe_at().is_some_and(|due| due <= now) {
-            let farewell = if self.stage == Stage::Leaving { FIN } else { 0 };
-            let flags = header.flags | URGENT | farewell;
+            let fin = if self.stage == Stage::Leaving { FIN } else { 0 };
+            let flags = header.flags | URGENT | fin;
             output.put(
                 Header {
                     number: self.sender.probe(now),

@@ -267,17 +267,17 @@ impl Sender {
         }
         self.queue.drain(..(self.acknowledged - before) as usize);
         let mut listed = header.received;
-        for island in datagram.sack_ranges() {
-            let mut index = self.spans.partition_point(|span| span.start < island.start);
+        for range in datagram.sack_ranges() {
+            let mut index = self.spans.partition_point(|span| span.start < range.start);
             while self
                 .spans
                 .get(index)
-                .is_some_and(|span| span.end() <= island.end)
+                .is_some_and(|span| span.end() <= range.end)
             {
                 self.arrive(index, seen);
                 index += 1;
             }
-            listed = island.end;
+            listed = range.end;
         }
         let is_news = seen > self.seen;
         if is_news {
