@@ -7,43 +7,57 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use blake3::Hash;
+use hex::FromHex;
+use hmac_sha256::HMAC;
 
 use crate::hosts::HostId;
 
 /// Both ends must be the same release, since messages carry no field names.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// A keyed hash, which only a holder of the secret can make.
+pub type Proof = [u8; 32];
+
 #[derive(Clone, Copy)]
-pub struct Secret(Hash);
+pub struct Secret([u8; 32]);
 
 impl Secret {
     pub fn random() -> Result<Self> {
-        let mut bytes = [0; blake3::KEY_LEN];
+        let mut bytes = [0; 32];
         getrandom::fill(&mut bytes).context("cannot make a secret")?;
-        Ok(Self(bytes.into()))
+        Ok(Self(bytes))
     }
 
-    fn proof(&self, role: &str, host: HostId) -> Hash {
-        blake3::keyed_hash(self.0.as_bytes(), format!("{role} {host}").as_bytes())
+    fn proof(&self, role: &str, host: HostId) -> Proof {
+        HMAC::mac(format!("{role} {host}"), self.0)
+    }
+
+    /// Takes the same time wherever `proof` is wrong.
+    fn verify(&self, role: &str, host: HostId, proof: &Proof) -> bool {
+        HMAC::verify(format!("{role} {host}"), self.0, proof)
     }
 
     /// The line with which the proxy of `host` opens. A parent accepts it once.
     pub fn greeting(&self, host: HostId) -> String {
-        format!("{host} {}\n", self.proof("proxy", host))
+        format!("{host} {}\n", hex::encode(self.proof("proxy", host)))
     }
 
     /// The host whose proxy sent `line`, if one did.
     pub fn greeter(&self, line: &[u8]) -> Option<HostId> {
         let (host, proof) = str::from_utf8(line).ok()?.trim_end().split_once(' ')?;
         let host = host.parse().ok()?;
-        // Comparing hashes takes constant time.
-        (Hash::from_hex(proof).ok()? == self.proof("proxy", host)).then_some(host)
+        let proof = Proof::from_hex(proof).ok()?;
+        self.verify("proxy", host, &proof).then_some(host)
     }
 
     /// The parent's reply to the greeting.
-    pub fn welcome(&self, host: HostId) -> Hash {
+    pub fn welcome(&self, host: HostId) -> Proof {
         self.proof("parent", host)
+    }
+
+    /// Whether `reply` is that of the parent of `host`.
+    pub fn is_welcome(&self, host: HostId, reply: &Proof) -> bool {
+        self.verify("parent", host, reply)
     }
 }
 
@@ -64,7 +78,11 @@ impl fmt::Display for Credential {
             port,
             secret,
         } = self;
-        write!(out, "{VERSION} {host} {parent} {port} {}", secret.0)
+        write!(
+            out,
+            "{VERSION} {host} {parent} {port} {}",
+            hex::encode(secret.0)
+        )
     }
 }
 
@@ -86,7 +104,7 @@ impl FromStr for Credential {
             host: host.parse()?,
             parent: parent.into(),
             port: port.parse()?,
-            secret: Secret(secret.parse()?),
+            secret: Secret(FromHex::from_hex(secret)?),
         })
     }
 }
@@ -105,6 +123,8 @@ mod tests {
             ours.greeter(greeting.replacen('7', "8", 1).as_bytes()),
             None
         );
-        assert!(!greeting.contains(&ours.welcome(7).to_string()));
+        assert!(!greeting.contains(&hex::encode(ours.welcome(7))));
+        assert!(ours.is_welcome(7, &ours.welcome(7)));
+        assert!(!ours.is_welcome(7, &theirs.welcome(7)));
     }
 }

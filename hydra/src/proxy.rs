@@ -66,12 +66,12 @@ fn greet_any(name: &str, credential: &Credential) -> Result<TcpStream> {
 fn greet(mut stream: TcpStream, credential: &Credential) -> Result<TcpStream> {
     stream.set_read_timeout(Some(WELCOME_TIMEOUT))?;
     stream.write_all(credential.secret.greeting(credential.host).as_bytes())?;
-    let mut welcome = [0; blake3::OUT_LEN];
+    let mut welcome = [0; _];
     stream
         .read_exact(&mut welcome)
         .context("it did not answer as mpiexec does")?;
     ensure!(
-        credential.secret.welcome(credential.host) == welcome,
+        credential.secret.is_welcome(credential.host, &welcome),
         "what listens there is not this job's mpiexec"
     );
     Ok(stream)

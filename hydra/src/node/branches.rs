@@ -143,7 +143,7 @@ impl Branches {
                 Some(run(command, &credential, config, limit)?)
             };
             let mut backlog = Backlog::default();
-            backlog.push(self.secret.welcome(*id).as_bytes());
+            backlog.push(&self.secret.welcome(*id));
             backlog.push(&link::frame(&Down::Configure(
                 config.clone().into(),
                 host.clone(),
