@@ -2,11 +2,10 @@
 
 use oxmpi_datatype::Buffer;
 
-use crate::across::{self, Levels, barrier, bcast, reduce};
+use crate::across::{self, Levels, barrier, bcast, bcast_across, reduce};
 use crate::exchange::{self, send_receive};
 use crate::movement::{collect, distribute, pairwise, sparse};
 use crate::reduction::{Vectors, scatter_shares};
-use crate::room::bcast_across;
 use crate::scratch::Scratch;
 use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS};
 use crate::{Blocks, Collective, Exchange, Hosts, Root};

@@ -5,7 +5,7 @@ use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use smallvec::SmallVec;
 
 use crate::inlined;
-use crate::tuning::{USUAL_CORE_CACHE, WINDOW};
+use crate::tuning::{ByMedium, USUAL_CORE_CACHE, WINDOW};
 
 /// One rank's messages for one collective call. They are ordered for each pair of ranks.
 ///
@@ -103,6 +103,17 @@ unsafe impl SharedArea for NoArea {
     }
     fn theirs(&self, _: usize) -> *const u8 {
         match *self {}
+    }
+}
+
+impl ByMedium {
+    #[inline(always)]
+    pub fn on(self, x: &impl Exchange) -> usize {
+        if x.networked() {
+            self.network
+        } else {
+            self.memory
+        }
     }
 }
 

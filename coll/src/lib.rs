@@ -4,6 +4,7 @@
 mod across;
 mod area;
 mod between;
+mod blocks;
 mod collective;
 mod exchange;
 mod hosts;
@@ -18,7 +19,8 @@ mod tuning;
 
 pub use across::run_across;
 pub use between::run_between;
-pub use collective::{Blocks, Collective, Root, Shares};
+pub use blocks::Blocks;
+pub use collective::{Collective, Root, Shares};
 pub use exchange::{Exchange, NoArea, SharedArea};
 pub use hosts::Hosts;
 pub use oxmpi_datatype as datatype;

@@ -5,7 +5,6 @@
 
 use oxmpi_datatype::Buffer;
 
-use crate::across::{self, Levels};
 use crate::area::LENGTH;
 use crate::exchange::{Pending, deliver, receive, wait_all};
 use crate::scratch::Scratch;
@@ -15,7 +14,7 @@ use crate::{Blocks, Exchange, movement};
 
 /// What the first pass of a broadcast carries.
 #[derive(Clone, Copy)]
-enum Opening {
+pub enum Opening {
     /// The data, which has this length.
     Data(usize),
     /// Only the length. It travels as an empty message, and then one with the number.
@@ -24,7 +23,7 @@ enum Opening {
 
 impl Opening {
     /// The root's choice. Only data that would go down the same tree anyway is short.
-    fn of(data: &Buffer, networked: bool) -> Self {
+    pub fn of(data: &Buffer, networked: bool) -> Self {
         match data.len() {
             len @ 1..=NETWORK_RADIX_MAX => Self::Data(len),
             len @ 1..AREA_BCAST_MIN if !networked => Self::Data(len),
@@ -33,7 +32,7 @@ impl Opening {
     }
 
     /// Passes the root's opening down a tree. On the other ranks `self` is ignored.
-    async fn pass(mut self, x: &impl Exchange, data: &Buffer, root: usize) -> Self {
+    pub async fn pass(mut self, x: &impl Exchange, data: &Buffer, root: usize) -> Self {
         let tree = Tree::new(x, root);
         if let Some(parent) = tree.parent() {
             self = match x.wait_for_length(x.receive(parent, data)).await {
@@ -74,14 +73,14 @@ pub fn read_length(place: &Buffer) -> usize {
 }
 
 /// A buffer of exactly the length that the root sends.
-struct Fitted {
-    buffer: Buffer,
+pub struct Fitted {
+    pub buffer: Buffer,
     /// Stands in for a buffer that is too short, so that the other ranks still get their data.
     _scratch: Option<Scratch>,
 }
 
 impl Fitted {
-    fn new(x: &impl Exchange, root: usize, len: usize, room: &Buffer) -> Self {
+    pub fn new(x: &impl Exchange, root: usize, len: usize, room: &Buffer) -> Self {
         if len != room.len() {
             x.misfit(root, len, room.len());
         }
@@ -104,21 +103,6 @@ pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {
     if let Opening::Length(len) = opening.pass(x, data, root).await {
         let fitted = Fitted::new(x, root, len, data);
         movement::bcast(x, &fitted.buffer, root).await;
-    }
-}
-
-/// A broadcast on two levels.
-pub async fn bcast_across(levels: &Levels<'_, impl Exchange>, data: &Buffer, root: usize) {
-    if levels.is_flat() {
-        return bcast(&levels.everyone, data, root).await;
-    }
-    let mut opening = Opening::of(data, true);
-    if let Some(leaders) = levels.leaders(root) {
-        opening = (opening.pass(&leaders, data, levels.hosts.host_of(root))).await;
-    }
-    if let Opening::Length(len) = opening.pass(&levels.host, data, levels.leader(root)).await {
-        let fitted = Fitted::new(&levels.everyone, root, len, data);
-        across::bcast(levels, &fitted.buffer, root).await;
     }
 }
 
@@ -155,25 +139,6 @@ impl<X: Exchange> Scatter for OneLevel<'_, X> {
         root: usize,
     ) -> impl Future<Output = ()> {
         movement::scatter(self.0, send, receive, root)
-    }
-}
-
-impl<X: Exchange> Scatter for Levels<'_, X> {
-    fn everyone(&self) -> &impl Exchange {
-        &self.everyone
-    }
-
-    fn may_relay(&self) -> bool {
-        across::may_relay(self.everyone.size())
-    }
-
-    fn scatter(
-        &self,
-        send: &Blocks,
-        receive: Option<&Buffer>,
-        root: usize,
-    ) -> impl Future<Output = ()> {
-        across::scatter(self, send, receive, root)
     }
 }
 

@@ -3,8 +3,6 @@
 //! A message through a network takes about 7 us and several system calls. That is as long as adding
 //! some 32 KiB to another message would take.
 
-use crate::Exchange;
-
 /// Unit tests shrink every size, so that little data reaches every algorithm.
 const KIB: usize = if cfg!(test) { 16 } else { 1024 };
 
@@ -13,17 +11,6 @@ const KIB: usize = if cfg!(test) { 16 } else { 1024 };
 pub struct ByMedium {
     pub memory: usize,
     pub network: usize,
-}
-
-impl ByMedium {
-    #[inline(always)]
-    pub fn on(self, x: &impl Exchange) -> usize {
-        if x.networked() {
-            self.network
-        } else {
-            self.memory
-        }
-    }
 }
 
 const fn memory_or_network(memory: usize, network: usize) -> ByMedium {

@@ -6,6 +6,7 @@ mod allgather;
 mod alltoall;
 mod levels;
 mod reduction;
+mod room;
 mod rooted;
 mod team;
 
@@ -13,10 +14,11 @@ use oxmpi_datatype::Buffer;
 
 pub use levels::Levels;
 pub use reduction::reduce;
+pub use room::bcast_across;
 pub use rooted::{gather, may_relay, scatter};
 
 use crate::shape::pieces;
-use crate::{Collective, Exchange, Hosts, movement, room};
+use crate::{Collective, Exchange, Hosts, movement};
 
 /// Does what [`run`](crate::run) does, for a group that is spread over `hosts`.
 ///
@@ -30,7 +32,7 @@ pub async unsafe fn run_across(exchange: &impl Exchange, hosts: &Hosts, collecti
     let levels = &Levels::new(exchange, hosts);
     match collective {
         Collective::Barrier => barrier(levels).await,
-        Collective::Bcast { data, root } => room::bcast_across(levels, data, root.rank()).await,
+        Collective::Bcast { data, root } => bcast_across(levels, data, root.rank()).await,
         Collective::Gather {
             send,
             receive,
@@ -43,7 +45,7 @@ pub async unsafe fn run_across(exchange: &impl Exchange, hosts: &Hosts, collecti
             receive,
             root,
         } => {
-            room::scatter(levels, send, receive.as_ref(), root.rank()).await;
+            crate::room::scatter(levels, send, receive.as_ref(), root.rank()).await;
         }
         Collective::Allgather { send, receive } => {
             allgather::allgather(levels, send.as_ref(), receive).await;

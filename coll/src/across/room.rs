@@ -1,0 +1,41 @@
+//! The two-level forms of the broadcast and the scatter in [`crate::room`].
+
+use oxmpi_datatype::Buffer;
+
+use super::Levels;
+use crate::room::{self, Fitted, Opening, Scatter};
+use crate::{Blocks, Exchange};
+
+/// A broadcast on two levels.
+pub async fn bcast_across(levels: &Levels<'_, impl Exchange>, data: &Buffer, root: usize) {
+    if levels.is_flat() {
+        return room::bcast(&levels.everyone, data, root).await;
+    }
+    let mut opening = Opening::of(data, true);
+    if let Some(leaders) = levels.leaders(root) {
+        opening = (opening.pass(&leaders, data, levels.hosts.host_of(root))).await;
+    }
+    if let Opening::Length(len) = opening.pass(&levels.host, data, levels.leader(root)).await {
+        let fitted = Fitted::new(&levels.everyone, root, len, data);
+        super::bcast(levels, &fitted.buffer, root).await;
+    }
+}
+
+impl<X: Exchange> Scatter for Levels<'_, X> {
+    fn everyone(&self) -> &impl Exchange {
+        &self.everyone
+    }
+
+    fn may_relay(&self) -> bool {
+        super::may_relay(self.everyone.size())
+    }
+
+    fn scatter(
+        &self,
+        send: &Blocks,
+        receive: Option<&Buffer>,
+        root: usize,
+    ) -> impl Future<Output = ()> {
+        super::scatter(self, send, receive, root)
+    }
+}
