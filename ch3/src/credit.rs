@@ -1,7 +1,7 @@
 //! The receiver's side of flow control.
 //!
 //! Each sender has a fixed allowance. One that lacks the credit for an eager message sends it by
-//! rendezvous, marked as starved. The receiver then buffers it anyway, and renews the sender's credit,
+//! rendezvous, and says why. The receiver then buffers it anyway, and renews the sender's credit,
 //! with a loan from a pool that all senders share. The loan is repaid as the messages are received, so
 //! a sender that stops keeps none of the pool.
 
@@ -17,7 +17,7 @@ use crate::{Device, Endpoint};
 pub struct Pool {
     size: i64,
     pub lent: i64,
-    /// The unexpected messages whose senders are out of credit, keyed by order of arrival.
+    /// The unexpected messages whose senders are starved of credit, keyed by order of arrival.
     pub starved: BTreeMap<u64, u32>,
 }
 
