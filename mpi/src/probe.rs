@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use std::task::Poll;
 
 use oxmpi_runtime::p2p::{self, Patience};
-use oxmpi_runtime::request::Arrival;
 use oxmpi_runtime::{self as runtime, ensure};
 
 use crate::buffer::Region;
@@ -103,8 +102,10 @@ impl<L: Level> Comm<L> {
             }
             let source = source.pattern().map_err(failure)?;
             let waker = context.waker();
-            _arrival =
-                Some(Arrival::wake(self.handle(), source, tag.pattern(), waker).map_err(failure)?);
+            _arrival = Some(
+                p2p::wake_on_arrival(self.handle(), source, tag.pattern(), waker)
+                    .map_err(failure)?,
+            );
             Poll::Pending
         })
         .await

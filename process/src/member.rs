@@ -59,6 +59,9 @@ pub fn is_child() -> bool {
 }
 
 /// Records that this process is a forked child. A fork handler may call it.
-pub fn note_forked() {
+///
+/// # Safety
+/// It must be one: a child gives up its transfers without ending them.
+pub unsafe fn note_forked() {
     IS_CHILD.store(true, Ordering::Relaxed);
 }

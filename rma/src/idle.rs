@@ -3,7 +3,6 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use oxmpi_runtime::request::service;
 use parking_lot::Mutex;
 
 use crate::Window;
@@ -23,7 +22,7 @@ static WATCHED: Mutex<Watched> = Mutex::new(Watched {
 
 /// Registers a window, so that waits push its accesses along for as long as it lives.
 pub(crate) fn watch(window: &Arc<Window>) {
-    service::on_idle(push_along);
+    oxmpi_runtime::callbacks::IDLE.add(push_along);
     let windows = &mut WATCHED.lock().windows;
     if windows.len() == windows.capacity() {
         windows.retain(|window| window.strong_count() > 0);

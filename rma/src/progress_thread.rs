@@ -135,7 +135,7 @@ impl ProgressThread {
             distant: 0.into(),
             must_stop: false.into(),
         });
-        service::on_end(Self::dismiss);
+        oxmpi_runtime::callbacks::END.add(Self::dismiss);
         let (own, favourite) = (post.clone(), service::favourite());
         Ok(Self {
             thread: oxmpi_sys::thread::spawn("oxmpi-windows", move || own.work(favourite))?,

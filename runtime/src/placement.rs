@@ -5,12 +5,12 @@
 
 use oxmpi_check::Kind;
 use oxmpi_datatype::Operation;
+use oxmpi_engine::job::Job;
 use oxmpi_process::Result;
 use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus};
 
 use crate::comm::{self, Comm};
-use crate::job::Job;
 
 /// Spreads the ranks, and says whether they outnumber the processors that they have between them.
 pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {

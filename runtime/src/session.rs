@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use oxmpi_engine::job;
 use oxmpi_objects::errhandler::Errhandler;
 use oxmpi_objects::group::{Group, Process};
 use oxmpi_objects::info::Info;
@@ -9,7 +10,6 @@ use oxmpi_objects::{Handle, Object};
 use oxmpi_process::{ErrorClass, Result, error};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::job;
 use crate::p2p::SendBuffer;
 
 const LEVEL_KEY: &str = "thread_level";
@@ -88,7 +88,7 @@ pub fn init(hints: Option<&Info>, errhandler: Arc<Errhandler>) -> Result<Handle<
         send_buffer: SendBuffer::default(),
         errhandler: Mutex::new(errhandler.suited_to::<Session>()?),
     });
-    job::open_session()?;
+    crate::job::open_session()?;
     let handle = Handle::new(session.clone())?;
     Ok(*session.handle.get_or_init(|| handle))
 }
@@ -97,7 +97,7 @@ pub fn init(hints: Option<&Info>, errhandler: Arc<Errhandler>) -> Result<Handle<
 pub fn finalize(handle: Handle<Session>) -> Result<()> {
     handle.get()?.send_buffer.detach()?;
     handle.remove()?;
-    job::close_session()
+    crate::job::close_session()
 }
 
 impl Session {

@@ -18,7 +18,9 @@ const HACK: &str = "workspace-hack";
 const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 
 /// The folders of the crates whose top-level modules may not import each other in a cycle.
-const ACYCLIC: &[&str] = &["check", "hydra", "io", "objects", "process", "rma"];
+const ACYCLIC: &[&str] = &[
+    "check", "engine", "hydra", "io", "objects", "process", "rma",
+];
 
 /// The most lines of source, tests aside, in each of those that is not one of the [`PROGRAMS`].
 const MAX_LINES: usize = 6000;
@@ -40,7 +42,9 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         "profile" => &["sys"],
         "process" => &["bootstrap", "datatype", "watch"],
         "objects" => &["process", "coll"],
+        "engine" => &["objects", "ch3", "transport-shm"],
         "runtime" => &[
+            "engine",
             "objects",
             "profile/record",
             "watch",

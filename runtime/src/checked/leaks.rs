@@ -6,15 +6,13 @@ use std::io::Write;
 use oxmpi_check::Seal;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::{engine, request};
 use oxmpi_objects::group::Process;
 use oxmpi_objects::{Handle, state, unfreed};
-use oxmpi_process::Result;
+use oxmpi_process::{Result, phase};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::comm::Comm;
-use crate::comm::{Context, Meeting, lend};
-use crate::engine::HasEngine;
-use crate::request::Operation;
+use crate::comm::{Comm, Context, Meeting, lend};
 
 /// The most lines that a rank contributes, and that the report has.
 const MOST_LINES: usize = 100;
@@ -55,20 +53,12 @@ fn findings() -> Result<BTreeMap<String, usize>> {
     for (kind, call) in unfreed::all() {
         add(format!("{kind} from {call} was not freed"));
     }
-    let mut state = state::lock();
+    let state = state::lock();
     let comms = Handle::<Comm>::all_in(&state);
     let comms: BTreeMap<_, _> =
         (comms.map(|it| (it.context().point_to_point(), it.clone()))).collect();
-    let engine = state.engine()?;
-    for (_, operation) in &engine.operations {
-        match operation {
-            Operation::Persistent(it) => add(format!("request from {} was not freed", it.made_by)),
-            Operation::Watched(it) if let Some(description) = it.description() => {
-                add(format!("request from {description} was not completed"));
-            }
-            _ => {}
-        }
-    }
+    let engine = engine::get(&state).ok_or_else(phase::not_running)?;
+    request::leaks(engine).for_each(&mut add);
     let messages = engine.device.labelled_messages();
     for message in messages.filter(|it| Context::is_point_to_point(it.envelope.context)) {
         let (seal, envelope) = (Seal::from_bits(message.label), message.envelope);

@@ -1,5 +1,8 @@
 //! The checks of buffers, type signatures and leaks that `mpiexec --check` adds.
 
+mod request;
+
+pub(crate) use request::{Watched, verify};
 pub(crate) mod leaks;
 mod watch;
 

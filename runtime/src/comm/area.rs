@@ -11,6 +11,8 @@ use std::sync::{Arc, Weak};
 
 use oxmpi_check::Label;
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::observer::{Awaited, Round};
+use oxmpi_engine::progress;
 use oxmpi_objects::group::{Group, Process};
 use oxmpi_process::{Result, abort};
 use oxmpi_sys::copy;
@@ -21,8 +23,6 @@ use super::channel::or_fail;
 use super::history::{History, is_later};
 use super::mismatch::{self, Fault, Turn};
 use super::mismatch_record;
-use crate::progress;
-use crate::watch::Awaited;
 
 /// The last member to arrive never waits, so it would make no progress in a loop of collectives.
 const ROUNDS_PER_POLL: u32 = 64;
@@ -132,13 +132,6 @@ impl CommArea {
         self.members.contains(process)
     }
 
-    /// The members that have yet to publish this round.
-    pub fn absent(&self) -> impl Iterator<Item = Process> {
-        let stamps = self.shared.stamps(self.shared.round());
-        (self.members.processes().zip(stamps))
-            .filter_map(|(it, stamp)| stamp.is_none().then_some(it))
-    }
-
     pub fn fail_wait(&self) {
         self.has_mismatch.store(true, Relaxed);
     }
@@ -159,7 +152,7 @@ impl CommArea {
     fn wait(&self, own: Stamp) -> Option<bool> {
         let mut tally = Tally::default();
         or_fail(progress::wait_for(
-            Awaited::Area(self),
+            Awaited::Round(self),
             #[inline(always)]
             |_| {
                 Ok(match self.shared.is_complete(own, &mut tally) {
@@ -266,6 +259,18 @@ impl CommArea {
                 Verdict::Agreed
             }
         }
+    }
+}
+
+impl Round for CommArea {
+    fn context(&self) -> u64 {
+        self.context
+    }
+
+    fn absent(&self) -> Vec<Process> {
+        let stamps = self.shared.stamps(self.shared.round());
+        let members = self.members.processes().zip(stamps);
+        Vec::from_iter(members.filter_map(|(it, stamp)| stamp.is_none().then_some(it)))
     }
 }
 

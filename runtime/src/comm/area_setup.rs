@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_check::Label;
+use oxmpi_engine::job;
 use oxmpi_objects::group::Group;
 use oxmpi_process::Result;
 use oxmpi_transport_shm::SlotPair;
@@ -15,7 +16,6 @@ use super::Comm;
 use super::area::CommArea;
 use super::meeting::Meeting;
 use super::mismatch::Scene;
-use crate::job;
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const AREA_RANKS: RangeInclusive<usize> = 2..=64;
@@ -60,7 +60,8 @@ impl Comm {
     fn make_area(&self, tag: u32, label: Label) -> Result<bool> {
         const NO_SLOT_PAIR: SlotPair = SlotPair::MAX;
         let job = job::running()?;
-        let slot_pairs = &job.slot_pairs;
+        // SAFETY: the area below gets the slot pair that this rank takes.
+        let slot_pairs = unsafe { job.slot_pairs() };
         let node_ranks = &Group::new(
             self.group
                 .processes()

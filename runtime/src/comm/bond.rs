@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use oxmpi_check::Kind;
 use oxmpi_coll::Collective;
+use oxmpi_engine::progress;
+use oxmpi_engine::request::Readiness;
+use oxmpi_engine::sockets::SocketWait;
 use oxmpi_objects::Handle;
 use oxmpi_objects::group::{Process, other_jobs};
 use oxmpi_process::Result;
 use oxmpi_sys::mutex::Mutex;
 
 use super::{Comm, Members, prepare_to_free};
-use crate::dynamic::Vigil;
-use crate::engine::HasEngine;
-use crate::progress;
-use crate::request::Readiness;
+use crate::access::HasEngine;
 
 /// Only a member that dies while it disconnects makes the others wait this long.
 const PARTING_TIME: Duration = Duration::from_secs(10);
@@ -74,8 +74,8 @@ impl Comm {
         if self.bond.undo(true) {
             // A member may fail as soon as it returns, so it waits until the others no longer mind.
             let parted = self.start(Collective::Barrier)?;
-            let mut vigil = Vigil::lasting(Some(PARTING_TIME));
-            while parted.readiness()? == Readiness::Pending && vigil.wait(&mut []).is_ok() {}
+            let mut waiter = SocketWait::lasting(Some(PARTING_TIME));
+            while parted.readiness()? == Readiness::Pending && waiter.wait(&mut []).is_ok() {}
             parted.free()?;
         }
         Ok(())

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_engine::job;
 use oxmpi_objects::group::Group;
 use oxmpi_process::{Error, ErrorClass, Result, ensure, error};
 use oxmpi_transport::{Card, Name};
@@ -13,7 +14,6 @@ use serde::de::DeserializeOwned;
 
 use super::meeting::Meeting;
 use super::{Context, Members};
-use crate::{job, links};
 
 /// A way from one leader to the other.
 pub trait Bridge {
@@ -89,7 +89,7 @@ impl<B: Bridge> Side<'_, B> {
     fn introduce(&mut self, names: Vec<Name>) -> Result<(Context, Group)> {
         Context::expect_other_jobs();
         let card: Tidings<_> =
-            (links::own_card().map(|card| card.encode())).map_err(|it| it.to_string());
+            (job::own_card().map(|card| card.encode())).map_err(|it| it.to_string());
         let cards = self.own.gather_bytes(encode(&card), self.leader)?;
         let unpack = |(rank, card): (usize, &Vec<u8>)| {
             decode::<Tidings<Vec<u8>>>(card)?.map_err(|cause| error!(Other, "rank {rank}: {cause}"))
@@ -109,7 +109,7 @@ impl<B: Bridge> Side<'_, B> {
             Ok((name, card))
         };
         let processes: Result<_> = names.into_iter().zip(&cards).map(decode_card).collect();
-        let remote = processes.and_then(links::introduce);
+        let remote = processes.and_then(job::introduce);
         // Nobody may send until everybody on both sides knows the senders.
         self.own.run(&oxmpi_coll::Collective::Barrier)?;
         self.swap(|| ((), remote.as_ref().map(drop).map_err(Error::clone)))?;

@@ -10,6 +10,8 @@ use bytemuck::Pod;
 use oxmpi_ch3::{Envelope, Id, SendUntil};
 use oxmpi_coll::{Collective, Exchange, Hosts, inlined};
 use oxmpi_datatype::{Buffer, ReduceOnReceive};
+use oxmpi_engine::engine::Device;
+use oxmpi_engine::{flush, job};
 use oxmpi_objects::group::{Group, Process};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, abort};
@@ -17,8 +19,7 @@ use oxmpi_sys::topology;
 
 use super::area::CallArea;
 use super::mismatch::Turn;
-use crate::engine::{Device, HasEngine};
-use crate::{flush, job};
+use crate::access::HasEngine;
 
 /// One collective call's way to the members of one group.
 ///
@@ -73,14 +74,6 @@ pub fn or_fail<T>(result: Result<T>) -> T {
 #[inline(always)]
 pub fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
     action(&mut or_fail(state::lock().engine()).device)
-}
-
-/// Lets the link get ready for a send, while the algorithm finds its way to it.
-#[inline(always)]
-pub fn expect_send() {
-    if let Some(engine) = state::lock().running_engine() {
-        engine.device.link().intra_node().expect_send();
-    }
 }
 
 #[inline(never)]

@@ -9,17 +9,19 @@ use oxmpi_ch3::Envelope;
 use oxmpi_check::{Form, Kind, Label, Member};
 use oxmpi_coll::{Blocks, Collective, Hosts, inlined};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::engine::expect_send;
+use oxmpi_engine::operation::{Plan, Request, Scope, Start};
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status};
+use oxmpi_engine::{flush, job};
 use oxmpi_objects::group::Group;
 use oxmpi_process::{Result, check};
 
 use super::Comm;
 use super::area::CallArea;
-use super::channel::{Channel, block_on, expect_send, hosts_of, lend, spread_of};
+use super::channel::{Channel, block_on, hosts_of, lend, spread_of};
 use super::mismatch::{Scene, Turn};
-use crate::p2p::Status;
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Plan, Request, Start};
-use crate::{flush, job, observer, profile};
+use crate::profile;
 
 /// A collective that runs as a task, once or at each start.
 struct Deferred {
@@ -319,7 +321,7 @@ impl Comm {
         if check::is_on() && label.is_standard() {
             return self.run_checked(label, collective);
         }
-        (history.is_routine).store(!observer::is_wanted(), Ordering::Relaxed);
+        (history.is_routine).store(!crate::observer::watches_calls(), Ordering::Relaxed);
         self.run_among(Among::All, label, collective)
     }
 

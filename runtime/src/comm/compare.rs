@@ -9,16 +9,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use oxmpi_check::{Label, Seal, Traffic};
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::job;
+use oxmpi_engine::operation::{Request, Scope};
+use oxmpi_engine::request::task;
 use oxmpi_process::{Result, check};
 
 use super::Comm;
 use super::channel::{block_on, lend};
 use super::collective::Among;
 use super::mismatch::{Fault, Scene, Turn};
-use crate::checked::Watch;
-use crate::job;
-use crate::request::task::{self, Scope};
-use crate::request::{Request, Watched};
+use crate::checked::{Watch, Watched};
 
 /// The length and the seal of a block.
 type Claim = [u64; 2];

@@ -9,17 +9,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_ch3::Envelope;
+use oxmpi_engine::job;
 use oxmpi_objects::group::Process;
 
-const PROCESS_BITS: u32 = 22;
+const PROCESS_BITS: u32 = job::MAX_PROCESSES.ilog2();
 const USE_BITS: u32 = 2;
 /// Keeps random contexts apart from counted ones.
 const RANDOM: u64 = 1 << 63;
 
 static HAS_MET_OTHER_JOBS: AtomicBool = AtomicBool::new(false);
-
-/// The most ranks in a job.
-pub const MAX_PROCESSES: usize = 1 << PROCESS_BITS;
 
 /// The 39 bits that are left for the count last for days of doing nothing else.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]

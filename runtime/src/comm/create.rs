@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering;
 use bytemuck::{Pod, Zeroable};
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
+use oxmpi_engine::operation::{Request, Scope};
+use oxmpi_engine::request::task;
 use oxmpi_objects::Handle;
 use oxmpi_objects::errhandler::Errhandler;
 use oxmpi_objects::group::Group;
@@ -17,8 +19,6 @@ use super::channel::{block_on, lend};
 use super::collective::Among;
 use super::meeting::Meeting;
 use super::{Comm, Context, Members};
-use crate::request::Request;
-use crate::request::task::{self, Scope};
 
 /// What each rank brings to a split.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -61,3 +61,8 @@ pub fn of_error(error: &Error) -> Option<Arc<Comm>> {
         Target::Context(context) => with_context(*context),
     }
 }
+
+/// Makes `error` hold the communicator that it names, which may be freed before the error is raised.
+pub fn resolve(error: Error) -> Error {
+    of_error(&error).into_iter().fold(error, Error::on)
+}

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use oxmpi_check::{Form, Kind, Label};
 use oxmpi_coll::Collective;
 use oxmpi_datatype::Operation;
+use oxmpi_engine::progress;
 use oxmpi_env::settings::Checks;
 use oxmpi_objects::group::Process;
 use oxmpi_objects::{Handle, op, state};
@@ -17,8 +18,8 @@ use super::history::{FINALIZE_TAG, LEAVING_TAG, form_of};
 use super::mismatch::{Fault, Scene, Turn};
 use super::mismatch_record::Sightings;
 use super::{Comm, Context, Meeting, lend};
-use crate::engine::HasEngine;
-use crate::{profile, progress};
+use crate::access::HasEngine;
+use crate::profile;
 
 /// Waits until every rank is in `MPI_Finalize`, and gives the meeting for what else they do there.
 /// Peers may need this rank until then, to move a message or to answer a cancellation.

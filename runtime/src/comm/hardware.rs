@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
+use oxmpi_engine::job;
 use oxmpi_objects::Handle;
 use oxmpi_objects::info::Info;
 use oxmpi_process::Result;
@@ -10,7 +11,6 @@ use oxmpi_sys::topology::{self, Level};
 
 use super::Comm;
 use super::collective::Among;
-use crate::job;
 
 /// A job, a host of that job, and a part of that host.
 type Place = [u64; 3];

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
+use oxmpi_engine::job;
 use oxmpi_objects::Handle;
 use oxmpi_objects::errhandler::Errhandler;
 use oxmpi_objects::group::{Group, Process};
@@ -14,7 +15,6 @@ use super::channel::lend;
 use super::create::tag_of;
 use super::meeting::Meeting;
 use super::{Comm, Context, Members};
-use crate::job;
 
 const LABEL: Label = Label::bare(Kind::Other);
 

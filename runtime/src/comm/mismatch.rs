@@ -16,6 +16,10 @@ use oxmpi_ch3::{Envelope, Id, Outcome};
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::inlined;
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::Scope;
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status};
+use oxmpi_engine::{flush, job};
 use oxmpi_objects::group::{Group, Process};
 use oxmpi_objects::op;
 use oxmpi_process::{Error, ErrorClass, Result};
@@ -24,10 +28,7 @@ use oxmpi_transport_shm::Stamp;
 use super::channel::{self, or_fail, with_device};
 use super::history::{NOTICE_TAG, form_of};
 use super::{Comm, mismatch_record};
-use crate::p2p::Status;
-use crate::request::Completion;
-use crate::request::task::{self, Scope};
-use crate::{flush, job, progress, watch};
+use crate::{access, watch};
 
 /// A notice goes in one frame.
 const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
@@ -163,8 +164,8 @@ impl Turn {
         context: &Context<'_>,
     ) -> Poll<usize> {
         let outcome = match BLOCKING {
-            true => or_fail(progress::finish(id)),
-            false => ready!(task::poll_finish(id, context)),
+            true => or_fail(access::finish_blocking(id)),
+            false => ready!(access::poll_finish(id, context)),
         };
         let is_usual =
             outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled;
@@ -251,9 +252,9 @@ impl Turn {
         });
         for id in cancelled {
             if BLOCKING {
-                or_fail(progress::finish(id));
+                or_fail(access::finish_blocking(id));
             } else {
-                task::finish(id).await;
+                access::finish(id).await;
             }
         }
     }
@@ -315,7 +316,7 @@ impl Turn {
             let sends = members.into_iter();
             let sends = sends.filter_map(|to| channel::send(to, &envelope, label, &text));
             for id in sends.collect::<Vec<_>>() {
-                task::finish(id).await;
+                access::finish(id).await;
             }
             Completion::of(Status::EMPTY)
         });

@@ -4,10 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{Envelope, Unreceived};
 use oxmpi_check::{Form, Label};
+use oxmpi_engine::job;
 use oxmpi_objects::group::Process;
 use oxmpi_objects::{Handle, state};
 use oxmpi_sys::mutex::Mutex;
@@ -16,8 +16,7 @@ use super::area::CommArea;
 use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};
 use super::mismatch::{Fault, Scene, Turn};
 use super::{Comm, Context};
-use crate::engine::HasEngine;
-use crate::progress;
+use crate::access::HasEngine;
 
 /// A context and a tag.
 type Call = (u64, u32);
@@ -162,7 +161,7 @@ pub fn look() {
     let mismatched: Vec<_> = mismatched.map(|transfer| transfer.id).collect();
     mismatched.iter().for_each(|&id| device.cancel(id));
     if !waits.is_empty() || !mismatched.is_empty() {
-        progress::wake_other_threads();
+        job::wake_other_threads();
     }
     let comms = Handle::<Comm>::all_in(&state);
     let comms = comms.filter(|comm| sightings.contradictions(comm).next().is_some());
@@ -184,18 +183,5 @@ fn report(comm: &Arc<Comm>, sightings: &Sightings) {
             let label = notice_label(call.1) | AFTER_CALL;
             turn.notify(scene, |_| true, &turn.explain(scene, &fault), label);
         }
-    }
-}
-
-/// [`look`], for a loop of tests, which never sleeps.
-#[cold]
-pub fn look_now_and_then() {
-    const INTERVAL: Duration = Duration::from_millis(100);
-    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
-    if let Some(mut last) = LAST.try_lock()
-        && last.is_none_or(|last| last.elapsed() > INTERVAL)
-    {
-        look();
-        *last = Some(Instant::now());
     }
 }

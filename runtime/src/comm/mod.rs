@@ -24,6 +24,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use oxmpi_engine::job::Job;
 use oxmpi_objects::attribute::Attributes;
 use oxmpi_objects::errhandler::Errhandler;
 use oxmpi_objects::group::{Group, Likeness, Process};
@@ -34,19 +35,17 @@ use oxmpi_objects::{Handle, Object};
 use oxmpi_process::{ErrorClass, Result, ensure};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::engine::HasEngine;
-use crate::job::Job;
+use crate::access::HasEngine;
 use crate::p2p::SendBuffer;
 use crate::session::{ProcessSet, Session};
 use crate::tools::event;
 use crate::topology::Topology;
 
-pub(crate) use area::CommArea;
 pub use bond::disconnect;
 pub(crate) use bridge::Bridge;
 pub(crate) use channel::lend;
 pub use collective::Lax;
-pub(crate) use context::{Context, MAX_PROCESSES};
+pub(crate) use context::Context;
 pub use create::from_group;
 pub use errors::of_error;
 pub use hardware::{SplitType, bindings};
@@ -264,7 +263,7 @@ pub(crate) fn define_world_and_self(world: Arc<Comm>) -> Result<()> {
 /// The ranks that are on this node, for the job's start.
 pub(crate) fn of_host(job: &Job) -> Result<Arc<Comm>> {
     let members = Members {
-        rank: job.links.bell.place,
+        rank: job.own_place(),
         local: Arc::new(Group::new(
             job.node_ranks().iter().map(|&rank| rank as Process),
         )),

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
+use oxmpi_engine::operation::{Request, Scope};
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status};
 use oxmpi_process::Result;
 
 use super::Comm;
 use super::channel::block_on;
 use super::collective::Among;
-use crate::p2p::Status;
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Request};
 
 /// One call's turn on a communicator. All members run the same collectives in it, in order.
 pub struct Steps<const BLOCKING: bool> {

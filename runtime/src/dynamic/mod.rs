@@ -20,7 +20,6 @@ use crate::comm::{self, Comm};
 use line::Line;
 use port_name::PortName;
 
-pub(crate) use line::Vigil;
 pub use names::{lookup, publish, unpublish};
 pub(crate) use spawn::meet_parent;
 pub use spawn::{Program, parent};

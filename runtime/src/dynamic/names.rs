@@ -10,12 +10,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{self, Path, PathBuf};
 
+use oxmpi_engine::job;
 use oxmpi_env::settings;
 use oxmpi_process::{Result, ensure, error};
 use oxmpi_sys::mutex::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-
-use crate::job;
 
 /// The links that this process has made and not removed, each with its port.
 static LINKS: Mutex<BTreeSet<(PathBuf, Vec<u8>)>> = Mutex::new(BTreeSet::new());

@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags};
+use oxmpi_engine::job;
+use oxmpi_engine::sockets::{SocketWait, receive_some};
 use oxmpi_env::settings;
 use oxmpi_objects::info::Info;
 use oxmpi_process::{Result, error};
@@ -20,9 +22,7 @@ use oxmpi_sys::mutex::Mutex;
 use oxmpi_sys::{interfaces, sentinel};
 use socket2::{SockRef, Socket};
 
-use super::line::{Vigil, receive_some};
 use super::port_name::{Password, PortName};
-use crate::job;
 
 /// Past this many callers that have yet to say a password, the oldest is dropped.
 const MOST_SILENT: usize = 64;
@@ -165,11 +165,11 @@ impl Port {
 
     /// Waits for a client that knows the name.
     pub fn accept(&self) -> io::Result<Socket> {
-        let (mut vigil, mut silent) = (Vigil::default(), self.silent.lock());
+        let (mut waiter, mut silent) = (SocketWait::default(), self.silent.lock());
         while !self.is_closed.load(Ordering::Relaxed) {
             if let Some(client) = self.next_client(&mut silent) {
                 let welcome = self.name.server.to_le_bytes();
-                let mut patience = Vigil::lasting(Some(CONFIRMATION_TIME));
+                let mut patience = SocketWait::lasting(Some(CONFIRMATION_TIME));
                 match patience.exchange(&client, &welcome, CONFIRMATION.len()) {
                     Ok(_) => return Ok(client),
                     Err(_) => continue,
@@ -192,7 +192,7 @@ impl Port {
                 .iter()
                 .map(|(caller, _)| caller)
                 .chain([&self.listener]);
-            vigil.wait(&mut Vec::from_iter(
+            waiter.wait(&mut Vec::from_iter(
                 sockets.map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN)),
             ))?;
         }
@@ -213,11 +213,11 @@ impl Port {
 
 /// Waits, for at most `limit`, until the port's owner accepts this process.
 pub(super) fn call(name: &PortName, limit: Option<Duration>) -> io::Result<Socket> {
-    let (mut vigil, mut causes) = (Vigil::lasting(limit), Vec::new());
+    let (mut waiter, mut causes) = (SocketWait::lasting(limit), Vec::new());
     for address in interfaces::worth_trying(&interfaces::list(None)?, &name.addresses, false) {
         let address = SocketAddr::new(address, name.port);
         let patience = limit.map_or(ADDRESS_TIME, |limit| limit.min(ADDRESS_TIME));
-        let cause = match reach(address, patience).map(|socket| greet(socket, name, &mut vigil)) {
+        let cause = match reach(address, patience).map(|socket| greet(socket, name, &mut waiter)) {
             Ok(Ok(socket)) => return Ok(socket),
             Ok(Err(cause)) if cause.kind() == ErrorKind::TimedOut => {
                 let seconds = limit.unwrap_or_default().as_secs_f64();
@@ -234,19 +234,19 @@ pub(super) fn call(name: &PortName, limit: Option<Duration>) -> io::Result<Socke
 }
 
 fn reach(address: SocketAddr, limit: Duration) -> io::Result<Socket> {
-    let (socket, mut vigil) = (new_socket(address)?, Vigil::lasting(Some(limit)));
+    let (socket, mut waiter) = (new_socket(address)?, SocketWait::lasting(Some(limit)));
     match socket.connect(&address.into()) {
         Err(cause) if cause.raw_os_error() != Some(libc::EINPROGRESS) => return Err(cause),
-        _ => while !vigil.wait(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLOUT)])? {},
+        _ => while !waiter.wait(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLOUT)])? {},
     }
     socket.take_error()?.map_or(Ok(socket), Err)
 }
 
-fn greet(socket: Socket, name: &PortName, vigil: &mut Vigil) -> io::Result<Socket> {
-    let answer = vigil.exchange(&socket, &name.client.to_le_bytes(), size_of::<Password>())?;
+fn greet(socket: Socket, name: &PortName, waiter: &mut SocketWait) -> io::Result<Socket> {
+    let answer = waiter.exchange(&socket, &name.client.to_le_bytes(), size_of::<Password>())?;
     if !is_password(&answer, name.server) {
         return Err(io::Error::other("another program listens there"));
     }
-    Vigil::default().exchange(&socket, CONFIRMATION, 0)?;
+    SocketWait::default().exchange(&socket, CONFIRMATION, 0)?;
     Ok(socket)
 }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::{Arc, Weak};
 
 use oxmpi_bootstrap::Command;
+use oxmpi_engine::job::{self, MAX_PROCESSES};
 use oxmpi_objects::Handle;
 use oxmpi_objects::info::Info;
 use oxmpi_process::{ErrorClass, Result, ensure, error};
@@ -14,8 +15,7 @@ use socket2::Socket;
 use super::line::Line;
 use super::port::{self, Port};
 use super::port_name::PortName;
-use crate::comm::{Comm, MAX_PROCESSES};
-use crate::job;
+use crate::comm::Comm;
 
 /// The hints that launchers are given.
 const HINTS: [&str; 5] = ["arch", "host", "hostfile", "hosts", "path"];

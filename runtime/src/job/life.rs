@@ -6,14 +6,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use oxmpi_engine::flush;
 use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, abort, check, error, member};
 use oxmpi_sys::mutex::{Mutex, MutexGuard};
 
 use super::{join, leave, running};
 use crate::comm::{self, Comm};
-use crate::engine::HasEngine;
-use crate::{progress, watch};
+use crate::watch;
 
 static USERS: Mutex<Users> = Mutex::new(Users {
     world: None,
@@ -115,10 +115,7 @@ pub fn close_session() -> Result<()> {
     if !users.is_idle() || member::is_child() {
         return Ok(());
     }
-    progress::wait_until(None, |state| {
-        let device = &state.engine()?.device;
-        Ok((!device.has_queued() && !device.is_sending(|_, _| true)).then_some(()))
-    })?;
+    flush::all_sends()?;
     if users.is_exiting {
         users.leave()
     } else {
@@ -159,7 +156,7 @@ extern "C" fn forgive_open_sessions() {
         && let Ok(job) = running()
     {
         // Peers would take a network that just vanishes for a dead rank's, and might miss frames.
-        let _ = watch::leave(job, || job.links.close_at_unload());
+        let _ = watch::leave(job, || job.close_links_at_unload());
         let _ = job.launcher().finalize();
     }
 }

@@ -8,16 +8,17 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Poll, Waker};
 
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Request, Scope, Step};
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status};
+use oxmpi_engine::{flush, progress};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, check, ensure, error};
 use parking_lot::Mutex;
 
-use super::{Status, Step, checked};
+use super::checked;
+use crate::access::{self, HasEngine};
 use crate::comm::Comm;
-use crate::engine::HasEngine;
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Request};
-use crate::{flush, progress};
 
 /// A copy of a buffer's bytes.
 pub(super) struct Packed(Vec<u8>);
@@ -178,7 +179,7 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
     };
     let sending = task::spawn(Scope::Local, async move {
         if let Some(transfer) = transfer {
-            task::finish(transfer).await;
+            access::finish(transfer).await;
         }
         drop(copy);
         place.release(serial, len);

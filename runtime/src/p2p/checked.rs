@@ -2,20 +2,24 @@
 
 use std::sync::Arc;
 
-use oxmpi_ch3::{Envelope, Id, Outcome};
+use oxmpi_ch3::{Envelope, Id};
 use oxmpi_check::Seal;
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::engine::Engine;
+use oxmpi_engine::operation::{Plan, Request, Scope, Step};
+use oxmpi_engine::request::task;
+use oxmpi_engine::service;
+use oxmpi_engine::status::{Completion, Status, completion_of};
 use oxmpi_objects::{Handle, state};
-use oxmpi_process::check::call;
-use oxmpi_process::{Result, ensure};
+use oxmpi_process::Result;
+use oxmpi_process::check;
 
 use super::buffered::{self, Packed};
-use super::{Data, Dest, Exchange, Mode, Source, Status, Step, Tag, completion_of, sending};
-use crate::checked::{Watch, leaks};
-use crate::comm::Comm;
-use crate::engine::{Engine, HasEngine};
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Plan, Request, Watched, service};
+use super::{Data, Dest, Exchange, Mode, Source, Tag, sending};
+use crate::access::{self, HasEngine};
+use crate::checked::{Watch, Watched, leaks, verify};
+use crate::comm::{self, Comm};
+use crate::p2p::step;
 
 /// How long a send has its buffer.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +41,7 @@ pub fn begin(step: Step, engine: &mut Engine, buffer: Buffer, typed: &Buffer) ->
         return step.begin(engine, buffer);
     };
     leaks::note_send(to);
-    let seal = Seal::of(typed, typed.len()).sent_by(call());
+    let seal = Seal::of(typed, typed.len()).sent_by(check::call());
     (engine.device).send_labelled(to as usize, envelope, seal.bits(), &buffer, until)
 }
 
@@ -64,11 +68,11 @@ fn describe(comm: &Comm, step: Step) -> String {
             format!("from {}", or_any(pattern.source, "rank")),
             pattern.tag,
         ),
-        Step::ToNobody | Step::FromNobody => return call().to_owned(),
+        Step::ToNobody | Step::FromNobody => return check::call().to_owned(),
     };
     format!(
         "{} ({peer}, {}, on {})",
-        call(),
+        check::call(),
         or_any(tag, "tag"),
         comm.title()
     )
@@ -121,7 +125,7 @@ pub fn start_send(
 #[inline(never)]
 pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Request> {
     let comm = comm.get()?;
-    let step = Step::receive(&comm, source, tag)?;
+    let step = step::receive(&comm, source, tag)?;
     start(comm, step, data.buffer()?, Mode::Standard)
 }
 
@@ -130,7 +134,11 @@ pub fn start_claimed(
     into: Buffer,
     start: impl FnOnce(Buffer) -> Result<Request>,
 ) -> Result<Request> {
-    let watch = Watch::begin(call().to_owned(), Vec::new(), std::slice::from_ref(&into))?;
+    let watch = Watch::begin(
+        check::call().to_owned(),
+        Vec::new(),
+        std::slice::from_ref(&into),
+    )?;
     Watched::request(start(into.clone())?, watch, Some(into), None)
 }
 
@@ -155,7 +163,7 @@ fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
     let into = exchange.into.buffer()?;
     let data = exchange.data.unwrap_or(exchange.into).buffer()?;
     let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
-    let receive = Step::receive(comm, exchange.source, exchange.receive_tag)?;
+    let receive = step::receive(comm, exchange.source, exchange.receive_tag)?;
     let (copy, sent) = match exchange.data {
         Some(_) => (None, used(send, &data)),
         None => (Some(Packed::of(&data)?), Vec::new()),
@@ -181,7 +189,7 @@ pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion
     let comm = comm.get()?;
     let begun = begin_exchange(&comm, exchange)?;
     super::wait_for_send(begun.send)?;
-    let receive = (begun.receive).map_or(Request::FROM_NOBODY, Request::of_transfer);
+    let receive = (begun.receive).map_or(Request::FROM_NOBODY, access::request_of);
     Watched::request(receive, begun.watch, Some(begun.into), Some(comm))?.wait()
 }
 
@@ -203,40 +211,16 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         let Some(receive) = receive else {
             return Completion::of(Status::FROM_NOBODY);
         };
-        let outcome = task::finish(receive).await;
+        let outcome = access::finish(receive).await;
         let (completion, finding) = (
             completion_of(outcome),
             verify(&outcome, &into, Some(&place)),
         );
         Completion {
-            error: (completion.error).or(finding.err().map(|error| error.on(place))),
+            error: (completion.error.map(comm::errors::resolve))
+                .or(finding.err().map(|error| error.on(place))),
             ..completion
         }
     })?;
     Watched::request(request, watch, None, Some(comm))
-}
-
-/// Compares a message's type signature with the start of its receive's.
-pub fn verify(outcome: &Outcome, into: &Buffer, comm: Option<&Comm>) -> Result<()> {
-    if !outcome.is_receive || outcome.cancelled || outcome.len > outcome.room {
-        return Ok(());
-    }
-    let (Envelope { source, tag, .. }, len) = (outcome.envelope, outcome.len);
-    let (given, expected) = (Seal::from_bits(outcome.label), Seal::of(into, len));
-    // A message of raw bytes fits any type, but must still end with an element of a scattered one.
-    let is_whole = into.whole_elements_in(len) == len;
-    ensure!(
-        given.fits(expected) && is_whole,
-        Type,
-        "the type signatures differ: {} sent {} by {} (tag {tag}{}), and the receive takes them as {}",
-        comm.map_or_else(
-            || format!("rank {source}"),
-            |it| it.peer_title(source as usize)
-        ),
-        given.describe(len),
-        given.sender(),
-        comm.map_or_else(String::new, |it| format!(", on {}", it.title())),
-        expected.describe(len)
-    );
-    Ok(())
 }

@@ -2,17 +2,19 @@
 
 use oxmpi_ch3::Id;
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Request, Scope};
+use oxmpi_engine::request::task;
+use oxmpi_engine::service;
+use oxmpi_engine::status::{Completion, Status, completion_of};
 use oxmpi_objects::Handle;
 use oxmpi_objects::state::{self, State};
 use oxmpi_process::{Result, abort};
 
 use super::buffered::Packed;
-use super::step::completion_of;
-use super::{Data, Dest, Mode, Source, Status, Step, Tag, checked, overlap, resolve, sending};
-use crate::comm::Comm;
-use crate::engine::HasEngine;
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Request, service};
+use super::{Data, Dest, Mode, Source, Tag, checked, overlap, resolve, sending};
+use crate::access::{self, HasEngine};
+use crate::comm::{self, Comm};
+use crate::p2p::step;
 
 /// The arguments of a send-receive.
 #[derive(Clone, Copy)]
@@ -56,7 +58,7 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
         return Ok(None);
     };
     let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
-    let receive = Step::receive(comm, exchange.source, exchange.receive_tag)?;
+    let receive = step::receive(comm, exchange.source, exchange.receive_tag)?;
     let engine = state.engine()?;
     Request::check_room(engine.device.transfers())?;
     let transfer = send.begin(engine, data);
@@ -109,7 +111,7 @@ pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion
     }
     begun
         .receive
-        .map_or(Request::FROM_NOBODY, Request::of_transfer)
+        .map_or(Request::FROM_NOBODY, access::request_of)
         .wait()
 }
 
@@ -129,6 +131,10 @@ pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Requ
         let Some(receive) = receive else {
             return Completion::of(Status::FROM_NOBODY);
         };
-        completion_of(task::finish(receive).await)
+        let completion = completion_of(access::finish(receive).await);
+        Completion {
+            error: completion.error.map(comm::errors::resolve),
+            ..completion
+        }
     })
 }

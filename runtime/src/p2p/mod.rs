@@ -1,35 +1,35 @@
 //! Point-to-point communication.
 
-mod arguments;
 mod buffered;
-pub(crate) mod buffering;
+
 mod checked;
 mod exchange;
 mod overlap;
 pub mod partitioned;
 mod probe;
+pub mod service;
 mod step;
 
 use std::sync::Arc;
 
 use oxmpi_ch3::SendUntil;
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Plan, Request, Step};
 use oxmpi_objects::Handle;
 use oxmpi_objects::state::{self, State};
 use oxmpi_process::{Result, check};
 
 use self::checked::Span;
+use crate::access::HasEngine;
 use crate::comm::Comm;
-use crate::engine::HasEngine;
-use crate::request::{Plan, Request};
 
-pub use arguments::{Dest, Source, Status, Tag};
 pub use buffered::{Attachment, SendBuffer};
-pub(crate) use checked::verify;
+pub use oxmpi_engine::status::{Source, Status, Tag};
+
 pub use exchange::{Exchange, send_receive, start_send_receive};
 pub use oxmpi_objects::datatype::Data;
-pub use probe::{Message, Patience, claim, probe};
-pub(crate) use step::{Step, completion_of};
+pub use probe::{Message, Patience, claim, probe, wake_on_arrival};
+pub use step::Dest;
 
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
@@ -60,7 +60,7 @@ fn sending(comm: &Comm, dest: Dest, tag: i32, mode: Mode) -> Result<Step> {
     } else {
         SendUntil::Buffered
     };
-    Step::send(comm, dest, tag, until)
+    step::send(comm, dest, tag, until)
 }
 
 /// Starts a send.
@@ -140,7 +140,7 @@ pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -
         drop(state);
         return checked::start_receive(comm, data, source, tag);
     };
-    Step::receive(comm, source, tag)?.start(state.engine()?, buffer)
+    step::receive(comm, source, tag)?.start(state.engine()?, buffer)
 }
 
 /// Lets [`Request::withdraw`] put back even a message that was too long for its receive. Such a
@@ -158,7 +158,7 @@ pub fn prepare_receive(
     tag: Tag,
 ) -> Result<Request> {
     let comm = comm.get()?;
-    let (step, buffer) = (Step::receive(&comm, source, tag)?, data.buffer()?);
+    let (step, buffer) = (step::receive(&comm, source, tag)?, data.buffer()?);
     Request::persistent(match check::is_on() {
         true => checked::plan(comm, step, buffer, Mode::Standard),
         false => Plan::Transfer(step, buffer),

@@ -1,18 +1,23 @@
 //! Looking at a message before receiving it.
 
+use std::task::Waker;
+
 use oxmpi_ch3::{Claim, Envelope};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::engine::Device;
+use oxmpi_engine::futures::Arrival;
+use oxmpi_engine::observer::Awaited;
+use oxmpi_engine::operation::{Request, Step};
+use oxmpi_engine::progress;
+use oxmpi_engine::status::{Status, status_of};
 use oxmpi_objects::Handle;
 use oxmpi_objects::state::{self, State};
-use oxmpi_process::{Result, check, ensure};
+use oxmpi_process::{Result, check, ensure, error};
 
-use super::step::status_of;
-use super::{Data, Source, Status, Step, Tag, checked};
+use super::{Data, Source, Tag, checked};
+use crate::access::{self, HasEngine};
 use crate::comm::Comm;
-use crate::engine::{Device, HasEngine};
-use crate::progress;
-use crate::request::Request;
-use crate::watch::Awaited;
+use crate::p2p::step;
 
 /// What a probe does when no message is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +68,7 @@ impl Message {
             "the message has been received already, or did not come from MPI_Mprobe or MPI_Improbe"
         );
         Request::check_room(device.transfers())?;
-        Ok(Request::of_transfer(device.receive_claimed(claim, buffer)))
+        Ok(access::request_of(device.receive_claimed(claim, buffer)))
     }
 }
 
@@ -83,7 +88,7 @@ fn search<R>(
     if let Some(found) = look(&mut state::lock())? {
         return Ok(Some(found));
     }
-    progress::poll_until(None, |device| device.probe(pattern).is_some())?;
+    progress::poll_for_message(pattern)?;
     look(&mut state::lock())
 }
 
@@ -94,7 +99,7 @@ pub fn probe(
     tag: Tag,
     patience: Patience,
 ) -> Result<Option<Status>> {
-    let step = comm.with(|comm| Step::receive(comm, source, tag))??;
+    let step = comm.with(|comm| step::receive(comm, source, tag))??;
     search(step, patience, Status::FROM_NOBODY, |device, pattern| {
         device
             .probe(pattern)
@@ -109,11 +114,24 @@ pub fn claim(
     tag: Tag,
     patience: Patience,
 ) -> Result<Option<(Message, Status)>> {
-    let step = comm.with(|comm| Step::receive(comm, source, tag))??;
+    let step = comm.with(|comm| step::receive(comm, source, tag))??;
     let from_nobody = (Message::FROM_NOBODY, Status::FROM_NOBODY);
     search(step, patience, from_nobody, |device, pattern| {
         let claim = device.claim(pattern)?;
         let (envelope, len) = device.claimed(claim)?;
         Some((Message(claim.0 + 1), status_of(envelope, len)))
     })
+}
+
+/// Has `waker` woken once a probe with these arguments would find something.
+pub fn wake_on_arrival(
+    comm: Handle<Comm>,
+    source: Source,
+    tag: Tag,
+    waker: &Waker,
+) -> Result<Arrival> {
+    let Step::Receive(pattern) = comm.with(|comm| step::receive(comm, source, tag))?? else {
+        return Err(error!(Rank, "nothing arrives from MPI_PROC_NULL"));
+    };
+    Arrival::wake(pattern, waker)
 }

@@ -12,13 +12,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use oxmpi_objects::state;
+use oxmpi_engine::job::Job;
+use oxmpi_engine::observer;
 use oxmpi_process::{Result, member};
 use oxmpi_profile_record::{DESCRIPTOR_VARIABLE, Recorder, Region, now};
 use oxmpi_sys::biased::BiasedMutex;
-
-use crate::engine::HasEngine;
-use crate::job::Job;
 
 pub(crate) use calls::Timing;
 pub use calls::note_rename;
@@ -78,8 +76,7 @@ pub(crate) fn attach(job: &Job) -> Result<()> {
         unsafe { libc::close(number) };
         begin(Box::leak(Box::new(region)));
     }
-    state::lock().engine()?.device.set_trace_hook(traffic::hear);
-    Ok(())
+    observer::trace_messages(traffic::hear)
 }
 
 fn begin(region: &'static mut Region) {

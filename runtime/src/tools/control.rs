@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use oxmpi_engine::job;
 use oxmpi_env::settings::{self, Declaration};
 
 use super::category::Category;
 use super::{Label, Refusal, Result, Tools};
-use crate::job;
 
 pub use oxmpi_env::settings::Form;
 

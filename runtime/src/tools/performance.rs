@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use oxmpi_ch3::Census;
+use oxmpi_engine::{engine, links};
 use oxmpi_objects::state;
 use oxmpi_sys::mutex::Mutex;
 
 use super::category::Category;
 use super::{Held, Label, Refusal, Result, Tools};
-use crate::{engine, links};
 
 /// How a variable behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct Variable {
 /// Every performance variable, by index.
 pub fn all() -> &'static [Variable] {
     static ALL: LazyLock<Vec<Variable>> = LazyLock::new(|| {
-        let transports = links::transports().into_iter().map(traffic);
+        let transports = crate::transports::transports().into_iter().map(traffic);
         queues().into_iter().chain(transports).collect()
     });
     &ALL

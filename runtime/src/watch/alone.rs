@@ -4,16 +4,17 @@
 use std::io::Write;
 use std::time::Instant;
 
+use oxmpi_engine::job::Job;
 use oxmpi_process::{Result, abort, error};
 use oxmpi_watch::{DEADLOCKED, DeadlockDetector, Order, Page, Post, Rank};
 use parking_lot::Mutex;
 
-use crate::job::Job;
-
 static WATCHER: Mutex<Option<(Post, DeadlockDetector)>> = Mutex::new(None);
 
 pub(super) fn start(job: &Job) -> Result<()> {
-    let page = |rank| Page::within(job.links.bell.segment.clone(), |it| it.notes(rank));
+    // SAFETY: a page uses only the notes.
+    let segment = unsafe { job.segment() };
+    let page = |rank| Page::within(segment.clone(), |it| it.notes(rank));
     super::adopt(page(job.rank), None);
     if job.rank == 0 {
         let mut detector =

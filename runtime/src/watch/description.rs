@@ -4,7 +4,12 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use oxmpi_ch3::{Envelope, Holdup, Id, Outstanding};
+use oxmpi_ch3::{Envelope, Holdup, Outstanding};
+use oxmpi_engine::engine;
+use oxmpi_engine::job::Job;
+use oxmpi_engine::observer::{Awaited, Round};
+use oxmpi_engine::operation::Request;
+use oxmpi_engine::request::Source;
 use oxmpi_objects::group::Process;
 use oxmpi_objects::state;
 use oxmpi_process::call;
@@ -13,28 +18,11 @@ use oxmpi_watch::{stack, threads};
 
 use super::standing::name_of;
 use super::{Owner, owners};
-use crate::comm::{Comm, CommArea, Context};
-use crate::engine;
-use crate::job::Job;
-use crate::request::{Request, Source};
+use crate::comm::{Comm, Context};
 
 /// A report shows fewer, but a cycle may pass through any.
 const MOST_NEEDS: usize = 16;
 const MOST_UNEXPECTED: usize = 64;
-
-/// What would end a wait.
-#[derive(Clone, Copy)]
-pub(crate) enum Awaited<'a> {
-    /// What [`awaiting`] has said, if anything.
-    Unknown,
-    Transfer(Id),
-    /// The end of any of these.
-    Requests(&'a dyn Fn() -> Vec<Request>),
-    /// A message that the pattern accepts.
-    Message(&'a Envelope),
-    Area(&'a CommArea),
-    OtherJob,
-}
 
 thread_local! {
     static STATED: Cell<Option<(What, u64, Option<usize>)>> = const { Cell::new(None) };
@@ -64,7 +52,7 @@ pub(super) fn waiter(job: &Job, name: Option<&str>, awaited: Awaited) -> Waiter 
         Awaited::Transfer(id) => scene.needs(|it| it.id == id),
         Awaited::Requests(list) => scene.of_requests(list()),
         Awaited::Message(pattern) => vec![scene.need(*pattern, None)],
-        Awaited::Area(area) => scene.of_area(area),
+        Awaited::Round(round) => scene.of_round(round),
         Awaited::OtherJob => vec![bare(What::OtherJob)],
     };
     Waiter {
@@ -263,8 +251,8 @@ impl<'a> Scene<'a> {
         needs
     }
 
-    fn of_area(&self, area: &CommArea) -> Vec<Need> {
-        let comm = self.comm(area.context);
+    fn of_round(&self, round: &dyn Round) -> Vec<Need> {
+        let comm = self.comm(round.context());
         let need = |process: Process| Need {
             what: What::Collective,
             address: Address {
@@ -272,7 +260,12 @@ impl<'a> Scene<'a> {
                 ..self.address(comm, None)
             },
         };
-        area.absent().take(MOST_NEEDS).map(need).collect()
+        round
+            .absent()
+            .into_iter()
+            .take(MOST_NEEDS)
+            .map(need)
+            .collect()
     }
 }
 

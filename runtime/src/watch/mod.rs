@@ -9,6 +9,7 @@ mod standing;
 
 use std::sync::{Arc, OnceLock, Weak};
 
+use oxmpi_engine::job::Job;
 use oxmpi_env::settings::{self, Deadlock};
 use oxmpi_process::phase::ThreadLevel;
 use oxmpi_process::{Result, call};
@@ -18,12 +19,10 @@ use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, Page, Question};
 
 use crate::comm::Comm;
-use crate::job::Job;
 
-pub(crate) use description::Awaited;
 pub use description::awaiting;
 pub use oxmpi_watch::account::What;
-pub(crate) use sleep::{fall_asleep, help, note_call, rest};
+pub(crate) use sleep::{begin_background_step, end_background_step, fall_asleep, note_call, rest};
 
 /// This rank's page, and the size of the world that the launcher gave it for.
 static PAGE: OnceLock<(Page, Option<usize>)> = OnceLock::new();
@@ -85,11 +84,17 @@ fn page() -> Option<&'static Cells> {
 }
 
 /// The open question, if answering it as before would have the job reported as deadlocked.
-pub(crate) fn last_question() -> Option<Question> {
+fn last_question() -> Option<Question> {
     let only_reports = || matches!(settings::DEADLOCK.get(), Ok(Deadlock::Report));
     (page()?.question()).filter(|it| {
         it.depth == Depth::Last || it.depth == Depth::WaitDescription && only_reports()
     })
+}
+
+/// Whether there is a [`last_question`] for which this has not yet answered `true`.
+pub(crate) fn is_newly_stuck() -> bool {
+    static SEEN: Mutex<Option<Question>> = Mutex::new(None);
+    last_question().is_some_and(|it| SEEN.lock().replace(it) != Some(it))
 }
 
 fn adopt(page: Page, size: Option<usize>) {

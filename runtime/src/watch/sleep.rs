@@ -5,8 +5,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use oxmpi_engine::engine;
+use oxmpi_engine::job::{self, Job};
+use oxmpi_engine::observer::Awaited;
 use oxmpi_objects::state;
-use oxmpi_process::{Result, abort, call};
+use oxmpi_process::{abort, call};
 use oxmpi_sys::doorbell::Armed;
 use oxmpi_sys::thread::without_signals;
 use oxmpi_watch::account::{Account, Doubt, WaitDescription, Waiter};
@@ -14,9 +17,7 @@ use oxmpi_watch::threads::{self, Tid};
 use oxmpi_watch::{Cells, Depth, NAP, Question};
 use parking_lot::Mutex;
 
-use super::{Awaited, alone, description, page, page_of, standing};
-use crate::engine::HasEngine;
-use crate::job::{self, Job};
+use super::{alone, description, page, page_of, standing};
 
 /// A thread that has shown no nap for this long has woken, and is no longer waited for.
 const ABSENCE: Duration = NAP.saturating_mul(3);
@@ -52,27 +53,25 @@ pub(super) struct Sleeper {
 static SLEEPERS: Mutex<Vec<Sleeper>> = Mutex::new(Vec::new());
 
 /// How many threads of the library are driving the engine, and how often one has done anything.
-static HELPING: AtomicU64 = AtomicU64::new(0);
-static DEEDS: AtomicU64 = AtomicU64::new(0);
+static STEPS_RUNNING: AtomicU64 = AtomicU64::new(0);
+static USEFUL_STEPS: AtomicU64 = AtomicU64::new(0);
 
-/// Runs a `step` of progress for a thread of the library. No question is answered meanwhile.
-pub(crate) fn help<R>(
-    step: impl FnOnce() -> Result<R>,
-    has_acted: impl FnOnce(&R) -> bool,
-) -> Result<R> {
-    HELPING.fetch_add(1, SeqCst);
-    let result = step();
-    DEEDS.fetch_add(result.as_ref().is_ok_and(has_acted).into(), SeqCst);
-    HELPING.fetch_sub(1, SeqCst);
-    result
+/// No question of the detector's is answered between this and [`end_background_step`].
+pub(crate) fn begin_background_step() {
+    STEPS_RUNNING.fetch_add(1, SeqCst);
+}
+
+pub(crate) fn end_background_step(has_acted: bool) {
+    USEFUL_STEPS.fetch_add(has_acted.into(), SeqCst);
+    STEPS_RUNNING.fetch_sub(1, SeqCst);
 }
 
 /// How often a thread of the library has acted, unless one is acting or has left a task to run.
-fn deeds() -> Option<u64> {
+fn useful_steps() -> Option<u64> {
     // Under the lock, such a task is either in the list or in the hands of a step.
-    let mut state = state::lock();
-    let is_quiet = state.engine().ok()?.woken.is_empty() && HELPING.load(SeqCst) == 0;
-    is_quiet.then(|| DEEDS.load(SeqCst))
+    let state = state::lock();
+    let is_quiet = !engine::get(&state)?.has_woken_tasks() && STEPS_RUNNING.load(SeqCst) == 0;
+    is_quiet.then(|| USEFUL_STEPS.load(SeqCst))
 }
 
 /// For a wait that has begun to give up its core.
@@ -165,7 +164,7 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
 
 fn account(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Account> {
     let mut standing = standing::of(job, sleepers)?;
-    standing.marks.push(deeds()?);
+    standing.marks.push(useful_steps()?);
     if threads::is_traced() {
         standing.doubts.push(Doubt::Debugger);
     }

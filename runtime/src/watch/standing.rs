@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use oxmpi_engine::job::Job;
+use oxmpi_engine::{engine, request};
 use oxmpi_objects::group::Process;
 use oxmpi_objects::state;
 use oxmpi_process::call;
@@ -13,9 +15,6 @@ use oxmpi_watch::threads::Others;
 use super::THREADS;
 use super::sleep::Sleeper;
 use crate::dynamic::port;
-use crate::engine::HasEngine;
-use crate::job::Job;
-use crate::request;
 
 pub(super) fn name_of(job: &Job, process: usize) -> Name {
     let name = job.name_of(process as Process);
@@ -27,28 +26,28 @@ pub(super) fn name_of(job: &Job, process: usize) -> Name {
 
 /// Who this rank is, and what it has exchanged by network. It is `None` once MPI has ended.
 pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
-    let mut state = state::lock();
-    let link = state.running_engine()?.device.link();
-    let (peers, marks) = (job.processes_known(), vec![link.intra_node_bytes()]);
-    let flows = link.tallies().map(|(sent, received)| {
-        let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
-        let used = (0..peers).filter(|&peer| peer >= job.size || is_used(peer));
-        let flow = |peer| Flow {
-            peer: name_of(job, peer),
-            sent: sent.of(peer),
-            received: received.of(peer),
-        };
-        used.map(flow).collect()
-    });
-    let other_jobs: BTreeSet<_> = (job.size..peers)
-        .map(|peer| name_of(job, peer).job)
-        .collect();
-    Some(Standing {
-        name: name_of(job, job.rank),
-        marks,
-        flows,
-        other_jobs: other_jobs.into_iter().collect(),
-        doubts: Vec::new(),
+    engine::inspect_link(|link| {
+        let (peers, marks) = (job.processes_known(), vec![link.intra_node_bytes()]);
+        let flows = link.tallies().map(|(sent, received)| {
+            let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
+            let used = (0..peers).filter(|&peer| peer >= job.size || is_used(peer));
+            let flow = |peer| Flow {
+                peer: name_of(job, peer),
+                sent: sent.of(peer),
+                received: received.of(peer),
+            };
+            used.map(flow).collect()
+        });
+        let other_jobs: BTreeSet<_> = (job.size..peers)
+            .map(|peer| name_of(job, peer).job)
+            .collect();
+        Standing {
+            name: name_of(job, job.rank),
+            marks,
+            flows,
+            other_jobs: other_jobs.into_iter().collect(),
+            doubts: Vec::new(),
+        }
     })
 }
 
@@ -64,8 +63,8 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
         .extend(others.into_iter().flat_map(|it| it.marks));
     let has_port = port::is_any_open() || sleepers.iter().any(|it| it.is_on_socket);
 
-    let mut state = state::lock();
-    let engine = state.running_engine()?;
+    let state = state::lock();
+    let engine = engine::get(&state)?;
     let doubts = [
         (Doubt::Thread, has_free_thread),
         (Doubt::Signals(signals), signals != 0),

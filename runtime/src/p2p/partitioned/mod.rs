@@ -5,40 +5,25 @@
 //! for each batch of partitions, in a context of its own. Each round uses the same envelopes, which
 //! the order of messages keeps apart.
 
-mod offer;
-mod receive;
-mod send;
-
+use std::any::Any;
 use std::sync::Arc;
 
 use oxmpi_ch3::SendUntil;
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Plan, Request};
 use oxmpi_objects::Handle;
 use oxmpi_process::{Result, ensure, error};
 
-use super::{Data, Dest, Source, Step, Tag};
+use super::{Data, Dest, Source, Tag};
 use crate::comm::Comm;
-use crate::request::{Plan, Request};
+use crate::p2p::step;
 use offer::Offer;
 use receive::Receiver;
 use send::Sender;
 
-/// One end of a partitioned operation.
-#[derive(Clone)]
-pub(crate) enum Partitioned {
-    Send(Arc<Sender>),
-    Receive(Arc<Receiver>),
-}
-
-impl Partitioned {
-    /// Begins a round, and gives the request that ends with it.
-    pub(crate) fn start(self) -> Result<Request> {
-        match self {
-            Self::Send(sender) => sender.start(),
-            Self::Receive(receiver) => receiver.start(),
-        }
-    }
-}
+mod offer;
+mod receive;
+mod send;
 
 /// A user's buffer, cut into equal partitions.
 pub(crate) struct Partitions {
@@ -89,10 +74,8 @@ pub fn prepare_send(
     tag: i32,
 ) -> Result<Request> {
     let partitions = Partitions::new(comm, partitions, data)?;
-    let step = Step::send(&partitions.comm, dest, tag, SendUntil::Buffered)?;
-    Request::persistent(Plan::Partitioned(Partitioned::Send(Sender::new(
-        partitions, step,
-    )?)))
+    let step = step::send(&partitions.comm, dest, tag, SendUntil::Buffered)?;
+    Request::persistent(Plan::Call(Sender::new(partitions, step)?))
 }
 
 /// Prepares to receive `partitions` partitions, each like `data`.
@@ -114,15 +97,27 @@ pub fn prepare_receive(
         Tag,
         "a partitioned receive cannot take MPI_ANY_TAG"
     );
-    let step = Step::receive(&partitions.comm, source, tag)?;
-    Request::persistent(Plan::Partitioned(Partitioned::Receive(Receiver::new(
-        partitions, step,
-    )?)))
+    let step = step::receive(&partitions.comm, source, tag)?;
+    Request::persistent(Plan::Call(Receiver::new(partitions, step)?))
+}
+
+/// The sender or receiver of a partitioned request, if it is a `T`, and whether the request is active.
+fn end_of<T: Any + Send + Sync>(request: Request) -> Result<(Option<Arc<T>>, bool)> {
+    if let Some((call, is_active)) = request.planned_call()? {
+        let end: Arc<dyn Any + Send + Sync> = call;
+        if end.is::<Sender>() || end.is::<Receiver>() {
+            return Ok((end.downcast().ok(), is_active));
+        }
+    }
+    Err(error!(
+        Request,
+        "the request did not come from MPI_Psend_init or MPI_Precv_init"
+    ))
 }
 
 /// Lets these partitions of a started send go. After a refusal, none has been marked.
 pub fn mark_ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) -> Result<()> {
-    let (Partitioned::Send(sender), is_active) = request.partitioned()? else {
+    let (Some(sender), is_active) = end_of::<Sender>(request)? else {
         return Err(error!(
             Request,
             "the request is a partitioned receive, and only a send's partitions can be marked ready"
@@ -141,7 +136,7 @@ pub fn mark_ready(request: Request, partitions: impl Iterator<Item = i32> + Clon
 
 /// Whether a partition of a receive is complete, making progress if it is not.
 pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
-    let (Partitioned::Receive(receiver), is_active) = request.partitioned()? else {
+    let (Some(receiver), is_active) = end_of::<Receiver>(request)? else {
         return Err(error!(
             Request,
             "the request is a partitioned send, and only a receive's partitions arrive"
@@ -153,6 +148,6 @@ pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
     if !is_active || receiver.has_arrived(partition)? {
         return Ok(true);
     }
-    crate::progress::poll()?;
+    oxmpi_engine::progress::poll()?;
     receiver.has_arrived(partition)
 }

@@ -5,16 +5,15 @@ use std::task::{Context, Poll, Waker};
 
 use oxmpi_ch3::{Envelope, Id};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Request, Scope, Start, Step};
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status, status_of};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, error};
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
-use crate::engine::HasEngine;
-use crate::p2p::step::status_of;
-use crate::p2p::{Status, Step};
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Request};
+use crate::access::{self, HasEngine};
 
 pub struct Receiver {
     pub(super) partitions: Partitions,
@@ -67,7 +66,7 @@ impl Receiver {
             .engine()
             .map(|engine| step.begin(engine, buffer));
         if let Ok(Some(transfer)) = transfer {
-            task::finish(transfer).await;
+            access::finish(transfer).await;
             let mut round = self.round.lock();
             round.offer = Some(bytemuck::pod_read_unaligned(&bytes));
             let waker = round.waker.take();
@@ -75,20 +74,6 @@ impl Receiver {
             waker.into_iter().for_each(Waker::wake);
         }
         Completion::of(Status::EMPTY)
-    }
-
-    pub(super) fn start(self: Arc<Self>) -> Result<Request> {
-        let Some(from) = self.from else {
-            return Ok(Request::FROM_NOBODY);
-        };
-        let mut round = self.round.lock();
-        round.transfers.clear();
-        round.retired = 0;
-        drop(round);
-        let receiving = std::future::poll_fn(move |context| {
-            self.advance(context).map(|len| self.complete(from, len))
-        });
-        task::spawn(Scope::Local, receiving)
     }
 
     /// Posts the receives once the offer has come, and gives its length once they are over.
@@ -109,7 +94,7 @@ impl Receiver {
                 }));
         }
         while let Some(&transfer) = round.transfers.get(round.retired) {
-            std::task::ready!(std::pin::pin!(task::finish(transfer)).poll(context));
+            std::task::ready!(std::pin::pin!(access::finish(transfer)).poll(context));
             round.retired += 1;
         }
         Poll::Ready(offer.len)
@@ -140,5 +125,21 @@ impl Receiver {
         let mut state = state::lock();
         let device = &state.engine()?.device;
         Ok(batches.all(|batch| batch < round.retired || device.is_done(round.transfers[batch])))
+    }
+}
+
+impl Start for Receiver {
+    fn start(self: Arc<Self>) -> Result<Request> {
+        let Some(from) = self.from else {
+            return Ok(Request::FROM_NOBODY);
+        };
+        let mut round = self.round.lock();
+        round.transfers.clear();
+        round.retired = 0;
+        drop(round);
+        let receiving = std::future::poll_fn(move |context| {
+            self.advance(context).map(|len| self.complete(from, len))
+        });
+        task::spawn(Scope::Local, receiving)
     }
 }

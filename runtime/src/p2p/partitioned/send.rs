@@ -5,16 +5,16 @@ use std::task::{Poll, Waker};
 
 use oxmpi_ch3::{Id, SendUntil};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Request, Scope, Start, Step};
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status};
+use oxmpi_engine::{flush, job, progress};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, ensure};
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
-use crate::engine::HasEngine;
-use crate::p2p::{Status, Step};
-use crate::request::task::{self, Scope};
-use crate::request::{Completion, Request};
-use crate::{flush, progress};
+use crate::access::{self, HasEngine};
 
 pub struct Sender {
     pub(super) partitions: Partitions,
@@ -69,7 +69,7 @@ impl Sender {
                     .engine()
                     .map(|engine| step.begin(engine, buffer));
                 if let Ok(Some(transfer)) = transfer {
-                    task::finish(transfer).await;
+                    access::finish(transfer).await;
                 }
                 drop(bytes);
                 Completion::of(Status::EMPTY)
@@ -83,31 +83,6 @@ impl Sender {
             per_batch,
             round: Mutex::default(),
         }))
-    }
-
-    pub(super) fn start(self: Arc<Self>) -> Result<Request> {
-        *self.round.lock() = Round {
-            is_ready: vec![false; self.partitions.count],
-            ready_in: vec![0; self.offer.batches],
-            ..Round::default()
-        };
-        if self.to.is_none() {
-            return Ok(Request::FINISHED);
-        }
-        let all_begun = std::future::poll_fn(move |context| {
-            let mut round = self.round.lock();
-            if round.batches_begun == self.offer.batches {
-                return Poll::Ready(std::mem::take(&mut round.transfers));
-            }
-            round.waker = Some(context.waker().clone());
-            Poll::Pending
-        });
-        task::spawn(Scope::Local, async move {
-            for transfer in all_begun.await {
-                task::finish(transfer).await;
-            }
-            Completion::of(Status::EMPTY)
-        })
     }
 
     pub(super) fn mark_ready(&self, partitions: impl Iterator<Item = i32> + Clone) -> Result<()> {
@@ -138,7 +113,7 @@ impl Sender {
         if is_queued {
             // Earlier batches go on moving while the program fills the later ones.
             progress::catch_up()?;
-            progress::wake_other_threads();
+            job::wake_other_threads();
         }
         self.to.map_or(Ok(()), flush::locally)
     }
@@ -163,5 +138,32 @@ impl Sender {
         };
         let bytes = self.offer.slice(&self.partitions.buffer, batch);
         Ok(step.begin(state::lock().engine()?, bytes))
+    }
+}
+
+impl Start for Sender {
+    fn start(self: Arc<Self>) -> Result<Request> {
+        *self.round.lock() = Round {
+            is_ready: vec![false; self.partitions.count],
+            ready_in: vec![0; self.offer.batches],
+            ..Round::default()
+        };
+        if self.to.is_none() {
+            return Ok(Request::FINISHED);
+        }
+        let all_begun = std::future::poll_fn(move |context| {
+            let mut round = self.round.lock();
+            if round.batches_begun == self.offer.batches {
+                return Poll::Ready(std::mem::take(&mut round.transfers));
+            }
+            round.waker = Some(context.waker().clone());
+            Poll::Pending
+        });
+        task::spawn(Scope::Local, async move {
+            for transfer in all_begun.await {
+                access::finish(transfer).await;
+            }
+            Completion::of(Status::EMPTY)
+        })
     }
 }

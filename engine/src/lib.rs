@@ -1,0 +1,17 @@
+#![doc = include_str!("../README.md")]
+
+mod buffering;
+pub mod callbacks;
+pub mod engine;
+pub mod flush;
+pub mod futures;
+pub mod job;
+pub mod links;
+pub mod observer;
+pub mod operation;
+pub mod progress;
+pub mod request;
+pub mod service;
+pub mod sockets;
+pub mod status;
+pub mod wait;

@@ -1,0 +1,87 @@
+//! Requests that are prepared once and started many times.
+
+use std::sync::Arc;
+
+use oxmpi_objects::state;
+use oxmpi_process::{Result, ensure, error};
+
+use crate::engine::HasEngine;
+use crate::operation::Request;
+use crate::operation::{Operation, Persistent, Plan, Start};
+
+impl Request {
+    /// A persistent request, which is inactive until it is started.
+    pub fn persistent(plan: Plan) -> Result<Self> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        Self::check_room(engine.operations.len())?;
+        Ok(Self::add(
+            engine,
+            Operation::Persistent(Persistent {
+                plan,
+                active: None,
+                made_by: oxmpi_process::check::call(),
+            }),
+        ))
+    }
+
+    /// Applies `action` to the request of the current start, if this request is persistent.
+    #[inline]
+    pub(crate) fn with_active(
+        self,
+        action: impl FnOnce(&mut Option<Self>) -> Option<Self>,
+    ) -> Result<Option<Self>> {
+        Ok(match self.operation(state::lock().engine()?) {
+            Some(Operation::Persistent(persistent)) => action(&mut persistent.active),
+            _ => None,
+        })
+    }
+
+    /// The [`Plan::Call`] of a persistent request that has one, and whether the request is active.
+    pub fn planned_call(self) -> Result<Option<(Arc<dyn Start>, bool)>> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        if let Some(Operation::Persistent(persistent)) = self.operation(engine)
+            && let Plan::Call(call) = &persistent.plan
+        {
+            return Ok(Some((call.clone(), persistent.active.is_some())));
+        }
+        self.readiness_in(engine).map(|_| None)
+    }
+
+    /// Starts a persistent request that is inactive.
+    pub fn start(self) -> Result<()> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        let Some(Operation::Persistent(persistent)) = self.operation(engine) else {
+            self.readiness_in(engine)?;
+            return Err(error!(
+                Request,
+                "the request is not persistent, so it cannot be started"
+            ));
+        };
+        ensure!(
+            persistent.active.is_none(),
+            Request,
+            "the request has been started already; complete it before starting it again"
+        );
+        let active = match &persistent.plan {
+            Plan::Transfer(step, buffer) => {
+                let (step, buffer) = (*step, buffer.clone());
+                step.start(engine, buffer)?
+            }
+
+            Plan::Call(call) => {
+                let call = call.clone();
+                drop(state);
+                let active = call.start()?;
+                state = state::lock();
+                active
+            }
+        };
+        if let Some(Operation::Persistent(persistent)) = self.operation(state.engine()?) {
+            persistent.active = Some(active);
+        }
+        Ok(())
+    }
+}
