@@ -3,6 +3,7 @@
 //! The profile, the deadlock detector, `--check` and MPI_T sit above the code that they observe, and
 //! attach here. No method is called on the fast path of a send, a wait or a collective.
 
+use std::any::Any;
 use std::sync::OnceLock;
 
 use oxmpi_ch3::{Envelope, Id, TraceEvent};
@@ -37,6 +38,33 @@ pub trait Observer: Sync {
 
     /// That step is over. `has_acted` says whether it changed anything.
     fn background_step_ends(&self, _has_acted: bool) {}
+
+    /// Under `mpiexec --check`, the program is sending a message to this process. The lock is held.
+    fn checked_send(&self, _to: Process) {}
+
+    /// What to keep in a new communicator.
+    fn data_for_comm(&self) -> Option<Box<dyn Any + Send + Sync>> {
+        None
+    }
+
+    /// A communicator has got its handle. Its type belongs to a crate above this one.
+    fn comm_created(&self, _comm: &dyn Any) {}
+
+    /// A communicator is about to lose its handle.
+    fn comm_freed(&self, _comm: &dyn Any) {}
+
+    /// Whether blocking collectives must stay on their slow path, which calls the next two methods.
+    fn watches_collectives(&self) -> bool {
+        false
+    }
+
+    /// This rank enters a blocking collective. It gives a time if it wants to hear of the end.
+    fn collective_begins(&self, _comm: &dyn Any) -> Option<u64> {
+        None
+    }
+
+    /// This rank leaves the collective with this tag, which it entered at the time `entry`.
+    fn collective_ends(&self, _comm: &dyn Any, _tag: u32, _entry: u64) {}
 }
 
 /// What would end a wait.

@@ -99,7 +99,9 @@ impl<L: Level> Comm<L> {
     pub fn spawn(&self, programs: &[Program], root: usize) -> Result<Self> {
         call!("MPI_Comm_spawn_multiple", {
             let programs = || programs.iter().map(Program::described).collect();
-            self.meet(root, |comm, root| comm.spawn_job(root, programs, &mut 0))
+            self.meet(root, |comm, root| {
+                dynamic::spawn(comm, root, programs, &mut 0)
+            })
         })
     }
 
@@ -110,7 +112,7 @@ impl<L: Level> Comm<L> {
             let name = port.map(|port| port.name.as_bytes());
             let name =
                 || name.ok_or_else(|| error!(Port, "the root must give a port, and gave `None`"));
-            self.meet(root, |comm, root| comm.accept(root, name))
+            self.meet(root, |comm, root| dynamic::accept(comm, root, name))
         })
     }
 
@@ -119,7 +121,7 @@ impl<L: Level> Comm<L> {
     pub fn connect(&self, port_name: &str, root: usize) -> Result<Self> {
         call!("MPI_Comm_connect", {
             self.meet(root, |comm, root| {
-                comm.connect(root, || Ok((port_name.as_bytes(), None)))
+                dynamic::connect(comm, root, || Ok((port_name.as_bytes(), None)))
             })
         })
     }

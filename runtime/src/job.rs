@@ -6,16 +6,17 @@ mod life;
 use std::sync::Arc;
 
 use oxmpi_ch3::Limits;
+use oxmpi_comm::comm::{self, Comm};
 use oxmpi_engine::{callbacks, flush, futures, job, observer, progress};
 use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Datatype;
 use oxmpi_process::abort::fail_for_reentry;
 use oxmpi_process::{Result, error, member};
 use oxmpi_sys::topology;
+use oxmpi_tools::watch;
 
-use crate::comm::{self, Comm};
+use crate::placement;
 use crate::transports::vendors::gasnet;
-use crate::{dynamic, placement, watch};
 
 pub(crate) use life::{close_session, open_session};
 pub use life::{finalize, init};
@@ -36,8 +37,8 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
         .get()
         .map_err(|cause| error!(Other, "{cause}"))?;
     oxmpi_sys::mutex::on_reentry(fail_for_reentry);
-    observer::attach(&crate::observer::Diagnostics);
-    callbacks::STALLED.add(comm::mismatch_record::look);
+    observer::attach(&oxmpi_tools::observer::Diagnostics);
+    comm::detect_mismatches();
     let joining = watch::Joining::begin();
     let is_first = current().is_none();
     let connected = connect(thread_level).map_err(|cause| error!(Other, "{cause}"))?;
@@ -53,9 +54,9 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     Handle::<Datatype>::make_all_predefined();
     let world = comm::of_job(job)?;
     job::set_oversubscribed(placement::settle(job, &world, &cpus)?)?;
-    crate::profile::attach(job)?;
+    oxmpi_tools::profile::attach(job)?;
     if is_first {
-        dynamic::meet_parent(&world)?;
+        oxmpi_dynamic::meet_parent(&world)?;
     }
     Ok(world)
 }
@@ -77,10 +78,10 @@ fn leave() -> Result<()> {
     let job = running()?;
     futures::stop();
     callbacks::END.run();
-    dynamic::tidy_up();
+    oxmpi_dynamic::tidy_up();
     flush::before_leaving()?;
     watch::leave(job, || {
-        crate::tools::performance::note_traffic();
+        oxmpi_tools::mpi_t::performance::note_traffic();
         job.close_links()
     })?;
     let left = job.launcher().finalize();
@@ -88,6 +89,6 @@ fn leave() -> Result<()> {
     member::note_left();
     // SAFETY: the links have been closed.
     unsafe { progress::stop() };
-    comm::drop_retired();
+    comm::tidy_up();
     Ok(())
 }

@@ -1,42 +1,22 @@
 #![doc = include_str!("../README.md")]
 
-mod access;
-pub mod call;
-mod checked;
+pub mod job;
+mod placement;
+pub mod session;
 mod transports;
 
-pub mod comm;
-
-pub mod dynamic;
-
-pub mod job;
-
-mod observer;
-
-pub mod p2p;
-mod placement;
-pub mod plan;
-pub mod profile;
-
-pub mod session;
-
-pub mod tools;
-pub mod topology;
-pub mod watch;
-
+pub use oxmpi_comm::{checked as check, comm, plan, topology};
 pub use oxmpi_engine::{callbacks, flush, progress};
 pub use oxmpi_objects::{Handle, Object, attribute, datatype, group, handle, info, op, stored};
 pub use oxmpi_process::{Error, ErrorClass, Result, ensure, error, host};
-pub use {oxmpi_coll as coll, oxmpi_datatype as layout};
-
-/// The checks that `mpiexec --check` adds, for the crates that have calls of their own.
-pub mod check {
-    pub use crate::checked::one_sided;
-}
+pub use oxmpi_tools::{call, profile, watch};
+pub use {
+    oxmpi_coll as coll, oxmpi_datatype as layout, oxmpi_dynamic as dynamic, oxmpi_p2p as p2p,
+};
 
 /// Error handlers, codes and strings (MPI 5.0, sections 9.3 to 9.5).
 pub mod errhandler {
-    pub use crate::comm::errors::{call, raise};
+    pub use oxmpi_comm::comm::errors::{call, raise};
     pub use oxmpi_objects::errhandler::*;
 }
 
@@ -56,5 +36,15 @@ pub mod request {
     pub use oxmpi_engine::status::{Completion, RequestState};
     pub use oxmpi_engine::wait::*;
 
-    pub use crate::p2p::service;
+    pub use oxmpi_p2p::service;
+}
+
+/// The tools interface (MPI 5.0, section 15.3).
+pub mod tools {
+    pub use oxmpi_tools::mpi_t::*;
+
+    /// Opens the interface for one more user.
+    pub fn init(thread_level: crate::job::ThreadLevel) {
+        oxmpi_tools::mpi_t::init(thread_level, crate::transports::transports);
+    }
 }

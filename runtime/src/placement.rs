@@ -4,13 +4,12 @@
 //! Their affinity is left as it was, and the kernel is free to move them again.
 
 use oxmpi_check::Kind;
+use oxmpi_comm::comm::{self, Comm};
 use oxmpi_datatype::Operation;
 use oxmpi_engine::job::Job;
 use oxmpi_process::Result;
 use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus};
-
-use crate::comm::{self, Comm};
 
 /// Spreads the ranks, and says whether they outnumber the processors that they have between them.
 pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {
@@ -41,9 +40,7 @@ fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
         .collect();
 
     let here = topology::current().unwrap_or(0);
-    let places = host.gather_from(host.group(), here, |gather| {
-        host.run_for(Kind::Other, gather)
-    })?;
+    let places = comm::allgather(host, Kind::Other, here)?;
     if let Some(cpu) = better_place(rank, &places, &cpus).filter(|cpu| allowed.contains(cpu)) {
         // It is only a hint, and a sandbox may refuse it.
         let _ = topology::visit(cpu);

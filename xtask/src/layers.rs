@@ -19,7 +19,8 @@ const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 
 /// The folders of the crates whose top-level modules may not import each other in a cycle.
 const ACYCLIC: &[&str] = &[
-    "check", "engine", "hydra", "io", "objects", "process", "rma",
+    "check", "comm", "dynamic", "engine", "hydra", "io", "objects", "p2p", "process", "rma",
+    "runtime", "tools",
 ];
 
 /// The most lines of source, tests aside, in each of those that is not one of the [`PROGRAMS`].
@@ -43,16 +44,10 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         "process" => &["bootstrap", "datatype", "watch"],
         "objects" => &["process", "coll"],
         "engine" => &["objects", "ch3", "transport-shm"],
-        "runtime" => &[
-            "engine",
-            "objects",
-            "profile/record",
-            "watch",
-            "pmi",
-            "ch3",
-            "check",
-            TRANSPORTS,
-        ],
+        "comm" => &["engine", "check"],
+        "p2p" | "dynamic" => &["comm"],
+        "tools" => &["dynamic", "profile/record"],
+        "runtime" => &["tools", "p2p", "pmi", TRANSPORTS],
         "rma" | "io" => &["runtime"],
         "mpi" => &["runtime", "rma", "io", "hydra", "abi"],
         "abi" => &["runtime", "rma", "io"],

@@ -29,7 +29,7 @@ fn spawn<A: Abi>(
 ) -> Result<()> {
     deliver(intercomm, || {
         let mut count = 0;
-        let made = comm.get()?.spawn_job(root.raw(), programs, &mut count);
+        let made = dynamic::spawn(&*comm.get()?, root.raw(), programs, &mut count);
         let code = if made.is_ok() {
             A::SUCCESS
         } else {
@@ -130,7 +130,7 @@ pub fn comm_accept<A: Abi>(
     newcomm: Out<CComm<A>>,
 ) -> Result<()> {
     let port = || info.optional().and(port_name.get());
-    deliver(newcomm, || comm.get()?.accept(root.raw(), port))
+    deliver(newcomm, || dynamic::accept(&*comm.get()?, root.raw(), port))
 }
 
 pub fn comm_connect<A: Abi>(
@@ -141,7 +141,9 @@ pub fn comm_connect<A: Abi>(
     newcomm: Out<CComm<A>>,
 ) -> Result<()> {
     let port = || Ok((port_name.get()?, info.optional()?));
-    deliver(newcomm, || comm.get()?.connect(root.raw(), port))
+    deliver(newcomm, || {
+        dynamic::connect(&*comm.get()?, root.raw(), port)
+    })
 }
 
 /// # Safety

@@ -9,7 +9,7 @@ pub(super) fn watch_for_children() {
     extern "C" fn in_child() {
         // SAFETY: the C library calls this only in a child.
         unsafe { member::note_forked() };
-        crate::call::slow_down_next();
+        oxmpi_tools::call::slow_down_next();
     }
 
     static REGISTERED: Once = Once::new();

@@ -6,14 +6,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use oxmpi_comm::comm::{self, Comm};
 use oxmpi_engine::flush;
 use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, abort, check, error, member};
 use oxmpi_sys::mutex::{Mutex, MutexGuard};
+use oxmpi_tools::watch;
 
 use super::{join, leave, running};
-use crate::comm::{self, Comm};
-use crate::watch;
 
 static USERS: Mutex<Users> = Mutex::new(Users {
     world: None,
@@ -79,7 +79,7 @@ fn try_to_finalize() -> Result<()> {
     let world = comm::WORLD.get()?;
     let meeting = comm::finalize::meet(&world, &mut open_sessions)?;
     if check::is_on() && open_sessions == [0] {
-        crate::checked::leaks::report(meeting)?;
+        oxmpi_tools::leaks::report(meeting)?;
     }
     let agreed = comm::finalize::check_leftovers(meeting);
     drop(world);

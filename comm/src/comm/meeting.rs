@@ -1,0 +1,114 @@
+//! Blocking collectives of the library's own, among any group and under any tag.
+
+use bytemuck::Pod;
+use oxmpi_ch3::Envelope;
+use oxmpi_check::Label;
+use oxmpi_coll::{Blocks, Collective, Operator, Reduction, Root};
+use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
+use oxmpi_objects::group::Group;
+use oxmpi_process::Result;
+
+use super::channel::{Channel, block_on, lend, spread_of};
+use super::mismatch::{Scene, Turn};
+
+/// A group, a context and a tag, under which the library runs collectives of its own.
+#[derive(Clone, Copy)]
+pub struct Meeting<'a> {
+    pub(super) group: &'a Group,
+    pub(super) rank: usize,
+    pub(super) context: u64,
+    pub(super) tag: u32,
+    pub(super) label: Label,
+}
+
+impl Meeting<'_> {
+    /// How many members there are.
+    pub fn size(self) -> usize {
+        self.group.size()
+    }
+
+    /// Performs a collective, and waits for it.
+    pub fn run(self, collective: &Collective) -> Result<()> {
+        self.run_in(Scene::Group(self.group), collective)
+    }
+
+    pub(super) fn run_in(self, scene: Scene<'_>, collective: &Collective) -> Result<()> {
+        let envelope = Envelope {
+            context: self.context,
+            source: self.group.process(self.rank),
+            tag: self.tag,
+        };
+        let mut turn = Turn::new(envelope, self.label);
+        let channel = Channel::<true> {
+            peers: self.group,
+            rank: self.rank,
+            turn: &turn,
+            area: None,
+        };
+        block_on(channel.run(spread_of(self.group).as_ref(), collective));
+        turn.end(scene)
+    }
+
+    /// Gives every member the root's `values`.
+    pub fn broadcast<T: Pod>(self, values: &mut [T], root: usize) -> Result<()> {
+        // SAFETY: `run` blocks until the collective is over.
+        self.run(&Collective::bcast(unsafe { lend(values) }, root))
+    }
+
+    /// Replaces `words` with the result of a predefined operation on every member's.
+    pub fn combine(self, operation: Operation, words: &mut [u64]) -> Result<()> {
+        let kernel =
+            Kernel::find(operation, Primitive::U64).expect("it is an operation on integers");
+        let layout = Layout::primitive(Primitive::U64);
+        let start = words.as_mut_ptr().cast::<u8>();
+        // SAFETY: the slice holds that many words, and outlives the blocking call.
+        let reduction =
+            unsafe { Reduction::new(start, start, words.len(), layout, Operator::Kernel(kernel)) };
+        self.run(&Collective::allreduce(reduction))
+    }
+
+    /// The root's `bytes`, whose length the others do not know.
+    pub fn broadcast_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<u8>> {
+        let mut len = [bytes.len()];
+        self.broadcast(&mut len, root)?;
+        bytes.resize(len[0], 0);
+        self.broadcast(&mut bytes, root)?;
+        Ok(bytes)
+    }
+
+    /// At the root, each member's `bytes`. Elsewhere, nothing.
+    pub fn gather_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<Vec<u8>>> {
+        let count = if self.rank == root {
+            self.group.size()
+        } else {
+            0
+        };
+        let gather = |send, receive| {
+            self.run(&Collective::Gather {
+                send: Some(send),
+                receive,
+                root: Root::Rank(root),
+            })
+        };
+        let (mut len, mut lens) = ([bytes.len()], vec![0; count]);
+        // SAFETY: `run` blocks until the collective is over.
+        let (send, all) = unsafe { (lend(&mut len), lend::<usize>(&mut lens)) };
+        gather(
+            send,
+            Blocks::Even {
+                all,
+                block: size_of::<usize>() * count.min(1),
+            },
+        )?;
+        let mut all: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
+        // SAFETY: likewise.
+        let (send, blocks) = unsafe {
+            (
+                lend(&mut bytes),
+                all.iter_mut().map(|it| lend(it)).collect(),
+            )
+        };
+        gather(send, Blocks::Uneven(blocks))?;
+        Ok(all)
+    }
+}

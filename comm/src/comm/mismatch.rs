@@ -1,0 +1,475 @@
+//! Stopping a collective whose ranks disagree, and saying how they do.
+//!
+//! Every message and every round in a shared area carries the [`Label`] of its call. A rank that meets
+//! another label than its own stops at once, so it passes nothing wrong on. It then sends the others
+//! a *notice*, which ends the call for any that is left waiting. The algorithms know nothing of this:
+//! their future is dropped once its transfers are over.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, ready};
+
+use oxmpi_ch3::{Envelope, Id, Outcome};
+use oxmpi_check::{Kind, Label};
+use oxmpi_coll::inlined;
+use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::Scope;
+use oxmpi_engine::request::task;
+use oxmpi_engine::status::{Completion, Status};
+use oxmpi_engine::{flush, job};
+use oxmpi_objects::group::{Group, Process};
+use oxmpi_objects::op;
+use oxmpi_process::{Error, ErrorClass, Result};
+use oxmpi_transport_shm::Stamp;
+
+use super::channel::{self, or_fail, with_device};
+use super::history::{NOTICE_TAG, form_of};
+use super::owner::owner_label;
+use super::{Comm, mismatch_record};
+use crate::access;
+
+/// A notice goes in one frame.
+const LONGEST_NOTICE: usize = oxmpi_transport::UNCUT;
+
+/// What went wrong in a call.
+#[derive(Clone)]
+pub enum Fault {
+    /// A peer's message or slot has another label.
+    Differs {
+        peer: Process,
+        theirs: Option<Label>,
+    },
+    /// The same in a complete round, which the whole host has seen.
+    InArea {
+        peer: Process,
+        theirs: Option<Label>,
+        is_ahead: bool,
+    },
+    /// A block had another length than its place.
+    Misfit {
+        peer: Process,
+        arrived: usize,
+        room: usize,
+    },
+    /// A block has another type signature than its place.
+    Types {
+        peer: Process,
+        given: String,
+        expected: String,
+    },
+    /// A peer is in `MPI_Finalize`, and did not make the call.
+    Finalized { peer: Process },
+    /// A peer has stopped, for this reason.
+    Notice { peer: Process, cause: String },
+}
+
+/// One rank's part in one collective.
+pub struct Turn {
+    /// What its messages carry. The source is a process, not a rank, so that overlapping groups can
+    /// share a context.
+    pub envelope: Envelope,
+    pub label: Label,
+    fault: OnceLock<Box<Fault>>,
+    is_stopped: AtomicBool,
+    /// Whether a peer's elements have another width, so that no block may be short.
+    widths_differ: AtomicBool,
+    /// Whether the algorithm has asked for a shared area. If there is one, it is then this call's to use.
+    pub wants_area: AtomicBool,
+}
+
+/// Where a turn is taken.
+#[derive(Clone, Copy)]
+pub enum Scene<'a> {
+    Comm(&'a Comm),
+    Group(&'a Group),
+}
+
+/// A future that is ready at once or never.
+#[inline(always)]
+pub fn go_on_if(can: bool) -> impl Future<Output = ()> {
+    poll_fn(move |_| if can { Poll::Ready(()) } else { Poll::Pending })
+}
+
+impl Turn {
+    #[inline(always)]
+    pub fn new(envelope: Envelope, label: Label) -> Self {
+        Self {
+            envelope,
+            label,
+            fault: OnceLock::new(),
+            is_stopped: false.into(),
+            widths_differ: false.into(),
+            wants_area: false.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Relaxed)
+    }
+
+    /// Whether a peer's label is one of this call.
+    pub fn agrees_with(&self, theirs: u64) -> bool {
+        Label::from_bits(theirs).is_some_and(|theirs| self.label.agrees_with(theirs))
+    }
+
+    /// Notes the width of the elements of a peer that agrees.
+    pub fn note_width(&self, theirs: u64) {
+        if Label::from_bits(theirs).is_some_and(|theirs| self.label.differs_in_width(theirs)) {
+            self.widths_differ.store(true, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub fn stamp(&self) -> Stamp {
+        Stamp {
+            call: self.envelope.tag,
+            label: self.label.bits(),
+        }
+    }
+
+    /// Runs an algorithm until it ends or is stopped. A `BLOCKING` one is pending only then.
+    #[inline(always)]
+    pub fn run<const BLOCKING: bool, F: Future<Output = ()>>(
+        &self,
+        start: impl FnOnce() -> F,
+    ) -> impl Future<Output = ()> {
+        inlined(
+            #[inline(always)]
+            async move {
+                let mut algorithm = pin!(start());
+                let has_ended = poll_fn(
+                    #[inline(always)]
+                    |context| match algorithm.as_mut().poll(context) {
+                        Poll::Pending if !BLOCKING && !self.is_stopped() => Poll::Pending,
+                        poll => Poll::Ready(poll.is_ready()),
+                    },
+                );
+                if !has_ended.await {
+                    // The algorithm may own the memory of its transfers, so it outlives them.
+                    Box::pin(self.wind_up::<BLOCKING>()).await;
+                }
+            },
+        )
+    }
+
+    /// Waits for a transfer of this turn's and gives its length, or stops if it shows a mismatch.
+    #[inline(never)]
+    pub fn poll_transfer<const BLOCKING: bool>(
+        &self,
+        id: Id,
+        may_be_empty: bool,
+        context: &Context<'_>,
+    ) -> Poll<usize> {
+        let outcome = match BLOCKING {
+            true => or_fail(access::finish_blocking(id)),
+            false => ready!(access::poll_finish(id, context)),
+        };
+        let is_usual =
+            outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled;
+        // The copy keeps the stores that pass the outcome off the usual path.
+        if !is_usual && let Some(fault) = self.objection(Outcome { ..outcome }, may_be_empty) {
+            self.stop(fault);
+            return Poll::Pending;
+        }
+        Poll::Ready(outcome.len)
+    }
+
+    /// The reason to stop, if any, for a transfer that did not end as in a valid call.
+    #[cold]
+    #[inline(never)]
+    fn objection(&self, outcome: Outcome, may_be_empty: bool) -> Option<Fault> {
+        let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
+        if outcome.cancelled {
+            let fault = mismatch_record::take(self.envelope.context, self.envelope.tag);
+            return fault.or_else(|| {
+                let cause = "MPI_Cancel was given a request that had been completed".to_owned();
+                let peer = self.envelope.source;
+                Some(Fault::Notice { peer, cause })
+            });
+        }
+        if !self.agrees_with(outcome.label) {
+            let theirs = Label::from_bits(outcome.label);
+            return Some(Fault::Differs { peer, theirs });
+        }
+        self.note_width(outcome.label);
+        let fault = self.length_fault(peer, arrived, room)?;
+        if arrived == 0 && may_be_empty {
+            None
+        } else if self.label.is_standard() && !self.label.is_unnumbered() {
+            Some(fault)
+        } else {
+            // The other ranks cannot tell which unnumbered call a notice is about, and the library's
+            // own calls have later steps.
+            self.record(fault);
+            None
+        }
+    }
+
+    fn length_fault(&self, peer: Process, arrived: usize, room: usize) -> Option<Fault> {
+        let widths_differ = self.widths_differ.load(Relaxed);
+        let may_be_short = self.label.admits_short_blocks() && !widths_differ;
+        (arrived > room || arrived < room && !may_be_short).then_some(Fault::Misfit {
+            peer,
+            arrived,
+            room,
+        })
+    }
+
+    /// Records a block of the wrong length, where that does not keep the call from going on.
+    #[cold]
+    #[inline(never)]
+    pub fn misfit(&self, peer: Process, arrived: usize, room: usize) {
+        if let Some(fault) = self.length_fault(peer, arrived, room) {
+            self.record(fault);
+        }
+    }
+
+    fn record(&self, fault: Fault) {
+        self.fault.get_or_init(|| Box::new(fault));
+    }
+
+    /// Stops the call. What its algorithm is waiting for must then stay pending.
+    #[cold]
+    #[inline(never)]
+    pub fn stop(&self, fault: Fault) {
+        self.record(fault);
+        self.is_stopped.store(true, Relaxed);
+    }
+
+    /// Cancels this turn's transfers, and waits until they are over.
+    async fn wind_up<const BLOCKING: bool>(&self) {
+        let Envelope { context, tag, .. } = self.envelope;
+        let cancelled = with_device(|device| {
+            let transfers = device.labelled_transfers();
+            let own =
+                transfers.filter(|it| (it.envelope.context, it.envelope.tag) == (context, tag));
+            let ids: Vec<_> = own.map(|transfer| transfer.id).collect();
+            ids.iter().for_each(|&id| device.cancel(id));
+            ids
+        });
+        for id in cancelled {
+            if BLOCKING {
+                or_fail(access::finish_blocking(id));
+            } else {
+                access::finish(id).await;
+            }
+        }
+    }
+
+    /// The call's result, once its algorithm is over.
+    #[inline(always)]
+    pub fn end(&mut self, scene: Scene<'_>) -> Result<()> {
+        match self.fault.take() {
+            None => Ok(()),
+            Some(fault) => Err(self.fail(scene, fault)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(&self, scene: Scene<'_>, fault: Box<Fault>) -> Error {
+        let error = self.explain(scene, &fault);
+        if let Scene::Comm(comm) = scene {
+            comm.collectives.note_failure();
+        }
+        mismatch_record::take(self.envelope.context, self.envelope.tag);
+        let job = or_fail(job::running());
+        let is_unaware = |process: Process| match *fault {
+            Fault::Notice { .. } => false,
+            Fault::InArea { is_ahead, .. } => is_ahead || !job.is_intra_node(process),
+            _ => true,
+        };
+        if self.is_stopped() {
+            self.notify(
+                scene,
+                is_unaware,
+                &error,
+                mismatch_record::notice_label(self.envelope.tag),
+            );
+        }
+        error
+    }
+
+    /// Sends the other members that are `chosen` a notice with this label.
+    pub fn notify(
+        &self,
+        scene: Scene<'_>,
+        chosen: impl Fn(Process) -> bool,
+        cause: &Error,
+        label: u64,
+    ) {
+        let others = scene.members().filter(|&it| it != self.envelope.source);
+        let (members, mut cause): (Vec<_>, _) =
+            (others.filter(|&it| chosen(it)).collect(), cause.to_string());
+        cause.truncate(cause.floor_char_boundary(LONGEST_NOTICE));
+        let mut cause = cause.into_bytes();
+        let envelope = Envelope {
+            tag: NOTICE_TAG,
+            ..self.envelope
+        };
+        let sending = task::spawn(Scope::Local, async move {
+            // SAFETY: the task keeps the text until the sends are over.
+            let text = unsafe { Buffer::from_bytes(cause.as_mut_ptr(), cause.len()) };
+            let sends = members.into_iter();
+            let sends = sends.filter_map(|to| channel::send(to, &envelope, label, &text));
+            for id in sends.collect::<Vec<_>>() {
+                access::finish(id).await;
+            }
+            Completion::of(Status::EMPTY)
+        });
+        or_fail(sending.and_then(|request| request.free()));
+        flush::try_all();
+    }
+
+    /// The error for a fault, which names both sides.
+    pub fn explain(&self, scene: Scene<'_>, fault: &Fault) -> Error {
+        let (own, place) = (self.label, scene.name());
+        let me = scene.who(self.envelope.source);
+        let mine = own.describe(form_of(self.envelope.tag), op::name);
+        let (is_too_long, text) = match *fault {
+            Fault::InArea {
+                peer,
+                theirs,
+                is_ahead: true,
+            } => {
+                let (peer, theirs) = (scene.who(peer), self.describe(theirs));
+                let text = format!(
+                    "the ranks of {place} disagree on the order of their collectives: {me} called {mine}, and {peer} has made more collective calls and is now in {theirs}"
+                );
+                (false, text)
+            }
+            Fault::Finalized { peer } => {
+                let peer = scene.who(peer);
+                let text = format!(
+                    "the ranks of {place} disagree on the call: {me} called {mine}, and {peer} called MPI_Finalize"
+                );
+                (false, text)
+            }
+            Fault::Differs { peer, theirs } | Fault::InArea { peer, theirs, .. } => {
+                let is_too_long = theirs.is_some_and(|theirs| theirs.outgrows(own));
+                let what = theirs.map_or("the call", |theirs| own.difference(theirs));
+                let hint = theirs.and_then(|theirs| scene.omission(theirs));
+                let (peer, theirs) = (scene.who(peer), self.describe(theirs));
+                let text = format!(
+                    "the ranks of {place} disagree on {what}: {me} called {mine}, and {peer} called {theirs}{}",
+                    hint.unwrap_or_default()
+                );
+                (is_too_long, text)
+            }
+            Fault::Misfit {
+                peer,
+                arrived,
+                room,
+            } => {
+                let peer = scene.who(peer);
+                let text = match (own.is_standard(), self.widths_differ.load(Relaxed)) {
+                    (false, _) => format!(
+                        "the ranks of {place} disagree on the call or its arguments: {me} called {mine}, and what {peer} sent does not belong to it"
+                    ),
+                    (true, false) => format!(
+                        "the counts of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}"
+                    ),
+                    (true, true) => format!(
+                        "the datatypes of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}, in elements of another size"
+                    ),
+                };
+                (arrived > room, text)
+            }
+            Fault::Types {
+                peer,
+                ref given,
+                ref expected,
+            } => {
+                let peer = scene.who(peer);
+                return oxmpi_process::error!(
+                    Type,
+                    "the type signatures of {mine} on {place} differ: {peer} gives {given}, and {me} expects {expected}"
+                );
+            }
+            Fault::Notice { peer, ref cause } => {
+                (false, format!("{} found that {cause}", scene.who(peer)))
+            }
+        };
+        match is_too_long {
+            true => Error::new(ErrorClass::Truncate, text),
+            false => Error::new(ErrorClass::NotSame, text),
+        }
+    }
+
+    fn describe(&self, theirs: Option<Label>) -> String {
+        let theirs = theirs.unwrap_or(Label::bare(Kind::Other));
+        theirs.describe(form_of(self.envelope.tag), op::name)
+    }
+}
+
+impl<'a> Scene<'a> {
+    fn groups(self) -> (&'a Group, Option<&'a Group>) {
+        match self {
+            Self::Comm(comm) => (&comm.group, comm.is_inter.then_some(&comm.peers)),
+            Self::Group(group) => (group, None),
+        }
+    }
+
+    fn members(self) -> impl Iterator<Item = Process> {
+        let (local, remote) = self.groups();
+        (local.processes()).chain(remote.into_iter().flat_map(Group::processes))
+    }
+
+    /// The end of a message about a peer's call, if this rank has given such a call no room.
+    pub fn omission(self, theirs: Label) -> Option<String> {
+        let Self::Comm(comm) = self else { return None };
+        comm.collectives.has_omitted(theirs.kind()).then(|| {
+            let me = self.who(comm.own_process());
+            format!("; {me} has given such a call a count of 0, which may be wrong")
+        })
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Comm(comm) => comm.title(),
+            Self::Group(_) => "the group".to_owned(),
+        }
+    }
+
+    /// A member's rank, and its rank in the job if that is another.
+    pub fn who(self, process: Process) -> String {
+        let (local, remote) = self.groups();
+        let remote_rank = remote.and_then(|remote| remote.rank_of(process));
+        let rank = local
+            .rank_of(process)
+            .or(remote_rank)
+            .unwrap_or(process as usize);
+        let side = if remote_rank.is_some() { "remote " } else { "" };
+        let is_of_job = job::current().is_some_and(|job| (process as usize) < job.size);
+        match is_of_job && rank != process as usize {
+            true => format!("{side}rank {rank} (world rank {process})"),
+            false => format!("{side}rank {rank}"),
+        }
+    }
+}
+
+impl Comm {
+    /// What a message calls it.
+    pub fn title(&self) -> String {
+        match owner_label(self) {
+            Some((kind, name)) if name.is_empty() => return format!("an unnamed {kind}"),
+            Some((kind, name)) => return format!("{kind} {:?}", String::from_utf8_lossy(&name)),
+            None => {}
+        }
+        let name = self.name.lock();
+        match self.handle() {
+            _ if name.is_empty() => format!("an unnamed communicator of size {}", self.size()),
+            Some(handle) if handle.is_predefined() => name.escape_ascii().to_string(),
+            _ => format!("communicator {:?}", String::from_utf8_lossy(&name)),
+        }
+    }
+
+    /// What a message calls the peer with this rank.
+    pub(super) fn peer_title(&self, rank: usize) -> String {
+        Scene::Comm(self).who(self.peers.process(rank))
+    }
+}

@@ -1,0 +1,44 @@
+//! This crate's use of the engine's unsafe functions.
+//!
+//! They all ask for one thing: that a caller ends only the transfers that it has started.
+
+use oxmpi_ch3::{Id, Outcome};
+use oxmpi_engine::engine::{self, Engine};
+use oxmpi_engine::operation::Request;
+use oxmpi_engine::request::task;
+use oxmpi_objects::state::State;
+use oxmpi_process::{Result, phase};
+
+/// Reaches the engine from the lock.
+pub trait HasEngine {
+    /// The engine, or `None` if MPI is not running.
+    fn running_engine(&mut self) -> Option<&mut Engine>;
+
+    /// The engine, or an error that says why there is none.
+    #[inline(always)]
+    fn engine(&mut self) -> Result<&mut Engine> {
+        self.running_engine().ok_or_else(phase::not_running)
+    }
+}
+
+impl HasEngine for State {
+    #[inline(always)]
+    fn running_engine(&mut self) -> Option<&mut Engine> {
+        // SAFETY: this crate retires only the transfers that it starts.
+        unsafe { engine::get_mut(self) }
+    }
+}
+
+/// The request for a transfer that the caller has started.
+#[inline(always)]
+pub fn request_of(id: Id) -> Request {
+    // SAFETY: this crate passes only its own transfers.
+    unsafe { Request::of_transfer(id) }
+}
+
+/// Waits, inside a task, for a transfer that the caller has started, and retires it.
+#[inline(always)]
+pub fn finish(id: Id) -> impl Future<Output = Outcome> {
+    // SAFETY: this crate passes only its own transfers.
+    unsafe { task::finish(id) }
+}

@@ -1,0 +1,125 @@
+//! A send and a receive in one call.
+
+use oxmpi_ch3::Id;
+use oxmpi_comm::comm::{self, Comm};
+use oxmpi_datatype::Buffer;
+use oxmpi_engine::operation::{Request, Scope};
+use oxmpi_engine::request::task;
+use oxmpi_engine::service;
+use oxmpi_engine::status::{Completion, Status, completion_of};
+use oxmpi_objects::Handle;
+use oxmpi_objects::datatype::Data;
+use oxmpi_objects::state::{self, State};
+use oxmpi_process::{Result, abort};
+
+use crate::access::{self, HasEngine};
+use crate::arguments::{Exchange, Mode};
+use crate::buffered::Packed;
+use crate::step::{self, resolve, sending, wait_for_send};
+use crate::{checked, overlap};
+
+/// A send-receive that has begun.
+struct Begun {
+    send: Request,
+    /// `None` for a receive from `MPI_PROC_NULL`.
+    receive: Option<Id>,
+    /// The bytes being sent, when the receive replaces them.
+    copy: Option<Packed>,
+}
+
+/// `None` means that the call must go to the `checked` module.
+#[inline(always)]
+fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
+    let mut copy = match exchange.data {
+        None => Some(Packed::of(&exchange.into.buffer()?)?),
+        Some(_) => None,
+    };
+    let mut state = state::lock();
+    let Some((_, data)) = resolve(&state, comm, exchange.data.unwrap_or(exchange.into))? else {
+        return Ok(None);
+    };
+    let data = copy.as_ref().map_or(data, Packed::buffer);
+    let Some((comm, into)) = resolve(&state, comm, exchange.into)? else {
+        return Ok(None);
+    };
+    let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
+    let receive = step::receive(comm, exchange.source, exchange.receive_tag)?;
+    let engine = state.engine()?;
+    Request::check_room(engine.device.transfers())?;
+    let transfer = send.begin(engine, data);
+    let send = send.request(engine, transfer);
+    if let Some((transfer, data)) = transfer.zip(exchange.data) {
+        copy = copy_if_shared(&mut state, transfer, [data, exchange.into], &into);
+    }
+    Ok(Some(Begun {
+        send,
+        receive: receive.begin(state.engine()?, into),
+        copy,
+    }))
+}
+
+/// Has a send go on from a copy if the receive would overwrite its data. The standard forbids such a
+/// call, and `mpiexec --check` reports it, but programs make it and mean `MPI_Sendrecv_replace`.
+#[inline(never)]
+fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -> Option<Packed> {
+    let datatypes = both.map(|data| data.parts().2.get_in(state).ok());
+    let elements = |at: usize| {
+        Some((
+            both[at].parts().0,
+            both[at].parts().1,
+            datatypes[at]?.layout(),
+        ))
+    };
+    if into.is_empty() || !overlap::bounds_meet([elements(0)?, elements(1)?]) {
+        return None;
+    }
+    let data = both[0].checked(datatypes[0]?).ok()?;
+    if !overlap::may_share_bytes(&data, into) {
+        return None;
+    }
+    // The send has begun, so the call cannot be refused any more.
+    let copy = Packed::of(&data).unwrap_or_else(|error| abort::fail(&error));
+    state
+        .running_engine()?
+        .device
+        .send_from(send, copy.buffer());
+    Some(copy)
+}
+
+/// Sends and receives, and waits for both.
+pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion> {
+    let Some(begun) = begin(comm, exchange)? else {
+        return checked::send_receive(comm, exchange);
+    };
+    if begun.send != Request::FINISHED {
+        wait_for_send(begun.send)?;
+    }
+    begun
+        .receive
+        .map_or(Request::FROM_NOBODY, access::request_of)
+        .wait()
+}
+
+/// Starts a send and a receive, as one request.
+pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Request> {
+    let Some(Begun {
+        send,
+        receive,
+        copy,
+    }) = begin(comm, exchange)?
+    else {
+        return checked::start_send_receive(comm, exchange);
+    };
+    task::spawn(Scope::Local, async move {
+        service::finish(send).await;
+        drop(copy);
+        let Some(receive) = receive else {
+            return Completion::of(Status::FROM_NOBODY);
+        };
+        let completion = completion_of(access::finish(receive).await);
+        Completion {
+            error: completion.error.map(comm::errors::resolve),
+            ..completion
+        }
+    })
+}

@@ -1,0 +1,112 @@
+//! The facts about this rank on which a verdict rests.
+
+use std::collections::BTreeSet;
+
+use oxmpi_dynamic::port;
+use oxmpi_engine::job::Job;
+use oxmpi_engine::{engine, request};
+use oxmpi_objects::group::Process;
+use oxmpi_objects::state;
+use oxmpi_process::call;
+use oxmpi_process::phase::ThreadLevel;
+use oxmpi_watch::account::{Doubt, Flow, Name, Standing};
+use oxmpi_watch::signals::{Effect, Handler};
+use oxmpi_watch::threads::Others;
+
+use super::THREADS;
+use super::sleep::Sleeper;
+
+pub(super) fn name_of(job: &Job, process: usize) -> Name {
+    let name = job.name_of(process as Process);
+    Name {
+        job: name.job,
+        rank: name.rank,
+    }
+}
+
+/// Who this rank is, and what it has exchanged by network. It is `None` once MPI has ended.
+pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
+    engine::inspect_link(|link| {
+        let (peers, marks) = (job.processes_known(), vec![link.intra_node_bytes()]);
+        let flows = link.tallies().map(|(sent, received)| {
+            let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
+            let used = (0..peers).filter(|&peer| peer >= job.size || is_used(peer));
+            let flow = |peer| Flow {
+                peer: name_of(job, peer),
+                sent: sent.of(peer),
+                received: received.of(peer),
+            };
+            used.map(flow).collect()
+        });
+        let other_jobs: BTreeSet<_> = (job.size..peers)
+            .map(|peer| name_of(job, peer).job)
+            .collect();
+        Standing {
+            name: name_of(job, job.rank),
+            marks,
+            flows,
+            other_jobs: other_jobs.into_iter().collect(),
+            doubts: Vec::new(),
+        }
+    })
+}
+
+/// The standing of a rank in which `sleepers` have answered.
+pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
+    let mut standing = of_traffic(job)?;
+    (standing.marks).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.spell]));
+    let others = others(sleepers);
+    let has_free_thread = others.as_ref().is_some_and(|it| !it.are_idle);
+    let signals = waking_signals(others.as_ref());
+    standing
+        .marks
+        .extend(others.into_iter().flat_map(|it| it.marks));
+    let has_port = port::is_any_open() || sleepers.iter().any(|it| it.is_on_socket);
+
+    let state = state::lock();
+    let engine = engine::get(&state)?;
+    let doubts = [
+        (Doubt::Thread, has_free_thread),
+        (Doubt::Signals(signals), signals != 0),
+        (Doubt::Generalized, request::is_any_left_to_user(engine)),
+        (Doubt::Port, has_port),
+        (
+            Doubt::InFlight,
+            engine
+                .device
+                .is_moving(|peer| !job.is_intra_node(peer as Process)),
+        ),
+    ];
+    standing.doubts.extend(
+        doubts
+            .into_iter()
+            .filter_map(|(doubt, holds)| holds.then_some(doubt)),
+    );
+    Some(standing)
+}
+
+/// The program's other threads, unless it has promised that they do not call MPI now.
+fn others(sleepers: &[Sleeper]) -> Option<Others> {
+    let threads = THREADS.lock();
+    let is_promised = match (threads.level, sleepers) {
+        (ThreadLevel::Funneled, [only]) => only.thread == threads.main,
+        (ThreadLevel::Serialized, [_]) => true,
+        // A second thread has broken the promise of `Single` already, and MPI_Init asks for that.
+        _ => false,
+    };
+    let sleepers = Vec::from_iter(sleepers.iter().map(|it| it.thread));
+    (!is_promised || !call::trace().is_inside())
+        .then(|| Others::survey(&sleepers, &threads.vendors))
+}
+
+/// The signals whose handlers may end this rank's wait, in the form of [`Doubt::Signals`].
+fn waking_signals(others: Option<&Others>) -> u64 {
+    let mut handlers = Handler::all();
+    handlers.retain(|it| !THREADS.lock().vendors_handlers.contains(it));
+    handlers.retain(|it| match it.effect() {
+        Effect::Nothing => false,
+        Effect::WakesPython => others.is_some_and(Others::may_include_python),
+        Effect::Anything => true,
+    });
+    handlers.iter().map(|it| 1 << (it.signal - 1)).sum()
+}
