@@ -57,14 +57,14 @@ pub async fn allreduce_by_messages(x: &impl Exchange, vectors: Vectors<'_>) {
         by_slices(x, vectors, is_direct).await;
     } else if long && size > 3 {
         for segment in sliced_segments(x, vectors) {
-            by_doubling::<true>(x, segment).await;
+            by_doubling::<true>(x, segment, None).await;
         }
     } else if x.oversubscribed() && size > 2 {
         up_tree(x, vectors, 0).await;
         bcast(x, &vectors.target(), 0).await;
     } else {
         for segment in vectors.segments(SEGMENT.on(x)) {
-            by_doubling::<false>(x, segment).await;
+            by_doubling::<false>(x, segment, None).await;
         }
     }
 }
@@ -86,9 +86,13 @@ async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, is_direct: bool) {
 /// Recursive doubling. Both partners compute the same expression, in rank order.
 ///
 /// With `HALVING`, each partner reduces only half of what is left in each round, and they exchange
-/// the results on the way back.
+/// the results on the way back. With a `root`, the results then go only towards it.
 #[inline]
-async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vectors<'_>) {
+pub async fn by_doubling<const HALVING: bool>(
+    x: &impl Exchange,
+    mut vectors: Vectors<'_>,
+    root: Option<usize>,
+) {
     let (rank, players) = (x.rank(), 1 << x.size().ilog2());
     // Some ranks pair up, and the second of each pair acts for both, so that the number of
     // "players" is a power of two.
@@ -96,15 +100,19 @@ async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vector
     let player = parts.index_of(rank);
     let own = parts.get(player);
     let paired = own.len() == 2;
+    let first_gets_result = paired && root.is_none_or(|root| root == own.start);
     if paired && rank == own.start {
         send(x, rank + 1, &vectors.source()).await;
-        return receive(x, rank + 1, &vectors.target()).await;
+        if first_gets_result {
+            receive(x, rank + 1, &vectors.target()).await;
+        }
+        return;
     }
     if paired {
         vectors.absorb(x, rank - 1, Side::Left).finish(x).await;
         vectors = vectors.continued();
     }
-    let partner = move |bit: usize| parts.get(player ^ bit).end - 1;
+    let partner = |bit: usize| parts.get(player ^ bit).end - 1;
     for bit in doublings(players) {
         let (peer, mut given) = (partner(bit), vectors);
         let arrival = if HALVING {
@@ -120,10 +128,14 @@ async fn by_doubling<const HALVING: bool>(x: &impl Exchange, mut vectors: Vector
     if HALVING {
         for bit in doublings(players).rev() {
             let [kept, given] = [player, player ^ bit].map(|of| half(vectors, of, bit).target());
-            send_receive(x, partner(bit), &kept, partner(bit), &given).await;
+            match root.map(|root| (player ^ parts.index_of(root)) & bit) {
+                None => send_receive(x, partner(bit), &kept, partner(bit), &given).await,
+                Some(0) => receive(x, partner(bit), &given).await,
+                Some(_) => return send(x, partner(bit), &kept).await,
+            }
         }
     }
-    if paired {
+    if first_gets_result {
         send(x, rank - 1, &vectors.target()).await;
     }
 }

@@ -2,11 +2,12 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::Vectors;
+use super::allreduce::by_doubling;
 use super::in_area::{Recipient, area_reducer};
 use super::order::{Combiner, Parts, by_halves};
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
-use super::{Vectors, allreduce_by_messages};
 use crate::Exchange;
 use crate::exchange::{Pending, send, wait_all};
 use crate::movement::{collect, toward_root};
@@ -115,7 +116,7 @@ async fn by_slices(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
                 false => send(x, root, &own.target()).await,
             }
         } else {
-            allreduce_by_messages(x, segment).await;
+            by_doubling::<true>(x, segment, Some(root)).await;
         }
     }
 }
