@@ -106,7 +106,7 @@ fn position(counts: u64) -> u32 {
 /// Loom orders sequentially consistent accesses only where there is a fence between them.
 #[inline(always)]
 fn order_for_loom() {
-    #[cfg(loom)]
+    #[cfg(all(test, loom))]
     loom::sync::atomic::fence(Ordering::SeqCst);
 }
 

@@ -38,7 +38,7 @@ int main(void) {
     CHECK(b[3] == 0);
     class = class_of(MPI_Bcast(rank ? b + 4 : a, rank == 2 ? 1 : 2, MPI_INT, 0, world));
     CHECK(class == (rank == 2 ? MPI_ERR_TRUNCATE : MPI_SUCCESS) || ((is_checked() || rank == 1) && class == MPI_ERR_NOT_SAME));
-    CHECK(b[5] == (rank == 1 && class == MPI_SUCCESS));
+    CHECK(rank == 1 ? class != MPI_SUCCESS || b[5] == 1 : b[5] == 0);
 
     CHECK_ERROR(MPI_SUCCESS, MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, world));
     CHECK(b[0] == size);

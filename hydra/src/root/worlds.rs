@@ -163,7 +163,7 @@ impl Root {
         };
         match answer {
             Ok(answer) => self.answer(id, answer.ok_or_else(|| refusal.into())),
-            Err(error) => self.refuse(id, "use the name server", format!("{error:#}")),
+            Err(error) => self.refuse(id, "publish or look up a name", format!("{error:#}")),
         }
     }
 
