@@ -11,7 +11,7 @@ use oxmpi_objects::Handle;
 use oxmpi_objects::info::Info;
 use oxmpi_process::{Error, ErrorClass, Result, ensure, error};
 
-use crate::line::Line;
+use crate::leader_socket::LeaderSocket;
 use crate::port;
 use crate::port_name::PortName;
 
@@ -51,13 +51,13 @@ pub fn accept<'a>(
     port: impl FnOnce() -> Result<&'a [u8]>,
 ) -> Result<Handle<Comm>> {
     comm.bridge_to(
-        comm.meeting()?,
+        comm.team()?,
         check_root(comm, root)?,
         ErrorClass::Port,
         || {
             let socket = port::find(port()?)?.accept();
             let socket = socket.map_err(|cause| error!(Port, "cannot accept a client: {cause}"))?;
-            Ok(Line(socket, ErrorClass::Port))
+            Ok(LeaderSocket(socket, ErrorClass::Port))
         },
     )
 }
@@ -69,7 +69,7 @@ pub fn connect<'a>(
     port: impl FnOnce() -> Result<(&'a [u8], Option<Arc<Info>>)>,
 ) -> Result<Handle<Comm>> {
     comm.bridge_to(
-        comm.meeting()?,
+        comm.team()?,
         check_root(comm, root)?,
         ErrorClass::Port,
         || {
@@ -77,7 +77,7 @@ pub fn connect<'a>(
             let socket = port::call(&PortName::decode(name)?, connect_timeout(hints.as_deref())?);
             let socket =
                 socket.map_err(|cause| error!(Port, "cannot connect to the port: {cause}"))?;
-            Ok(Line(socket, ErrorClass::Port))
+            Ok(LeaderSocket(socket, ErrorClass::Port))
         },
     )
 }
@@ -88,7 +88,7 @@ pub fn join(socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
     ensure!(is_stream, Arg, "fd is not a stream socket");
     // With only sessions open there is no `MPI_COMM_SELF`.
     let own = comm::SELF.get().or_else(|_| comm::of_process())?;
-    own.bridge_to(own.meeting()?, 0, ErrorClass::Other, || {
-        Ok(Line(socket, ErrorClass::Other))
+    own.bridge_to(own.team()?, 0, ErrorClass::Other, || {
+        Ok(LeaderSocket(socket, ErrorClass::Other))
     })
 }

@@ -1,7 +1,8 @@
 #![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
 
 mod connect;
-mod line;
+mod leader_socket;
 mod names;
 pub mod port;
 mod port_name;

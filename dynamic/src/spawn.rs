@@ -14,7 +14,7 @@ use oxmpi_sys::mutex::Mutex;
 use socket2::Socket;
 
 use crate::connect::check_root;
-use crate::line::Line;
+use crate::leader_socket::LeaderSocket;
 use crate::port::{self, Port};
 use crate::port_name::PortName;
 
@@ -76,7 +76,7 @@ fn commands(programs: Vec<Program>) -> Result<(Vec<Command>, usize)> {
 }
 
 /// Starts the job, and waits for its first rank to call.
-fn launch(commands: Vec<Command>) -> Result<Line<Socket>> {
+fn launch(commands: Vec<Command>) -> Result<LeaderSocket<Socket>> {
     let port = Port::open(None)?;
     let started = job::running()?
         .launcher()
@@ -88,7 +88,7 @@ fn launch(commands: Vec<Command>) -> Result<Line<Socket>> {
             "the new job has started, but could not connect to this one: {cause}"
         )
     })?;
-    Ok(Line(socket, ErrorClass::Spawn))
+    Ok(LeaderSocket(socket, ErrorClass::Spawn))
 }
 
 /// Starts a new job, and returns an intercommunicator with it. Only the root calls `programs`.
@@ -99,7 +99,7 @@ pub fn spawn(
     programs: impl FnOnce() -> Result<Vec<Program>>,
     count: &mut usize,
 ) -> Result<Handle<Comm>> {
-    let (own, root) = (comm.meeting()?, check_root(comm, root)?);
+    let (own, root) = (comm.team()?, check_root(comm, root)?);
     let request = if comm.rank() == root {
         programs().and_then(commands)
     } else {
@@ -116,10 +116,10 @@ pub fn meet_parent(world: &Comm) -> Result<()> {
     let Some(port) = port.map_err(|cause| error!(Spawn, "{cause}"))? else {
         return Ok(());
     };
-    let parent = world.bridge_to(world.meeting()?, 0, ErrorClass::Spawn, || {
+    let parent = world.bridge_to(world.team()?, 0, ErrorClass::Spawn, || {
         let socket = port::call(&PortName::decode(&port)?, None)
             .map_err(|cause| error!(Spawn, "cannot reach the parent job: {cause}"))?;
-        Ok(Line(socket, ErrorClass::Spawn))
+        Ok(LeaderSocket(socket, ErrorClass::Spawn))
     });
     let parent = parent?.get()?;
     *parent.name.lock() = "MPI_COMM_PARENT".into();

@@ -58,7 +58,7 @@ pub(crate) fn before_sleep() -> bool {
     let is_stuck = observer::get().is_job_stuck();
     let step = || {
         Ok(match is_stuck {
-            // Each finding takes the detector seconds, so the steps are long.
+            // The detector takes seconds to find the job stuck, so the pool grows fourfold each time.
             true => grow(engine, 3 * engine.device.pool_size()),
             false => grow_slowly(engine),
         })

@@ -9,8 +9,8 @@ use oxmpi_transport::{Fault, Switch};
 use oxmpi_transport_shm::ShmLink;
 
 use crate::operation::Operations;
+use crate::operation::allocation::Allocation;
 use crate::operation::followers::Followers;
-use crate::operation::room::Room;
 
 /// Shared memory, with any networks beside it.
 pub type Link = Switch<ShmLink>;
@@ -25,9 +25,9 @@ pub struct Engine {
     pub(crate) operations: Operations,
     /// Tasks that were woken by something other than a transfer.
     pub(crate) woken: Vec<u32>,
-    /// What the last task to end has left for the next.
-    pub(crate) room: Option<Room>,
-    /// What waits for requests without a call that does.
+    /// The memory of the last task that ended, for the next to reuse.
+    pub(crate) allocation: Option<Allocation>,
+    /// The futures and buffers that wait for requests.
     pub(crate) followers: Followers,
     /// When the pool for unexpected messages grows next.
     pub(crate) stall: Stall,
@@ -39,7 +39,7 @@ impl Engine {
             device,
             operations: Operations::default(),
             woken: Vec::new(),
-            room: None,
+            allocation: None,
             followers: Followers::default(),
             stall: Stall::default(),
         }
@@ -142,7 +142,7 @@ pub fn inspect_link<R>(read: impl FnOnce(&Link) -> R) -> Option<R> {
     Some(read(state::lock().running_engine()?.device.link()))
 }
 
-/// Lets the link get ready for a send, while the algorithm finds its way to it.
+/// Prefetches the cache line that the next send writes, while the caller works out what to send.
 #[inline(always)]
 pub fn expect_send() {
     if let Some(engine) = state::lock().running_engine() {

@@ -140,7 +140,8 @@ fn serve_futures(job: &'static Job) -> Result<()> {
             yields += 1;
             thread::yield_now();
         } else if let Some(bell) = armed {
-            // Another thread may empty a network before the descriptor watcher sees it, and ring no bell.
+            // The sleep is limited: another thread may drain a network before the descriptor watcher sees
+            // it, and the doorbell then does not ring.
             job.links.sleep(bell, None);
             armed = armed.filter(|bell| !bell.has_rung());
         } else {

@@ -27,7 +27,7 @@ const SPINS_PER_PAUSE: u32 = 16;
 const YIELDING_TIME: Duration = Duration::from_millis(2);
 /// The clock is read once in this many yields, of which each may take long on a busy host.
 const YIELDS_PER_READING: u32 = 4;
-/// A loop of fruitless tests yields this often when it has a core to itself.
+/// A loop of tests that find nothing yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
 
 /// In an oversubscribed job, a neighbour is often a step ahead. A wait leaves its long messages in the link for
@@ -38,7 +38,7 @@ const PATIENCE_PER_YIELD: u32 = PATIENCE / 4;
 /// How long the next wait spins. It shrinks while the awaited rank turns out to share our core.
 static SPINS: AtomicU32 = AtomicU32::new(MOST_SPINS);
 
-/// How long a wait has had nothing to do.
+/// How far an idle wait has got in spinning, yielding and sleeping.
 #[derive(Default)]
 struct Idleness {
     spins: u32,
@@ -97,7 +97,7 @@ impl Idleness {
         }
     }
 
-    /// Something happened, which shows how long the next idle spell should spin.
+    /// Adjusts how long later waits spin, now that this one has seen progress.
     #[inline(always)]
     fn learn(&self) {
         let spins = SPINS.load(Ordering::Relaxed);
@@ -153,7 +153,7 @@ pub(crate) fn wait_locked<R>(
             return Ok((state, result));
         }
         if has_moved {
-            // Steady traffic must not keep other threads out.
+            // Release the lock, so that steady traffic does not keep other threads from it.
             drop(state);
             std::mem::take(&mut idleness).learn();
             patience = patience.saturating_sub(1);
@@ -224,7 +224,8 @@ pub fn catch_up() -> Result<bool> {
     catch_up_until(None, |_| false)
 }
 
-/// The same, but it stops once `is_enough`. Looking for a further message takes as long as one does.
+/// The same, but it stops once `is_enough` holds, because polling once more costs as much as a short
+/// message.
 #[inline(always)]
 fn catch_up_until(awaited: Option<Id>, is_enough: impl Fn(&mut Device) -> bool) -> Result<bool> {
     const ROUNDS: usize = 64;
@@ -243,7 +244,8 @@ fn catch_up_until(awaited: Option<Id>, is_enough: impl Fn(&mut Device) -> bool) 
     Ok(true)
 }
 
-/// Catches up for a test whose answer is "not yet". A loop of those must let other ranks run.
+/// Makes progress for a test whose answer is "not yet". It yields now and then, since a loop of tests
+/// must let other ranks run.
 pub fn poll() -> Result<()> {
     poll_until(None, |_| false)
 }

@@ -37,7 +37,7 @@ pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request>
     })
 }
 
-/// Makes progress until `holds` does. It runs under the runtime's lock, so it may only read atomics.
+/// Makes progress until `holds` does. It runs under the library's lock, so it may only read atomics.
 /// Whoever makes it hold must then [`wake`] this process.
 #[inline]
 pub fn wait_until(mut holds: impl FnMut() -> bool) -> Result<()> {

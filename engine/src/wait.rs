@@ -69,7 +69,7 @@ impl Request {
             return Ok(Completion::INACTIVE);
         }
         if let Operation::Task(task) = &operations[key] {
-            // Read in its place: moving it out first stalls the processor.
+            // It is cloned where it lies, because moving the whole task out first is slower.
             let completion = task.completion();
             operations.remove(key);
             drop(state);

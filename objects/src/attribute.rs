@@ -95,7 +95,7 @@ impl Keyval {
     }
 }
 
-/// Keeps a key's handle valid. Dropping one may take the runtime's lock.
+/// Keeps a key's handle valid. Dropping one may take the library's lock.
 struct Key {
     handle: Handle<Keyval>,
     keyval: Arc<Keyval>,

@@ -87,7 +87,7 @@ fn fail_with(cause: impl Display) -> ! {
 /// Ends the job because a signal handler needs a lock that its own thread holds. No error can be
 /// returned, since even finding the call's error handler takes that lock.
 pub fn fail_for_reentry() -> ! {
-    // With other threads about, the last call may be one of theirs. Those of MPI_T leave no trace.
+    // If there are other threads, the last call may be one of theirs. Calls of MPI_T are not recorded.
     let call = call::current().filter(|_| call::trace().is_inside() && threads::is_alone());
     fail_with(format_args!(
         "a signal handler called {} while its thread was in the middle of another MPI call. \

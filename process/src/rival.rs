@@ -26,7 +26,7 @@ enum Interface {
 
 fn interface(object: &Object) -> Option<Interface> {
     if object.has_mark(&RUST_API) {
-        // A library's symbols do not come first.
+        // Only the main program's symbols take precedence over those of libmpi.
         let hides_libmpi = object.has_mark(&C_API) && object.path().is_none();
         return Some(match hides_libmpi {
             true => Interface::RustAndMpich,

@@ -1,4 +1,4 @@
-//! How the ranks stand on the host's processors.
+//! Placing the ranks on the host's processors.
 //!
 //! The kernel is slow to spread ranks that yield to each other, so they start the job well spread.
 //! Their affinity is left as it was, and the kernel is free to move them again.
@@ -14,7 +14,8 @@ use oxmpi_sys::topology::{self, Cpus};
 /// Spreads the ranks, and says whether they outnumber the processors that they have between them.
 pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {
     if job.node_ranks().len() < job.ranks_on_host() {
-        // Without shared memory, comparing notes would open connections that the program may not need.
+        // Without shared memory, exchanging affinity masks would open connections that the program may
+        // not need.
         return Ok(job.ranks_on_host() > allowed.len());
     }
     if job.is_single_node() {
@@ -33,7 +34,7 @@ fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
     for cpu in allowed {
         words[1 + cpu / 64] |= 1 << (cpu % 64);
     }
-    host.meeting()?.combine(Operation::BitOr, &mut words)?;
+    host.team()?.combine(Operation::BitOr, &mut words)?;
     let [quota, mask @ ..] = words;
     let cpus: Vec<_> = (0..64 * mask.len())
         .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 != 0)

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use oxmpi_check::Seal;
 use oxmpi_coll::{Blocks, Collective};
-use oxmpi_comm::comm::{Comm, Context, Meeting, lend};
+use oxmpi_comm::comm::{Comm, Context, Team, lend};
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::{engine, request};
 use oxmpi_objects::group::Process;
@@ -24,7 +24,7 @@ pub(crate) fn note_send(to: Process) {
 }
 
 /// Waits until every message that the job's ranks have sent to this one has arrived.
-fn await_messages(world: Meeting<'_>) -> Result<()> {
+fn await_messages(world: Team<'_>) -> Result<()> {
     let sent_to = std::mem::take(&mut *SENT_TO.lock());
     let ranks = 0..world.size();
     let mut sent: Vec<u8> = (ranks
@@ -86,7 +86,7 @@ fn spell(ranks: &[usize]) -> String {
 }
 
 /// Prints what all the ranks have left behind. They all call it.
-pub fn report(world: Meeting<'_>) -> Result<()> {
+pub fn report(world: Team<'_>) -> Result<()> {
     await_messages(world)?;
     let lines = findings()?.into_iter().map(|(finding, count)| match count {
         1 => format!("{finding}\n"),

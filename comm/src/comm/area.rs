@@ -21,7 +21,7 @@ use oxmpi_transport_shm::{MappedArea as Shared, Stamp, Tally};
 
 use super::channel::or_fail;
 use super::history::{History, is_later};
-use super::mismatch::{self, Fault, Turn};
+use super::mismatch::{self, Fault, Invocation};
 use super::mismatch_record;
 
 /// The last member to arrive never waits, so it would make no progress in a loop of collectives.
@@ -141,7 +141,7 @@ impl CommArea {
         self.slots[self.shared.round().wrapping_add(1) as usize % 2].load(Relaxed)
     }
 
-    /// Asks for the line that the next round is to start with.
+    /// Prefetches the cache line that this rank writes first in the next round.
     #[inline(always)]
     pub fn expect_round(&self) {
         copy::prepare_write(self.mine());
@@ -163,11 +163,11 @@ impl CommArea {
         ))
     }
 
-    /// Takes part in a round, and says whether the call can go on.
+    /// Publishes this rank's slot and waits for the others. It says whether the call can go on.
     #[inline(never)]
-    fn meet(&self, turn: &Turn, history: &History) -> bool {
+    fn meet(&self, invocation: &Invocation, history: &History) -> bool {
         if !self.is_behind.load(Relaxed) {
-            let own = turn.stamp();
+            let own = invocation.stamp();
             self.shared.publish(own);
             if self.shared.round().is_multiple_of(ROUNDS_PER_POLL) {
                 or_fail(progress::catch_up());
@@ -176,15 +176,15 @@ impl CommArea {
                 return true;
             }
         }
-        self.recover(turn, history)
-            .map_err(|fault| turn.stop(fault))
+        self.recover(invocation, history)
+            .map_err(|fault| invocation.stop(fault))
             .is_ok()
     }
 
-    /// Goes on from a published round that may be incomplete, or have other stamps.
+    /// Recovers from a round that is incomplete, or in which some member's stamp is not this rank's.
     #[cold]
-    fn recover(&self, turn: &Turn, history: &History) -> Result<(), Fault> {
-        let mut own = turn.stamp();
+    fn recover(&self, invocation: &Invocation, history: &History) -> Result<(), Fault> {
+        let mut own = invocation.stamp();
         self.recovery.lock().waiting = Some(own);
         let outcome = loop {
             if self.wait(own).is_none() {
@@ -198,7 +198,7 @@ impl CommArea {
             let data = if self.is_behind.load(Relaxed) {
                 self.catch_up()
             } else {
-                match self.judge(own, turn) {
+                match self.judge(own, invocation) {
                     Verdict::Agreed => break Ok(()),
                     Verdict::Failed(fault) => break Err(fault),
                     Verdict::Repeat => {}
@@ -236,13 +236,14 @@ impl CommArea {
         held
     }
 
-    /// Every member sees the same stamps in a complete round, so those of one call all do the same.
-    fn judge(&self, own: Stamp, turn: &Turn) -> Verdict {
+    /// Decides what to do after a complete round whose stamps differ. Every member sees the same stamps,
+    /// so those that are in the same call decide alike.
+    fn judge(&self, own: Stamp, invocation: &Invocation) -> Verdict {
         let stamps = self.shared.stamps(self.shared.round()).flatten();
         let stamps: Vec<_> = self.members.processes().zip(stamps).collect();
         let find = |wanted: &dyn Fn(Stamp) -> bool| stamps.iter().find(|it| wanted(it.1));
         let ahead = find(&|it| is_later(it.call, own.call));
-        let agrees = |it: Stamp| turn.agrees_with(it.label);
+        let agrees = |it: Stamp| invocation.agrees_with(it.label);
         let other = ahead.or_else(|| find(&|it| it.call == own.call && !agrees(it)));
         match other {
             Some(&(_, it)) if agrees(it) && self.recovery.lock().refused == Some(own.call) => {
@@ -255,7 +256,9 @@ impl CommArea {
             }),
             None if find(&|it| it.call != own.call).is_some() => Verdict::Repeat,
             None => {
-                stamps.iter().for_each(|it| turn.note_width(it.1.label));
+                stamps
+                    .iter()
+                    .for_each(|it| invocation.note_width(it.1.label));
                 Verdict::Agreed
             }
         }
@@ -287,7 +290,7 @@ enum Verdict {
 #[derive(Clone, Copy)]
 pub struct CallArea<'a> {
     pub area: &'a CommArea,
-    pub turn: &'a Turn,
+    pub invocation: &'a Invocation,
     pub history: &'a History,
 }
 
@@ -319,7 +322,7 @@ unsafe impl oxmpi_coll::SharedArea for CallArea<'_> {
 
     #[inline(always)]
     fn meet(&self) -> impl Future<Output = ()> {
-        mismatch::go_on_if(self.area.meet(self.turn, self.history))
+        mismatch::go_on_if(self.area.meet(self.invocation, self.history))
     }
 
     #[inline(always)]

@@ -14,8 +14,8 @@ use oxmpi_transport_shm::SlotPair;
 
 use super::Comm;
 use super::area::CommArea;
-use super::meeting::Meeting;
-use super::mismatch::Scene;
+use super::mismatch::Participants;
+use super::team::Team;
 
 /// Each rank reads every other's slot, so larger groups do better with logarithmic algorithms.
 const AREA_RANKS: RangeInclusive<usize> = 2..=64;
@@ -32,7 +32,7 @@ impl Comm {
         result
     }
 
-    /// Asks for a shared area ever less often.
+    /// Tries to make a shared area. After each failure it waits twice as many calls.
     #[inline(never)]
     fn attempt_area(&self, tag: u32, label: Label) -> Result<()> {
         let history = &self.collectives;
@@ -68,7 +68,7 @@ impl Comm {
                 .filter(|&process| job.is_intra_node(process)),
         );
         // Hosts differ in how often they ask, so this shares the tag and label of the call before it.
-        let meeting = Meeting {
+        let team = Team {
             group: node_ranks,
             rank: node_ranks
                 .rank_of(self.own_process())
@@ -79,7 +79,7 @@ impl Comm {
         };
         let mine = slot_pairs.take(node_ranks.size());
         let all = self.gather_from(node_ranks, mine.unwrap_or(NO_SLOT_PAIR), |gather| {
-            meeting.run_in(Scene::Comm(self), gather)
+            team.run_in(Participants::Comm(self), gather)
         });
         if let Ok(all) = &all
             && !all.contains(&NO_SLOT_PAIR)
@@ -88,7 +88,7 @@ impl Comm {
                 .processes()
                 .filter_map(|process| job.place_of(process));
             let shared = slot_pairs.area(processes.zip(all.iter().copied()));
-            let area = CommArea::new(shared, meeting.context, Group::new(node_ranks.processes()));
+            let area = CommArea::new(shared, team.context, Group::new(node_ranks.processes()));
             self.collectives.area.get_or_init(|| area);
         } else if let Some(slot_pair) = mine {
             slot_pairs.give_back(slot_pair);

@@ -12,7 +12,7 @@ use oxmpi_transport::{Card, Name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::meeting::Meeting;
+use super::team::Team;
 use super::{Context, Members};
 
 /// A way from one leader to the other.
@@ -22,7 +22,7 @@ pub trait Bridge {
 }
 
 /// A value, or the text of the failure that every process is to report.
-type Tidings<T> = Result<T, String>;
+type Reply<T> = Result<T, String>;
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("plain data can be encoded")
@@ -35,7 +35,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// One group's end of the exchange.
 struct Side<'a, B> {
-    own: Meeting<'a>,
+    own: Team<'a>,
     leader: usize,
     /// Only the leader has one, or the reason why it could not get one.
     bridge: Option<Result<B>>,
@@ -52,13 +52,13 @@ impl<B: Bridge> Side<'_, B> {
         let learnt = self.bridge.as_mut().map(|bridge| {
             let bridge = bridge.as_mut().map_err(|cause| cause.clone())?;
             let (shared, given) = mine();
-            let sent: Tidings<_> = given
+            let sent: Reply<_> = given
                 .as_ref()
                 .map(|given| (&shared, given))
                 .map_err(Error::to_string);
             let reply = bridge.swap(encode(&sent));
             given?;
-            let (theirs, taken) = decode::<Tidings<(T, U)>>(&reply?)?.map_err(|cause| {
+            let (theirs, taken) = decode::<Reply<(T, U)>>(&reply?)?.map_err(|cause| {
                 Error::new(self.class, format_args!("in the other group, {cause}"))
             })?;
             Ok((shared, theirs, taken))
@@ -70,7 +70,7 @@ impl<B: Bridge> Side<'_, B> {
             .broadcast_bytes(told.unwrap_or_default(), self.leader)?;
         learnt.unwrap_or_else(|| {
             let leader = self.leader;
-            decode::<Tidings<_>>(&told)?
+            decode::<Reply<_>>(&told)?
                 .map_err(|cause| Error::new(self.class, format_args!("on rank {leader}, {cause}")))
         })
     }
@@ -88,11 +88,11 @@ impl<B: Bridge> Side<'_, B> {
     /// Makes the processes with these `names` known here, and ours known there.
     fn introduce(&mut self, names: Vec<Name>) -> Result<(Context, Group)> {
         Context::expect_other_jobs();
-        let card: Tidings<_> =
+        let card: Reply<_> =
             (job::own_card().map(|card| card.encode())).map_err(|it| it.to_string());
         let cards = self.own.gather_bytes(encode(&card), self.leader)?;
         let unpack = |(rank, card): (usize, &Vec<u8>)| {
-            decode::<Tidings<Vec<u8>>>(card)?.map_err(|cause| error!(Other, "rank {rank}: {cause}"))
+            decode::<Reply<Vec<u8>>>(card)?.map_err(|cause| error!(Other, "rank {rank}: {cause}"))
         };
         let me = self.own.group.process(self.own.rank);
         let (context, cards): (_, Vec<_>) = self.negotiate(
@@ -117,10 +117,10 @@ impl<B: Bridge> Side<'_, B> {
     }
 }
 
-/// Joins the group that meets at `own` to another. Only its `leader` calls `bridge`, and if that
-/// fails, the other members get an error of `class`.
+/// Joins the group of the team `own` to another. Only its `leader` calls `bridge`, and if that fails, the
+/// other members get an error of `class`.
 pub fn cross<B: Bridge>(
-    own: Meeting<'_>,
+    own: Team<'_>,
     local: &Arc<Group>,
     leader: usize,
     class: ErrorClass,

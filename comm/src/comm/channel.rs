@@ -18,7 +18,7 @@ use oxmpi_process::{Result, abort};
 use oxmpi_sys::topology;
 
 use super::area::CallArea;
-use super::mismatch::Turn;
+use super::mismatch::Invocation;
 use crate::access::HasEngine;
 
 /// One collective call's way to the members of one group.
@@ -29,7 +29,7 @@ pub struct Channel<'a, const BLOCKING: bool> {
     pub peers: &'a Group,
     /// This process's rank in its own group, which may not be `peers`.
     pub rank: usize,
-    pub turn: &'a Turn,
+    pub invocation: &'a Invocation,
     pub area: Option<CallArea<'a>>,
 }
 
@@ -89,32 +89,32 @@ pub fn send(to: Process, &(mut envelope): &Envelope, label: u64, data: &Buffer) 
 
 #[inline(always)]
 fn receive(
-    turn: &Turn,
+    invocation: &Invocation,
     from: Process,
     into: &Buffer,
     reduction: Option<ReduceOnReceive>,
 ) -> Option<Id> {
     let pattern = Envelope {
         source: from,
-        ..turn.envelope
+        ..invocation.envelope
     };
     Some(with_device(
         #[inline(always)]
-        |device| device.receive_labelled(pattern, turn.label.bits(), into.clone(), reduction),
+        |device| device.receive_labelled(pattern, invocation.label.bits(), into.clone(), reduction),
     ))
 }
 
 /// The one copy that the many plain receives share.
 #[inline(never)]
-fn receive_plain(turn: &Turn, from: Process, into: &Buffer) -> Option<Id> {
-    receive(turn, from, into, None)
+fn receive_plain(invocation: &Invocation, from: Process, into: &Buffer) -> Option<Id> {
+    receive(invocation, from, into, None)
 }
 
 impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
-    /// Whether a block makes no message.
+    /// Whether no message is sent for this block, because it is empty.
     #[inline(always)]
     fn omits(&self, block: &Buffer) -> bool {
-        BLOCKING && block.is_empty() && self.turn.label.is_unnumbered()
+        BLOCKING && block.is_empty() && self.invocation.label.is_unnumbered()
     }
 
     /// Performs this rank's part of a collective among the peers, which are on one host or `spread`.
@@ -125,17 +125,18 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
             async move {
                 match spread {
                     None => {
-                        // SAFETY: the turn ends the transfers before it drops the future.
+                        // SAFETY: the invocation ends the transfers before it drops the future.
                         let start = || unsafe { oxmpi_coll::run(self, collective) };
-                        self.turn.run::<BLOCKING, _>(start).await;
+                        self.invocation.run::<BLOCKING, _>(start).await;
                     }
                     Some(hosts) if BLOCKING => self.run_across(hosts, collective),
-                    // Boxed, so that its size does not weigh on the tasks of one host.
+                    // It is boxed, so that it does not enlarge the futures of collectives within one
+                    // host.
                     Some(hosts) => {
                         // SAFETY: as above.
                         let start =
                             || Box::pin(unsafe { oxmpi_coll::run_across(self, hosts, collective) });
-                        self.turn.run::<BLOCKING, _>(start).await;
+                        self.invocation.run::<BLOCKING, _>(start).await;
                     }
                 }
             },
@@ -144,9 +145,9 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
 
     #[inline(never)]
     fn run_across(&self, hosts: &Hosts, collective: &Collective) {
-        // SAFETY: the turn ends the transfers before it drops the future.
+        // SAFETY: the invocation ends the transfers before it drops the future.
         let start = || unsafe { oxmpi_coll::run_across(self, hosts, collective) };
-        block_on(self.turn.run::<true, _>(start));
+        block_on(self.invocation.run::<true, _>(start));
         // Other ranks wait for the last sends, and the caller may now compute for long.
         or_fail(flush::to(|process| self.peers.contains(process)));
     }
@@ -185,8 +186,8 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
         }
         send(
             self.peers.process(to),
-            &self.turn.envelope,
-            self.turn.label.bits(),
+            &self.invocation.envelope,
+            self.invocation.label.bits(),
             data,
         )
     }
@@ -196,7 +197,7 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
         if self.omits(into) {
             return None;
         }
-        receive_plain(self.turn, self.peers.process(from), into)
+        receive_plain(self.invocation, self.peers.process(from), into)
     }
 
     #[inline(always)]
@@ -206,42 +207,50 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
         into: &Buffer,
         reduction: ReduceOnReceive,
     ) -> Option<Id> {
-        receive(self.turn, self.peers.process(from), into, Some(reduction))
+        receive(
+            self.invocation,
+            self.peers.process(from),
+            into,
+            Some(reduction),
+        )
     }
 
     #[inline(always)]
     fn wait(&self, transfer: Option<Id>) -> impl Future<Output = ()> {
-        let turn = self.turn;
+        let invocation = self.invocation;
         poll_fn(
             #[inline(always)]
             move |context| match transfer {
                 None => Poll::Ready(()),
-                Some(id) => turn.poll_transfer::<BLOCKING>(id, false, context).map(drop),
+                Some(id) => invocation
+                    .poll_transfer::<BLOCKING>(id, false, context)
+                    .map(drop),
             },
         )
     }
 
     #[inline(always)]
     fn wait_for_length(&self, receive: Option<Id>) -> impl Future<Output = usize> {
-        let turn = self.turn;
+        let invocation = self.invocation;
         poll_fn(
             #[inline(always)]
             move |context| match receive {
                 None => Poll::Ready(0),
-                Some(id) => turn.poll_transfer::<BLOCKING>(id, true, context),
+                Some(id) => invocation.poll_transfer::<BLOCKING>(id, true, context),
             },
         )
     }
 
     #[cold]
     fn misfit(&self, from: usize, arrived: usize, room: usize) {
-        self.turn.misfit(self.peers.process(from), arrived, room);
+        self.invocation
+            .misfit(self.peers.process(from), arrived, room);
     }
 
     #[inline(always)]
     fn area(&self) -> Option<&CallArea<'a>> {
-        if BLOCKING && !self.turn.wants_area.load(Relaxed) {
-            self.turn.wants_area.store(true, Relaxed);
+        if BLOCKING && !self.invocation.wants_area.load(Relaxed) {
+            self.invocation.wants_area.store(true, Relaxed);
             self.area.inspect(|it| it.area.enter());
         }
         self.area.as_ref().filter(|_| BLOCKING)

@@ -20,7 +20,7 @@ use oxmpi_process::{Result, check};
 use super::Comm;
 use super::area::CallArea;
 use super::channel::{Channel, block_on, hosts_of, lend, spread_of};
-use super::mismatch::{Scene, Turn};
+use super::mismatch::{Invocation, Participants};
 use super::observed::Observed;
 
 /// A collective that runs as a task, once or at each start.
@@ -129,8 +129,8 @@ impl Comm {
         }
     }
 
-    /// Says that a blocking call in which all hear from all is about to be made. Other ranks hold the
-    /// line that it will write first, and taking that back can overlap the checks of its arguments.
+    /// Prefetches the cache line that a blocking all-to-all kind of collective writes first. Other ranks
+    /// have just read it, and fetching it can overlap the checks of the arguments.
     #[inline(always)]
     pub fn expect_exchange(&self) {
         if let Some(area) = self.collectives.area.get() {
@@ -170,14 +170,17 @@ impl Comm {
         inlined(
             #[inline(always)]
             async move {
-                let (mut turn, history) = (Turn::new(self.envelope(tag), label), &self.collectives);
+                let (mut invocation, history) = (
+                    Invocation::new(self.envelope(tag), label),
+                    &self.collectives,
+                );
                 let local = Channel::<BLOCKING> {
                     peers: &self.group,
                     rank: self.rank,
-                    turn: &turn,
+                    invocation: &invocation,
                     area: history.area.get().map(|area| CallArea {
                         area,
-                        turn: &turn,
+                        invocation: &invocation,
                         history,
                     }),
                 };
@@ -190,31 +193,34 @@ impl Comm {
                         peers: &self.peers,
                         ..local
                     };
-                    // Boxed, so that its size does not weigh on every other task.
+                    // It is boxed, so that it does not enlarge the future of every other collective.
                     let start = || {
-                        // SAFETY: the turn ends the transfers before it drops the future.
+                        // SAFETY: the invocation ends the transfers before it drops the future.
                         Box::pin(unsafe {
                             oxmpi_coll::run_between(&local, hosts, &remote, collective)
                         })
                     };
-                    turn.run::<BLOCKING, _>(start).await;
+                    invocation.run::<BLOCKING, _>(start).await;
                     if BLOCKING {
                         flush::to(|it| self.group.contains(it) || self.peers.contains(it))?;
                     }
                 } else {
                     local.run(spread, collective).await;
                 }
-                if BLOCKING && turn.wants_area.load(Ordering::Relaxed) {
+                if BLOCKING && invocation.wants_area.load(Ordering::Relaxed) {
                     match local.area {
                         Some(call_area) => call_area.area.leave(),
-                        None => (history.lacks_area).store(!turn.is_stopped(), Ordering::Relaxed),
+                        None => {
+                            (history.lacks_area).store(!invocation.is_stopped(), Ordering::Relaxed)
+                        }
                     }
                 }
-                if BLOCKING && turn.is_stopped() && label.is_unnumbered() {
-                    // It met a numbered call, which its ranks have counted.
+                if BLOCKING && invocation.is_stopped() && label.is_unnumbered() {
+                    // It was stopped by a numbered call on other ranks. Taking a tag keeps this rank's
+                    // count equal to theirs.
                     self.next_tag(label);
                 }
-                turn.end(Scene::Comm(self))
+                invocation.end(Participants::Comm(self))
             },
         )
     }
@@ -306,12 +312,12 @@ impl Comm {
         if self.collectives.is_routine.load(Ordering::Relaxed) {
             self.run_among(Among::All, label, collective)
         } else {
-            self.run_with_care(label, collective)
+            self.run_slow_path(label, collective)
         }
     }
 
     #[inline(never)]
-    fn run_with_care(&self, label: Label, collective: &Collective) -> Result<()> {
+    fn run_slow_path(&self, label: Label, collective: &Collective) -> Result<()> {
         let history = &self.collectives;
         let number = match label.is_unnumbered() {
             true => history.count_unnumbered(),

@@ -1,6 +1,6 @@
 //! Collectives under `mpiexec --check`. The ranks first tell each other what they are going to send.
 //!
-//! That exchange has the call's own label, so it also brings out every difference in those, before
+//! That exchange carries the call's own label, so it also finds ranks that are in different calls, before
 //! any data moves.
 
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use oxmpi_process::{Result, check};
 
 use super::channel::{block_on, lend};
 use super::collective::Among;
-use super::mismatch::{Fault, Scene, Turn};
+use super::mismatch::{Fault, Invocation, Participants};
 use super::{Comm, Watched};
 use crate::checked::Watch;
 
@@ -34,7 +34,8 @@ impl Comm {
         Traffic::of(collective, self.member(), self.peers.size())
     }
 
-    /// The label of a call that is compared. Another job may not be checking.
+    /// The label to use if this call's arguments are compared between ranks. They are not if the
+    /// communicator spans jobs, since another job may not be checking.
     pub(super) fn thorough(&self, label: Label) -> Option<Label> {
         let size = job::current().filter(|_| check::is_on())?.size;
         let mut members = self.group.processes().chain(self.peers.processes());
@@ -87,11 +88,11 @@ impl Comm {
             let is_sparse = self.is_inter || matches!(collective, Collective::Sparse { .. });
             let claims = match is_sparse {
                 true => {
-                    self.trade_sparse::<BLOCKING>(tag, label, gives, expects)
+                    self.exchange_sparse::<BLOCKING>(tag, label, gives, expects)
                         .await?
                 }
                 false => {
-                    self.trade_dense::<BLOCKING>(tag, label, gives, expects)
+                    self.exchange_dense::<BLOCKING>(tag, label, gives, expects)
                         .await?
                 }
             };
@@ -99,10 +100,10 @@ impl Comm {
             if let Some(fault) =
                 pairs.find_map(|((from, into), claim)| self.fault(*from, claim, into))
             {
-                let mut turn = Turn::new(self.envelope(tag), label);
-                turn.stop(fault);
+                let mut invocation = Invocation::new(self.envelope(tag), label);
+                invocation.stop(fault);
                 self.collectives.lacks_area.store(false, Relaxed);
-                return turn.end(Scene::Comm(self));
+                return invocation.end(Participants::Comm(self));
             }
         }
         perform(collective).await
@@ -119,7 +120,7 @@ impl Comm {
     }
 
     /// The claim for each of `expects`, by an all-to-all.
-    async fn trade_dense<const BLOCKING: bool>(
+    async fn exchange_dense<const BLOCKING: bool>(
         &self,
         tag: u32,
         label: Label,
@@ -140,7 +141,7 @@ impl Comm {
     }
 
     /// The same, by a message for each.
-    async fn trade_sparse<const BLOCKING: bool>(
+    async fn exchange_sparse<const BLOCKING: bool>(
         &self,
         tag: u32,
         label: Label,

@@ -17,13 +17,13 @@ use oxmpi_process::{Result, ensure};
 
 use super::channel::{block_on, lend};
 use super::collective::Among;
-use super::meeting::Meeting;
+use super::team::Team;
 use super::{Comm, Context, Members};
 
 /// What each rank brings to a split.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Ballot {
+pub struct SplitEntry {
     pub context: Context,
     pub color: i32,
     pub key: i32,
@@ -34,11 +34,11 @@ const NO_COLOR: i32 = -1;
 const DUPLICATE: Label = Label::bare(Kind::Duplicate);
 
 /// The members of `group` that chose `color`, by key and then by rank.
-fn chosen(group: &Group, ballots: &[Ballot], color: i32) -> Arc<Group> {
-    let mut ranks: Vec<_> = (0..ballots.len())
-        .filter(|&rank| ballots[rank].color == color)
+fn chosen(group: &Group, entries: &[SplitEntry], color: i32) -> Arc<Group> {
+    let mut ranks: Vec<_> = (0..entries.len())
+        .filter(|&rank| entries[rank].color == color)
         .collect();
-    ranks.sort_by_key(|&rank| ballots[rank].key);
+    ranks.sort_by_key(|&rank| entries[rank].key);
     Arc::new(group.sibling(ranks.into_iter().map(|rank| group.process(rank))))
 }
 
@@ -57,7 +57,7 @@ fn among_members(
     };
     let mut fresh = [Context::fresh(group.process(rank))];
     let context = context.subgroup();
-    Meeting {
+    Team {
         group,
         rank,
         context,
@@ -89,14 +89,14 @@ impl Comm {
         Self::new(context, members, self.errhandler.lock().clone())
     }
 
-    /// The ballots of the local group and of the remote one, and the context that they settle on.
-    pub(super) fn vote(
+    /// Gives the new context, and the colours and keys of the local group and of any remote one.
+    pub(super) fn exchange_colors(
         &self,
         color: i32,
         key: i32,
-    ) -> Result<(Context, Vec<Ballot>, Option<Vec<Ballot>>)> {
+    ) -> Result<(Context, Vec<SplitEntry>, Option<Vec<SplitEntry>>)> {
         let context = Context::fresh(self.own_process());
-        let mine = Ballot {
+        let mine = SplitEntry {
             context,
             color,
             key,
@@ -122,12 +122,12 @@ impl Comm {
                 "the color is {color}, and colors cannot be negative"
             );
         }
-        let (context, own, remote) = self.vote(color.unwrap_or(NO_COLOR), key)?;
+        let (context, own, remote) = self.exchange_colors(color.unwrap_or(NO_COLOR), key)?;
         let Some(color) = color else {
             return Ok(None);
         };
         let local = chosen(&self.group, &own, color);
-        let remote = remote.map(|ballots| chosen(&self.peers, &ballots, color));
+        let remote = remote.map(|entries| chosen(&self.peers, &entries, color));
         if remote.as_ref().is_some_and(|remote| remote.size() == 0) {
             return Ok(None);
         }

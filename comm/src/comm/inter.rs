@@ -13,7 +13,7 @@ use oxmpi_process::{ErrorClass, Result, ensure};
 use super::bridge::{Bridge, cross};
 use super::channel::lend;
 use super::create::tag_of;
-use super::meeting::Meeting;
+use super::team::Team;
 use super::{Comm, Context, Members};
 
 const LABEL: Label = Label::bare(Kind::Other);
@@ -26,7 +26,7 @@ struct Leaders {
 }
 
 impl Leaders {
-    fn new(own: Meeting<'_>, other: Process, context: Context, tag: u32) -> Result<Self> {
+    fn new(own: Team<'_>, other: Process, context: Context, tag: u32) -> Result<Self> {
         ensure!(
             !own.group.contains(other),
             Rank,
@@ -39,7 +39,7 @@ impl Leaders {
     fn exchange(&self, mine: &mut [u8], theirs: &mut [u8]) -> Result<()> {
         // SAFETY: `run` blocks until both transfers are over.
         let [sends, receives] = [mine, theirs].map(|bytes| vec![(1, unsafe { lend(bytes) })]);
-        Meeting {
+        Team {
             group: &self.pair,
             rank: 0,
             context: self.context.leaders(),
@@ -73,7 +73,7 @@ pub fn from_groups(
         return Ok(None);
     };
     let (context, tag) = (Context::PARENTLESS, tag_of(name));
-    let own = Meeting {
+    let own = Team {
         group: local,
         rank,
         context: context.subgroup(),
@@ -86,7 +86,7 @@ pub fn from_groups(
         Leaders::new(own, other, context, tag)
     })?;
     Comm::new(context, members, errhandler)
-        .greet()?
+        .connect_jobs()?
         .register()
         .map(Some)
 }
@@ -101,7 +101,7 @@ impl Comm {
         remote_leader: i32,
         tag: i32,
     ) -> Result<Handle<Self>> {
-        let (own, leader) = (self.meeting()?, self.group.check_rank(local_leader)?);
+        let (own, leader) = (self.team()?, self.group.check_rank(local_leader)?);
         self.bridge_to(own, leader, ErrorClass::Other, || {
             ensure!(
                 tag >= 0,
@@ -114,14 +114,14 @@ impl Comm {
         })
     }
 
-    /// Where the members meet for the call being made, which joins them to another group.
-    pub fn meeting(&self) -> Result<Meeting<'_>> {
+    /// The members as a team, for a call that joins them to another group. It takes the next tag.
+    pub fn team(&self) -> Result<Team<'_>> {
         ensure!(
             !self.is_inter,
             Comm,
             "the local communicator is an intercommunicator"
         );
-        Ok(Meeting {
+        Ok(Team {
             group: &self.group,
             rank: self.rank,
             context: self.context().collective(),
@@ -133,13 +133,13 @@ impl Comm {
     /// Makes an intercommunicator with the group at the far end of the leader's `bridge`.
     pub fn bridge_to<B: Bridge>(
         &self,
-        own: Meeting<'_>,
+        own: Team<'_>,
         leader: usize,
         class: ErrorClass,
         bridge: impl FnOnce() -> Result<B>,
     ) -> Result<Handle<Self>> {
         let (context, members) = cross(own, &self.group, leader, class, bridge)?;
-        self.child(context, members).greet()?.register()
+        self.child(context, members).connect_jobs()?.register()
     }
 
     /// Whether the local group comes before the remote one, in an order that both agree on.
@@ -155,11 +155,11 @@ impl Comm {
             Comm,
             "the communicator is not an intercommunicator"
         );
-        let (context, own, remote) = self.vote(0, high.into())?;
+        let (context, own, remote) = self.exchange_colors(0, high.into())?;
         let remote = remote.expect("an intercommunicator has a remote group");
         let agreed = [&own, &remote]
             .iter()
-            .all(|side| side.iter().all(|ballot| ballot.key == side[0].key));
+            .all(|side| side.iter().all(|entry| entry.key == side[0].key));
         ensure!(
             agreed,
             NotSame,

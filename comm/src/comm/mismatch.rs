@@ -48,13 +48,13 @@ pub enum Fault {
         theirs: Option<Label>,
         is_ahead: bool,
     },
-    /// A block had another length than its place.
+    /// A block's length differed from that of its receive buffer.
     Misfit {
         peer: Process,
         arrived: usize,
         room: usize,
     },
-    /// A block has another type signature than its place.
+    /// A block's type signature differed from that of its receive buffer.
     Types {
         peer: Process,
         given: String,
@@ -66,8 +66,8 @@ pub enum Fault {
     Notice { peer: Process, cause: String },
 }
 
-/// One rank's part in one collective.
-pub struct Turn {
+/// This rank's part in one collective call. It checks that the peers' calls match it.
+pub struct Invocation {
     /// What its messages carry. The source is a process, not a rank, so that overlapping groups can
     /// share a context.
     pub envelope: Envelope,
@@ -80,20 +80,20 @@ pub struct Turn {
     pub wants_area: AtomicBool,
 }
 
-/// Where a turn is taken.
+/// The ranks that take part in a collective, for naming them in errors and sending them notices.
 #[derive(Clone, Copy)]
-pub enum Scene<'a> {
+pub enum Participants<'a> {
     Comm(&'a Comm),
     Group(&'a Group),
 }
 
-/// A future that is ready at once or never.
+/// A future that is ready at once if `can` is true, and otherwise never.
 #[inline(always)]
 pub fn go_on_if(can: bool) -> impl Future<Output = ()> {
     poll_fn(move |_| if can { Poll::Ready(()) } else { Poll::Pending })
 }
 
-impl Turn {
+impl Invocation {
     #[inline(always)]
     pub fn new(envelope: Envelope, label: Label) -> Self {
         Self {
@@ -150,13 +150,13 @@ impl Turn {
                 );
                 if !has_ended.await {
                     // The algorithm may own the memory of its transfers, so it outlives them.
-                    Box::pin(self.wind_up::<BLOCKING>()).await;
+                    Box::pin(self.cancel_transfers::<BLOCKING>()).await;
                 }
             },
         )
     }
 
-    /// Waits for a transfer of this turn's and gives its length, or stops if it shows a mismatch.
+    /// Waits for one of this call's transfers, and gives its length, or stops if it shows a mismatch.
     #[inline(never)]
     pub fn poll_transfer<const BLOCKING: bool>(
         &self,
@@ -170,18 +170,18 @@ impl Turn {
         };
         let is_usual =
             outcome.label == self.label.bits() && outcome.len == outcome.room && !outcome.cancelled;
-        // The copy keeps the stores that pass the outcome off the usual path.
-        if !is_usual && let Some(fault) = self.objection(Outcome { ..outcome }, may_be_empty) {
+        // Passing a copy lets the fast path keep `outcome` in registers.
+        if !is_usual && let Some(fault) = self.find_fault(Outcome { ..outcome }, may_be_empty) {
             self.stop(fault);
             return Poll::Pending;
         }
         Poll::Ready(outcome.len)
     }
 
-    /// The reason to stop, if any, for a transfer that did not end as in a valid call.
+    /// Decides whether to stop the call, after a transfer with an unexpected label or length.
     #[cold]
     #[inline(never)]
-    fn objection(&self, outcome: Outcome, may_be_empty: bool) -> Option<Fault> {
+    fn find_fault(&self, outcome: Outcome, may_be_empty: bool) -> Option<Fault> {
         let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
         if outcome.cancelled {
             let fault = mismatch_record::take(self.envelope.context, self.envelope.tag);
@@ -202,8 +202,8 @@ impl Turn {
         } else if self.label.is_standard() && !self.label.is_unnumbered() {
             Some(fault)
         } else {
-            // The other ranks cannot tell which unnumbered call a notice is about, and the library's
-            // own calls have later steps.
+            // The call goes on, and fails at its end. Other ranks could not tell which unnumbered call a
+            // notice was about, and the library's own calls have later steps that all ranks must reach.
             self.record(fault);
             None
         }
@@ -240,8 +240,8 @@ impl Turn {
         self.is_stopped.store(true, Relaxed);
     }
 
-    /// Cancels this turn's transfers, and waits until they are over.
-    async fn wind_up<const BLOCKING: bool>(&self) {
+    /// Cancels this call's transfers, and waits until they are over.
+    async fn cancel_transfers<const BLOCKING: bool>(&self) {
         let Envelope { context, tag, .. } = self.envelope;
         let cancelled = with_device(|device| {
             let transfers = device.labelled_transfers();
@@ -262,18 +262,18 @@ impl Turn {
 
     /// The call's result, once its algorithm is over.
     #[inline(always)]
-    pub fn end(&mut self, scene: Scene<'_>) -> Result<()> {
+    pub fn end(&mut self, participants: Participants<'_>) -> Result<()> {
         match self.fault.take() {
             None => Ok(()),
-            Some(fault) => Err(self.fail(scene, fault)),
+            Some(fault) => Err(self.fail(participants, fault)),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn fail(&self, scene: Scene<'_>, fault: Box<Fault>) -> Error {
-        let error = self.explain(scene, &fault);
-        if let Scene::Comm(comm) = scene {
+    fn fail(&self, participants: Participants<'_>, fault: Box<Fault>) -> Error {
+        let error = self.explain(participants, &fault);
+        if let Participants::Comm(comm) = participants {
             comm.collectives.note_failure();
         }
         mismatch_record::take(self.envelope.context, self.envelope.tag);
@@ -285,7 +285,7 @@ impl Turn {
         };
         if self.is_stopped() {
             self.notify(
-                scene,
+                participants,
                 is_unaware,
                 &error,
                 mismatch_record::notice_label(self.envelope.tag),
@@ -297,12 +297,14 @@ impl Turn {
     /// Sends the other members that are `chosen` a notice with this label.
     pub fn notify(
         &self,
-        scene: Scene<'_>,
+        participants: Participants<'_>,
         chosen: impl Fn(Process) -> bool,
         cause: &Error,
         label: u64,
     ) {
-        let others = scene.members().filter(|&it| it != self.envelope.source);
+        let others = participants
+            .members()
+            .filter(|&it| it != self.envelope.source);
         let (members, mut cause): (Vec<_>, _) =
             (others.filter(|&it| chosen(it)).collect(), cause.to_string());
         cause.truncate(cause.floor_char_boundary(LONGEST_NOTICE));
@@ -326,9 +328,9 @@ impl Turn {
     }
 
     /// The error for a fault, which names both sides.
-    pub fn explain(&self, scene: Scene<'_>, fault: &Fault) -> Error {
-        let (own, place) = (self.label, scene.name());
-        let me = scene.who(self.envelope.source);
+    pub fn explain(&self, participants: Participants<'_>, fault: &Fault) -> Error {
+        let (own, place) = (self.label, participants.name());
+        let me = participants.who(self.envelope.source);
         let mine = own.describe(form_of(self.envelope.tag), op::name);
         let (is_too_long, text) = match *fault {
             Fault::InArea {
@@ -336,14 +338,14 @@ impl Turn {
                 theirs,
                 is_ahead: true,
             } => {
-                let (peer, theirs) = (scene.who(peer), self.describe(theirs));
+                let (peer, theirs) = (participants.who(peer), self.describe(theirs));
                 let text = format!(
                     "the ranks of {place} disagree on the order of their collectives: {me} called {mine}, and {peer} has made more collective calls and is now in {theirs}"
                 );
                 (false, text)
             }
             Fault::Finalized { peer } => {
-                let peer = scene.who(peer);
+                let peer = participants.who(peer);
                 let text = format!(
                     "the ranks of {place} disagree on the call: {me} called {mine}, and {peer} called MPI_Finalize"
                 );
@@ -352,8 +354,8 @@ impl Turn {
             Fault::Differs { peer, theirs } | Fault::InArea { peer, theirs, .. } => {
                 let is_too_long = theirs.is_some_and(|theirs| theirs.outgrows(own));
                 let what = theirs.map_or("the call", |theirs| own.difference(theirs));
-                let hint = theirs.and_then(|theirs| scene.omission(theirs));
-                let (peer, theirs) = (scene.who(peer), self.describe(theirs));
+                let hint = theirs.and_then(|theirs| participants.omission(theirs));
+                let (peer, theirs) = (participants.who(peer), self.describe(theirs));
                 let text = format!(
                     "the ranks of {place} disagree on {what}: {me} called {mine}, and {peer} called {theirs}{}",
                     hint.unwrap_or_default()
@@ -365,7 +367,7 @@ impl Turn {
                 arrived,
                 room,
             } => {
-                let peer = scene.who(peer);
+                let peer = participants.who(peer);
                 let text = match (own.is_standard(), self.widths_differ.load(Relaxed)) {
                     (false, _) => format!(
                         "the ranks of {place} disagree on the call or its arguments: {me} called {mine}, and what {peer} sent does not belong to it"
@@ -384,15 +386,16 @@ impl Turn {
                 ref given,
                 ref expected,
             } => {
-                let peer = scene.who(peer);
+                let peer = participants.who(peer);
                 return oxmpi_process::error!(
                     Type,
                     "the type signatures of {mine} on {place} differ: {peer} gives {given}, and {me} expects {expected}"
                 );
             }
-            Fault::Notice { peer, ref cause } => {
-                (false, format!("{} found that {cause}", scene.who(peer)))
-            }
+            Fault::Notice { peer, ref cause } => (
+                false,
+                format!("{} found that {cause}", participants.who(peer)),
+            ),
         };
         match is_too_long {
             true => Error::new(ErrorClass::Truncate, text),
@@ -406,7 +409,7 @@ impl Turn {
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Participants<'a> {
     fn groups(self) -> (&'a Group, Option<&'a Group>) {
         match self {
             Self::Comm(comm) => (&comm.group, comm.is_inter.then_some(&comm.peers)),
@@ -470,6 +473,6 @@ impl Comm {
 
     /// What a message calls the peer with this rank.
     pub(super) fn peer_title(&self, rank: usize) -> String {
-        Scene::Comm(self).who(self.peers.process(rank))
+        Participants::Comm(self).who(self.peers.process(rank))
     }
 }

@@ -1,6 +1,7 @@
-//! Finding mismatches whose data never meets a receive, because the ranks chose different algorithms.
+//! Finding mismatched collectives whose messages are never received, because the ranks chose different
+//! algorithms.
 //!
-//! Only a rank that has long had nothing to do looks, so calls that move pay nothing.
+//! A rank looks for them only once its wait has stalled, so correct programs pay nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use oxmpi_sys::mutex::Mutex;
 
 use super::area::CommArea;
 use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};
-use super::mismatch::{Fault, Scene, Turn};
+use super::mismatch::{Fault, Invocation, Participants};
 use super::{Comm, Context};
 use crate::access::HasEngine;
 
@@ -41,7 +42,7 @@ pub fn take(context: u64, tag: u32) -> Option<Fault> {
 
 /// What other ranks have shown of their calls.
 #[derive(Default)]
-pub(super) struct Sightings {
+pub(super) struct PeerCalls {
     /// For each call, a peer for each label.
     pub labels: BTreeMap<Call, BTreeMap<u64, Process>>,
     notices: BTreeMap<Call, Fault>,
@@ -51,7 +52,7 @@ pub(super) struct Sightings {
     leaving: Option<(Process, Call)>,
 }
 
-impl Sightings {
+impl PeerCalls {
     fn add(&mut self, call: Call, peer: Process, label: u64) {
         let labels = self.labels.entry(call).or_default();
         labels.entry(label).or_insert(peer);
@@ -78,7 +79,7 @@ impl Sightings {
     }
 
     /// The peers whose labels differ from those of the calls that this rank has lately made on `comm`.
-    fn contradictions(&self, comm: &Comm) -> impl Iterator<Item = (Turn, Fault)> {
+    fn contradictions(&self, comm: &Comm) -> impl Iterator<Item = (Invocation, Fault)> {
         let context = comm.context().collective();
         let calls = self.labels.range((context, 0)..=(context, u32::MAX));
         calls.filter_map(|(&(_, tag), labels)| {
@@ -86,7 +87,7 @@ impl Sightings {
             let fault = contradiction(labels, |theirs| {
                 theirs.thorough().agrees_with(own.thorough())
             })?;
-            Some((Turn::new(comm.envelope(tag), own), fault))
+            Some((Invocation::new(comm.envelope(tag), own), fault))
         })
     }
 
@@ -122,12 +123,12 @@ fn contradiction(labels: &BTreeMap<u64, Process>, agrees: impl Fn(Label) -> bool
 /// Ends the waits of collectives that another rank's call contradicts. The lock must not be held.
 #[cold]
 pub fn look() {
-    let (mut sightings, mut waits) = (Sightings::default(), Vec::new());
+    let (mut peer_calls, mut waits) = (PeerCalls::default(), Vec::new());
     let areas = CommArea::all();
     for (area, view) in areas.iter().filter_map(|it| Some((it, it.view()?))) {
         waits.extend(view.waiting.map(|stamp| (area, stamp)));
         for (peer, stamp) in view.others {
-            sightings.add((area.context, stamp.call), peer, stamp.label);
+            peer_calls.add((area.context, stamp.call), peer, stamp.label);
         }
     }
     let mut state = state::lock();
@@ -137,26 +138,27 @@ pub fn look() {
     let is_collective = |envelope: Envelope| !Context::is_point_to_point(envelope.context);
     (device.labelled_messages())
         .filter(|message| is_collective(message.envelope))
-        .for_each(|message| sightings.add_message(message));
+        .for_each(|message| peer_calls.add_message(message));
     // A call sees a message that it has received only once it has waited for its other transfers.
     let matched = device.labelled_transfers().filter(|it| !it.is_waiting);
     for transfer in matched.filter(|it| is_collective(it.envelope) && it.envelope.tag != NOTICE_TAG)
     {
         let call = (transfer.envelope.context, transfer.envelope.tag);
-        sightings.add(call, transfer.envelope.source, transfer.label);
+        peer_calls.add(call, transfer.envelope.source, transfer.label);
     }
-    if sightings.labels.is_empty() && sightings.notices.is_empty() && sightings.leaving.is_none() {
+    if peer_calls.labels.is_empty() && peer_calls.notices.is_empty() && peer_calls.leaving.is_none()
+    {
         return;
     }
     waits.retain(|(area, stamp)| {
         let awaits = |peer| area.has_member(peer);
-        sightings.record_mismatch((area.context, stamp.call), stamp.label, awaits)
+        peer_calls.record_mismatch((area.context, stamp.call), stamp.label, awaits)
     });
     waits.iter().for_each(|(area, _)| area.fail_wait());
     let mismatched = device.labelled_transfers().filter(|transfer| {
         let call = (transfer.envelope.context, transfer.envelope.tag);
         let awaits = |peer| transfer.envelope.source == peer;
-        transfer.is_waiting && sightings.record_mismatch(call, transfer.label, awaits)
+        transfer.is_waiting && peer_calls.record_mismatch(call, transfer.label, awaits)
     });
     let mismatched: Vec<_> = mismatched.map(|transfer| transfer.id).collect();
     mismatched.iter().for_each(|&id| device.cancel(id));
@@ -164,24 +166,29 @@ pub fn look() {
         job::wake_other_threads();
     }
     let comms = Handle::<Comm>::all_in(&state);
-    let comms = comms.filter(|comm| sightings.contradictions(comm).next().is_some());
+    let comms = comms.filter(|comm| peer_calls.contradictions(comm).next().is_some());
     let comms: Vec<_> = comms.cloned().collect();
     drop(state);
-    comms.iter().for_each(|comm| report(comm, &sightings));
+    comms.iter().for_each(|comm| report(comm, &peer_calls));
 }
 
-/// A message may have gone to a rank whose part in the call was over without it, while the rank
-/// that lacks it sees nothing.
-fn report(comm: &Arc<Comm>, sightings: &Sightings) {
-    for (turn, fault) in sightings.contradictions(comm) {
-        let (call, scene) = (
-            (turn.envelope.context, turn.envelope.tag),
-            Scene::Comm(comm),
+/// Tells the other members of mismatches in calls that this rank has already finished. A message may have
+/// come here in place of going to a rank that still waits for it, and sees nothing wrong.
+fn report(comm: &Arc<Comm>, peer_calls: &PeerCalls) {
+    for (invocation, fault) in peer_calls.contradictions(comm) {
+        let (call, participants) = (
+            (invocation.envelope.context, invocation.envelope.tag),
+            Participants::Comm(comm),
         );
-        let is_known = FOUND.lock().contains_key(&call) || sightings.notices.contains_key(&call);
+        let is_known = FOUND.lock().contains_key(&call) || peer_calls.notices.contains_key(&call);
         if REPORTED.lock().insert(call) && !is_known {
             let label = notice_label(call.1) | AFTER_CALL;
-            turn.notify(scene, |_| true, &turn.explain(scene, &fault), label);
+            invocation.notify(
+                participants,
+                |_| true,
+                &invocation.explain(participants, &fault),
+                label,
+            );
         }
     }
 }

@@ -2,25 +2,25 @@
 
 mod area;
 mod area_setup;
-mod bond;
 mod bridge;
 mod channel;
 mod collective;
 mod compare;
 mod context;
 mod create;
+mod disconnect;
 pub mod errors;
 pub mod finalize;
 mod hardware;
 mod history;
 mod inter;
-mod meeting;
 mod mismatch;
 mod mismatch_record;
 mod observed;
 mod owner;
 mod ranks;
 mod steps;
+mod team;
 mod topology;
 mod watched;
 
@@ -46,20 +46,20 @@ use crate::send_buffer::SendBuffer;
 use crate::session::{ProcessSet, Session};
 use crate::topology::Topology;
 
-pub use bond::disconnect;
 pub use bridge::Bridge;
 pub use channel::lend;
 pub use collective::{Lax, allgather};
 pub use context::Context;
 pub use create::from_group;
+pub use disconnect::disconnect;
 pub use errors::of_error;
 pub use hardware::{SplitType, bindings};
 pub use inter::from_groups;
-pub use meeting::Meeting;
 pub use owner::{Owner, list_owner, owners};
 pub use oxmpi_check::Kind;
 pub use ranks::rank_and_size;
 pub use steps::Steps;
+pub use team::Team;
 pub use watched::{Watched, verify};
 
 /// `MPI_COMM_WORLD`.
@@ -78,7 +78,7 @@ pub struct Comm {
     is_inter: bool,
     handle: OnceLock<Handle<Comm>>,
     collectives: history::History,
-    bond: bond::Bond,
+    foreign: disconnect::ForeignMembers,
     /// What the observer keeps about it.
     pub observer_data: Option<Box<dyn Any + Send + Sync>>,
     /// Its own buffer for buffered sends.
@@ -134,7 +134,7 @@ impl Comm {
         Arc::new(Self {
             context: AtomicU64::new(context.0),
             rank: members.rank,
-            bond: bond::Bond::with(&members),
+            foreign: disconnect::ForeignMembers::with(&members),
             is_inter: members.remote.is_some(),
             peers: members.remote.unwrap_or_else(|| members.local.clone()),
             group: members.local,
@@ -304,7 +304,7 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
     let comm = prepare_to_free(handle)?;
     handle.remove()?;
     if state::lock().engine()?.device.transfers() > 0 {
-        // A stand-in keeps the error handler, and lets the shared area and the rest go now.
+        // A bare copy keeps the error handler for those transfers, so the shared area can be freed now.
         let stand_in = comm.child(comm.context(), comm.members());
         stand_in.handle.get_or_init(|| handle);
         let mut state = state::lock();

@@ -11,7 +11,7 @@ use super::Comm;
 /// By handle, the size in the high half and the rank in the low one, or 0 for a handle not in use.
 static TABLE: boxcar::Vec<AtomicU64> = boxcar::Vec::new();
 
-/// Records what `handle` stands for from now on. The caller holds the runtime's lock.
+/// Records what `handle` stands for from now on. The caller holds the library's lock.
 pub(super) fn publish(handle: Handle<Comm>, comm: Option<&Comm>) {
     let index = handle.index() as usize;
     while TABLE.count() <= index {

@@ -13,7 +13,7 @@ use super::Comm;
 use super::channel::block_on;
 use super::collective::Among;
 
-/// One call's turn on a communicator. All members run the same collectives in it, in order.
+/// One call that is made of several collectives. All members run the same collectives in it, in order.
 pub struct Steps<const BLOCKING: bool> {
     comm: Arc<Comm>,
     tag: u32,

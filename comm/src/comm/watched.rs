@@ -76,7 +76,8 @@ pub fn verify(outcome: &Outcome, into: &Buffer, comm: Option<&Comm>) -> Result<(
     }
     let (Envelope { source, tag, .. }, len) = (outcome.envelope, outcome.len);
     let (given, expected) = (Seal::from_bits(outcome.label), Seal::of(into, len));
-    // A message of raw bytes fits any type, but must still end with an element of a scattered one.
+    // A message of raw bytes fits any datatype, but must not end inside an element of a noncontiguous
+    // one.
     let is_whole = into.whole_elements_in(len) == len;
     ensure!(
         given.fits(expected) && is_whole,

@@ -33,7 +33,8 @@ impl Role {
         operands: impl FnOnce() -> Result<Operands>,
     ) -> Result<Collective> {
         if self.root == Root::Beside {
-            // A bystander does the same in every collective, and has no operation to name.
+            // A rank that gives MPI_PROC_NULL as the root does the same in every rooted collective, and
+            // has no operation.
             return self.bcast(|| unreachable!("a bystander has no data"));
         }
         let operands = operands()?;

@@ -20,7 +20,7 @@ pub fn own_card() -> Result<Arc<Card>> {
         let opened = links.choice.open(&links.roster);
         (opened.and_then(|(opened, _)| links.start(opened, link)))
             .map_err(|cause| error!(Other, "cannot reach other jobs: {cause}"))?;
-        // Those asleep are watching no network.
+        // Threads that are asleep must wake, so that they start to watch the new networks.
         wake_other_threads();
     }
     job.card_of(job.rank as Process)
@@ -32,7 +32,7 @@ pub fn introduce(processes: Vec<(Name, Card)>) -> Result<Group> {
     let (roster, mut state) = (&running()?.links.roster, state::lock());
     let device = &mut state.engine()?.device;
     let known = processes.iter().filter_map(|&(name, _)| roster.find(name));
-    // This keeps the numbers of those that are known already from going to the others.
+    // Holding the known processes in a group keeps the loop below from reusing their numbers.
     let _known = Group::new(known.map(|peer| peer as Process));
     let (mut members, mut searched) = (Vec::new(), 0);
     for (name, card) in processes {
@@ -72,7 +72,7 @@ fn next_forgettable(roster: &Roster, device: &mut Device, searched: &mut Process
         let peer = process as Peer;
         let (sent, received) = device.link().tallies()?;
         if may_send && sent.of(peer) + received.of(peer) == 0 {
-            // Only the end of a link would show that it has left, and it has none.
+            // It may still send. Only a link that closes would show otherwise, and it has no link.
             other_jobs::keep(process);
         } else if device.can_forget(peer) && device.link().networks()?.can_forget(peer) {
             return Some(peer);

@@ -44,7 +44,8 @@ pub(crate) struct Links {
     /// The ranks that share this one's memory, in rising order.
     pub node_ranks: Vec<Peer>,
     pub bell: Bell,
-    /// Rings the bell for the networks. It starts at the first sleep that needs it.
+    /// The thread that rings the doorbell when a network is readable. It starts at the first sleep that
+    /// needs it.
     fd_watcher: Mutex<Option<FdWatcher>>,
 }
 
@@ -87,7 +88,8 @@ fn meet(
     }
     let invitation = Invitation::new(launcher, node_ranks)?;
     launcher.barrier()?;
-    // Before the hand-off, which would wait for ever for a rank that disagrees.
+    // This is checked before the shared memory is passed on, which would wait for ever for a rank that
+    // does not use it.
     match launcher.get(0, JOB_KEY)?.split_first_chunk() {
         Some((&number, rest)) if rest == [uses_shm.into()] => {
             Ok((invitation.accept(launcher)?, u64::from_le_bytes(number)))
@@ -101,7 +103,7 @@ fn meet(
 }
 
 impl Links {
-    /// Opens the links that the job needs, and meets its other ranks at the launcher.
+    /// Opens the links that the job needs, and waits for its other ranks at the launcher's barrier.
     pub fn connect(
         launcher: &Launcher,
         transports: Transports,

@@ -80,7 +80,7 @@ impl Roster {
     }
 
     /// Gives a process the number `peer`, which is the next one or that of a process to be forgotten.
-    /// The caller must hold the runtime's lock.
+    /// The caller must hold the library's lock.
     pub(crate) fn assign(&self, peer: Peer, name: Name, card: Card) {
         self.stop_check.forget(peer);
         let known = &mut *self.known.write();

@@ -69,6 +69,6 @@ impl Drop for Followers {
 }
 
 pub(crate) fn wake(waker: Waker) {
-    // The hook has reported the panic, and the other futures still need waking.
+    // The panic hook has reported the panic, and the other futures still need waking.
     let _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
 }

@@ -1,7 +1,7 @@
 //! The data of pending requests. The code that acts on it is in [`request`](crate::request).
 
+pub(crate) mod allocation;
 pub(crate) mod followers;
-pub(crate) mod room;
 pub(crate) mod task;
 
 pub use task::Scope;

@@ -2,7 +2,7 @@
 
 use oxmpi_process::{Result, ensure};
 
-use super::room::Work;
+use super::allocation::Work;
 use crate::status::Completion;
 
 /// Whether a task is part of an operation that other ranks rely on.

@@ -82,7 +82,7 @@ pub(super) fn notify(request: Request) {
     let kept_value = followers.kept_values.remove(&request.0);
     drop(state);
     if kept_value.is_some() {
-        // Nobody is left to hear how it ended.
+        // The program has freed the request, so there is nobody to report a failure to.
         let _ = request.discard();
     }
 }

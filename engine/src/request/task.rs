@@ -12,7 +12,7 @@ use oxmpi_process::Result;
 use super::follow;
 use crate::engine::{self, Engine, HasEngine};
 use crate::job;
-use crate::operation::room::{Room, Work};
+use crate::operation::allocation::{Allocation, Work};
 use crate::operation::task::{Phase, Task};
 use crate::operation::{Operation, Request, Scope};
 use crate::status::Completion;
@@ -43,7 +43,7 @@ pub fn spawn_with<F>(scope: Scope, make: impl FnOnce() -> F) -> Result<Request>
 where
     F: Future<Output = Completion> + Send + 'static,
 {
-    let (key, room) = {
+    let (key, allocation) = {
         let mut state = state::lock();
         let engine = state.engine()?;
         Request::check_room(engine.operations.len())?;
@@ -53,9 +53,9 @@ where
             is_abandoned: false,
             follower: None,
         }));
-        (key, engine.room.take())
+        (key, engine.allocation.take())
     };
-    drop(advance(key, Room::fill(room, make)));
+    drop(advance(key, Allocation::fill(allocation, make)));
     Ok(Request::of_operation(key))
 }
 
@@ -73,7 +73,7 @@ fn advance(key: usize, mut work: Work) -> Locked {
     let waker = unsafe { Waker::new(std::ptr::without_provenance(key), &WAKER) };
     loop {
         if let Poll::Ready(completion) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return complete(key, completion, Room::left_by(work));
+            return complete(key, completion, Allocation::left_by(work));
         }
         let mut state = state::lock();
         let Some(engine) = state.running_engine() else {
@@ -92,12 +92,12 @@ fn advance(key: usize, mut work: Work) -> Locked {
 }
 
 #[inline(always)]
-fn complete(key: usize, completion: Completion, room: Option<Room>) -> Locked {
+fn complete(key: usize, completion: Completion, allocation: Option<Allocation>) -> Locked {
     let mut state = state::lock();
     let Some(engine) = state.running_engine() else {
         return drop_unlocked(state, completion);
     };
-    engine.room = room;
+    engine.allocation = allocation;
     let task = running(engine, key);
     if task.is_abandoned {
         engine.operations.remove(key);

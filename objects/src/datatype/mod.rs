@@ -147,7 +147,7 @@ impl Datatype {
         datatype.attributes.clear(handle)?;
         datatype.freed.store(true, Relaxed);
         handle.keep();
-        // Looking at two more for each one added keeps the list short.
+        // Each free also retries two handles that were still leased, so that list stays short.
         let lingering = [(); 2].map(|()| LINGERING.lock().pop_front());
         for handle in lingering.into_iter().flatten().chain([handle]) {
             if handle.with(|datatype| Arc::strong_count(&datatype.lease) > 1)? {
@@ -182,7 +182,7 @@ impl Datatype {
         self.is_plain.store(!check::is_on(), Relaxed);
     }
 
-    /// Whether a call may use it without a closer look.
+    /// Whether a call may use it with no further checks.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
         self.is_plain.load(Relaxed)

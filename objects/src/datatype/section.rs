@@ -28,9 +28,9 @@ pub struct Section {
 
 /// The datatypes that are steps on the way to another.
 #[derive(Default)]
-struct Scaffold(Vec<Handle<Datatype>>);
+struct Temporaries(Vec<Handle<Datatype>>);
 
-impl Scaffold {
+impl Temporaries {
     fn add(&mut self, recipe: Recipe, parts: &[Handle<Datatype>]) -> Result<Handle<Datatype>> {
         let made = Datatype::create(recipe, parts, true)?;
         self.0.push(made);
@@ -48,7 +48,7 @@ impl Scaffold {
     }
 }
 
-impl Drop for Scaffold {
+impl Drop for Temporaries {
     fn drop(&mut self) {
         for &datatype in &self.0 {
             let freed = Datatype::free(datatype);
@@ -107,15 +107,15 @@ impl Section {
         let layout = old.layout();
         self.check_reach(count.saturating_mul(partitions), layout)?;
 
-        let mut scaffold = Scaffold::default();
+        let mut temporaries = Temporaries::default();
         let extent = layout.extent();
         let is_compact = layout.true_lb() >= 0 && layout.true_lb() + layout.true_extent() <= extent;
         let whole = if count == 0 || partitions == 0 || layout.size() == 0 {
-            scaffold.add(Recipe::Contiguous { count: 0 }, &[datatype])?
+            temporaries.add(Recipe::Contiguous { count: 0 }, &[datatype])?
         } else if is_compact && self.piece.is_multiple_of(extent as usize) {
-            self.by_pieces(count, datatype, extent as usize, &mut scaffold)?
+            self.by_pieces(count, datatype, extent as usize, &mut temporaries)?
         } else {
-            self.by_runs(count, layout, &mut scaffold)?
+            self.by_runs(count, layout, &mut temporaries)?
         };
         let extent = match partitions {
             0 | 1 => 0,
@@ -163,7 +163,7 @@ impl Section {
         count: usize,
         datatype: Handle<Datatype>,
         extent: usize,
-        scaffold: &mut Scaffold,
+        temporaries: &mut Temporaries,
     ) -> Result<Handle<Datatype>> {
         let within = Axis {
             len: self.piece / extent,
@@ -176,10 +176,10 @@ impl Section {
             let in_axis = in_slice * axis.len;
             let len = count % in_axis / in_slice;
             if len > 0 {
-                parts.push(scaffold.repeat(Axis { len, ..*axis }, slice)?);
+                parts.push(temporaries.repeat(Axis { len, ..*axis }, slice)?);
                 offsets.push(self.place(count / in_axis * in_axis * extent));
             }
-            (slice, in_slice) = (scaffold.repeat(*axis, slice)?, in_axis);
+            (slice, in_slice) = (temporaries.repeat(*axis, slice)?, in_axis);
         }
         if count == in_slice {
             return Ok(slice);
@@ -187,7 +187,7 @@ impl Section {
         parts.reverse();
         offsets.reverse();
         let blocks = vec![1; parts.len()];
-        scaffold.add(Recipe::Struct { blocks, offsets }, &parts)
+        temporaries.add(Recipe::Struct { blocks, offsets }, &parts)
     }
 
     /// For any datatype: lists its runs, cut where the pieces end.
@@ -195,7 +195,7 @@ impl Section {
         &self,
         count: usize,
         layout: &Layout,
-        scaffold: &mut Scaffold,
+        temporaries: &mut Temporaries,
     ) -> Result<Handle<Datatype>> {
         let (mut blocks, mut offsets) = (Vec::new(), Vec::new());
         layout.combs(0..count * layout.size(), &mut |comb| {
@@ -227,7 +227,7 @@ impl Section {
             offsets,
             unit: Unit::Bytes,
         };
-        scaffold.add(recipe, &[item.handle()])
+        temporaries.add(recipe, &[item.handle()])
     }
 
     /// A packed copy of the section whose first element is at `base`.
@@ -236,8 +236,8 @@ impl Section {
     /// The section must be valid for reading whenever the stage is loaded, as it is here, and for
     /// writing whenever it is stored.
     pub unsafe fn stage(&self, base: *mut u8, is_written: bool) -> Result<Stage> {
-        let mut scaffold = Scaffold::default();
-        let bytes = self.by_pieces(self.size(), Named::Byte.handle(), 1, &mut scaffold)?;
+        let mut temporaries = Temporaries::default();
+        let bytes = self.by_pieces(self.size(), Named::Byte.handle(), 1, &mut temporaries)?;
         // SAFETY: the caller vouches for the memory.
         let section = unsafe { Buffer::new(base, 1, bytes.get()?.layout()) };
         let stage = Stage {

@@ -127,7 +127,7 @@ impl<T: Object> Handle<T> {
         self.with(|object| ManuallyDrop::new(unsafe { std::ptr::read(object) }))
     }
 
-    /// Reads the object without counting a reference. `read` runs under the runtime's lock, so it
+    /// Reads the object without counting a reference. `read` runs under the library's lock, so it
     /// must not use a handle or call MPI.
     #[inline(always)]
     pub fn with<R>(self, read: impl FnOnce(&Arc<T>) -> R) -> Result<R> {

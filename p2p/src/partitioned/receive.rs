@@ -19,7 +19,7 @@ pub struct Receiver {
     pub(super) partitions: Partitions,
     /// The source and tag that the program named. `None` for `MPI_PROC_NULL`.
     from: Option<Envelope>,
-    /// Taken before the runtime's lock.
+    /// Taken before the library's lock.
     round: Mutex<Round>,
 }
 
@@ -46,7 +46,8 @@ impl Receiver {
             round: Mutex::default(),
         });
         if let Some(from) = from {
-            // It outlives a request that is freed unused, whose offer no later request may take.
+            // The task goes on even if the request is freed unused, so that no later request takes its
+            // offer.
             task::spawn(Scope::Local, this.clone().take_offer(from))?.free()?;
         }
         Ok(this)

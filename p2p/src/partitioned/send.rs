@@ -22,7 +22,7 @@ pub struct Sender {
     to: Option<u32>,
     offer: Offer,
     per_batch: usize,
-    /// Taken before the runtime's lock.
+    /// Taken before the library's lock.
     round: Mutex<Round>,
 }
 

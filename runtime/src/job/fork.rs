@@ -1,10 +1,10 @@
-//! A child that a rank forks shares the rank's links, and must not speak through them.
+//! A child that a rank forks shares the rank's links, and must not send through them.
 
 use std::sync::Once;
 
 use oxmpi_process::member;
 
-/// Has any later child of this process take the observers' slow path at its next call.
+/// Has any later child of this process take the slow path at its next call, where it gives up the engine.
 pub(super) fn watch_for_children() {
     extern "C" fn in_child() {
         // SAFETY: the C library calls this only in a child.

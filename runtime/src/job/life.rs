@@ -1,4 +1,5 @@
-//! Who is using MPI, which decides when the process joins its job and when it leaves.
+//! Counts the users of MPI, which are `MPI_Init` and each session. They decide when the process joins its
+//! job and when it leaves.
 //!
 //! The first user joins, together with the job's other ranks. Sessions end at different times on
 //! different ranks, and more may follow, so after one the process stays joined until it exits.
@@ -77,11 +78,11 @@ fn try_to_finalize() -> Result<()> {
     let deleted = [comm::SELF, comm::WORLD].map(|comm| comm.get()?.attributes.discard(comm));
     let mut open_sessions = [USERS.lock().sessions as u64];
     let world = comm::WORLD.get()?;
-    let meeting = comm::finalize::meet(&world, &mut open_sessions)?;
+    let team = comm::finalize::meet(&world, &mut open_sessions)?;
     if check::is_on() && open_sessions == [0] {
-        oxmpi_tools::leaks::report(meeting)?;
+        oxmpi_tools::leaks::report(team)?;
     }
-    let agreed = comm::finalize::check_leftovers(meeting);
+    let agreed = comm::finalize::check_leftovers(team);
     drop(world);
     let mut users = USERS.lock();
     if users.sessions == 0 && (open_sessions == [0] || users.is_exiting) {
@@ -89,7 +90,7 @@ fn try_to_finalize() -> Result<()> {
     } else {
         leave_at_exit()?;
     }
-    // While the handlers can still be found.
+    // Errors are returned before the world's handle ends, so that its error handler can still be found.
     deleted
         .into_iter()
         .chain([agreed])
@@ -102,7 +103,7 @@ fn try_to_finalize() -> Result<()> {
 
 pub fn open_session() -> Result<()> {
     let mut users = USERS.lock();
-    // The next session may want more than this one does.
+    // A later session may ask for a higher thread level than this one does.
     users.join(ThreadLevel::Multiple)?;
     users.sessions += 1;
     leave_at_exit()

@@ -10,7 +10,7 @@ use oxmpi_process::{Result, abort};
 use oxmpi_profile_record::{Lane, Recorder, Slot, Span, UNKNOWN, now};
 use rustc_hash::FxHashMap;
 
-use super::traffic::Release;
+use super::traffic::WaitEnd;
 use super::{DESCRIPTOR, PROFILE, Profile, is_paused, is_wanted, with};
 
 /// Contexts are never used again, so the list of those seen is emptied at this length.
@@ -88,7 +88,7 @@ pub struct Recorded {
     /// The context of its last message.
     pub context: Option<u64>,
     /// The last thing that it is known to have waited for.
-    pub release: Option<Release>,
+    pub wait_end: Option<WaitEnd>,
     /// Whether the launcher will work out whom it waited for.
     pub is_sampled: bool,
 }
@@ -146,7 +146,7 @@ impl Thread {
             span: Span::of_call(slot, lane, start, start),
             role,
             context: None,
-            release: None,
+            wait_end: None,
             is_sampled: false,
         });
     }
@@ -159,20 +159,20 @@ impl Thread {
         };
         let span = &mut call.span;
         // Another thread's poll may have ended the wait, and a test waits for no transfer by name.
-        let release = call.release.or(profile.traffic.release_since(span.start));
-        if let Some(context) = call.context.or(release.map(|release| release.context))
+        let wait_end = call.wait_end.or(profile.traffic.wait_end_since(span.start));
+        if let Some(context) = call.context.or(wait_end.map(|wait_end| wait_end.context))
             && !call.is_sampled
         {
             let context = Context::owner_of(context);
             span.comm = *profile.names.comms.get(&context).ok_or(context)?;
         }
         span.end_at(now());
-        match release {
+        match wait_end {
             _ if call.is_sampled => self.looked = 0,
-            Some(release) => {
-                let waited = release.time.saturating_sub(span.start);
-                span.note_wait(waited, release.peer);
-                release.charge(profile, waited + std::mem::take(&mut self.looked));
+            Some(wait_end) => {
+                let waited = wait_end.time.saturating_sub(span.start);
+                span.note_wait(waited, wait_end.peer);
+                wait_end.charge(profile, waited + std::mem::take(&mut self.looked));
             }
             None if call.role == Role::Looks => self.looked += span.inside,
             None => {}
@@ -233,7 +233,7 @@ pub fn note_rename() {
     }
 }
 
-/// Finding the communicator takes the runtime's lock, so it is done outside the profile's.
+/// Finding the communicator takes the library's lock, so it is done outside the profile's.
 #[cold]
 fn learn_name(context: u64) {
     let comm = comm::with_context(context);

@@ -1,7 +1,7 @@
 //! Recording for `mpiexec --profile`, into memory that the launcher reads when the rank has ended.
 //!
-//! Calls come here from the observer's slow path, and messages from the device's trace hook. The profile's lock
-//! may be taken under the runtime's, and never the other way round.
+//! Calls come here from the slow path in `call`, and messages from the device's trace hook. The profile's
+//! lock may be taken under the runtime's, and never the other way round.
 
 mod calls;
 mod collectives;
@@ -77,7 +77,7 @@ pub fn attach(job: &Job) -> Result<()> {
         unsafe { libc::close(number) };
         begin(Box::leak(Box::new(region)));
     }
-    observer::trace_messages(traffic::hear)
+    observer::trace_messages(traffic::record_event)
 }
 
 fn begin(region: &'static mut Region) {

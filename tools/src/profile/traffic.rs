@@ -8,17 +8,17 @@ use rustc_hash::FxHashSet;
 use super::calls::with_current;
 use super::{Profile, is_paused, with};
 
-/// Something that a peer did, for which a call may have been waiting.
+/// An event that may have ended a wait: a peer's message arrived, or a peer received one.
 #[derive(Clone, Copy)]
-pub struct Release {
+pub struct WaitEnd {
     pub time: u64,
     pub peer: u32,
     pub context: u64,
     is_receive: bool,
 }
 
-impl Release {
-    /// Puts a wait down to the peer.
+impl WaitEnd {
+    /// Counts the time waited against the peer.
     #[inline]
     pub fn charge(self, profile: &mut Profile, waited: u64) {
         let kind = profile.traffic.kind_of(self.context) as usize;
@@ -34,8 +34,8 @@ impl Release {
 pub struct Traffic {
     /// The contexts of windows' own communicators.
     pub windows: FxHashSet<u64>,
-    /// The last release that the thread which saw it was not waiting for.
-    unclaimed: Option<Release>,
+    /// The last such event that was seen by a thread which was not waiting for it.
+    unclaimed: Option<WaitEnd>,
 }
 
 impl Traffic {
@@ -51,13 +51,13 @@ impl Traffic {
     }
 
     #[inline]
-    pub fn release_since(&self, start: u64) -> Option<Release> {
-        self.unclaimed.filter(|release| release.time > start)
+    pub fn wait_end_since(&self, start: u64) -> Option<WaitEnd> {
+        self.unclaimed.filter(|wait_end| wait_end.time > start)
     }
 }
 
 /// The device's trace hook.
-pub fn hear(news: TraceEvent) {
+pub fn record_event(news: TraceEvent) {
     if is_paused() {
         return;
     }
@@ -76,16 +76,16 @@ pub fn hear(news: TraceEvent) {
             is_receive,
             is_awaited,
         } => {
-            let release = Some(Release {
+            let wait_end = Some(WaitEnd {
                 time: now(),
                 peer: peer as u32,
                 context,
                 is_receive,
             });
             if is_awaited {
-                with_current(|call| call.release = release);
+                with_current(|call| call.wait_end = wait_end);
             } else {
-                profile.traffic.unclaimed = release;
+                profile.traffic.unclaimed = wait_end;
             }
         }
     });

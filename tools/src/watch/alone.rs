@@ -1,5 +1,5 @@
-//! A job on one host whose launcher does not watch it. Rank 0 does, between its own naps: a deadlock
-//! has it asleep too.
+//! Deadlock detection for a job on one host whose launcher has no detector. Rank 0 runs one between its
+//! own sleeps, since in a deadlock it is waiting too.
 
 use std::io::Write;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use oxmpi_process::{Result, abort, error};
 use oxmpi_watch::{DEADLOCKED, DeadlockDetector, Order, Page, Post, Rank};
 use parking_lot::Mutex;
 
-static WATCHER: Mutex<Option<(Post, DeadlockDetector)>> = Mutex::new(None);
+static DETECTOR: Mutex<Option<(Post, DeadlockDetector)>> = Mutex::new(None);
 
 pub(super) fn start(job: &Job) -> Result<()> {
     // SAFETY: a page uses only the notes.
@@ -22,18 +22,18 @@ pub(super) fn start(job: &Job) -> Result<()> {
         let mut post = Post::default();
         (0..job.size).for_each(|rank| post.add(Rank { world: 0, rank }, Some(page(rank))));
         detector.expect(job.size);
-        *WATCHER.lock() = Some((post, detector));
+        *DETECTOR.lock() = Some((post, detector));
     }
     Ok(())
 }
 
 pub(super) fn stop() {
-    WATCHER.lock().take();
+    DETECTOR.lock().take();
 }
 
-/// Does the watcher's work, and says whether this rank is the watcher.
+/// Runs the detector once if this rank has it, and says whether it has.
 pub(super) fn watch() -> bool {
-    let mut watcher = WATCHER.try_lock();
+    let mut watcher = DETECTOR.try_lock();
     let Some((post, detector)) = watcher.as_deref_mut().and_then(Option::as_mut) else {
         return watcher.is_none();
     };

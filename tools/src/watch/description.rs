@@ -36,7 +36,7 @@ pub fn awaiting<R>(what: What, comm: &Comm, rank: Option<usize>, wait: impl FnOn
 }
 
 /// The communicators that this process has, and its transfers.
-struct Scene<'a> {
+struct Snapshot<'a> {
     job: &'a Job,
     comms: Vec<Arc<Comm>>,
     owners: Vec<Arc<dyn Owner>>,
@@ -45,13 +45,13 @@ struct Scene<'a> {
 
 /// The calling thread, whose wait began in the call `name`.
 pub(super) fn waiter(job: &Job, name: Option<&str>, awaited: Awaited) -> Waiter {
-    let scene = Scene::new(job);
+    let snapshot = Snapshot::new(job);
     let needs = match awaited {
-        Awaited::Unknown => Vec::from_iter(STATED.get().and_then(|it| scene.stated(it))),
-        Awaited::Transfer(id) => scene.needs(|it| it.id == id),
-        Awaited::Requests(list) => scene.of_requests(list()),
-        Awaited::Message(pattern) => vec![scene.need(*pattern, None)],
-        Awaited::Round(round) => scene.of_round(round),
+        Awaited::Unknown => Vec::from_iter(STATED.get().and_then(|it| snapshot.stated(it))),
+        Awaited::Transfer(id) => snapshot.needs(|it| it.id == id),
+        Awaited::Requests(list) => snapshot.of_requests(list()),
+        Awaited::Message(pattern) => vec![snapshot.need(*pattern, None)],
+        Awaited::Round(round) => snapshot.of_round(round),
         Awaited::OtherJob => vec![bare(What::OtherJob)],
     };
     Waiter {
@@ -64,22 +64,25 @@ pub(super) fn waiter(job: &Job, name: Option<&str>, awaited: Awaited) -> Waiter 
 }
 
 pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> WaitDescription {
-    let scene = Scene::new(job);
+    let snapshot = Snapshot::new(job);
     let is_programs = |context| {
-        let mut owners = scene.comms.iter().map(|it| it.context().point_to_point());
+        let mut owners = snapshot
+            .comms
+            .iter()
+            .map(|it| it.context().point_to_point());
         !Context::is_for_collectives(context) && owners.any(|it| it == Context::owner_of(context))
     };
     let is_told = |need: &Need| {
         let mut told = waiters.iter().flat_map(|it| &it.needs);
         told.any(|it| (it.what, &it.address) == (need.what, &need.address))
     };
-    let contexts: HashSet<_> = scene
+    let contexts: HashSet<_> = snapshot
         .transfers
         .iter()
         .map(|it| it.envelope.context)
         .collect();
     let contexts: HashSet<_> = contexts.into_iter().filter(|&it| is_programs(it)).collect();
-    let mut pending = scene.needs(|it| contexts.contains(&it.envelope.context));
+    let mut pending = snapshot.needs(|it| contexts.contains(&it.envelope.context));
     pending.retain(|need| !is_told(need));
     // Some waits, such as that for the buffered sends, are for transfers that they do not name.
     if let [only] = &mut waiters[..]
@@ -95,12 +98,12 @@ pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> WaitDescription {
         .take(MOST_UNEXPECTED)
         .collect();
     let message = |(from, envelope): (usize, Envelope)| {
-        let mut address = scene.need(envelope, None).address;
-        address.peer = address.peer.or_else(|| scene.process(None, from));
+        let mut address = snapshot.need(envelope, None).address;
+        address.peer = address.peer.or_else(|| snapshot.process(None, from));
         address
     };
-    let locks = scene.owners.iter().flat_map(|owner| {
-        let lock = |rank| scene.address(Some(owner.comm()), Some(rank));
+    let locks = snapshot.owners.iter().flat_map(|owner| {
+        let lock = |rank| snapshot.address(Some(owner.comm()), Some(rank));
         owner.locks().into_iter().map(lock)
     });
     WaitDescription {
@@ -118,7 +121,7 @@ fn bare(what: What) -> Need {
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Snapshot<'a> {
     fn new(job: &'a Job) -> Self {
         let owners = owners();
         let state = state::lock();

@@ -1,4 +1,4 @@
-//! Showing this rank to whoever watches the job for deadlocks. `oxmpi-watch` has the argument.
+//! This rank's side of deadlock detection. The README of `oxmpi-watch` explains why it is sound.
 //!
 //! Nothing here runs until a wait has spun, yielded and gone to sleep.
 
@@ -101,7 +101,7 @@ impl Joining {
     pub fn end(self, job: &Job) -> Result<()> {
         let mut known = THREADS.lock();
         known.main = threads::own_id();
-        // With another thread about, a new thread or handler might be the program's.
+        // If the program had another thread, a new thread or handler might be the program's.
         if self.had_one_thread && !threads::is_alone() {
             known.vendors = threads::list();
             known.vendors.retain(|&thread| thread != threads::own_id());
@@ -129,11 +129,11 @@ fn page_of(job: &Job) -> Option<&'static Cells> {
     })
 }
 
-/// Runs `close`, after which this rank sends nothing, and tells the watcher so.
+/// Runs `close`, after which this rank sends nothing, and tells the detector so.
 pub fn leave<R>(job: &Job, close: impl FnOnce() -> R) -> R {
-    let farewell = page_of(job).zip(standing::of_traffic(job));
+    let last_standing = page_of(job).zip(standing::of_traffic(job));
     let closed = close();
-    if let Some((page, standing)) = farewell {
+    if let Some((page, standing)) = last_standing {
         page.leave(standing);
     }
 

@@ -1,4 +1,5 @@
-//! What a waiting thread does around each sleep: it shows that it naps, and answers questions.
+//! What a waiting thread does around each sleep: it shows the deadlock detector that it is idle, and
+//! answers the detector's questions. A *nap* is a sleep with a time limit.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
@@ -26,7 +27,7 @@ const DORMANT_AFTER: Duration = Duration::from_secs(2);
 
 /// A time in which one thread's wait has found nothing to do.
 #[derive(Clone, Copy)]
-struct Spell {
+struct IdlePeriod {
     /// No two have the same.
     number: u64,
     since: Instant,
@@ -35,7 +36,7 @@ struct Spell {
 }
 
 thread_local! {
-    static SPELL: Cell<Option<Spell>> = const { Cell::new(None) };
+    static PERIOD: Cell<Option<IdlePeriod>> = const { Cell::new(None) };
     /// The last call when this thread began to wait, before another thread could make many.
     static CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
@@ -43,7 +44,7 @@ thread_local! {
 /// A thread that has been asleep for at least a nap.
 pub(super) struct Sleeper {
     pub thread: Tid,
-    pub spell: u64,
+    pub period: u64,
     pub is_on_socket: bool,
     last_nap: Instant,
     is_dormant: bool,
@@ -68,7 +69,7 @@ pub(crate) fn end_background_step(has_acted: bool) {
 
 /// How often a thread of the library has acted, unless one is acting or has left a task to run.
 fn useful_steps() -> Option<u64> {
-    // Under the lock, such a task is either in the list or in the hands of a step.
+    // While the lock is held, such a task is either in the woken list or held by a running step.
     let state = state::lock();
     let is_quiet = !engine::get(&state)?.has_woken_tasks() && STEPS_RUNNING.load(SeqCst) == 0;
     is_quiet.then(|| USEFUL_STEPS.load(SeqCst))
@@ -79,28 +80,28 @@ pub(crate) fn note_call() {
     CALL.set(call::current());
 }
 
-/// Starts a spell. It must be called again after the thread has done anything, before it rests.
+/// Starts an idle period. A thread that has done anything must call it again before [`rest`].
 pub(crate) fn fall_asleep() {
-    static SPELLS: AtomicU64 = AtomicU64::new(0);
-    SPELL.set(Some(Spell {
-        number: SPELLS.fetch_add(1, SeqCst),
+    static PERIODS: AtomicU64 = AtomicU64::new(0);
+    PERIOD.set(Some(IdlePeriod {
+        number: PERIODS.fetch_add(1, SeqCst),
         since: Instant::now(),
         question: None,
     }));
 }
 
-/// Runs `sleep` for a thread that has just looked for work in vain, and must look again before it
-/// comes back. The sleep takes at most a [`NAP`], or else ends when the bell that it is given rings.
+/// Runs `sleep` for a thread that has just found nothing to do, and must look again before it comes back.
+/// The sleep takes at most a [`NAP`], or else ends when the bell that it is given rings.
 pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
-    let watched = job::current().and_then(|job| Some((job, page_of(job)?, SPELL.get()?)));
+    let watched = job::current().and_then(|job| Some((job, page_of(job)?, PERIOD.get()?)));
     let result = match watched {
-        Some((job, page, spell)) if spell.since.elapsed() >= NAP => {
+        Some((job, page, period)) if period.since.elapsed() >= NAP => {
             // A handler that calls MPI must not find this thread holding a lock.
             let is_watcher = without_signals(|| {
-                show(job, page, spell, awaited);
+                show(job, page, period, awaited);
                 alone::watch()
             });
-            if is_watcher || spell.since.elapsed() < DORMANT_AFTER {
+            if is_watcher || period.since.elapsed() < DORMANT_AFTER {
                 sleep(None)
             } else {
                 without_signals(|| note_dormancy(true));
@@ -112,7 +113,7 @@ pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce(Option<Armed<'_>>) ->
         _ => sleep(None),
     };
     let question = page().and_then(Cells::question);
-    SPELL.set(SPELL.get().map(|spell| Spell { question, ..spell }));
+    PERIOD.set(PERIOD.get().map(|period| IdlePeriod { question, ..period }));
     result
 }
 
@@ -125,14 +126,14 @@ fn note_dormancy(is_dormant: bool) {
 }
 
 #[cold]
-fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
+fn show(job: &Job, page: &Cells, period: IdlePeriod, awaited: Awaited) {
     page.nap();
     let (thread, now, mut sleepers) = (threads::own_id(), Instant::now(), SLEEPERS.lock());
     let earlier = sleepers.extract_if(.., |it| it.thread == thread).next();
-    let question = spell.question.filter(|&it| page.question() == Some(it));
+    let question = period.question.filter(|&it| page.question() == Some(it));
     let answer = question.map(|question| {
         let given = earlier
-            .filter(|it| it.spell == spell.number)
+            .filter(|it| it.period == period.number)
             .and_then(|it| it.answer);
         given.filter(|it| it.0 == question).unwrap_or_else(|| {
             let tell = || description::waiter(job, CALL.get(), awaited);
@@ -142,7 +143,7 @@ fn show(job: &Job, page: &Cells, spell: Spell, awaited: Awaited) {
     sleepers.retain(|it| it.is_dormant || now.saturating_duration_since(it.last_nap) < ABSENCE);
     sleepers.push(Sleeper {
         thread,
-        spell: spell.number,
+        period: period.number,
         is_on_socket: matches!(awaited, Awaited::OtherJob),
         last_nap: now,
         is_dormant: false,

@@ -1,4 +1,4 @@
-//! The facts about this rank on which a verdict rests.
+//! The facts about this rank from which the detector decides whether the job is deadlocked.
 
 use std::collections::BTreeSet;
 
@@ -54,7 +54,7 @@ pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
 /// The standing of a rank in which `sleepers` have answered.
 pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
     let mut standing = of_traffic(job)?;
-    (standing.marks).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.spell]));
+    (standing.marks).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.period]));
     let others = others(sleepers);
     let has_free_thread = others.as_ref().is_some_and(|it| !it.are_idle);
     let signals = waking_signals(others.as_ref());
@@ -91,7 +91,7 @@ fn others(sleepers: &[Sleeper]) -> Option<Others> {
     let is_promised = match (threads.level, sleepers) {
         (ThreadLevel::Funneled, [only]) => only.thread == threads.main,
         (ThreadLevel::Serialized, [_]) => true,
-        // A second thread has broken the promise of `Single` already, and MPI_Init asks for that.
+        // `Single` proves nothing, since MPI_Init asks for it even in programs that have threads.
         _ => false,
     };
     let sleepers = Vec::from_iter(sleepers.iter().map(|it| it.thread));

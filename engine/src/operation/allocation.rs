@@ -10,15 +10,15 @@ use crate::status::Completion;
 pub type Work = Pin<Box<dyn Future<Output = Completion> + Send>>;
 
 /// The allocation of a future that has been dropped.
-pub struct Room {
+pub struct Allocation {
     start: NonNull<u8>,
     layout: Layout,
 }
 
 // SAFETY: it owns its memory.
-unsafe impl Send for Room {}
+unsafe impl Send for Allocation {}
 
-impl Room {
+impl Allocation {
     /// Drops `work`, and keeps the memory if it had any.
     #[inline]
     pub fn left_by(work: Work) -> Option<Self> {
@@ -30,22 +30,22 @@ impl Room {
         unsafe {
             let future = NonNull::from(Box::leak(Pin::into_inner_unchecked(work)));
             let start = future.cast();
-            let room = Self { start, layout };
+            let allocation = Self { start, layout };
             future.drop_in_place();
-            Some(room)
+            Some(allocation)
         }
     }
 
-    /// Builds a future in its place, which is `room` if that has just its size.
+    /// Builds a future in its place, which is `allocation` if that has just its size.
     #[inline(always)]
-    pub fn fill<F>(room: Option<Self>, make: impl FnOnce() -> F) -> Work
+    pub fn fill<F>(allocation: Option<Self>, make: impl FnOnce() -> F) -> Work
     where
         F: Future<Output = Completion> + Send + 'static,
     {
-        let place = match room.filter(|room| room.layout == Layout::new::<F>()) {
-            Some(room) => {
-                let start = std::mem::ManuallyDrop::new(room).start;
-                // SAFETY: a box with this layout allocated it, and the room no longer owns it.
+        let place = match allocation.filter(|allocation| allocation.layout == Layout::new::<F>()) {
+            Some(allocation) => {
+                let start = std::mem::ManuallyDrop::new(allocation).start;
+                // SAFETY: a box with this layout allocated it, and the allocation no longer owns it.
                 unsafe { Box::from_raw(start.cast().as_ptr()) }
             }
             None => Box::<F>::new_uninit(),
@@ -54,7 +54,7 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: a box allocated it with this layout, which is not empty.
         unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
@@ -75,13 +75,13 @@ mod tests {
     #[test]
     fn a_room_drops_its_last_tenant_and_takes_only_one_that_fits() {
         let held = Arc::new(());
-        let room = Room::left_by(Room::fill(None, || holding(held.clone())));
+        let allocation = Allocation::left_by(Allocation::fill(None, || holding(held.clone())));
         assert_eq!(Arc::strong_count(&held), 1);
-        let start = room.as_ref().unwrap().start.addr().get();
-        let same = Room::fill(room, || holding(held.clone()));
+        let start = allocation.as_ref().unwrap().start.addr().get();
+        let same = Allocation::fill(allocation, || holding(held.clone()));
         assert_eq!(std::ptr::from_ref(&*same).addr(), start);
-        let larger = Room::fill(Room::left_by(same), || holding([7_u8; 4096]));
-        assert!(Room::left_by(larger).unwrap().layout.size() >= 4096);
+        let larger = Allocation::fill(Allocation::left_by(same), || holding([7_u8; 4096]));
+        assert!(Allocation::left_by(larger).unwrap().layout.size() >= 4096);
         assert_eq!(Arc::strong_count(&held), 1);
     }
 }

@@ -1,4 +1,4 @@
-//! Which other jobs this process depends on, and parting from them (MPI 5.0, section 11.10.4).
+//! Which other jobs this process depends on, and disconnecting from them (MPI 5.0, section 11.10.4).
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,12 +17,12 @@ use super::{Comm, Members, prepare_to_free};
 use crate::access::HasEngine;
 
 /// Only a member that dies while it disconnects makes the others wait this long.
-const PARTING_TIME: Duration = Duration::from_secs(10);
+const DISCONNECT_TIME: Duration = Duration::from_secs(10);
 
 /// A communicator's members from other jobs.
-pub struct Bond(Mutex<Vec<Process>>);
+pub struct ForeignMembers(Mutex<Vec<Process>>);
 
-impl Bond {
+impl ForeignMembers {
     pub(super) fn with(members: &Members) -> Self {
         let groups = [&members.local].into_iter().chain(&members.remote);
         let outsiders: Vec<_> = groups.flat_map(|group| other_jobs::among(group)).collect();
@@ -38,17 +38,17 @@ impl Bond {
     }
 }
 
-impl Drop for Bond {
+impl Drop for ForeignMembers {
     fn drop(&mut self) {
         self.undo(false);
     }
 }
 
 impl Comm {
-    /// Has the groups of a new intercommunicator speak, if it spans jobs. Links are made on first
-    /// use, and without one the failure of a job would leave the other waiting.
-    pub(super) fn greet(self: Arc<Self>) -> Result<Arc<Self>> {
-        if !self.bond.0.lock().is_empty() {
+    /// Runs a barrier on a new intercommunicator, if it spans jobs. Links are made on first use, and
+    /// without one the failure of a job would leave the other waiting.
+    pub(super) fn connect_jobs(self: Arc<Self>) -> Result<Arc<Self>> {
+        if !self.foreign.0.lock().is_empty() {
             self.run_for(Kind::Other, &Collective::Barrier)?;
         }
         Ok(self)
@@ -71,10 +71,11 @@ impl Comm {
             Ok((!device.is_sending(|_, sent_on| sent_on == context)).then_some(()))
         })?;
         self.run_for(Kind::Disconnect, &Collective::Barrier)?;
-        if self.bond.undo(true) {
-            // A member may fail as soon as it returns, so it waits until the others no longer mind.
+        if self.foreign.undo(true) {
+            // A member may fail as soon as it returns. This second barrier makes sure that the others
+            // have stopped depending on it by then.
             let parted = self.start(Collective::Barrier)?;
-            let mut waiter = SocketWait::lasting(Some(PARTING_TIME));
+            let mut waiter = SocketWait::lasting(Some(DISCONNECT_TIME));
             while parted.readiness()? == Readiness::Pending && waiter.wait(&mut []).is_ok() {}
             parted.free()?;
         }

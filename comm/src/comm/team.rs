@@ -9,11 +9,11 @@ use oxmpi_objects::group::Group;
 use oxmpi_process::Result;
 
 use super::channel::{Channel, block_on, lend, spread_of};
-use super::mismatch::{Scene, Turn};
+use super::mismatch::{Invocation, Participants};
 
 /// A group, a context and a tag, under which the library runs collectives of its own.
 #[derive(Clone, Copy)]
-pub struct Meeting<'a> {
+pub struct Team<'a> {
     pub(super) group: &'a Group,
     pub(super) rank: usize,
     pub(super) context: u64,
@@ -21,7 +21,7 @@ pub struct Meeting<'a> {
     pub(super) label: Label,
 }
 
-impl Meeting<'_> {
+impl Team<'_> {
     /// How many members there are.
     pub fn size(self) -> usize {
         self.group.size()
@@ -29,24 +29,28 @@ impl Meeting<'_> {
 
     /// Performs a collective, and waits for it.
     pub fn run(self, collective: &Collective) -> Result<()> {
-        self.run_in(Scene::Group(self.group), collective)
+        self.run_in(Participants::Group(self.group), collective)
     }
 
-    pub(super) fn run_in(self, scene: Scene<'_>, collective: &Collective) -> Result<()> {
+    pub(super) fn run_in(
+        self,
+        participants: Participants<'_>,
+        collective: &Collective,
+    ) -> Result<()> {
         let envelope = Envelope {
             context: self.context,
             source: self.group.process(self.rank),
             tag: self.tag,
         };
-        let mut turn = Turn::new(envelope, self.label);
+        let mut invocation = Invocation::new(envelope, self.label);
         let channel = Channel::<true> {
             peers: self.group,
             rank: self.rank,
-            turn: &turn,
+            invocation: &invocation,
             area: None,
         };
         block_on(channel.run(spread_of(self.group).as_ref(), collective));
-        turn.end(scene)
+        invocation.end(participants)
     }
 
     /// Gives every member the root's `values`.

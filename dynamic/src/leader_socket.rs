@@ -14,9 +14,9 @@ const MARK: &[u8] = concat!("oxmpi ", env!("CARGO_PKG_VERSION"), "\n").as_bytes(
 const LONGEST_MESSAGE: usize = 1 << 31;
 
 /// A socket between two leaders. Its failures have the given class.
-pub struct Line<S>(pub S, pub ErrorClass);
+pub struct LeaderSocket<S>(pub S, pub ErrorClass);
 
-impl<S: AsFd> Line<S> {
+impl<S: AsFd> LeaderSocket<S> {
     fn carry(&self, mine: &[u8]) -> io::Result<Vec<u8>> {
         let mut waiter = SocketWait::default();
         if waiter.exchange(&self.0, MARK, MARK.len())? != MARK {
@@ -38,7 +38,7 @@ impl<S: AsFd> Line<S> {
     }
 }
 
-impl<S: AsFd> Bridge for Line<S> {
+impl<S: AsFd> Bridge for LeaderSocket<S> {
     fn swap(&mut self, mine: Vec<u8>) -> Result<Vec<u8>> {
         self.carry(&mine).map_err(|cause| {
             Error::new(
