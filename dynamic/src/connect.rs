@@ -82,7 +82,7 @@ pub fn connect<'a>(
     )
 }
 
-/// Makes an intercommunicator with the process at the other end of `socket`, and leaves that quiet.
+/// Makes an intercommunicator with the process at the other end of `socket`, and leaves no data unread on it.
 pub fn join(socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
     let is_stream = getsockopt(&socket, sockopt::SockType) == Ok(SockType::Stream);
     ensure!(is_stream, Arg, "fd is not a stream socket");

@@ -29,14 +29,14 @@ pub fn run<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub fn run_signal_safe<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
     if trace().is_inside() || is_slow() {
-        return run_carefully(call, body);
+        return run_signal_safe_slowly(call, body);
     }
     traced(call, body)
 }
 
 #[cold]
 #[inline(never)]
-fn run_carefully<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
+fn run_signal_safe_slowly<R>(call: &'static Call, body: impl FnOnce() -> R) -> R {
     let _timing = profile::Timing::begin_signal_safe(call);
     match trace().is_inside() {
         true => body(),
@@ -65,16 +65,17 @@ pub fn slow_down_next() {
     IS_SLOW.store(true, Ordering::Relaxed);
 }
 
-/// Runs the body of `call` in sight of the observers, away from the caller's own code.
+/// Runs the body of `call` on the slow path, where it is timed and checked. It is a separate function,
+/// so that the fast path stays small.
 #[cold]
 #[inline(never)]
 fn run_slowly<R>(call: &'static Call, body: Option<impl FnOnce() -> R>) -> R {
-    let _visit = Observed::begin(call);
+    let _observed = Observed::begin(call);
     body.expect("there is a body")()
 }
 
-/// What the observers keep during one call. Each has a field, whose drop is the call's end, so a
-/// C++ exception ends it too.
+/// What the diagnostics keep during one call. Dropping it ends the call for them, so a C++ exception
+/// ends it too.
 struct Observed {
     _checked: Option<check::InCall>,
     _timing: Option<profile::Timing>,

@@ -20,8 +20,7 @@ use oxmpi_transport::{Directory, Fault, Peer};
 use oxmpi_transport_shm::{Segment, SlotPairs};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::engine::Link;
-use crate::engine::{self, Device, Engine, HasEngine};
+use crate::engine::{self, Device, Engine, HasEngine, Link};
 use crate::links::{Card, Links, Name, Transports};
 
 /// The most ranks in a job, and the most processes that one rank can know.

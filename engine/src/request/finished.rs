@@ -3,8 +3,7 @@
 use oxmpi_process::Result;
 
 use super::task;
-use crate::operation::Request;
-use crate::operation::Scope;
+use crate::operation::{Request, Scope};
 use crate::status::{Completion, Status};
 
 impl Request {

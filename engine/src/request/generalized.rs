@@ -7,8 +7,7 @@ use oxmpi_process::{Result, ensure, error};
 
 use crate::engine::HasEngine;
 use crate::job;
-use crate::operation::Request;
-use crate::operation::{Callbacks, Generalized, Operation};
+use crate::operation::{Callbacks, Generalized, Operation, Request};
 use crate::status::Completion;
 
 pub(super) fn query(callbacks: &dyn Callbacks) -> Completion {

@@ -6,8 +6,7 @@ use oxmpi_objects::state;
 use oxmpi_process::{Result, ensure, error};
 
 use crate::engine::HasEngine;
-use crate::operation::Request;
-use crate::operation::{Operation, Persistent, Plan, Start};
+use crate::operation::{Operation, Persistent, Plan, Request, Start};
 
 impl Request {
     /// A persistent request, which is inactive until it is started.

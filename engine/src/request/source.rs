@@ -4,8 +4,7 @@ use oxmpi_objects::state;
 
 use super::Kind;
 use crate::engine::{Engine, HasEngine};
-use crate::operation::Operation;
-use crate::operation::Request;
+use crate::operation::{Operation, Request};
 
 /// What will end a request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

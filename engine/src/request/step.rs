@@ -5,8 +5,7 @@ use oxmpi_datatype::Buffer;
 use oxmpi_process::Result;
 
 use crate::engine::Engine;
-use crate::operation::Request;
-use crate::operation::Step;
+use crate::operation::{Request, Step};
 
 impl Step {
     /// Starts the transfer. `None` means that it is over already.
