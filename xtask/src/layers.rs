@@ -19,8 +19,8 @@ const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 
 /// The folders of the crates whose top-level modules may not import each other in a cycle.
 const ACYCLIC: &[&str] = &[
-    "check", "comm", "dynamic", "engine", "hydra", "io", "objects", "p2p", "process", "rma",
-    "runtime", "tools",
+    "check", "coll", "comm", "dynamic", "engine", "hydra", "io", "objects", "p2p", "process",
+    "rma", "runtime", "tools",
 ];
 
 /// The most lines of source, tests aside, in each of those that is not one of the [`PROGRAMS`].
