@@ -14,13 +14,15 @@ const MAX_PIPE: usize = 1 << 20;
 pub struct Lines {
     pipe: Option<PipeReader>,
     unfinished: Vec<u8>,
+    /// Whether the last [`Self::read`] got bytes, so that another might too.
+    pub may_have_more: bool,
 }
 
 impl Lines {
     pub fn new(pipe: PipeReader) -> Self {
         Self {
             pipe: Some(pipe),
-            unfinished: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -39,6 +41,7 @@ impl Lines {
     /// Reads once, and returns whole lines. At the end of the output it returns all that is left.
     pub fn read(&mut self, buffer: &mut [u8]) -> Vec<u8> {
         let fresh = self.fill(buffer);
+        self.may_have_more = fresh > 0;
         let old = self.unfinished.len() - fresh;
         match buffer[..fresh].iter().rposition(|&byte| byte == b'\n') {
             Some(last) => {

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use oxmpi_sys::sentinel;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -88,26 +88,31 @@ impl Backlog {
     }
 }
 
-/// The start of a message that has not all arrived.
+/// Puts messages together from the bytes of a connection.
 #[derive(Default)]
-pub struct Inbox(Vec<u8>);
+pub struct Inbox {
+    /// The start of a message that has not all arrived.
+    partial: Vec<u8>,
+    /// Whether the last read got bytes, so that another might too.
+    pub may_have_more: bool,
+}
 
 impl Inbox {
     /// Reads once, and returns the messages that are now whole.
     pub fn receive<T: DeserializeOwned>(&mut self, mut stream: &TcpStream) -> Result<Vec<T>> {
         let mut buffer = [0; CHUNK];
-        match now(stream.read(&mut buffer))? {
-            Some(0) => bail!("the connection was closed"),
-            count => self.0.extend(&buffer[..count.unwrap_or(0)]),
-        }
-        let (mut messages, mut rest) = (Vec::new(), &self.0[..]);
+        let count = now(stream.read(&mut buffer))?;
+        ensure!(count != Some(0), "the connection was closed");
+        self.may_have_more = count.is_some();
+        self.partial.extend(&buffer[..count.unwrap_or(0)]);
+        let (mut messages, mut rest) = (Vec::new(), &self.partial[..]);
         while let Some((length, after)) = rest.split_first_chunk()
             && let Some((body, after)) = after.split_at_checked(u32::from_le_bytes(*length) as _)
         {
             messages.push(postcard::from_bytes(body)?);
             rest = after;
         }
-        self.0.drain(..self.0.len() - rest.len());
+        self.partial.drain(..self.partial.len() - rest.len());
         Ok(messages)
     }
 }

@@ -90,9 +90,7 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
     let patience = config.patience;
     let mut node = Node::new(*config, credential.secret, host, Some(credential.host))?;
     patience.tune(stream)?;
-    node.poller.watch(stream, Source::Owner, 0)?;
-    // The poller takes a descriptor once, so writing has its own.
-    let writer = stream.try_clone()?;
+    node.poller.watch(stream, Source::Parent, 0)?;
     node.parent = Some(stream.try_clone()?);
     let mut said_done = false;
     loop {
@@ -105,12 +103,10 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
         for message in node.outbox.drain(..) {
             backlog.push(&link::frame(&message)?);
         }
-        match backlog.flush(&writer) {
-            Ok(true) => {}
-            Ok(false) => node.poller.await_room(&writer, Source::Owner, 0)?,
-            Err(_) => return Ok(()),
+        if backlog.flush(stream).is_err() {
+            return Ok(());
         }
-        node.poller.pause(backlog.len() > MAX_BACKLOG)?;
+        node.poller.is_paused = backlog.len() > MAX_BACKLOG;
         for signal in node.turn(Some(patience.next_check()))? {
             node.signal_ranks(signal);
         }
@@ -119,6 +115,9 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
             Ok(more) => orders.extend(more),
             // The job is over, or whoever is left above will say what happened.
             Err(_) => return Ok(()),
+        }
+        if inbox.may_have_more {
+            node.poller.requeue(Source::Parent, 0);
         }
     }
 }

@@ -74,7 +74,7 @@ pub fn start(descriptors: Vec<(Role, OwnedFd)>) -> Result<Socket> {
 pub fn run() -> Result<()> {
     nix::sys::prctl::set_name(c"mpiexec-relay")?;
     SigSet::empty().thread_set_mask()?;
-    let (poller, mut buffer) = (Poller::new()?, vec![0; CHUNK]);
+    let (mut poller, mut buffer) = (Poller::new()?, vec![0; CHUNK]);
     let (mut inputs, mut above) = (Slab::new(), None);
     while let (len, Some(descriptor)) = handoff::receive(stdin().as_fd(), &mut buffer)? {
         let role = postcard::from_bytes(&buffer[..len])?;
@@ -91,22 +91,25 @@ pub fn run() -> Result<()> {
     }
     while !inputs.is_empty() {
         for (_, key) in poller.wait(None)? {
-            let (pieces, is_open) = match inputs.get_mut(key) {
+            let (pieces, is_open, may_have_more) = match inputs.get_mut(key) {
                 Some(Input::Pipe(stream, lines)) => {
-                    (vec![(*stream, lines.read(&mut buffer))], lines.is_open())
+                    let piece = (*stream, lines.read(&mut buffer));
+                    (vec![piece], lines.is_open(), lines.may_have_more)
                 }
                 Some(Input::Below(socket, inbox)) => match inbox.receive(socket) {
-                    Ok(pieces) => (pieces, true),
-                    Err(_) => (Vec::new(), false),
+                    Ok(pieces) => (pieces, true, inbox.may_have_more),
+                    Err(_) => (Vec::new(), false, false),
                 },
                 None => continue,
             };
-            for piece in pieces {
+            for piece in pieces.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
                 // Output that nobody reads any more is dropped, so that its writer can finish.
                 let _ = write(above.as_ref(), piece);
             }
             if !is_open {
                 inputs.remove(key);
+            } else if may_have_more {
+                poller.requeue(Source::Owner, key);
             }
         }
     }

@@ -46,18 +46,16 @@ impl StatusSocket {
         })
     }
 
-    /// Accepts a client, if there is one, and says whether it now waits for an answer.
-    pub fn admit(&mut self) -> bool {
-        let Ok((caller, _)) = self.listener.accept() else {
-            return false;
-        };
+    /// Accepts one connection, and says whether it now waits for an answer. `None` if there is none.
+    pub fn admit(&mut self) -> Option<bool> {
+        let (caller, _) = self.listener.accept().ok()?;
         let is_own =
             getsockopt(&caller, PeerCredentials).is_ok_and(|it| it.uid() == geteuid().as_raw());
         let is_admitted = is_own && self.callers.len() < MOST_CALLERS;
         if is_admitted {
             self.callers.push(caller);
         }
-        is_admitted
+        Some(is_admitted)
     }
 
     /// Answers those who wait. A status fits on a screen, and so in a socket's buffer.

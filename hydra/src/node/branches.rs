@@ -166,7 +166,7 @@ impl Branches {
     }
 
     /// Connects the callers that prove themselves, drops the others, and returns the new hosts.
-    pub fn admit(&mut self, poller: &Poller) -> Result<Vec<HostId>> {
+    pub fn admit(&mut self, poller: &mut Poller) -> Result<Vec<HostId>> {
         let Some(gate) = &mut self.gate else {
             return Ok(Vec::new());
         };
@@ -184,7 +184,7 @@ impl Branches {
                 self.next_check.get_or_insert(self.patience.next_check());
                 poller.watch(&stream, Source::Branch, index)?;
                 branch.state = State::Connected(stream);
-                self.flush(index, poller)?;
+                self.flush(index);
                 ready.push(host);
             }
         }
@@ -198,41 +198,42 @@ impl Branches {
         Ok(ready)
     }
 
-    pub fn send(&mut self, to: Vec<usize>, message: &Down, poller: &Poller) -> Result<()> {
+    pub fn send(&mut self, to: Vec<usize>, message: &Down) -> Result<()> {
         if to.is_empty() {
             return Ok(());
         }
         let frame = link::frame(message)?;
-        to.into_iter().try_for_each(|index| {
+        for index in to {
             self.all[index].backlog.push(&frame);
-            self.flush(index, poller)
-        })
-    }
-
-    pub fn flush(&mut self, index: usize, poller: &Poller) -> Result<()> {
-        let branch = &mut self.all[index];
-        // A broken connection is reported when it is next read.
-        if let State::Connected(stream) = &branch.state
-            && let Ok(false) = branch.backlog.flush(stream)
-        {
-            poller.await_room(stream, Source::BranchWritable, index)?;
+            self.flush(index);
         }
         Ok(())
     }
 
-    pub fn receive(&mut self, index: usize, poller: &Poller) -> Result<Vec<Up>> {
+    pub fn flush(&mut self, index: usize) {
+        let branch = &mut self.all[index];
+        if let State::Connected(stream) = &branch.state {
+            // A broken connection is reported when it is next read.
+            let _ = branch.backlog.flush(stream);
+        }
+    }
+
+    pub fn receive(&mut self, index: usize, poller: &mut Poller) -> Result<Vec<Up>> {
         let branch = &mut self.all[index];
         let State::Connected(stream) = &branch.state else {
             return Ok(Vec::new());
         };
         let mut received = branch.inbox.receive(stream);
+        if branch.inbox.may_have_more {
+            poller.requeue(Source::Branch, index);
+        }
         let done = (received.as_mut().ok())
             .and_then(|messages| messages.pop_if(|up| matches!(up, Up::Done { .. })));
         if (received.is_err() || done.is_some())
             && let State::Connected(stream) = std::mem::replace(&mut branch.state, State::Closed)
             && let Some(Up::Done { has_relay: true }) = done
         {
-            poller.forget_output(&stream)?;
+            poller.forget(&stream)?;
             // This ends the proxy, as closing would.
             let _ = stream.shutdown(Shutdown::Write);
             self.relays.push(stream);

@@ -15,9 +15,10 @@ pub struct Feed {
 
 impl Feed {
     /// Returns the rank's end.
-    pub fn open(&mut self) -> io::Result<PipeReader> {
+    pub fn open(&mut self, poller: &Poller) -> io::Result<PipeReader> {
         let (reader, writer) = io::pipe()?;
         set_nonblocking(&writer)?;
+        poller.watch(&writer, Source::Stdin, 0)?;
         self.pipe = Some(writer);
         Ok(reader)
     }
@@ -29,16 +30,14 @@ impl Feed {
     }
 
     /// Writes what fits, and tells whether the rank can be sent more.
-    pub fn flush(&mut self, poller: &Poller) -> io::Result<bool> {
+    pub fn flush(&mut self) -> bool {
         let Some(pipe) = self.pipe.as_ref().filter(|_| self.backlog.len() > 0) else {
-            return Ok(false);
+            return false;
         };
-        match self.backlog.flush(pipe) {
-            Ok(true) => return Ok(true),
-            Ok(false) => poller.await_room(pipe, Source::Stdin, 0)?,
+        self.backlog.flush(pipe).unwrap_or_else(|_| {
             // The rank has closed its stdin.
-            Err(_) => self.pipe = None,
-        }
-        Ok(false)
+            self.pipe = None;
+            false
+        })
     }
 }

@@ -60,8 +60,14 @@ impl Gate {
     }
 
     /// The callers that have finished a line, with all that they sent. At most `expected` are ours.
-    pub fn admit(&mut self, poller: &Poller, expected: usize) -> Result<Vec<(TcpStream, Vec<u8>)>> {
-        match now(self.listener.accept()) {
+    pub fn admit(
+        &mut self,
+        poller: &mut Poller,
+        expected: usize,
+    ) -> Result<Vec<(TcpStream, Vec<u8>)>> {
+        let accepted = now(self.listener.accept());
+        let mut may_have_more = !matches!(accepted, Ok(None));
+        match accepted {
             Ok(Some((stream, _))) => {
                 stream.set_nonblocking(true)?;
                 poller.watch(&stream, self.token.0, self.token.1)?;
@@ -84,7 +90,11 @@ impl Gate {
             let mut buffer = [0; MAX_LINE];
             match now(stream.read(&mut buffer)) {
                 Ok(Some(0)) | Err(_) => continue,
-                Ok(count) => line.extend(&buffer[..count.unwrap_or(0)]),
+                Ok(None) => {}
+                Ok(Some(count)) => {
+                    line.extend(&buffer[..count]);
+                    may_have_more = true;
+                }
             }
             if line.contains(&b'\n') {
                 poller.forget(&stream)?;
@@ -92,6 +102,9 @@ impl Gate {
             } else if line.len() < MAX_LINE {
                 self.callers.push_back((stream, line));
             }
+        }
+        if may_have_more {
+            poller.requeue(self.token.0, self.token.1);
         }
         Ok(admitted)
     }

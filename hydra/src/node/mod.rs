@@ -155,8 +155,7 @@ impl Node {
             self.branches.abandon_awaited();
             self.linger_until.get_or_insert(Instant::now() + LINGER);
         }
-        self.branches
-            .send(self.audience(&message), &message, &self.poller)?;
+        self.branches.send(self.audience(&message), &message)?;
         match message {
             Down::Adopt(hosts) => {
                 match self
@@ -176,7 +175,7 @@ impl Node {
             }
             Down::Stdin(host, bytes) if self.host == Some(host) => {
                 self.feed.push(&bytes);
-                self.flush_feed()?;
+                self.flush_feed();
             }
             Down::Dead(world, ranks) => {
                 let list = ranks
@@ -250,18 +249,18 @@ impl Node {
         let mut signals = Vec::new();
         for (source, index) in self.poller.wait(timers.into_iter().flatten().min())? {
             match source {
-                Source::Owner | Source::Outputs => {}
+                Source::Owner | Source::Parent => {}
                 Source::Signals => signals = self.read_signals()?,
                 Source::Pmi => self.read_pmi(index),
                 Source::PmiPort => self.admit_ranks(index)?,
                 Source::Sockets => self.provide_socket(index),
-                Source::Stdin => self.flush_feed()?,
-                Source::Stdout => self.read_output(index, Stream::Out),
-                Source::Stderr => self.read_output(index, Stream::Err),
+                Source::Stdin => self.flush_feed(),
+                Source::Stdout => self.read_output(source, index, Stream::Out),
+                Source::Stderr => self.read_output(source, index, Stream::Err),
                 Source::Branch => self.read_branch(index),
-                Source::BranchWritable => self.branches.flush(index, &self.poller)?,
+                Source::BranchWritable => self.branches.flush(index),
                 Source::ProxyPort => {
-                    let hosts = self.branches.admit(&self.poller)?;
+                    let hosts = self.branches.admit(&mut self.poller)?;
                     self.outbox.extend(hosts.into_iter().map(Up::Ready));
                 }
             }
@@ -275,7 +274,7 @@ impl Node {
         self.watch(now);
         self.release_if_due(now);
         // While output is paused, nobody's silence or slowness is their own doing.
-        let patient = self.poller.is_paused();
+        let patient = self.poller.is_paused;
         let due: Vec<_> = self.prompts.extract_if(|_, at| *at <= now).collect();
         for (key, _) in due.into_iter().filter(|_| !patient) {
             for stream in STREAMS {
@@ -332,7 +331,7 @@ impl Node {
     }
 
     fn read_branch(&mut self, index: usize) {
-        let messages = match self.branches.receive(index, &self.poller) {
+        let messages = match self.branches.receive(index, &mut self.poller) {
             Ok(messages) => messages,
             Err(error) => return self.fail(error),
         };
@@ -371,8 +370,11 @@ impl Node {
         }
     }
 
-    fn read_output(&mut self, key: usize, stream: Stream) {
+    fn read_output(&mut self, source: Source, key: usize, stream: Stream) {
         self.pass_output(key, stream, Lines::read);
+        if (self.ranks.get(key)).is_some_and(|rank| rank.outputs[stream as usize].may_have_more) {
+            self.poller.requeue(source, key);
+        }
         let is_unfinished = |rank: &mut ranks::Rank| rank.outputs.iter().any(Lines::has_unfinished);
         if self.config.show_prompts && self.ranks.get(key).is_some_and(is_unfinished) {
             self.prompts.insert(key, Instant::now() + PROMPT_DELAY);
@@ -400,11 +402,10 @@ impl Node {
         }
     }
 
-    fn flush_feed(&mut self) -> Result<()> {
-        if self.feed.flush(&self.poller)? {
+    fn flush_feed(&mut self) {
+        if self.feed.flush() {
             self.outbox.push_back(Up::StdinTaken);
         }
-        Ok(())
     }
 
     fn note(&mut self, text: String) {

@@ -30,7 +30,7 @@ impl Node {
         }
         for (_, descriptor) in &descriptors {
             // The relay's copy would keep it watched.
-            let _ = self.poller.forget_output(descriptor);
+            let _ = self.poller.forget(descriptor);
         }
         descriptors.extend(
             self.parent

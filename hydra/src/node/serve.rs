@@ -33,6 +33,7 @@ impl Node {
                 {
                     rank.sockets = Some(channel);
                 }
+                self.poller.requeue(Source::Pmi, key);
                 self.receive_pmi(id, &Vec::from(&self.buffer[..count]));
             }
             _ => self.hang_up(key),
@@ -41,8 +42,14 @@ impl Node {
 
     /// Makes a socket for a rank that is in another network namespace.
     pub(super) fn provide_socket(&mut self, key: usize) {
-        if let Some(rank) = self.ranks.get(key) {
-            (rank.sockets).take_if(|channel| now(namespace::serve(channel.as_fd())).is_err());
+        if let Some(rank) = self.ranks.get(key)
+            && let Some(channel) = &rank.sockets
+        {
+            match now(namespace::serve(channel.as_fd())) {
+                Ok(Some(())) => self.poller.requeue(Source::Sockets, key),
+                Ok(None) => {}
+                Err(_) => rank.sockets = None,
+            }
         }
     }
 
@@ -75,7 +82,7 @@ impl Node {
         else {
             return Ok(());
         };
-        for (stream, line) in gate.admit(&self.poller, self.ranks.len())? {
+        for (stream, line) in gate.admit(&mut self.poller, self.ranks.len())? {
             let mut rest = line.clone();
             if let Ok(Some(greeting)) = Message::decode(&mut rest, Version::One)
                 && (greeting.command() == "initack" && rest.is_empty())

@@ -213,7 +213,7 @@ impl Node {
         }
         let their_stdin: Option<OwnedFd> = match id {
             RankId::FIRST if self.shares_stdin => Some(stdin().as_fd().try_clone_to_owned()?),
-            RankId::FIRST => Some(self.feed.open()?.into()),
+            RankId::FIRST => Some(self.feed.open(&self.poller)?.into()),
             _ => None,
         };
         let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);

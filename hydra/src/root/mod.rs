@@ -183,9 +183,7 @@ impl Root {
             if self.is_over()? {
                 return Ok(());
             }
-            self.node
-                .poller
-                .pause(self.console.writer.backlog() > MAX_BACKLOG)?;
+            self.node.poller.is_paused = self.console.writer.backlog() > MAX_BACKLOG;
             for signal in self.node.turn(self.deadline())? {
                 self.on_signal(signal)?;
             }

@@ -64,8 +64,12 @@ impl Root {
     }
 
     pub(super) fn keep_watch(&mut self, now: Instant) -> Result<()> {
-        if self.watch.status_socket.admit() {
-            self.watch.detector.want_status();
+        if let Some(is_admitted) = self.watch.status_socket.admit() {
+            // More connections may be waiting.
+            self.node.poller.requeue(Source::Owner, 0);
+            if is_admitted {
+                self.watch.detector.want_status();
+            }
         }
         if self.phase != Phase::Running {
             self.watch.status_socket.answer("the job is ending");
