@@ -25,7 +25,7 @@ const LEVELS: [(&str, Level); 10] = [
 /// How many memory nodes Linux can have.
 pub const MAX_MEMORY_NODES: usize = 1024;
 
-/// A number of parts of one kind, as in `core:2`.
+/// A number of hardware units of one kind, as in `core:2`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parts {
     level: String,
@@ -74,7 +74,7 @@ impl FromStr for Binding {
                 .into_iter()
                 .collect())
         };
-        // Open MPI needs the suffix to put more ranks than cores on a host.
+        // Open MPI needs this suffix to oversubscribe a host. We always allow that.
         Ok(match spec.trim_end_matches(":overload-allowed") {
             "none" => Self::None,
             "rr" => Self::RoundRobin,
@@ -135,7 +135,7 @@ impl Binder {
                 stride,
             } => {
                 let (lap, step) = (index * stride / steps.len(), index * stride % steps.len());
-                // Each lap round the steps moves on to the next parts inside a step.
+                // Once every `-map-by` unit has a rank, the next ranks take the next `-bind-to` units in each.
                 let inside: Vec<_> = (0..parts.len())
                     .filter(|&part| !parts[part].is_disjoint(&steps[step]))
                     .collect();

@@ -17,12 +17,12 @@ pub const CHUNK: usize = 64 << 10;
 /// How much output may wait to be written before no more is read.
 pub const MAX_BACKLOG: usize = 1 << 20;
 
-/// How long a node bears with another that has gone silent. It is a little longer than the ranks do,
-/// since their message says more.
+/// How long a node waits for another that has stopped responding. The ranks give up a little sooner,
+/// because their error message is the more useful one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Patience(Duration);
+pub struct LinkTimeout(Duration);
 
-impl Patience {
+impl LinkTimeout {
     pub fn within(link_timeout: Duration) -> Self {
         Self(link_timeout * 3 / 5)
     }
@@ -39,7 +39,8 @@ impl Patience {
         Instant::now() + self.0 / 10
     }
 
-    /// Does the same for a connection with data on its way, which the kernel would retry for minutes.
+    /// Shuts a connection down if its data has gone unacknowledged for too long. Keep-alive covers only
+    /// idle connections, and the kernel would retransmit for minutes.
     pub fn cut_if_silent(self, stream: &TcpStream) {
         if sentinel::is_silent(stream, self.0).unwrap_or(false) {
             let _ = stream.shutdown(Shutdown::Both);
@@ -47,7 +48,7 @@ impl Patience {
     }
 }
 
-/// The result of a call that would have blocked is `None`.
+/// Turns the error of a call that would have blocked into `None`.
 pub fn now<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),

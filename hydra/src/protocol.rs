@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::binding::{Binding, Memory, Parts};
 use crate::hosts::{Host, HostId};
 use crate::launcher::Launcher;
-use crate::link::Patience;
+use crate::link::LinkTimeout;
 
 /// Counts the worlds of a job: 0 for the command line's, then one for each spawn.
 pub type WorldId = usize;
@@ -53,7 +53,7 @@ pub struct Config {
     /// How many proxies a node starts itself.
     pub width: usize,
     pub interface: Option<String>,
-    pub patience: Patience,
+    pub link_timeout: LinkTimeout,
     pub ports: Option<RangeInclusive<u16>>,
     pub pmi_port: bool,
     pub binding: Binding,
@@ -82,7 +82,7 @@ pub struct Section {
     pub env: oxmpi_env::Section,
 }
 
-/// A world to start. Its ranks run on through the sections.
+/// A world to start. Its ranks are numbered consecutively across the sections.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub world: WorldId,
@@ -106,11 +106,11 @@ pub enum Down {
     /// Tells the survivors of a world which of its ranks have failed.
     Dead(WorldId, Vec<usize>),
     Signal(i32),
-    /// Asks for a host's time, at this time of the root's.
+    /// Asks a host to read its clock, for the profile. It carries the root's own reading.
     TellTime(HostId, u64),
     /// Has every host say what its ranks are doing.
     Ask(Question),
-    /// Kills a world that could not be started whole.
+    /// Kills a world of which some ranks could not be started.
     Cancel(WorldId),
     /// The ranks have all ended: pass on the last output and leave. What they left running is
     /// killed, unless the job has succeeded.
@@ -136,13 +136,13 @@ pub enum Up {
     Query(RankId, Query),
     Abort(RankId, i32, String),
     Report(RankId, Report),
-    /// What a rank that has failed was doing. Its `Exited` follows.
+    /// What a rank that has failed was doing. The rank's `Exited` message comes next.
     LastCall(RankId, LastCall),
     /// A rank has ended, with this wait status.
     Exited(RankId, i32, Stage),
     /// The first rank's pipe has taken the last input.
     StdinTaken,
-    /// What a rank recorded for the profile. It comes before the news of its end.
+    /// What a rank recorded for the profile. It comes before the rank's `Exited` message.
     Recorded(RankId, Box<Recording>),
     /// The root's time when it asked, and the host's when it answered.
     Time(HostId, u64, u64),

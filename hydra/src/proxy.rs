@@ -87,14 +87,14 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
     let Some(Down::Configure(config, host)) = orders.pop_front() else {
         bail!("the first message was not the configuration");
     };
-    let patience = config.patience;
+    let link_timeout = config.link_timeout;
     let mut node = Node::new(*config, credential.secret, host, Some(credential.host))?;
-    patience.tune(stream)?;
+    link_timeout.tune(stream)?;
     node.poller.watch(stream, Source::Parent, 0)?;
     node.parent = Some(stream.try_clone()?);
     let mut said_done = false;
     loop {
-        orders.drain(..).try_for_each(|order| node.obey(order))?;
+        orders.drain(..).try_for_each(|order| node.handle(order))?;
         if !said_done && node.is_done() {
             said_done = true;
             let has_relay = node.relay.is_some();
@@ -107,13 +107,13 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
             return Ok(());
         }
         node.poller.is_paused = backlog.len() > MAX_BACKLOG;
-        for signal in node.turn(Some(patience.next_check()))? {
+        for signal in node.poll(Some(link_timeout.next_check()))? {
             node.signal_ranks(signal);
         }
-        patience.cut_if_silent(stream);
+        link_timeout.cut_if_silent(stream);
         match inbox.receive::<Down>(stream) {
             Ok(more) => orders.extend(more),
-            // The job is over, or whoever is left above will say what happened.
+            // Either the job is over, or the nodes above this one will report the lost connection.
             Err(_) => return Ok(()),
         }
         if inbox.may_have_more {

@@ -32,7 +32,7 @@ pub const FLAG: &str = "--relay";
 /// writes to these, since that program may wait for the launcher's own streams to close.
 pub static PROGRAMS_STREAMS: OnceLock<[OwnedFd; 2]> = OnceLock::new();
 
-/// What a descriptor that is given to a relay leads to.
+/// What is at the other end of a descriptor that a relay is given.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Role {
     /// One of a rank's streams.
@@ -48,7 +48,7 @@ enum Input {
     Below(TcpStream, Inbox),
 }
 
-/// Starts a relay. It waits until the result is dropped, so that it cannot overtake its node.
+/// Starts a relay. It writes nothing until the result is dropped, so its output follows its node's.
 pub fn start(descriptors: Vec<(Role, OwnedFd)>) -> Result<Socket> {
     let (ours, theirs) = Socket::pair(Domain::UNIX, Type::SEQPACKET, None)?;
     // The file may have been replaced while the job ran.

@@ -11,17 +11,20 @@ use nix::unistd::getppid;
 use oxmpi_env::Environment;
 
 use crate::hosts::Host;
-use crate::node::Guest;
+use crate::node::SingletonRank;
 use crate::options::{self, Options, Request};
 use crate::root;
 
 pub fn run(name: OsString) -> Result<u8> {
-    let guest = Guest {
+    let singleton = SingletonRank {
         pid: getppid(),
         pmi: stdin().as_fd().try_clone_to_owned()?.into(),
     };
-    guest.pmi.take_error().context("stdin is not a socket")?;
-    root::run(on_this_host("1".into(), name)?, Some(guest))
+    singleton
+        .pmi
+        .take_error()
+        .context("stdin is not a socket")?;
+    root::run(on_this_host("1".into(), name)?, Some(singleton))
 }
 
 /// The options of a job that stays here, whatever hosts the variables name.

@@ -24,7 +24,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// This host. The kernel allows any name, and this one never goes to a launcher.
+    /// This host. Its name needs no check, since it is never passed to ssh or a shell.
     pub fn own() -> Result<Self> {
         Ok(Self {
             name: own_name()?,
@@ -113,7 +113,7 @@ impl Hosts {
         id
     }
 
-    /// Decides without a name server, which may be slow or absent.
+    /// Whether `name` is the launching host. It does not ask DNS, which may be slow or absent.
     pub fn is_own(&self, name: &str) -> bool {
         if let Ok(ip) = name.parse::<IpAddr>() {
             let is_listed =
@@ -129,7 +129,7 @@ impl Hosts {
     }
 }
 
-/// Deals out ranks: each entry takes as many as it has slots, and then the list repeats.
+/// Assigns ranks to hosts: each entry takes as many as it has slots, and then the list repeats.
 #[derive(Clone)]
 pub struct Slots {
     entries: Vec<(HostId, usize)>,

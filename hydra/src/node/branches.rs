@@ -11,11 +11,11 @@ use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::gate::Gate;
+use super::listener::Listener;
 use crate::credential::{Credential, Secret};
 use crate::hosts::{self, Host, HostId};
 use crate::launcher::{Kind, proxy_program};
-use crate::link::{self, Backlog, Inbox, Patience};
+use crate::link::{self, Backlog, Inbox, LinkTimeout};
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, Up};
@@ -42,11 +42,11 @@ pub struct Branches {
     /// The branch that leads to each host below.
     routes: HashMap<HostId, usize>,
     /// Open only while a proxy is awaited.
-    gate: Option<Gate>,
+    listener: Option<Listener>,
     secret: Secret,
     /// The name by which other hosts reach this one.
     own_name: String,
-    patience: Patience,
+    link_timeout: LinkTimeout,
     /// When to look for silent branches, once there are any branches.
     pub next_check: Option<Instant>,
     /// The connections of the proxies that have ended and left a relay.
@@ -54,26 +54,26 @@ pub struct Branches {
 }
 
 impl Branches {
-    pub fn new(secret: Secret, own_name: String, patience: Patience) -> Self {
+    pub fn new(secret: Secret, own_name: String, link_timeout: LinkTimeout) -> Self {
         Self {
             all: Vec::new(),
             routes: HashMap::new(),
-            gate: None,
+            listener: None,
             secret,
             own_name,
-            patience,
+            link_timeout,
             next_check: None,
             relays: Vec::new(),
         }
     }
 
-    /// Cuts off the branches that have gone silent, if it is time to look. Reading then finds them lost.
+    /// If a check is due, shuts down the connections that have timed out. The next read reports each.
     pub fn check(&mut self, now: Instant) {
         if self.next_check.is_some_and(|at| at <= now) {
-            self.next_check = Some(self.patience.next_check());
+            self.next_check = Some(self.link_timeout.next_check());
             for branch in &self.all {
                 if let State::Connected(stream) = &branch.state {
-                    self.patience.cut_if_silent(stream);
+                    self.link_timeout.cut_if_silent(stream);
                 }
             }
         }
@@ -110,16 +110,16 @@ impl Branches {
             (None, Kind::Fork) => Some(Ipv4Addr::LOCALHOST.into()),
             (None, _) => None,
         };
-        let gate = match self.gate.take() {
-            Some(gate) => gate,
-            None => Gate::open(
+        let listener = match self.listener.take() {
+            Some(listener) => listener,
+            None => Listener::open(
                 address,
                 config.ports.as_ref(),
                 poller,
                 (Source::ProxyPort, 0),
             )?,
         };
-        let port = self.gate.insert(gate).port;
+        let port = self.listener.insert(listener).port;
         let parent = address.map_or(self.own_name.clone(), |address| address.to_string());
         let program = proxy_program()?;
         let mut notes = Vec::new();
@@ -165,13 +165,13 @@ impl Branches {
         Ok(notes)
     }
 
-    /// Connects the callers that prove themselves, drops the others, and returns the new hosts.
+    /// Accepts the proxies that prove the job's secret, drops other connections, and returns the new hosts.
     pub fn admit(&mut self, poller: &mut Poller) -> Result<Vec<HostId>> {
-        let Some(gate) = &mut self.gate else {
+        let Some(listener) = &mut self.listener else {
             return Ok(Vec::new());
         };
         let mut ready = Vec::new();
-        for (stream, line) in gate.admit(poller, self.all.len())? {
+        for (stream, line) in listener.admit(poller, self.all.len())? {
             if let Some(host) = self.secret.greeter(&line)
                 && let Some(index) = self.towards(host)
                 && let branch @ Branch {
@@ -180,8 +180,9 @@ impl Branches {
                 } = &mut self.all[index]
                 && branch.host == host
             {
-                self.patience.tune(&stream)?;
-                self.next_check.get_or_insert(self.patience.next_check());
+                self.link_timeout.tune(&stream)?;
+                self.next_check
+                    .get_or_insert(self.link_timeout.next_check());
                 poller.watch(&stream, Source::Branch, index)?;
                 branch.state = State::Connected(stream);
                 self.flush(index);
@@ -193,7 +194,7 @@ impl Branches {
             .iter()
             .any(|branch| matches!(branch.state, State::Awaited))
         {
-            self.gate = None;
+            self.listener = None;
         }
         Ok(ready)
     }
@@ -242,7 +243,7 @@ impl Branches {
             .with_context(|| format!("lost the proxy on {}, from {}", branch.name, self.own_name))
     }
 
-    /// Notes that `pid` was reaped. It is an error if that leaves a proxy unstarted.
+    /// Notes that `pid` was reaped. It is an error if it was a launcher that failed before its proxy connected.
     pub fn reaped(&mut self, pid: Pid, status: i32) -> Result<()> {
         let Some(branch) = self
             .all
@@ -273,7 +274,7 @@ impl Branches {
 
     /// Gives up on the proxies that have not connected.
     pub fn abandon_awaited(&mut self) {
-        self.gate = None;
+        self.listener = None;
         for branch in self
             .all
             .iter_mut()
@@ -299,7 +300,7 @@ fn run(
     config: &Config,
     limit: DescriptorLimit,
 ) -> Result<Pid> {
-    os::tether(&mut command, limit);
+    os::tie_to_this_process(&mut command, limit);
     // ssh stays in the foreground, where it can ask for a password.
     if !config.launcher.logs_in() {
         command.process_group(0);

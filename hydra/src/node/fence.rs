@@ -1,4 +1,4 @@
-//! One node's share of a world's barrier.
+//! One node's part in a world's PMI barrier, which PMI-2 and PMIx call a fence.
 
 use std::collections::{HashMap, HashSet};
 
@@ -53,7 +53,7 @@ impl Fence {
         self.values.extend(values);
     }
 
-    /// If all have arrived, the values that they brought. The next barrier starts empty.
+    /// If all have arrived, returns the key-value pairs that they stored, and starts the next barrier.
     pub fn complete(&mut self) -> Option<Vec<Pair>> {
         (!self.is_deserted() && self.arrived.len() == self.living.len()).then(|| {
             self.arrived.clear();

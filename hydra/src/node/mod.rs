@@ -1,18 +1,18 @@
 //! One host's part of a job: its ranks, and the proxies below it.
 //!
-//! A node obeys [`Down`] messages and leaves [`Up`] messages in its outbox. Its owner is the root
-//! or a proxy's main loop.
+//! A node handles [`Down`] messages and leaves [`Up`] messages in its outbox. The main loop of the
+//! root or of a proxy drives it. A *branch* is a proxy directly below the node, with all below that.
 
 mod branches;
-mod feed;
 mod fence;
-mod gate;
+mod listener;
 mod profile;
 pub mod program;
 mod ranks;
 mod release;
 mod serve;
 mod start;
+mod stdin;
 mod watch;
 
 use std::collections::{HashMap, VecDeque};
@@ -36,22 +36,22 @@ use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, RankId, Stream, Up, WorldId};
 use branches::Branches;
-use feed::Feed;
 use fence::{Fence, Member};
-use gate::Gate;
+use listener::Listener;
 use ranks::{Ranks, STREAMS};
+use stdin::StdinPipe;
 
 /// How long the ranks' children may go on printing after a failed job, and launchers may linger.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// How long output must rest before an unfinished line is taken for a prompt.
+/// An unfinished line is taken for a prompt, and shown, if no more output comes for this long.
 const PROMPT_DELAY: Duration = Duration::from_millis(200);
 
-/// What a rank keeps of a node's variables where there was no fresh login.
+/// The node's own variables that its ranks inherit, unless the node was started by a remote login.
 const LOGIN_VARIABLES: [&str; 5] = ["HOME", "LOGNAME", "PATH", "SHELL", "USER"];
 
-/// A rank that the launcher did not start.
-pub struct Guest {
+/// A process that was started without a launcher, and has started this one in order to spawn.
+pub struct SingletonRank {
     pub pid: Pid,
     pub pmi: Socket,
 }
@@ -60,7 +60,7 @@ struct World {
     server: Server,
     fence: Fence,
     /// The port of `-pmi-port`.
-    gate: Option<Gate>,
+    listener: Option<Listener>,
     joined: bool,
 }
 
@@ -72,8 +72,8 @@ pub struct Node {
     pub details: Host,
     /// Whether the first rank reads this process's stdin itself.
     pub shares_stdin: bool,
-    /// Stands in for the first rank that would be started.
-    pub guest: Option<Guest>,
+    /// If set, this process is taken as the first rank, and none is started in its place.
+    pub singleton: Option<SingletonRank>,
     /// A proxy's connection to its parent, which its relay would take over.
     pub parent: Option<TcpStream>,
     /// The relay that this node has started. It begins its work when the node is dropped.
@@ -87,7 +87,7 @@ pub struct Node {
     branches: Branches,
     worlds: HashMap<WorldId, World>,
     post: Post,
-    feed: Feed,
+    stdin: StdinPipe,
     buffer: Box<[u8]>,
     /// When to pass on the unfinished lines of each rank that has some.
     prompts: HashMap<usize, Instant>,
@@ -110,7 +110,7 @@ impl Node {
             oxmpi_env::process::apply(&config.env.proxy_settings())?;
             config.env.inherited.retain(|name| !launcher.manages(name));
         }
-        // Copies of mpiexec's variables would get past -genvnone and -genvlist.
+        // This process has mpiexec's variables, which must not bypass -genvnone and -genvlist.
         if proxy.is_none() || !launcher.logs_in() {
             let is_login = |name: &_| LOGIN_VARIABLES.iter().any(|&login| login == name);
             base_env.retain(|name| is_login(name) || launcher.manages(name));
@@ -121,10 +121,10 @@ impl Node {
             poller,
             outbox: VecDeque::new(),
             host: proxy,
-            branches: Branches::new(secret, details.name.clone(), config.patience),
+            branches: Branches::new(secret, details.name.clone(), config.link_timeout),
             details,
             shares_stdin: false,
-            guest: None,
+            singleton: None,
             parent: None,
             relay: None,
             config,
@@ -135,7 +135,7 @@ impl Node {
             records: Default::default(),
             worlds: HashMap::new(),
             post: Post::default(),
-            feed: Feed::default(),
+            stdin: StdinPipe::default(),
             buffer: vec![0; CHUNK].into(),
             prompts: HashMap::new(),
             linger_until: None,
@@ -150,12 +150,12 @@ impl Node {
     }
 
     /// Passes `message` on to the branches that it concerns, and does this host's part.
-    pub fn obey(&mut self, message: Down) -> Result<()> {
+    pub fn handle(&mut self, message: Down) -> Result<()> {
         if matches!(message, Down::Finish { .. } | Down::Kill) {
             self.branches.abandon_awaited();
             self.linger_until.get_or_insert(Instant::now() + LINGER);
         }
-        self.branches.send(self.audience(&message), &message)?;
+        self.branches.send(self.branches_for(&message), &message)?;
         match message {
             Down::Adopt(hosts) => {
                 match self
@@ -174,8 +174,8 @@ impl Node {
                 self.with_server(id.world, |server| Ok(server.answer(id.rank, answer)?));
             }
             Down::Stdin(host, bytes) if self.host == Some(host) => {
-                self.feed.push(&bytes);
-                self.flush_feed();
+                self.stdin.push(&bytes);
+                self.flush_stdin();
             }
             Down::Dead(world, ranks) => {
                 let list = ranks
@@ -211,7 +211,7 @@ impl Node {
         self.ranks.signal(signal, |_| true);
     }
 
-    fn audience(&self, message: &Down) -> Vec<usize> {
+    fn branches_for(&self, message: &Down) -> Vec<usize> {
         match message {
             Down::Configure(..) | Down::Adopt(_) => Vec::new(),
             Down::Answer(host, ..) | Down::Stdin(host, _) | Down::TellTime(host, _) => {
@@ -237,7 +237,7 @@ impl Node {
 
     /// Waits for something to happen, at most until `deadline`, and handles it.
     /// Returns the signals that were sent to this process.
-    pub fn turn(&mut self, deadline: Option<Instant>) -> Result<Vec<Signal>> {
+    pub fn poll(&mut self, deadline: Option<Instant>) -> Result<Vec<Signal>> {
         let timers = [
             deadline,
             self.linger_until,
@@ -254,7 +254,7 @@ impl Node {
                 Source::Pmi => self.read_pmi(index),
                 Source::PmiPort => self.admit_ranks(index)?,
                 Source::Sockets => self.provide_socket(index),
-                Source::Stdin => self.flush_feed(),
+                Source::Stdin => self.flush_stdin(),
                 Source::Stdout => self.read_output(source, index, Stream::Out),
                 Source::Stderr => self.read_output(source, index, Stream::Err),
                 Source::Branch => self.read_branch(index),
@@ -273,19 +273,19 @@ impl Node {
         self.branches.check(now);
         self.watch(now);
         self.release_if_due(now);
-        // While output is paused, nobody's silence or slowness is their own doing.
-        let patient = self.poller.is_paused;
+        // While output is paused, we are the cause of any delay, so no time limit may expire.
+        let is_paused = self.poller.is_paused;
         let due: Vec<_> = self.prompts.extract_if(|_, at| *at <= now).collect();
-        for (key, _) in due.into_iter().filter(|_| !patient) {
+        for (key, _) in due.into_iter().filter(|_| !is_paused) {
             for stream in STREAMS {
                 self.pass_output(key, stream, |lines, _| lines.take_unfinished());
             }
         }
-        let Some(until) = self.linger_until.filter(|&until| patient || until <= now) else {
+        let Some(until) = self.linger_until.filter(|&until| is_paused || until <= now) else {
             return;
         };
         self.linger_until = Some(until.max(now + LINGER));
-        if !patient {
+        if !is_paused {
             if self.release_at.is_none() {
                 for key in self.ranks.keys() {
                     self.drain_output(key);
@@ -319,7 +319,7 @@ impl Node {
         let Some((key, id)) = self.ranks.reaped(pid) else {
             return false;
         };
-        // What it said last comes before the news of its end.
+        // The rank's last output and PMI requests must reach the root before the report of its exit.
         self.drain_output(key);
         self.read_pmi(key);
         self.ranks.get(key).map(|rank| rank.pmi.take());
@@ -402,8 +402,8 @@ impl Node {
         }
     }
 
-    fn flush_feed(&mut self) {
-        if self.feed.flush() {
+    fn flush_stdin(&mut self) {
+        if self.stdin.flush() {
             self.outbox.push_back(Up::StdinTaken);
         }
     }

@@ -20,31 +20,32 @@ pub struct Rank {
     pub id: RankId,
     /// Also the id of its process group.
     pub pid: Pid,
-    /// Whether it started this process, instead of the reverse.
-    pub is_guest: bool,
+    /// Whether the rank is a singleton, which started this launcher.
+    pub is_singleton: bool,
     pub reaped: bool,
     pub pmi: Option<Socket>,
     /// Where it asks for sockets, if it is in another network namespace.
     pub sockets: Option<OwnedFd>,
     /// In the order of [`STREAMS`].
     pub outputs: [Lines; 2],
-    /// The pipe whose closing kills the group. Only the reading end can turn that off.
+    /// When this pipe closes, the kernel kills the rank's process group. The reading end is kept
+    /// because only it can turn that off.
     pub lifeline: Option<(PipeReader, PipeWriter)>,
     pub is_released: bool,
 }
 
 impl Rank {
-    /// Signals the rank and what it has started. Failing means that nobody is left.
+    /// Signals the rank and what it has started. It fails if none of them is left.
     fn signal(&self, signal: Signal) {
-        if self.is_guest {
-            // Its group and its signals are its user's. It only shares the end of a failed job.
+        if self.is_singleton {
+            // A singleton's process group is not ours to signal. It is only killed when the job fails.
             if signal == Signal::SIGKILL && !self.reaped && getppid() == self.pid {
                 let _ = kill(self.pid, signal);
             }
             return;
         }
         match (self.reaped, getpgid(Some(self.pid))) {
-            // The id has gone to another process, which happens only once the group is empty.
+            // Another process has the id now. The kernel reuses one only once its group is empty.
             (true, Ok(_)) => return,
             (false, group) if group != Ok(self.pid) => _ = kill(self.pid, signal),
             _ => {}
@@ -54,7 +55,7 @@ impl Rank {
 
     /// Whether a rank that has been reaped has left processes in its group.
     fn has_left_processes(&self) -> bool {
-        !self.is_guest && getpgid(Some(self.pid)).is_err() && killpg(self.pid, None).is_ok()
+        !self.is_singleton && getpgid(Some(self.pid)).is_err() && killpg(self.pid, None).is_ok()
     }
 
     /// Lets the group outlive the node.
@@ -77,11 +78,11 @@ impl Drop for Rank {
 
 #[derive(Default)]
 pub struct Ranks {
-    /// Those that are running, or whose children can still print.
+    /// The ranks that are running, or whose children can still print.
     all: Slab<Rank>,
-    /// The others that have left processes, which must be killed if the job fails.
+    /// The other ranks that have left processes behind. Those must be killed if the job fails.
     ended: Vec<Rank>,
-    /// The keys of those that have not been reaped.
+    /// The keys of the ranks that have not been reaped.
     by_pid: HashMap<Pid, usize>,
     by_id: HashMap<RankId, usize>,
 }
@@ -131,15 +132,15 @@ impl Ranks {
         Some((key, self.all[key].id))
     }
 
-    /// Stops reading from a rank that has ended, if its pipes are closed or `impatient` is set.
-    pub fn retire(&mut self, key: usize, impatient: bool) {
+    /// Stops reading from a rank that has ended, if its pipes are closed or `force` is set.
+    pub fn retire(&mut self, key: usize, force: bool) {
         if let Some(rank) = self.all.get(key)
             && rank.reaped
-            && (impatient || !rank.outputs.iter().any(Lines::is_open))
+            && (force || !rank.outputs.iter().any(Lines::is_open))
         {
             let mut rank = self.all.remove(key);
             (rank.outputs, rank.sockets) = Default::default();
-            // Looking only when the list is full keeps a job that spawns often from slowing down.
+            // The list is pruned only when it is full, so that a job that spawns often does not slow down.
             if self.ended.len() == self.ended.capacity() {
                 self.ended.retain(Rank::has_left_processes);
             }

@@ -29,7 +29,7 @@ impl Node {
             return;
         }
         for (_, descriptor) in &descriptors {
-            // The relay's copy would keep it watched.
+            // The relay keeps a copy open, so closing ours would not remove it from the poller.
             let _ = self.poller.forget(descriptor);
         }
         descriptors.extend(

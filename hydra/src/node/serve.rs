@@ -53,13 +53,13 @@ impl Node {
         }
     }
 
-    /// Closes a rank's socket. For a guest, that is the only sign of its end.
+    /// Closes a rank's socket. A singleton is not our child, so this is the only sign that it has ended.
     fn hang_up(&mut self, key: usize) {
         if let Some(rank) = self.ranks.get(key)
             && let Some(socket) = rank.pmi.take()
-            && rank.is_guest
+            && rank.is_singleton
         {
-            // Stdin would keep it open, and watched.
+            // Our stdin is the same socket, so closing this copy would not remove it from the poller.
             let _ = self.poller.forget(&socket);
             let pid = rank.pid;
             self.end_rank(pid, 0);
@@ -73,16 +73,17 @@ impl Node {
         });
     }
 
-    /// Gives each caller on a world's port the rank that it names, unless that rank has a socket.
+    /// Makes each new connection to a world's port the PMI socket of the rank that it names, unless
+    /// that rank has one.
     pub(super) fn admit_ranks(&mut self, world: WorldId) -> Result<()> {
-        let Some(gate) = self
+        let Some(listener) = self
             .worlds
             .get_mut(&world)
-            .and_then(|world| world.gate.as_mut())
+            .and_then(|world| world.listener.as_mut())
         else {
             return Ok(());
         };
-        for (stream, line) in gate.admit(&mut self.poller, self.ranks.len())? {
+        for (stream, line) in listener.admit(&mut self.poller, self.ranks.len())? {
             let mut rest = line.clone();
             if let Ok(Some(greeting)) = Message::decode(&mut rest, Version::One)
                 && (greeting.command() == "initack" && rest.is_empty())

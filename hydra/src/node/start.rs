@@ -13,10 +13,10 @@ use oxmpi_pmi::server::{LIBRARY_VARIABLE, Server, Stage};
 use oxmpi_watch::Book;
 
 use super::fence::{Fence, Member};
-use super::gate::Gate;
+use super::listener::Listener;
 use super::program::{GPU_VARIABLE, Program, assignment};
 use super::ranks::Rank;
-use super::{Guest, Node, World};
+use super::{Node, SingletonRank, World};
 use crate::binding::Binder;
 use crate::lines::Lines;
 use crate::os::set_nonblocking;
@@ -27,7 +27,7 @@ use crate::protocol::{Launch, RankId, Up};
 /// Descriptors kept free for everything but ranks and branches.
 const RESERVE: usize = 48;
 
-/// What a rank needs: stdout, stderr and PMI. A lifeline makes two more.
+/// The descriptors for each rank: stdout, stderr and PMI. The pipe that kills its group takes two more.
 const PER_RANK: usize = 3;
 
 /// What the local ranks of a world share.
@@ -37,7 +37,7 @@ struct Common {
     nothing: File,
     lifelines: bool,
     world_size: usize,
-    /// Without it the ranks run unwatched.
+    /// The memory in which the ranks show what they are doing. Without it no deadlock is detected.
     book: Option<Book>,
 }
 
@@ -65,7 +65,7 @@ impl Node {
             World {
                 server,
                 fence,
-                gate: None,
+                listener: None,
                 joined: false,
             },
         );
@@ -91,8 +91,8 @@ impl Node {
 
     /// Starts `local`, which lists each rank with its section.
     fn start_all(&mut self, launch: &Launch, local: &[(usize, usize)]) -> Result<()> {
-        if let Some(guest) = self.guest.take() {
-            return self.admit(guest);
+        if let Some(singleton) = self.singleton.take() {
+            return self.admit(singleton);
         }
         let host = self.details.name.clone();
         let common = self.prepare(launch, local.len());
@@ -118,7 +118,7 @@ impl Node {
         Ok(())
     }
 
-    fn admit(&mut self, Guest { pid, pmi }: Guest) -> Result<()> {
+    fn admit(&mut self, SingletonRank { pid, pmi }: SingletonRank) -> Result<()> {
         set_nonblocking(&pmi)?;
         self.poller
             .watch(&pmi, Source::Pmi, self.ranks.next_key())?;
@@ -126,7 +126,7 @@ impl Node {
         self.ranks.insert(Rank {
             id: RankId::FIRST,
             pid,
-            is_guest: true,
+            is_singleton: true,
             reaped: false,
             pmi: Some(pmi),
             sockets: None,
@@ -160,9 +160,12 @@ impl Node {
         if self.config.pmi_port {
             let (address, token) = (Ipv4Addr::LOCALHOST, (Source::PmiPort, launch.world));
             let ports = self.config.ports.as_ref();
-            let gate = Gate::open(Some(address.into()), ports, &self.poller, token)?;
-            env.push(assignment("PMI_PORT", format!("{address}:{}", gate.port))?);
-            (self.worlds.entry(launch.world)).and_modify(|world| world.gate = Some(gate));
+            let listener = Listener::open(Some(address.into()), ports, &self.poller, token)?;
+            env.push(assignment(
+                "PMI_PORT",
+                format!("{address}:{}", listener.port),
+            )?);
+            (self.worlds.entry(launch.world)).and_modify(|world| world.listener = Some(listener));
         } else {
             env.push(assignment("PMI_SIZE", launch.job.hosts.len().to_string())?);
         }
@@ -213,7 +216,7 @@ impl Node {
         }
         let their_stdin: Option<OwnedFd> = match id {
             RankId::FIRST if self.shares_stdin => Some(stdin().as_fd().try_clone_to_owned()?),
-            RankId::FIRST => Some(self.feed.open(&self.poller)?.into()),
+            RankId::FIRST => Some(self.stdin.open(&self.poller)?.into()),
             _ => None,
         };
         let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);
@@ -252,7 +255,7 @@ impl Node {
         self.ranks.insert(Rank {
             id,
             pid,
-            is_guest: false,
+            is_singleton: false,
             reaped: false,
             pmi: pmi.map(|socket| OwnedFd::from(socket).into()),
             sockets: None,

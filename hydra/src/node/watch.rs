@@ -1,4 +1,5 @@
-//! This host's part in watching the job: its ranks' pages.
+//! This host's part in deadlock detection and `oxmpi status`. It reads the pages of shared memory
+//! in which its ranks show what they are doing.
 
 use std::time::Instant;
 
@@ -24,7 +25,7 @@ impl Node {
         self.outbox.extend(news.into_iter().map(Up::Watch));
     }
 
-    /// Takes leave of a rank that has ended. If it failed, the root hears what it was doing.
+    /// Stops watching a rank that has ended. If it failed, tells the root what it was doing.
     pub(super) fn unwatch(&mut self, id: RankId, status: i32, stage: Stage) {
         let has_failed = matches!(stage, Stage::Joined) || libc::WIFSIGNALED(status);
         // The deaths that follow a kill are not reported.

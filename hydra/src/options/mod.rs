@@ -18,7 +18,7 @@ use crate::allocation::{SCHEDULERS, Scheduler};
 use crate::binding::Parts;
 use crate::hosts::{self, Entry, Host};
 use crate::launcher::{KINDS, Kind, Launcher};
-use crate::link::Patience;
+use crate::link::LinkTimeout;
 use crate::pattern::Pattern;
 use crate::protocol::{Config, Section};
 use crate::text;
@@ -56,7 +56,7 @@ pub struct Layout {
     /// The job's hosts. There are none if those of the sections make up the list.
     pub entries: Vec<Entry>,
     pub per_host: Option<usize>,
-    /// What each section has in the place of those two.
+    /// For each section, what replaces the job's hosts and its `-ppn`.
     pub sections: Vec<Placement>,
     /// Whether hosts take one rank each in turn, whatever their slots.
     pub cyclic: bool,
@@ -65,9 +65,9 @@ pub struct Layout {
     pub universe: Universe,
 }
 
-/// Where one section's ranks go, as far as it says.
+/// Where one section's own options put its ranks.
 pub struct Placement {
-    /// There are none if it uses the job's hosts.
+    /// The section's hosts. There are none if it uses the job's.
     pub entries: Vec<Entry>,
     pub per_host: Option<usize>,
 }
@@ -250,7 +250,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         },
         launcher,
         interface,
-        patience: Patience::within(settings::link_timeout()?),
+        link_timeout: LinkTimeout::within(settings::link_timeout()?),
         ports: values.get(Key::Ports, ports)?.flatten(),
         pmi_port: values.has(Key::PmiPort),
         binding: values.get(Key::BindTo, str::parse)?.unwrap_or_default(),

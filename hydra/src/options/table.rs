@@ -5,11 +5,11 @@ use std::fmt::Write;
 /// One option.
 pub struct Spec {
     pub(crate) key: Key,
-    /// Without dashes; one or two may be typed. The first is the one shown.
+    /// Its names, without the one or two dashes that are typed. Help shows the first.
     pub names: &'static [&'static str],
     /// What its value is called, or nothing if it takes none.
     pub value: &'static str,
-    /// Variables that stand in for it, the first that is set.
+    /// The variables that give its value when the option is absent. The first that is set counts.
     pub variables: &'static [&'static str],
     /// What it does.
     pub help: &'static str,

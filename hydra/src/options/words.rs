@@ -104,7 +104,7 @@ impl Words {
         Ok(())
     }
 
-    /// Makes options the job's that could have been a section's, but are followed by no program.
+    /// Gives the whole job those options of a section that no program follows.
     fn give_to_job(&mut self) -> Result<()> {
         self.env.overlay(&std::mem::take(&mut self.section_exports));
         let mut options = std::mem::take(&mut self.section_placement).0.into_iter();

@@ -42,7 +42,7 @@ fn become_child(parent: Pid, limit: DescriptorLimit) -> nix::Result<()> {
 
 /// Makes `command` die with this process, and ignore the keyboard's signals, which reach the
 /// ranks through the tree.
-pub fn tether(command: &mut Command, limit: DescriptorLimit) {
+pub fn tie_to_this_process(command: &mut Command, limit: DescriptorLimit) {
     let parent = getpid();
     let prepare = move || {
         for key in [Signal::SIGINT, Signal::SIGQUIT] {

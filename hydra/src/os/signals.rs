@@ -38,7 +38,7 @@ pub fn divert() -> nix::Result<SignalFd> {
     SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
 }
 
-/// Does what Rust does before `main`, for a launcher that runs earlier still.
+/// Ignores SIGPIPE. Rust does so before `main`, but an embedded launcher runs before that.
 pub fn ignore_broken_pipes() {
     // SAFETY: ignoring a signal installs no handler.
     let _ = unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) };

@@ -39,7 +39,7 @@ impl Root {
         match report {
             Report::FinalizeFailed(cause) => _ = self.finalize_failures.insert(id, cause),
             Report::OwnLibrary => self.libraries.has_ours = true,
-            // At once, since a job whose ranks differ in their library may never end.
+            // This is said at once, since a job whose ranks differ in their library may never end.
             Report::OtherLibrary => {
                 let program = self.program_of(id).to_owned();
                 if self.libraries.others.insert(program.clone()) {
@@ -55,7 +55,8 @@ impl Root {
         Ok(())
     }
 
-    /// Keeps a silent `--check` from passing for a clean one. The job must be over.
+    /// Warns if `--check` missed ranks, so that its silence is not taken for a clean result.
+    /// The job must be over.
     pub(super) fn report_unchecked(&mut self) -> Result<()> {
         let Libraries {
             tools,

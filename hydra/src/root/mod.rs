@@ -1,4 +1,4 @@
-//! The top of the tree: it speaks to the user, and decides when and how the job ends.
+//! The top of the tree of nodes. It writes the job's output, and decides when and how the job ends.
 
 mod console;
 mod libraries;
@@ -22,7 +22,7 @@ use nix::sys::signal::{Signal, raise};
 use crate::credential::Secret;
 use crate::hosts::{self, Host, HostId, Hosts};
 use crate::link::MAX_BACKLOG;
-use crate::node::{Guest, Node};
+use crate::node::{Node, SingletonRank};
 use crate::options::Options;
 use crate::os::signals;
 use crate::pattern::Origin;
@@ -45,10 +45,10 @@ pub const LAUNCH_FAILED: u8 = 255;
 const GRACE: Duration = Duration::from_secs(5);
 
 /// A signal this soon after the first is the same one: `timeout` signals its child, then its group.
-const ECHO: Duration = Duration::from_millis(200);
+const DUPLICATE_SIGNAL: Duration = Duration::from_millis(200);
 
 /// After a kill, how long to wait for ranks and proxies that do not go.
-const PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long the last messages about a killed job may wait for their reader.
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
@@ -88,15 +88,15 @@ struct Root {
     interrupted: Option<Instant>,
     grace_until: Option<Instant>,
     /// Whether to leave even if nobody reads the remaining output.
-    impatient: bool,
+    may_drop_output: bool,
     keep_survivors: bool,
-    has_guest: bool,
+    has_singleton: bool,
     /// The wait status of each rank, by host, if they are to be printed.
     statuses: Option<BTreeMap<HostId, BTreeMap<RankId, i32>>>,
 }
 
-/// Runs a job, and returns its exit status. A `guest` takes the place of the first rank.
-pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
+/// Runs a job, and returns its exit status. A `singleton` takes the place of the first rank.
+pub fn run(options: Options, singleton: Option<SingletonRank>) -> Result<u8> {
     let Options {
         mut config,
         own_name,
@@ -113,8 +113,8 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
     let mut node = Node::new(config, Secret::random()?, own_host, None)?;
     // A rank is never in the terminal's foreground, so it cannot read one itself.
     node.shares_stdin = planner.hosts.own_id() == Some(plan.hosts[0]) && !stdin().is_terminal();
-    let has_guest = guest.is_some();
-    node.guest = guest;
+    let has_singleton = singleton.is_some();
+    node.singleton = singleton;
     let wake = Arc::new(EventFd::from_flags(
         EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK,
     )?);
@@ -142,16 +142,17 @@ pub fn run(options: Options, guest: Option<Guest>) -> Result<u8> {
         timeout: options.timeout,
         interrupted: None,
         grace_until: None,
-        impatient: false,
+        may_drop_output: false,
         keep_survivors: options.keep_survivors,
-        has_guest,
+        has_singleton,
         statuses: options.print_statuses.then(BTreeMap::new),
     };
     for warning in options.warnings {
         root.console.say(&format!("warning: {warning}"))?;
     }
     root.launch(plan, None, Vec::new())?;
-    // Not earlier: with a second thread, each growth of the descriptor table takes milliseconds.
+    // This thread starts after the ranks: once there are two threads, each growth of the descriptor
+    // table takes milliseconds.
     if !root.node.shares_stdin {
         root.input = Some(Reader::start(root.wake.clone())?);
     }
@@ -169,28 +170,28 @@ impl Root {
             self.check_timers(Instant::now())?;
             if let Some(piece) = self.input.as_ref().and_then(Reader::take) {
                 self.node
-                    .obey(Down::Stdin(self.host_of(RankId::FIRST), piece))?;
+                    .handle(Down::Stdin(self.host_of(RankId::FIRST), piece))?;
             }
             while let Some(message) = self.node.outbox.pop_front() {
-                self.hear(message)?;
+                self.handle(message)?;
             }
-            self.keep_watch(Instant::now())?;
+            self.run_detector(Instant::now())?;
             if self.living == 0 && self.phase == Phase::Running {
                 self.phase = Phase::Finishing;
                 let has_succeeded = self.status.is_none();
-                self.node.obey(Down::Finish { has_succeeded })?;
+                self.node.handle(Down::Finish { has_succeeded })?;
             }
             if self.is_over()? {
                 return Ok(());
             }
             self.node.poller.is_paused = self.console.writer.backlog() > MAX_BACKLOG;
-            for signal in self.node.turn(self.deadline())? {
+            for signal in self.node.poll(self.deadline())? {
                 self.on_signal(signal)?;
             }
         }
     }
 
-    /// Waits until what was said after the job's end has been written.
+    /// Waits until the messages that were printed after the job's end have been written.
     fn flush_last_messages(&mut self) -> Result<()> {
         if let Phase::Killing(until) = &mut self.phase {
             *until = Instant::now() + FLUSH_LIMIT;
@@ -208,8 +209,8 @@ impl Root {
         let is_written = was_written && self.console.writer.backlog() == 0;
         let now = Instant::now();
         if let Phase::Killing(until) = &mut self.phase {
-            if !is_written && !self.impatient {
-                *until = now + PATIENCE;
+            if !is_written && !self.may_drop_output {
+                *until = now + KILL_TIMEOUT;
             } else if *until <= now {
                 return Ok(true);
             }
@@ -266,7 +267,7 @@ impl Root {
         self.end(LAUNCH_FAILED, &format!("cannot write to {name}: {error}"))
     }
 
-    fn hear(&mut self, message: Up) -> Result<()> {
+    fn handle(&mut self, message: Up) -> Result<()> {
         let Some(message) = self.offer_to_profile(message)? else {
             return Ok(());
         };
@@ -291,13 +292,13 @@ impl Root {
             }
             Up::Note(text) => self.console.say(&text)?,
             Up::Report(id, report) => self.on_report(id, report)?,
-            // What follows a kill is its effect.
+            // Failures after a kill are caused by it, so they are not reported.
             _ if matches!(self.phase, Phase::Killing(_)) => {}
             Up::Ready(host) => self.proxies.ready(host),
             Up::Started(world, result) => self.on_started(world, result)?,
             Up::Joined(world) => self.on_joined(world)?,
             Up::Fence(world, _) if self.worlds[world].cancelled => {}
-            Up::Fence(world, values) => self.node.obey(Down::Release(world, values))?,
+            Up::Fence(world, values) => self.node.handle(Down::Release(world, values))?,
             Up::Query(id, query) => self.on_query(id, query)?,
             Up::Abort(id, code, message) => self.on_abort(id, code, &message)?,
             Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
@@ -312,9 +313,9 @@ impl Root {
 
     fn on_signal(&mut self, signal: Signal) -> Result<()> {
         if signals::ENDING.contains(&signal) {
-            self.impatient = true;
+            self.may_drop_output = true;
             let is_repeat = match self.interrupted {
-                Some(first) if first.elapsed() < ECHO => return Ok(()),
+                Some(first) if first.elapsed() < DUPLICATE_SIGNAL => return Ok(()),
                 first => first.is_some(),
             };
             self.interrupted.get_or_insert_with(Instant::now);
@@ -327,7 +328,7 @@ impl Root {
                 "passing {signal} to the ranks; a second one kills them"
             ))?;
         }
-        self.node.obey(Down::Signal(signal as i32))?;
+        self.node.handle(Down::Signal(signal as i32))?;
         if signal == Signal::SIGTSTP {
             raise(Signal::SIGSTOP)?;
         }
@@ -358,8 +359,8 @@ impl Root {
 
     fn kill(&mut self) -> Result<()> {
         if !matches!(self.phase, Phase::Killing(_)) {
-            self.phase = Phase::Killing(Instant::now() + PATIENCE);
-            self.node.obey(Down::Kill)?;
+            self.phase = Phase::Killing(Instant::now() + KILL_TIMEOUT);
+            self.node.handle(Down::Kill)?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use oxmpi_pmi::wire::MAX_MESSAGE;
 /// The root does nothing else while it waits for a name server.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A port for a lookup, and nothing of note for the other requests; or `None` for a refusal.
+/// `None` if the request was refused. Otherwise it holds the port, which only a lookup uses.
 type Reply = Result<Option<Vec<u8>>>;
 
 pub enum Names {

@@ -97,7 +97,7 @@ impl Planner {
     }
 }
 
-/// Slots to deal ranks from.
+/// A list of hosts that ranks are assigned to.
 struct HostList {
     slots: Slots,
     /// How many ranks the list stands for. `--map-by node` changes the slots, but not this.

@@ -1,4 +1,4 @@
-//! The root's part in a profile: it follows the other hosts' clocks, gathers the records, and reports.
+//! The root's part in a profile: it measures the other hosts' clock offsets, gathers the records, and reports.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,9 +13,9 @@ use super::{LAUNCH_FAILED, Phase, Root};
 use crate::hosts::{HostId, Hosts};
 use crate::protocol::{Down, Up};
 
-/// A host is asked the time this often in a row, and its quickest answer counts.
+/// In one round a host's clock is read this many times, and the quickest reply is used.
 const QUESTIONS: u32 = 16;
-/// Between rounds of questions there passes an eighth of the job's age, within these bounds.
+/// The pause between rounds is an eighth of the time that the job has run, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -53,7 +53,7 @@ impl Profiler {
 }
 
 impl Root {
-    /// Gives the profile what it needs of a message, and gives back one that is for others too.
+    /// Passes a message to the profiler. Returns it, unless it concerns only the profile.
     pub(super) fn offer_to_profile(&mut self, message: Up) -> Result<Option<Up>> {
         let Some(profiler) = &mut self.profiler else {
             return Ok(Some(message));
@@ -69,15 +69,15 @@ impl Root {
                 profiler
                     .next_round
                     .get_or_insert(Instant::now() + SHORTEST_PAUSE);
-                self.node.obey(Down::TellTime(host, now()))?;
+                self.node.handle(Down::TellTime(host, now()))?;
             }
             Up::Time(host, asked, answer) => {
                 profiler.collector.note_time(host, asked, answer, now());
                 let owed = profiler.owed.entry(host).or_default();
                 *owed = owed.saturating_sub(1);
-                // A proxy that is leaving must have nothing unread, or its last words could be lost.
+                // A proxy that exits with unread data resets its connection, which could lose its last messages.
                 if *owed > 0 && self.phase == Phase::Running {
-                    self.node.obey(Down::TellTime(host, now()))?;
+                    self.node.handle(Down::TellTime(host, now()))?;
                 }
             }
             _ => {}
@@ -85,7 +85,7 @@ impl Root {
         Ok(Some(message))
     }
 
-    /// Starts a round of questions, if one is due.
+    /// Starts a round of clock readings, if one is due.
     pub(super) fn follow_clocks(&mut self, instant: Instant) -> Result<()> {
         let Some(profiler) = &mut self.profiler else {
             return Ok(());
@@ -97,7 +97,7 @@ impl Root {
             profiler.next_round = Some(instant + pause);
             for (&host, owed) in profiler.owed.iter_mut().filter(|(_, owed)| **owed == 0) {
                 *owed = QUESTIONS;
-                self.node.obey(Down::TellTime(host, now()))?;
+                self.node.handle(Down::TellTime(host, now()))?;
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Keeping watch on proxies that have not connected yet.
+//! The time limit and the progress reports for proxies that have not connected yet.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::{IsTerminal, stderr};

@@ -14,9 +14,9 @@ use crate::protocol::{Down, RankId};
 pub struct Watch {
     pub detector: DeadlockDetector,
     status_socket: StatusSocket,
-    /// Of ranks that have failed, until their ends are heard.
+    /// The last MPI call of each rank that has failed, kept until its exit is reported.
     pub last_calls: HashMap<RankId, LastCall>,
-    /// The time limit, once it has passed. The job ends when its status is in.
+    /// The time limit, once it has passed. The job ends once the hosts have said what their ranks are doing.
     timed_out: Option<Duration>,
 }
 
@@ -32,8 +32,8 @@ impl Watch {
         })
     }
 
-    /// What follows the news of a rank's failure.
-    pub fn whereabouts(&mut self, id: RankId) -> String {
+    /// The words that name a rank's last MPI call, to end the message about its failure.
+    pub fn last_call_text(&mut self, id: RankId) -> String {
         match self.last_calls.remove(&id) {
             Some(call) if call.is_inside => format!("; it was in {}", call.name),
             Some(call) => format!("; its last MPI call, {}, had returned", call.name),
@@ -45,7 +45,7 @@ impl Watch {
 impl Root {
     /// Ends the job, after a look at what its ranks are doing if any has started MPI.
     pub(super) fn time_out(&mut self, limit: Duration) -> Result<()> {
-        self.impatient = true;
+        self.may_drop_output = true;
         self.watch.timed_out = Some(limit);
         self.watch.detector.want_status();
         match self.worlds.iter().any(|world| world.joined) {
@@ -63,7 +63,7 @@ impl Root {
         self.end(LAUNCH_FAILED, &text)
     }
 
-    pub(super) fn keep_watch(&mut self, now: Instant) -> Result<()> {
+    pub(super) fn run_detector(&mut self, now: Instant) -> Result<()> {
         if let Some(is_admitted) = self.watch.status_socket.admit() {
             // More connections may be waiting.
             self.node.poller.requeue(Source::Owner, 0);
@@ -77,7 +77,7 @@ impl Root {
         }
         for order in self.watch.detector.orders(now) {
             match order {
-                Order::Ask(question) => self.node.obey(Down::Ask(question))?,
+                Order::Ask(question) => self.node.handle(Down::Ask(question))?,
                 Order::Status(status) => {
                     (self.watch.status_socket)
                         .answer(status.as_deref().unwrap_or("no rank has started MPI"));

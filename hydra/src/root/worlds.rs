@@ -16,7 +16,7 @@ use crate::hosts::HostId;
 use crate::os::signals;
 use crate::protocol::{Down, Launch, RankId, Section, WorldId};
 
-/// The status when a rank's own says nothing of its failure.
+/// The job's exit status when a rank has failed but its own status is 0.
 const RANK_FAILED: u8 = 1;
 
 pub struct World {
@@ -91,7 +91,7 @@ impl Root {
         .map(|&id| (id, self.planner.hosts.get(id).clone()))
         .collect::<Vec<_>>();
         if !new.is_empty() {
-            self.node.obey(Down::Adopt(new))?;
+            self.node.handle(Down::Adopt(new))?;
         }
         let world = self.worlds.len();
         let is_awaited = preput.iter().any(|(key, _)| key == PARENT_PORT_KEY);
@@ -119,7 +119,7 @@ impl Root {
             absent: None,
             dead: Vec::new(),
         });
-        self.node.obey(Down::Launch(Launch {
+        self.node.handle(Down::Launch(Launch {
             world,
             job,
             sections,
@@ -138,7 +138,7 @@ impl Root {
             (Err(reason), None) => self.end(LAUNCH_FAILED, &reason),
             (Err(reason), Some(spawner)) => {
                 world.cancelled = true;
-                self.node.obey(Down::Cancel(id))?;
+                self.node.handle(Down::Cancel(id))?;
                 self.refuse(spawner, "spawn", reason)
             }
         }
@@ -167,7 +167,7 @@ impl Root {
         }
     }
 
-    /// Most clients drop the reason, so it is printed too.
+    /// Refuses a rank's request. Most PMI clients drop the reason, so it is printed too.
     fn refuse(&mut self, id: RankId, what: &str, reason: String) -> Result<()> {
         self.console
             .say(&format!("{id} could not {what}: {reason}"))?;
@@ -175,7 +175,7 @@ impl Root {
     }
 
     fn answer(&mut self, id: RankId, answer: Answer) -> Result<()> {
-        self.node.obey(Down::Answer(self.host_of(id), id, answer))
+        self.node.handle(Down::Answer(self.host_of(id), id, answer))
     }
 
     pub(super) fn on_abort(&mut self, id: RankId, code: i32, message: &str) -> Result<()> {
@@ -225,15 +225,15 @@ impl Root {
         match (status.code().map(|code| code as u8), stage) {
             _ if self.worlds[id.world].cancelled => Ok(()),
             (Some(0), Stage::Finalized) => Ok(()),
-            // Only a process's parent learns its status.
-            _ if self.has_guest && id == RankId::FIRST => {
+            // A singleton is not our child, so its exit status is unknown.
+            _ if self.has_singleton && id == RankId::FIRST => {
                 self.on_failure(id, RANK_FAILED, "ended without calling MPI_Finalize")
             }
             (Some(0), Stage::Started) => {
                 self.worlds[id.world].absent.get_or_insert(id);
                 self.check_absence(id.world)
             }
-            // Nobody waits for it, and the others may still be writing their results.
+            // No rank waits for this one, and the others may still be writing their results.
             (Some(code), Stage::Finalized) => self.record(
                 code,
                 &format!("{} exited with status {code}", self.describe(id)),
@@ -270,7 +270,7 @@ impl Root {
             }
             None => return "without calling MPI_Finalize".into(),
         };
-        // The last call would add nothing.
+        // The error names `MPI_Finalize`, so the rank's last call is left out.
         self.watch.last_calls.remove(&id);
         why
     }
@@ -279,7 +279,7 @@ impl Root {
         let text = format!(
             "{} {cause}{}",
             self.describe(id),
-            self.watch.whereabouts(id)
+            self.watch.last_call_text(id)
         );
         if self.interrupted.is_some() {
             // The others got the same signal, and may be saving their work.
@@ -290,7 +290,7 @@ impl Root {
             self.console.say(&text)?;
             let dead = &mut self.worlds[id.world].dead;
             dead.push(id.rank);
-            self.node.obey(Down::Dead(id.world, dead.clone()))
+            self.node.handle(Down::Dead(id.world, dead.clone()))
         } else {
             self.end(status, &text)
         }

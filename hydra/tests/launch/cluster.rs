@@ -227,9 +227,10 @@ fn strangers_on_every_port_of_a_two_host_job() {
         "pause",
         "#!/bin/sh\ntouch $1.asked; until [ -e $1.go ]; do sleep 0.1; done; shift; exec \"$@\"",
     );
-    cluster
-        .0
-        .write("slow-ssh", "#!/bin/sh\ntee ticket | pause ssh ssh \"$@\"");
+    cluster.0.write(
+        "slow-ssh",
+        "#!/bin/sh\ntee credential | pause ssh ssh \"$@\"",
+    );
     cluster.0.write("knock", r#"#!/bin/bash
         for address in $(ss -Hltn 'sport != :22' | awk '{print $4}'); do
             echo "$(hostname) $address"
@@ -238,10 +239,10 @@ fn strangers_on_every_port_of_a_two_host_job() {
     let script = r#"await() { until [ -s $1 ] || [ -e $1.asked ]; do sleep 0.1; done; }
         MPIEXEC_PORT_RANGE=7000:7009 mpiexec -hosts host1,host2 -pmi-port -launcher-exec slow-ssh \
             -n 1 pause first $RANK : -n 1 pause second $RANK >out &
-        await first; await ticket; knock | sort
+        await first; await credential; knock | sort
         touch ssh.go; await second
         knock; ssh host2 "$PWD/knock"
-        cut -d' ' -f5 ticket >secret; grep -lsaFf secret /proc/[0-9]*/{cmdline,environ} || true
+        cut -d' ' -f5 credential >secret; grep -lsaFf secret /proc/[0-9]*/{cmdline,environ} || true
         touch first.go second.go; wait $!; grep ^world out"#;
     let output = cluster.output(script).replace("0.0.0.0:", "*:");
     insta::assert_snapshot!(output, @r"

@@ -123,19 +123,19 @@ fn a_stranger_on_the_proxy_port_is_dropped() {
         .map(|_| job.read_line())
         .find(|line| line != "ran")
         .unwrap();
-    let ticket = instruction.split_once("type: ").unwrap().1;
-    let [_, host, address, port, secret] = ticket.split(' ').collect::<Vec<_>>()[..] else {
-        panic!("{ticket}");
+    let credential = instruction.split_once("type: ").unwrap().1;
+    let [_, host, address, port, secret] = credential.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("{credential}");
     };
     let address = format!("{address}:{port}");
     let _silent = intrude(&address, &[&format!("{host} {}\n", "0".repeat(64))]);
-    let forged = ticket.replace(secret, &"1".repeat(64));
+    let forged = credential.replace(secret, &"1".repeat(64));
     assert!(
         sandbox
             .failure(&format!("echo {forged} | mpiexec --proxy"))
             .contains("did not answer")
     );
-    sandbox.output(&format!("echo {ticket} | mpiexec --proxy"));
+    sandbox.output(&format!("echo {credential} | mpiexec --proxy"));
     assert_eq!(job.status(), Some(0));
 }
 

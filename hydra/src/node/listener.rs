@@ -1,4 +1,4 @@
-//! A listening port whose callers must first say who they are, in one line.
+//! A listening port whose clients must first identify themselves, in one line.
 
 use std::collections::VecDeque;
 use std::io::{ErrorKind, Read};
@@ -14,18 +14,18 @@ use crate::poller::{Poller, Source};
 /// The longest first line.
 const MAX_LINE: usize = 256;
 
-/// How many silent strangers may wait before the oldest caller is dropped.
-const MAX_STRANGERS: usize = 64;
+/// How many more connections than expected may be unidentified before the oldest is dropped.
+const MAX_UNEXPECTED: usize = 64;
 
-pub struct Gate {
-    listener: TcpListener,
+pub struct Listener {
+    socket: TcpListener,
     token: (Source, usize),
-    /// Those that have not finished their line, oldest first.
+    /// The connections that have not sent a whole line yet, oldest first.
     callers: VecDeque<(TcpStream, Vec<u8>)>,
     pub port: u16,
 }
 
-impl Gate {
+impl Listener {
     /// Listens on `address`, or on every address.
     pub fn open(
         address: Option<IpAddr>,
@@ -48,7 +48,7 @@ impl Gate {
                     poller.watch(&listener, token.0, token.1)?;
                     let port = listener.local_addr()?.port();
                     return Ok(Self {
-                        listener,
+                        socket: listener,
                         token,
                         callers: VecDeque::new(),
                         port,
@@ -59,20 +59,21 @@ impl Gate {
         bail!("no port from {} to {} is free", ports.start(), ports.end())
     }
 
-    /// The callers that have finished a line, with all that they sent. At most `expected` are ours.
+    /// Returns the connections that have sent a whole line, each with the bytes read from it.
+    /// `expected` is the most connections that the job itself makes.
     pub fn admit(
         &mut self,
         poller: &mut Poller,
         expected: usize,
     ) -> Result<Vec<(TcpStream, Vec<u8>)>> {
-        let accepted = now(self.listener.accept());
+        let accepted = now(self.socket.accept());
         let mut may_have_more = !matches!(accepted, Ok(None));
         match accepted {
             Ok(Some((stream, _))) => {
                 stream.set_nonblocking(true)?;
                 poller.watch(&stream, self.token.0, self.token.1)?;
                 self.callers.push_back((stream, Vec::new()));
-                if self.callers.len() > expected + MAX_STRANGERS {
+                if self.callers.len() > expected + MAX_UNEXPECTED {
                     self.callers.pop_front();
                 }
             }

@@ -8,12 +8,12 @@ use crate::poller::{Poller, Source};
 
 /// Holds one piece of input at a time: the root reads the next when this one has been taken.
 #[derive(Default)]
-pub struct Feed {
+pub struct StdinPipe {
     pipe: Option<PipeWriter>,
     backlog: Backlog,
 }
 
-impl Feed {
+impl StdinPipe {
     /// Returns the rank's end.
     pub fn open(&mut self, poller: &Poller) -> io::Result<PipeReader> {
         let (reader, writer) = io::pipe()?;
