@@ -35,8 +35,9 @@ const OWN_FUNCTIONS: [&str; 9] = [
     "oxmpi::", "core::", "std::", "alloc::", "MPI::", "MPI_", "PMPI_", "MPIX_", "PMPIX_",
 ];
 /// Our crates that a waiting thread passes through.
-const OWN_CRATES: [&str; 9] = [
-    "abi", "ch3", "coll", "io", "mpi", "rma", "runtime", "sys", "watch",
+const OWN_CRATES: [&str; 16] = [
+    "abi", "ch3", "coll", "comm", "dynamic", "engine", "io", "mpi", "objects", "p2p", "process",
+    "rma", "runtime", "sys", "tools", "watch",
 ];
 
 /// One function at an address. There are several where functions were inlined.
