@@ -161,7 +161,7 @@ pub(crate) fn decode_line(line: &[u8]) -> Assignment {
     }
 }
 
-/// Whether a file is known to come from [`write`]: by its name, or by having an escaped line and
+/// Whether a file is known to come from [`write()`]: by its name, or by having an escaped line and
 /// nothing but variables in the order of their names.
 #[cfg(feature = "dotenv")]
 pub(crate) fn is_written(path: &Path, text: &[u8]) -> bool {

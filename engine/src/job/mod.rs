@@ -103,7 +103,7 @@ impl Job {
         self.links.roster.name(process as Peer)
     }
 
-    /// The card of `process`. In a job on one host, only [`own_card`] and [`introduce`] file any.
+    /// The card of `process`. In a job on one host, only [`own_card`] and [`introduce()`] file any.
     pub fn card_of(&self, process: Process) -> Result<Arc<Card>> {
         (self.links.roster.card(process as Peer)).map_err(|cause| error!(Other, "{cause}"))
     }
