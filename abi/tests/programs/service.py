@@ -7,7 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
-THREAD_MULTIPLE, WORLD, BYTE, STATUS_IGNORE = 3, 0x44000000, 0x4C00010D, ctypes.c_void_p(1)
+THREAD_MULTIPLE, WORLD, BYTE = 3, 0x44000000, 0x4C00010D
+STATUS_IGNORE = ctypes.c_void_p(1)
 
 mpi = ctypes.CDLL(sys.argv[1])
 
