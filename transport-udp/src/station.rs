@@ -37,7 +37,7 @@ fn room_for(len: usize) -> usize {
 struct Remote {
     peer: Peer,
     name: Name,
-    /// The secret of the end that sent first, so that the other can answer without reading a card.
+    /// The secret of the end that was contacted first, so it can answer without reading a card.
     key: u64,
     target: SockAddr,
     channel: Channel,
