@@ -73,7 +73,8 @@ fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -
     if into.is_empty() || !overlap::bounds_meet([elements(0)?, elements(1)?]) {
         return None;
     }
-    let data = both[0].checked(datatypes[0]?).ok()?;
+    // SAFETY: the datatype was looked up from this data's handle.
+    let data = unsafe { both[0].checked(datatypes[0]?) }.ok()?;
     if !overlap::may_share_bytes(&data, into) {
         return None;
     }

@@ -95,7 +95,7 @@ pub fn resolve(
     data: Data,
 ) -> Result<Option<(&Arc<Comm>, Buffer)>> {
     let comm = comm.get_in(state)?;
-    let buffer = data.plain(data.parts().2.get_in(state)?)?;
+    let buffer = data.plain_in(state)?;
     Ok(buffer.map(|buffer| (comm, buffer)))
 }
 

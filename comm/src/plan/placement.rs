@@ -79,5 +79,6 @@ impl Place {
 /// The checked buffer. It knows its primitive, for the label of the call.
 #[inline(always)]
 fn noted(data: Data, datatype: &Datatype) -> Result<Buffer> {
-    Ok(data.checked(datatype)?.noting(datatype.layout()))
+    // SAFETY: each caller has looked the datatype up from the data's handle.
+    Ok(unsafe { data.checked(datatype) }?.noting(datatype.layout()))
 }

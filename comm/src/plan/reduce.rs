@@ -136,13 +136,13 @@ impl Operands {
             #[inline(always)]
             |datatype| -> Result<_> {
                 if gives {
-                    input.data(0, count, self.datatype).checked(datatype)?;
+                    // SAFETY: the datatype is that of this handle.
+                    unsafe { input.data(0, count, self.datatype).checked(datatype) }?;
                 }
                 if let Some(count) = gets {
-                    let gets_data = !output
-                        .data(0, count, self.datatype)
-                        .checked(datatype)?
-                        .is_empty();
+                    let data = output.data(0, count, self.datatype);
+                    // SAFETY: likewise.
+                    let gets_data = !unsafe { data.checked(datatype) }?.is_empty();
                     if gets_data && gives && self.send.is_some() {
                         overlap::check_addresses(input.0, output.0)?;
                     }

@@ -5,6 +5,7 @@ use oxmpi_process::{Result, check, ensure};
 
 use crate::Handle;
 use crate::datatype::Datatype;
+use crate::state::State;
 
 /// A user's buffer, count and datatype, not yet checked.
 #[derive(Clone, Copy)]
@@ -38,13 +39,19 @@ impl Data {
     pub fn buffer(self) -> Result<Buffer> {
         self.datatype.with(
             #[inline(always)]
-            |datatype| self.checked(datatype),
+            |datatype| {
+                // SAFETY: the datatype is that of this handle.
+                unsafe { self.checked(datatype) }
+            },
         )?
     }
 
     /// As [`Self::buffer`], for a caller that has the datatype already.
+    ///
+    /// # Safety
+    /// `datatype` must be the one whose handle [`Self::new`] was given.
     #[inline(always)]
-    pub fn checked(self, datatype: &Datatype) -> Result<Buffer> {
+    pub unsafe fn checked(self, datatype: &Datatype) -> Result<Buffer> {
         Ok(match self.plain(datatype)? {
             Some(buffer) => buffer,
             // SAFETY: as in `plain`, which has made the checks.
@@ -52,9 +59,16 @@ impl Data {
         })
     }
 
-    /// The same, or `None` under `mpiexec --check`. Calls learn of the checks this way at no cost.
+    /// As [`Self::buffer`], for a caller that holds the lock. It gives `None` under `mpiexec --check`,
+    /// so that a call learns of the checks at no cost.
     #[inline(always)]
-    pub fn plain(self, datatype: &Datatype) -> Result<Option<Buffer>> {
+    pub fn plain_in(self, state: &State) -> Result<Option<Buffer>> {
+        self.plain(self.datatype.get_in(state)?)
+    }
+
+    /// `datatype` must be that of this handle.
+    #[inline(always)]
+    fn plain(self, datatype: &Datatype) -> Result<Option<Buffer>> {
         let layout = datatype.layout();
         let might_overflow = self.count as u64 | layout.size() as u64 > i32::MAX as u64;
         if might_overflow || !datatype.is_plain() || self.base.is_null() {
