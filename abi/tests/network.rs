@@ -210,11 +210,14 @@ fn the_cases_pass_across_two_hosts() {
     for entry in root().join("tests/cases").read_dir().unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
-        // The first kind take gigabytes, and the step `transports` runs them. The others use loopback.
-        let is_left_out = ["2gib", "_over_tcp", "port_connect"]
-            .iter()
-            .any(|end| name.ends_with(end));
-        if path.extension().is_some_and(|it| it == "c") && !is_left_out {
+        if path.extension().is_none_or(|it| it != "c") {
+            continue;
+        }
+        // Cases that take gigabytes are left to the step `transports`. Loopback reaches no other host.
+        let uses_loopback = name.ends_with("port_connect")
+            || name.ends_with("_over_tcp")
+            || (std::fs::read_to_string(&path).unwrap()).contains("OXMPI_IFACE");
+        if !name.ends_with("2gib") && !uses_loopback {
             hosts.build(&format!("tests/cases/{name}.c"));
             script += &format!("run {name}\n");
         }

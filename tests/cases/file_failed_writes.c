@@ -68,6 +68,7 @@ static void an_aggregator_has_no_memory(void) {
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Info_set(info, "romio_cb_write", "enable");
+    MPI_Info_set(info, "cb_nodes", "3");
     MPI_Info_set(info, "cb_buffer_size", "1073741824");
     MPI_File_open(MPI_COMM_WORLD, "wide", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, info, &f);
     MPI_Info_free(&info);
