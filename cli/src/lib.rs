@@ -18,3 +18,9 @@ pub fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
         ExitCode::FAILURE
     })
 }
+
+// `bundle` reads it, before any program of this crate is unpacked.
+oxmpi_env::settings! {
+    /// Where the programs from `cargo install` unpack the libraries and headers.
+    UNPACK_DIR: Option<String> = "";
+}

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use nix::sys::socket::{SockType, getsockopt, sockopt};
 use oxmpi_comm::comm::{self, Comm};
-use oxmpi_env::settings;
 use oxmpi_objects::Handle;
 use oxmpi_objects::info::Info;
 use oxmpi_process::{Error, ErrorClass, Result, ensure, error};
@@ -15,7 +14,12 @@ use crate::leader_socket::LeaderSocket;
 use crate::port;
 use crate::port_name::PortName;
 
-/// MPICH's names for [`settings::CONNECT_TIMEOUT`].
+oxmpi_env::settings! {
+    /// Seconds that MPI_Comm_connect waits to be accepted; 0 waits for ever.
+    CONNECT_TIMEOUT: u64 = "180";
+}
+
+/// MPICH's names for [`CONNECT_TIMEOUT`].
 const MPICH_TIMEOUTS: [&str; 2] = [
     "MPIR_CVAR_CH3_COMM_CONNECT_TIMEOUT",
     "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT",
@@ -25,7 +29,7 @@ fn connect_timeout(hints: Option<&Info>) -> Result<Option<Duration>> {
     let seconds = match port::hint::<f64>(hints, "timeout")? {
         Some(seconds) => seconds,
         None => {
-            let setting = settings::CONNECT_TIMEOUT;
+            let setting = CONNECT_TIMEOUT;
             let value = [setting.name]
                 .into_iter()
                 .chain(MPICH_TIMEOUTS)

@@ -11,17 +11,21 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{self, Path, PathBuf};
 
 use oxmpi_engine::job;
-use oxmpi_env::settings;
 use oxmpi_process::{Result, ensure, error};
 use oxmpi_sys::mutex::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+
+oxmpi_env::settings! {
+    /// A folder in which separate jobs publish ports by name, in place of their launchers.
+    NAME_FOLDER: Option<String> = "";
+}
 
 /// The links that this process has made and not removed, each with its port.
 static LINKS: Mutex<BTreeSet<(PathBuf, Vec<u8>)>> = Mutex::new(BTreeSet::new());
 
 /// Where the link for `service` belongs, if names are kept in a folder.
 fn link_for(service: &[u8]) -> Result<Option<PathBuf>> {
-    let folder = settings::NAME_FOLDER
+    let folder = NAME_FOLDER
         .get()
         .map_err(|cause| error!(Other, "{cause}"))?;
     let name = format!("{}.port", percent_encode(service, NON_ALPHANUMERIC));

@@ -12,6 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::hosts::Host;
 
+oxmpi_env::settings! {
+    /// The path of mpiexec on other hosts. Unset, it is the same as here.
+    PROXY: Option<String> = "";
+}
+
 /// The only word on a proxy's command line.
 pub const PROXY_FLAG: &str = "--proxy";
 
@@ -118,7 +123,7 @@ pub fn proxy_program() -> Result<PathBuf> {
         !is_embedded(),
         "a job that its program launched stays on one host; start the program with mpiexec"
     );
-    match oxmpi_env::settings::PROXY.get()? {
+    match PROXY.get()? {
         Some(path) => Ok(path.into()),
         None => current_exe().context("cannot find mpiexec's own path"),
     }

@@ -1,12 +1,16 @@
 //! GASNet as the [`Bootstrap`] of a job that its own launcher started.
 
 use oxmpi_bootstrap::{Bootstrap, Command, Error};
-use oxmpi_env::settings;
 use rustc_hash::FxHashMap;
 
 use crate::exchange::gather;
 use crate::node::Node;
 use crate::shim;
+
+oxmpi_env::settings! {
+    /// Whether GASNet, and not PMI, gives a rank its place in the job. Unset, that is detected.
+    GASNET_LAUNCH: Option<bool> = "";
+}
 
 /// What the udp conduit's launcher and the ssh launcher of other conduits give their workers.
 const OF_GASNET: [&str; 2] = ["AMUDP_WORKER_ARGS", "GASNET_SPAWN_ARGS"];
@@ -34,7 +38,7 @@ pub fn has_launcher() -> Result<bool, Error> {
     // GASNet removes its variable when it starts, whether we or the application start it.
     let has_signs = || has_any(&OF_GASNET) || Node::started().is_some() || shim::is_linked();
     let is_launched = || !has_any(&OF_PMI) && has_signs();
-    Ok(settings::GASNET_LAUNCH.get()?.unwrap_or_else(is_launched))
+    Ok(GASNET_LAUNCH.get()?.unwrap_or_else(is_launched))
 }
 
 type Pairs = Vec<(String, Vec<u8>)>;

@@ -3,11 +3,15 @@
 use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
-use oxmpi_env::settings;
 use oxmpi_transport::Fault;
 use oxmpi_transport_tagged::{CallError, Library, functions, installed};
 
 use crate::packet::{Handler, Packet, Rank};
+
+oxmpi_env::settings! {
+    /// The file name or path of the GASNet shim, liboxmpi_gasnet.
+    GASNET_LIBRARY: Option<String> = "";
+}
 
 const FILE: &str = "liboxmpi_gasnet.so";
 const INTERFACE: u32 = 1;
@@ -101,7 +105,7 @@ impl Shim {
         let ours = [installed::library(FILE), installed::mock(FILE)];
         let ours = ours.iter().flatten().map(String::as_str);
         let usual: Vec<_> = std::iter::once(FILE).chain(ours).collect();
-        let chosen = settings::GASNET_LIBRARY.get()?;
+        let chosen = GASNET_LIBRARY.get()?;
         // SAFETY: a file of that name is our shim. These three functions take nothing and may be
         // called at any time, and the first guarantees the types of the others.
         unsafe {

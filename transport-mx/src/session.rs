@@ -2,12 +2,17 @@
 
 use std::ffi::{CStr, c_char};
 
-use oxmpi_env::{Overwrite, process, settings};
+use oxmpi_env::{Overwrite, process};
 use oxmpi_transport::Fault;
 use oxmpi_transport_tagged::{CallError, Library, installed};
 use parking_lot::Mutex;
 
 use crate::ffi::{Api, Code, Handle, MX_ALREADY_INITIALIZED, MX_API, MX_SUCCESS};
+
+oxmpi_env::settings! {
+    /// The file name or path of MX's libmyriexpress.
+    MX_LIBRARY: Option<String> = "";
+}
 
 const FILES: [&str; 2] = ["libmyriexpress.so", "libopen-mx.so.0"];
 
@@ -29,7 +34,7 @@ impl Session {
     pub fn open(may_mock: bool) -> Result<Self, Fault> {
         let mock = may_mock.then(|| installed::mock(FILES[0])).flatten();
         let usual: Vec<_> = FILES.into_iter().chain(mock.as_deref()).collect();
-        let chosen = settings::MX_LIBRARY.get()?;
+        let chosen = MX_LIBRARY.get()?;
         // SAFETY: these are MX's files, and a test compares the declarations with its header.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &usual)?) }?;
         let is_open = false;

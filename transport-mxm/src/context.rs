@@ -3,11 +3,18 @@
 use std::ffi::{CStr, c_ulong};
 use std::ptr::{null, null_mut};
 
-use oxmpi_env::{process, settings};
+use oxmpi_env::process;
 use oxmpi_transport::Fault;
 use oxmpi_transport_tagged::{CallError, Library, installed};
 
 use crate::ffi::{self, Api, Code, Handle};
+
+oxmpi_env::settings! {
+    /// The file name or path of libmxm.
+    MXM_LIBRARY: Option<String> = "";
+    /// Whether MXM may allocate huge pages.
+    MXM_HUGE_PAGES: bool = "0";
+}
 
 const FILES: [&str; 2] = ["libmxm.so", "libmxm.so.2"];
 
@@ -66,9 +73,9 @@ impl Context {
     pub fn open(may_mock: bool) -> Result<Self, Fault> {
         let mock = may_mock.then(|| installed::mock(FILES[0])).flatten();
         let usual: Vec<_> = FILES.into_iter().chain(mock.as_deref()).collect();
-        let chosen = settings::MXM_LIBRARY.get()?;
+        let chosen = MXM_LIBRARY.get()?;
         // It reads some as it is loaded.
-        for (name, value) in defaults(settings::MXM_HUGE_PAGES.get()?) {
+        for (name, value) in defaults(MXM_HUGE_PAGES.get()?) {
             process::set_default(name, value)?;
         }
         // SAFETY: these are MXM's files, and a test compares the declarations with its header.

@@ -6,7 +6,7 @@ mod provider;
 
 use std::sync::Once;
 
-use oxmpi_env::{process, settings};
+use oxmpi_env::process;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 use oxmpi_transport_tagged::{Family, Library, Tagged, adapters, is_any_open};
 
@@ -15,6 +15,11 @@ use crate::endpoint::Endpoint;
 use crate::provider::Requirements;
 
 pub use oxmpi_transport as transport;
+
+oxmpi_env::settings! {
+    /// The file name or path of libfabric.
+    OFI_LIBRARY: Option<String> = "";
+}
 
 /// What libfabric and the libraries that it loads are told unless the user has said otherwise.
 const DEFAULTS: [(&str, &str); 4] = [
@@ -53,7 +58,7 @@ impl Component for Ofi {
             return Err("a better transport has opened this host's adapters".into());
         }
         set_defaults();
-        let chosen = settings::OFI_LIBRARY.get()?;
+        let chosen = OFI_LIBRARY.get()?;
         // SAFETY: the file has libfabric's name or was chosen by the user, and a test checks the
         // table.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libfabric.so.1"])?)? };

@@ -5,7 +5,7 @@ mod worker;
 
 use std::sync::Once;
 
-use oxmpi_env::{process, settings};
+use oxmpi_env::process;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 use oxmpi_transport_tagged::{Adapter, Family, Library, Tagged, adapters};
 
@@ -13,6 +13,11 @@ use crate::api::Api;
 use crate::worker::{Options, Worker};
 
 pub use oxmpi_transport as transport;
+
+oxmpi_env::settings! {
+    /// The file name or path of UCX's libucp.
+    UCX_LIBRARY: Option<String> = "";
+}
 
 /// What UCX is told unless the user has said otherwise. It reads some of these as it is loaded.
 const DEFAULTS: [(&str, &str); 4] = [
@@ -49,7 +54,7 @@ impl Component for Ucx {
             return Err("this host has no InfiniBand or RoCE port that is up".into());
         }
         set_defaults();
-        let chosen = settings::UCX_LIBRARY.get()?;
+        let chosen = UCX_LIBRARY.get()?;
         // SAFETY: the file has UCX's name or was chosen by the user, and a test checks the table.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libucp.so.0"])?)? };
         let options = Options {

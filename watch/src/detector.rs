@@ -3,13 +3,36 @@
 
 use std::time::{Duration, Instant};
 
-use oxmpi_env::settings::{self, Deadlock};
-
 use crate::judge::{Judge, Verdict};
 use crate::page::{Depth, Question};
 use crate::post::News;
 use crate::report;
 use crate::sighting::{Sighting, State};
+
+oxmpi_env::settings! {
+    /// What is done about a certain deadlock: end the job, only report it, or nothing.
+    DEADLOCK: Deadlock = "end";
+    /// Seconds that every rank must have waited before a job that may yet go on is reported.
+    STALL_TIME: u64 = "10";
+}
+
+/// The values of [`DEADLOCK`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deadlock {
+    /// It is reported, and the job is ended.
+    End,
+    /// It is reported, and the job is left running.
+    Report,
+    /// None is looked for.
+    Off,
+}
+
+oxmpi_env::words!(Deadlock {
+    "end" => Self::End,
+    "report" => Self::Report,
+    "off" => Self::Off,
+    "0" => Self::Off,
+});
 
 /// The pause after a question that found no deadlock.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -61,8 +84,8 @@ pub struct DeadlockDetector {
 impl DeadlockDetector {
     /// A deadlock detector that follows this process's settings.
     pub fn from_settings() -> Result<Self, oxmpi_env::Error> {
-        let patience = Duration::from_secs(settings::STALL_TIME.get()?);
-        Ok(Self::new(settings::DEADLOCK.get()?, patience))
+        let patience = Duration::from_secs(STALL_TIME.get()?);
+        Ok(Self::new(DEADLOCK.get()?, patience))
     }
 
     pub(crate) fn new(policy: Deadlock, patience: Duration) -> Self {

@@ -19,7 +19,7 @@ mod trace;
 
 use std::time::Duration;
 
-pub use detector::{DeadlockDetector, Order};
+pub use detector::{DEADLOCK, Deadlock, DeadlockDetector, Order};
 pub use page::{Book, Cells, Depth, Page, Question, VARIABLE};
 pub use post::{News, Post};
 pub use sighting::{LastCall, Rank, Sighting, State};

@@ -6,10 +6,9 @@
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use oxmpi_env::settings::Deadlock;
 
 use crate::account::{Account, Flow, Name, Standing};
-use crate::{DeadlockDetector, News, Order, Question, Rank, Sighting, State};
+use crate::{Deadlock, DeadlockDetector, News, Order, Question, Rank, Sighting, State};
 
 #[derive(Clone, Copy)]
 enum Step {

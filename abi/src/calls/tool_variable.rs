@@ -42,7 +42,7 @@ pub fn t_cvar_get_info<A: Abi>(
     check_open()?;
     let variable = at(control::all(), cvar_index)?;
     let named = match variable.form() {
-        Form::Number => Named::UnsignedLongLong,
+        Form::Number(_) => Named::UnsignedLongLong,
         Form::Words(_) => Named::Int,
         Form::Text => Named::Char,
     };
@@ -97,7 +97,7 @@ pub fn t_cvar_read<A: Abi>(handle: usize, buf: Buffer<A>) -> Result<()> {
 pub fn t_cvar_write<A: Abi>(handle: usize, buf: Buffer<A>) -> Result<()> {
     let variable = tools::lock()?.control(handle)?;
     variable.write(match variable.form() {
-        Form::Number => Value::Number(u64::from_ne_bytes(load(buf)?)),
+        Form::Number(_) => Value::Number(u64::from_ne_bytes(load(buf)?)),
         Form::Words(_) => Value::Word(i32::from_ne_bytes(load(buf)?)),
         Form::Text => Value::Text(buf.text().get()?.to_vec()),
     })

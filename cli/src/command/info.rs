@@ -111,7 +111,7 @@ pub fn run(
 
 fn all_settings(warnings: &mut Vec<String>) -> Vec<Setting> {
     let mut variables = Environment::current();
-    let read = |declared: &settings::Declaration| {
+    let read = |declared: &settings::Setting| {
         let given = variables
             .get(declared.name)
             .unwrap_or_default()
@@ -119,7 +119,7 @@ fn all_settings(warnings: &mut Vec<String>) -> Vec<Setting> {
         Setting {
             name: declared.name,
             set: !given.trim().is_empty(),
-            value: declared.current().unwrap_or_else(|error| {
+            value: declared.get().unwrap_or_else(|error| {
                 warnings.push(error.to_string());
                 given.into()
             }),
@@ -148,8 +148,8 @@ fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
     let start = |end: UnixStream, output: fn() -> Stdio| {
         Command::new(env::current_exe()?)
             .arg(PROBE_FLAG)
-            .env(settings::VERBOSE.name, "1")
-            .env(settings::PMI.name, "singleton")
+            .env("OXMPI_VERBOSE", "1")
+            .env("OXMPI_PMI", "singleton")
             .stdin(OwnedFd::from(end))
             .stdout(output())
             .stderr(output())

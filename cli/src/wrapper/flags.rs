@@ -9,6 +9,17 @@ use anyhow::{Context, Result, ensure};
 use super::fortran;
 use crate::installation::Installation;
 
+oxmpi_env::settings! {
+    /// The C compiler that mpicc runs.
+    CC: Option<String> = "";
+    /// The C++ compiler that mpicxx runs.
+    CXX: Option<String> = "";
+    /// The Fortran compiler that mpifort runs.
+    FC: Option<String> = "";
+    /// The Fortran compiler that mpif77 runs.
+    F77: Option<String> = "";
+}
+
 /// How a language's compiler is chosen.
 pub struct Language {
     pub flag: &'static str,
@@ -18,25 +29,25 @@ pub struct Language {
 
 const C: Language = Language {
     flag: "-cc=",
-    variables: &["OXMPI_CC", "MPICH_CC"],
+    variables: &[CC.name, "MPICH_CC"],
     default: "cc",
 };
 
-const CXX: Language = Language {
+const CPP: Language = Language {
     flag: "-cxx=",
-    variables: &["OXMPI_CXX", "MPICH_CXX"],
+    variables: &[CXX.name, "MPICH_CXX"],
     default: "c++",
 };
 
 const FORTRAN: Language = Language {
     flag: "-fc=",
-    variables: &["OXMPI_FC", "MPICH_FC", "MPICH_F90"],
+    variables: &[FC.name, "MPICH_FC", "MPICH_F90"],
     default: "gfortran",
 };
 
 const FORTRAN_77: Language = Language {
     flag: "-f77=",
-    variables: &["OXMPI_F77", "MPICH_F77", "OXMPI_FC", "MPICH_FC"],
+    variables: &[F77.name, "MPICH_F77", FC.name, "MPICH_FC"],
     default: "gfortran",
 };
 
@@ -46,7 +57,7 @@ impl Language {
         match name {
             "mpif77" => &FORTRAN_77,
             "mpifort" | "mpif90" => &FORTRAN,
-            _ if name.starts_with("mpicxx") => &CXX,
+            _ if name.starts_with("mpicxx") => &CPP,
             _ => &C,
         }
     }

@@ -11,6 +11,15 @@ use oxmpi_transport::{Card, Component, Fault, Opened, Peers, Selection, Setup, T
 
 use super::roster::{Roster, StopCheck};
 
+oxmpi_env::settings! {
+    /// The only transports to use, separated by commas.
+    TRANSPORT_INCLUDE: String = "";
+    /// Transports not to use, separated by commas. It counts only if no include list is given.
+    TRANSPORT_EXCLUDE: String = "";
+    /// Whether ranks say which transports they tried and chose.
+    VERBOSE: bool = "0";
+}
+
 /// The transport within a host. It is no component, because its path is inlined.
 pub const SHM: &str = "shm";
 
@@ -59,8 +68,8 @@ impl Choice {
         rank: usize,
         thread_level: ThreadLevel,
     ) -> Result<Self, Fault> {
-        let (include, exclude) = (settings::TRANSPORT_INCLUDE, settings::TRANSPORT_EXCLUDE);
-        let is_verbose = settings::VERBOSE.get()?;
+        let (include, exclude) = (TRANSPORT_INCLUDE, TRANSPORT_EXCLUDE);
+        let is_verbose = VERBOSE.get()?;
         Ok(Self {
             selection: Selection::new(&names(&components), &include.get()?, &exclude.get()?)?,
             components,

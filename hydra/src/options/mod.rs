@@ -6,6 +6,7 @@ mod words;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::IsTerminal;
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -24,6 +25,13 @@ use crate::protocol::{Config, Section};
 use crate::text;
 use table::Key;
 use words::{Given, HOST_KEYS, Values, Words};
+
+oxmpi_env::settings! {
+    /// Seconds that mpiexec waits for a host to start its proxy; 0 waits for ever.
+    LAUNCH_TIMEOUT: u64 = "120";
+    /// How many proxies mpiexec, and each proxy, starts itself.
+    LAUNCH_WIDTH: NonZeroUsize = "16";
+}
 
 pub enum Request {
     Print(String),
@@ -240,7 +248,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     let config = Config {
         width: match launcher.kind {
             Kind::Manual => usize::MAX,
-            _ => settings::LAUNCH_WIDTH.get()?.get(),
+            _ => LAUNCH_WIDTH.get()?.get(),
         },
         env: Layers {
             inherited: own,
@@ -267,7 +275,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         .resolve(&Environment::default(), &Default::default());
     let level = level.get(settings::CHECK.name).and_then(|it| it.to_str());
     let checks = level.and_then(settings::Value::parse) == Some(settings::Checks::All);
-    let launch_timeout = Duration::from_secs(settings::LAUNCH_TIMEOUT.get()?);
+    let launch_timeout = Duration::from_secs(LAUNCH_TIMEOUT.get()?);
     Ok(Options {
         config,
         sections,

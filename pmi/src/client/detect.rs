@@ -3,8 +3,6 @@
 use std::env;
 use std::str::FromStr;
 
-use oxmpi_env::settings::{self, Protocol};
-
 use super::channel::Channel;
 use super::library::Library;
 use super::pmi1::Pmi1;
@@ -13,6 +11,34 @@ use super::pmix::Pmix;
 use super::{Client, Singleton};
 use crate::wire::{Message, Version};
 use crate::{Error, MAX_RANKS, Result};
+
+oxmpi_env::settings! {
+    /// The protocol that a rank speaks to its launcher.
+    PMI: Protocol = "auto";
+}
+
+/// The values of [`PMI`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// Whichever the launcher offers.
+    Auto,
+    /// PMI-1.
+    Pmi1,
+    /// PMI-2.
+    Pmi2,
+    /// PMIx.
+    Pmix,
+    /// None: the process is a world of one, whatever started it.
+    Singleton,
+}
+
+oxmpi_env::words!(Protocol {
+    "auto" => Self::Auto,
+    "pmi1" => Self::Pmi1,
+    "pmi2" => Self::Pmi2,
+    "pmix" => Self::Pmix,
+    "singleton" => Self::Singleton,
+});
 
 /// Variables in which launchers give the number of ranks, with advice for when that is all they give.
 const JOB_SIZES: [(&str, &str); 5] = [
@@ -33,14 +59,14 @@ pub fn connect() -> Result<Box<dyn Client>> {
 
 /// Like [`connect`], but ignores `PMI_DLL_NAME`.
 pub fn connect_built_in() -> Result<Box<dyn Client>> {
-    checked(choose(settings::PMI.get()?)?)
+    checked(choose(PMI.get()?)?)
 }
 
 /// Whether a launcher started this process as a rank, so that [`connect`] makes no world of one.
 pub fn has_launcher() -> bool {
     let is_one_of_many = |(name, _)| matches!(variable::<usize>(name), Ok(2..));
     let offers = ["PMI_FD", "PMI_PORT", "PMIX_RANK", "PMIX_NAMESPACE"];
-    !matches!(settings::PMI.get(), Ok(Protocol::Singleton))
+    !matches!(PMI.get(), Ok(Protocol::Singleton))
         && (offers.into_iter().any(is_set) || JOB_SIZES.into_iter().any(is_one_of_many))
 }
 

@@ -52,13 +52,14 @@ pub(crate) use oxmpi_transport_gasnet as gasnet;
 #[cfg(not(feature = "gasnet"))]
 pub(crate) mod gasnet {
     use oxmpi_bootstrap::{Bootstrap, Error};
-    use oxmpi_env::settings;
+    use oxmpi_env::settings::{self, Value};
 
     pub fn has_launcher() -> Result<bool, Error> {
         let is_set = |name| std::env::var_os(name).is_some();
         let is_worker = is_set("AMUDP_WORKER_ARGS") || is_set("GASNET_SPAWN_ARGS");
         let is_launched = || is_worker && !oxmpi_pmi::client::has_launcher();
-        Ok(settings::GASNET_LAUNCH.get()?.unwrap_or_else(is_launched))
+        let chosen = settings::find("OXMPI_GASNET_LAUNCH").map_or(Ok(String::new()), |it| it.get());
+        Ok(bool::parse(&chosen?).unwrap_or_else(is_launched))
     }
 
     pub fn launcher() -> Result<Option<Box<dyn Bootstrap>>, Error> {

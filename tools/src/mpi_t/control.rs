@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use oxmpi_engine::job;
-use oxmpi_env::settings::{self, Declaration};
+use oxmpi_env::settings::{self, Setting};
 
 use super::category::Category;
 use super::{Label, Refusal, Result, Tools};
@@ -15,10 +15,10 @@ pub const TEXT_LIMIT: usize = 4096;
 
 /// The settings that other programs than the ranks read.
 const NOT_FOR_RANKS: [&str; 4] = [
-    settings::CC.name,
-    settings::CXX.name,
-    settings::LAUNCH_TIMEOUT.name,
-    settings::LAUNCH_WIDTH.name,
+    "OXMPI_CC",
+    "OXMPI_CXX",
+    "OXMPI_LAUNCH_TIMEOUT",
+    "OXMPI_LAUNCH_WIDTH",
 ];
 
 /// A control variable.
@@ -27,7 +27,7 @@ pub struct Variable {
     pub label: Label,
     /// Whether a tool can change it, which it must do before MPI starts.
     pub is_writable: bool,
-    setting: &'static Declaration,
+    setting: &'static Setting,
 }
 
 /// The value of a control variable, in its [`Form`].
@@ -45,7 +45,7 @@ pub enum Value {
 pub fn all() -> &'static [Variable] {
     // A description may never change, so a tool that first asks too late finds them all read-only.
     static ALL: LazyLock<Vec<Variable>> = LazyLock::new(|| {
-        let variable = |setting: &'static Declaration| Variable {
+        let variable = |setting: &'static Setting| Variable {
             label: Label {
                 name: setting.name.to_owned(),
                 about: setting.about.to_owned(),
@@ -62,14 +62,18 @@ pub fn all() -> &'static [Variable] {
 impl Variable {
     /// What its values are like.
     pub fn form(&self) -> Form {
-        self.setting.form
+        // An unset value is neither a number nor a word.
+        match self.setting.default {
+            "" => Form::Text,
+            _ => self.setting.form,
+        }
     }
 
     /// Its value. One that the setting does not allow is refused.
     pub fn read(&self) -> Result<Value> {
-        let text = self.setting.current().map_err(|_| Refusal::Invalid)?;
+        let text = self.setting.get().map_err(|_| Refusal::Invalid)?;
         let value = match self.form() {
-            Form::Number => text.parse().ok().map(Value::Number),
+            Form::Number(_) => text.parse().ok().map(Value::Number),
             Form::Words(words) => {
                 let position = words.iter().position(|word| *word == text);
                 position.map(|position| Value::Word(position as i32))

@@ -10,13 +10,12 @@ mod standing;
 use std::sync::OnceLock;
 
 use oxmpi_engine::job::Job;
-use oxmpi_env::settings::{self, Deadlock};
 use oxmpi_process::phase::ThreadLevel;
 use oxmpi_process::{Result, call};
 use oxmpi_sys::mutex::Mutex;
 use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
-use oxmpi_watch::{Cells, Depth, Page, Question};
+use oxmpi_watch::{Cells, DEADLOCK, Deadlock, Depth, Page, Question};
 
 pub use description::awaiting;
 pub use oxmpi_comm::comm::{Owner, list_owner as list};
@@ -49,7 +48,7 @@ fn page() -> Option<&'static Cells> {
 
 /// The open question, if answering it as before would have the job reported as deadlocked.
 fn last_question() -> Option<Question> {
-    let only_reports = || matches!(settings::DEADLOCK.get(), Ok(Deadlock::Report));
+    let only_reports = || matches!(DEADLOCK.get(), Ok(Deadlock::Report));
     (page()?.question()).filter(|it| {
         it.depth == Depth::Last || it.depth == Depth::WaitDescription && only_reports()
     })

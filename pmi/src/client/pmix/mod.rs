@@ -10,13 +10,16 @@ use std::ffi::{c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
 use std::ptr::{null, null_mut};
 
-use oxmpi_env::settings;
-
 use super::channel::{escape, unescape};
 use super::ffi::{Arena, Loaded, c_string, call, until_zero};
 use super::{Client, hosts_from};
 use crate::{Error, Result, Spawn};
 use types::{App, Content, GLOBAL, Info, Proc, Published, Value, WILDCARD};
+
+oxmpi_env::settings! {
+    /// The file name or path of libpmix.
+    PMIX_LIBRARY: Option<String> = "";
+}
 
 const LIBRARY: &str = "libpmix.so.2";
 
@@ -74,9 +77,9 @@ fn batch_key(number: usize) -> String {
 
 impl Pmix {
     pub fn init() -> Result<Self> {
-        let name = settings::PMIX_LIBRARY.get()?.unwrap_or(LIBRARY.into());
+        let name = PMIX_LIBRARY.get()?.unwrap_or(LIBRARY.into());
         let library = Loaded::open(name.as_ref()).map_err(|cause| {
-            let setting = settings::PMIX_LIBRARY.name;
+            let setting = PMIX_LIBRARY.name;
             Error::Unreachable(format!(
                 "it speaks PMIx, but {cause}; install libpmix or set {setting}"
             ))
