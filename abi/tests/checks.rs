@@ -1,12 +1,9 @@
 //! What programs with mistakes are told, and that those without are told nothing.
 
-mod common;
-
 use std::path::Path;
 use std::process::{Command, Output};
 
-use common::hosts::{Hosts, root};
-use common::workshop::Workshop;
+use oxmpi_test_support::{Hosts, Workshop, root};
 
 /// A compiled C file.
 struct Program(Workshop);

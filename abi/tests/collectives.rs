@@ -1,8 +1,6 @@
 //! Collectives between test hosts, with the ranks placed in several ways.
 
-mod common;
-
-use common::hosts::Hosts;
+use oxmpi_test_support::Hosts;
 
 /// Runs cases from `tests/cases`, each with every one of `launches` as the options of `mpiexec`.
 #[track_caller]

@@ -1,14 +1,12 @@
 //! Nothing of the API is missing, and nothing of it is untested.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use common::output;
 use oxmpi_abi_table::{Flavor, c_name, functions, header};
+use oxmpi_test_support::{mpich, output, prefix};
 use tempfile::TempDir;
 
 /// The names in the output of `nm`.
@@ -20,7 +18,7 @@ fn symbols(nm: &mut Command) -> BTreeSet<String> {
 
 #[test]
 fn each_symbol_of_mpichs_libraries_is_in_ours() {
-    let (Some(mpich), Some(prefix)) = (common::mpich(), common::prefix()) else {
+    let (Some(mpich), Some(prefix)) = (mpich(), prefix()) else {
         return;
     };
     for library in ["lib/libmpi.so.12", "lib/libmpi_abi.so.1"] {

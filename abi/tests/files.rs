@@ -1,12 +1,9 @@
 //! The cases for files, on file systems that an ordinary folder cannot stand for. Each test mounts
 //! its own, in namespaces that end with it.
 
-mod common;
-
 use std::process::Command;
 
-use common::hosts::root;
-use common::{output, prefix, required};
+use oxmpi_test_support::{output, prefix, require, root};
 
 /// Runs a script in an empty folder, where `build CASE` compiles a case, unless `probe` fails there.
 fn expect(probe: &str, needs: &str, script: &str, expected: &str) {
@@ -27,7 +24,7 @@ fn expect(probe: &str, needs: &str, script: &str, expected: &str) {
     };
     let Some(prefix) = prefix() else { return };
     let is_able = isolated(probe).status().unwrap().success();
-    let Some(prefix) = required(is_able.then_some(prefix), needs) else {
+    let Some(()) = require(is_able, needs) else {
         return;
     };
     let script = format!(
@@ -48,7 +45,7 @@ fn a_disk_that_fills_is_an_error_and_no_signal() {
         mount -t tmpfs -o size=1m tmpfs small
         mpiexec -n 3 ./file_failed_writes small/full
         ls -A small";
-    expect("true", "this needs root", script, "ok\n");
+    expect("true", "root", script, "ok\n");
 }
 
 /// FUSE mounts of one folder have a page cache each, as the clients of a server do. Each rank gets
@@ -69,6 +66,6 @@ fn hosts_that_cache_apart_see_and_keep_each_others_bytes() {
         mpiexec -n 4 sh -c 'cd $PMI_RANK && exec ../file_shared_and_atomic'
         umount ?
         ls -A server"#;
-    let needs = "this needs root, iproute2, bindfs and /dev/fuse";
+    let needs = "root, iproute2, bindfs and /dev/fuse";
     expect("hash ip bindfs; : </dev/fuse", needs, script, "ok\nok\n");
 }

@@ -1,21 +1,19 @@
 //! Fortran's three interfaces, through an installation.
 
-mod common;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use common::output;
 use oxmpi_abi_table::fortran;
+use oxmpi_test_support::{mpich, output, require};
 use tempfile::TempDir;
 
 /// An installation, on a machine that has gfortran.
 fn prefix() -> Option<PathBuf> {
     let has_compiler = Command::new("gfortran").arg("--version").output().is_ok();
-    let prefix = common::prefix()?;
-    common::required(has_compiler.then_some(prefix), "gfortran is not installed")
+    require(has_compiler, "gfortran")?;
+    oxmpi_test_support::prefix()
 }
 
 fn case(name: &str) -> PathBuf {
@@ -90,7 +88,7 @@ cases! {
 
 #[test]
 fn a_program_built_with_mpichs_include_file_works() {
-    if let (Some(prefix), Some(mpich)) = (prefix(), common::mpich()) {
+    if let (Some(prefix), Some(mpich)) = (prefix(), mpich()) {
         // As part of the compiler's name, the folder comes before the wrapper's own.
         let compiler = format!("-fc=gfortran -I{}/include", mpich.display());
         passes(&prefix, "include_file.f", &[&compiler]);
@@ -106,7 +104,7 @@ fn exports(prefix: &Path) -> BTreeSet<String> {
 
 #[test]
 fn each_symbol_of_mpichs_library_is_in_ours() {
-    let (Some(prefix), Some(mpich)) = (common::prefix(), common::mpich()) else {
+    let (Some(prefix), Some(mpich)) = (oxmpi_test_support::prefix(), mpich()) else {
         return;
     };
     // Its extensions, and what only its own procedures use.
@@ -132,7 +130,7 @@ fn each_symbol_of_mpichs_library_is_in_ours() {
 
 #[test]
 fn each_procedure_of_the_modules_is_in_the_library() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = oxmpi_test_support::prefix() else {
         return;
     };
     let text = [
@@ -164,7 +162,7 @@ fn each_procedure_of_the_modules_is_in_the_library() {
 
 #[test]
 fn each_constant_has_mpichs_value() {
-    let Some(mpich) = common::mpich() else {
+    let Some(mpich) = mpich() else {
         return;
     };
     let constants = |text: &str| {
@@ -188,7 +186,7 @@ fn each_constant_has_mpichs_value() {
 
 #[test]
 fn the_libraries_that_binaries_name_can_be_loaded() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = oxmpi_test_support::prefix() else {
         return;
     };
     for name in ["mpifort", "mpichfort", "mpicxx", "mpichcxx"] {
@@ -250,7 +248,7 @@ fn modules_are_kept_without_a_home_and_rebuilt_if_damaged() {
 
 #[test]
 fn each_wrapper_takes_its_compiler_from_mpichs_variables() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = oxmpi_test_support::prefix() else {
         return;
     };
     let folder = TempDir::new().unwrap();

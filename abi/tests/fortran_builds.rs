@@ -1,9 +1,6 @@
 //! However Fortran code is compiled and linked, its constants are recognised or it is refused.
 
-mod common;
-
-use common::hosts::root;
-use common::workshop::Workshop;
+use oxmpi_test_support::{Workshop, mpich, root};
 
 /// `plugin NAME FLAG...` builds a plug-in, and `hidden` one that exports only its entry.
 const COMMANDS: &str = r#"
@@ -101,7 +98,7 @@ fn constants_are_recognised_whatever_the_default_integer() {
          hidden b.so -fdefault-integer-8 -fuse-ld=gold
          run ./a.so ./b.so",
     );
-    if let Some(mpich) = common::mpich() {
+    if let Some(mpich) = mpich() {
         builds.passes(&format!(
             "plugin a.so -fdefault-integer-8 -fc='gfortran -I{}/include'; run ./a.so",
             mpich.display()

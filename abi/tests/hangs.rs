@@ -2,18 +2,13 @@
 //!
 //! The jobs mostly sleep, so each test runs its own side by side.
 
-mod common;
-
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use common::hosts::{Hosts, root};
-use common::workshop::Workshop;
-use common::{output, required};
+use oxmpi_test_support::{Hosts, Workshop, output, require, root};
 use tempfile::TempDir;
 
 /// Long enough for a deadlock to be reported, if one were going to be.
@@ -195,10 +190,7 @@ fn every_network_s_counts_come_out_even() {
         return;
     };
     let libraries = output(Command::new("/sbin/ldconfig").arg("-p"));
-    let has = |library: &str| {
-        let found = libraries.contains(library).then(PathBuf::new);
-        library.is_empty() || required(found, &format!("{library} is not installed")).is_some()
-    };
+    let has = |library: &str| require(libraries.contains(library), library).is_some();
     let networks = [
         ("tcp", ""),
         ("udp", ""),
@@ -234,7 +226,7 @@ fn the_place_is_the_program_s_own_in_each_language() {
         first_line("mpicxx -g $PROGRAMS/stuck.cc"),
     ];
     let has_fortran = Command::new("gfortran").arg("--version").output().is_ok();
-    if required(has_fortran.then(PathBuf::new), "gfortran is not installed").is_none() {
+    if require(has_fortran, "gfortran").is_none() {
         return;
     }
     // Its runtime's crash handler takes SIGQUIT and SIGXCPU, which must not prevent the report.
@@ -332,7 +324,7 @@ fn idle_openmp_workers_hide_no_deadlock_and_a_working_one_is_waited_for() {
 fn python_s_handler_is_a_doubt_only_while_its_main_thread_could_run() {
     let Some(lab) = Lab::with("slow") else { return };
     let has_python = lab.start("python3 -c 'import ctypes'").finish() == "exit 0\n";
-    if required(has_python.then(PathBuf::new), "python3 is not installed").is_none() {
+    if require(has_python, "python3").is_none() {
         return;
     }
     let library = lab.workshop.prefix.join("lib/libmpi.so.12");
@@ -432,12 +424,7 @@ fn a_setting_or_a_debugger_leaves_a_deadlock_running() {
     let can_trace = Command::new("strace")
         .args(["-o", "/dev/null", "true"])
         .status();
-    if required(
-        can_trace.is_ok_and(|it| it.success()).then(PathBuf::new),
-        "strace does not work",
-    )
-    .is_none()
-    {
+    if require(can_trace.is_ok_and(|it| it.success()), "strace").is_none() {
         return;
     }
     scripts.push(format!(
@@ -480,12 +467,7 @@ fn another_user_gets_no_status() {
         .start(&format!("{other} /usr/bin/python3 -c ''"))
         .finish()
         == "exit 0\n";
-    if required(
-        works.then(PathBuf::new),
-        "this needs root, setpriv and python3",
-    )
-    .is_none()
-    {
+    if require(works, "root, setpriv and python3").is_none() {
         return;
     }
     let ask = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(chr(0) + sys.argv[1]); print(s.recv(99))";

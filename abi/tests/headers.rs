@@ -1,14 +1,12 @@
 //! Our headers against the language standards, and against MPICH's headers.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use common::output;
 use oxmpi_abi_table::{Flavor, Value, c_name, callbacks, constants, functions, header};
+use oxmpi_test_support::{mpich, output};
 use tempfile::TempDir;
 
 const TYPES: &str = "Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request \
@@ -95,7 +93,7 @@ fn run_survey(flavor: Flavor, include: &Path) -> String {
 
 #[test]
 fn values_layouts_and_prototypes_are_mpichs() {
-    let Some(mpich) = common::mpich() else { return };
+    let Some(mpich) = mpich() else { return };
     let ours = our_headers();
     for flavor in Flavor::ALL {
         let expected = run_survey(flavor, &mpich.join("include"));
@@ -112,7 +110,7 @@ fn values_layouts_and_prototypes_are_mpichs() {
 
 #[test]
 fn no_constant_of_the_standard_is_missing() {
-    let Some(mpich) = common::mpich() else { return };
+    let Some(mpich) = mpich() else { return };
     let reference = mpich.join("include/mpi_abi.h");
     let text = output(Command::new("cc").args(["-E", "-dD", "-P"]).arg(reference));
     let mut names: BTreeSet<_> = text

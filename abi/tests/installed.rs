@@ -1,13 +1,11 @@
 //! The installed libraries, as C and C++ programs meet them.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::output;
 use oxmpi_abi_table::{Flavor, c_name, functions};
+use oxmpi_test_support::{output, prefix};
 use tempfile::TempDir;
 
 const WRAPPERS: [&str; 2] = ["mpicc", "mpicc_abi"];
@@ -23,7 +21,7 @@ fn build(prefix: &Path, wrapper: &str, arguments: &[&str], folder: &TempDir) -> 
 
 #[test]
 fn each_function_of_the_table_is_exported_with_its_twin_and_nothing_else() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = prefix() else {
         return;
     };
     let libraries = [
@@ -55,7 +53,7 @@ fn each_function_of_the_table_is_exported_with_its_twin_and_nothing_else() {
 
 #[test]
 fn a_tool_sees_the_programs_calls_when_linked_in_or_preloaded() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = prefix() else {
         return;
     };
     for wrapper in WRAPPERS {
@@ -73,7 +71,7 @@ fn a_tool_sees_the_programs_calls_when_linked_in_or_preloaded() {
 
 #[test]
 fn a_cxx_exception_passes_from_an_error_handler() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = prefix() else {
         return;
     };
     for wrapper in WRAPPERS {
@@ -85,7 +83,7 @@ fn a_cxx_exception_passes_from_an_error_handler() {
 
 #[test]
 fn messages_name_the_call_the_rank_and_the_cause() {
-    let Some(prefix) = common::prefix() else {
+    let Some(prefix) = prefix() else {
         return;
     };
     for wrapper in WRAPPERS {

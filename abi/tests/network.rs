@@ -1,12 +1,10 @@
 //! The choice of transports, and jobs over TCP between test hosts.
 
-mod common;
 mod udp;
 
 use std::process::Command;
 
-use common::hosts::{Hosts, root};
-use common::{output, prefix};
+use oxmpi_test_support::{Hosts, output, prefix, root};
 
 /// Starts `ring` in the background, and waits until the ranks named in `$RANKS` have paused.
 const START: &str = r#"

@@ -1,12 +1,9 @@
 //! `mpiexec --profile` on real jobs.
 
-mod common;
-
 use std::fs;
 use std::process::{Command, Output};
 
-use common::hosts::{Hosts, root};
-use common::{output, prefix};
+use oxmpi_test_support::{Hosts, output, prefix, root};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

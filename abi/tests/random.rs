@@ -1,8 +1,6 @@
 //! Brief runs of the random-program tester.
 
-mod common;
-
-use common::workshop::Workshop;
+use oxmpi_test_support::Workshop;
 
 fn passes(transports: &str, hosts: &str) {
     let Some(workshop) = Workshop::with(&["tests/random/random.c"]) else {

@@ -1,8 +1,6 @@
 //! What must still work after a parent has freed its records of its children.
 
-mod common;
-
-use common::workshop::Workshop;
+use oxmpi_test_support::Workshop;
 
 #[test]
 fn a_deadlock_is_ended_after_children_have_been_forgotten() {

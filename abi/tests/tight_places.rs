@@ -1,8 +1,6 @@
 //! In a sandbox or under a limit, a job just works, or fails at once with the cause.
 
-mod common;
-
-use common::workshop::Workshop;
+use oxmpi_test_support::Workshop;
 
 const WORK: &str = "./random 1 0 1";
 

@@ -1,8 +1,6 @@
 //! Programs are clean under valgrind's memcheck and leak check, with no suppressions.
 
-mod common;
-
-use common::workshop::Workshop;
+use oxmpi_test_support::Workshop;
 
 const VALGRIND: &str = "valgrind -q --default-suppressions=no --leak-check=full --error-exitcode=9";
 

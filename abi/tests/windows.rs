@@ -1,12 +1,8 @@
 //! Windows, where a case cannot show it.
 
-mod common;
-
 use std::process::Command;
 
-use common::hosts::root;
-use common::workshop::Workshop;
-use common::{output, prefix};
+use oxmpi_test_support::{Workshop, output, prefix, root};
 
 #[test]
 fn the_cases_pass_with_some_ranks_on_each_of_two_hosts() {

@@ -1,12 +1,13 @@
 //! GASNet allows one node in a process, so each test starts a job.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use oxmpi_bootstrap::Bootstrap;
+use oxmpi_test_support::{finish, prefix};
 use oxmpi_transport_gasnet::{Gasnet, launcher};
-use oxmpi_transport_mock::trial::{Program, built, finish, has_sdk, headers};
+use oxmpi_transport_mock::trial::{Program, built, has_sdk, headers};
 use oxmpi_transport_testkit::conform_rank;
 use tempfile::TempDir;
 
@@ -83,8 +84,7 @@ fn it_conforms() {
         command
     };
     let endings = if has_sdk() {
-        let mpiexec =
-            Path::new(&std::env::var_os("OXMPI_TEST_PREFIX").unwrap()).join("bin/mpiexec");
+        let mpiexec = prefix().unwrap().join("bin/mpiexec");
         let ranks = RANKS.to_string();
         let job = || command(&[mpiexec.as_ref(), "-n".as_ref(), ranks.as_ref()]);
         ["0", "0.05"]

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use oxmpi_transport_mock::trial::{Program, built, finish, has_sdk};
+use oxmpi_test_support::finish;
+use oxmpi_transport_mock::trial::{Program, built, has_sdk};
 
 const SOURCE: &str = "../tests/cases/any_source_from_near_and_far.c";
 

@@ -281,6 +281,7 @@ pub type Scratch = [usize; 8];
 
 #[cfg(test)]
 mod tests {
+    use oxmpi_test_support::require;
     use oxmpi_transport_tagged::{Declarations, declare_fields};
 
     use super::*;
@@ -315,6 +316,8 @@ mod tests {
         it.value("sizeof(fi_cq_tagged_entry)", size_of::<CqEntry>());
         it.value("sizeof(fi_context2)", size_of::<Scratch>());
         it.value(&format!("sizeof(fi_cq_err_entry) <= {}", size_of::<CqError>()), 1);
-        it.check_installed("libfabric's headers");
+        if require(it.has_headers(), "c++ and libfabric's headers").is_some() {
+            it.check(&[]).unwrap_or_else(|error| panic!("{error}"));
+        }
     }
 }

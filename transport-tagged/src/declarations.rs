@@ -80,16 +80,9 @@ impl Declarations {
         )
     }
 
-    /// For a test: checks against the installed headers, or those in `CPATH`.
-    ///
-    /// # Panics
-    /// If they disagree, or if they are missing and `OXMPI_TEST_FULL` is set.
-    pub fn check_installed(&self, what: &str) {
-        if compile(&self.includes, &[]).is_err() && std::env::var_os("OXMPI_TEST_FULL").is_none() {
-            eprintln!("skipped: this needs c++ and {what}");
-        } else if let Err(error) = self.check(&[]) {
-            panic!("{error}");
-        }
+    /// Whether `c++` is there, and finds the headers among those installed or in `CPATH`.
+    pub fn has_headers(&self) -> bool {
+        compile(&self.includes, &[]).is_ok()
     }
 }
 

@@ -142,6 +142,7 @@ functions! {
 
 #[cfg(test)]
 mod tests {
+    use oxmpi_test_support::require;
     use oxmpi_transport_tagged::{Declarations, declare_fields};
 
     use super::*;
@@ -171,6 +172,8 @@ mod tests {
             ("ucp_tag_recv_nbx_callback_t()", &[0, 8, 1, 8, 8]),
             ("ucp_err_handler_cb_t()", &[0, 8, 8, 1]),
         ]);
-        it.check_installed("UCX's headers");
+        if require(it.has_headers(), "c++ and UCX's headers").is_some() {
+            it.check(&[]).unwrap_or_else(|error| panic!("{error}"));
+        }
     }
 }

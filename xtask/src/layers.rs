@@ -13,6 +13,9 @@ use crate::workspace::Workspace;
 const TRANSPORTS: &str = "transport-*";
 const KIT: &str = "transport/testkit";
 
+/// Besides tests, only crates that are not published may use this one.
+const SUPPORT: &str = "test-support";
+
 /// Crates linked into libmpi must not inherit the programs' dependencies through this one.
 const HACK: &str = "workspace-hack";
 const PROGRAMS: [&str; 2] = ["cli", "hydra"];
@@ -28,7 +31,7 @@ const MAX_LINES: usize = 6000;
 
 fn named_by(folder: &str) -> Option<&'static [&'static str]> {
     Some(match folder {
-        "bootstrap" | "datatype" | "env" | "sys" | "transport" | HACK => &[],
+        "bootstrap" | "datatype" | "env" | "sys" | "transport" | HACK | SUPPORT => &[],
         // It sleeps on a network's descriptor, as the runtime does.
         KIT => &["transport", "sys"],
         "pmi" => &["bootstrap", "env", "sys"],
@@ -92,6 +95,7 @@ pub fn check(workspace: &Workspace) -> Result<()> {
         for dependency in &package.dependencies {
             if let Some(used) = dependency.path.as_deref().and_then(relative)
                 && dependency.kind != DependencyKind::Development
+                && !(used == SUPPORT && package.publish == Some(Vec::new()))
                 && !may_use(folder, &used)
             {
                 faults.push(format!("{name} may not use {}", dependency.name));

@@ -1,9 +1,9 @@
 //! `oxmpi info` and `oxmpi check`.
 
 use oxmpi_env::settings;
+use oxmpi_test_support::Hosts;
 use serde_json::{Value, json};
 
-use crate::common::hosts::Hosts;
 use crate::sandbox::Sandbox;
 
 fn parsed(text: &str) -> Value {

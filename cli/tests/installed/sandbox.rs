@@ -4,9 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
+use oxmpi_test_support::{output, prefix, require};
 use tempfile::TempDir;
-
-use crate::common::{output, prefix, required};
 
 /// The installation is `$PREFIX`, and the folder of these tests is `$TESTS`.
 pub struct Sandbox {
@@ -21,8 +20,9 @@ impl Sandbox {
         let has_tools = tools
             .split_whitespace()
             .all(|tool| which::which(tool).is_ok());
+        require(has_tools, tools)?;
         Some(Self {
-            prefix: required(has_tools.then_some(prefix), &format!("this needs {tools}"))?,
+            prefix,
             folder: TempDir::new().unwrap(),
         })
     }

@@ -1,9 +1,8 @@
 //! `oxmpi run`, `exec` and `which`.
 
 use insta::assert_snapshot;
+use oxmpi_test_support::{Hosts, mpich, require};
 
-use crate::common::hosts::Hosts;
-use crate::common::{mpich, required};
 use crate::sandbox::Sandbox;
 
 const OURS: &str = "2 ranks, 2 libraries, oxmpi";
@@ -118,8 +117,8 @@ fn which_explains_each_kind_of_program() {
 #[test]
 fn real_mpich_is_replaced_and_real_open_mpi_refused() {
     let Some(mpich) = mpich() else { return };
-    let open_mpi = Some(mpich.with_file_name("ompi")).filter(|path| path.exists());
-    if required(open_mpi, "Open MPI is not beside MPICH").is_none() {
+    let has_open_mpi = mpich.with_file_name("ompi").exists();
+    if require(has_open_mpi, "tests/scripts/peers.sh ompi").is_none() {
         return;
     }
     let script = format!(

@@ -2,26 +2,18 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+
+use oxmpi_test_support::{peers, require, require_namespaces};
 
 use crate::pmi::CHILDREN;
-use crate::support::{Sandbox, require};
+use crate::support::Sandbox;
 
 /// An installation, with `world` built by it.
 fn ours(tools: &str) -> Option<Sandbox> {
     let sandbox = Sandbox::with_prefix()?;
-    let probe = format!("[ $UID = 0 ] && unshare -n -m -p -f true && hash ip {tools}");
-    require(
-        sandbox.command(probe).status().unwrap().success(),
-        &format!("root, ip {tools}"),
-    )?;
+    require_namespaces(tools)?;
     sandbox.output(r#""$PREFIX/bin/mpicc" "$PROGRAMS/world.c" -o world"#);
     Some(sandbox)
-}
-
-fn peers() -> PathBuf {
-    let usual = || std::env::home_dir().unwrap().join(".cache/mpi-peers");
-    std::env::var_os("MPI_PEERS").map_or_else(usual, Into::into)
 }
 
 /// Hosts `host1` to `hostN`, which are removed when this is dropped.

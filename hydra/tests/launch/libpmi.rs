@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use crate::support::{Sandbox, require};
+use oxmpi_test_support::require;
+
+use crate::support::Sandbox;
 
 /// Builds a program of `tests/programs` against our libpmi.
 fn with_program(name: &str) -> Option<Sandbox> {

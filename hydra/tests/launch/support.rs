@@ -10,6 +10,7 @@ use std::{env, fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use oxmpi_test_support::prefix;
 use tempfile::TempDir;
 
 /// Only a hang takes this many seconds.
@@ -46,13 +47,9 @@ impl Sandbox {
 
     /// With `$PREFIX` naming an installation.
     pub fn with_prefix() -> Option<Self> {
-        let prefix = env::var_os("OXMPI_TEST_PREFIX");
-        require(
-            prefix.is_some(),
-            "OXMPI_TEST_PREFIX to name an installation",
-        )?;
+        let prefix = prefix()?;
         let mut sandbox = Self::new();
-        sandbox.env.push(("PREFIX", prefix?.into()));
+        sandbox.env.push(("PREFIX", prefix));
         Some(sandbox)
     }
 
@@ -180,14 +177,4 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
         );
         thread::sleep(Duration::from_millis(10));
     }
-}
-
-/// Skips the test unless `present`, or fails it in a full run.
-pub fn require(present: bool, what: &str) -> Option<()> {
-    if !present {
-        let is_full = env::var_os("OXMPI_TEST_FULL").is_some_and(|full| full == "1");
-        assert!(!is_full, "this test needs {what}");
-        println!("skipped: this test needs {what}");
-    }
-    present.then_some(())
 }

@@ -5,8 +5,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use oxmpi::{Comm, launch, launch_multiple, try_launch};
+use oxmpi_test_support::{require_namespaces, root};
 
-use crate::support::{outcome, output, repository, required, tests, under_mpiexec};
+use crate::support::{outcome, output, tests, under_mpiexec};
 
 /// Passes `value` round the ring, and gives the last rank's.
 fn shift(world: &Comm, value: usize) -> oxmpi::Result<usize> {
@@ -304,14 +305,12 @@ fn under_a_launcher_every_rank_runs_every_launch() {
 #[test]
 #[ignore = "heavy"]
 fn it_runs_under_slurm() {
-    let probe = "[ $UID = 0 ] && unshare -n -m -p -f true && hash ip slurmctld slurmd munged srun";
-    let (has_all, _) = outcome(Command::new("bash").args(["-c", probe]));
-    if required(has_all.then_some(()), "it needs root and Slurm").is_none() {
+    if require_namespaces("slurmctld slurmd munged srun").is_none() {
         return;
     }
     let script = r#"srun --mpi=pmi2 -n 3 "$@"; srun --mpi=pmix -n 2 "$@"; salloc -Q -n 2 "$@""#;
     let ring = tests(&[RING]);
-    let mut slurm = Command::new(repository().join("tests/scripts/slurm.sh"));
+    let mut slurm = Command::new(root().join("tests/scripts/slurm.sh"));
     slurm
         .args(["bash", "-ec", script, "-"])
         .arg(ring.get_program())

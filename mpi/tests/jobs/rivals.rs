@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
-use crate::support::{installation, outcome, repository, tests};
+use oxmpi_test_support::{prefix, root};
+
+use crate::support::{outcome, tests};
 
 /// Runs `command` with one of the installed libraries loaded too, and gives how it failed.
 fn failure_beside(library: &str, command: &mut Command) -> Option<String> {
-    let (succeeded, text) =
-        outcome(command.env("LD_PRELOAD", installation()?.join("lib").join(library)));
+    let (succeeded, text) = outcome(command.env("LD_PRELOAD", prefix()?.join("lib").join(library)));
     assert!(
         !succeeded && text.contains("two MPI libraries") && text.contains(library),
         "{text}"
@@ -28,13 +29,13 @@ fn rust_refuses_a_c_library_that_it_does_not_replace() {
 
 #[test]
 fn each_abi_refuses_the_other() {
-    let Some(prefix) = installation() else { return };
+    let Some(prefix) = prefix() else { return };
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
     for (compiler, other) in [("mpicc", "libmpi_abi.so.1"), ("mpicc_abi", "libmpi.so.12")] {
         let mut compile = Command::new(prefix.join("bin").join(compiler));
         compile
-            .arg(repository().join("hydra/tests/programs/world.c"))
+            .arg(root().join("hydra/tests/programs/world.c"))
             .arg("-o")
             .arg(&program);
         crate::support::output(&mut compile);

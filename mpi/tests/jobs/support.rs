@@ -1,7 +1,8 @@
 //! Running this program's tests again, in other surroundings.
 
-use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Command;
+
+use oxmpi_test_support::finish;
 
 /// This program, with the arguments that run these tests one after another.
 pub fn tests(names: &[&str]) -> Command {
@@ -18,15 +19,8 @@ pub fn under_mpiexec(ranks: usize, names: &[&str]) -> Command {
 
 /// Both streams of a command, and whether it succeeded.
 pub fn outcome(command: &mut Command) -> (bool, String) {
-    let Output {
-        status,
-        stdout,
-        stderr,
-    } = command.output().unwrap();
-    (
-        status.success(),
-        String::from_utf8_lossy(&[stdout, stderr].concat()).into(),
-    )
+    let (status, text) = finish(command);
+    (status == 0, text)
 }
 
 /// Both streams of a command that must succeed.
@@ -35,23 +29,6 @@ pub fn output(command: &mut Command) -> String {
     let (succeeded, text) = outcome(command);
     assert!(succeeded, "{command:?}:\n{text}");
     text
-}
-
-/// Says that a test is skipped for want of something, or fails if all must run.
-pub fn required<T>(found: Option<T>, missing: &str) -> Option<T> {
-    if found.is_none() {
-        assert!(
-            !std::env::var("OXMPI_TEST_FULL").is_ok_and(|full| full == "1"),
-            "{missing}"
-        );
-        println!("skipped: {missing}");
-    }
-    found
-}
-
-/// The top of the repository.
-pub fn repository() -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), ".."].iter().collect()
 }
 
 /// Runs `body` in a copy of this test whose ports are on the loopback interface alone.
@@ -75,10 +52,4 @@ pub fn over_tcp(module: &str, skipped: &str) {
 #[track_caller]
 pub fn refusal<T>(result: oxmpi::Result<T>) -> oxmpi::ErrorClass {
     result.map(drop).unwrap_err().class()
-}
-
-/// The installation that has the C libraries.
-pub fn installation() -> Option<PathBuf> {
-    let prefix = std::env::var_os("OXMPI_TEST_PREFIX").map(PathBuf::from);
-    required(prefix, "OXMPI_TEST_PREFIX does not name an installation")
 }

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
+use oxmpi_test_support::require;
+
 use crate::job::Job;
 use crate::{ODD_NAMES, written};
 
@@ -13,10 +15,9 @@ const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --di
 #[test]
 #[ignore = "heavy"]
 fn the_page_of_a_thousand_ranks_draws_zooms_and_answers_the_pointer() {
-    if Command::new("chromium").arg("--version").output().is_err() {
-        let is_full = std::env::var_os("OXMPI_TEST_FULL").is_some_and(|full| full == "1");
-        assert!(!is_full, "chromium is not on the path");
-        return println!("skipped: chromium is not on the path");
+    let has_chromium = Command::new("chromium").arg("--version").output().is_ok();
+    if require(has_chromium, "chromium").is_none() {
+        return;
     }
     let folder = written(
         &Job {

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use oxmpi_test_support::require;
 use oxmpi_transport::{Component, Fault, Network, Sent, Wake};
 use oxmpi_transport_testkit::open_ranks;
 
-use crate::require;
 use crate::scenarios::{Inbox, poll_until};
 
 /// Goes through every step of a network's life, and gives the faults of both ranks.
@@ -95,7 +95,7 @@ pub unsafe fn inject_failures(
         .arg(&file);
     let built = cc.output().expect("there is a C compiler");
     let complaint = String::from_utf8_lossy(&built.stderr);
-    if !require(!complaint.contains("No such file"), "the vendor's headers") {
+    if require(!complaint.contains("No such file"), "the vendor's headers").is_none() {
         return;
     }
     assert!(built.status.success(), "{complaint}");

@@ -3,27 +3,16 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::require;
+use oxmpi_test_support::{prefix, require_namespaces};
 
 /// Runs `programs/jobs.sh` for `transport`, with the installation in `OXMPI_TEST_PREFIX`.
 ///
 /// # Panics
 /// If a job goes wrong.
 pub fn run_jobs(transport: &str) {
-    let prefix = std::env::var_os("OXMPI_TEST_PREFIX").unwrap_or_default();
-    let probe = "[ $UID = 0 ] && unshare -n -m -p -f true && hash ip";
-    let can_make_hosts = Command::new("bash")
-        .args(["-c", probe])
-        .status()
-        .unwrap()
-        .success();
-    if !require(
-        !prefix.is_empty(),
-        "OXMPI_TEST_PREFIX to name an installation",
-    ) || !require(can_make_hosts, "root and ip")
-    {
+    let (Some(prefix), Some(())) = (prefix(), require_namespaces("")) else {
         return;
-    }
+    };
     let folder = tempfile::tempdir().unwrap();
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs/jobs.sh");
     let mut command = Command::new(script);

@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{installation, outcome, output, repository, tests};
+use oxmpi_test_support::{prefix, root};
+
+use crate::support::{outcome, output, tests};
 
 /// Names the library, in the copy of a test that loads it.
 const LIBRARY: &str = "OXMPI_TEST_SOLVER";
 
 fn source(name: &str) -> PathBuf {
-    repository().join("mpi/tests/jobs/c_library").join(name)
+    root().join("mpi/tests/jobs/c_library").join(name)
 }
 
 fn build_solver(folder: &Path) -> Option<PathBuf> {
     let (mut mpicc, library) = (
-        Command::new(installation()?.join("bin/mpicc")),
+        Command::new(prefix()?.join("bin/mpicc")),
         folder.join("libsolver.so"),
     );
     output(
@@ -127,10 +129,10 @@ fn a_project_links_the_library_with_no_build_script() {
         profile.dev = {{ lto = "fat", debug = false }}
         [workspace]"#,
         source("user.rs"),
-        repository().join("mpi"),
+        root().join("mpi"),
     );
     std::fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-    std::fs::copy(repository().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+    std::fs::copy(root().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .args(["run", "--quiet", "--offline"])

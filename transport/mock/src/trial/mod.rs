@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use libloading::Library;
 use parking_lot::{Mutex, MutexGuard};
 
-pub use program::{Program, finish};
+pub use program::Program;
 
 fn sdk_headers() -> Option<PathBuf> {
     std::env::var_os("OXMPI_TEST_SDK_INCLUDE").map(PathBuf::from)

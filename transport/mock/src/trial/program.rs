@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
+use oxmpi_test_support::{finish, prefix};
 use tempfile::TempDir;
 
 /// A compiled C program.
@@ -15,12 +16,7 @@ pub struct Program {
 impl Program {
     /// Compiles `source`. It is None, and the test is to be skipped, if there is no installation.
     pub fn build(source: impl AsRef<Path>, flags: &[&OsStr]) -> Option<Self> {
-        let Some(prefix) = std::env::var_os("OXMPI_TEST_PREFIX").map(PathBuf::from) else {
-            let is_full = std::env::var_os("OXMPI_TEST_FULL").is_some();
-            assert!(!is_full, "OXMPI_TEST_PREFIX is not set");
-            eprintln!("skipped: this needs an installation in OXMPI_TEST_PREFIX");
-            return None;
-        };
+        let prefix = prefix()?;
         let folder = TempDir::new().expect("there is a temporary folder");
         let mut compiler = Command::new(prefix.join("bin/mpicc"));
         compiler
@@ -44,11 +40,4 @@ impl Program {
             .arg(self.folder.path().join("program"));
         command
     }
-}
-
-/// Runs a command, and gives its status and all that it printed. A signal's status is -1.
-pub fn finish(command: &mut Command) -> (i32, String) {
-    let output = command.stdin(Stdio::null()).output().expect("it starts");
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into();
-    (output.status.code().unwrap_or(-1), text)
 }

@@ -7,16 +7,18 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::hosts::root;
-use super::{output, prefix, required};
+use crate::{output, prefix, require, root};
 
+/// A temporary folder, and the installation under test.
 pub struct Workshop {
+    /// Where scripts run. Other users may read it.
     pub folder: TempDir,
+    /// The installation.
     pub prefix: PathBuf,
 }
 
 impl Workshop {
-    /// `None` means that the test is skipped.
+    /// An empty folder. `None` means that the test is skipped.
     pub fn empty() -> Option<Self> {
         let (prefix, folder) = (prefix()?, TempDir::new().unwrap());
         std::fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
@@ -47,8 +49,7 @@ impl Workshop {
 
     /// Skips the test unless the command `probe` succeeds.
     pub fn needing(self, probe: &str, what: &str) -> Option<Self> {
-        let found = self.run(probe).0.then(PathBuf::new);
-        required(found, &format!("this needs {what}")).map(|_| self)
+        require(self.run(probe).0, what).map(|()| self)
     }
 
     /// Whether a bash script succeeds, and all that it prints. Our programs are on its path, and

@@ -1,11 +1,11 @@
 //! Test hosts in network namespaces of their own. They need root.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{output, prefix, required};
+use crate::{output, prefix, require_namespaces, root};
 
 /// Hosts `host1` to `hostN`, at 10.77.0.N on `eth0`. They are removed when this is dropped.
 pub struct Hosts {
@@ -13,21 +13,11 @@ pub struct Hosts {
     prefix: PathBuf,
 }
 
-/// The top of the repository.
-pub fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
-}
-
 impl Hosts {
-    /// `None` means that the test is skipped.
+    /// Starts `count` hosts. `None` means that the test is skipped.
     pub fn up(count: usize) -> Option<Self> {
         let prefix = prefix()?;
-        let probe = "[ $UID = 0 ] && unshare -n -m -p -f true && hash ip ss nft";
-        let probe = Command::new("bash").args(["-c", probe]).status().unwrap();
-        let prefix = required(
-            probe.success().then_some(prefix),
-            "this needs root, iproute2 and nftables",
-        )?;
+        require_namespaces("ss nft")?;
         let folder = TempDir::new().unwrap();
         let hosts = Self { folder, prefix };
         output(
