@@ -10,7 +10,7 @@ use crate::outbound::{LONGEST_PIECE, PackedPiece, SHORTEST_PIECE, as_slice};
 use crate::trace::SlowPath;
 use crate::transfer::{OnCompletion, Role, Stage, Transfer};
 use crate::wire::Labelled;
-use crate::{Claim, Endpoint, Envelope, Holdup, Id, Outcome};
+use crate::{Claim, Endpoint, Envelope, Id, Outcome, WaitReason};
 
 /// The longest eager part. Sending it keeps both ranks busy while the clear-to-send travels, but it
 /// is copied twice if the message is unexpected.
@@ -250,7 +250,7 @@ impl<L: Link<Endpoint>> Device<L> {
                 role: Role::Send {
                     peer: to as u32,
                     eager_len: 0,
-                    awaits: (until == SendUntil::Matched).then_some(Holdup::Match),
+                    awaits: (until == SendUntil::Matched).then_some(WaitReason::Match),
                     receiver: None,
                 },
                 stage: Stage::Unsent,

@@ -2,7 +2,6 @@
 #![deny(unsafe_code)]
 
 mod bulk;
-mod census;
 mod chains;
 mod connection;
 mod credit;
@@ -13,6 +12,7 @@ mod marks;
 mod matching;
 mod outbound;
 mod outstanding;
+mod queue_counts;
 mod slots;
 mod spares;
 mod store;
@@ -20,13 +20,13 @@ mod trace;
 mod transfer;
 mod wire;
 
-pub use census::Census;
 pub use device::{Device, Limits, SendUntil, UnexpectedMessages};
 pub use endpoint::{Claim, Endpoint};
 pub use labels::{Unfinished, Unreceived};
-pub use outstanding::{Holdup, Outstanding};
+pub use outstanding::{Outstanding, WaitReason};
 pub use oxmpi_datatype as datatype;
 pub use oxmpi_transport as transport;
+pub use queue_counts::QueueCounts;
 pub use trace::TraceEvent;
 pub use transfer::{Id, Outcome};
 pub use wire::Envelope;

@@ -10,7 +10,7 @@ use oxmpi_transport::{CUT_UNIT, Link, Peer, Sent, UNCUT};
 use crate::connection::{Queued, cost};
 use crate::transfer::{Receiver, Role, Stage};
 use crate::wire::{Header, Labelled, Signal};
-use crate::{Device, Endpoint, Holdup, bulk};
+use crate::{Device, Endpoint, WaitReason, bulk};
 
 /// Programs rely on messages up to this length being buffered, so the last quarter of the credit is
 /// kept for them.
@@ -155,13 +155,13 @@ impl<L: Link<Endpoint>> Device<L> {
         let allowed = self.allowed_eager_len(peer, len);
         let awaits = match transfer.role {
             Role::Send { awaits, .. } if awaits.is_some() => awaits,
-            _ if is_offered || len > self.eager_limit => Some(Holdup::Length),
-            _ => (allowed != Some(len)).then_some(Holdup::Credit),
+            _ if is_offered || len > self.eager_limit => Some(WaitReason::Length),
+            _ => (allowed != Some(len)).then_some(WaitReason::Credit),
         };
         let mut eager_len = allowed.unwrap_or(0);
         let mut sender = match awaits {
             None => Header::NO_CTS,
-            Some(Holdup::Credit) => send | Header::OUT_OF_CREDIT,
+            Some(WaitReason::Credit) => send | Header::OUT_OF_CREDIT,
             Some(_) => send,
         };
         if is_offered {

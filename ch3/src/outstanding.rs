@@ -15,14 +15,14 @@ pub struct Outstanding {
     /// Its envelope, or a receive's pattern.
     pub envelope: Envelope,
     /// For a send: its destination, its length, and what it is waiting for.
-    pub send: Option<(Peer, usize, Holdup)>,
+    pub send: Option<(Peer, usize, WaitReason)>,
     /// The token that was given to [`Device::watch`].
     pub token: Option<u32>,
 }
 
 /// Why a send has not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holdup {
+pub enum WaitReason {
     /// It is synchronous, and no receive has matched it.
     Match,
     /// It is too long to be sent eagerly.
@@ -40,7 +40,7 @@ impl<L: Link<Endpoint>> Device<L> {
         (transfers.filter(|(_, it)| !it.is_over())).map(|(key, transfer)| Outstanding {
             id: Id(key),
             envelope: transfer.envelope,
-            send: self.holdup(transfer),
+            send: self.wait_reason(transfer),
             token: match transfer.on_completion {
                 OnCompletion::Report(token) => Some(token),
                 _ => None,
@@ -48,12 +48,13 @@ impl<L: Link<Endpoint>> Device<L> {
         })
     }
 
-    fn holdup(&self, transfer: &Transfer) -> Option<(Peer, usize, Holdup)> {
+    fn wait_reason(&self, transfer: &Transfer) -> Option<(Peer, usize, WaitReason)> {
         let Role::Send { peer, awaits, .. } = transfer.role else {
             return None;
         };
-        let holdup = awaits.filter(|_| transfer.stage == Stage::AwaitingCts);
-        Some((peer as Peer, transfer.len, holdup.unwrap_or(Holdup::Room)))
+        let reason = awaits.filter(|_| transfer.stage == Stage::AwaitingCts);
+        let reason = reason.unwrap_or(WaitReason::Room);
+        Some((peer as Peer, transfer.len, reason))
     }
 
     /// The sender and envelope of each message that no receive or probe has taken.

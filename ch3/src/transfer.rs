@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::marks::Marks;
 use crate::slots::Slots;
-use crate::{Envelope, Holdup, TraceEvent};
+use crate::{Envelope, TraceEvent, WaitReason};
 
 const LINE: usize = 64;
 const FETCHED_AHEAD: usize = 32 * LINE;
@@ -75,7 +75,7 @@ pub enum Role {
         peer: u32,
         eager_len: u32,
         /// Why it needs a clear-to-send, if it does.
-        awaits: Option<Holdup>,
+        awaits: Option<WaitReason>,
         receiver: Option<Receiver>,
     },
     Receive {

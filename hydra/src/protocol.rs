@@ -8,7 +8,7 @@ use oxmpi_env::Layers;
 use oxmpi_pmi::Pair;
 use oxmpi_pmi::server::{Answer, Job, Query, Report, Stage};
 use oxmpi_profile::record::Recording;
-use oxmpi_watch::{LastCall, News, Question};
+use oxmpi_watch::{HostUpdate, LastCall, Question};
 use serde::{Deserialize, Serialize};
 
 use crate::binding::{Binding, Memory, Parts};
@@ -146,7 +146,7 @@ pub enum Up {
     Recorded(RankId, Box<Recording>),
     /// The root's time when it asked, and the host's when it answered.
     Time(HostId, u64, u64),
-    Watch(News),
+    Watch(HostUpdate),
     /// Something to tell the user.
     Note(String),
     /// The job cannot go on.

@@ -3,11 +3,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::judge::{Judge, Verdict};
+use crate::decision::{self, Decision, Previous};
+use crate::host_watcher::HostUpdate;
 use crate::page::{Depth, Question};
-use crate::post::News;
+use crate::rank_state::{RankState, State};
 use crate::report;
-use crate::sighting::{Sighting, State};
 
 oxmpi_env::settings! {
     /// What is done about a certain deadlock: end the job, only report it, or nothing.
@@ -40,17 +40,17 @@ const PAUSE: Duration = Duration::from_secs(1);
 const LONG_PAUSE: Duration = Duration::from_secs(4);
 
 /// How long a status report waits for hosts that do not answer.
-const STATUS_PATIENCE: Duration = Duration::from_secs(5);
+const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What the owner of a [`DeadlockDetector`] must do.
 #[derive(Debug, PartialEq)]
-pub enum Order {
-    /// Pass this question to every [`Post`](crate::Post).
+pub enum Action {
+    /// Pass this question to every [`HostWatcher`](crate::HostWatcher).
     Ask(Question),
     /// Show this to those who wanted a status. It is `None` if no rank has started MPI.
     Status(Option<String>),
     /// Print this, and let the job run.
-    Tell(String),
+    Print(String),
     /// Print this, and end the job.
     End(String),
 }
@@ -59,7 +59,7 @@ struct Round {
     question: Question,
     /// How many ranks the job had when it was asked.
     ranks: usize,
-    sightings: Vec<Sighting>,
+    states: Vec<RankState>,
     /// When a status must be given, if one is wanted.
     status_due: Option<Instant>,
 }
@@ -68,159 +68,160 @@ struct Round {
 pub struct DeadlockDetector {
     policy: Deadlock,
     /// How long a job must be stalled before it is reported, when a deadlock is not certain.
-    patience: Duration,
-    judge: Judge,
+    stall_time: Duration,
+    previous: Previous,
     ranks: usize,
-    drowsy: isize,
+    /// How many of them are on hosts where no rank is awake.
+    waiting: isize,
     round: Option<Round>,
     questions: u64,
     wants_status: bool,
     /// When the next question may be asked, and how much it will ask for.
     next: (Instant, Depth),
-    still_since: Option<Instant>,
-    has_told_of_doubts: bool,
+    unchanged_since: Option<Instant>,
+    has_reported_stall: bool,
 }
 
 impl DeadlockDetector {
     /// A deadlock detector that follows this process's settings.
     pub fn from_settings() -> Result<Self, oxmpi_env::Error> {
-        let patience = Duration::from_secs(STALL_TIME.get()?);
-        Ok(Self::new(DEADLOCK.get()?, patience))
+        let stall_time = Duration::from_secs(STALL_TIME.get()?);
+        Ok(Self::new(DEADLOCK.get()?, stall_time))
     }
 
-    pub(crate) fn new(policy: Deadlock, patience: Duration) -> Self {
+    pub(crate) fn new(policy: Deadlock, stall_time: Duration) -> Self {
         Self {
             policy,
-            patience,
-            judge: Judge::default(),
+            stall_time,
+            previous: Previous::new(),
             ranks: 0,
-            drowsy: 0,
+            waiting: 0,
             round: None,
             questions: 0,
             wants_status: false,
-            next: (Instant::now(), Depth::Standing),
-            still_since: None,
-            has_told_of_doubts: false,
+            next: (Instant::now(), Depth::Snapshot),
+            unchanged_since: None,
+            has_reported_stall: false,
         }
     }
 
-    /// Adds ranks to the job. Each must be added to its host's [`Post`](crate::Post) before that
-    /// gets another question.
+    /// Adds ranks to the job. Each must be added to its host's [`HostWatcher`](crate::HostWatcher)
+    /// before that gets another question.
     pub fn expect(&mut self, ranks: usize) {
         self.ranks += ranks;
     }
 
-    /// Requests a status report, which soon comes as an [`Order::Status`].
+    /// Requests a status report, which soon comes as an [`Action::Status`].
     pub fn want_status(&mut self) {
         self.wants_status = (self.round.as_ref()).is_none_or(|it| it.status_due.is_none());
     }
 
-    /// Takes a message from a host's [`Post`](crate::Post).
-    pub fn hear(&mut self, news: News) {
-        match (news, &mut self.round) {
-            (News::Drowsy(change), _) => self.drowsy += change,
-            (News::Seen(question, sightings), Some(round)) if question == round.question => {
-                round.sightings.extend(sightings);
+    /// Takes a message from a host's [`HostWatcher`](crate::HostWatcher).
+    pub fn update(&mut self, update: HostUpdate) {
+        match (update, &mut self.round) {
+            (HostUpdate::Waiting(change), _) => self.waiting += change,
+            (HostUpdate::States(question, states), Some(round)) if question == round.question => {
+                round.states.extend(states);
             }
-            (News::Seen(..), _) => {}
+            (HostUpdate::States(..), _) => {}
         }
     }
 
-    /// When to call [`Self::orders`] next, unless there is news first.
+    /// When to call [`Self::actions`] next, unless a host sends an update first.
     pub fn deadline(&self) -> Option<Instant> {
         match &self.round {
             Some(round) => round.status_due,
-            None => (self.policy != Deadlock::Off && self.drowsy == self.ranks as isize)
+            None => (self.policy != Deadlock::Off && self.waiting == self.ranks as isize)
                 .then_some(self.next.0),
         }
     }
 
     /// What is to be done now.
-    pub fn orders(&mut self, now: Instant) -> Vec<Order> {
-        let mut orders = Vec::new();
+    pub fn actions(&mut self, now: Instant) -> Vec<Action> {
+        let mut actions = Vec::new();
         let is_over = |round: &mut Round| {
-            round.sightings.len() >= round.ranks || round.status_due.is_some_and(|due| due <= now)
+            round.states.len() >= round.ranks || round.status_due.is_some_and(|due| due <= now)
         };
         if let Some(mut round) = self.round.take_if(is_over) {
-            round.sightings.sort_by_key(|it| it.rank);
+            round.states.sort_by_key(|it| it.rank);
             if round.status_due.is_some() {
-                orders.push(Order::Status(status(&round)));
+                actions.push(Action::Status(status(&round)));
             }
-            self.next = (now + PAUSE, Depth::Standing);
-            if round.sightings.len() == self.ranks && self.policy != Deadlock::Off {
-                orders.extend(self.decide(&round, now));
+            self.next = (now + PAUSE, Depth::Snapshot);
+            if round.states.len() == self.ranks && self.policy != Deadlock::Off {
+                actions.extend(self.decide(&round, now));
             }
         }
         let is_due = self.round.is_none() && self.deadline().is_some_and(|due| due <= now);
         let wants_status = std::mem::take(&mut self.wants_status);
         if is_due || wants_status {
             self.questions += 1;
-            let question = Question {
-                number: self.questions,
-                depth: self.next.1.max(if wants_status {
-                    Depth::WaitDescription
-                } else {
-                    Depth::Standing
-                }),
-            };
+            let (number, mut depth) = (self.questions, self.next.1);
+            if wants_status {
+                depth = depth.max(Depth::WaitDescription);
+            }
+            let question = Question { number, depth };
             self.round = Some(Round {
                 question,
                 ranks: self.ranks,
-                sightings: Vec::new(),
-                status_due: wants_status.then_some(now + STATUS_PATIENCE),
+                states: Vec::new(),
+                status_due: wants_status.then_some(now + STATUS_TIMEOUT),
             });
-            orders.push(Order::Ask(question));
+            actions.push(Action::Ask(question));
         }
-        orders
+        actions
     }
 
-    fn decide(&mut self, round: &Round, now: Instant) -> Option<Order> {
-        let (survey, depth) = (&round.sightings, round.question.depth);
-        let doubts = match self.judge.hear(survey) {
-            Verdict::Moving => {
-                if survey.iter().all(|it| it.state.has_left()) {
+    fn decide(&mut self, round: &Round, now: Instant) -> Option<Action> {
+        let (states, depth) = (&round.states, round.question.depth);
+        let uncertainties = match decision::compare(&mut self.previous, states) {
+            Decision::Running => {
+                if states.iter().all(|it| it.state.has_left()) {
                     self.next.0 = now + LONG_PAUSE;
                 }
-                self.still_since = None;
+                self.unchanged_since = None;
                 return None;
             }
-            Verdict::Settling => {
-                if self.still_since.replace(now).is_none() {
+            Decision::Changed => {
+                if self.unchanged_since.replace(now).is_none() {
                     self.next.0 = now;
                 }
                 return None;
             }
-            Verdict::Still(doubts) => doubts,
+            Decision::Unchanged(uncertainties) => uncertainties,
         };
-        let still_for = now - *self.still_since.get_or_insert(now);
-        let wanted = match doubts.is_empty() {
+        let unchanged_for = now - *self.unchanged_since.get_or_insert(now);
+        let wanted = match uncertainties.is_empty() {
             true if self.policy == Deadlock::End => Depth::Last,
-            false if self.has_told_of_doubts => {
+            false if self.has_reported_stall => {
                 self.next.0 = now + LONG_PAUSE;
                 return None;
             }
-            false if still_for < self.patience => return None,
+            false if unchanged_for < self.stall_time => return None,
             _ => Depth::WaitDescription,
         };
         if depth < wanted {
             self.next = (now, wanted);
             return None;
         }
-        if !doubts.is_empty() {
-            self.has_told_of_doubts = true;
-            return Some(Order::Tell(report::stall(survey, &doubts, self.patience)));
+        if !uncertainties.is_empty() {
+            self.has_reported_stall = true;
+            return Some(Action::Print(report::stall(
+                states,
+                &uncertainties,
+                self.stall_time,
+            )));
         }
         // A deadlock is reported once, so detection stops here.
         Some(match std::mem::replace(&mut self.policy, Deadlock::Off) {
-            Deadlock::End => Order::End(report::deadlock(survey, true)),
-            _ => Order::Tell(report::deadlock(survey, false)),
+            Deadlock::End => Action::End(report::deadlock(states, true)),
+            _ => Action::Print(report::deadlock(states, false)),
         })
     }
 }
 
 fn status(round: &Round) -> Option<String> {
-    let silent = round.ranks.saturating_sub(round.sightings.len());
-    let is_seen = |it: &Sighting| !matches!(it.state, State::Unseen | State::Died(0));
-    (silent > 0 || round.sightings.iter().any(is_seen))
-        .then(|| report::status(&round.sightings, silent))
+    let silent = round.ranks.saturating_sub(round.states.len());
+    let is_seen = |it: &RankState| !matches!(it.state, State::Unseen | State::Died(0));
+    (silent > 0 || round.states.iter().any(is_seen)).then(|| report::status(&round.states, silent))
 }

@@ -1,15 +1,15 @@
 #![doc = include_str!("../README.md")]
 
-pub mod account;
+pub mod answer;
+mod decision;
 mod detector;
-mod judge;
+mod host_watcher;
 #[cfg(test)]
 mod model;
 mod page;
 mod pools;
-mod post;
+mod rank_state;
 mod report;
-mod sighting;
 pub mod signals;
 pub mod stack;
 pub mod status_socket;
@@ -19,10 +19,10 @@ mod trace;
 
 use std::time::Duration;
 
-pub use detector::{DEADLOCK, Deadlock, DeadlockDetector, Order};
-pub use page::{Book, Cells, Depth, Page, Question, VARIABLE};
-pub use post::{News, Post};
-pub use sighting::{LastCall, Rank, Sighting, State};
+pub use detector::{Action, DEADLOCK, Deadlock, DeadlockDetector};
+pub use host_watcher::{HostUpdate, HostWatcher};
+pub use page::{Depth, Page, PageData, PageSet, Question, VARIABLE};
+pub use rank_state::{LastCall, Rank, RankState, State};
 pub use trace::Trace;
 
 /// The longest that a waiting thread sleeps before it looks again for work, and for a question from

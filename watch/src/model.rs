@@ -1,4 +1,4 @@
-//! Tests the verdict against a model, in which it can be worked out whether a job can go on.
+//! Tests the decision against a model, in which it can be worked out whether a job can go on.
 //!
 //! Random programs run under a random schedule. Each step is small, so that a rank may be held up
 //! between reading a question, looking for work and answering, as a stopped one is.
@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::account::{Account, Flow, Name, Standing};
-use crate::{Deadlock, DeadlockDetector, News, Order, Question, Rank, Sighting, State};
+use crate::answer::{Answer, Name, Snapshot, Traffic};
+use crate::{Action, Deadlock, DeadlockDetector, HostUpdate, Question, Rank, RankState, State};
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -31,14 +31,14 @@ struct Process {
     steps: Vec<Step>,
     host: usize,
     nap: Nap,
-    spell: u64,
+    counter: u64,
     /// By sender: messages in its shared memory, on the network, and taken in but not matched.
     shared: Vec<u64>,
-    flying: Vec<u64>,
+    in_flight: Vec<u64>,
     unexpected: Vec<u64>,
     sent: Vec<u64>,
     received: Vec<u64>,
-    answer: Option<(Question, Standing)>,
+    answer: Option<(Question, Snapshot)>,
 }
 
 #[derive(Clone)]
@@ -53,27 +53,27 @@ fn name(rank: usize) -> Name {
 
 impl Job {
     /// Matched sends and receives, of which a few are then dropped or swapped.
-    fn random(chance: &mut Rng) -> Self {
-        let (size, hosts) = (chance.usize(1..6), chance.usize(1..4));
+    fn random(random: &mut Rng) -> Self {
+        let (size, hosts) = (random.usize(1..6), random.usize(1..4));
         let mut programs = vec![Vec::new(); size];
-        for _ in 0..chance.usize(1..25) {
-            let (from, to) = (chance.usize(..size), chance.usize(..size));
-            programs[from].extend(chance.bool().then_some(Step::Compute));
-            programs[from].extend((chance.u8(..30) > 0).then_some(Step::Send(to)));
+        for _ in 0..random.usize(1..25) {
+            let (from, to) = (random.usize(..size), random.usize(..size));
+            programs[from].extend(random.bool().then_some(Step::Compute));
+            programs[from].extend((random.u8(..30) > 0).then_some(Step::Send(to)));
             programs[to].push(Step::Receive(from));
             if let [.., a, b] = &mut programs[to][..]
-                && chance.u8(..8) == 0
+                && random.u8(..8) == 0
             {
                 std::mem::swap(a, b);
             }
         }
         let process = |steps: Vec<Step>| Process {
             steps: steps.into_iter().rev().collect(),
-            host: chance.usize(..hosts),
+            host: random.usize(..hosts),
             nap: Nap::Asleep,
-            spell: 0,
+            counter: 0,
             shared: vec![0; size],
-            flying: vec![0; size],
+            in_flight: vec![0; size],
             unexpected: vec![0; size],
             sent: vec![0; size],
             received: vec![0; size],
@@ -82,18 +82,18 @@ impl Job {
         Self(programs.into_iter().map(process).collect())
     }
 
-    fn standing(&self, rank: usize) -> Standing {
+    fn snapshot(&self, rank: usize) -> Snapshot {
         let process = &self.0[rank];
-        let flow = |peer| Flow {
+        let traffic = |peer| Traffic {
             peer: name(peer),
             sent: process.sent[peer],
             received: process.received[peer],
         };
-        Standing {
+        Snapshot {
             name: name(rank),
-            marks: vec![process.spell],
-            flows: Some((0..self.0.len()).map(flow).collect()),
-            ..Standing::default()
+            counters: vec![process.counter],
+            traffic: Some((0..self.0.len()).map(traffic).collect()),
+            ..Snapshot::default()
         }
     }
 
@@ -108,7 +108,7 @@ impl Job {
             }
             Some(Step::Send(to)) => {
                 self.0[rank].sent[to] += 1;
-                self.0[to].flying[rank] += 1;
+                self.0[to].in_flight[rank] += 1;
             }
             Some(Step::Receive(from)) if self.0[rank].unexpected[from] > 0 => {
                 self.0[rank].unexpected[from] -= 1
@@ -117,19 +117,19 @@ impl Job {
                 has_moved = false;
                 let own = &mut self.0[rank];
                 for from in 0..own.unexpected.len() {
-                    let landed = own.flying[from].min(arrives.into());
+                    let landed = own.in_flight[from].min(arrives.into());
                     let taken = landed + std::mem::take(&mut own.shared[from]);
-                    own.flying[from] -= landed;
+                    own.in_flight[from] -= landed;
                     own.received[from] += landed;
                     own.unexpected[from] += taken;
                     has_moved |= taken > 0;
                 }
-                own.spell += u64::from(has_moved);
+                own.counter += u64::from(has_moved);
                 return has_moved;
             }
         }
         self.0[rank].steps.pop();
-        self.0[rank].spell += 1;
+        self.0[rank].counter += 1;
         has_moved
     }
 
@@ -146,26 +146,26 @@ impl Job {
                         .as_ref()
                         .is_none_or(|given| given.0 != it)
                 }) {
-                    self.0[rank].answer = Some((question, self.standing(rank)));
+                    self.0[rank].answer = Some((question, self.snapshot(rank)));
                 }
                 Nap::Asleep
             }
         };
     }
 
-    fn sighting(&self, rank: usize, question: Question) -> Sighting {
+    fn rank_state(&self, rank: usize, question: Question) -> RankState {
         let state = match self.0[rank].answer.clone() {
-            _ if self.0[rank].steps.is_empty() => State::Exited(self.standing(rank)),
-            Some((answered, standing)) if answered == question => State::Asleep(Account {
-                standing,
-                ..Account::default()
+            _ if self.0[rank].steps.is_empty() => State::Exited(self.snapshot(rank)),
+            Some((answered, snapshot)) if answered == question => State::Asleep(Answer {
+                snapshot,
+                ..Answer::default()
             }),
             _ => State::Awake {
                 last: None,
                 is_stopped: false,
             },
         };
-        Sighting {
+        RankState {
             rank: Rank { world: 0, rank },
             host: String::new(),
             state,
@@ -181,56 +181,56 @@ impl Job {
     }
 }
 
-/// Runs a job to its end or its verdict, and says whether the verdict was a deadlock.
+/// Runs a job until it finishes or the detector ends it, and says whether the detector did.
 fn run(seed: u64) -> bool {
-    let mut chance = Rng::with_seed(seed);
-    let (mut job, mut now) = (Job::random(&mut chance), Instant::now());
+    let mut random = Rng::with_seed(seed);
+    let (mut job, mut now) = (Job::random(&mut random), Instant::now());
     let size = job.0.len();
     let mut detector = DeadlockDetector::new(Deadlock::End, Duration::from_secs(10));
     detector.expect(size);
-    detector.hear(News::Drowsy(size as isize));
+    detector.update(HostUpdate::Waiting(size as isize));
     let (mut asked, mut unread) = (None, Vec::new());
-    let (mut speeds, slowness) = (vec![1; size], 1 << chance.u32(..8));
+    let (mut speeds, slowness) = (vec![1; size], 1 << random.u32(..8));
     for turn in 0..200_000 {
         if turn % 50 == 0 {
-            speeds.fill_with(|| 1 << chance.u32(..5));
+            speeds.fill_with(|| 1 << random.u32(..5));
         }
-        let rank = chance.usize(..size);
-        if chance.u32(..16) < speeds[rank] {
-            job.step(rank, asked, chance.u32(..slowness) == 0);
+        let rank = random.usize(..size);
+        if random.u32(..16) < speeds[rank] {
+            job.step(rank, asked, random.u32(..slowness) == 0);
         }
         // A page is read once it has an answer, or at a random time, which stands for a time-out.
         if let Some(question) = asked
             && let Some(at) = unread.iter().position(|&it| it == rank)
-            && let sighting = job.sighting(rank, question)
-            && (!matches!(sighting.state, State::Awake { .. }) || chance.u8(..50) == 0)
+            && let seen = job.rank_state(rank, question)
+            && (!matches!(seen.state, State::Awake { .. }) || random.u8(..50) == 0)
         {
             unread.swap_remove(at);
-            detector.hear(News::Seen(question, vec![sighting]));
+            detector.update(HostUpdate::States(question, vec![seen]));
         }
-        if chance.u16(..2000) == 0 {
+        if random.u16(..2000) == 0 {
             detector.want_status();
         }
-        now += Duration::from_millis(chance.u64(..400));
-        for order in detector.orders(now) {
-            // The verdict is in by the time that the last question is asked.
+        now += Duration::from_millis(random.u64(..400));
+        for action in detector.actions(now) {
+            // The decision is made by the time that the last question is asked.
             if matches!(
-                order,
-                Order::End(_)
-                    | Order::Ask(Question {
+                action,
+                Action::End(_)
+                    | Action::Ask(Question {
                         depth: crate::Depth::Last,
                         ..
                     })
             ) {
                 assert!(
                     !job.can_move() && !job.is_over(),
-                    "seed {seed}: a false verdict"
+                    "seed {seed}: a false deadlock"
                 );
             }
-            match order {
-                Order::Ask(question) => (asked, unread) = (Some(question), (0..size).collect()),
-                Order::End(_) => return true,
-                Order::Status(_) | Order::Tell(_) => {}
+            match action {
+                Action::Ask(question) => (asked, unread) = (Some(question), (0..size).collect()),
+                Action::End(_) => return true,
+                Action::Status(_) | Action::Print(_) => {}
             }
         }
         if job.is_over() {

@@ -18,8 +18,8 @@ use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::mapping::{self, Mapping};
 use serde::{Deserialize, Serialize};
 
-use crate::account::{Account, Doubt, Standing, WaitDescription};
-use crate::sighting::LastCall;
+use crate::answer::{Answer, Snapshot, Uncertainty, WaitDescription};
+use crate::rank_state::LastCall;
 use crate::stack::Module;
 use crate::{Trace, symbols};
 
@@ -29,7 +29,7 @@ pub const VARIABLE: &str = "PMI_WATCH";
 /// Only the parts that are written take memory: for most ranks, the first 4 KiB.
 const PAGE_BYTES: usize = 256 << 10;
 const PATH_WORDS: usize = 256;
-const ACCOUNT_WORDS: usize = PAGE_BYTES / 8 - PATH_WORDS - 32;
+const ANSWER_WORDS: usize = PAGE_BYTES / 8 - PATH_WORDS - 32;
 
 /// The question number under which a rank that has left MPI stores its final answer.
 const FINAL_ANSWER: u64 = u64::MAX;
@@ -38,7 +38,7 @@ const FINAL_ANSWER: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Depth {
     /// Only the snapshot from which a deadlock is decided.
-    Standing,
+    Snapshot,
     /// The wait description too.
     WaitDescription,
     /// As [`Self::WaitDescription`], and the job is about to be ended.
@@ -90,7 +90,7 @@ impl<const WORDS: usize> Text<WORDS> {
 
 /// The contents of a page.
 #[repr(C)]
-pub struct Cells {
+pub struct PageData {
     trace: AtomicU64,
     /// Padding. Every MPI call writes `trace`, so the fields that the watcher reads are kept out of
     /// its cache line.
@@ -100,35 +100,35 @@ pub struct Cells {
     job: AtomicU64,
     naps: AtomicU64,
     /// How many threads are asleep with no timer, until a question or their work wakes them.
-    dormant: AtomicU64,
+    untimed_sleepers: AtomicU64,
     wake_request: Doorbell,
     question: AtomicU64,
-    /// The number of the question that `account` answers, or 0 while it is being written.
+    /// The number of the question that `answer` is for, or 0 while that is being written.
     answered: AtomicU64,
     /// The file that holds the names of the calls, and the address that its offset 0 would have.
     file_start: AtomicU64,
     path: Text<PATH_WORDS>,
-    account: Text<ACCOUNT_WORDS>,
+    answer: Text<ANSWER_WORDS>,
 }
 
-/// Keeps one rank's [`Cells`] mapped.
+/// Keeps one rank's [`PageData`] mapped.
 #[derive(Clone)]
 pub struct Page {
-    cells: NonNull<Cells>,
+    data: NonNull<PageData>,
     _owner: Arc<dyn Send + Sync>,
 }
 
-// SAFETY: the cells are all atomic, and their owner may be on any thread.
+// SAFETY: the fields are all atomic, and their owner may be on any thread.
 unsafe impl Send for Page {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Page {}
 
 impl Deref for Page {
-    type Target = Cells;
+    type Target = PageData;
 
-    fn deref(&self) -> &Cells {
+    fn deref(&self) -> &PageData {
         // SAFETY: `Page::within` checked the room, any bytes are valid, and the owner is alive.
-        unsafe { self.cells.as_ref() }
+        unsafe { self.data.as_ref() }
     }
 }
 
@@ -139,9 +139,9 @@ impl Page {
         find: impl FnOnce(&T) -> &[AtomicU64],
     ) -> Self {
         let words = find(&owner);
-        assert!(size_of_val(words) >= size_of::<Cells>());
+        assert!(size_of_val(words) >= size_of::<PageData>());
         Self {
-            cells: NonNull::from(words).cast(),
+            data: NonNull::from(words).cast(),
             _owner: owner,
         }
     }
@@ -181,7 +181,7 @@ impl Page {
 }
 
 /// One shared mapping with the pages of the ranks that a launcher is about to start on one host.
-pub struct Book {
+pub struct PageSet {
     /// Each rank must inherit it.
     pub memory: File,
     mapping: Arc<Mapping>,
@@ -190,7 +190,7 @@ pub struct Book {
     prefix: String,
 }
 
-impl Book {
+impl PageSet {
     /// Makes `pages` pages for a world of `size` ranks.
     pub fn new(pages: usize, size: usize) -> io::Result<Self> {
         let len = pages * PAGE_BYTES;
@@ -212,7 +212,7 @@ impl Book {
 }
 
 /// The rank's side.
-impl Cells {
+impl PageData {
     /// Takes the page for this process, unless another is using it.
     pub fn claim(&self) -> bool {
         if self.phase.swap(Phase::Joined as u64, AcqRel) == Phase::Joined as u64 {
@@ -244,11 +244,11 @@ impl Cells {
 
     /// Runs `sleep`, which may block with no timer on the doorbell that it is given: the next
     /// question rings that. It is given no doorbell while a question is unanswered.
-    pub fn lie_dormant<R>(&self, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
+    pub fn sleep_untimed<R>(&self, sleep: impl FnOnce(Option<Armed<'_>>) -> R) -> R {
         let wake_request = self.wake_request.arm_rare();
-        self.dormant.fetch_add(1, Relaxed);
+        self.untimed_sleepers.fetch_add(1, Relaxed);
         let result = sleep(self.question().is_none().then_some(wake_request));
-        self.dormant.fetch_sub(1, Relaxed);
+        self.untimed_sleepers.fetch_sub(1, Relaxed);
         result
     }
 
@@ -257,45 +257,46 @@ impl Cells {
         let word = self.question.load(Acquire);
         let number = word >> 2;
         let depth =
-            *[Depth::Standing, Depth::WaitDescription, Depth::Last].get(word as usize & 3)?;
+            *[Depth::Snapshot, Depth::WaitDescription, Depth::Last].get(word as usize & 3)?;
         (number != 0 && number != self.answered.load(Relaxed)).then_some(Question { number, depth })
     }
 
     /// Stores the answer to a question. Only one thread at a time may call this.
-    pub fn answer(&self, question: Question, account: Account) {
-        self.write(question.number, account);
+    pub fn answer(&self, question: Question, answer: Answer) {
+        self.write(question.number, answer);
     }
 
     /// Says that the rank will send nothing more.
-    pub fn leave(&self, mut standing: Standing) {
+    pub fn leave(&self, mut snapshot: Snapshot) {
         // The launcher keeps this until the job ends, so drop all but what other ranks may still
         // receive.
-        if let Some(flows) = &mut standing.flows {
-            flows.retain(|flow| flow.sent > 0);
+        if let Some(traffic) = &mut snapshot.traffic {
+            traffic.retain(|traffic| traffic.sent > 0);
         }
         let description = WaitDescription::default();
-        self.write(
-            FINAL_ANSWER,
-            Account {
-                standing,
-                description,
-            },
-        );
+        let answer = Answer {
+            snapshot,
+            description,
+        };
+        self.write(FINAL_ANSWER, answer);
         self.phase.store(Phase::Left as u64, Release);
     }
 
-    fn write(&self, number: u64, mut account: Account) {
+    fn write(&self, number: u64, mut answer: Answer) {
         self.answered.store(0, Relaxed);
         fence(Release);
-        let put = |account: &Account| {
-            postcard::to_stdvec(account).is_ok_and(|bytes| self.account.write(&bytes))
+        let put = |answer: &Answer| {
+            postcard::to_stdvec(answer).is_ok_and(|bytes| self.answer.write(&bytes))
         };
-        if !put(&account) {
-            account.description = WaitDescription::default();
-            if !put(&account) {
-                account.standing.flows = None;
-                account.standing.doubts.push(Doubt::Unaccounted);
-                put(&account);
+        if !put(&answer) {
+            answer.description = WaitDescription::default();
+            if !put(&answer) {
+                answer.snapshot.traffic = None;
+                answer
+                    .snapshot
+                    .uncertainties
+                    .push(Uncertainty::UnknownTraffic);
+                put(&answer);
             }
         }
         self.answered.store(number, Release);
@@ -303,7 +304,7 @@ impl Cells {
 }
 
 /// The watcher's side. It trusts nothing that it reads, since a wild store may have been here.
-impl Cells {
+impl PageData {
     pub(crate) fn phase(&self) -> Phase {
         let phase = [Phase::Unused, Phase::Joined, Phase::Left]
             .into_iter()
@@ -323,8 +324,8 @@ impl Cells {
         self.naps.load(Relaxed)
     }
 
-    pub(crate) fn is_dormant(&self) -> bool {
-        self.dormant.load(Relaxed) > 0
+    pub(crate) fn has_untimed_sleeper(&self) -> bool {
+        self.untimed_sleepers.load(Relaxed) > 0
     }
 
     pub(crate) fn is_in_call(&self) -> bool {
@@ -343,17 +344,17 @@ impl Cells {
         self.answered.load(Relaxed) == question.number
     }
 
-    pub(crate) fn account(&self, question: Question) -> Option<Account> {
+    pub(crate) fn answer_to(&self, question: Question) -> Option<Answer> {
         self.read(question.number)
     }
 
-    pub(crate) fn final_answer(&self) -> Option<Standing> {
-        let account = (self.phase() == Phase::Left).then(|| self.read(FINAL_ANSWER))??;
-        Some(account.standing)
+    pub(crate) fn final_answer(&self) -> Option<Snapshot> {
+        let answer = (self.phase() == Phase::Left).then(|| self.read(FINAL_ANSWER))??;
+        Some(answer.snapshot)
     }
 
-    fn read(&self, number: u64) -> Option<Account> {
-        let bytes = (self.answered.load(Acquire) == number).then(|| self.account.read())?;
+    fn read(&self, number: u64) -> Option<Answer> {
+        let bytes = (self.answered.load(Acquire) == number).then(|| self.answer.read())?;
         fence(Acquire);
         (self.answered.load(Relaxed) == number).then(|| postcard::from_bytes(&bytes).ok())?
     }
@@ -377,7 +378,7 @@ impl Cells {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::account::{Flow, Name};
+    use crate::answer::{Name, Traffic};
 
     const FIRST: Question = Question {
         number: 1,
@@ -385,7 +386,7 @@ mod tests {
     };
 
     fn page() -> Page {
-        Book::new(2, 2).unwrap().page(1).0
+        PageSet::new(2, 2).unwrap().page(1).0
     }
 
     #[test]
@@ -394,26 +395,26 @@ mod tests {
         assert_eq!(page.question(), None);
         page.ask(Some(FIRST));
         assert_eq!(page.question(), Some(FIRST));
-        let mut account = Account::default();
-        account.standing.marks = vec![3, 5];
-        page.answer(FIRST, account);
+        let mut answer = Answer::default();
+        answer.snapshot.counters = vec![3, 5];
+        page.answer(FIRST, answer);
         assert_eq!(page.question(), None);
-        assert_eq!(page.account(FIRST).unwrap().standing.marks, [3, 5]);
-        assert!(page.account(Question { number: 2, ..FIRST }).is_none());
+        assert_eq!(page.answer_to(FIRST).unwrap().snapshot.counters, [3, 5]);
+        assert!(page.answer_to(Question { number: 2, ..FIRST }).is_none());
     }
 
     #[test]
-    fn an_account_that_does_not_fit_is_a_doubt() {
-        let (page, mut account) = (page(), Account::default());
-        let flow = Flow {
+    fn an_answer_that_does_not_fit_leaves_the_traffic_unknown() {
+        let (page, mut answer) = (page(), Answer::default());
+        let traffic = Traffic {
             peer: Name::default(),
             sent: u64::MAX,
             received: u64::MAX,
         };
-        account.standing.flows = Some(vec![flow; 20_000]);
-        page.answer(FIRST, account);
-        let doubts = page.account(FIRST).unwrap().standing.doubts;
-        assert_eq!(doubts, [Doubt::Unaccounted]);
+        answer.snapshot.traffic = Some(vec![traffic; 20_000]);
+        page.answer(FIRST, answer);
+        let uncertainties = page.answer_to(FIRST).unwrap().snapshot.uncertainties;
+        assert_eq!(uncertainties, [Uncertainty::UnknownTraffic]);
     }
 
     #[test]
@@ -422,7 +423,7 @@ mod tests {
         assert!(page.claim() && !page.claim());
         page.trace().store(Trace::new("MPI_Recv", true).0, Relaxed);
         assert_eq!(page.last_call().unwrap().to_string(), "in MPI_Recv");
-        page.leave(Standing::default());
+        page.leave(Snapshot::default());
         assert!(page.final_answer().is_some() && page.claim() && page.final_answer().is_none());
     }
 }

@@ -20,7 +20,7 @@ const PREFIX: &str = "oxmpi-status-";
 const MOST_CALLERS: usize = 16;
 
 /// How long a caller waits for a launcher that has been stopped.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The launcher's side.
 pub struct StatusSocket {
@@ -129,7 +129,7 @@ impl Launcher {
                 "the process that answered is not its mpiexec",
             ));
         }
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         let mut status = String::new();
         match stream.read_to_string(&mut status) {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Err(io::Error::other(

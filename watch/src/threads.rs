@@ -136,7 +136,7 @@ pub struct Others {
     /// could wake them.
     pub are_idle: bool,
     /// Counters that change when a blocked thread wakes, or when another computes.
-    pub marks: Vec<u64>,
+    pub counters: Vec<u64>,
     threads: Vec<Tid>,
 }
 
@@ -147,7 +147,7 @@ impl Others {
         let (all, process) = (list(), Status::read("/proc/self"));
         let process_name = process.as_ref().and_then(|it| it.field("Name"));
         let is_known = |thread| sleepers.contains(thread) || vendors.contains(thread);
-        let (mut threads, mut unparked, mut marks) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut threads, mut unparked, mut counters) = (Vec::new(), Vec::new(), Vec::new());
         let mut is_own_running = false;
         for &thread in all.iter().filter(|&thread| !is_known(thread)) {
             let folder = folder_of(thread);
@@ -160,7 +160,7 @@ impl Others {
             }
             threads.push(thread);
             match status.and_then(|it| it.number("voluntary_ctxt_switches")) {
-                Some(sleeps) if is_parked => marks.extend([thread.into(), sleeps]),
+                Some(sleeps) if is_parked => counters.extend([thread.into(), sleeps]),
                 _ => unparked.push(thread),
             }
         }
@@ -169,17 +169,17 @@ impl Others {
         }
         for &thread in &unparked {
             let work = ticks(&folder_of(thread)).unwrap_or_default() / IDLE_TICKS;
-            marks.extend([thread.into(), work]);
+            counters.extend([thread.into(), work]);
         }
         // A blocked thread may be joining a thread of the library, or waiting for a lock that such
         // a thread holds.
-        let mut are_idle = unparked.is_empty() && (marks.is_empty() || !is_own_running);
+        let mut are_idle = unparked.is_empty() && (counters.is_empty() || !is_own_running);
         // The listing can miss a thread that starts meanwhile, but the count cannot.
         let count = Status::read("/proc/self").and_then(|it| it.number("Threads"));
         are_idle &= count == Some(all.len() as u64);
         Self {
             are_idle,
-            marks,
+            counters,
             threads,
         }
     }

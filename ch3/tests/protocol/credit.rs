@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use oxmpi_ch3::{Holdup, Id, SendUntil};
+use oxmpi_ch3::{Id, SendUntil, WaitReason};
 use oxmpi_datatype::Buffer;
 
 use crate::{Job, envelope};
@@ -92,9 +92,9 @@ impl Traffic {
     }
 
     fn check_bounds(&self) {
-        let (census, senders) = (self.job.0[0].census(), self.job.0.len() - 1);
-        assert!(census.lent_bytes <= self.job.0[0].pool_size());
-        assert!(census.unexpected_bytes <= senders * ALLOWANCE + census.lent_bytes);
+        let (counts, senders) = (self.job.0[0].queue_counts(), self.job.0.len() - 1);
+        assert!(counts.lent_bytes <= self.job.0[0].pool_size());
+        assert!(counts.unexpected_bytes <= senders * ALLOWANCE + counts.lent_bytes);
     }
 
     /// Checks that a send waits only while the pool is used up, and that both sides know why.
@@ -105,10 +105,10 @@ impl Traffic {
         assert!(
             waiting
                 .iter()
-                .all(|it| it.send.unwrap().2 == Holdup::Credit)
+                .all(|it| it.send.unwrap().2 == WaitReason::Credit)
         );
         assert_eq!(receiver.has_starved_sender(), !waiting.is_empty());
-        let free = receiver.pool_size() - receiver.census().lent_bytes;
+        let free = receiver.pool_size() - receiver.queue_counts().lent_bytes;
         assert!(waiting.is_empty() || free < LONGEST);
     }
 }
@@ -145,7 +145,7 @@ fn random_traffic_stays_in_bounds_waits_only_for_the_pool_and_leaks_no_credit() 
 
         traffic.receive_all();
         assert!(traffic.job.0.iter().all(|it| it.transfers() == 0));
-        assert_eq!(traffic.job.0[0].census().lent_bytes, 0);
+        assert_eq!(traffic.job.0[0].queue_counts().lent_bytes, 0);
         // Up to a quarter of an allowance is still owed, since credit goes back in such parts.
         let all = ALLOWANCE + traffic.job.0[0].pool_size();
         assert!((all - ALLOWANCE / 3..=all).contains(&traffic.flood(chance.usize(1..ranks))));

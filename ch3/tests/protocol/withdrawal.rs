@@ -53,9 +53,9 @@ fn a_withdrawn_receive_leaves_its_message_whole_and_in_its_place() {
         for send in sends.iter().filter_map(|it| it.0) {
             job.complete(0, send);
         }
-        let census = job.0[1].census();
+        let counts = job.0[1].queue_counts();
         assert_eq!(
-            (census.unexpected, census.lent_bytes),
+            (counts.unexpected, counts.lent_bytes),
             (0, 0),
             "seed {seed}"
         );
@@ -87,10 +87,10 @@ fn a_message_that_is_discarded_takes_no_memory() {
     let send = job.send(0, &mut data, SendUntil::Buffered).unwrap();
     job.settle();
     let receive = job.0[1].receive(envelope(0, 0), Buffer::empty(), None);
-    assert!(job.0[1].census().excess_bytes > 0);
+    assert!(job.0[1].queue_counts().excess_bytes > 0);
     job.0[1].abandon(receive);
     while job.0[1].transfers() > 0 {
-        assert_eq!(job.0[1].census().excess_bytes, 0);
+        assert_eq!(job.0[1].queue_counts().excess_bytes, 0);
         job.step();
     }
     job.complete(0, send);

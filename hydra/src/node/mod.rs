@@ -25,7 +25,7 @@ use nix::sys::signalfd::SignalFd;
 use nix::unistd::Pid;
 use oxmpi_env::Environment;
 use oxmpi_pmi::server::{DEAD_RANKS_KEY, Server, Stage};
-use oxmpi_watch::Post;
+use oxmpi_watch::HostWatcher;
 use socket2::Socket;
 
 use crate::credential::Secret;
@@ -86,7 +86,7 @@ pub struct Node {
     records: profile::Records,
     branches: Branches,
     worlds: HashMap<WorldId, World>,
-    post: Post,
+    watcher: HostWatcher,
     stdin: StdinPipe,
     buffer: Box<[u8]>,
     /// When to pass on the unfinished lines of each rank that has some.
@@ -134,7 +134,7 @@ impl Node {
             ranks: Ranks::default(),
             records: Default::default(),
             worlds: HashMap::new(),
-            post: Post::default(),
+            watcher: HostWatcher::default(),
             stdin: StdinPipe::default(),
             buffer: vec![0; CHUNK].into(),
             prompts: HashMap::new(),
@@ -189,7 +189,7 @@ impl Node {
                 self.ranks.signal(Signal::SIGUSR1, |id| id.world == world);
             }
             Down::Signal(number) => self.signal_ranks(Signal::try_from(number)?),
-            Down::Ask(question) => self.post.ask(question, Instant::now()),
+            Down::Ask(question) => self.watcher.ask(question, Instant::now()),
             Down::Cancel(world) => self.ranks.signal(Signal::SIGKILL, |id| id.world == world),
             Down::TellTime(host, asked) => self.tell_time(host, asked),
             Down::Finish { has_succeeded } => {
@@ -243,7 +243,7 @@ impl Node {
             self.linger_until,
             self.release_at.filter(|_| self.branches.are_closed()),
             self.branches.next_check,
-            self.post.deadline(),
+            self.watcher.deadline(),
             self.prompts.values().min().copied(),
         ];
         let mut signals = Vec::new();

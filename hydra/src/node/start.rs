@@ -10,7 +10,7 @@ use std::os::unix::net::UnixStream;
 use anyhow::{Context, Result, ensure};
 use nix::sched::CpuSet;
 use oxmpi_pmi::server::{LIBRARY_VARIABLE, Server, Stage};
-use oxmpi_watch::Book;
+use oxmpi_watch::PageSet;
 
 use super::fence::{Fence, Member};
 use super::listener::Listener;
@@ -38,7 +38,7 @@ struct Common {
     lifelines: bool,
     world_size: usize,
     /// The memory in which the ranks show what they are doing. Without it no deadlock is detected.
-    book: Option<Book>,
+    pages: Option<PageSet>,
 }
 
 impl Node {
@@ -83,7 +83,7 @@ impl Node {
                 rank,
             };
             if !self.ranks.is_running(id) {
-                self.post.remove(id.into());
+                self.watcher.remove(id.into());
                 self.report_exit(id, libc::SIGKILL, Stage::Started, Member::Rank(rank));
             }
         }
@@ -122,7 +122,7 @@ impl Node {
         set_nonblocking(&pmi)?;
         self.poller
             .watch(&pmi, Source::Pmi, self.ranks.next_key())?;
-        self.post.add(RankId::FIRST.into(), None);
+        self.watcher.add(RankId::FIRST.into(), None);
         self.ranks.insert(Rank {
             id: RankId::FIRST,
             pid,
@@ -180,7 +180,7 @@ impl Node {
             nothing: File::open("/dev/null").context("cannot open /dev/null")?,
             lifelines,
             world_size: launch.job.hosts.len(),
-            book: Book::new(count, launch.job.hosts.len()).ok(),
+            pages: PageSet::new(count, launch.job.hosts.len()).ok(),
         })
     }
 
@@ -203,7 +203,7 @@ impl Node {
         } else {
             env.push(assignment("PMI_ID", id.rank.to_string())?);
         }
-        let (page, address) = common.book.as_ref().map(|book| book.page(index)).unzip();
+        let (page, address) = common.pages.as_ref().map(|set| set.page(index)).unzip();
         env.extend(
             address
                 .map(|it| assignment(oxmpi_watch::VARIABLE, it))
@@ -236,7 +236,7 @@ impl Node {
             ],
             pmi: their_pmi.as_ref().map(AsFd::as_fd),
             record: record.as_ref().map(AsFd::as_fd),
-            pages: common.book.as_ref().map(|book| book.memory.as_fd()),
+            pages: common.pages.as_ref().map(|set| set.memory.as_fd()),
             lifeline: lifeline.as_ref().map(|(reader, _)| reader.as_fd()),
             cpus: self.cpus(id, place, &common.binder)?,
             memory: &self.config.memory,
@@ -251,7 +251,7 @@ impl Node {
             set_nonblocking(fd)?;
             self.poller.watch(fd, source, key)?;
         }
-        self.post.add(id.into(), page);
+        self.watcher.add(id.into(), page);
         self.ranks.insert(Rank {
             id,
             pid,

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use oxmpi_pmi::server::Stage;
-use oxmpi_watch::{Post, Rank};
+use oxmpi_watch::{HostWatcher, Rank};
 
 use super::Node;
 use crate::protocol::{RankId, Up};
@@ -19,10 +19,10 @@ impl Node {
     pub(super) fn watch(&mut self, now: Instant) {
         // Nothing may follow a proxy's last message.
         if self.linger_until.is_some() {
-            self.post = Post::default();
+            self.watcher = HostWatcher::default();
         }
-        let news = self.post.look(now, &self.details.name);
-        self.outbox.extend(news.into_iter().map(Up::Watch));
+        let updates = self.watcher.poll(now, &self.details.name);
+        self.outbox.extend(updates.into_iter().map(Up::Watch));
     }
 
     /// Stops watching a rank that has ended. If it failed, tells the root what it was doing.
@@ -31,10 +31,10 @@ impl Node {
         // The deaths that follow a kill are not reported.
         if has_failed
             && self.linger_until.is_none()
-            && let Some(call) = self.post.last_call(id.into())
+            && let Some(call) = self.watcher.last_call(id.into())
         {
             self.outbox.push_back(Up::LastCall(id, call));
         }
-        self.post.remove(id.into());
+        self.watcher.remove(id.into());
     }
 }

@@ -303,7 +303,7 @@ impl Root {
             Up::Abort(id, code, message) => self.on_abort(id, code, &message)?,
             Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
             Up::LastCall(id, call) => _ = self.watch.last_calls.insert(id, call),
-            Up::Watch(news) => self.watch.detector.hear(news),
+            Up::Watch(update) => self.watch.detector.update(update),
             Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
             Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,
             Up::Done { .. } | Up::Recorded(..) | Up::Time(..) => {}

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use oxmpi_watch::status_socket::StatusSocket;
-use oxmpi_watch::{DEADLOCKED, DeadlockDetector, LastCall, Order};
+use oxmpi_watch::{Action, DEADLOCKED, DeadlockDetector, LastCall};
 
 use super::{LAUNCH_FAILED, Phase, Root};
 use crate::poller::{Poller, Source};
@@ -75,16 +75,16 @@ impl Root {
             self.watch.status_socket.answer("the job is ending");
             return self.end_timed_out(None);
         }
-        for order in self.watch.detector.orders(now) {
-            match order {
-                Order::Ask(question) => self.node.handle(Down::Ask(question))?,
-                Order::Status(status) => {
+        for action in self.watch.detector.actions(now) {
+            match action {
+                Action::Ask(question) => self.node.handle(Down::Ask(question))?,
+                Action::Status(status) => {
                     (self.watch.status_socket)
                         .answer(status.as_deref().unwrap_or("no rank has started MPI"));
                     self.end_timed_out(status.as_deref())?;
                 }
-                Order::Tell(report) => self.console.say(&report)?,
-                Order::End(report) => self.end(DEADLOCKED, &report)?,
+                Action::Print(report) => self.console.say(&report)?,
+                Action::End(report) => self.end(DEADLOCKED, &report)?,
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
-use oxmpi_ch3::Census;
+use oxmpi_ch3::QueueCounts;
 use oxmpi_engine::{engine, links};
 use oxmpi_objects::state;
 use oxmpi_sys::mutex::Mutex;
@@ -47,7 +47,7 @@ pub fn all() -> &'static [Variable] {
 
 /// The first three have the names under which tools know MPICH's.
 fn queues() -> [Variable; 5] {
-    let level = |name: &str, about: &str, pick: fn(Census) -> usize| Variable {
+    let level = |name: &str, about: &str, pick: fn(QueueCounts) -> usize| Variable {
         label: Label {
             name: name.to_owned(),
             about: about.to_owned(),
@@ -56,8 +56,8 @@ fn queues() -> [Variable; 5] {
         class: Class::Level,
         measure: Box::new(move || {
             let state = state::lock();
-            let census = engine::get(&state).map(|engine| engine.device.census());
-            census.map_or(0, pick) as u64
+            let counts = engine::get(&state).map(|engine| engine.device.queue_counts());
+            counts.map_or(0, pick) as u64
         }),
     };
     [

@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use oxmpi_engine::job::Job;
 use oxmpi_process::{Result, abort, error};
-use oxmpi_watch::{DEADLOCKED, DeadlockDetector, Order, Page, Post, Rank};
+use oxmpi_watch::{Action, DEADLOCKED, DeadlockDetector, HostWatcher, Page, Rank};
 use parking_lot::Mutex;
 
-static DETECTOR: Mutex<Option<(Post, DeadlockDetector)>> = Mutex::new(None);
+static DETECTOR: Mutex<Option<(HostWatcher, DeadlockDetector)>> = Mutex::new(None);
 
 pub(super) fn start(job: &Job) -> Result<()> {
     // SAFETY: a page uses only the notes.
@@ -19,10 +19,10 @@ pub(super) fn start(job: &Job) -> Result<()> {
     if job.rank == 0 {
         let mut detector =
             DeadlockDetector::from_settings().map_err(|cause| error!(Other, "{cause}"))?;
-        let mut post = Post::default();
-        (0..job.size).for_each(|rank| post.add(Rank { world: 0, rank }, Some(page(rank))));
+        let mut watcher = HostWatcher::default();
+        (0..job.size).for_each(|rank| watcher.add(Rank { world: 0, rank }, Some(page(rank))));
         detector.expect(job.size);
-        *DETECTOR.lock() = Some((post, detector));
+        *DETECTOR.lock() = Some((watcher, detector));
     }
     Ok(())
 }
@@ -33,22 +33,22 @@ pub(super) fn stop() {
 
 /// Runs the detector once if this rank has it, and says whether it has.
 pub(super) fn watch() -> bool {
-    let mut watcher = DETECTOR.try_lock();
-    let Some((post, detector)) = watcher.as_deref_mut().and_then(Option::as_mut) else {
-        return watcher.is_none();
+    let mut held = DETECTOR.try_lock();
+    let Some((watcher, detector)) = held.as_deref_mut().and_then(Option::as_mut) else {
+        return held.is_none();
     };
     let now = Instant::now();
-    post.look(now, "")
-        .into_iter()
-        .for_each(|news| detector.hear(news));
-    for order in detector.orders(now) {
-        match order {
-            Order::Ask(question) => post.ask(question, now),
-            Order::Tell(report) => {
+    for update in watcher.poll(now, "") {
+        detector.update(update);
+    }
+    for action in detector.actions(now) {
+        match action {
+            Action::Ask(question) => watcher.ask(question, now),
+            Action::Print(report) => {
                 _ = std::io::stderr().write_all(format!("oxmpi: {report}\n").as_bytes())
             }
-            Order::End(report) => abort::abort(DEADLOCKED.into(), &format!("oxmpi: {report}")),
-            Order::Status(_) => {}
+            Action::End(report) => abort::abort(DEADLOCKED.into(), &format!("oxmpi: {report}")),
+            Action::Status(_) => {}
         }
     }
     true

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use oxmpi_ch3::{Envelope, Holdup, Outstanding};
+use oxmpi_ch3::{Envelope, Outstanding, WaitReason};
 use oxmpi_comm::comm::{Comm, Context, Owner, owners};
 use oxmpi_engine::engine;
 use oxmpi_engine::job::Job;
@@ -14,10 +14,10 @@ use oxmpi_engine::request::Source;
 use oxmpi_objects::group::Process;
 use oxmpi_objects::state;
 use oxmpi_process::call;
-use oxmpi_watch::account::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
+use oxmpi_watch::answer::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
 use oxmpi_watch::{stack, threads};
 
-use super::standing::name_of;
+use super::snapshot::name_of;
 
 /// A report shows fewer, but a cycle may pass through any.
 const MOST_NEEDS: usize = 16;
@@ -200,7 +200,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The need of a receive, or of a `send`.
-    fn need(&self, envelope: Envelope, send: Option<(usize, usize, Holdup)>) -> Need {
+    fn need(&self, envelope: Envelope, send: Option<(usize, usize, WaitReason)>) -> Need {
         let comm = self.comm(envelope.context);
         let source = Some(envelope.source).filter(|&it| it != Envelope::ANY);
         let rank = source.map(|it| (it & !Context::PARTITIONED) as usize);
@@ -215,7 +215,7 @@ impl<'a> Snapshot<'a> {
             _ if Context::is_for_collectives(envelope.context) => What::Collective,
             _ if !has_ranks || !is_programs => What::Peer,
             None => What::Message,
-            Some((_, len, holdup)) => What::Receive(len as u64, cause(holdup)),
+            Some((_, len, reason)) => What::Receive(len as u64, cause(reason)),
         };
         address.tag = Some(envelope.tag).filter(|&it| it != Envelope::ANY);
         Need { what, address }
@@ -271,11 +271,11 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-fn cause(holdup: Holdup) -> Cause {
-    match holdup {
-        Holdup::Match => Cause::Synchronous,
-        Holdup::Length => Cause::Long,
-        Holdup::Credit => Cause::NoCredit,
-        Holdup::Room => Cause::Full,
+fn cause(reason: WaitReason) -> Cause {
+    match reason {
+        WaitReason::Match => Cause::Synchronous,
+        WaitReason::Length => Cause::Long,
+        WaitReason::Credit => Cause::NoCredit,
+        WaitReason::Room => Cause::Full,
     }
 }

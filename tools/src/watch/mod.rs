@@ -5,7 +5,7 @@
 mod alone;
 mod description;
 mod sleep;
-mod standing;
+mod snapshot;
 
 use std::sync::OnceLock;
 
@@ -15,11 +15,11 @@ use oxmpi_process::{Result, call};
 use oxmpi_sys::mutex::Mutex;
 use oxmpi_watch::signals::Handler;
 use oxmpi_watch::threads::{self, Tid};
-use oxmpi_watch::{Cells, DEADLOCK, Deadlock, Depth, Page, Question};
+use oxmpi_watch::{DEADLOCK, Deadlock, Depth, Page, PageData, Question};
 
 pub use description::awaiting;
 pub use oxmpi_comm::comm::{Owner, list_owner as list};
-pub use oxmpi_watch::account::What;
+pub use oxmpi_watch::answer::What;
 pub(crate) use sleep::{begin_background_step, end_background_step, fall_asleep, note_call, rest};
 
 /// This rank's page, and the size of the world that the launcher gave it for.
@@ -42,7 +42,7 @@ struct Threads {
     vendors_handlers: Vec<Handler>,
 }
 
-fn page() -> Option<&'static Cells> {
+fn page() -> Option<&'static PageData> {
     PAGE.get().map(|(page, _)| &**page)
 }
 
@@ -121,7 +121,7 @@ impl Joining {
 }
 
 /// The page, unless it was meant for a rank that started this job.
-fn page_of(job: &Job) -> Option<&'static Cells> {
+fn page_of(job: &Job) -> Option<&'static PageData> {
     page().filter(|_| {
         PAGE.get()
             .is_some_and(|(_, size)| size.is_none_or(|size| size == job.size))
@@ -130,10 +130,10 @@ fn page_of(job: &Job) -> Option<&'static Cells> {
 
 /// Runs `close`, after which this rank sends nothing, and tells the detector so.
 pub fn leave<R>(job: &Job, close: impl FnOnce() -> R) -> R {
-    let last_standing = page_of(job).zip(standing::of_traffic(job));
+    let last_snapshot = page_of(job).zip(snapshot::of_traffic(job));
     let closed = close();
-    if let Some((page, standing)) = last_standing {
-        page.leave(standing);
+    if let Some((page, snapshot)) = last_snapshot {
+        page.leave(snapshot);
     }
 
     THREADS.lock().vendors_handlers = Vec::new();

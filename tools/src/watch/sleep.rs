@@ -13,17 +13,17 @@ use oxmpi_objects::state;
 use oxmpi_process::{abort, call};
 use oxmpi_sys::doorbell::Armed;
 use oxmpi_sys::thread::without_signals;
-use oxmpi_watch::account::{Account, Doubt, WaitDescription, Waiter};
+use oxmpi_watch::answer::{Answer, Uncertainty, WaitDescription, Waiter};
 use oxmpi_watch::threads::{self, Tid};
-use oxmpi_watch::{Cells, Depth, NAP, Question};
+use oxmpi_watch::{Depth, NAP, PageData, Question};
 use parking_lot::Mutex;
 
-use super::{alone, description, page, page_of, standing};
+use super::{alone, description, page, page_of, snapshot};
 
 /// A thread that has shown no nap for this long has woken, and is no longer waited for.
 const ABSENCE: Duration = NAP.saturating_mul(3);
 /// A thread that has found nothing to do for this long stops napping, and sleeps until it is wanted.
-const DORMANT_AFTER: Duration = Duration::from_secs(2);
+const UNTIMED_AFTER: Duration = Duration::from_secs(2);
 
 /// A time in which one thread's wait has found nothing to do.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ pub(super) struct Sleeper {
     pub period: u64,
     pub is_on_socket: bool,
     last_nap: Instant,
-    is_dormant: bool,
+    is_untimed: bool,
     answer: Option<(Question, Option<Waiter>)>,
 }
 
@@ -101,32 +101,32 @@ pub(crate) fn rest<R>(awaited: Awaited, sleep: impl FnOnce(Option<Armed<'_>>) ->
                 show(job, page, period, awaited);
                 alone::watch()
             });
-            if is_watcher || period.since.elapsed() < DORMANT_AFTER {
+            if is_watcher || period.since.elapsed() < UNTIMED_AFTER {
                 sleep(None)
             } else {
-                without_signals(|| note_dormancy(true));
-                let result = page.lie_dormant(sleep);
-                without_signals(|| note_dormancy(false));
+                without_signals(|| note_untimed(true));
+                let result = page.sleep_untimed(sleep);
+                without_signals(|| note_untimed(false));
                 result
             }
         }
         _ => sleep(None),
     };
-    let question = page().and_then(Cells::question);
+    let question = page().and_then(PageData::question);
     PERIOD.set(PERIOD.get().map(|period| IdlePeriod { question, ..period }));
     result
 }
 
-/// A dormant thread shows no naps, and must still be waited for.
-fn note_dormancy(is_dormant: bool) {
+/// A thread that sleeps with no timer shows no naps, and must still be waited for.
+fn note_untimed(is_untimed: bool) {
     let thread = threads::own_id();
     if let Some(sleeper) = SLEEPERS.lock().iter_mut().find(|it| it.thread == thread) {
-        (sleeper.is_dormant, sleeper.last_nap) = (is_dormant, Instant::now());
+        (sleeper.is_untimed, sleeper.last_nap) = (is_untimed, Instant::now());
     }
 }
 
 #[cold]
-fn show(job: &Job, page: &Cells, period: IdlePeriod, awaited: Awaited) {
+fn show(job: &Job, page: &PageData, period: IdlePeriod, awaited: Awaited) {
     page.nap();
     let (thread, now, mut sleepers) = (threads::own_id(), Instant::now(), SLEEPERS.lock());
     let earlier = sleepers.extract_if(.., |it| it.thread == thread).next();
@@ -137,47 +137,47 @@ fn show(job: &Job, page: &Cells, period: IdlePeriod, awaited: Awaited) {
             .and_then(|it| it.answer);
         given.filter(|it| it.0 == question).unwrap_or_else(|| {
             let tell = || description::waiter(job, CALL.get(), awaited);
-            (question, (question.depth > Depth::Standing).then(tell))
+            (question, (question.depth > Depth::Snapshot).then(tell))
         })
     });
-    sleepers.retain(|it| it.is_dormant || now.saturating_duration_since(it.last_nap) < ABSENCE);
+    sleepers.retain(|it| it.is_untimed || now.saturating_duration_since(it.last_nap) < ABSENCE);
     sleepers.push(Sleeper {
         thread,
         period: period.number,
         is_on_socket: matches!(awaited, Awaited::OtherJob),
         last_nap: now,
-        is_dormant: false,
+        is_untimed: false,
         answer,
     });
     sleepers.sort_by_key(|it| it.thread);
     let has_answered = |it: &Sleeper| it.answer.as_ref().map(|it| it.0) == question;
     if let Some(question) = question
         && sleepers.iter().all(has_answered)
-        && let Some(account) = account(job, &sleepers, question.depth)
+        && let Some(whole) = whole_answer(job, &sleepers, question.depth)
     {
         if question.depth == Depth::Last {
             // What a program printed last is the best clue to its deadlock, and a kill would lose it.
             abort::flush_stdout();
         }
-        page.answer(question, account);
+        page.answer(question, whole);
     }
 }
 
-fn account(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Account> {
-    let mut standing = standing::of(job, sleepers)?;
-    standing.marks.push(useful_steps()?);
+fn whole_answer(job: &Job, sleepers: &[Sleeper], depth: Depth) -> Option<Answer> {
+    let mut snapshot = snapshot::of(job, sleepers)?;
+    snapshot.counters.push(useful_steps()?);
     if threads::is_traced() {
-        standing.doubts.push(Doubt::Debugger);
+        snapshot.uncertainties.push(Uncertainty::Debugger);
     }
     let waiters = sleepers
         .iter()
         .filter_map(|it| it.answer.as_ref()?.1.clone());
     let description = match depth {
-        Depth::Standing => WaitDescription::default(),
+        Depth::Snapshot => WaitDescription::default(),
         _ => description::of(job, waiters.collect()),
     };
-    Some(Account {
-        standing,
+    Some(Answer {
+        snapshot,
         description,
     })
 }

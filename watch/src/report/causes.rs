@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Survey, lines, plain, ranks};
-use crate::account::{Address, Name, Waiter, What};
-use crate::sighting::State;
+use super::{JobState, lines, plain, ranks};
+use crate::answer::{Address, Name, Waiter, What};
+use crate::rank_state::State;
 
 /// A longer cycle is shown by its two ends.
 const LONGEST_CYCLE: usize = 6;
@@ -14,33 +14,27 @@ const MOST_MISMATCHES: usize = 4;
 /// For each rank, those that it waits for, each with the thread that does.
 type Graph<'a> = Vec<Vec<(usize, &'a Waiter)>>;
 
-pub fn find(survey: &Survey) -> Vec<String> {
-    let graph = graph(survey);
-    let cycle = cycle(&graph).map(|cycle| describe_cycle(survey, cycle));
-    (cycle
-        .into_iter()
-        .chain(absence(survey, &graph))
-        .chain(mismatches(survey)))
-    .collect()
+pub fn find(job: &JobState) -> impl Iterator<Item = String> {
+    let graph = graph(job);
+    let cycle = cycle(&graph).map(|cycle| describe_cycle(job, cycle));
+    let causes = cycle.into_iter().chain(finished_peer(job, &graph));
+    causes.chain(mismatches(job))
 }
 
-fn graph<'a>(survey: &Survey<'a>) -> Graph<'a> {
+fn graph<'a>(job: &JobState<'a>) -> Graph<'a> {
     let lock = |it: &Address| Some((it.scope.as_ref()?.id, it.peer?.name));
     let mut holders = HashMap::new();
-    for (index, description) in survey.descriptions() {
-        holders.extend(
-            description
-                .locks
-                .iter()
-                .filter_map(|it| Some((lock(it)?, index))),
-        );
+    for (index, description) in job.descriptions() {
+        for held in description.locks.iter().filter_map(lock) {
+            holders.insert(held, index);
+        }
     }
-    let mut graph = vec![Vec::new(); survey.sightings.len()];
-    for (index, description) in survey.descriptions() {
+    let mut graph = vec![Vec::new(); job.states.len()];
+    for (index, description) in job.descriptions() {
         for waiter in &description.waiters {
             let awaited = waiter.needs.iter().filter_map(|need| match need.what {
                 What::Lock => holders.get(&lock(&need.address)?).copied(),
-                _ => survey.index_of(need.address.peer?.name),
+                _ => job.index_of(need.address.peer?.name),
             });
             graph[index].extend(awaited.map(|awaited| (awaited, waiter)));
         }
@@ -83,7 +77,7 @@ fn collective(waiter: &Waiter) -> Option<((u64, Name), &str)> {
     Some((need.address.scope.as_ref()?.id, &waiter.call))
 }
 
-fn describe_cycle(survey: &Survey, mut cycle: Vec<(usize, &Waiter)>) -> String {
+fn describe_cycle(job: &JobState, mut cycle: Vec<(usize, &Waiter)>) -> String {
     // Waits within one collective only reflect its algorithm, so they are merged.
     if cycle
         .iter()
@@ -99,51 +93,44 @@ fn describe_cycle(survey: &Survey, mut cycle: Vec<(usize, &Waiter)>) -> String {
     }
     let first = (0..cycle.len()).min_by_key(|&at| cycle[at].0).unwrap_or(0);
     cycle.rotate_left(first);
-    let name = |index: usize| ranks::list([survey.sightings[index].rank]);
-    let step =
-        |&(index, waiter): &(usize, &Waiter)| format!("{} ({})", name(index), plain(&waiter.call));
+    let step = |&(index, waiter): &(usize, &Waiter)| {
+        format!("{} ({})", job.label(index), plain(&waiter.call))
+    };
     let steps: Vec<_> = match &cycle[..] {
         [a, b, hidden @ .., last] if cycle.len() > LONGEST_CYCLE => {
-            vec![
-                step(a),
-                step(b),
-                format!("{} more", hidden.len()),
-                step(last),
-            ]
+            let middle = format!("{} more", hidden.len());
+            vec![step(a), step(b), middle, step(last)]
         }
         all => all.iter().map(step).collect(),
     };
-    format!("cycle: {} -> {}", steps.join(" -> "), name(cycle[0].0))
+    format!("cycle: {} -> {}", steps.join(" -> "), job.label(cycle[0].0))
 }
 
 /// The first rank that waits for one that is no longer in MPI.
-fn absence(survey: &Survey, graph: &Graph) -> Option<String> {
-    let edges = graph
-        .iter()
-        .enumerate()
-        .flat_map(|(from, edges)| edges.iter().map(move |it| (from, it.0)));
-    edges.into_iter().find_map(|(from, to)| {
-        let ending = match survey.sightings[to].state {
-            State::Left(_) | State::Exited(_) => "has finalized",
-            State::Died(_) => "has ended",
-            _ => return None,
-        };
-        let [from, to] = [from, to].map(|index| ranks::list([survey.sightings[index].rank]));
-        Some(format!("cause: {from} waits for {to}, which {ending}"))
-    })
+fn finished_peer(job: &JobState, graph: &Graph) -> Option<String> {
+    let edges_from = |from: usize| graph[from].iter().map(move |it| (from, it.0));
+    (0..graph.len())
+        .flat_map(edges_from)
+        .find_map(|(from, to)| {
+            let ending = match job.states[to].state {
+                State::Left(_) | State::Exited(_) => "has finalized",
+                State::Died(_) => "has ended",
+                _ => return None,
+            };
+            let (from, to) = (job.label(from), job.label(to));
+            Some(format!("cause: {from} waits for {to}, which {ending}"))
+        })
 }
 
-fn mismatches(survey: &Survey) -> Vec<String> {
+fn mismatches(job: &JobState) -> Vec<String> {
     let mut calls: BTreeMap<_, (_, BTreeMap<_, Vec<_>>)> = BTreeMap::new();
-    for (index, description) in survey.descriptions() {
+    for (index, description) in job.descriptions() {
         for waiter in &description.waiters {
             if let Some((id, call)) = collective(waiter) {
                 let scope = waiter.needs[0].address.scope.as_ref();
                 let (_, by_call) = calls.entry(id).or_insert((scope, BTreeMap::new()));
-                by_call
-                    .entry(call)
-                    .or_default()
-                    .push(survey.sightings[index].rank);
+                let rank = job.states[index].rank;
+                by_call.entry(call).or_default().push(rank);
             }
         }
     }
@@ -153,16 +140,9 @@ fn mismatches(survey: &Survey) -> Vec<String> {
             ranks.dedup();
             format!("{} in {}", ranks::list(ranks), plain(call))
         };
-        let sides: Vec<_> = by_call
-            .into_iter()
-            .take(MOST_MISMATCHES)
-            .map(side)
-            .collect();
-        format!(
-            "mismatch: different collectives on {}: {}",
-            lines::scope(scope),
-            sides.join("; ")
-        )
+        let sides = by_call.into_iter().take(MOST_MISMATCHES).map(side);
+        let (scope, sides) = (lines::scope(scope), Vec::from_iter(sides).join("; "));
+        format!("mismatch: different collectives on {scope}: {sides}")
     };
     differing.take(MOST_MISMATCHES).map(describe).collect()
 }

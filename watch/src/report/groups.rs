@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::lines::{self, Detail, Lines, PLACEHOLDER};
-use super::{Survey, plain, ranks};
-use crate::sighting::{Rank, Sighting};
+use super::{JobState, plain, ranks};
+use crate::rank_state::{Rank, RankState};
 
 /// Detail is dropped until the groups fit in this many lines.
 const MOST_LINES: usize = 40;
@@ -21,27 +21,28 @@ enum Relation {
 }
 
 struct Member<'a> {
-    sighting: &'a Sighting,
+    rank: Rank,
+    host: &'a str,
     lines: Lines,
 }
 
 impl Member<'_> {
-    fn relation(&self, survey: &Survey, gap: usize, is_relative: bool) -> Relation {
-        let (own, (peer, _)) = (self.sighting.rank, self.lines.peers[gap]);
+    fn relation(&self, job: &JobState, place: usize, is_relative: bool) -> Relation {
+        let (own, (peer, _)) = (self.rank, self.lines.peers[place]);
         if !is_relative || own.world != peer.world {
             return Relation::Same(peer);
         }
-        let size = survey.size_of(own.world);
+        let size = job.size_of(own.world);
         Relation::Ahead((peer.rank + size - own.rank) % size)
     }
 }
 
 /// The lines for all the ranks, each after a line end.
-pub fn describe(survey: &Survey, has_hints: bool) -> String {
+pub fn describe(job: &JobState, has_hints: bool) -> String {
     let height = |group: &(usize, String)| group.1.matches('\n').count();
     let mut groups = Vec::new();
     for detail in [Detail::Numbers, Detail::Peers, Detail::Needs, Detail::Calls] {
-        groups = at(survey, detail, has_hints);
+        groups = at(job, detail, has_hints);
         if groups.iter().map(height).sum::<usize>() <= MOST_LINES {
             break;
         }
@@ -61,32 +62,30 @@ pub fn describe(survey: &Survey, has_hints: bool) -> String {
 }
 
 /// Each group's size and text, in the order of their first ranks.
-fn at(survey: &Survey, detail: Detail, has_hints: bool) -> Vec<(usize, String)> {
+fn at(job: &JobState, detail: Detail, has_hints: bool) -> Vec<(usize, String)> {
     let mut alike: HashMap<_, Vec<_>> = HashMap::new();
-    for sighting in survey.sightings {
-        let mut lines = lines::of(survey, &sighting.state, detail, has_hints);
+    for RankState { rank, host, state } in job.states {
+        let mut lines = lines::of(job, state, detail, has_hints);
         // A relation holds within one world.
-        let world = (!lines.peers.is_empty()).then_some(sighting.rank.world);
+        let world = (!lines.peers.is_empty()).then_some(rank.world);
         let key = (std::mem::take(&mut lines.text), world);
-        alike
-            .entry(key)
-            .or_default()
-            .push(Member { sighting, lines });
+        alike.entry(key).or_default().push(Member {
+            rank: *rank,
+            host,
+            lines,
+        });
     }
-    let has_hosts = survey
-        .sightings
-        .iter()
-        .any(|it| it.host != survey.sightings[0].host);
+    let has_hosts = job.states.iter().any(|it| it.host != job.states[0].host);
     let mut texts = BTreeMap::new();
     for ((text, _), members) in &alike {
-        for (relations, group) in split(survey, members) {
-            let first = group[0].sighting;
-            let mut head = ranks::list(group.iter().map(|it| it.sighting.rank));
-            if has_hosts && group.iter().all(|it| it.sighting.host == first.host) {
-                head += &format!(" on {}", plain(&first.host));
+        for (relations, group) in split(job, members) {
+            let first = group[0];
+            let mut head = ranks::list(group.iter().map(|it| it.rank));
+            if has_hosts && group.iter().all(|it| it.host == first.host) {
+                head += &format!(" on {}", plain(first.host));
             }
             let peers =
-                (relations.iter().enumerate()).map(|(gap, &it)| peer(survey, &group, gap, it));
+                (relations.iter().enumerate()).map(|(place, &it)| peer(job, &group, place, it));
             let pieces = text.split(PLACEHOLDER).zip(peers.chain([String::new()]));
             let body: String = pieces
                 .map(|(piece, peer)| piece.to_owned() + &peer)
@@ -100,46 +99,37 @@ fn at(survey: &Survey, detail: Detail, has_hints: bool) -> Vec<(usize, String)> 
 /// Splits ranks that have the same text by their peers. Each placeholder is read as an absolute or
 /// a relative rank, whichever gives fewer groups.
 fn split<'a>(
-    survey: &Survey,
+    job: &JobState,
     members: &'a [Member],
 ) -> BTreeMap<Vec<Relation>, Vec<&'a Member<'a>>> {
-    let kinds = |gap, is_relative| {
+    let kinds = |place, is_relative| {
         let relations = members
             .iter()
-            .map(|it| it.relation(survey, gap, is_relative));
+            .map(|it| it.relation(job, place, is_relative));
         relations.collect::<HashSet<_>>().len()
     };
-    let gaps = 0..members[0].lines.peers.len();
-    let ways: Vec<_> = gaps
-        .map(|gap| {
-            (
-                gap,
-                survey.sightings.len() > FEW_RANKS && kinds(gap, true) < kinds(gap, false),
-            )
-        })
-        .collect();
+    let places = 0..members[0].lines.peers.len();
+    let is_large = job.states.len() > FEW_RANKS;
+    let is_relative = |place| is_large && kinds(place, true) < kinds(place, false);
+    let ways: Vec<_> = places.map(|place| (place, is_relative(place))).collect();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for member in members {
         let relations = ways
             .iter()
-            .map(|&(gap, is_relative)| member.relation(survey, gap, is_relative));
+            .map(|&(place, is_relative)| member.relation(job, place, is_relative));
         groups.entry(relations.collect()).or_default().push(member);
     }
     groups
 }
 
 /// The text that replaces one placeholder in a group's text.
-fn peer(survey: &Survey, group: &[&Member], gap: usize, relation: Relation) -> String {
-    let (first, number) = group[0].lines.peers[gap];
-    let peers = || {
-        group
-            .iter()
-            .map(|it| (it.sighting.rank, it.lines.peers[gap]))
-    };
+fn peer(job: &JobState, group: &[&Member], place: usize, relation: Relation) -> String {
+    let (first, number) = group[0].lines.peers[place];
+    let peers = || group.iter().map(|it| (it.rank, it.lines.peers[place]));
     match relation {
         Relation::Ahead(0) if group.len() > 1 => "its own rank".into(),
         Relation::Ahead(ahead) if group.len() > 1 => {
-            let size = survey.size_of(first.world);
+            let size = job.size_of(first.world);
             let offset = if 2 * ahead <= size {
                 ahead as isize
             } else {
@@ -147,21 +137,17 @@ fn peer(survey: &Survey, group: &[&Member], gap: usize, relation: Relation) -> S
             };
             let wraps =
                 peers().any(|(own, (peer, _))| peer.rank as isize - own.rank as isize != offset);
-            let around = if wraps {
-                format!(" (mod {size})")
-            } else {
-                String::new()
-            };
-            format!("rank{offset:+}{around}")
+            match wraps {
+                true => format!("rank{offset:+} (mod {size})"),
+                false => format!("rank{offset:+}"),
+            }
         }
-        _ => match number
-            .filter(|&it| it as usize != first.rank && peers().all(|(_, peer)| peer.1 == number))
-        {
-            Some(number) => format!(
-                "{} (rank {number} of the communicator)",
-                ranks::list([first])
-            ),
-            None => ranks::list([first]),
-        },
+        _ => {
+            let (name, is_shared) = (ranks::list([first]), peers().all(|(_, it)| it.1 == number));
+            match number.filter(|&it| is_shared && it as usize != first.rank) {
+                Some(number) => format!("{name} (rank {number} of the communicator)"),
+                None => name,
+            }
+        }
     }
 }

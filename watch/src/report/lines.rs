@@ -1,9 +1,9 @@
 //! The report's lines for one rank. Its peers are left as placeholders, so that ranks can be
 //! compared without them.
 
-use super::{Survey, plain};
-use crate::account::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
-use crate::sighting::{LastCall, Rank, State};
+use super::{JobState, plain};
+use crate::answer::{Address, Cause, Need, Peer, Scope, WaitDescription, Waiter, What};
+use crate::rank_state::{LastCall, Rank, State};
 
 /// The placeholder for a peer. A user's text cannot contain it, since control characters are
 /// removed from that.
@@ -34,27 +34,34 @@ pub struct Lines {
 }
 
 struct Writer<'a> {
-    survey: &'a Survey<'a>,
+    job: &'a JobState<'a>,
     detail: Detail,
+    has_hints: bool,
+    description: &'a WaitDescription,
     lines: Lines,
 }
 
 /// `has_hints` adds what explains a hang, and would only mislead about a job that is running.
-pub fn of(survey: &Survey, state: &State, detail: Detail, has_hints: bool) -> Lines {
-    let mut writer = Writer {
-        survey,
-        detail,
-        lines: Lines::default(),
+pub fn of(job: &JobState, state: &State, detail: Detail, has_hints: bool) -> Lines {
+    let lines = Lines::default();
+    let text = match state {
+        State::Asleep(answer) => {
+            let writer = Writer {
+                job,
+                detail,
+                has_hints,
+                description: &answer.description,
+                lines,
+            };
+            return writer.finish();
+        }
+        State::Awake { last, is_stopped } => awake(last.as_ref(), *is_stopped),
+        State::Unseen => "running, and not seen to have called MPI_Init".into(),
+        State::Left(_) => "finalized, and still running".into(),
+        State::Exited(_) => "finalized and exited".into(),
+        State::Died(_) => "ended without finalizing".into(),
     };
-    match state {
-        State::Asleep(account) => writer.description(&account.description, has_hints),
-        State::Awake { last, is_stopped } => writer.lines.text = awake(last.as_ref(), *is_stopped),
-        State::Unseen => writer.lines.text = "running, and not seen to have called MPI_Init".into(),
-        State::Left(_) => writer.lines.text = "finalized, and still running".into(),
-        State::Exited(_) => writer.lines.text = "finalized and exited".into(),
-        State::Died(_) => writer.lines.text = "ended without finalizing".into(),
-    }
-    writer.lines
+    Lines { text, ..lines }
 }
 
 fn awake(last: Option<&LastCall>, is_stopped: bool) -> String {
@@ -105,16 +112,12 @@ impl Writer<'_> {
         self.lines.text += text;
     }
 
-    fn description(&mut self, description: &WaitDescription, has_hints: bool) {
+    fn finish(mut self) -> Lines {
+        let description = self.description;
         // Sort the threads: their order is chance, and would keep like ranks from being grouped.
         let mut waiters: Vec<_> = description.waiters.iter().collect();
-        waiters.sort_by_key(|it| {
-            (
-                &it.call,
-                &it.place,
-                it.needs.first().map(|it| it.address.tag),
-            )
-        });
+        let first_tag = |it: &Waiter| it.needs.first().map(|need| need.address.tag);
+        waiters.sort_by_key(|it| (&it.call, &it.place, first_tag(it)));
         if waiters.is_empty() {
             self.lines.text += "waiting in MPI";
         }
@@ -122,26 +125,22 @@ impl Writer<'_> {
             if number > 0 {
                 self.lines.text += "\n    another thread: ";
             }
-            self.waiter(waiter, description, has_hints);
+            self.waiter(waiter);
         }
         if let more @ 1.. = waiters.len().saturating_sub(MOST_THREADS) {
             self.lines.text += &format!("\n    other threads in MPI: {more}");
         }
         if self.detail >= Detail::Needs {
-            self.needs(
-                "has a pending request for",
-                &description.pending,
-                description,
-                has_hints,
-            );
+            self.needs("has a pending request for", &description.pending);
             for lock in description.locks.iter().take(MOST_NEEDS) {
                 let (peer, scope) = (self.peer(lock.peer), scope(lock.scope.as_ref()));
                 self.line(&format!("holds the lock of {peer} on {scope}"));
             }
         }
+        self.lines
     }
 
-    fn waiter(&mut self, waiter: &Waiter, description: &WaitDescription, has_hints: bool) {
+    fn waiter(&mut self, waiter: &Waiter) {
         self.lines.text += &format!("in {}", plain(&waiter.call));
         if let Some(place) = &waiter.place {
             self.lines.text += &format!(" at {}", plain(place));
@@ -156,21 +155,15 @@ impl Writer<'_> {
         needs.dedup_by(|a, b| {
             is_collective(a) && a.what == b.what && a.address.scope == b.address.scope
         });
-        self.needs("waits for", &needs, description, has_hints);
+        self.needs("waits for", &needs);
     }
 
-    fn needs(
-        &mut self,
-        verb: &str,
-        needs: &[Need],
-        description: &WaitDescription,
-        has_hints: bool,
-    ) {
+    fn needs(&mut self, verb: &str, needs: &[Need]) {
         for need in needs.iter().take(MOST_NEEDS) {
             let text = self.need(need);
             self.line(&format!("{verb} {text}"));
-            if has_hints {
-                self.hint(need, description);
+            if self.has_hints {
+                self.hint(need);
             }
         }
         if needs.len() > MOST_NEEDS {
@@ -182,7 +175,7 @@ impl Writer<'_> {
         let Some(peer) = peer else {
             return "any rank".into();
         };
-        match self.survey.rank_of(peer.name) {
+        match self.job.rank_of(peer.name) {
             _ if self.detail < Detail::Peers => "a rank".into(),
             None => format!("rank {} of another job", peer.name.rank),
             Some(rank) => {
@@ -207,10 +200,8 @@ impl Writer<'_> {
         match what {
             What::Message => format!("a message from {}{label}", self.peer(address.peer)),
             What::Receive(bytes, _) if self.detail == Detail::Numbers => {
-                format!(
-                    "{} to receive {bytes} bytes{label}",
-                    self.peer(address.peer)
-                )
+                let peer = self.peer(address.peer);
+                format!("{peer} to receive {bytes} bytes{label}")
             }
             What::Receive(..) => format!("{} to receive a message{label}", self.peer(address.peer)),
             What::Collective => format!("the other ranks of {place}"),
@@ -223,10 +214,10 @@ impl Writer<'_> {
         }
     }
 
-    fn hint(&mut self, need: &Need, description: &WaitDescription) {
+    fn hint(&mut self, need: &Need) {
         match need.what {
             What::Message => {
-                if let Some((message, way)) = near_miss(&need.address, &description.unexpected) {
+                if let Some((message, way)) = near_miss(&need.address, &self.description.unexpected) {
                     let (peer, label) = (self.peer(message.peer), self.label(message));
                     self.line(&format!("  near miss: a message from {peer}{label} has arrived; only its {way} differs"));
                 }

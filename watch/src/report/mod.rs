@@ -10,23 +10,23 @@ mod tests;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::account::{Doubt, Name, WaitDescription};
-use crate::judge::Doubts;
-use crate::sighting::{Rank, Sighting, State};
+use crate::answer::{Name, Uncertainty, WaitDescription};
+use crate::decision::Uncertainties;
+use crate::rank_state::{Rank, RankState, State};
 use crate::signals;
 
 /// The states of a job's ranks, in order, with an index by process name.
-struct Survey<'a> {
-    sightings: &'a [Sighting],
+struct JobState<'a> {
+    states: &'a [RankState],
     worlds: HashMap<u64, usize>,
 }
 
-impl<'a> Survey<'a> {
-    fn new(sightings: &'a [Sighting]) -> Self {
-        let world = |it: &Sighting| Some((it.state.job()?, it.rank.world));
+impl<'a> JobState<'a> {
+    fn new(states: &'a [RankState]) -> Self {
+        let world = |it: &RankState| Some((it.state.job()?, it.rank.world));
         Self {
-            sightings,
-            worlds: sightings.iter().filter_map(world).collect(),
+            states,
+            worlds: states.iter().filter_map(world).collect(),
         }
     }
 
@@ -39,32 +39,31 @@ impl<'a> Survey<'a> {
 
     fn index_of(&self, name: Name) -> Option<usize> {
         let rank = self.rank_of(name)?;
-        self.sightings
-            .binary_search_by_key(&rank, |it| it.rank)
-            .ok()
+        self.states.binary_search_by_key(&rank, |it| it.rank).ok()
     }
 
     fn size_of(&self, world: usize) -> usize {
-        let end = self.sightings.partition_point(|it| it.rank.world <= world);
-        self.sightings[..end]
-            .last()
-            .map_or(1, |it| it.rank.rank + 1)
+        let end = self.states.partition_point(|it| it.rank.world <= world);
+        self.states[..end].last().map_or(1, |it| it.rank.rank + 1)
+    }
+
+    /// "rank 3", for the rank at `index`.
+    fn label(&self, index: usize) -> String {
+        ranks::list([self.states[index].rank])
     }
 
     /// Each rank that is asleep, by its index.
     fn descriptions(&self) -> impl Iterator<Item = (usize, &'a WaitDescription)> {
-        (self.sightings.iter().enumerate()).filter_map(|(index, it)| match &it.state {
-            State::Asleep(account) => Some((index, &account.description)),
+        (self.states.iter().enumerate()).filter_map(|(index, it)| match &it.state {
+            State::Asleep(answer) => Some((index, &answer.description)),
             _ => None,
         })
     }
 
     /// The groups of ranks, followed by the causes of the hang.
     fn explain(&self) -> String {
-        let causes = causes::find(self)
-            .into_iter()
-            .map(|cause| format!("\n  {cause}"));
-        groups::describe(self, true) + &causes.collect::<String>()
+        let groups = groups::describe(self, true);
+        causes::find(self).fold(groups, |text, cause| text + "\n  " + &cause)
     }
 }
 
@@ -84,41 +83,41 @@ fn plain(text: &str) -> String {
 }
 
 /// The report of a job that certainly cannot go on.
-pub(crate) fn deadlock(sightings: &[Sighting], is_ended: bool) -> String {
+pub(crate) fn deadlock(states: &[RankState], is_ended: bool) -> String {
     let ending = if is_ended {
         "so the job is ended"
     } else {
         "and the job is left running"
     };
-    format!(
-        "deadlock: no rank can go on, {ending}{}",
-        Survey::new(sightings).explain()
-    )
+    let details = JobState::new(states).explain();
+    format!("deadlock: no rank can go on, {ending}{details}")
 }
 
-/// The report of a job that has stood still for `time`, and may yet go on.
-pub(crate) fn stall(sightings: &[Sighting], doubts: &Doubts, time: Duration) -> String {
+/// The report of a job that has made no progress for `time`, and may yet go on.
+pub(crate) fn stall(states: &[RankState], uncertainties: &Uncertainties, time: Duration) -> String {
     let mut text = format!(
         "every rank has been waiting for {} s, but the job may yet go on and is left running{}",
         time.as_secs(),
-        Survey::new(sightings).explain()
+        JobState::new(states).explain()
     );
-    for (doubt, ranks) in doubts {
-        let why = match doubt {
-            Doubt::Thread => "another thread may still call MPI",
-            Doubt::Generalized => "a generalized request may still be completed",
-            Doubt::Port => "another job may still connect or answer",
-            Doubt::OtherJob => "a connected job, which cannot be seen from here, may still send",
-            Doubt::Debugger => "a debugger is attached",
-            Doubt::InFlight => "data that was sent is still on the network",
-            Doubt::Departed => "the process still runs after MPI_Finalize",
-            Doubt::Unaccounted => "it is not known whether all that was sent has arrived",
-            Doubt::Signals(set) => &format!("a handler of {} may still run", signal_names(*set)),
+    for (reason, ranks) in uncertainties {
+        let why = match reason {
+            Uncertainty::Thread => "another thread may still call MPI",
+            Uncertainty::Generalized => "a generalized request may still be completed",
+            Uncertainty::Port => "another job may still connect or answer",
+            Uncertainty::OtherJob => {
+                "a connected job, which cannot be seen from here, may still send"
+            }
+            Uncertainty::Debugger => "a debugger is attached",
+            Uncertainty::InFlight => "data that was sent is still on the network",
+            Uncertainty::Finalized => "the process still runs after MPI_Finalize",
+            Uncertainty::UnknownTraffic => "it is not known whether all that was sent has arrived",
+            Uncertainty::Signals(set) => {
+                &format!("a handler of {} may still run", signal_names(*set))
+            }
         };
-        text += &format!(
-            "\n  uncertain because of {}: {why}",
-            ranks::list(ranks.iter().copied())
-        );
+        let ranks = ranks::list(ranks.iter().copied());
+        text += &format!("\n  uncertain because of {ranks}: {why}");
     }
     text
 }
@@ -129,13 +128,11 @@ fn signal_names(set: u64) -> String {
 }
 
 /// What each rank is doing. `silent` more are on hosts that did not answer.
-pub(crate) fn status(sightings: &[Sighting], silent: usize) -> String {
-    let survey = Survey::new(sightings);
-    let (waiting, all) = (survey.descriptions().count(), sightings.len() + silent);
-    let mut text = format!(
-        "{waiting} of {all} ranks are waiting in MPI{}",
-        groups::describe(&survey, false)
-    );
+pub(crate) fn status(states: &[RankState], silent: usize) -> String {
+    let job = JobState::new(states);
+    let (waiting, all) = (job.descriptions().count(), states.len() + silent);
+    let groups = groups::describe(&job, false);
+    let mut text = format!("{waiting} of {all} ranks are waiting in MPI{groups}");
     if silent > 0 {
         text += &format!("\n  ranks on hosts that do not answer: {silent}");
     }

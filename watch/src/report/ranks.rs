@@ -1,6 +1,6 @@
 //! Writes sets of ranks compactly.
 
-use crate::sighting::Rank;
+use crate::rank_state::Rank;
 
 /// The most runs that a list spells out.
 const MOST_RUNS: usize = 8;
@@ -11,7 +11,10 @@ pub fn list(ranks: impl IntoIterator<Item = Rank>) -> String {
     let of_world = |ranks: &[Rank]| {
         let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
         let numbers: Vec<_> = ranks.iter().map(|it| it.rank).collect();
-        format!("{noun} {}{}", runs(&numbers), world(ranks[0].world))
+        match ranks[0].world {
+            0 => format!("{noun} {}", runs(&numbers)),
+            world => format!("{noun} {} of spawned job {world}", runs(&numbers)),
+        }
     };
     let mut worlds = ranks.chunk_by(|a, b| a.world == b.world);
     let mut texts: Vec<_> = worlds.by_ref().take(MOST_RUNS).map(of_world).collect();
@@ -19,14 +22,6 @@ pub fn list(ranks: impl IntoIterator<Item = Rank>) -> String {
         texts.push(format!("{rest} more"));
     }
     texts.join(" and ")
-}
-
-/// What follows a rank's number to say which world it is of.
-pub fn world(world: usize) -> String {
-    match world {
-        0 => String::new(),
-        _ => format!(" of spawned job {world}"),
-    }
 }
 
 fn runs(mut numbers: &[usize]) -> String {

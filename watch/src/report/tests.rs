@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use super::*;
-use crate::account::{Account, Address, Need, Peer, Scope, Waiter, What};
-use crate::sighting::LastCall;
+use crate::answer::{Address, Answer, Need, Peer, Scope, Waiter, What};
+use crate::rank_state::LastCall;
 
 fn name(rank: usize) -> Name {
     Name {
@@ -11,13 +11,13 @@ fn name(rank: usize) -> Name {
     }
 }
 
-fn job(size: usize, state: impl Fn(usize) -> State) -> Vec<Sighting> {
-    let sighting = |rank| Sighting {
+fn job(size: usize, state: impl Fn(usize) -> State) -> Vec<RankState> {
+    let of_rank = |rank| RankState {
         rank: Rank { world: 0, rank },
         host: format!("node{}", rank / 100),
         state: state(rank),
     };
-    (0..size).map(sighting).collect()
+    (0..size).map(of_rank).collect()
 }
 
 fn waiting(rank: usize, call: &str, what: What, peer: usize, tag: usize) -> State {
@@ -34,15 +34,15 @@ fn waiting(rank: usize, call: &str, what: What, peer: usize, tag: usize) -> Stat
             size: 1000,
         }),
     };
-    let mut account = Account::default();
-    account.standing.name = name(rank);
-    account.description.waiters.push(Waiter {
+    let mut answer = Answer::default();
+    answer.snapshot.name = name(rank);
+    answer.description.waiters.push(Waiter {
         call: call.into(),
         place: Some("solve.c:12 (main)".into()),
         needs: vec![Need { what, address }],
         ..Waiter::default()
     });
-    State::Asleep(account)
+    State::Asleep(answer)
 }
 
 fn receiving(rank: usize, peer: usize, tag: usize) -> State {
@@ -66,10 +66,10 @@ fn a_thousand_ranks_fit_on_a_screen() {
 
 #[test]
 fn ranks_that_are_all_different_are_cut_short() {
-    let sightings = job(1000, |rank| {
+    let states = job(1000, |rank| {
         waiting(rank, &format!("MPI_{rank}"), What::Message, 0, 0)
     });
-    let report = deadlock(&sightings, true);
+    let report = deadlock(&states, true);
     assert!(
         report.lines().count() < 50 && report.contains("and 960 more ranks"),
         "{report}"
@@ -95,8 +95,8 @@ fn a_status_and_a_stall_say_what_is_not_certain() {
         _ => State::Died(1),
     });
     let pair = job(2, |rank| receiving(rank, 1 - rank, 0));
-    let doubts = [(Doubt::Thread, [pair[1].rank].into())].into();
-    let stall = stall(&pair, &doubts, Duration::from_secs(10));
+    let uncertainties = [(Uncertainty::Thread, [pair[1].rank].into())].into();
+    let stall = stall(&pair, &uncertainties, Duration::from_secs(10));
     insta::assert_snapshot!(format!("{}\n\n{stall}", status(&mixed, 2)));
 }
 

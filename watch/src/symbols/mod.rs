@@ -18,7 +18,7 @@ use binutils::look_up;
 #[cfg(feature = "symbols")]
 use built_in::look_up;
 
-use crate::account::Waiter;
+use crate::answer::Waiter;
 use crate::stack::{Frame, has_name};
 
 /// How the names of our libraries, and of the bindings built on them, start.

@@ -6,7 +6,7 @@ use crate::transfer::{Role, Stage};
 
 /// What a device holds at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Census {
+pub struct QueueCounts {
     /// Receives that have not matched.
     pub posted: usize,
     /// Messages that have not matched.
@@ -25,22 +25,22 @@ pub struct Census {
 
 impl<L> Device<L> {
     /// Counts the transfers and unexpected messages, in time that grows with their number.
-    pub fn census(&self) -> Census {
-        let mut census = Census {
+    pub fn queue_counts(&self) -> QueueCounts {
+        let mut counts = QueueCounts {
             lent_bytes: self.endpoint.pool.lent as usize,
             excess_bytes: self.endpoint.transfers.excess.values().map(Vec::len).sum(),
-            ..Census::default()
+            ..QueueCounts::default()
         };
         for (_, transfer) in self.endpoint.transfers.slots.iter() {
             let is_send = matches!(transfer.role, Role::Send { .. });
-            census.posted += usize::from(transfer.stage == Stage::Posted);
-            census.sending += usize::from(is_send && !transfer.is_over());
-            census.awaiting_match += usize::from(transfer.stage == Stage::AwaitingCts);
+            counts.posted += usize::from(transfer.stage == Stage::Posted);
+            counts.sending += usize::from(is_send && !transfer.is_over());
+            counts.awaiting_match += usize::from(transfer.stage == Stage::AwaitingCts);
         }
         for (_, unexpected) in &self.endpoint.unexpected_messages {
-            census.unexpected += usize::from(unexpected.place == Place::Queued);
-            census.unexpected_bytes += unexpected.header.eager_len as usize;
+            counts.unexpected += usize::from(unexpected.place == Place::Queued);
+            counts.unexpected_bytes += unexpected.header.eager_len as usize;
         }
-        census
+        counts
     }
 }

@@ -17,9 +17,9 @@ pub struct Name {
 
 /// A rank's answer to the deadlock detector's question.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Account {
+pub struct Answer {
     /// The snapshot from which a deadlock is decided.
-    pub standing: Standing,
+    pub snapshot: Snapshot,
     /// The details for the report. It is empty unless the question asked for it.
     pub description: WaitDescription,
 }
@@ -27,23 +27,23 @@ pub struct Account {
 /// A snapshot of a waiting rank. Two from one rank are equal only if it has done nothing in
 /// between.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct Snapshot {
     /// Who this is.
     pub name: Name,
     /// Counters that change whenever one of its threads does anything.
-    pub marks: Vec<u64>,
+    pub counters: Vec<u64>,
     /// Its network traffic with each peer that it has had any with, and with each known process of
     /// another job. `None` if it has no network.
-    pub flows: Option<Vec<Flow>>,
+    pub traffic: Option<Vec<Traffic>>,
     /// The other jobs of which it knows a process.
     pub other_jobs: Vec<u64>,
     /// Why it might still wake up without a message.
-    pub doubts: Vec<Doubt>,
+    pub uncertainties: Vec<Uncertainty>,
 }
 
 /// The frames and their bytes, added together, that a rank has exchanged with one peer by network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Flow {
+pub struct Traffic {
     /// The other end.
     pub peer: Name,
     /// What the network has taken.
@@ -54,7 +54,7 @@ pub struct Flow {
 
 /// A reason why a job in which every rank waits may not be deadlocked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Doubt {
+pub enum Uncertainty {
     /// A thread that is not waiting in MPI may call it.
     Thread,
     /// A generalized request is incomplete.
@@ -68,9 +68,9 @@ pub enum Doubt {
     /// Something that it has sent is still on a network.
     InFlight,
     /// It has left MPI, and its process still runs.
-    Departed,
+    Finalized,
     /// What it has sent is not known.
-    Unaccounted,
+    UnknownTraffic,
     /// It has signal handlers that may wake it. Bit 0 stands for signal 1.
     Signals(u64),
 }

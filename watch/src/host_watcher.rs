@@ -6,24 +6,24 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::page::{Depth, Page, Phase, Question};
-use crate::sighting::{LastCall, Rank, Sighting, State};
+use crate::rank_state::{LastCall, Rank, RankState, State};
 use crate::{NAP, symbols, threads};
 
 /// How often the pages are read: normally, and while a question is unanswered.
-const ROUND: Duration = Duration::from_millis(500);
-const QUICK_ROUND: Duration = Duration::from_millis(25);
+const INTERVAL: Duration = Duration::from_millis(500);
+const SHORT_INTERVAL: Duration = Duration::from_millis(25);
 
 /// A rank that has counted no timed sleep for this long is taken to be awake. A question also stays
 /// open this long after its latest answer.
-const PATIENCE: Duration = NAP.saturating_mul(5);
+const ANSWER_TIMEOUT: Duration = NAP.saturating_mul(5);
 
-/// What a [`Post`] tells the [`DeadlockDetector`](crate::DeadlockDetector).
+/// What a [`HostWatcher`] tells the [`DeadlockDetector`](crate::DeadlockDetector).
 #[derive(Debug, Serialize, Deserialize)]
-pub enum News {
+pub enum HostUpdate {
     /// The change in the number of ranks that are on hosts where no rank is awake.
-    Drowsy(isize),
+    Waiting(isize),
     /// The state of every rank of one host, in answer to a question.
-    Seen(Question, Vec<Sighting>),
+    States(Question, Vec<RankState>),
 }
 
 struct Watched {
@@ -34,7 +34,8 @@ struct Watched {
 
 impl Watched {
     fn is_napping(&self, now: Instant) -> bool {
-        self.last_nap.is_some_and(|then| now - then < PATIENCE)
+        self.last_nap
+            .is_some_and(|then| now - then < ANSWER_TIMEOUT)
     }
 
     fn has_left(&self) -> bool {
@@ -45,9 +46,9 @@ impl Watched {
         let Some(page) = self.page.as_ref().filter(|it| it.phase() != Phase::Unused) else {
             return State::Unseen;
         };
-        let told = page.final_answer().map(State::Left);
-        (told.or_else(|| page.account(question).map(State::Asleep))).unwrap_or_else(|| {
-            let is_wanted = question.depth > Depth::Standing;
+        let left = page.final_answer().map(State::Left);
+        (left.or_else(|| page.answer_to(question).map(State::Asleep))).unwrap_or_else(|| {
+            let is_wanted = question.depth > Depth::Snapshot;
             State::Awake {
                 last: is_wanted.then(|| page.last_call()).flatten(),
                 is_stopped: is_wanted && threads::is_stopped(page.pid()),
@@ -56,7 +57,7 @@ impl Watched {
     }
 }
 
-struct Open {
+struct OpenQuestion {
     question: Question,
     /// How many ranks were still to answer, and when that number last fell.
     missing: usize,
@@ -65,16 +66,16 @@ struct Open {
 
 /// Watches the ranks of one host.
 #[derive(Default)]
-pub struct Post {
+pub struct HostWatcher {
     running: BTreeMap<Rank, Watched>,
     ended: BTreeMap<Rank, State>,
-    open: Option<Open>,
-    /// The sum of the [`News::Drowsy`] given so far.
-    drowsy: usize,
-    next_round: Option<Instant>,
+    open: Option<OpenQuestion>,
+    /// The sum of the [`HostUpdate::Waiting`] given so far.
+    waiting: usize,
+    next_poll: Option<Instant>,
 }
 
-impl Post {
+impl HostWatcher {
     /// Starts to watch a rank. One with no page is never taken to be waiting.
     pub fn add(&mut self, rank: Rank, page: Option<Page>) {
         let watched = Watched {
@@ -83,7 +84,7 @@ impl Post {
             last_nap: None,
         };
         self.running.insert(rank, watched);
-        self.next_round.get_or_insert(Instant::now() + ROUND);
+        self.next_poll.get_or_insert(Instant::now() + INTERVAL);
     }
 
     /// The last call of a rank that is in MPI, or was when it ended.
@@ -98,50 +99,50 @@ impl Post {
         let died = || State::Died(page.map_or(0, |page| page.job()));
         self.ended
             .insert(rank, final_answer.map_or_else(died, State::Exited));
-        self.next_round.get_or_insert(Instant::now() + ROUND);
+        self.next_poll.get_or_insert(Instant::now() + INTERVAL);
     }
 
     /// Asks the ranks a question, which replaces any that is still open.
     pub fn ask(&mut self, question: Question, now: Instant) {
         self.pages().for_each(|page| page.ask(Some(question)));
-        self.open = Some(Open {
+        self.open = Some(OpenQuestion {
             question,
             missing: usize::MAX,
             since: now,
         });
-        self.next_round = Some(now);
+        self.next_poll = Some(now);
     }
 
-    /// When to call [`Self::look`] next.
+    /// When to call [`Self::poll`] next.
     pub fn deadline(&self) -> Option<Instant> {
-        self.next_round
+        self.next_poll
     }
 
-    /// Looks at the pages, if it is time to.
-    pub fn look(&mut self, now: Instant, host: &str) -> Vec<News> {
-        if self.next_round.is_none_or(|due| now < due) {
+    /// Reads the pages, if it is time to.
+    pub fn poll(&mut self, now: Instant, host: &str) -> Vec<HostUpdate> {
+        if self.next_poll.is_none_or(|due| now < due) {
             return Vec::new();
         }
         for watched in self.running.values_mut() {
-            let naps = watched.page.as_ref().map_or(0, |page| page.naps());
-            let is_dormant = watched.page.as_ref().is_some_and(|page| page.is_dormant());
-            if std::mem::replace(&mut watched.naps, naps) != naps || is_dormant {
+            let Some(page) = &watched.page else { continue };
+            let naps = page.naps();
+            if std::mem::replace(&mut watched.naps, naps) != naps || page.has_untimed_sleeper() {
                 watched.last_nap = Some(now);
             }
         }
-        let is_drowsy = (self.running.values()).all(|it| it.is_napping(now) || it.has_left());
-        let drowsy = usize::from(is_drowsy) * (self.running.len() + self.ended.len());
-        let change = drowsy as isize - std::mem::replace(&mut self.drowsy, drowsy) as isize;
-        let mut news = Vec::from_iter((change != 0).then_some(News::Drowsy(change)));
+        let are_all_waiting = (self.running.values()).all(|it| it.is_napping(now) || it.has_left());
+        let waiting = usize::from(are_all_waiting) * (self.running.len() + self.ended.len());
+        let change = waiting as isize - std::mem::replace(&mut self.waiting, waiting) as isize;
+        let mut updates = Vec::from_iter((change != 0).then_some(HostUpdate::Waiting(change)));
         if let Some(question) = self.close_question(now) {
-            news.push(News::Seen(question, self.sightings(question, host)));
+            updates.push(HostUpdate::States(question, self.states(question, host)));
             self.pages().for_each(|page| page.ask(None));
         }
-        self.next_round = match self.open {
-            Some(_) => Some(now + QUICK_ROUND),
-            None => (!self.running.is_empty()).then_some(now + ROUND),
+        self.next_poll = match self.open {
+            Some(_) => Some(now + SHORT_INTERVAL),
+            None => (!self.running.is_empty()).then_some(now + INTERVAL),
         };
-        news
+        updates
     }
 
     fn pages(&self) -> impl Iterator<Item = &Page> {
@@ -162,24 +163,24 @@ impl Post {
         if missing < open.missing {
             (open.missing, open.since) = (missing, now);
         }
-        let is_over = |open: &mut Open| missing == 0 || now - open.since >= PATIENCE;
+        let is_over = |open: &mut OpenQuestion| missing == 0 || now - open.since >= ANSWER_TIMEOUT;
         Some(self.open.take_if(is_over)?.question)
     }
 
-    fn sightings(&self, question: Question, host: &str) -> Vec<Sighting> {
+    fn states(&self, question: Question, host: &str) -> Vec<RankState> {
         let running = (self.running.iter()).map(|(&rank, it)| (rank, it.state(question)));
         let ended = self.ended.iter().map(|(&rank, it)| (rank, it.clone()));
-        let sighting = |(rank, state)| Sighting {
+        let with_host = |(rank, state)| RankState {
             rank,
             host: host.into(),
             state,
         };
-        let mut sightings: Vec<_> = running.chain(ended).map(sighting).collect();
-        let waiters = sightings.iter_mut().filter_map(|it| match &mut it.state {
-            State::Asleep(account) => Some(&mut account.description.waiters),
+        let mut states: Vec<_> = running.chain(ended).map(with_host).collect();
+        let waiters = states.iter_mut().filter_map(|it| match &mut it.state {
+            State::Asleep(answer) => Some(&mut answer.description.waiters),
             _ => None,
         });
         symbols::find_places(&mut Vec::from_iter(waiters.flatten()));
-        sightings
+        states
     }
 }

@@ -9,7 +9,7 @@ use oxmpi_objects::group::Process;
 use oxmpi_objects::state;
 use oxmpi_process::call;
 use oxmpi_process::phase::ThreadLevel;
-use oxmpi_watch::account::{Doubt, Flow, Name, Standing};
+use oxmpi_watch::answer::{Name, Snapshot, Traffic, Uncertainty};
 use oxmpi_watch::signals::{Effect, Handler};
 use oxmpi_watch::threads::Others;
 
@@ -25,64 +25,57 @@ pub(super) fn name_of(job: &Job, process: usize) -> Name {
 }
 
 /// Who this rank is, and what it has exchanged by network. It is `None` once MPI has ended.
-pub(super) fn of_traffic(job: &Job) -> Option<Standing> {
+pub(super) fn of_traffic(job: &Job) -> Option<Snapshot> {
     engine::inspect_link(|link| {
-        let (peers, marks) = (job.processes_known(), vec![link.intra_node_bytes()]);
-        let flows = link.tallies().map(|(sent, received)| {
+        let (peers, counters) = (job.processes_known(), vec![link.intra_node_bytes()]);
+        let traffic = link.tallies().map(|(sent, received)| {
             let is_used = |peer| sent.of(peer) > 0 || received.of(peer) > 0;
             let used = (0..peers).filter(|&peer| peer >= job.size || is_used(peer));
-            let flow = |peer| Flow {
+            let with = |peer| Traffic {
                 peer: name_of(job, peer),
                 sent: sent.of(peer),
                 received: received.of(peer),
             };
-            used.map(flow).collect()
+            used.map(with).collect()
         });
         let other_jobs: BTreeSet<_> = (job.size..peers)
             .map(|peer| name_of(job, peer).job)
             .collect();
-        Standing {
+        Snapshot {
             name: name_of(job, job.rank),
-            marks,
-            flows,
+            counters,
+            traffic,
             other_jobs: other_jobs.into_iter().collect(),
-            doubts: Vec::new(),
+            uncertainties: Vec::new(),
         }
     })
 }
 
-/// The standing of a rank in which `sleepers` have answered.
-pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Standing> {
-    let mut standing = of_traffic(job)?;
-    (standing.marks).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.period]));
+/// The snapshot of a rank in which `sleepers` have answered.
+pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Snapshot> {
+    let mut snapshot = of_traffic(job)?;
+    (snapshot.counters).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.period]));
     let others = others(sleepers);
     let has_free_thread = others.as_ref().is_some_and(|it| !it.are_idle);
     let signals = waking_signals(others.as_ref());
-    standing
-        .marks
-        .extend(others.into_iter().flat_map(|it| it.marks));
+    (snapshot.counters).extend(others.into_iter().flat_map(|it| it.counters));
     let has_port = port::is_any_open() || sleepers.iter().any(|it| it.is_on_socket);
 
     let state = state::lock();
     let engine = engine::get(&state)?;
-    let doubts = [
-        (Doubt::Thread, has_free_thread),
-        (Doubt::Signals(signals), signals != 0),
-        (Doubt::Generalized, request::is_any_left_to_user(engine)),
-        (Doubt::Port, has_port),
-        (
-            Doubt::InFlight,
-            engine
-                .device
-                .is_moving(|peer| !job.is_intra_node(peer as Process)),
-        ),
+    let is_left_to_user = request::is_any_left_to_user(engine);
+    let is_inter_node = |peer| !job.is_intra_node(peer as Process);
+    let is_in_flight = engine.device.is_moving(is_inter_node);
+    let reasons = [
+        (Uncertainty::Thread, has_free_thread),
+        (Uncertainty::Signals(signals), signals != 0),
+        (Uncertainty::Generalized, is_left_to_user),
+        (Uncertainty::Port, has_port),
+        (Uncertainty::InFlight, is_in_flight),
     ];
-    standing.doubts.extend(
-        doubts
-            .into_iter()
-            .filter_map(|(doubt, holds)| holds.then_some(doubt)),
-    );
-    Some(standing)
+    let that_hold = reasons.into_iter().filter(|it| it.1);
+    snapshot.uncertainties.extend(that_hold.map(|it| it.0));
+    Some(snapshot)
 }
 
 /// The program's other threads, unless it has promised that they do not call MPI now.
@@ -99,7 +92,7 @@ fn others(sleepers: &[Sleeper]) -> Option<Others> {
         .then(|| Others::survey(&sleepers, &threads.vendors))
 }
 
-/// The signals whose handlers may end this rank's wait, in the form of [`Doubt::Signals`].
+/// The signals whose handlers may end this rank's wait, in the form of [`Uncertainty::Signals`].
 fn waking_signals(others: Option<&Others>) -> u64 {
     let mut handlers = Handler::all();
     handlers.retain(|it| !THREADS.lock().vendors_handlers.contains(it));

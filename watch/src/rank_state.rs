@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::account::{Account, Standing};
+use crate::answer::{Answer, Snapshot};
 
 /// A rank, as its launcher numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub struct Rank {
 
 /// The state of one rank when one question was asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct RankState {
     /// Which rank.
     pub rank: Rank,
     /// The name of its host.
@@ -39,11 +39,11 @@ pub enum State {
         is_stopped: bool,
     },
     /// It is asleep in MPI.
-    Asleep(Account),
+    Asleep(Answer),
     /// It has left MPI, and its process still runs.
-    Left(Standing),
+    Left(Snapshot),
     /// It left MPI, and its process has ended.
-    Exited(Standing),
+    Exited(Snapshot),
     /// Its process ended inside MPI. It holds the number of its job, or 0 if it never joined one.
     Died(u64),
 }
@@ -67,10 +67,10 @@ impl fmt::Display for LastCall {
 
 impl State {
     /// The rank's snapshot, if it has given one.
-    pub(crate) fn standing(&self) -> Option<&Standing> {
+    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
         match self {
-            Self::Asleep(account) => Some(&account.standing),
-            Self::Left(standing) | Self::Exited(standing) => Some(standing),
+            Self::Asleep(answer) => Some(&answer.snapshot),
+            Self::Left(snapshot) | Self::Exited(snapshot) => Some(snapshot),
             Self::Unseen | Self::Awake { .. } | Self::Died(_) => None,
         }
     }
@@ -83,7 +83,7 @@ impl State {
     pub(crate) fn job(&self) -> Option<u64> {
         match self {
             Self::Died(job) => Some(*job).filter(|&job| job != 0),
-            _ => Some(self.standing()?.name.job),
+            _ => Some(self.snapshot()?.name.job),
         }
     }
 }
