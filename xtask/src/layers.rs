@@ -18,6 +18,7 @@ const SUPPORT: &str = "test-support";
 
 /// Crates linked into libmpi must not inherit the programs' dependencies through this one.
 const HACK: &str = "workspace-hack";
+
 const PROGRAMS: [&str; 2] = ["cli", "hydra"];
 
 /// The folders of the crates whose top-level modules may not import each other in a cycle.
@@ -73,7 +74,7 @@ fn top(path: &str) -> &str {
 /// `used` is a crate's path from the root.
 fn may_use(folder: &str, used: &str) -> bool {
     if used == HACK {
-        return PROGRAMS.contains(&folder);
+        return ["cli", "xtask", SUPPORT].contains(&folder);
     }
     let mut named = named_by(folder).unwrap_or_default().iter();
     folder == used
@@ -141,7 +142,7 @@ mod tests {
             ("runtime", "transport-tcp"),
             ("transport-udp", "sys"),
             ("xtask", "abi/table"),
-            ("hydra", HACK),
+            ("xtask", HACK),
         ] {
             assert!(may_use(folder, used), "{folder} -> {used}");
         }
@@ -177,6 +178,7 @@ mod tests {
             ("hydra", "runtime"),
             ("xtask", "abi"),
             ("mpi", HACK),
+            ("hydra", HACK),
         ] {
             assert!(!may_use(folder, used), "{folder} -> {used}");
         }
