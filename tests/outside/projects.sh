@@ -39,7 +39,7 @@ refuses 'feature "gasnet"' env OXMPI_GASNET_LAUNCH=1 "$built/with-oxmpi"
 refuses 'at with_oxmpi::main' "$built/with-oxmpi" deadlock
 others=$(cargo tree --config "$packages/patch.toml" -e normal,build --prefix none |
     cut -d' ' -f1,2 | sort -u | grep -vc oxmpi)
-((others <= 50)) || fail "a program needs $others crates besides ours"
+((others <= 43)) || fail "a program needs $others crates besides ours"
 pass oxmpi
 
 build with-git mpi.rs "oxmpi = { git = \"file://$repository\" }"

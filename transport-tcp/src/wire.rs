@@ -55,8 +55,9 @@ impl Greeting {
     /// From the listener: another connection will be used instead.
     pub const NEEDLESS: u32 = 3;
 
+    /// Takes the same time wherever the secret is wrong.
     pub fn shows(&self, secret: &Secret) -> bool {
-        constant_time_eq::constant_time_eq_16(&self.secret, secret)
+        hmac_sha256::Hash::verify(self.secret, &hmac_sha256::Hash::hash(secret))
     }
 }
 
