@@ -77,11 +77,8 @@ fn fail<A: Abi>(call: &str, context: Context<A>, error: Error) -> c_int {
         Context::Comm(comm) => comm.get().ok(),
         _ => None,
     };
-    errhandler::raise(
-        comm.or_else(|| oxmpi_runtime::comm::of_error(&error)),
-        code,
-        &message,
-    )
+    let comm = comm.or_else(|| oxmpi_runtime::comm::of_error(&error));
+    errhandler::raise(comm, code, &message)
 }
 
 /// Makes a panic end the process. Each of the C libraries runs this when it is loaded.

@@ -107,10 +107,8 @@ pub unsafe extern "C-unwind" fn keyval_create(
     // SAFETY: the program's arguments.
     unsafe {
         let state = (*extra_state).into();
-        finish(
-            ierror,
-            c::MPII_F_Keyval_create(copy, delete, keyval, state, 1),
-        );
+        let code = c::MPII_F_Keyval_create(copy, delete, keyval, state, 1);
+        finish(ierror, code);
     }
 }
 

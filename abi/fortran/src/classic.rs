@@ -84,10 +84,8 @@ pub unsafe extern "C-unwind" fn type_hvector(
 ) {
     // SAFETY: the program's arguments.
     unsafe {
-        finish(
-            ierror,
-            c::MPI_Type_hvector(*count, *block, (*stride).into(), *old, new),
-        )
+        let code = c::MPI_Type_hvector(*count, *block, (*stride).into(), *old, new);
+        finish(ierror, code);
     }
 }
 
@@ -102,10 +100,8 @@ pub unsafe extern "C-unwind" fn type_hindexed(
     // SAFETY: the program's arguments.
     unsafe {
         let mut offsets = widened(offsets, *count);
-        finish(
-            ierror,
-            c::MPI_Type_hindexed(*count, blocks, offsets.as_mut_ptr(), *old, new),
-        );
+        let code = c::MPI_Type_hindexed(*count, blocks, offsets.as_mut_ptr(), *old, new);
+        finish(ierror, code);
     }
 }
 
@@ -120,9 +116,7 @@ pub unsafe extern "C-unwind" fn type_struct(
     // SAFETY: the program's arguments.
     unsafe {
         let mut offsets = widened(offsets, *count);
-        finish(
-            ierror,
-            c::MPI_Type_struct(*count, blocks, offsets.as_mut_ptr(), olds, new),
-        );
+        let code = c::MPI_Type_struct(*count, blocks, offsets.as_mut_ptr(), olds, new);
+        finish(ierror, code);
     }
 }

@@ -18,10 +18,8 @@ pub unsafe extern "C-unwind" fn info_get(
 ) {
     // SAFETY: the program's arguments. C writes no more than the variable holds.
     unsafe {
-        let (key, mut value) = (
-            Input::trimmed(key, key_length),
-            Output::new(value, value_length),
-        );
+        let key = Input::trimmed(key, key_length);
+        let mut value = Output::new(value, value_length);
         let most = value_length.min(*valuelen);
         let code = c::MPI_Info_get(*info, key.pointer(), most, value.pointer(), flag);
         if code == SUCCESS && *flag != 0 {
@@ -88,10 +86,8 @@ pub unsafe extern "C-unwind" fn session_get_nth_pset(
     // SAFETY: the program's arguments.
     unsafe {
         let code = measured(pset_len, name, name_length, |room, name| {
-            (
-                c::MPI_Session_get_nth_pset(*session, *info, *n, room, name),
-                true,
-            )
+            let code = c::MPI_Session_get_nth_pset(*session, *info, *n, room, name);
+            (code, true)
         });
         finish(ierror, code);
     }

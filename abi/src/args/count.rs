@@ -98,6 +98,11 @@ impl Counts {
         }
     }
 
+    /// Whether its elements are wider than an `int`.
+    pub fn is_wide(self) -> bool {
+        !self.is_int
+    }
+
     /// Its first `len` values, which may be negative.
     #[inline]
     pub fn raw(self, len: usize) -> Result<impl ExactSizeIterator<Item = i64> + Clone> {

@@ -8,7 +8,7 @@ use oxmpi_runtime::errhandler::Errhandler;
 use oxmpi_runtime::group::Group;
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::layout::Operation;
-use oxmpi_runtime::op::Op;
+use oxmpi_runtime::op::{self, Op};
 use oxmpi_runtime::session::Session;
 
 use crate::{Abi, CHandle, Kind};
@@ -50,112 +50,37 @@ kinds! {
     CWin: Window, "MPI_Win", Win, 0xa000_0000, WIN_NULL, [];
 }
 
-/// Defines a function that gives the value for each variant, in the order of their discriminants.
-macro_rules! by_variant {
-    ($function:ident, $enum:ident: $($variant:ident = $value:expr,)+) => {
-        const fn $function<A: Abi>() -> [u32; $enum::ALL.len()] {
-            let mut values = [0; $enum::ALL.len()];
-            let mut index = 0;
-            while index < values.len() {
-                values[index] = match $enum::ALL[index] {
-                    $($enum::$variant => $value,)+
-                };
-                index += 1;
-            }
-            values
-        }
-    };
-}
-
-by_variant! { operations, Operation:
-    Sum = A::SUM, Prod = A::PROD, Min = A::MIN, Max = A::MAX,
-    LogicalAnd = A::LAND, LogicalOr = A::LOR, LogicalXor = A::LXOR,
-    BitAnd = A::BAND, BitOr = A::BOR, BitXor = A::BXOR,
-    MinLoc = A::MINLOC, MaxLoc = A::MAXLOC, Replace = A::REPLACE, NoOp = A::NO_OP,
-}
-
-by_variant! { datatypes, Named:
-    Aint = A::AINT,
-    Count = A::COUNT,
-    Offset = A::OFFSET,
-    Packed = A::PACKED,
-    Short = A::SHORT,
-    Int = A::INT,
-    Long = A::LONG,
-    LongLongInt = A::LONG_LONG_INT,
-    UnsignedShort = A::UNSIGNED_SHORT,
-    Unsigned = A::UNSIGNED,
-    UnsignedLong = A::UNSIGNED_LONG,
-    UnsignedLongLong = A::UNSIGNED_LONG_LONG,
-    Float = A::FLOAT,
-    CComplex = A::C_COMPLEX,
-    CxxFloatComplex = A::CXX_FLOAT_COMPLEX,
-    Double = A::DOUBLE,
-    CDoubleComplex = A::C_DOUBLE_COMPLEX,
-    CxxDoubleComplex = A::CXX_DOUBLE_COMPLEX,
-    Logical = A::LOGICAL,
-    Integer = A::INTEGER,
-    Real = A::REAL,
-    Complex = A::COMPLEX,
-    DoublePrecision = A::DOUBLE_PRECISION,
-    DoubleComplex = A::DOUBLE_COMPLEX,
-    Character = A::CHARACTER,
-    LongDouble = A::LONG_DOUBLE,
-    CLongDoubleComplex = A::C_LONG_DOUBLE_COMPLEX,
-    CxxLongDoubleComplex = A::CXX_LONG_DOUBLE_COMPLEX,
-    FloatInt = A::FLOAT_INT,
-    DoubleInt = A::DOUBLE_INT,
-    LongInt = A::LONG_INT,
-    TwoInt = A::TWO_INT,
-    ShortInt = A::SHORT_INT,
-    LongDoubleInt = A::LONG_DOUBLE_INT,
-    TwoReal = A::TWO_REAL,
-    TwoDoublePrecision = A::TWO_DOUBLE_PRECISION,
-    TwoInteger = A::TWO_INTEGER,
-    CBool = A::C_BOOL,
-    CxxBool = A::CXX_BOOL,
-    Wchar = A::WCHAR,
-    Int8 = A::INT8_T,
-    Uint8 = A::UINT8_T,
-    Char = A::CHAR,
-    SignedChar = A::SIGNED_CHAR,
-    UnsignedChar = A::UNSIGNED_CHAR,
-    Byte = A::BYTE,
-    Int16 = A::INT16_T,
-    Uint16 = A::UINT16_T,
-    Int32 = A::INT32_T,
-    Uint32 = A::UINT32_T,
-    Int64 = A::INT64_T,
-    Uint64 = A::UINT64_T,
-    Logical1 = A::LOGICAL1,
-    Integer1 = A::INTEGER1,
-    Logical2 = A::LOGICAL2,
-    Integer2 = A::INTEGER2,
-    Real2 = A::REAL2,
-    Logical4 = A::LOGICAL4,
-    Integer4 = A::INTEGER4,
-    Real4 = A::REAL4,
-    Complex4 = A::COMPLEX4,
-    Logical8 = A::LOGICAL8,
-    Integer8 = A::INTEGER8,
-    Real8 = A::REAL8,
-    Complex8 = A::COMPLEX8,
-    Logical16 = A::LOGICAL16,
-    Integer16 = A::INTEGER16,
-    Real16 = A::REAL16,
-    Complex16 = A::COMPLEX16,
-    Complex32 = A::COMPLEX32,
-    CFloat16 = or_null::<A>(A::X_C_FLOAT16),
-    Bfloat16 = or_null::<A>(A::X_BFLOAT16),
-    Lb = or_null::<A>(A::LB),
-    Ub = or_null::<A>(A::UB),
-}
-
-const fn or_null<A: Abi>(datatype: Option<u32>) -> u32 {
-    match datatype {
-        Some(value) => value,
-        None => A::DATATYPE_NULL,
+/// The value of each predefined operation, by index.
+const fn operations<A: Abi>() -> [u32; Operation::ALL.len()] {
+    let (mut values, mut index) = ([0; _], 0);
+    while index < values.len() {
+        values[index] = value_named::<A>(op::name(Operation::ALL[index]), A::OP_NULL);
+        index += 1;
     }
+    values
+}
+
+/// The value of each named datatype, by index.
+const fn datatypes<A: Abi>() -> [u32; Named::ALL.len()] {
+    let (mut values, mut index) = ([0; _], 0);
+    while index < values.len() {
+        values[index] = value_named::<A>(Named::ALL[index].name(), A::DATATYPE_NULL);
+        index += 1;
+    }
+    values
+}
+
+/// The value of the handle with this name in C, or `null` if the ABI lacks it.
+const fn value_named<A: Abi>(name: &str, null: u32) -> u32 {
+    let mut handles = A::HANDLES;
+    while let [(other, value), rest @ ..] = handles {
+        // Strings have no `==` in a constant, and the names are all in capitals.
+        if other.eq_ignore_ascii_case(name) {
+            return *value;
+        }
+        handles = rest;
+    }
+    null
 }
 
 #[cfg(test)]
@@ -196,6 +121,10 @@ mod tests {
         round_trip::<A, Window>(0);
         round_trip::<A, Requests>(0);
         round_trip::<A, Messages>(1);
+
+        assert!(!<Op as Kind<A>>::PREDEFINED.contains(&A::OP_NULL));
+        let sum = COp::<A>::from_int(A::SUM as i32).handle();
+        assert_eq!(sum.unwrap(), Op::handle(Operation::Sum));
 
         let constants = constants();
         for named in Named::ALL {

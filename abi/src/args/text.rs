@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use oxmpi_runtime::Result;
+use oxmpi_runtime::{Result, ensure};
 
 use super::pointer::start;
 
@@ -25,6 +25,18 @@ impl Text {
         let start = start(self.pointer, 1, self.name)?;
         // SAFETY: `new`'s caller guaranteed the string.
         Ok(unsafe { CStr::from_ptr(start.as_ptr()) }.to_bytes())
+    }
+
+    /// Its bytes, or `MPI_ERR_ARG` if there are more than `most`.
+    pub fn at_most(&self, most: usize) -> Result<&[u8]> {
+        let (text, name) = (self.get()?, self.name);
+        let length = text.len();
+        ensure!(
+            length <= most,
+            Arg,
+            "{name} has {length} bytes, and the limit is {most}"
+        );
+        Ok(text)
     }
 
     /// As many of its bytes as fit, with a terminator, in `capacity`.

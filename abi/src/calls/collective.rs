@@ -4,7 +4,11 @@ use oxmpi_runtime::coll::Collective;
 use oxmpi_runtime::comm::{Comm, Lax};
 use oxmpi_runtime::plan::{self, Operands, Role};
 
+use super::blocks::{Divided, Even, place, single, unless_in_place};
 use crate::prelude::*;
+
+/// A reduction's `sendbuf`, `recvbuf`, count or counts, datatype and operation.
+type Reduction<A, N = Count> = (Buffer<A>, Buffer<A>, N, CDatatype<A>, COp<A>);
 
 /// Runs, starts or prepares the collective that `describe` makes.
 #[inline(always)]
@@ -45,15 +49,10 @@ fn role<A: Abi>(comm: &Comm, root: CRank<A>) -> Result<Role> {
 }
 
 #[inline(always)]
-fn operands<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    datatype: CDatatype<A>,
-    op: COp<A>,
-) -> Result<Operands> {
+fn operands<A: Abi, N>((send, receive, _, datatype, op): Reduction<A, N>) -> Result<Operands> {
     Ok(Operands {
-        send: sendbuf.unless_in_place(Buffer::place)?,
-        receive: recvbuf.unless_in_place(Buffer::place)?,
+        send: unless_in_place(send, || place(send))?,
+        receive: unless_in_place(receive, || place(receive))?,
         datatype: datatype.handle()?,
         op: op.handle()?,
     })
@@ -67,14 +66,7 @@ pub unsafe fn barrier<A: Abi>(comm: CComm<A>, form: Form<A>) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn bcast<A: Abi>(
-    buffer: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    root: CRank<A>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
+pub fn bcast<A: Abi>(data: Even<A>, root: CRank<A>, comm: CComm<A>, form: Form<A>) -> Result<()> {
     perform(
         comm,
         form,
@@ -82,94 +74,44 @@ pub fn bcast<A: Abi>(
         |comm| {
             role(comm, root)?.bcast(
                 #[inline(always)]
-                || buffer.single(count, datatype),
+                || single(data),
             )
         },
     )
 }
 
 pub fn gather<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcount: Count,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcount: Count,
-    recvtype: CDatatype<A>,
+    send: Even<A>,
+    receive: impl Divided<A>,
     root: CRank<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
     perform(comm, form, |comm| {
-        let send = || sendbuf.unless_in_place(|buffer| buffer.single(sendcount, sendtype));
-        let receive = || recvbuf.even(recvcount, recvtype, comm.peers().size());
-        role(comm, root)?.gather(true, send, receive)
-    })
-}
-
-pub fn gatherv<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcount: Count,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcounts: Counts,
-    displs: Counts,
-    recvtype: CDatatype<A>,
-    root: CRank<A>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
-    perform(comm, form, |comm| {
-        let send = || sendbuf.unless_in_place(|buffer| buffer.single(sendcount, sendtype));
-        let receive = || recvbuf.uneven(recvcounts, displs, recvtype, comm.peers().size());
-        role(comm, root)?.gather(false, send, receive)
+        let own = || unless_in_place(send.buffer(), || single(send));
+        role(comm, root)?.gather(receive.is_even(), own, || {
+            receive.blocks(comm.peers().size())
+        })
     })
 }
 
 pub fn scatter<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcount: Count,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcount: Count,
-    recvtype: CDatatype<A>,
+    send: impl Divided<A>,
+    receive: Even<A>,
     root: CRank<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
     perform(comm, form, |comm| {
-        let send = || sendbuf.even(sendcount, sendtype, comm.peers().size());
-        let receive = || recvbuf.unless_in_place(|buffer| buffer.single(recvcount, recvtype));
-        role(comm, root)?.scatter(true, send, receive)
-    })
-}
-
-pub fn scatterv<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcounts: Counts,
-    displs: Counts,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcount: Count,
-    recvtype: CDatatype<A>,
-    root: CRank<A>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
-    perform(comm, form, |comm| {
-        let send = || sendbuf.uneven(sendcounts, displs, sendtype, comm.peers().size());
-        let receive = || recvbuf.unless_in_place(|buffer| buffer.single(recvcount, recvtype));
-        role(comm, root)?.scatter(false, send, receive)
+        let own = || unless_in_place(receive.buffer(), || single(receive));
+        role(comm, root)?.scatter(send.is_even(), || send.blocks(comm.peers().size()), own)
     })
 }
 
 #[inline(always)]
 pub fn allgather<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcount: Count,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcount: Count,
-    recvtype: CDatatype<A>,
+    send: Even<A>,
+    receive: Even<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
@@ -179,45 +121,32 @@ pub fn allgather<A: Abi>(
         #[inline(always)]
         |comm| {
             comm.expect_exchange();
-            let send = sendbuf.unless_in_place(
+            let send = unless_in_place(
+                send.buffer(),
                 #[inline(always)]
-                |buffer| buffer.single(sendcount, sendtype),
+                || single(send),
             )?;
-            plan::allgather(
-                comm,
-                send,
-                recvbuf.even(recvcount, recvtype, comm.peers().size())?,
-            )
+            plan::allgather(comm, send, receive.blocks(comm.peers().size())?)
         },
     )
 }
 
 pub fn allgatherv<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcount: Count,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcounts: Counts,
-    displs: Counts,
-    recvtype: CDatatype<A>,
+    send: Even<A>,
+    receive: impl Divided<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
     perform(comm, form, |comm| {
-        let send = sendbuf.unless_in_place(|buffer| buffer.single(sendcount, sendtype))?;
-        let receive = recvbuf.uneven(recvcounts, displs, recvtype, comm.peers().size())?;
-        plan::allgather(comm, send, receive)
+        let send = unless_in_place(send.buffer(), || single(send))?;
+        plan::allgather(comm, send, receive.blocks(comm.peers().size())?)
     })
 }
 
 #[inline(always)]
 pub fn alltoall<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcount: Count,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcount: Count,
-    recvtype: CDatatype<A>,
+    send: Even<A>,
+    receive: Even<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
@@ -228,154 +157,90 @@ pub fn alltoall<A: Abi>(
         |comm| {
             comm.expect_exchange();
             let peers = comm.peers().size();
-            let send = sendbuf.unless_in_place(
+            let send = unless_in_place(
+                send.buffer(),
                 #[inline(always)]
-                |buffer| buffer.even(sendcount, sendtype, peers),
+                || send.blocks(peers),
             )?;
-            plan::alltoall(comm, send, recvbuf.even(recvcount, recvtype, peers)?)
+            plan::alltoall(comm, send, receive.blocks(peers)?)
         },
     )
 }
 
 pub fn alltoallv<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcounts: Counts,
-    sdispls: Counts,
-    sendtype: CDatatype<A>,
-    recvbuf: Buffer<A>,
-    recvcounts: Counts,
-    rdispls: Counts,
-    recvtype: CDatatype<A>,
+    send: impl Divided<A>,
+    receive: impl Divided<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
     perform(comm, form, |comm| {
         let peers = comm.peers().size();
-        let send = sendbuf
-            .unless_in_place(|buffer| buffer.uneven(sendcounts, sdispls, sendtype, peers))?;
-        plan::alltoall(
-            comm,
-            send,
-            recvbuf.uneven(recvcounts, rdispls, recvtype, peers)?,
-        )
-    })
-}
-
-pub fn alltoallw<A: Abi>(
-    sendbuf: Buffer<A>,
-    sendcounts: Counts,
-    sdispls: Counts,
-    sendtypes: Array<CDatatype<A>>,
-    recvbuf: Buffer<A>,
-    recvcounts: Counts,
-    rdispls: Counts,
-    recvtypes: Array<CDatatype<A>>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
-    perform(comm, form, |comm| {
-        let peers = comm.peers().size();
-        let send = sendbuf
-            .unless_in_place(|buffer| buffer.mixed(sendcounts, sdispls, sendtypes, peers))?;
-        plan::alltoall(
-            comm,
-            send,
-            recvbuf.mixed(recvcounts, rdispls, recvtypes, peers)?,
-        )
+        let send = unless_in_place(send.buffer(), || send.blocks(peers))?;
+        plan::alltoall(comm, send, receive.blocks(peers)?)
     })
 }
 
 pub fn reduce<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    op: COp<A>,
+    args: Reduction<A>,
     root: CRank<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
+    let (_, _, count, ..) = args;
     perform(
         comm,
         form,
         #[inline(always)]
-        |comm| role(comm, root)?.reduce(count.raw(), || operands(sendbuf, recvbuf, datatype, op)),
+        |comm| role(comm, root)?.reduce(count.raw(), || operands(args)),
     )
 }
 
 #[inline(always)]
-pub fn allreduce<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    op: COp<A>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
+pub fn allreduce<A: Abi>(args: Reduction<A>, comm: CComm<A>, form: Form<A>) -> Result<()> {
+    let (_, _, count, ..) = args;
     perform(
         comm,
         form,
         #[inline(always)]
         |comm| {
             comm.expect_exchange();
-            operands(sendbuf, recvbuf, datatype, op)?.allreduce(comm, count.raw())
+            operands(args)?.allreduce(comm, count.raw())
         },
     )
 }
 
 pub fn reduce_scatter_block<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    recvcount: Count,
-    datatype: CDatatype<A>,
-    op: COp<A>,
+    args: Reduction<A>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
+    let (_, _, count, ..) = args;
     perform(comm, form, |comm| {
-        operands(sendbuf, recvbuf, datatype, op)?.reduce_scatter_block(comm, recvcount.get()?)
+        operands(args)?.reduce_scatter_block(comm, count.get()?)
     })
 }
 
 pub fn reduce_scatter<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    recvcounts: Counts,
-    datatype: CDatatype<A>,
-    op: COp<A>,
+    args: Reduction<A, Counts>,
     comm: CComm<A>,
     form: Form<A>,
 ) -> Result<()> {
+    let (_, _, counts, ..) = args;
     perform(comm, form, |comm| {
-        operands(sendbuf, recvbuf, datatype, op)?.reduce_scatter(comm, recvcounts.get(comm.size())?)
+        operands(args)?.reduce_scatter(comm, counts.get(comm.size())?)
     })
 }
 
-pub fn scan<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    op: COp<A>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
+pub fn scan<A: Abi>(args: Reduction<A>, comm: CComm<A>, form: Form<A>) -> Result<()> {
+    let (_, _, count, ..) = args;
     perform(comm, form, |comm| {
-        operands(sendbuf, recvbuf, datatype, op)?.scan(comm, count.raw(), false)
+        operands(args)?.scan(comm, count.raw(), false)
     })
 }
 
-pub fn exscan<A: Abi>(
-    sendbuf: Buffer<A>,
-    recvbuf: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    op: COp<A>,
-    comm: CComm<A>,
-    form: Form<A>,
-) -> Result<()> {
+pub fn exscan<A: Abi>(args: Reduction<A>, comm: CComm<A>, form: Form<A>) -> Result<()> {
+    let (_, _, count, ..) = args;
     perform(comm, form, |comm| {
-        operands(sendbuf, recvbuf, datatype, op)?.scan(comm, count.raw(), true)
+        operands(args)?.scan(comm, count.raw(), true)
     })
 }

@@ -81,12 +81,11 @@ pub fn comm_set_name<A: Abi>(comm: CComm<A>, name: Text) -> Result<()> {
 
 /// MPI 5.0, section 7.8: trailing spaces are not part of a name.
 pub(super) fn object_name<A: Abi>(name: Text) -> Result<Vec<u8>> {
-    let name = name.truncated(A::MAX_OBJECT_NAME)?;
-    let end = name
-        .iter()
-        .rposition(|byte| *byte != b' ')
-        .map_or(0, |last| last + 1);
-    Ok(name[..end].to_vec())
+    let mut name = name.truncated(A::MAX_OBJECT_NAME)?;
+    while let [rest @ .., b' '] = name {
+        name = rest;
+    }
+    Ok(name.to_vec())
 }
 
 pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText, resultlen: Out<c_int>) -> Result<()> {

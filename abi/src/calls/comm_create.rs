@@ -25,17 +25,6 @@ fn with_hints(made: Option<Handle<Comm>>, hints: Option<&Info>) -> Result<Option
     Ok(made)
 }
 
-fn string_tag<A: Abi>(stringtag: &Text) -> Result<&[u8]> {
-    let (tag, most) = (stringtag.get()?, A::MAX_STRINGTAG_LEN);
-    let length = tag.len();
-    ensure!(
-        length <= most,
-        Arg,
-        "stringtag has {length} bytes, and the limit is {most}"
-    );
-    Ok(tag)
-}
-
 pub fn comm_dup<A: Abi>(comm: CComm<A>, newcomm: New<A>) -> Result<()> {
     comm_dup_with_info(comm, CHandle::null(), newcomm)
 }
@@ -85,11 +74,9 @@ pub fn comm_create_from_group<A: Abi>(
     newcomm: New<A>,
 ) -> Result<()> {
     deliver(newcomm, || {
-        let (name, hints) = (string_tag::<A>(&stringtag)?, info.optional()?);
-        with_hints(
-            comm::from_group(&group.get()?, name, errhandler.get()?.suited_to::<Comm>()?)?,
-            hints.as_deref(),
-        )
+        let (name, hints) = (stringtag.at_most(A::MAX_STRINGTAG_LEN)?, info.optional()?);
+        let made = comm::from_group(&group.get()?, name, errhandler.get()?.suited_to::<Comm>()?)?;
+        with_hints(made, hints.as_deref())
     })
 }
 
@@ -118,10 +105,8 @@ pub fn comm_split_type<A: Abi>(
     deliver(newcomm, || {
         let (comm, hints) = (comm.get()?, info.optional()?);
         let kind = choose("split_type", split_type, &kinds)?;
-        with_hints(
-            comm.split_type(kind, key, hints.as_deref())?,
-            hints.as_deref(),
-        )
+        let hints = hints.as_deref();
+        with_hints(comm.split_type(kind, key, hints)?, hints)
     })
 }
 
@@ -162,7 +147,7 @@ pub fn intercomm_create_from_groups<A: Abi>(
             local_leader.raw(),
             &remote_group.get()?,
             remote_leader.raw(),
-            string_tag::<A>(&stringtag)?,
+            stringtag.at_most(A::MAX_STRINGTAG_LEN)?,
             errhandler.get()?.suited_to::<Comm>()?,
         )?;
         with_hints(made, hints.as_deref())

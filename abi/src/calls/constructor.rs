@@ -52,14 +52,8 @@ fn dimensions(ndims: c_int) -> Result<usize> {
 }
 
 pub fn type_contiguous<A: Abi>(count: Count, old: CDatatype<A>, new: New<A>) -> Result<()> {
-    create(
-        Recipe::Contiguous {
-            count: count.get()?,
-        },
-        count.is_large(),
-        old,
-        new,
-    )
+    let (is_large, count) = (count.is_large(), count.get()?);
+    create(Recipe::Contiguous { count }, is_large, old, new)
 }
 
 /// Defines the two forms of a constructor, whose offsets count extents or bytes.
@@ -128,11 +122,15 @@ pub fn type_dup<A: Abi>(old: CDatatype<A>, new: New<A>) -> Result<()> {
     copy.map(drop)
 }
 
-fn subarray<A: Abi>(
+pub fn type_create_subarray<A: Abi>(
     ndims: c_int,
-    [sizes, lens, starts]: [Counts; 3],
+    sizes: Counts,
+    lens: Counts,
+    starts: Counts,
     order: c_int,
-) -> Result<Recipe> {
+    old: CDatatype<A>,
+    new: New<A>,
+) -> Result<()> {
     let ndims = dimensions(ndims)?;
     let slabs = sizes
         .raw(ndims)?
@@ -145,52 +143,25 @@ fn subarray<A: Abi>(
             start: at_least(0, "a start", start)?,
         })
     });
-    Ok(Recipe::Subarray {
+    let recipe = Recipe::Subarray {
         slabs: slabs.collect::<Result<_>>()?,
         order: choose("order", order, &orders::<A>())?,
-    })
+    };
+    create(recipe, sizes.is_wide(), old, new)
 }
 
-pub fn type_create_subarray<A: Abi>(
+pub fn type_create_darray<A: Abi>(
+    size: c_int,
+    rank: c_int,
     ndims: c_int,
     sizes: Counts,
-    lens: Counts,
-    starts: Counts,
+    distribs: Array<c_int>,
+    dargs: Array<c_int>,
+    psizes: Array<c_int>,
     order: c_int,
     old: CDatatype<A>,
     new: New<A>,
 ) -> Result<()> {
-    create(
-        subarray::<A>(ndims, [sizes, lens, starts], order)?,
-        false,
-        old,
-        new,
-    )
-}
-
-pub fn type_create_subarray_c<A: Abi>(
-    ndims: c_int,
-    sizes: Counts,
-    lens: Counts,
-    starts: Counts,
-    order: c_int,
-    old: CDatatype<A>,
-    new: New<A>,
-) -> Result<()> {
-    create(
-        subarray::<A>(ndims, [sizes, lens, starts], order)?,
-        true,
-        old,
-        new,
-    )
-}
-
-fn darray<A: Abi>(
-    [size, rank, ndims]: [c_int; 3],
-    sizes: Counts,
-    [distribs, dargs, psizes]: [Array<c_int>; 3],
-    order: c_int,
-) -> Result<Recipe> {
     ensure!(rank >= 0, Rank, "rank is {rank}, which is negative");
     let ndims = dimensions(ndims)?;
     let (distribs, dargs, psizes) = (distribs.get(ndims)?, dargs.get(ndims)?, psizes.get(ndims)?);
@@ -209,44 +180,13 @@ fn darray<A: Abi>(
             processes: at_least(1, "a size of the process grid", psizes[n])?,
         })
     });
-    Ok(Recipe::Darray {
+    let recipe = Recipe::Darray {
         size: at_least(1, "size", size)?,
         rank: rank as usize,
         spreads: spreads.collect::<Result<_>>()?,
         order: choose("order", order, &orders::<A>())?,
-    })
-}
-
-pub fn type_create_darray<A: Abi>(
-    size: c_int,
-    rank: c_int,
-    ndims: c_int,
-    sizes: Counts,
-    distribs: Array<c_int>,
-    dargs: Array<c_int>,
-    psizes: Array<c_int>,
-    order: c_int,
-    old: CDatatype<A>,
-    new: New<A>,
-) -> Result<()> {
-    let recipe = darray::<A>([size, rank, ndims], sizes, [distribs, dargs, psizes], order)?;
-    create(recipe, false, old, new)
-}
-
-pub fn type_create_darray_c<A: Abi>(
-    size: c_int,
-    rank: c_int,
-    ndims: c_int,
-    sizes: Counts,
-    distribs: Array<c_int>,
-    dargs: Array<c_int>,
-    psizes: Array<c_int>,
-    order: c_int,
-    old: CDatatype<A>,
-    new: New<A>,
-) -> Result<()> {
-    let recipe = darray::<A>([size, rank, ndims], sizes, [distribs, dargs, psizes], order)?;
-    create(recipe, true, old, new)
+    };
+    create(recipe, sizes.is_wide(), old, new)
 }
 
 fn defined<A: Abi>(digits: c_int) -> Option<i32> {

@@ -127,18 +127,11 @@ impl Decoded {
                 self.integers
                     .extend([*size, *rank, spreads.len()].map(|value| value as i64));
                 self.counts(spreads.iter().map(|spread| &spread.size));
-                let (ints, each, default) = (
-                    &mut self.integers,
-                    || spreads.iter(),
-                    A::DISTRIBUTE_DFLT_DARG.into(),
-                );
-                ints.extend(
-                    each().map(|spread| constant(spread.distribution, &distributions::<A>())),
-                );
-                ints.extend(
-                    each().map(|spread| spread.block.map_or(default, |block| block as i64)),
-                );
-                ints.extend(each().map(|spread| spread.processes as i64));
+                let (ints, default) = (&mut self.integers, A::DISTRIBUTE_DFLT_DARG.into());
+                let (each, choices) = (|| spreads.iter(), distributions::<A>());
+                ints.extend(each().map(|it| constant(it.distribution, &choices)));
+                ints.extend(each().map(|it| it.block.map_or(default, |block| block as i64)));
+                ints.extend(each().map(|it| it.processes as i64));
                 ints.push(constant(*order, &orders::<A>()));
                 A::COMBINER_DARRAY
             }
@@ -154,11 +147,8 @@ impl Decoded {
                         (A::COMBINER_F90_COMPLEX, &[precision, range])
                     }
                 };
-                self.integers.extend(
-                    digits
-                        .iter()
-                        .map(|digits| i64::from(digits.unwrap_or(A::UNDEFINED))),
-                );
+                let digits = digits.iter().map(|it| it.unwrap_or(A::UNDEFINED));
+                self.integers.extend(digits.map(i64::from));
                 combiner
             }
         }
@@ -171,11 +161,8 @@ impl Decoded {
     ) -> Result<()> {
         integers.set(self.integers.len() as i64)?;
         addresses.set(self.addresses.len() as i64)?;
-        datatypes.set(
-            self.contents
-                .as_ref()
-                .map_or(0, |contents| contents.part_count()) as i64,
-        )?;
+        let parts = self.contents.as_deref().map_or(0, Contents::part_count);
+        datatypes.set(parts as i64)?;
         combiner.set(self.combiner);
         Ok(())
     }
@@ -197,11 +184,8 @@ impl Decoded {
         store(&self.integers, "integers", max_integers, integers)?;
         store(&self.addresses, "addresses", max_addresses, addresses)?;
         check_room(contents.part_count(), "datatypes", max_datatypes)?;
-        for (place, part) in datatypes
-            .get_mut(contents.part_count())?
-            .iter_mut()
-            .zip(contents.parts()?)
-        {
+        let places = datatypes.get_mut(contents.part_count())?;
+        for (place, part) in places.iter_mut().zip(contents.parts()?) {
             *place = part.into_c();
         }
         Ok(())

@@ -3,6 +3,7 @@
 use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::layout::Layout;
 
+use super::comm::object_name;
 use crate::prelude::*;
 
 /// Reads a datatype's layout without counting a reference.
@@ -67,9 +68,7 @@ pub fn type_get_name<A: Abi>(datatype: CDatatype<A>, name: OutText, len: Out<c_i
 }
 
 pub fn type_set_name<A: Abi>(datatype: CDatatype<A>, name: Text) -> Result<()> {
-    datatype
-        .get()?
-        .set_name(name.truncated(A::MAX_OBJECT_NAME)?);
+    datatype.get()?.set_name(object_name::<A>(name)?);
     Ok(())
 }
 

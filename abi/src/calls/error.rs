@@ -1,22 +1,41 @@
 //! Error handlers, classes and codes.
 
+use oxmpi_runtime::Object;
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::errhandler::{self, Code, Errhandler};
 
 use crate::prelude::*;
 use crate::tools;
 
+/// Makes a handler for objects of kind `T`, which C holds as `H`, from the argument called `name`.
+pub(super) fn create_errhandler<A: Abi, T: Object, H: 'static>(
+    name: &str,
+    function: Option<unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...)>,
+    errhandler: Out<CErrhandler<A>>,
+) -> Result<()>
+where
+    Option<Handle<T>>: IntoC<H>,
+{
+    let function = function.ok_or_else(|| error!(Arg, "{name} is a null pointer"))?;
+    errhandler.set(Errhandler::create::<T>(move |object, mut code| {
+        // SAFETY: the program gave this function to be called in this way.
+        unsafe { function(&mut object.into_c(), &mut code) };
+        code
+    })?);
+    Ok(())
+}
+
+/// The message for a code that the program gives to a handler by way of `call`.
+pub(super) fn describe_code<A: Abi>(call: &str, code: c_int) -> String {
+    let string = decode_code::<A>(code).map_or(Vec::new(), Code::string);
+    errhandler::describe_code(call, code, &string)
+}
+
 pub fn comm_create_errhandler<A: Abi>(
     function: Option<CommErrhandlerFunction<A>>,
     errhandler: Out<CErrhandler<A>>,
 ) -> Result<()> {
-    let function = function.ok_or_else(|| error!(Arg, "comm_errhandler_fn is a null pointer"))?;
-    errhandler.set(Errhandler::create::<Comm>(move |comm, mut code| {
-        // SAFETY: the program gave this function to be called in this way.
-        unsafe { function(&mut comm.into_c(), &mut code) };
-        code
-    })?);
-    Ok(())
+    create_errhandler::<A, Comm, _>("comm_errhandler_fn", function, errhandler)
 }
 
 pub fn comm_set_errhandler<A: Abi>(comm: CComm<A>, errhandler: CErrhandler<A>) -> Result<()> {
@@ -33,8 +52,7 @@ pub fn comm_get_errhandler<A: Abi>(comm: CComm<A>, errhandler: Out<CErrhandler<A
 
 /// Succeeds if the handler returns, whatever the code.
 pub fn comm_call_errhandler<A: Abi>(comm: CComm<A>, errorcode: c_int) -> Result<()> {
-    let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
-    let message = errhandler::describe_code("MPI_Comm_call_errhandler", errorcode, &string);
+    let message = describe_code::<A>("MPI_Comm_call_errhandler", errorcode);
     errhandler::call(Some(comm.get()?), errorcode, &message);
     Ok(())
 }
@@ -74,21 +92,13 @@ pub fn add_error_class<A: Abi>(errorclass: Out<c_int>) -> Result<()> {
 }
 
 pub fn add_error_code<A: Abi>(errorclass: c_int, errorcode: Out<c_int>) -> Result<()> {
-    errorcode.set(encode_code::<A>(change::<A, _>(
-        errorclass,
-        Code::add_code,
-    )?));
+    let code = change::<A, _>(errorclass, Code::add_code)?;
+    errorcode.set(encode_code::<A>(code));
     Ok(())
 }
 
 pub fn add_error_string<A: Abi>(errorcode: c_int, string: Text) -> Result<()> {
-    let (string, most) = (string.get()?, A::MAX_ERROR_STRING);
-    let length = string.len();
-    ensure!(
-        length <= most,
-        Arg,
-        "string has {length} bytes, and the limit is {most}"
-    );
+    let string = string.at_most(A::MAX_ERROR_STRING)?;
     change::<A, _>(errorcode, |code| code.add_string(string))
 }
 

@@ -4,10 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use oxmpi_io::{self as io, Displacement, File, Mode, ViewRequest};
-use oxmpi_runtime::errhandler::{self, Code, Errhandler};
-
+use super::error::{create_errhandler, describe_code};
 use crate::prelude::*;
+use oxmpi_io::{self as io, Displacement, File, Mode, ViewRequest};
 
 fn modes<A: Abi>() -> [(c_int, Mode); 9] {
     [
@@ -166,13 +165,7 @@ pub fn file_create_errhandler<A: Abi>(
     function: Option<FileErrhandlerFunction<A>>,
     errhandler: Out<CErrhandler<A>>,
 ) -> Result<()> {
-    let function = function.ok_or_else(|| error!(Arg, "file_errhandler_fn is a null pointer"))?;
-    errhandler.set(Errhandler::create::<File>(move |file, mut code| {
-        // SAFETY: the program gave this function to be called in this way.
-        unsafe { function(&mut file.into_c(), &mut code) };
-        code
-    })?);
-    Ok(())
+    create_errhandler::<A, File, _>("file_errhandler_fn", function, errhandler)
 }
 
 pub fn file_set_errhandler<A: Abi>(file: CFile<A>, errhandler: CErrhandler<A>) -> Result<()> {
@@ -186,8 +179,7 @@ pub fn file_get_errhandler<A: Abi>(file: CFile<A>, errhandler: Out<CErrhandler<A
 
 /// Succeeds if the handler returns, whatever the code.
 pub fn file_call_errhandler<A: Abi>(fh: CFile<A>, errorcode: c_int) -> Result<()> {
-    let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
-    let message = errhandler::describe_code("MPI_File_call_errhandler", errorcode, &string);
+    let message = describe_code::<A>("MPI_File_call_errhandler", errorcode);
     io::raise(fh.optional()?.as_deref(), errorcode, &message);
     Ok(())
 }

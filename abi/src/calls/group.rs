@@ -133,6 +133,6 @@ fn deliver<A: Abi>(group: Group, newgroup: Out<CGroup<A>>) -> Result<()> {
     Ok(())
 }
 
-fn or_undefined<A: Abi>(rank: Option<usize>) -> c_int {
+pub(super) fn or_undefined<A: Abi>(rank: Option<usize>) -> c_int {
     rank.map_or(A::UNDEFINED, IntoC::into_c)
 }

@@ -67,12 +67,8 @@ pub fn irecv<A: Abi>(
     request: Out<CRequest<A>>,
 ) -> Result<()> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-    request.set(p2p::start_receive(
-        comm,
-        data,
-        source.source(),
-        tag.wanted(),
-    )?);
+    let started = p2p::start_receive(comm, data, source.source(), tag.wanted())?;
+    request.set(started);
     Ok(())
 }
 
@@ -86,12 +82,8 @@ pub fn recv_init<A: Abi>(
     request: Out<CRequest<A>>,
 ) -> Result<()> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-    request.set(p2p::prepare_receive(
-        comm,
-        data,
-        source.source(),
-        tag.wanted(),
-    )?);
+    let prepared = p2p::prepare_receive(comm, data, source.source(), tag.wanted())?;
+    request.set(prepared);
     Ok(())
 }
 
@@ -227,10 +219,8 @@ pub fn mrecv<A: Abi>(
     message: Out<CMessage<A>>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    report(
-        start_claimed(buf.data(count, datatype)?, message)?.wait()?,
-        status,
-    )
+    let request = start_claimed(buf.data(count, datatype)?, message)?;
+    report(request.wait()?, status)
 }
 
 pub fn imrecv<A: Abi>(

@@ -139,9 +139,6 @@ pub fn pack_external_size<A: Abi>(
     size: OutCount,
 ) -> Result<()> {
     check_representation(representation)?;
-    size.set_or_undefined::<A>(
-        count
-            .get()?
-            .checked_mul(measure(datatype, Layout::external_size)?),
-    )
+    let (count, each) = (count.get()?, measure(datatype, Layout::external_size)?);
+    size.set_or_undefined::<A>(count.checked_mul(each))
 }

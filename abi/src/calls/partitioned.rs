@@ -2,6 +2,7 @@
 
 use oxmpi_runtime::p2p::partitioned;
 
+use super::info::non_negative;
 use crate::prelude::*;
 
 pub fn psend_init<A: Abi>(
@@ -17,13 +18,8 @@ pub fn psend_init<A: Abi>(
 ) -> Result<()> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
     info.optional()?;
-    request.set(partitioned::prepare_send(
-        comm,
-        partitions,
-        data,
-        dest.dest(),
-        tag.raw(),
-    )?);
+    let prepared = partitioned::prepare_send(comm, partitions, data, dest.dest(), tag.raw())?;
+    request.set(prepared);
     Ok(())
 }
 
@@ -40,13 +36,9 @@ pub fn precv_init<A: Abi>(
 ) -> Result<()> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
     info.optional()?;
-    request.set(partitioned::prepare_receive(
-        comm,
-        partitions,
-        data,
-        source.source(),
-        tag.wanted(),
-    )?);
+    let prepared =
+        partitioned::prepare_receive(comm, partitions, data, source.source(), tag.wanted())?;
+    request.set(prepared);
     Ok(())
 }
 
@@ -68,11 +60,8 @@ pub fn pready_list<A: Abi>(
     partitions: Array<c_int>,
     request: CRequest<A>,
 ) -> Result<()> {
-    ensure!(length >= 0, Arg, "length is {length}, which is negative");
-    partitioned::mark_ready(
-        request.request()?,
-        partitions.get(length as usize)?.iter().copied(),
-    )
+    let length = non_negative("length", length)?;
+    partitioned::mark_ready(request.request()?, partitions.get(length)?.iter().copied())
 }
 
 pub fn parrived<A: Abi>(request: CRequest<A>, partition: c_int, flag: Out<c_int>) -> Result<()> {

@@ -203,12 +203,8 @@ pub fn waitall<A: Abi>(
     mut requests: OutArray<CRequest<A>>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    all(
-        "MPI_Waitall",
-        Manner::Wait(requests.get_mut(count.get()?)?),
-        None,
-        statuses,
-    )
+    let manner = Manner::Wait(requests.get_mut(count.get()?)?);
+    all("MPI_Waitall", manner, None, statuses)
 }
 
 pub fn testall<A: Abi>(
@@ -217,12 +213,8 @@ pub fn testall<A: Abi>(
     flag: Out<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    all(
-        "MPI_Testall",
-        Manner::Test(requests.get_mut(count.get()?)?),
-        Some(flag),
-        statuses,
-    )
+    let manner = Manner::Test(requests.get_mut(count.get()?)?);
+    all("MPI_Testall", manner, Some(flag), statuses)
 }
 
 pub fn request_get_status_all<A: Abi>(
@@ -231,12 +223,8 @@ pub fn request_get_status_all<A: Abi>(
     flag: Out<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    all(
-        "MPI_Request_get_status_all",
-        Manner::Preview(requests.get(count.get()?)?),
-        Some(flag),
-        statuses,
-    )
+    let manner = Manner::Preview(requests.get(count.get()?)?);
+    all("MPI_Request_get_status_all", manner, Some(flag), statuses)
 }
 
 fn any<A: Abi>(
@@ -264,12 +252,8 @@ pub fn waitany<A: Abi>(
     index: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    any(
-        Manner::Wait(requests.get_mut(count.get()?)?),
-        index,
-        None,
-        status,
-    )
+    let manner = Manner::Wait(requests.get_mut(count.get()?)?);
+    any(manner, index, None, status)
 }
 
 pub fn testany<A: Abi>(
@@ -279,12 +263,8 @@ pub fn testany<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    any(
-        Manner::Test(requests.get_mut(count.get()?)?),
-        index,
-        Some(flag),
-        status,
-    )
+    let manner = Manner::Test(requests.get_mut(count.get()?)?);
+    any(manner, index, Some(flag), status)
 }
 
 pub fn request_get_status_any<A: Abi>(
@@ -294,12 +274,8 @@ pub fn request_get_status_any<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    any(
-        Manner::Preview(requests.get(count.get()?)?),
-        index,
-        Some(flag),
-        status,
-    )
+    let manner = Manner::Preview(requests.get(count.get()?)?);
+    any(manner, index, Some(flag), status)
 }
 
 fn some<A: Abi>(
@@ -343,13 +319,8 @@ pub fn waitsome<A: Abi>(
     indices: OutArray<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    some(
-        "MPI_Waitsome",
-        Manner::Wait(requests.get_mut(count.get()?)?),
-        outcount,
-        indices,
-        statuses,
-    )
+    let manner = Manner::Wait(requests.get_mut(count.get()?)?);
+    some("MPI_Waitsome", manner, outcount, indices, statuses)
 }
 
 pub fn testsome<A: Abi>(
@@ -359,13 +330,8 @@ pub fn testsome<A: Abi>(
     indices: OutArray<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    some(
-        "MPI_Testsome",
-        Manner::Test(requests.get_mut(count.get()?)?),
-        outcount,
-        indices,
-        statuses,
-    )
+    let manner = Manner::Test(requests.get_mut(count.get()?)?);
+    some("MPI_Testsome", manner, outcount, indices, statuses)
 }
 
 pub fn request_get_status_some<A: Abi>(
@@ -375,9 +341,10 @@ pub fn request_get_status_some<A: Abi>(
     indices: OutArray<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
+    let manner = Manner::Preview(requests.get(count.get()?)?);
     some(
         "MPI_Request_get_status_some",
-        Manner::Preview(requests.get(count.get()?)?),
+        manner,
         outcount,
         indices,
         statuses,

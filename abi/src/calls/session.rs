@@ -1,9 +1,10 @@
 //! Sessions and their process sets.
 
-use oxmpi_runtime::errhandler::{self, Code, Errhandler};
+use oxmpi_runtime::errhandler;
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::session::{self, ProcessSet, Session};
 
+use super::error::{create_errhandler, describe_code};
 use super::info::non_negative;
 use crate::prelude::*;
 
@@ -88,14 +89,7 @@ pub fn session_create_errhandler<A: Abi>(
     function: Option<SessionErrhandlerFunction<A>>,
     errhandler: Out<CErrhandler<A>>,
 ) -> Result<()> {
-    let function =
-        function.ok_or_else(|| error!(Arg, "session_errhandler_fn is a null pointer"))?;
-    errhandler.set(Errhandler::create::<Session>(move |session, mut code| {
-        // SAFETY: the program gave this function to be called in this way.
-        unsafe { function(&mut session.into_c(), &mut code) };
-        code
-    })?);
-    Ok(())
+    create_errhandler::<A, Session, _>("session_errhandler_fn", function, errhandler)
 }
 
 pub fn session_set_errhandler<A: Abi>(
@@ -118,8 +112,7 @@ pub fn session_get_errhandler<A: Abi>(
 
 /// Succeeds if the handler returns, whatever the code.
 pub fn session_call_errhandler<A: Abi>(session: CSession<A>, errorcode: c_int) -> Result<()> {
-    let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
-    let message = errhandler::describe_code("MPI_Session_call_errhandler", errorcode, &string);
+    let message = describe_code::<A>("MPI_Session_call_errhandler", errorcode);
     session.get()?.raise(errorcode, &message);
     Ok(())
 }

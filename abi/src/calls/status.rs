@@ -10,9 +10,7 @@ pub fn get_count<A: Abi>(
     datatype: CDatatype<A>,
     count: OutCount,
 ) -> Result<()> {
-    let size = datatype
-        .handle()?
-        .with(|datatype| datatype.layout().size())?;
+    let size = datatype.handle()?.with(|it| it.layout().size())?;
     let bytes = status.get().bytes;
     count.set_or_undefined::<A>(bytes.is_multiple_of(size).then(|| bytes / size.max(1)))
 }

@@ -84,10 +84,8 @@ pub fn t_event_get_num<A: Abi>(num_events: Out<c_int>) -> Result<()> {
 }
 
 pub fn t_event_get_index<A: Abi>(name: Text, event_index: Out<c_int>) -> Result<()> {
-    event_index.set(index_of(
-        name,
-        event::all().iter().map(|it| &*it.label.name),
-    )?);
+    let names = event::all().iter().map(|it| &*it.label.name);
+    event_index.set(index_of(name, names)?);
     Ok(())
 }
 
@@ -194,12 +192,8 @@ pub unsafe fn t_event_register_callback<A: Abi>(
     let callback = function.map(|function| -> Callback {
         // SAFETY: the tool gave this function to be called in this way.
         Arc::new(move |instance, safety| unsafe {
-            function(
-                instance,
-                registration,
-                safety_value::<A>(safety),
-                pointer(data),
-            );
+            let safety = safety_value::<A>(safety);
+            function(instance, registration, safety, pointer(data));
         })
     });
     tools::lock()?
@@ -217,13 +211,8 @@ pub unsafe fn t_event_set_dropped_handler<A: Abi>(
     let handler = function.map(|function| -> DroppedHandler {
         // SAFETY: the tool gave this function to be called in this way.
         Arc::new(move |count, safety, data| unsafe {
-            function(
-                count,
-                registration,
-                0,
-                safety_value::<A>(safety),
-                pointer(data),
-            );
+            let safety = safety_value::<A>(safety);
+            function(count, registration, 0, safety, pointer(data));
         })
     });
     tools::lock()?

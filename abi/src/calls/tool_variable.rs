@@ -20,10 +20,8 @@ pub fn t_cvar_get_num<A: Abi>(num_cvar: Out<c_int>) -> Result<()> {
 }
 
 pub fn t_cvar_get_index<A: Abi>(name: Text, cvar_index: Out<c_int>) -> Result<()> {
-    cvar_index.set(index_of(
-        name,
-        control::all().iter().map(|it| &*it.label.name),
-    )?);
+    let names = control::all().iter().map(|it| &*it.label.name);
+    cvar_index.set(index_of(name, names)?);
     Ok(())
 }
 
@@ -50,14 +48,11 @@ pub fn t_cvar_get_info<A: Abi>(
     give(datatype, named.handle());
     give(enumtype, Enumeration::handle_of(&variable.label.name));
     give(bind, A::T_BIND_NO_OBJECT);
-    give(
-        scope,
-        if variable.is_writable {
-            A::T_SCOPE_ALL_EQ
-        } else {
-            A::T_SCOPE_READONLY
-        },
-    );
+    let reach = match variable.is_writable {
+        true => A::T_SCOPE_ALL_EQ,
+        false => A::T_SCOPE_READONLY,
+    };
+    give(scope, reach);
     give_text(name, name_len, &variable.label.name)?;
     give_text(desc, desc_len, &variable.label.about)
 }
@@ -178,11 +173,9 @@ pub fn t_pvar_handle_alloc<A: Abi>(
     handle: Out<usize>,
     count: Out<c_int>,
 ) -> Result<()> {
-    handle.set(
-        tools::lock()?
-            .session(session)?
-            .hold(at(performance::all(), pvar_index)?)?,
-    );
+    let mut tools = tools::lock()?;
+    let session = tools.session(session)?;
+    handle.set(session.hold(at(performance::all(), pvar_index)?)?);
     count.set(1);
     Ok(())
 }
@@ -230,13 +223,8 @@ pub fn t_pvar_readreset<A: Abi>(session: usize, handle: usize, buf: Buffer<A>) -
     let (mut tools, mut bytes) = (tools::lock()?, buf.bytes());
     // A null buffer is refused before the value is lost.
     let bytes = bytes.get_mut(size_of::<u64>())?;
-    bytes.copy_from_slice(
-        &tools
-            .session(session)?
-            .meter(handle)?
-            .replace(0)?
-            .to_ne_bytes(),
-    );
+    let value = tools.session(session)?.meter(handle)?.replace(0)?;
+    bytes.copy_from_slice(&value.to_ne_bytes());
     Ok(())
 }
 

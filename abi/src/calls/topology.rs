@@ -5,11 +5,10 @@ use std::sync::Arc;
 use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::topology::{Cartesian, Distributed, Edge, Graph, Link, Shape, fill_dims};
 
+use super::comm_create::deliver;
+use super::group::or_undefined;
+use super::info::non_negative;
 use crate::prelude::*;
-
-fn length(name: &str, value: c_int) -> Result<usize> {
-    usize::try_from(value).map_err(|_| error!(Arg, "{name} is {value}, which is negative"))
-}
 
 /// Gives the program a new communicator; null if this process is not in it, or on failure.
 fn create<A: Abi>(
@@ -17,16 +16,11 @@ fn create<A: Abi>(
     new: Out<CComm<A>>,
     make: impl FnOnce(&Arc<Comm>) -> Result<Option<Handle<Comm>>>,
 ) -> Result<()> {
-    new.set(CComm::<A>::null());
-    new.set(make(&old.get()?)?);
-    Ok(())
+    deliver(new, || make(&old.get()?))
 }
 
 fn map<A: Abi>(comm: &Comm, size: usize, newrank: Out<c_int>) -> Result<()> {
-    newrank.set(
-        comm.rank_in_topology(size)?
-            .map_or(A::UNDEFINED, |rank| rank as c_int),
-    );
+    newrank.set(or_undefined::<A>(comm.rank_in_topology(size)?));
     Ok(())
 }
 
@@ -41,11 +35,11 @@ pub fn topo_test<A: Abi>(comm: CComm<A>, status: Out<c_int>) -> Result<()> {
 }
 
 pub fn dims_create<A: Abi>(nnodes: c_int, ndims: c_int, mut dims: OutArray<c_int>) -> Result<()> {
-    fill_dims(nnodes, dims.get_mut(length("ndims", ndims)?)?)
+    fill_dims(nnodes, dims.get_mut(non_negative("ndims", ndims)?)?)
 }
 
 fn grid(comm: &Comm, ndims: c_int, dims: Array<c_int>, periods: Array<c_int>) -> Result<Cartesian> {
-    let ndims = length("ndims", ndims)?;
+    let ndims = non_negative("ndims", ndims)?;
     let periods = periods.get(ndims)?.iter().map(|&period| period != 0);
     Cartesian::new(dims.get(ndims)?.iter().copied().zip(periods), comm.size())
 }
@@ -97,7 +91,7 @@ pub fn cart_get<A: Abi>(
     periods: OutArray<c_int>,
     coords: OutArray<c_int>,
 ) -> Result<()> {
-    let (comm, most) = (comm.get()?, length("maxdims", maxdims)?);
+    let (comm, most) = (comm.get()?, non_negative("maxdims", maxdims)?);
     let grid = comm.cartesian()?;
     dims.set(grid.axes().iter().take(most).map(|axis| axis.len))?;
     periods.set(grid.axes().iter().take(most).map(|axis| axis.periodic))?;
@@ -121,7 +115,7 @@ pub fn cart_coords<A: Abi>(
     let grid = comm.cartesian()?;
     let (rank, ndims) = (comm.group().check_rank(rank.raw())?, grid.axes().len());
     ensure!(
-        length("maxdims", maxdims)? >= ndims,
+        non_negative("maxdims", maxdims)? >= ndims,
         Arg,
         "maxdims is {maxdims}, and the grid has {ndims} dimensions"
     );
@@ -144,8 +138,9 @@ pub fn cart_shift<A: Abi>(
 }
 
 fn graph(comm: &Comm, nnodes: c_int, indx: Array<c_int>, edges: Array<c_int>) -> Result<Graph> {
+    let nodes = non_negative("nnodes", nnodes)?;
     Graph::new(
-        length("nnodes", nnodes)?,
+        nodes,
         comm.size(),
         |len| indx.get(len),
         |len| edges.get(len),
@@ -173,11 +168,8 @@ pub fn graph_map<A: Abi>(
     newrank: Out<c_int>,
 ) -> Result<()> {
     let comm = comm.get()?;
-    map::<A>(
-        &comm,
-        graph(&comm, nnodes, indx, edges)?.index().len(),
-        newrank,
-    )
+    let graph = graph(&comm, nnodes, indx, edges)?;
+    map::<A>(&comm, graph.index().len(), newrank)
 }
 
 pub fn graphdims_get<A: Abi>(comm: CComm<A>, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result<()> {
@@ -197,20 +189,9 @@ pub fn graph_get<A: Abi>(
 ) -> Result<()> {
     let comm = comm.get()?;
     let graph = comm.graph()?;
-    indx.set(
-        graph
-            .index()
-            .iter()
-            .copied()
-            .take(length("maxindex", maxindex)?),
-    )?;
-    edges.set(
-        graph
-            .edges()
-            .iter()
-            .copied()
-            .take(length("maxedges", maxedges)?),
-    )
+    let store = |out: OutArray<c_int>, all: &[usize], most| out.set(all.iter().copied().take(most));
+    store(indx, graph.index(), non_negative("maxindex", maxindex)?)?;
+    store(edges, graph.edges(), non_negative("maxedges", maxedges)?)
 }
 
 fn adjacent<A: Abi>(comm: &Comm, rank: CRank<A>) -> Result<&[usize]> {
@@ -232,7 +213,7 @@ pub fn graph_neighbors<A: Abi>(
     maxneighbors: c_int,
     neighbors: OutArray<c_int>,
 ) -> Result<()> {
-    let (comm, most) = (comm.get()?, length("maxneighbors", maxneighbors)?);
+    let (comm, most) = (comm.get()?, non_negative("maxneighbors", maxneighbors)?);
     neighbors.set(adjacent(&comm, rank)?.iter().copied().take(most))
 }
 
@@ -272,14 +253,12 @@ pub fn dist_graph_create_adjacent<A: Abi>(
 ) -> Result<()> {
     create(comm_old, comm_dist_graph, |comm| {
         info.optional()?;
+        let side = |name, degree, ranks, weights| {
+            links::<A>(comm, non_negative(name, degree)?, ranks, weights)
+        };
         comm.create_adjacent_graph(Distributed {
-            sources: links::<A>(comm, length("indegree", indegree)?, sources, sourceweights)?,
-            destinations: links::<A>(
-                comm,
-                length("outdegree", outdegree)?,
-                destinations,
-                destweights,
-            )?,
+            sources: side("indegree", indegree, sources, sourceweights)?,
+            destinations: side("outdegree", outdegree, destinations, destweights)?,
             weighted: !(sourceweights.is_unweighted::<A>() && destweights.is_unweighted::<A>()),
         })
     })
@@ -298,11 +277,11 @@ pub fn dist_graph_create<A: Abi>(
 ) -> Result<()> {
     create(comm_old, comm_dist_graph, |comm| {
         info.optional()?;
-        let (n, mut starts) = (length("n", n)?, Vec::new());
+        let (n, mut starts) = (non_negative("n", n)?, Vec::new());
         for (&source, &degree) in sources.get(n)?.iter().zip(degrees.get(n)?) {
             starts.extend(std::iter::repeat_n(
                 comm.group().check_rank(source)?,
-                length("a degree", degree)?,
+                non_negative("a degree", degree)?,
             ));
         }
         let ends = links::<A>(comm, starts.len(), destinations, weights)?;
@@ -345,16 +324,8 @@ pub fn dist_graph_neighbors<A: Abi>(
         }
         ranks.set(links.iter().take(most).map(|link| link.rank))
     };
-    store(
-        &part.sources,
-        length("maxindegree", maxindegree)?,
-        sources,
-        sourceweights,
-    )?;
-    store(
-        &part.destinations,
-        length("maxoutdegree", maxoutdegree)?,
-        destinations,
-        destweights,
-    )
+    let most = non_negative("maxindegree", maxindegree)?;
+    store(&part.sources, most, sources, sourceweights)?;
+    let most = non_negative("maxoutdegree", maxoutdegree)?;
+    store(&part.destinations, most, destinations, destweights)
 }

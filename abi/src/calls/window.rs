@@ -2,11 +2,11 @@
 
 use oxmpi_rma::{Flavor, Part, Window};
 use oxmpi_runtime::attribute::Value;
-use oxmpi_runtime::errhandler::{self, Code, Errhandler};
 
 use super::attribute::{create_keyval, decode_key, deliver, free_keyval};
 use super::comm::object_name;
 use super::environment::alignment;
+use super::error::{create_errhandler, describe_code};
 use crate::prelude::*;
 
 fn part(size: Count, disp_unit: Count, alignment: usize) -> Part {
@@ -184,13 +184,7 @@ pub fn win_create_errhandler<A: Abi>(
     function: Option<WinErrhandlerFunction<A>>,
     errhandler: Out<CErrhandler<A>>,
 ) -> Result<()> {
-    let function = function.ok_or_else(|| error!(Arg, "win_errhandler_fn is a null pointer"))?;
-    errhandler.set(Errhandler::create::<Window>(move |win, mut code| {
-        // SAFETY: the program gave this function to be called in this way.
-        unsafe { function(&mut win.into_c(), &mut code) };
-        code
-    })?);
-    Ok(())
+    create_errhandler::<A, Window, _>("win_errhandler_fn", function, errhandler)
 }
 
 pub fn win_set_errhandler<A: Abi>(win: CWin<A>, errhandler: CErrhandler<A>) -> Result<()> {
@@ -207,7 +201,6 @@ pub fn win_get_errhandler<A: Abi>(win: CWin<A>, errhandler: Out<CErrhandler<A>>)
 
 /// Succeeds if the handler returns, whatever the code.
 pub fn win_call_errhandler<A: Abi>(win: CWin<A>, errorcode: c_int) -> Result<()> {
-    let string = decode_code::<A>(errorcode).map_or(Vec::new(), Code::string);
-    let message = errhandler::describe_code("MPI_Win_call_errhandler", errorcode, &string);
+    let message = describe_code::<A>("MPI_Win_call_errhandler", errorcode);
     Window::raise(win.handle()?, errorcode, &message).map(drop)
 }

@@ -52,11 +52,12 @@ fn export(function: &Function) -> String {
 fn call(function: &Function) -> String {
     let entry = &function.entry;
     let (own, extra) = function.params.split_at(entry.params.len());
-    let mut arguments: Vec<_> = own.iter().map(argument).collect();
+    let groups = own.chunk_by(|one, next| entry.collective && belong_together(one, next));
+    let mut arguments: Vec<_> = groups.map(arguments_of).collect();
     // A hook is not an MPI call itself, so its first parameter says which call the program made.
     let is_told_call = own.first().is_some_and(|first| first.name == "call");
     let programs_call = is_told_call.then(|| arguments.remove(0));
-    let extra = extra.iter().map(argument).collect::<Vec<_>>().join(", ");
+    let extra = argument_list(extra);
     arguments.extend(function.mode.map(|mode| match mode {
         Mode::Blocking => "Form::Blocking".to_owned(),
         _ => format!("Form::{mode:?}({extra})"),
@@ -88,6 +89,27 @@ fn call(function: &Function) -> String {
         "static CALL: Call = Call {{ name: \"{name}\" }}; \
          {enter}::<A>(&CALL, {context}, #[inline(always)] move || {call})"
     )
+}
+
+/// Whether two adjacent parameters of a collective reach its body in one tuple.
+fn belong_together(one: &Param, next: &Param) -> bool {
+    match next.kind.name.as_str() {
+        "rank" | "comm" => false,
+        "buffer" => one.kind.name == "buffer",
+        _ => true,
+    }
+}
+
+/// The argument for one parameter, or the tuple for several.
+fn arguments_of(group: &[Param]) -> String {
+    match group {
+        [param] => argument(param),
+        _ => format!("({})", argument_list(group)),
+    }
+}
+
+fn argument_list(params: &[Param]) -> String {
+    params.iter().map(argument).collect::<Vec<_>>().join(", ")
 }
 
 /// The variant of `Context` for an incoming object that has an error handler.

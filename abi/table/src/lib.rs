@@ -16,7 +16,7 @@ pub use exports::{embedded_exports, exports};
 pub use function::{Function, Mode, callbacks, functions};
 pub use header::header;
 pub use kind::Kind;
-pub use rust::{rust_callbacks, rust_constants};
+pub use rust::{rust_callbacks, rust_classes, rust_constants};
 
 /// One of the two binary interfaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

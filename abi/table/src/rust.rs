@@ -1,8 +1,8 @@
-//! Generates the constants and callback types of the `oxmpi-abi` crate.
+//! Generates the constants, error classes and callback types of the `oxmpi-abi` crate.
 
 use heck::ToUpperCamelCase;
 
-use crate::{Constant, Flavor, Function, Value, callbacks, constants};
+use crate::{Constant, Flavor, Function, Value, c_name, callbacks, constants};
 
 /// The trait `Constants`, with an implementation for `Mpich` and one for `Standard`.
 ///
@@ -11,6 +11,8 @@ pub fn rust_constants() -> String {
     let constants = constants();
     let mut text = String::from("/// An ABI's constants, named without `MPI_`.\n");
     text += "pub trait Constants {\n";
+    text += "    /// The name in C and the value of each datatype and operation that it has.\n";
+    text += "    const HANDLES: &[(&str, u32)];\n";
     for constant in &constants {
         let (name, ty) = (constant_name(constant), constant_type(constant));
         text += &format!(
@@ -20,6 +22,8 @@ pub fn rust_constants() -> String {
     }
     for flavor in Flavor::ALL {
         text += &format!("}}\n\nimpl Constants for {flavor:?} {{\n");
+        let handles = handles(&constants, flavor);
+        text += &format!("    const HANDLES: &[(&str, u32)] = &{handles:?};\n");
         for constant in &constants {
             let (name, ty) = (constant_name(constant), constant_type(constant));
             let value = match constant.value(flavor) {
@@ -31,6 +35,24 @@ pub fn rust_constants() -> String {
         }
     }
     text + "}\n"
+}
+
+fn handles(constants: &[Constant], flavor: Flavor) -> Vec<(String, i64)> {
+    let handle = |constant: &Constant| match (constant.ty, constant.value(flavor)) {
+        ("MPI_Datatype" | "MPI_Op", Value::Number(value)) => Some((c_name(constant.name), value)),
+        _ => None,
+    };
+    constants.iter().filter_map(handle).collect()
+}
+
+/// A call of the macro `classes!`, with a row such as `NoMem = ERR_NO_MEM` for each error class.
+pub fn rust_classes() -> String {
+    let row = |constant: Constant| {
+        let class = (constant.name.strip_prefix("ERR_")).filter(|&it| it != "LASTCODE")?;
+        Some(format!("{} = ERR_{class},\n", class.to_upper_camel_case()))
+    };
+    let rows: String = constants().into_iter().filter_map(row).collect();
+    format!("classes! {{\n{rows}}}\n")
 }
 
 /// `MPI_2INT` is `TWO_INT`.

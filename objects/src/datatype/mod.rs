@@ -50,7 +50,7 @@ impl Object for Datatype {
     fn predefined(index: u32) -> Option<Arc<Self>> {
         let named = Named::of(Handle::from_index(index))?;
         let datatype = Datatype::new(named.layout(), Origin::Named(named), true);
-        datatype.set_name(named.name().as_bytes());
+        datatype.set_name(named.name().into());
         Some(Arc::new(datatype))
     }
 
@@ -192,11 +192,9 @@ impl Datatype {
     pub fn contents(&self) -> Option<Arc<Contents>> {
         match &self.origin {
             Origin::Named(_) => None,
-            Origin::Fortran(kind) => Some(Arc::new(Contents::new(
-                Recipe::Fortran(*kind),
-                Vec::new(),
-                false,
-            ))),
+            Origin::Fortran(kind) => {
+                Some(Contents::new(Recipe::Fortran(*kind), Vec::new(), false).into())
+            }
             Origin::Derived(contents) => Some(contents.clone()),
         }
     }
@@ -206,13 +204,9 @@ impl Datatype {
         self.name.lock().clone()
     }
 
-    /// Names it. Trailing spaces are not significant (MPI 5.0 section 7.8).
-    pub fn set_name(&self, name: &[u8]) {
-        let len = name
-            .iter()
-            .rposition(|&byte| byte != b' ')
-            .map_or(0, |last| last + 1);
-        *self.name.lock() = name[..len].to_vec();
+    /// Names it.
+    pub fn set_name(&self, name: Vec<u8>) {
+        *self.name.lock() = name;
     }
 
     /// The values cached on it.
