@@ -10,6 +10,8 @@ use oxmpi_objects::Handle;
 use oxmpi_objects::info::Info;
 use oxmpi_process::{Error, ErrorClass, Result, ensure, error};
 
+use socket2::Socket;
+
 use crate::leader_socket::LeaderSocket;
 use crate::port;
 use crate::port_name::PortName;
@@ -54,16 +56,10 @@ pub fn accept<'a>(
     root: i32,
     port: impl FnOnce() -> Result<&'a [u8]>,
 ) -> Result<Handle<Comm>> {
-    comm.bridge_to(
-        comm.team()?,
-        check_root(comm, root)?,
-        ErrorClass::Port,
-        || {
-            let socket = port::find(port()?)?.accept();
-            let socket = socket.map_err(|cause| error!(Port, "cannot accept a client: {cause}"))?;
-            Ok(LeaderSocket(socket, ErrorClass::Port))
-        },
-    )
+    meet(comm, root, || {
+        let socket = port::find(port()?)?.accept();
+        socket.map_err(|cause| error!(Port, "cannot accept a client: {cause}"))
+    })
 }
 
 /// Connects to the group that accepts on a port. Only the root calls `port`, for a name and hints.
@@ -72,18 +68,18 @@ pub fn connect<'a>(
     root: i32,
     port: impl FnOnce() -> Result<(&'a [u8], Option<Arc<Info>>)>,
 ) -> Result<Handle<Comm>> {
-    comm.bridge_to(
-        comm.team()?,
-        check_root(comm, root)?,
-        ErrorClass::Port,
-        || {
-            let (name, hints) = port()?;
-            let socket = port::call(&PortName::decode(name)?, connect_timeout(hints.as_deref())?);
-            let socket =
-                socket.map_err(|cause| error!(Port, "cannot connect to the port: {cause}"))?;
-            Ok(LeaderSocket(socket, ErrorClass::Port))
-        },
-    )
+    meet(comm, root, || {
+        let (name, hints) = port()?;
+        let socket = port::call(&PortName::decode(name)?, connect_timeout(hints.as_deref())?);
+        socket.map_err(|cause| error!(Port, "cannot connect to the port: {cause}"))
+    })
+}
+
+/// Joins `comm` to the group at the other end of the socket that the root opens.
+fn meet(comm: &Comm, root: i32, open: impl FnOnce() -> Result<Socket>) -> Result<Handle<Comm>> {
+    let bridge = || Ok(LeaderSocket(open()?, ErrorClass::Port));
+    let (own, root) = (comm.team()?, check_root(comm, root)?);
+    comm.bridge_to(own, root, ErrorClass::Port, bridge)
 }
 
 /// Makes an intercommunicator with the process at the other end of `socket`, and leaves no data unread on it.

@@ -24,11 +24,8 @@ impl<S: AsFd> LeaderSocket<S> {
                 "it does not use this release of oxmpi, as both must",
             ));
         }
-        let len = waiter.exchange(
-            &self.0,
-            &(mine.len() as u64).to_le_bytes(),
-            size_of::<u64>(),
-        )?;
+        let own_len = (mine.len() as u64).to_le_bytes();
+        let len = waiter.exchange(&self.0, &own_len, own_len.len())?;
         match u64::from_le_bytes(bytemuck::pod_read_unaligned(&len)) as usize {
             len @ ..=LONGEST_MESSAGE => waiter.exchange(&self.0, mine, len),
             len => Err(io::Error::other(format!(
@@ -41,10 +38,8 @@ impl<S: AsFd> LeaderSocket<S> {
 impl<S: AsFd> Bridge for LeaderSocket<S> {
     fn swap(&mut self, mine: Vec<u8>) -> Result<Vec<u8>> {
         self.carry(&mine).map_err(|cause| {
-            Error::new(
-                self.1,
-                format_args!("cannot exchange addresses with the other job: {cause}"),
-            )
+            let message = format_args!("cannot exchange addresses with the other job: {cause}");
+            Error::new(self.1, message)
         })
     }
 }

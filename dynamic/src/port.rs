@@ -46,22 +46,17 @@ pub(crate) struct Port {
 
 /// The value of a hint, if it is given.
 pub(crate) fn hint<T: FromStr>(hints: Option<&Info>, key: &str) -> Result<Option<T>> {
-    let parse = |value: Arc<[u8]>| {
-        let parsed = str::from_utf8(&value)
-            .ok()
-            .and_then(|text| text.trim().parse().ok());
-        parsed.ok_or_else(|| {
-            error!(
-                InfoValue,
-                "the info key {key} cannot have the value \"{}\"",
-                value.escape_ascii()
-            )
-        })
+    let Some(value) = hints.and_then(|hints| hints.get(key)) else {
+        return Ok(None);
     };
-    hints
-        .and_then(|hints| hints.get(key))
-        .map(parse)
-        .transpose()
+    let (text, shown) = (str::from_utf8(&value).ok(), value.escape_ascii());
+    let parsed = text.and_then(|text| text.trim().parse().ok()).map(Some);
+    parsed.ok_or_else(|| {
+        error!(
+            InfoValue,
+            "the info key {key} cannot have the value \"{shown}\""
+        )
+    })
 }
 
 /// Opens a port, and returns its name. The hints `ip_address` and `ip_port` say where.
@@ -99,10 +94,8 @@ fn new_socket(address: SocketAddr) -> io::Result<Socket> {
     // Accepted sockets inherit both.
     socket.set_tcp_nodelay(true)?;
     let timeout = settings::LINK_TIMEOUT.get().map_err(io::Error::other)?;
-    sentinel::keep_alive(
-        SockRef::from(&socket),
-        Duration::from_secs(timeout.get() as u64),
-    )?;
+    let timeout = Duration::from_secs(timeout.get() as u64);
+    sentinel::keep_alive(SockRef::from(&socket), timeout)?;
     Ok(socket)
 }
 

@@ -66,13 +66,8 @@ fn commands(programs: Vec<Program>) -> Result<(Vec<Command>, usize)> {
         Arg,
         "a job has 1 to {MAX_PROCESSES} ranks, not {count}"
     );
-    Ok((
-        programs
-            .into_iter()
-            .map(Program::into_command)
-            .collect::<Result<_>>()?,
-        count,
-    ))
+    let commands = programs.into_iter().map(Program::into_command);
+    Ok((commands.collect::<Result<_>>()?, count))
 }
 
 /// Starts the job, and waits for its first rank to call.

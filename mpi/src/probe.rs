@@ -26,12 +26,8 @@ impl<L: Level> Comm<L> {
         tag: impl Tag,
     ) -> Result<Status> {
         call!("MPI_Probe", {
-            let found = p2p::probe(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Wait,
-            )?;
+            let (source, tag) = (source.pattern()?, tag.pattern());
+            let found = p2p::probe(self.handle(), source, tag, Patience::Wait)?;
             status_of::<T, usize>(found.expect("a patient probe finds a message"))
         })
     }
@@ -43,12 +39,8 @@ impl<L: Level> Comm<L> {
         tag: impl Tag,
     ) -> Result<Option<Status>> {
         call!("MPI_Iprobe", {
-            let found = p2p::probe(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Test,
-            )?;
+            let (source, tag) = (source.pattern()?, tag.pattern());
+            let found = p2p::probe(self.handle(), source, tag, Patience::Test)?;
             found.map(status_of::<T, usize>).transpose()
         })
     }
@@ -60,12 +52,8 @@ impl<L: Level> Comm<L> {
         tag: impl Tag,
     ) -> Result<Message<T, L>> {
         call!("MPI_Mprobe", {
-            let found = p2p::claim(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Wait,
-            )?;
+            let (source, tag) = (source.pattern()?, tag.pattern());
+            let found = p2p::claim(self.handle(), source, tag, Patience::Wait)?;
             Message::new(found.expect("a patient probe finds a message"))
         })
     }
@@ -77,12 +65,8 @@ impl<L: Level> Comm<L> {
         tag: impl Tag,
     ) -> Result<Option<Message<T, L>>> {
         call!("MPI_Improbe", {
-            let found = p2p::claim(
-                self.handle(),
-                source.pattern()?,
-                tag.pattern(),
-                Patience::Test,
-            )?;
+            let (source, tag) = (source.pattern()?, tag.pattern());
+            let found = p2p::claim(self.handle(), source, tag, Patience::Test)?;
             found.map(Message::new).transpose()
         })
     }

@@ -9,24 +9,11 @@ use oxmpi_engine::request::task;
 use oxmpi_objects::state::State;
 use oxmpi_process::{Result, phase};
 
-/// Reaches the engine from the lock.
-pub trait HasEngine {
-    /// The engine, or `None` if MPI is not running.
-    fn running_engine(&mut self) -> Option<&mut Engine>;
-
-    /// The engine, or an error that says why there is none.
-    #[inline(always)]
-    fn engine(&mut self) -> Result<&mut Engine> {
-        self.running_engine().ok_or_else(phase::not_running)
-    }
-}
-
-impl HasEngine for State {
-    #[inline(always)]
-    fn running_engine(&mut self) -> Option<&mut Engine> {
-        // SAFETY: this crate retires only the transfers that it starts.
-        unsafe { engine::get_mut(self) }
-    }
+/// The engine, or an error that says why there is none.
+#[inline(always)]
+pub fn engine(state: &mut State) -> Result<&mut Engine> {
+    // SAFETY: this crate retires only the transfers that it starts.
+    unsafe { engine::get_mut(state) }.ok_or_else(phase::not_running)
 }
 
 /// The request for a transfer that the caller has started.

@@ -10,7 +10,7 @@ use oxmpi_engine::{flush, progress};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, check, error};
 
-use crate::access::{self, HasEngine};
+use crate::access;
 use crate::step::{self};
 
 /// A copy of a buffer's bytes.
@@ -56,8 +56,13 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
         }
     };
     let transfer = match check::is_on() {
-        true => step::begin_checked(step, state::lock().engine()?, copy.buffer(), data),
-        false => step.begin(state::lock().engine()?, copy.buffer()),
+        true => step::begin_checked(
+            step,
+            access::engine(&mut state::lock())?,
+            copy.buffer(),
+            data,
+        ),
+        false => step.begin(access::engine(&mut state::lock())?, copy.buffer()),
     };
     let sending = task::spawn(Scope::Local, async move {
         if let Some(transfer) = transfer {

@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use oxmpi_ch3::{Envelope, Id};
+use oxmpi_ch3::Envelope;
 use oxmpi_comm::checked::Watch;
-use oxmpi_comm::comm::{self, Comm, Watched, verify};
+use oxmpi_comm::comm::{Comm, Watched, verify};
 use oxmpi_datatype::Buffer;
-use oxmpi_engine::operation::{Plan, Request, Scope, Step};
-use oxmpi_engine::request::task;
-use oxmpi_engine::service;
-use oxmpi_engine::status::{Completion, Source, Status, Tag, completion_of};
+use oxmpi_engine::operation::{Plan, Request, Step};
+use oxmpi_engine::status::{Completion, Source, Tag};
 use oxmpi_objects::datatype::Data;
 use oxmpi_objects::{Handle, state};
 use oxmpi_process::{Result, check};
 
-use crate::access::{self, HasEngine};
+use crate::access;
 use crate::arguments::{Dest, Exchange, Mode};
+use crate::begun::Begun;
 use crate::buffered::{self, Packed};
 use crate::step::{self, sending, wait_for_send};
 
@@ -53,12 +52,8 @@ fn describe(comm: &Comm, step: Step) -> String {
         ),
         Step::ToNobody | Step::FromNobody => return check::call().to_owned(),
     };
-    format!(
-        "{} ({peer}, {}, on {})",
-        check::call(),
-        or_any(tag, "tag"),
-        comm.title()
-    )
+    let (call, tag) = (check::call(), or_any(tag, "tag"));
+    format!("{call} ({peer}, {tag}, on {})", comm.title())
 }
 
 /// Starts a step, once its buffer has been admitted.
@@ -67,7 +62,7 @@ fn start_admitted(comm: &Arc<Comm>, step: Step, buffer: &Buffer, mode: Mode) -> 
         return buffered::send(comm, step, buffer).map_err(|error| error.on(comm.clone()));
     }
     let mut state = state::lock();
-    let engine = state.engine()?;
+    let engine = access::engine(&mut state)?;
     Request::check_room(engine.device.transfers())?;
     let transfer = step::begin_checked(step, engine, buffer.clone(), buffer);
     Ok(step.request(engine, transfer))
@@ -117,11 +112,8 @@ pub fn start_claimed(
     into: Buffer,
     start: impl FnOnce(Buffer) -> Result<Request>,
 ) -> Result<Request> {
-    let watch = Watch::begin(
-        check::call().to_owned(),
-        Vec::new(),
-        std::slice::from_ref(&into),
-    )?;
+    let received = std::slice::from_ref(&into);
+    let watch = Watch::begin(check::call().to_owned(), Vec::new(), received)?;
     Watched::request(start(into.clone())?, watch, Some(into), None)
 }
 
@@ -132,17 +124,8 @@ pub fn plan(comm: Arc<Comm>, step: Step, buffer: Buffer, mode: Mode) -> Plan {
     }))
 }
 
-/// A send-receive that has begun.
-struct Begun {
-    send: Request,
-    receive: Option<Id>,
-    into: Buffer,
-    /// The bytes being sent, when the receive replaces them.
-    copy: Option<Packed>,
-    watch: Watch,
-}
-
-fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
+/// Begins a send-receive. It also gives the buffer of the receive, and the watch on both buffers.
+fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<(Begun, Buffer, Watch)> {
     let into = exchange.into.buffer()?;
     let data = exchange.data.unwrap_or(exchange.into).buffer()?;
     let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
@@ -154,56 +137,35 @@ fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<Begun> {
     let watch = Watch::begin(describe(comm, receive), sent, &used(receive, &into))?;
     let outgoing = copy.as_ref().map_or(data.clone(), Packed::buffer);
     let mut state = state::lock();
-    let engine = state.engine()?;
+    let engine = access::engine(&mut state)?;
     Request::check_room(engine.device.transfers())?;
     let transfer = step::begin_checked(send, engine, outgoing, &data);
-    Ok(Begun {
+    let begun = Begun {
         send: send.request(engine, transfer),
         receive: receive.begin(engine, into.clone()),
-        into,
         copy,
-        watch,
-    })
+    };
+    Ok((begun, into, watch))
 }
 
 #[cold]
 #[inline(never)]
 pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion> {
     let comm = comm.get()?;
-    let begun = begin_exchange(&comm, exchange)?;
+    let (begun, into, watch) = begin_exchange(&comm, exchange)?;
     wait_for_send(begun.send)?;
     let receive = (begun.receive).map_or(Request::FROM_NOBODY, access::request_of);
-    Watched::request(receive, begun.watch, Some(begun.into), Some(comm))?.wait()
+    Watched::request(receive, watch, Some(into), Some(comm))?.wait()
 }
 
 #[cold]
 #[inline(never)]
 pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Request> {
     let comm = comm.get()?;
-    let (begun, place) = (begin_exchange(&comm, exchange)?, comm.clone());
-    let Begun {
-        send,
-        receive,
-        into,
-        copy,
-        watch,
-    } = begun;
-    let request = task::spawn(Scope::Local, async move {
-        service::finish(send).await;
-        drop(copy);
-        let Some(receive) = receive else {
-            return Completion::of(Status::FROM_NOBODY);
-        };
-        let outcome = access::finish(receive).await;
-        let (completion, finding) = (
-            completion_of(outcome),
-            verify(&outcome, &into, Some(&place)),
-        );
-        Completion {
-            error: (completion.error.map(comm::errors::resolve))
-                .or(finding.err().map(|error| error.on(place))),
-            ..completion
-        }
+    let ((begun, into, watch), place) = (begin_exchange(&comm, exchange)?, comm.clone());
+    let request = begun.into_request(move |outcome| {
+        let verified = verify(outcome, &into, Some(&place));
+        verified.err().map(|error| error.on(place))
     })?;
     Watched::request(request, watch, None, Some(comm))
 }

@@ -1,31 +1,21 @@
 //! A send and a receive in one call.
 
 use oxmpi_ch3::Id;
-use oxmpi_comm::comm::{self, Comm};
+use oxmpi_comm::comm::Comm;
 use oxmpi_datatype::Buffer;
-use oxmpi_engine::operation::{Request, Scope};
-use oxmpi_engine::request::task;
-use oxmpi_engine::service;
-use oxmpi_engine::status::{Completion, Status, completion_of};
+use oxmpi_engine::operation::Request;
+use oxmpi_engine::status::Completion;
 use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Data;
 use oxmpi_objects::state::{self, State};
 use oxmpi_process::{Result, abort};
 
-use crate::access::{self, HasEngine};
+use crate::access;
 use crate::arguments::{Exchange, Mode};
+use crate::begun::Begun;
 use crate::buffered::Packed;
 use crate::step::{self, resolve, sending, wait_for_send};
 use crate::{checked, overlap};
-
-/// A send-receive that has begun.
-struct Begun {
-    send: Request,
-    /// `None` for a receive from `MPI_PROC_NULL`.
-    receive: Option<Id>,
-    /// The bytes being sent, when the receive replaces them.
-    copy: Option<Packed>,
-}
 
 /// `None` means that the call must go to the `checked` module.
 #[inline(always)]
@@ -44,7 +34,7 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
     };
     let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
     let receive = step::receive(comm, exchange.source, exchange.receive_tag)?;
-    let engine = state.engine()?;
+    let engine = access::engine(&mut state)?;
     Request::check_room(engine.device.transfers())?;
     let transfer = send.begin(engine, data);
     let send = send.request(engine, transfer);
@@ -53,7 +43,7 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
     }
     Ok(Some(Begun {
         send,
-        receive: receive.begin(state.engine()?, into),
+        receive: receive.begin(access::engine(&mut state)?, into),
         copy,
     }))
 }
@@ -64,11 +54,8 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
 fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -> Option<Packed> {
     let datatypes = both.map(|data| data.parts().2.get_in(state).ok());
     let elements = |at: usize| {
-        Some((
-            both[at].parts().0,
-            both[at].parts().1,
-            datatypes[at]?.layout(),
-        ))
+        let (base, count, _) = both[at].parts();
+        Some((base, count, datatypes[at]?.layout()))
     };
     if into.is_empty() || !overlap::bounds_meet([elements(0)?, elements(1)?]) {
         return None;
@@ -80,10 +67,8 @@ fn copy_if_shared(state: &mut State, send: Id, both: [Data; 2], into: &Buffer) -
     }
     // The send has begun, so the call cannot be refused any more.
     let copy = Packed::of(&data).unwrap_or_else(|error| abort::fail(&error));
-    state
-        .running_engine()?
-        .device
-        .send_from(send, copy.buffer());
+    let device = &mut access::engine(state).ok()?.device;
+    device.send_from(send, copy.buffer());
     Some(copy)
 }
 
@@ -103,24 +88,8 @@ pub fn send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Completion
 
 /// Starts a send and a receive, as one request.
 pub fn start_send_receive(comm: Handle<Comm>, exchange: Exchange) -> Result<Request> {
-    let Some(Begun {
-        send,
-        receive,
-        copy,
-    }) = begin(comm, exchange)?
-    else {
+    let Some(begun) = begin(comm, exchange)? else {
         return checked::start_send_receive(comm, exchange);
     };
-    task::spawn(Scope::Local, async move {
-        service::finish(send).await;
-        drop(copy);
-        let Some(receive) = receive else {
-            return Completion::of(Status::FROM_NOBODY);
-        };
-        let completion = completion_of(access::finish(receive).await);
-        Completion {
-            error: completion.error.map(comm::errors::resolve),
-            ..completion
-        }
-    })
+    begun.into_request(|_| None)
 }

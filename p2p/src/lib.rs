@@ -2,6 +2,7 @@
 
 mod access;
 mod arguments;
+mod begun;
 mod buffered;
 mod checked;
 mod exchange;

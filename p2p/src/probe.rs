@@ -16,7 +16,7 @@ use oxmpi_objects::datatype::Data;
 use oxmpi_objects::state::{self, State};
 use oxmpi_process::{Result, check, ensure, error};
 
-use crate::access::{self, HasEngine};
+use crate::access;
 use crate::{checked, step};
 
 /// What a probe does when no message is there.
@@ -60,7 +60,7 @@ impl Message {
 
     fn start(claim: Claim, buffer: Buffer) -> Result<Request> {
         let mut state = state::lock();
-        let device = &mut state.engine()?.device;
+        let device = &mut access::engine(&mut state)?.device;
         let is_current = device.claimed(claim).is_some();
         ensure!(
             is_current,
@@ -81,7 +81,7 @@ fn search<R>(
     let Step::Receive(pattern) = step else {
         return Ok(Some(from_nobody));
     };
-    let look = |state: &mut State| Ok(find(&mut state.engine()?.device, pattern));
+    let look = |state: &mut State| Ok(find(&mut access::engine(state)?.device, pattern));
     if patience == Patience::Wait {
         return progress::wait_for(Awaited::Message(&pattern), look).map(Some);
     }
@@ -101,9 +101,8 @@ pub fn probe(
 ) -> Result<Option<Status>> {
     let step = comm.with(|comm| step::receive(comm, source, tag))??;
     search(step, patience, Status::FROM_NOBODY, |device, pattern| {
-        device
-            .probe(pattern)
-            .map(|(envelope, len)| status_of(envelope, len))
+        let (envelope, len) = device.probe(pattern)?;
+        Some(status_of(envelope, len))
     })
 }
 

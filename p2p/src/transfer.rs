@@ -9,7 +9,7 @@ use oxmpi_objects::datatype::Data;
 use oxmpi_objects::{Handle, state};
 use oxmpi_process::{Result, check};
 
-use crate::access::HasEngine;
+use crate::access;
 use crate::arguments::{Dest, Mode};
 use crate::buffered;
 use crate::checked::{self, Span};
@@ -47,7 +47,7 @@ fn begin_send(
         drop(state);
         return buffered::send(&comm, step, &buffer);
     }
-    step.start(state.engine()?, buffer)
+    step.start(access::engine(&mut state)?, buffer)
 }
 
 /// Sends, and waits until the send is done.
@@ -87,13 +87,13 @@ pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -
         drop(state);
         return checked::start_receive(comm, data, source, tag);
     };
-    step::receive(comm, source, tag)?.start(state.engine()?, buffer)
+    step::receive(comm, source, tag)?.start(access::engine(&mut state)?, buffer)
 }
 
 /// Lets [`Request::withdraw`] put back even a message that was too long for its receive. Such a
 /// message then takes memory until the receive is completed.
 pub fn keep_truncated_messages() -> Result<()> {
-    state::lock().engine()?.device.keep_excess();
+    access::engine(&mut state::lock())?.device.keep_excess();
     Ok(())
 }
 

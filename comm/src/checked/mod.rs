@@ -24,13 +24,9 @@ pub fn one_sided(role: &str, own: &Buffer, target: &Layout, count: usize) -> Res
         );
         Ok(())
     }
-    match check::is_on() {
-        true => compare(
-            role,
-            own,
-            target,
-            own.len().min(count.saturating_mul(target.size())),
-        ),
-        false => Ok(()),
+    if !check::is_on() {
+        return Ok(());
     }
+    let bytes = own.len().min(count.saturating_mul(target.size()));
+    compare(role, own, target, bytes)
 }

@@ -2,6 +2,7 @@
 
 use std::hash::Hasher;
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
 use oxmpi_check::{Footprint, Regions};
 use oxmpi_datatype::Buffer;
@@ -17,7 +18,7 @@ struct Pending {
     writes: Regions,
 }
 
-static PENDING: Mutex<Option<Pending>> = Mutex::new(None);
+static PENDING: LazyLock<Mutex<Pending>> = LazyLock::new(Default::default);
 
 /// Keeps other operations off an operation's buffers, until it is dropped.
 pub struct Watch {
@@ -30,10 +31,8 @@ pub struct Watch {
 
 fn checksum(buffers: &[Buffer]) -> u64 {
     const STAGE: usize = 8192;
-    let (mut hasher, mut stage) = (
-        rustc_hash::FxHasher::default(),
-        [MaybeUninit::uninit(); STAGE],
-    );
+    let mut hasher = rustc_hash::FxHasher::default();
+    let mut stage = [MaybeUninit::uninit(); STAGE];
     for buffer in buffers {
         for at in (0..buffer.len()).step_by(STAGE) {
             hasher.write(buffer.read_uninit(at, &mut stage[..STAGE.min(buffer.len() - at)]));
@@ -79,18 +78,13 @@ impl Pending {
 impl Watch {
     /// Checks the buffers of a call that will be over when it returns.
     pub fn admit(reads: &[Buffer], writes: &[Buffer]) -> Result<()> {
-        let mut pending = PENDING.lock();
-        pending
-            .get_or_insert_default()
-            .admit(reads, writes)
-            .map(drop)
+        PENDING.lock().admit(reads, writes).map(drop)
     }
 
     /// Checks the buffers of a call that gives a request, and begins to watch them.
     pub fn begin(description: String, sent: Vec<Buffer>, received: &[Buffer]) -> Result<Self> {
         let checksum = checksum(&sent);
         let mut pending = PENDING.lock();
-        let pending = pending.get_or_insert_default();
         let (reads, writes) = pending.admit(&sent, received)?;
         let key = pending.descriptions.insert(description);
         pending.reads.insert(&reads, key);
@@ -106,7 +100,7 @@ impl Watch {
 
     /// What started the operation.
     pub fn description(&self) -> String {
-        PENDING.lock().get_or_insert_default().descriptions[self.key].clone()
+        PENDING.lock().descriptions[self.key].clone()
     }
 
     /// Ends the watch of an operation that is complete.
@@ -125,7 +119,6 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         let mut pending = PENDING.lock();
-        let pending = pending.get_or_insert_default();
         pending.reads.remove(&self.reads, self.key);
         pending.writes.remove(&self.writes, self.key);
         pending.descriptions.remove(self.key);

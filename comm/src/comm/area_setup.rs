@@ -14,6 +14,7 @@ use oxmpi_transport_shm::SlotPair;
 
 use super::Comm;
 use super::area::CommArea;
+use super::collective::gather_from;
 use super::mismatch::Participants;
 use super::team::Team;
 
@@ -62,11 +63,8 @@ impl Comm {
         let job = job::running()?;
         // SAFETY: the area below gets the slot pair that this rank takes.
         let slot_pairs = unsafe { job.slot_pairs() };
-        let node_ranks = &Group::new(
-            self.group
-                .processes()
-                .filter(|&process| job.is_intra_node(process)),
-        );
+        let processes = self.group.processes();
+        let node_ranks = &Group::new(processes.filter(|&it| job.is_intra_node(it)));
         // Hosts differ in how often they ask, so this shares the tag and label of the call before it.
         let team = Team {
             group: node_ranks,
@@ -78,7 +76,7 @@ impl Comm {
             label,
         };
         let mine = slot_pairs.take(node_ranks.size());
-        let all = self.gather_from(node_ranks, mine.unwrap_or(NO_SLOT_PAIR), |gather| {
+        let all = gather_from(node_ranks, mine.unwrap_or(NO_SLOT_PAIR), |gather| {
             team.run_in(Participants::Comm(self), gather)
         });
         if let Ok(all) = &all

@@ -19,7 +19,7 @@ use oxmpi_sys::topology;
 
 use super::area::CallArea;
 use super::mismatch::Invocation;
-use crate::access::HasEngine;
+use crate::access;
 
 /// One collective call's way to the members of one group.
 ///
@@ -73,7 +73,7 @@ pub fn or_fail<T>(result: Result<T>) -> T {
 
 #[inline(always)]
 pub fn with_device<R>(action: impl FnOnce(&mut Device) -> R) -> R {
-    action(&mut or_fail(state::lock().engine()).device)
+    action(&mut or_fail(access::engine(&mut state::lock())).device)
 }
 
 #[inline(never)]

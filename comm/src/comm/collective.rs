@@ -381,22 +381,21 @@ impl Comm {
             ..Completion::of(Status::EMPTY)
         }
     }
-
-    /// A value from each member of `group`, by an allgather that `run` performs.
-    pub(super) fn gather_from<T: Pod>(
-        &self,
-        group: &Group,
-        mine: T,
-        run: impl FnOnce(&Collective) -> Result<()>,
-    ) -> Result<Vec<T>> {
-        let (mut mine, mut all) = ([mine], vec![T::zeroed(); group.size()]);
-        // SAFETY: `run` blocks until the collective is over.
-        run(&unsafe { Collective::allgather(lend(&mut mine), lend(&mut all)) })?;
-        Ok(all)
-    }
 }
 
-/// A value from each rank of an intracommunicator, in a call of this kind.
+/// A value from each member of `group`, by an allgather that `run` performs.
+pub(super) fn gather_from<T: Pod>(
+    group: &Group,
+    mine: T,
+    run: impl FnOnce(&Collective) -> Result<()>,
+) -> Result<Vec<T>> {
+    let (mut mine, mut all) = ([mine], vec![T::zeroed(); group.size()]);
+    // SAFETY: `run` blocks until the collective is over.
+    run(&unsafe { Collective::allgather(lend(&mut mine), lend(&mut all)) })?;
+    Ok(all)
+}
+
+/// A value from each rank, or each of the remote group if there is one, in a call of this kind.
 pub fn allgather<T: Pod>(comm: &Comm, call: Kind, mine: T) -> Result<Vec<T>> {
-    comm.gather_from(comm.group(), mine, |gather| comm.run_for(call, gather))
+    gather_from(comm.peers(), mine, |gather| comm.run_for(call, gather))
 }

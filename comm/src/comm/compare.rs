@@ -17,7 +17,7 @@ use oxmpi_process::{Result, check};
 use super::channel::{block_on, lend};
 use super::collective::Among;
 use super::mismatch::{Fault, Invocation, Participants};
-use super::{Comm, Watched};
+use super::{Comm, Steps, Watched};
 use crate::checked::Watch;
 
 /// The length and the seal of a block.
@@ -81,20 +81,18 @@ impl Comm {
     ) -> Result<()> {
         let thorough = self.thorough(label);
         let label = thorough.unwrap_or(label);
-        let perform = |collective| self.perform_boxed::<BLOCKING>(tag, label, collective);
+        let steps = Steps::<BLOCKING, _> {
+            comm: self,
+            tag,
+            label,
+        };
         if thorough.is_some() && !matches!(collective, Collective::Barrier) {
             let (gives, expects) = (&traffic.gives[..], &traffic.expects[..]);
             // Between groups, a rooted call leaves most of one group out.
             let is_sparse = self.is_inter || matches!(collective, Collective::Sparse { .. });
             let claims = match is_sparse {
-                true => {
-                    self.exchange_sparse::<BLOCKING>(tag, label, gives, expects)
-                        .await?
-                }
-                false => {
-                    self.exchange_dense::<BLOCKING>(tag, label, gives, expects)
-                        .await?
-                }
+                true => exchange_sparse(&steps, gives, expects).await?,
+                false => exchange_dense(&steps, gives, expects).await?,
             };
             let mut pairs = expects.iter().zip(claims);
             if let Some(fault) =
@@ -106,59 +104,7 @@ impl Comm {
                 return invocation.end(Participants::Comm(self));
             }
         }
-        perform(collective).await
-    }
-
-    /// Boxed, so that each use does not add the size of every algorithm to its caller.
-    async fn perform_boxed<const BLOCKING: bool>(
-        &self,
-        tag: u32,
-        label: Label,
-        collective: &Collective,
-    ) -> Result<()> {
-        Box::pin(self.perform::<BLOCKING>(Among::All, tag, label, collective)).await
-    }
-
-    /// The claim for each of `expects`, by an all-to-all.
-    async fn exchange_dense<const BLOCKING: bool>(
-        &self,
-        tag: u32,
-        label: Label,
-        gives: &Transfers,
-        expects: &Transfers,
-    ) -> Result<Vec<Claim>> {
-        let [mut own, mut theirs] = [(); 2].map(|()| vec![Claim::default(); self.size()]);
-        gives.iter().for_each(|(to, data)| own[*to] = claim(data));
-        let [send, receive] = [&mut own, &mut theirs].map(|claims| Blocks::Even {
-            // SAFETY: the collective is awaited to its end before they are used again.
-            all: unsafe { lend(claims) },
-            block: size_of::<Claim>(),
-        });
-        let send = Some(send);
-        (self.perform_boxed::<BLOCKING>(tag, label, &Collective::Alltoall { send, receive }))
-            .await?;
-        Ok(expects.iter().map(|(from, _)| theirs[*from]).collect())
-    }
-
-    /// The same, by a message for each.
-    async fn exchange_sparse<const BLOCKING: bool>(
-        &self,
-        tag: u32,
-        label: Label,
-        gives: &Transfers,
-        expects: &Transfers,
-    ) -> Result<Vec<Claim>> {
-        let mut own: Vec<_> = gives.iter().map(|(_, data)| claim(data)).collect();
-        let mut theirs = vec![Claim::default(); expects.len()];
-        let [sends, receives] =
-            [(gives, &mut own), (expects, &mut theirs)].map(|(peers, claims)| {
-                // SAFETY: the collective is awaited to its end before they are used again.
-                let claims = claims.iter_mut().map(|claim| unsafe { lend(claim) });
-                peers.iter().map(|(peer, _)| *peer).zip(claims).collect()
-            });
-        (self.perform_boxed::<BLOCKING>(tag, label, &Collective::Sparse { sends, receives }))
-            .await?;
-        Ok(theirs)
+        steps.run(collective).await
     }
 
     fn fault(&self, from: usize, [len, seal]: Claim, into: &Buffer) -> Option<Fault> {
@@ -177,4 +123,39 @@ impl Comm {
             expected: expected.describe(room),
         })
     }
+}
+
+/// The claim for each of `expects`, by an all-to-all.
+async fn exchange_dense<const BLOCKING: bool>(
+    steps: &Steps<BLOCKING, &Comm>,
+    gives: &Transfers,
+    expects: &Transfers,
+) -> Result<Vec<Claim>> {
+    let [mut own, mut theirs] = [(); 2].map(|()| vec![Claim::default(); steps.comm.size()]);
+    gives.iter().for_each(|(to, data)| own[*to] = claim(data));
+    let [send, receive] = [&mut own, &mut theirs].map(|claims| Blocks::Even {
+        // SAFETY: the collective is awaited to its end before they are used again.
+        all: unsafe { lend(claims) },
+        block: size_of::<Claim>(),
+    });
+    let send = Some(send);
+    steps.run(&Collective::Alltoall { send, receive }).await?;
+    Ok(expects.iter().map(|(from, _)| theirs[*from]).collect())
+}
+
+/// The same, by a message for each.
+async fn exchange_sparse<const BLOCKING: bool>(
+    steps: &Steps<BLOCKING, &Comm>,
+    gives: &Transfers,
+    expects: &Transfers,
+) -> Result<Vec<Claim>> {
+    let mut own: Vec<_> = gives.iter().map(|(_, data)| claim(data)).collect();
+    let mut theirs = vec![Claim::default(); expects.len()];
+    let [sends, receives] = [(gives, &mut own), (expects, &mut theirs)].map(|(peers, claims)| {
+        // SAFETY: the collective is awaited to its end before they are used again.
+        let claims = claims.iter_mut().map(|claim| unsafe { lend(claim) });
+        peers.iter().map(|(peer, _)| *peer).zip(claims).collect()
+    });
+    steps.run(&Collective::Sparse { sends, receives }).await?;
+    Ok(theirs)
 }

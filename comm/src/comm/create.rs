@@ -13,10 +13,10 @@ use oxmpi_objects::Handle;
 use oxmpi_objects::errhandler::Errhandler;
 use oxmpi_objects::group::Group;
 use oxmpi_objects::info::Info;
-use oxmpi_process::{Result, ensure};
+use oxmpi_process::{Result, ensure, error};
 
 use super::channel::{block_on, lend};
-use super::collective::Among;
+use super::collective::{Among, allgather, gather_from};
 use super::team::Team;
 use super::{Comm, Context, Members};
 
@@ -47,6 +47,10 @@ pub fn tag_of(name: impl Hash) -> u32 {
     rustc_hash::FxBuildHasher.hash_one(name) as u32 >> 1
 }
 
+pub fn checked_tag(tag: i32) -> Result<u32> {
+    u32::try_from(tag).map_err(|_| error!(Tag, "the tag is {tag}, and tags cannot be negative"))
+}
+
 fn among_members(
     group: &Arc<Group>,
     (context, tag): (Context, u32),
@@ -65,14 +69,9 @@ fn among_members(
         label: Label::bare(Kind::Other),
     }
     .broadcast(&mut fresh, 0)?;
-    let members = Members {
-        rank,
-        local: group.clone(),
-        remote: None,
-    };
-    Comm::new(fresh[0], members, errhandler)
-        .register()
-        .map(Some)
+    let members = Members::within(group.clone(), rank);
+    let comm = Comm::new(fresh[0], members, errhandler);
+    comm.register().map(Some)
 }
 
 /// Makes a communicator of `group`, whose members all call this with the same `name`.
@@ -101,16 +100,18 @@ impl Comm {
             color,
             key,
         };
-        let peers = self.gather_from(&self.peers, mine, |gather| {
-            self.run_for(Kind::Split, gather)
-        })?;
+        let peers = allgather(self, Kind::Split, mine)?;
         if !self.is_inter {
             return Ok((peers[0].context, peers, None));
         }
-        let own = self.gather_from(&self.group, mine, |gather| {
-            self.run_among(Among::OwnGroup, Label::bare(Kind::Split), gather)
-        })?;
+        let own = self.gather_in_own_group(mine)?;
         Ok((own[0].context.min(peers[0].context), own, Some(peers)))
+    }
+
+    /// A value from each member of an intercommunicator's local group, during a split.
+    pub(super) fn gather_in_own_group<T: Pod>(&self, mine: T) -> Result<Vec<T>> {
+        let run = |gather: &_| self.run_among(Among::OwnGroup, Label::bare(Kind::Split), gather);
+        gather_from(&self.group, mine, run)
     }
 
     /// Divides the members by colour. The parts share a context, since they share no process.
@@ -134,29 +135,23 @@ impl Comm {
         let rank = local
             .rank_of(self.own_process())
             .expect("a rank chose its own color");
-        self.child(
-            context,
-            Members {
-                rank,
-                local,
-                remote,
-            },
-        )
-        .register()
-        .map(Some)
+        let members = Members {
+            rank,
+            local,
+            remote,
+        };
+        self.child(context, members).register().map(Some)
     }
 
     fn check_subgroup(&self, group: &Group) -> Result<()> {
-        match group
-            .processes()
-            .position(|process| !self.group.contains(process))
-        {
-            Some(rank) => Err(oxmpi_process::error!(
+        for (rank, process) in group.processes().enumerate() {
+            ensure!(
+                self.group.contains(process),
                 Group,
                 "rank {rank} of the group is not in the communicator"
-            )),
-            None => Ok(()),
+            );
         }
+        Ok(())
     }
 
     /// Makes a communicator of `group`. Every member of this one calls it, perhaps with other groups.
@@ -167,11 +162,7 @@ impl Comm {
             return self.split(rank.map(|_| 0), rank.unwrap_or(0) as i32);
         }
         let context = self.new_context(DUPLICATE)?;
-        let members = rank.map(|rank| Members {
-            rank,
-            local: group.clone(),
-            remote: None,
-        });
+        let members = rank.map(|rank| Members::within(group.clone(), rank));
         members
             .map(|members| self.child(context, members).register())
             .transpose()
@@ -188,14 +179,10 @@ impl Comm {
             Comm,
             "the communicator is an intercommunicator"
         );
-        ensure!(
-            tag >= 0,
-            Tag,
-            "the tag is {tag}, and tags cannot be negative"
-        );
+        let tag = checked_tag(tag)?;
         self.check_subgroup(group)?;
         let errhandler = self.errhandler.lock().clone();
-        among_members(group, (self.context(), tag as u32), errhandler)
+        among_members(group, (self.context(), tag), errhandler)
     }
 
     /// One fresh context for all members: that of the first process in rank 0's place.
@@ -214,13 +201,9 @@ impl Comm {
             } else {
                 (Vec::new(), leader)
             };
-            self.perform::<BLOCKING>(
-                Among::All,
-                tag,
-                label,
-                &Collective::Sparse { sends, receives },
-            )
-            .await?;
+            let swap = Collective::Sparse { sends, receives };
+            self.perform::<BLOCKING>(Among::All, tag, label, &swap)
+                .await?;
         }
         self.perform::<BLOCKING>(Among::OwnGroup, tag, label, &Collective::bcast(data, 0))
             .await?;

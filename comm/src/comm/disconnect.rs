@@ -14,7 +14,7 @@ use oxmpi_process::Result;
 use oxmpi_sys::mutex::Mutex;
 
 use super::{Comm, Members, prepare_to_free};
-use crate::access::HasEngine;
+use crate::access;
 
 /// Only a member that dies while it disconnects makes the others wait this long.
 const DISCONNECT_TIME: Duration = Duration::from_secs(10);
@@ -53,21 +53,12 @@ impl Comm {
         }
         Ok(self)
     }
-}
 
-/// Frees a communicator, once every member has called this and its sends on it are over. Jobs that
-/// share no other communicator then outlive each other's failures.
-pub fn disconnect(handle: Handle<Comm>) -> Result<()> {
-    prepare_to_free(handle)?.disconnect()?;
-    handle.remove().map(drop)
-}
-
-impl Comm {
     /// Does all of [`disconnect`] but freeing the handle.
     pub fn disconnect(self: &Arc<Self>) -> Result<()> {
         let context = self.context().point_to_point();
         progress::wait_until(None, |state| {
-            let device = &state.engine()?.device;
+            let device = &access::engine(state)?.device;
             Ok((!device.is_sending(|_, sent_on| sent_on == context)).then_some(()))
         })?;
         self.run_for(Kind::Disconnect, &Collective::Barrier)?;
@@ -81,4 +72,11 @@ impl Comm {
         }
         Ok(())
     }
+}
+
+/// Frees a communicator, once every member has called this and its sends on it are over. Jobs that
+/// share no other communicator then outlive each other's failures.
+pub fn disconnect(handle: Handle<Comm>) -> Result<()> {
+    prepare_to_free(handle)?.disconnect()?;
+    handle.remove().map(drop)
 }

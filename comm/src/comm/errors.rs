@@ -28,11 +28,9 @@ impl Comm {
 /// As in MPICH, a communicator for which no handler was ever chosen counts as none: programs set
 /// a handler on `MPI_COMM_WORLD` late, and expect it to cover the duplicates that they have made.
 pub fn raise(comm: Option<Arc<Comm>>, code: i32, message: &str) -> i32 {
-    call(
-        comm.filter(|comm| comm.errhandler.lock().is_chosen() || comm.handle() == Some(WORLD)),
-        code,
-        message,
-    )
+    let comm =
+        comm.filter(|comm| comm.errhandler.lock().is_chosen() || comm.handle() == Some(WORLD));
+    call(comm, code, message)
 }
 
 /// Gives a code to the handler of `comm`, and gives the code for the call to return.

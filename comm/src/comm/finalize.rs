@@ -19,7 +19,7 @@ use super::mismatch::{Fault, Invocation, Participants};
 use super::mismatch_record::PeerCalls;
 use super::observed::Observed;
 use super::{Comm, Context, Team, lend};
-use crate::access::HasEngine;
+use crate::access;
 
 /// Waits until every rank is in `MPI_Finalize`, and gives the team for their further collectives there.
 /// Peers may need this rank until then, to move a message or to answer a cancellation.
@@ -72,7 +72,7 @@ pub fn check_leftovers(team: Team<'_>) -> Result<()> {
 fn find_leftover() -> Result<Option<String>> {
     progress::catch_up()?;
     let (mut peer_calls, mut state) = (PeerCalls::default(), state::lock());
-    (state.engine()?.device.labelled_messages())
+    (access::engine(&mut state)?.device.labelled_messages())
         .filter(|message| !Context::is_point_to_point(message.envelope.context))
         .for_each(|message| peer_calls.add_message(message));
     let comms: Vec<Arc<Comm>> = Handle::<Comm>::all_in(&state).cloned().collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxmpi_check::{Kind, Label};
+use oxmpi_check::Kind;
 use oxmpi_engine::job;
 use oxmpi_objects::Handle;
 use oxmpi_objects::info::Info;
@@ -10,7 +10,7 @@ use oxmpi_process::Result;
 use oxmpi_sys::topology::{self, Level};
 
 use super::Comm;
-use super::collective::Among;
+use super::collective::allgather;
 
 /// A job, a host of that job, and a part of that host.
 type Place = [u64; 3];
@@ -87,9 +87,7 @@ impl Comm {
             let part = is_unguided.then(|| enclosing(level)).flatten();
             part.map_or(NOWHERE, on_host)
         });
-        let everyones = self.gather_from(&self.peers, places, |gather| {
-            self.run_for(Kind::Split, gather)
-        })?;
+        let everyones = allgather(self, Kind::Split, places)?;
         let place = match kind {
             None => None,
             Some(SplitType::Shared) => enclosing(Level::Machine).map(on_host),
@@ -119,13 +117,9 @@ impl Comm {
 
     /// A number that the members which give the same place share, in both groups.
     fn number_among_all(&self, place: Place) -> Result<i32> {
-        let mut all = self.gather_from(&self.peers, place, |gather| {
-            self.run_for(Kind::Split, gather)
-        })?;
+        let mut all = allgather(self, Kind::Split, place)?;
         if self.is_inter {
-            let in_group =
-                |gather: &_| self.run_among(Among::OwnGroup, Label::bare(Kind::Split), gather);
-            all.extend(self.gather_from(&self.group, place, in_group)?);
+            all.extend(self.gather_in_own_group(place)?);
         }
         Ok(all.iter().filter(|&&other| other < place).count() as i32)
     }

@@ -12,7 +12,7 @@ use oxmpi_process::{ErrorClass, Result, ensure};
 
 use super::bridge::{Bridge, cross};
 use super::channel::lend;
-use super::create::tag_of;
+use super::create::{checked_tag, tag_of};
 use super::team::Team;
 use super::{Comm, Context, Members};
 
@@ -103,14 +103,10 @@ impl Comm {
     ) -> Result<Handle<Self>> {
         let (own, leader) = (self.team()?, self.group.check_rank(local_leader)?);
         self.bridge_to(own, leader, ErrorClass::Other, || {
-            ensure!(
-                tag >= 0,
-                Tag,
-                "the tag is {tag}, and tags cannot be negative"
-            );
+            let tag = checked_tag(tag)?;
             let peer = peer()?;
             let other = peer.peers.process(peer.peers.check_rank(remote_leader)?);
-            Leaders::new(own, other, peer.context(), tag as u32)
+            Leaders::new(own, other, peer.context(), tag)
         })
     }
 
@@ -170,18 +166,8 @@ impl Comm {
             groups.reverse();
             rank += self.peers.size();
         }
-        let local = Arc::new(
-            self.group
-                .sibling(groups[0].processes().chain(groups[1].processes())),
-        );
-        self.child(
-            context,
-            Members {
-                rank,
-                local,
-                remote: None,
-            },
-        )
-        .register()
+        let processes = groups[0].processes().chain(groups[1].processes());
+        let members = Members::within(Arc::new(self.group.sibling(processes)), rank);
+        self.child(context, members).register()
     }
 }

@@ -66,6 +66,20 @@ pub enum Fault {
     Notice { peer: Process, cause: String },
 }
 
+impl Fault {
+    /// The process whose call does not match this one's.
+    fn peer(&self) -> Process {
+        match *self {
+            Self::Differs { peer, .. }
+            | Self::InArea { peer, .. }
+            | Self::Misfit { peer, .. }
+            | Self::Types { peer, .. }
+            | Self::Finalized { peer }
+            | Self::Notice { peer, .. } => peer,
+        }
+    }
+}
+
 /// This rank's part in one collective call. It checks that the peers' calls match it.
 pub struct Invocation {
     /// What its messages carry. The source is a process, not a rank, so that overlapping groups can
@@ -284,12 +298,8 @@ impl Invocation {
             _ => true,
         };
         if self.is_stopped() {
-            self.notify(
-                participants,
-                is_unaware,
-                &error,
-                mismatch_record::notice_label(self.envelope.tag),
-            );
+            let label = mismatch_record::notice_label(self.envelope.tag);
+            self.notify(participants, is_unaware, &error, label);
         }
         error
     }
@@ -332,75 +342,58 @@ impl Invocation {
         let (own, place) = (self.label, participants.name());
         let me = participants.who(self.envelope.source);
         let mine = own.describe(form_of(self.envelope.tag), op::name);
-        let (is_too_long, text) = match *fault {
+        let disagree = format!("the ranks of {place} disagree on");
+        let differ = format!("of {mine} on {place} differ");
+        let (peer, mut class) = (participants.who(fault.peer()), ErrorClass::NotSame);
+        let text = match *fault {
             Fault::InArea {
-                peer,
                 theirs,
                 is_ahead: true,
-            } => {
-                let (peer, theirs) = (participants.who(peer), self.describe(theirs));
-                let text = format!(
-                    "the ranks of {place} disagree on the order of their collectives: {me} called {mine}, and {peer} has made more collective calls and is now in {theirs}"
-                );
-                (false, text)
+                ..
+            } => format!(
+                "{disagree} the order of their collectives: {me} called {mine}, and {peer} has made more collective calls and is now in {}",
+                self.describe(theirs)
+            ),
+            Fault::Finalized { .. } => {
+                format!("{disagree} the call: {me} called {mine}, and {peer} called MPI_Finalize")
             }
-            Fault::Finalized { peer } => {
-                let peer = participants.who(peer);
-                let text = format!(
-                    "the ranks of {place} disagree on the call: {me} called {mine}, and {peer} called MPI_Finalize"
-                );
-                (false, text)
-            }
-            Fault::Differs { peer, theirs } | Fault::InArea { peer, theirs, .. } => {
-                let is_too_long = theirs.is_some_and(|theirs| theirs.outgrows(own));
+            Fault::Differs { theirs, .. } | Fault::InArea { theirs, .. } => {
+                if theirs.is_some_and(|theirs| theirs.outgrows(own)) {
+                    class = ErrorClass::Truncate;
+                }
                 let what = theirs.map_or("the call", |theirs| own.difference(theirs));
                 let hint = theirs.and_then(|theirs| participants.omission(theirs));
-                let (peer, theirs) = (participants.who(peer), self.describe(theirs));
-                let text = format!(
-                    "the ranks of {place} disagree on {what}: {me} called {mine}, and {peer} called {theirs}{}",
-                    hint.unwrap_or_default()
-                );
-                (is_too_long, text)
+                let (theirs, hint) = (self.describe(theirs), hint.unwrap_or_default());
+                format!("{disagree} {what}: {me} called {mine}, and {peer} called {theirs}{hint}")
             }
-            Fault::Misfit {
-                peer,
-                arrived,
-                room,
-            } => {
-                let peer = participants.who(peer);
-                let text = match (own.is_standard(), self.widths_differ.load(Relaxed)) {
+            Fault::Misfit { arrived, room, .. } => {
+                if arrived > room {
+                    class = ErrorClass::Truncate;
+                }
+                let sizes = format!("{peer} sent {arrived} bytes, and {me} expects {room}");
+                match (own.is_standard(), self.widths_differ.load(Relaxed)) {
                     (false, _) => format!(
-                        "the ranks of {place} disagree on the call or its arguments: {me} called {mine}, and what {peer} sent does not belong to it"
+                        "{disagree} the call or its arguments: {me} called {mine}, and what {peer} sent does not belong to it"
                     ),
-                    (true, false) => format!(
-                        "the counts of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}"
-                    ),
-                    (true, true) => format!(
-                        "the datatypes of {mine} on {place} differ: {peer} sent {arrived} bytes, and {me} expects {room}, in elements of another size"
-                    ),
-                };
-                (arrived > room, text)
+                    (true, false) => format!("the counts {differ}: {sizes}"),
+                    (true, true) => {
+                        format!("the datatypes {differ}: {sizes}, in elements of another size")
+                    }
+                }
             }
             Fault::Types {
-                peer,
                 ref given,
                 ref expected,
+                ..
             } => {
-                let peer = participants.who(peer);
-                return oxmpi_process::error!(
-                    Type,
-                    "the type signatures of {mine} on {place} differ: {peer} gives {given}, and {me} expects {expected}"
-                );
+                class = ErrorClass::Type;
+                format!(
+                    "the type signatures {differ}: {peer} gives {given}, and {me} expects {expected}"
+                )
             }
-            Fault::Notice { peer, ref cause } => (
-                false,
-                format!("{} found that {cause}", participants.who(peer)),
-            ),
+            Fault::Notice { ref cause, .. } => format!("{peer} found that {cause}"),
         };
-        match is_too_long {
-            true => Error::new(ErrorClass::Truncate, text),
-            false => Error::new(ErrorClass::NotSame, text),
-        }
+        Error::new(class, text)
     }
 
     fn describe(&self, theirs: Option<Label>) -> String {

@@ -17,7 +17,7 @@ use super::area::CommArea;
 use super::history::{LEAVING_TAG, NOTICE_TAG, form_of, is_later};
 use super::mismatch::{Fault, Invocation, Participants};
 use super::{Comm, Context};
-use crate::access::HasEngine;
+use crate::access;
 
 /// A context and a tag.
 type Call = (u64, u32);
@@ -132,7 +132,7 @@ pub fn look() {
         }
     }
     let mut state = state::lock();
-    let Some(device) = state.running_engine().map(|engine| &mut engine.device) else {
+    let Ok(device) = access::engine(&mut state).map(|engine| &mut engine.device) else {
         return;
     };
     let is_collective = |envelope: Envelope| !Context::is_point_to_point(envelope.context);
@@ -176,19 +176,13 @@ pub fn look() {
 /// come here in place of going to a rank that still waits for it, and sees nothing wrong.
 fn report(comm: &Arc<Comm>, peer_calls: &PeerCalls) {
     for (invocation, fault) in peer_calls.contradictions(comm) {
-        let (call, participants) = (
-            (invocation.envelope.context, invocation.envelope.tag),
-            Participants::Comm(comm),
-        );
+        let call = (invocation.envelope.context, invocation.envelope.tag);
+        let participants = Participants::Comm(comm);
         let is_known = FOUND.lock().contains_key(&call) || peer_calls.notices.contains_key(&call);
         if REPORTED.lock().insert(call) && !is_known {
             let label = notice_label(call.1) | AFTER_CALL;
-            invocation.notify(
-                participants,
-                |_| true,
-                &invocation.explain(participants, &fault),
-                label,
-            );
+            let cause = invocation.explain(participants, &fault);
+            invocation.notify(participants, |_| true, &cause, label);
         }
     }
 }

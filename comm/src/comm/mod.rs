@@ -41,7 +41,7 @@ use oxmpi_objects::{Handle, Object};
 use oxmpi_process::{ErrorClass, Result, ensure};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::access::HasEngine;
+use crate::access;
 use crate::send_buffer::SendBuffer;
 use crate::session::{ProcessSet, Session};
 use crate::topology::Topology;
@@ -127,6 +127,18 @@ struct Members {
     rank: usize,
     local: Arc<Group>,
     remote: Option<Arc<Group>>,
+}
+
+impl Members {
+    /// Those of an intracommunicator.
+    fn within(local: Arc<Group>, rank: usize) -> Self {
+        let remote = None;
+        Self {
+            rank,
+            local,
+            remote,
+        }
+    }
 }
 
 impl Comm {
@@ -240,11 +252,7 @@ impl Comm {
 }
 
 fn of_set(set: ProcessSet, context: Context, rank: usize) -> Result<Arc<Comm>> {
-    let members = Members {
-        rank,
-        local: Arc::new(set.group()?),
-        remote: None,
-    };
+    let members = Members::within(Arc::new(set.group()?), rank);
     Ok(Comm::new(context, members, Errhandler::unchosen()))
 }
 
@@ -274,13 +282,8 @@ pub fn define_world_and_self(world: Arc<Comm>) -> Result<()> {
 
 /// The ranks that are on this node, for the job's start.
 pub fn of_host(job: &Job) -> Result<Arc<Comm>> {
-    let members = Members {
-        rank: job.own_place(),
-        local: Arc::new(Group::new(
-            job.node_ranks().iter().map(|&rank| rank as Process),
-        )),
-        remote: None,
-    };
+    let group = Group::new(job.node_ranks().iter().map(|&rank| rank as Process));
+    let members = Members::within(Arc::new(group), job.own_place());
     Ok(Comm::new(Context::HOST, members, Errhandler::unchosen()))
 }
 
@@ -303,7 +306,7 @@ pub fn free(handle: Handle<Comm>) -> Result<()> {
     const MOST_RETIRED: usize = 64;
     let comm = prepare_to_free(handle)?;
     handle.remove()?;
-    if state::lock().engine()?.device.transfers() > 0 {
+    if access::engine(&mut state::lock())?.device.transfers() > 0 {
         // A bare copy keeps the error handler for those transfers, so the shared area can be freed now.
         let stand_in = comm.child(comm.context(), comm.members());
         stand_in.handle.get_or_init(|| handle);

@@ -1,5 +1,6 @@
 //! Calls that are made of several collectives, written once for their blocking and nonblocking forms.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use oxmpi_check::{Kind, Label};
@@ -14,10 +15,10 @@ use super::channel::block_on;
 use super::collective::Among;
 
 /// One call that is made of several collectives. All members run the same collectives in it, in order.
-pub struct Steps<const BLOCKING: bool> {
-    comm: Arc<Comm>,
-    tag: u32,
-    label: Label,
+pub struct Steps<const BLOCKING: bool, C = Arc<Comm>> {
+    pub(super) comm: C,
+    pub(super) tag: u32,
+    pub(super) label: Label,
 }
 
 impl<const BLOCKING: bool> Steps<BLOCKING> {
@@ -29,7 +30,9 @@ impl<const BLOCKING: bool> Steps<BLOCKING> {
             label,
         }
     }
+}
 
+impl<const BLOCKING: bool, C: Deref<Target = Comm>> Steps<BLOCKING, C> {
     /// The communicator.
     pub fn comm(&self) -> &Comm {
         &self.comm

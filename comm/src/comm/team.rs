@@ -82,11 +82,7 @@ impl Team<'_> {
 
     /// At the root, each member's `bytes`. Elsewhere, nothing.
     pub fn gather_bytes(self, mut bytes: Vec<u8>, root: usize) -> Result<Vec<Vec<u8>>> {
-        let count = if self.rank == root {
-            self.group.size()
-        } else {
-            0
-        };
+        let count = if self.rank == root { self.size() } else { 0 };
         let gather = |send, receive| {
             self.run(&Collective::Gather {
                 send: Some(send),
@@ -97,22 +93,13 @@ impl Team<'_> {
         let (mut len, mut lens) = ([bytes.len()], vec![0; count]);
         // SAFETY: `run` blocks until the collective is over.
         let (send, all) = unsafe { (lend(&mut len), lend::<usize>(&mut lens)) };
-        gather(
-            send,
-            Blocks::Even {
-                all,
-                block: size_of::<usize>() * count.min(1),
-            },
-        )?;
+        let block = size_of::<usize>() * count.min(1);
+        gather(send, Blocks::Even { all, block })?;
         let mut all: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
         // SAFETY: likewise.
-        let (send, blocks) = unsafe {
-            (
-                lend(&mut bytes),
-                all.iter_mut().map(|it| lend(it)).collect(),
-            )
-        };
-        gather(send, Blocks::Uneven(blocks))?;
+        let blocks = all.iter_mut().map(|it| unsafe { lend(it) }).collect();
+        // SAFETY: likewise.
+        gather(unsafe { lend(&mut bytes) }, Blocks::Uneven(blocks))?;
         Ok(all)
     }
 }

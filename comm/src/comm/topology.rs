@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use oxmpi_check::Kind;
 use oxmpi_coll::{Blocks, Collective};
-use oxmpi_datatype::Buffer;
 use oxmpi_objects::Handle;
-use oxmpi_process::{Result, ensure, error};
+use oxmpi_process::{Error, Result, ensure, error};
 
-use super::Comm;
+use super::{Comm, lend};
 use crate::topology::{Cartesian, Distributed, Edge, Graph, Link, Neighbours, Shape, Topology};
 
 /// One end's view of an edge as it travels: 1 if the edge starts there, the other end, the weight.
 type Notice = [i32; 3];
+
+fn lacks(kind: &str) -> Error {
+    error!(Topology, "the communicator has no {kind} topology")
+}
 
 impl Comm {
     /// This process's rank in a topology of `size` processes, if it would be in it.
@@ -95,35 +98,24 @@ impl Comm {
 
     /// Sends a list to each rank, and returns the list from each.
     fn deliver(&self, mut outgoing: Vec<Vec<Notice>>) -> Result<Vec<Vec<Notice>>> {
-        fn bytes_of<T>(values: &mut [T]) -> Buffer {
-            // SAFETY: `deliver` gives only integers, and keeps them until its blocking call ends.
-            unsafe { Buffer::from_bytes(values.as_mut_ptr().cast(), size_of_val(values)) }
-        }
+        let swap = |send, receive| {
+            let send = Some(send);
+            self.run_for(Kind::Graph, &Collective::Alltoall { send, receive })
+        };
         let lengths = |all: &mut [usize]| Blocks::Even {
-            all: bytes_of(all),
+            // SAFETY: the call that gets the blocks is over before the vector is used again.
+            all: unsafe { lend(all) },
             block: size_of::<usize>(),
         };
         let lists = |all: &mut [Vec<Notice>]| {
-            Blocks::Uneven(all.iter_mut().map(|list| bytes_of(list)).collect())
+            // SAFETY: likewise.
+            Blocks::Uneven(all.iter_mut().map(|list| unsafe { lend(list) }).collect())
         };
-
         let mut counts: Vec<_> = outgoing.iter().map(Vec::len).collect();
-        let (mut arriving, send) = (vec![0; counts.len()], Some(lengths(&mut counts)));
-        self.run_for(
-            Kind::Graph,
-            &Collective::Alltoall {
-                send,
-                receive: lengths(&mut arriving),
-            },
-        )?;
+        let mut arriving = vec![0; counts.len()];
+        swap(lengths(&mut counts), lengths(&mut arriving))?;
         let mut incoming: Vec<_> = arriving.iter().map(|&count| vec![[0; 3]; count]).collect();
-        self.run_for(
-            Kind::Graph,
-            &Collective::Alltoall {
-                send: Some(lists(&mut outgoing)),
-                receive: lists(&mut incoming),
-            },
-        )?;
+        swap(lists(&mut outgoing), lists(&mut incoming))?;
         Ok(incoming)
     }
 
@@ -148,9 +140,7 @@ impl Comm {
         );
         Ok(())
     }
-}
 
-impl Comm {
     /// Its topology's shape, if it has one.
     pub fn shape(&self) -> Option<&Shape> {
         self.topology.get().map(|topology| &topology.shape)
@@ -166,10 +156,7 @@ impl Comm {
     pub fn cartesian(&self) -> Result<&Cartesian> {
         match self.shape() {
             Some(Shape::Cartesian(grid)) => Ok(grid),
-            _ => Err(error!(
-                Topology,
-                "the communicator has no Cartesian topology"
-            )),
+            _ => Err(lacks("Cartesian")),
         }
     }
 
@@ -177,7 +164,7 @@ impl Comm {
     pub fn graph(&self) -> Result<&Graph> {
         match self.shape() {
             Some(Shape::Graph(graph)) => Ok(graph),
-            _ => Err(error!(Topology, "the communicator has no graph topology")),
+            _ => Err(lacks("graph")),
         }
     }
 
@@ -185,10 +172,7 @@ impl Comm {
     pub fn distributed_graph(&self) -> Result<&Distributed> {
         match self.shape() {
             Some(Shape::Distributed(part)) => Ok(part),
-            _ => Err(error!(
-                Topology,
-                "the communicator has no distributed graph topology"
-            )),
+            _ => Err(lacks("distributed graph")),
         }
     }
 }

@@ -72,17 +72,10 @@ impl Neighbours {
         send: impl Fn(usize) -> Buffer,
         receive: impl Fn(usize) -> Buffer,
     ) -> Collective {
+        let (sends, receives) = (self.destinations.iter(), self.sources.iter());
         Collective::Sparse {
-            sends: self
-                .destinations
-                .iter()
-                .map(|&(block, to)| (to, send(block)))
-                .collect(),
-            receives: self
-                .sources
-                .iter()
-                .map(|&(block, from)| (from, receive(block)))
-                .collect(),
+            sends: sends.map(|&(block, to)| (to, send(block))).collect(),
+            receives: (receives.map(|&(block, from)| (from, receive(block)))).collect(),
         }
     }
 }

@@ -37,6 +37,12 @@ struct Branch {
     backlog: Backlog,
 }
 
+impl Branch {
+    fn is_awaited(&self) -> bool {
+        matches!(self.state, State::Awaited)
+    }
+}
+
 pub struct Branches {
     all: Vec<Branch>,
     /// The branch that leads to each host below.
@@ -144,10 +150,8 @@ impl Branches {
             };
             let mut backlog = Backlog::default();
             backlog.push(&self.secret.welcome(*id));
-            backlog.push(&link::frame(&Down::Configure(
-                config.clone().into(),
-                host.clone(),
-            ))?);
+            let configure = Down::Configure(config.clone().into(), host.clone());
+            backlog.push(&link::frame(&configure)?);
             if !below.is_empty() {
                 backlog.push(&link::frame(&Down::Adopt(below.into()))?);
             }
@@ -174,10 +178,8 @@ impl Branches {
         for (stream, line) in listener.admit(poller, self.all.len())? {
             if let Some(host) = self.secret.greeter(&line)
                 && let Some(index) = self.towards(host)
-                && let branch @ Branch {
-                    state: State::Awaited,
-                    ..
-                } = &mut self.all[index]
+                && let branch = &mut self.all[index]
+                && branch.is_awaited()
                 && branch.host == host
             {
                 self.link_timeout.tune(&stream)?;
@@ -189,11 +191,7 @@ impl Branches {
                 ready.push(host);
             }
         }
-        if !self
-            .all
-            .iter()
-            .any(|branch| matches!(branch.state, State::Awaited))
-        {
+        if !self.all.iter().any(Branch::is_awaited) {
             self.listener = None;
         }
         Ok(ready)
@@ -245,16 +243,12 @@ impl Branches {
 
     /// Notes that `pid` was reaped. It is an error if it was a launcher that failed before its proxy connected.
     pub fn reaped(&mut self, pid: Pid, status: i32) -> Result<()> {
-        let Some(branch) = self
-            .all
-            .iter_mut()
-            .find(|branch| branch.launcher == Some(pid))
-        else {
+        let Some(branch) = self.all.iter_mut().find(|it| it.launcher == Some(pid)) else {
             return Ok(());
         };
         branch.launcher = None;
         // One that succeeds may have left its proxy running in the background.
-        if status == 0 || !matches!(branch.state, State::Awaited) {
+        if status == 0 || !branch.is_awaited() {
             return Ok(());
         }
         branch.state = State::Closed;
@@ -275,11 +269,7 @@ impl Branches {
     /// Gives up on the proxies that have not connected.
     pub fn abandon_awaited(&mut self) {
         self.listener = None;
-        for branch in self
-            .all
-            .iter_mut()
-            .filter(|branch| matches!(branch.state, State::Awaited))
-        {
+        for branch in self.all.iter_mut().filter(|it| it.is_awaited()) {
             branch.state = State::Closed;
             // Unlike SIGKILL, this lets srun withdraw its step.
             let _ = branch.launcher.map(|pid| kill(pid, Signal::SIGTERM));

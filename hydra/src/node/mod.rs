@@ -178,11 +178,7 @@ impl Node {
                 self.flush_stdin();
             }
             Down::Dead(world, ranks) => {
-                let list = ranks
-                    .iter()
-                    .map(usize::to_string)
-                    .collect::<Vec<_>>()
-                    .join(",");
+                let list = Vec::from_iter(ranks.iter().map(usize::to_string)).join(",");
                 if let Some(state) = self.worlds.get_mut(&world) {
                     state.server.set(DEAD_RANKS_KEY, list.into());
                 }
@@ -218,11 +214,8 @@ impl Node {
                 self.branches.towards(*host).into_iter().collect()
             }
             Down::Launch(launch) => {
-                let branches = launch
-                    .job
-                    .hosts
-                    .iter()
-                    .filter_map(|&host| self.branches.towards(host));
+                let hosts = launch.job.hosts.iter();
+                let branches = hosts.filter_map(|&host| self.branches.towards(host));
                 Vec::from_iter(branches.collect::<std::collections::BTreeSet<_>>())
             }
             Down::Release(world, _) | Down::Dead(world, _) | Down::Cancel(world) => self

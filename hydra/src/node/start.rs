@@ -60,23 +60,19 @@ impl Node {
             }
         }
         let server = Server::new(job.clone(), local.iter().copied());
-        self.worlds.insert(
-            *world,
-            World {
-                server,
-                fence,
-                listener: None,
-                joined: false,
-            },
-        );
+        let state = World {
+            server,
+            fence,
+            listener: None,
+            joined: false,
+        };
+        self.worlds.insert(*world, state);
         if local.is_empty() {
             return;
         }
         let result = self.start_all(&launch, &local);
-        self.outbox.push_back(Up::Started(
-            *world,
-            result.map_err(|error| format!("{error:#}")),
-        ));
+        let result = result.map_err(|error| format!("{error:#}"));
+        self.outbox.push_back(Up::Started(*world, result));
         for (rank, _) in local {
             let id = RankId {
                 world: *world,
@@ -204,11 +200,9 @@ impl Node {
             env.push(assignment("PMI_ID", id.rank.to_string())?);
         }
         let (page, address) = common.pages.as_ref().map(|set| set.page(index)).unzip();
-        env.extend(
-            address
-                .map(|it| assignment(oxmpi_watch::VARIABLE, it))
-                .transpose()?,
-        );
+        if let Some(address) = address {
+            env.push(assignment(oxmpi_watch::VARIABLE, address)?);
+        }
         // Spawned ranks take the processors and GPUs after those that are in use.
         let place = self.ranks.len();
         if let Some(count) = self.config.gpus_per_rank {
@@ -272,18 +266,11 @@ impl Node {
     fn cpus(&mut self, id: RankId, place: usize, binder: &Binder) -> Result<Option<CpuSet>> {
         let cpus = binder.cpus(place);
         if self.config.report_bindings {
-            let list = cpus
-                .iter()
-                .flatten()
-                .map(usize::to_string)
-                .collect::<Vec<_>>();
+            let list = Vec::from_iter(cpus.iter().flatten().map(usize::to_string));
+            let host = &self.details.name;
             self.note(match cpus {
-                Some(_) => format!(
-                    "{id} on {} is bound to {}",
-                    self.details.name,
-                    list.join(",")
-                ),
-                None => format!("{id} on {} is not bound", self.details.name),
+                Some(_) => format!("{id} on {host} is bound to {}", list.join(",")),
+                None => format!("{id} on {host} is not bound"),
             });
         }
         let mut set = CpuSet::new();

@@ -54,29 +54,47 @@ pub fn broadcast(comm: &Comm, data: Region, root: impl Into<Root>) -> Described 
     root.into().role(comm)?.bcast(|| data.bytes())
 }
 
-/// Which way a gather or a scatter goes.
-#[derive(Clone, Copy)]
-pub enum Way {
-    ToRoot,
-    FromRoot,
-}
-
-/// A gather or a scatter. `own` is this rank's block, unless that is in place.
-pub fn rooted(
+/// A gather into the blocks that `all` gives for a number of peers. `own` is this rank's block,
+/// unless that is in place.
+pub fn gathering(
     comm: &Comm,
-    (way, root): (Way, Root),
+    root: Root,
     own: Option<Region>,
     is_even: bool,
-    all: impl FnOnce() -> Result<Blocks>,
+    all: impl FnOnce(usize) -> Result<Blocks>,
 ) -> Described {
     let (role, own) = (root.role(comm)?, own.map(Region::bytes).transpose()?);
-    let all = || match &own {
-        Some(own) => matching(comm, own, all()?),
-        None => all(),
-    };
-    match way {
-        Way::ToRoot => role.gather(is_even, || Ok(own.clone()), all),
-        Way::FromRoot => role.scatter(is_even, all, || Ok(own.clone())),
+    role.gather(
+        is_even,
+        || Ok(own.clone()),
+        || roots_blocks(comm, &own, all),
+    )
+}
+
+/// A scatter, in the manner of [`gathering`].
+pub fn scattering(
+    comm: &Comm,
+    root: Root,
+    own: Option<Region>,
+    is_even: bool,
+    all: impl FnOnce(usize) -> Result<Blocks>,
+) -> Described {
+    let (role, own) = (root.role(comm)?, own.map(Region::bytes).transpose()?);
+    role.scatter(
+        is_even,
+        || roots_blocks(comm, &own, all),
+        || Ok(own.clone()),
+    )
+}
+
+fn roots_blocks(
+    comm: &Comm,
+    own: &Option<Bytes>,
+    all: impl FnOnce(usize) -> Result<Blocks>,
+) -> Result<Blocks> {
+    match own {
+        Some(own) => matching(comm, own, all(peers(comm))?),
+        None => all(peers(comm)),
     }
 }
 
@@ -91,9 +109,8 @@ fn in_place(comm: &Comm, data: Region, root: usize) -> Result<(Root, Option<Regi
 }
 
 pub fn gather(comm: &Comm, data: Region, into: Region, root: impl Into<Root>) -> Described {
-    rooted(comm, (Way::ToRoot, root.into()), Some(data), true, || {
-        into.even(peers(comm))
-    })
+    let all = |peers| into.even(peers);
+    gathering(comm, root.into(), Some(data), true, all)
 }
 
 pub fn gatherv(
@@ -103,15 +120,13 @@ pub fn gatherv(
     parts: &[impl Part],
     root: impl Into<Root>,
 ) -> Described {
-    rooted(comm, (Way::ToRoot, root.into()), Some(data), false, || {
-        into.uneven(parts, peers(comm))
-    })
+    let all = |peers| into.uneven(parts, peers);
+    gathering(comm, root.into(), Some(data), false, all)
 }
 
 pub fn scatter(comm: &Comm, data: Region, into: Region, root: impl Into<Root>) -> Described {
-    rooted(comm, (Way::FromRoot, root.into()), Some(into), true, || {
-        data.even(peers(comm))
-    })
+    let all = |peers| data.even(peers);
+    scattering(comm, root.into(), Some(into), true, all)
 }
 
 pub fn scatterv(
@@ -121,41 +136,32 @@ pub fn scatterv(
     parts: &[impl Part],
     root: impl Into<Root>,
 ) -> Described {
-    rooted(
-        comm,
-        (Way::FromRoot, root.into()),
-        Some(into),
-        false,
-        || data.uneven(parts, peers(comm)),
-    )
+    let all = |peers| data.uneven(parts, peers);
+    scattering(comm, root.into(), Some(into), false, all)
 }
 
 pub fn gather_in_place(comm: &Comm, data: Region, root: usize) -> Described {
     let (root, own) = in_place(comm, data, root)?;
-    rooted(comm, (Way::ToRoot, root), own, true, || {
-        data.even(peers(comm))
-    })
+    let all = |peers| data.even(peers);
+    gathering(comm, root, own, true, all)
 }
 
 pub fn gatherv_in_place(comm: &Comm, data: Region, parts: &[impl Part], root: usize) -> Described {
     let (root, own) = in_place(comm, data, root)?;
-    rooted(comm, (Way::ToRoot, root), own, false, || {
-        data.uneven(parts, peers(comm))
-    })
+    let all = |peers| data.uneven(parts, peers);
+    gathering(comm, root, own, false, all)
 }
 
 pub fn scatter_in_place(comm: &Comm, data: Region, root: usize) -> Described {
     let (root, own) = in_place(comm, data, root)?;
-    rooted(comm, (Way::FromRoot, root), own, true, || {
-        data.even(peers(comm))
-    })
+    let all = |peers| data.even(peers);
+    scattering(comm, root, own, true, all)
 }
 
 pub fn scatterv_in_place(comm: &Comm, data: Region, parts: &[impl Part], root: usize) -> Described {
     let (root, own) = in_place(comm, data, root)?;
-    rooted(comm, (Way::FromRoot, root), own, false, || {
-        data.uneven(parts, peers(comm))
-    })
+    let all = |peers| data.uneven(parts, peers);
+    scattering(comm, root, own, false, all)
 }
 
 #[inline(always)]
@@ -203,11 +209,8 @@ pub fn alltoallv(
     sent: &[impl Part],
     received: &[impl Part],
 ) -> Described {
-    among_all(
-        comm,
-        data.uneven(sent, peers(comm))?,
-        into.uneven(received, peers(comm))?,
-    )
+    let data = data.uneven(sent, peers(comm))?;
+    among_all(comm, data, into.uneven(received, peers(comm))?)
 }
 
 pub fn alltoallw<T: Element>(
@@ -217,11 +220,8 @@ pub fn alltoallw<T: Element>(
     sent: &[Selection<T>],
     received: &[Selection<T>],
 ) -> Described {
-    among_all(
-        comm,
-        data.selected(sent, peers(comm))?,
-        into.selected(received, peers(comm))?,
-    )
+    let data = data.selected(sent, peers(comm))?;
+    among_all(comm, data, into.selected(received, peers(comm))?)
 }
 
 pub fn alltoall_in_place(comm: &Comm, data: Region) -> Described {
@@ -350,11 +350,8 @@ pub fn reduce_scatter_block_in_place(comm: &Comm, data: Region, op: Handle<Op>) 
 
 fn check_counts(comm: &Comm, data: Region, counts: &[usize]) -> Result<()> {
     check_one_each(counts.len(), comm.size())?;
-    check_len(
-        "input",
-        data,
-        counts.iter().copied().fold(0, usize::saturating_add),
-    )
+    let total = counts.iter().copied().fold(0, usize::saturating_add);
+    check_len("input", data, total)
 }
 
 pub fn reduce_scatter(
@@ -427,11 +424,8 @@ pub fn neighbor_alltoallv(
     sent: &[impl Part],
     received: &[impl Part],
 ) -> Described {
-    among_neighbours(
-        comm,
-        |blocks| data.uneven(sent, blocks),
-        |blocks| into.uneven(received, blocks),
-    )
+    let data = |blocks| data.uneven(sent, blocks);
+    among_neighbours(comm, data, |blocks| into.uneven(received, blocks))
 }
 
 pub fn neighbor_alltoallw<T: Element>(
@@ -441,9 +435,6 @@ pub fn neighbor_alltoallw<T: Element>(
     sent: &[Selection<T>],
     received: &[Selection<T>],
 ) -> Described {
-    among_neighbours(
-        comm,
-        |blocks| data.selected(sent, blocks),
-        |blocks| into.selected(received, blocks),
-    )
+    let data = |blocks| data.selected(sent, blocks);
+    among_neighbours(comm, data, |blocks| into.selected(received, blocks))
 }

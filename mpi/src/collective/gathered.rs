@@ -4,7 +4,7 @@
 use oxmpi_runtime as runtime;
 use oxmpi_runtime::coll::Blocks;
 
-use super::describe::{self, Way};
+use super::describe;
 use super::parts::check_one_each;
 use crate::buffer::Region;
 use crate::element::{zero, zeros};
@@ -137,13 +137,8 @@ impl<L: Level> Comm<L> {
             "MPI_Gatherv",
             self.collectively(|comm| {
                 let (all, into) = rooms(lens.as_deref().unwrap_or_default())?;
-                comm.run(&describe::rooted(
-                    comm,
-                    (Way::ToRoot, root),
-                    Some(data),
-                    false,
-                    || Ok(into),
-                )?)?;
+                let gather = describe::gathering(comm, root, Some(data), false, |_| Ok(into))?;
+                comm.run(&gather)?;
                 Ok(lens.map(|_| all))
             })
         )
@@ -181,13 +176,8 @@ impl<L: Level> Comm<L> {
                 let mut own = zeros(len)?;
                 // SAFETY: the call blocks.
                 let into = unsafe { Region::of_mut(&mut own) };
-                comm.run(&describe::rooted(
-                    comm,
-                    (Way::FromRoot, root),
-                    Some(into),
-                    false,
-                    || blocks(&slices),
-                )?)?;
+                let all = |_| blocks(&slices);
+                comm.run(&describe::scattering(comm, root, Some(into), false, all)?)?;
                 Ok(own)
             })
         )

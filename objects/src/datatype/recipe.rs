@@ -79,11 +79,8 @@ impl Origin {
                 Origin::Named(named) => return Some(*named),
                 Origin::Fortran(kind) => return kind.named().ok(),
                 Origin::Derived(contents) => {
-                    origin = &contents
-                        .parts
-                        .iter()
-                        .find(|it| it.layout.size() > 0)?
-                        .origin;
+                    let first = contents.parts.iter().find(|it| it.layout.size() > 0)?;
+                    origin = &first.origin;
                 }
             }
         }

@@ -25,6 +25,7 @@ pub enum Code {
     User(u32),
 }
 
+#[derive(Default)]
 struct Added {
     /// The class of a code; a class has none.
     class: Option<Code>,
@@ -54,14 +55,7 @@ impl Registry {
             NoMem,
             "{USER_LIMIT} error classes and codes have been added, which is the limit"
         );
-        self.added.insert(
-            number,
-            Added {
-                class,
-                codes: 0,
-                string: None,
-            },
-        );
+        self.added.entry(number).or_default().class = class;
         Ok(Code::User(number))
     }
 

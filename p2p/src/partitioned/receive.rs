@@ -13,7 +13,7 @@ use oxmpi_process::{Result, error};
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
-use crate::access::{self, HasEngine};
+use crate::access;
 
 pub struct Receiver {
     pub(super) partitions: Partitions,
@@ -54,18 +54,12 @@ impl Receiver {
     }
 
     async fn take_offer(self: Arc<Self>, from: Envelope) -> Completion {
-        let step = Step::Receive(
-            self.partitions
-                .comm
-                .context()
-                .partitioned(from.source, from.tag),
-        );
+        let context = self.partitions.comm.context();
+        let step = Step::Receive(context.partitioned(from.source, from.tag));
         let mut bytes = vec![0; size_of::<Offer>()];
         // SAFETY: the bytes are kept, and not looked at, until the receive is over.
         let buffer = unsafe { Buffer::from_bytes(bytes.as_mut_ptr(), bytes.len()) };
-        let transfer = state::lock()
-            .engine()
-            .map(|engine| step.begin(engine, buffer));
+        let transfer = access::engine(&mut state::lock()).map(|engine| step.begin(engine, buffer));
         if let Ok(Some(transfer)) = transfer {
             access::finish(transfer).await;
             let mut round = self.round.lock();
@@ -85,14 +79,13 @@ impl Receiver {
             return Poll::Pending;
         };
         if round.transfers.is_empty()
-            && let Ok(engine) = state::lock().engine()
+            && let Ok(engine) = access::engine(&mut state::lock())
         {
-            round
-                .transfers
-                .extend((0..offer.batches).filter_map(|batch| {
-                    let into = offer.slice(&self.partitions.buffer, batch);
-                    Step::Receive(offer.envelope(batch)).begin(engine, into)
-                }));
+            for batch in 0..offer.batches {
+                let into = offer.slice(&self.partitions.buffer, batch);
+                let step = Step::Receive(offer.envelope(batch));
+                round.transfers.extend(step.begin(engine, into));
+            }
         }
         while let Some(&transfer) = round.transfers.get(round.retired) {
             std::task::ready!(std::pin::pin!(access::finish(transfer)).poll(context));
@@ -124,7 +117,7 @@ impl Receiver {
         let each = self.partitions.buffer.len() / self.partitions.count;
         let mut batches = offer.batches_of(partition * each..(partition + 1) * each);
         let mut state = state::lock();
-        let device = &state.engine()?.device;
+        let device = &access::engine(&mut state)?.device;
         Ok(batches.all(|batch| batch < round.retired || device.is_done(round.transfers[batch])))
     }
 }

@@ -14,7 +14,7 @@ use oxmpi_process::{Result, ensure};
 use parking_lot::Mutex;
 
 use super::{Offer, Partitions};
-use crate::access::{self, HasEngine};
+use crate::access;
 
 pub struct Sender {
     pub(super) partitions: Partitions,
@@ -40,13 +40,9 @@ struct Round {
 
 impl Sender {
     pub(super) fn new(partitions: Partitions, step: Step) -> Result<Arc<Self>> {
-        let Partitions {
-            comm,
-            buffer,
-            count,
-        } = &partitions;
+        let comm = &partitions.comm;
         let context = comm.fresh_context().point_to_point();
-        let (offer, per_batch) = Offer::new(context, buffer.len(), *count);
+        let (offer, per_batch) = Offer::new(context, partitions.buffer.len(), partitions.count);
         let mut to = None;
         if let Step::Send {
             to: peer,
@@ -65,9 +61,8 @@ impl Sender {
                     envelope,
                     until,
                 };
-                let transfer = state::lock()
-                    .engine()
-                    .map(|engine| step.begin(engine, buffer));
+                let transfer =
+                    access::engine(&mut state::lock()).map(|engine| step.begin(engine, buffer));
                 if let Ok(Some(transfer)) = transfer {
                     access::finish(transfer).await;
                 }
@@ -104,10 +99,8 @@ impl Sender {
             }
         }
         let is_last = round.batches_begun == self.offer.batches;
-        let (waker, is_queued) = (
-            round.waker.take_if(|_| is_last),
-            !round.transfers.is_empty(),
-        );
+        let waker = round.waker.take_if(|_| is_last);
+        let is_queued = !round.transfers.is_empty();
         drop(round);
         waker.into_iter().for_each(Waker::wake);
         if is_queued {
@@ -137,7 +130,7 @@ impl Sender {
             until: SendUntil::Buffered,
         };
         let bytes = self.offer.slice(&self.partitions.buffer, batch);
-        Ok(step.begin(state::lock().engine()?, bytes))
+        Ok(step.begin(access::engine(&mut state::lock())?, bytes))
     }
 }
 

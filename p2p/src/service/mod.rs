@@ -16,7 +16,7 @@ use oxmpi_engine::status::{Source, Tag};
 use oxmpi_objects::state;
 use oxmpi_process::Result;
 
-use crate::access::HasEngine;
+use crate::access;
 use crate::arguments::Dest;
 use crate::step;
 
@@ -25,7 +25,7 @@ use crate::step;
 #[inline]
 pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
     let step = step::send(comm, Dest::Rank(to as i32), tag, SendUntil::Buffered)?;
-    let request = step.start(state::lock().engine()?, data)?;
+    let request = step.start(access::engine(&mut state::lock())?, data)?;
     Ok(request.without_destination())
 }
 
@@ -33,5 +33,5 @@ pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
 #[inline]
 pub fn receive(comm: &Comm, from: Option<usize>, tag: i32, into: Buffer) -> Result<Request> {
     let source = from.map_or(Source::Any, |rank| Source::Rank(rank as i32));
-    step::receive(comm, source, Tag::Is(tag))?.start(state::lock().engine()?, into)
+    step::receive(comm, source, Tag::Is(tag))?.start(access::engine(&mut state::lock())?, into)
 }

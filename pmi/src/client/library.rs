@@ -224,14 +224,8 @@ impl Client for Session {
         let preput = key_values(&request.preput, &mut arena)?;
         let (command_count, preput_count) = (int(programs.len())?, int(preput.len())?);
         // Libraries differ on whether they write an error code for each command or for each rank.
-        let mut errors = vec![
-            0;
-            request
-                .commands
-                .iter()
-                .map(|command| command.count.max(1))
-                .sum()
-        ];
+        let room = request.commands.iter().map(|it| it.count.max(1)).sum();
+        let mut errors = vec![0; room];
         // SAFETY: each array has the length that is given for it, and outlives the call.
         unsafe {
             checked!(self, PMI_Spawn_multiple(

@@ -46,11 +46,7 @@ pub fn all() -> &'static [Variable] {
     // A description may never change, so a tool that first asks too late finds them all read-only.
     static ALL: LazyLock<Vec<Variable>> = LazyLock::new(|| {
         let variable = |setting: &'static Setting| Variable {
-            label: Label {
-                name: setting.name.to_owned(),
-                about: setting.about.to_owned(),
-                category: Category::Settings,
-            },
+            label: Label::new(setting.name, setting.about, Category::Settings),
             is_writable: job::current().is_none() && !NOT_FOR_RANKS.contains(&setting.name),
             setting,
         };

@@ -60,11 +60,7 @@ pub fn all() -> &'static [Type] {
             ),
         ]
         .map(|(name, about, elements)| Type {
-            label: Label {
-                name: name.to_owned(),
-                about: about.to_owned(),
-                category: Category::Calls,
-            },
+            label: Label::new(name, about, Category::Calls),
             elements,
         })
     });
@@ -141,12 +137,8 @@ impl Registration {
 
     fn deliver(&self, instance: usize, safety: Safety) {
         let mut listeners = self.listeners.lock();
-        let Some((callback, data)) = listeners.callbacks[safety as usize..]
-            .iter()
-            .flatten()
-            .next()
-            .cloned()
-        else {
+        let mut safe_enough = listeners.callbacks[safety as usize..].iter().flatten();
+        let Some((callback, data)) = safe_enough.next().cloned() else {
             listeners.dropped += i64::from(listeners.callbacks.iter().any(Option::is_some));
             return;
         };

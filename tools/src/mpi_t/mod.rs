@@ -46,11 +46,20 @@ pub struct Label {
     pub category: Category,
 }
 
+impl Label {
+    fn new(name: impl Into<String>, about: impl Into<String>, category: Category) -> Self {
+        let (name, about) = (name.into(), about.into());
+        Self {
+            name,
+            about,
+            category,
+        }
+    }
+}
+
 /// The entry at an index that a tool gave.
 pub fn at<T>(list: &[T], index: i32) -> Result<&T> {
-    let entry = usize::try_from(index)
-        .ok()
-        .and_then(|index| list.get(index));
+    let entry = usize::try_from(index).ok().and_then(|it| list.get(it));
     entry.ok_or(Refusal::InvalidIndex)
 }
 

@@ -35,12 +35,11 @@ pub(super) static TRANSPORTS: OnceLock<fn() -> Vec<&'static str>> = OnceLock::ne
 /// Every performance variable, by index.
 pub fn all() -> &'static [Variable] {
     static ALL: LazyLock<Vec<Variable>> = LazyLock::new(|| {
-        let transports = TRANSPORTS
-            .get()
+        let transports = TRANSPORTS.get().into_iter().flat_map(|names| names());
+        queues()
             .into_iter()
-            .flat_map(|names| names())
-            .map(traffic);
-        queues().into_iter().chain(transports).collect()
+            .chain(transports.map(traffic))
+            .collect()
     });
     &ALL
 }
@@ -48,11 +47,7 @@ pub fn all() -> &'static [Variable] {
 /// The first three have the names under which tools know MPICH's.
 fn queues() -> [Variable; 5] {
     let level = |name: &str, about: &str, pick: fn(QueueCounts) -> usize| Variable {
-        label: Label {
-            name: name.to_owned(),
-            about: about.to_owned(),
-            category: Category::Queues,
-        },
+        label: Label::new(name, about, Category::Queues),
         class: Class::Level,
         measure: Box::new(move || {
             let state = state::lock();
@@ -98,12 +93,10 @@ pub fn note_traffic() {
 }
 
 fn traffic(transport: &'static str) -> Variable {
+    let name = format!("bytes_sent_{transport}");
+    let about = format!("Bytes of data that this process has sent by {transport}.");
     Variable {
-        label: Label {
-            name: format!("bytes_sent_{transport}"),
-            about: format!("Bytes of data that this process has sent by {transport}."),
-            category: Category::Transports,
-        },
+        label: Label::new(name, about, Category::Transports),
         class: Class::Aggregate,
         measure: Box::new(move || {
             let open = links::traffic().unwrap_or_default().into_iter();

@@ -76,12 +76,9 @@ pub(super) fn of(job: &Job, mut waiters: Vec<Waiter>) -> WaitDescription {
         let mut told = waiters.iter().flat_map(|it| &it.needs);
         told.any(|it| (it.what, &it.address) == (need.what, &need.address))
     };
-    let contexts: HashSet<_> = snapshot
-        .transfers
-        .iter()
-        .map(|it| it.envelope.context)
-        .collect();
-    let contexts: HashSet<_> = contexts.into_iter().filter(|&it| is_programs(it)).collect();
+    let transfers = snapshot.transfers.iter();
+    let mut contexts: HashSet<_> = transfers.map(|it| it.envelope.context).collect();
+    contexts.retain(|&it| is_programs(it));
     let mut pending = snapshot.needs(|it| contexts.contains(&it.envelope.context));
     pending.retain(|need| !is_told(need));
     // Some waits, such as that for the buffered sends, are for transfers that they do not name.
@@ -157,21 +154,15 @@ impl<'a> Snapshot<'a> {
             .map_or_else(own_label, |owner| owner.label());
         let [local, remote] =
             [comm.group(), comm.peers()].map(|it| name_of(self.job, it.process(0) as usize));
+        let (kind, size) = match comm.is_inter() {
+            true => ("intercommunicator", comm.size() + comm.peers().size()),
+            false => (kind, comm.size()),
+        };
         Scope {
             id: (comm.context().point_to_point(), local.min(remote)),
-            kind: if comm.is_inter() {
-                "intercommunicator"
-            } else {
-                kind
-            }
-            .into(),
+            kind: kind.into(),
             name: String::from_utf8_lossy(&name).into(),
-            size: comm.size()
-                + if comm.is_inter() {
-                    comm.peers().size()
-                } else {
-                    0
-                },
+            size,
         }
     }
 
@@ -245,11 +236,9 @@ impl<'a> Snapshot<'a> {
                     .token
                     .is_some_and(|key| sources.contains(&Source::Task(key)))
         });
-        needs.extend(
-            sources
-                .contains(&Source::User)
-                .then(|| bare(What::Generalized)),
-        );
+        if sources.contains(&Source::User) {
+            needs.push(bare(What::Generalized));
+        }
         needs
     }
 

@@ -317,19 +317,12 @@ impl Client for Pmix {
         let here = std::env::current_dir()?.into_os_string().into_vec();
         let (mut apps, mut hints) = (Vec::new(), Vec::new());
         for command in &request.commands {
-            let info = |name| {
-                command
-                    .info
-                    .iter()
-                    .find(|(key, _)| key == name)
-                    .map(|(_, value)| value)
-            };
+            let info = |name| Some(&command.info.iter().find(|(key, _)| key == name)?.1);
             let mut own_hints = Vec::new();
-            for (value, key) in HINTS
-                .iter()
-                .filter_map(|&(name, key)| Some((info(name)?, key)))
-            {
-                own_hints.push(Info::new(key, Value::string(arena.string(value)?))?);
+            for (name, key) in HINTS {
+                if let Some(value) = info(name) {
+                    own_hints.push(Info::new(key, Value::string(arena.string(value)?))?);
+                }
             }
             apps.push(App {
                 program: arena.string(&command.program)?,

@@ -62,32 +62,24 @@ impl Value {
         data: Data { whole: [0; 3] },
     };
 
+    /// A value whose `set` writes the member that `kind` names. The other bytes are zero.
+    fn new(kind: u16, set: impl FnOnce(&mut Data)) -> Self {
+        let mut data = Self::EMPTY.data;
+        set(&mut data);
+        Self { kind, data }
+    }
+
     pub fn yes() -> Self {
-        let mut value = Self {
-            kind: BOOL,
-            ..Self::EMPTY
-        };
-        value.data.byte = 1;
-        value
+        Self::new(BOOL, |data| data.byte = 1)
     }
 
     pub fn int(number: c_int) -> Self {
-        let mut value = Self {
-            kind: INT,
-            ..Self::EMPTY
-        };
-        value.data.int = number;
-        value
+        Self::new(INT, |data| data.int = number)
     }
 
     /// Borrows `string`.
     pub fn string(string: *const c_char) -> Self {
-        let mut value = Self {
-            kind: STRING,
-            ..Self::EMPTY
-        };
-        value.data.string = string;
-        value
+        Self::new(STRING, |data| data.string = string)
     }
 
     /// # Safety
