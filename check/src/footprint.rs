@@ -22,11 +22,11 @@ impl Footprint {
     pub fn of(buffers: &[Buffer]) -> Self {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for buffer in buffers {
-            buffer.combs(&mut |comb| {
-                for tooth in 0..comb.count.min(Self::MOST_RUNS - runs.len()) {
-                    let step = comb.stride.wrapping_mul(tooth as isize);
-                    let start = comb.offset.wrapping_add(step) as usize;
-                    runs.push(start..start.saturating_add(comb.len));
+            buffer.strided_blocks(&mut |block| {
+                for run in 0..block.count.min(Self::MOST_RUNS - runs.len()) {
+                    let step = block.stride.wrapping_mul(run as isize);
+                    let start = block.offset.wrapping_add(step) as usize;
+                    runs.push(start..start.saturating_add(block.len));
                 }
             });
         }

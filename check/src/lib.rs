@@ -3,11 +3,11 @@
 
 mod footprint;
 mod label;
-mod seal;
 mod traffic;
+mod type_hash;
 
 pub use footprint::{Footprint, Hit, Regions};
 pub use label::{Form, Kind, Label, Member};
 pub use oxmpi_datatype as datatype;
-pub use seal::Seal;
 pub use traffic::Traffic;
+pub use type_hash::TypeHash;

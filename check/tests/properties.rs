@@ -1,8 +1,8 @@
-//! Seals and footprints agree with plain lists of every element and every byte.
+//! Type hashes and footprints agree with plain lists of every element and every byte.
 
 use std::collections::BTreeSet;
 
-use oxmpi_check::{Footprint, Regions, Seal};
+use oxmpi_check::{Footprint, Regions, TypeHash};
 use oxmpi_datatype::{Buffer, Layout, Primitive};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -97,23 +97,23 @@ proptest! {
     })]
 
     #[test]
-    fn seals_fit_just_when_the_types_are_the_same(sent in model(), taken in model(), count in 1..4usize) {
+    fn type_hashes_fit_just_when_the_types_are_the_same(sent in model(), taken in model(), count in 1..4usize) {
         let (data, into) = (sent.buffer(4096, count), taken.buffer(4096, 1 << 20));
         for bytes in [data.len(), 4, 6, 8, 12] {
             let expected = sent.types(bytes).is_some() && sent.types(bytes) == taken.types(bytes);
-            let seal = Seal::from_bits(Seal::of(&data, bytes).sent_by("MPI_Isend").bits());
-            prop_assert_eq!(seal.fits(Seal::of(&into, bytes)), expected, "{} bytes", bytes);
+            let hash = TypeHash::from_bits(TypeHash::of(&data, bytes).sent_by("MPI_Isend").bits());
+            prop_assert_eq!(hash.fits(TypeHash::of(&into, bytes)), expected, "{} bytes", bytes);
         }
     }
 
     #[test]
-    fn a_seal_does_not_depend_on_how_the_type_was_built(built in model(), count in 1..40usize) {
+    fn a_type_hash_does_not_depend_on_how_the_type_was_built(built in model(), count in 1..40usize) {
         let fields = built.elements.iter().map(|&(_, it)| (1, 0, Model::primitive(it)));
         let flat = Model::structure(&fields.collect::<Vec<_>>());
         let bytes = count * built.layout.size();
-        let seal = Seal::of_layout(&built.layout, bytes);
-        prop_assert_eq!(seal, Seal::of_layout(&flat.layout, bytes));
-        prop_assert!(seal.fits(Seal::of_layout(&Layout::bytes(), bytes)));
+        let hash = TypeHash::of_layout(&built.layout, bytes);
+        prop_assert_eq!(hash, TypeHash::of_layout(&flat.layout, bytes));
+        prop_assert!(hash.fits(TypeHash::of_layout(&Layout::bytes(), bytes)));
     }
 
     #[test]
@@ -144,11 +144,11 @@ proptest! {
 }
 
 #[test]
-fn a_type_that_doubles_at_every_level_is_sealed_at_once() {
+fn a_type_that_doubles_at_every_level_is_hashed_at_once() {
     let [int, float] = [Primitive::I32, Primitive::F32].map(Layout::primitive);
     let nested = (0..50).fold(int.clone(), |inner, _| {
         Layout::structure([(1, 0, &inner), (1, 0, &float), (1, 0, &inner)]).unwrap()
     });
     let bytes = nested.size() - 4;
-    assert!(!Seal::of_layout(&nested, bytes).fits(Seal::of_layout(&int, bytes)));
+    assert!(!TypeHash::of_layout(&nested, bytes).fits(TypeHash::of_layout(&int, bytes)));
 }

@@ -28,7 +28,7 @@ pub enum Attachment {
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Usage {
     attachment: Option<Attachment>,
     used: usize,
     /// The serial numbers of the messages in flight.
@@ -37,7 +37,7 @@ struct Ledger {
     flushers: Vec<Waker>,
 }
 
-impl Ledger {
+impl Usage {
     fn room(&self) -> Option<usize> {
         Some(match self.attachment? {
             Attachment::Automatic => usize::MAX,
@@ -48,7 +48,7 @@ impl Ledger {
 
 /// The place for a buffer: the process has one, and so has each communicator and session.
 #[derive(Clone, Default)]
-pub struct SendBuffer(Arc<Mutex<Ledger>>);
+pub struct SendBuffer(Arc<Mutex<Usage>>);
 
 impl SendBuffer {
     /// The process's.
@@ -64,13 +64,13 @@ impl SendBuffer {
 
     /// Attaches a buffer.
     pub fn attach(&self, attachment: Attachment) -> Result<()> {
-        let mut ledger = self.0.lock();
+        let mut usage = self.0.lock();
         ensure!(
-            ledger.attachment.is_none(),
+            usage.attachment.is_none(),
             Buffer,
             "a buffer is attached already; detach it first"
         );
-        ledger.attachment = Some(attachment);
+        usage.attachment = Some(attachment);
         Ok(())
     }
 
@@ -78,9 +78,9 @@ impl SendBuffer {
     pub fn detach(&self) -> Result<Option<Attachment>> {
         loop {
             self.start_flush()?.wait()?;
-            let mut ledger = self.0.lock();
-            if ledger.in_flight.is_empty() {
-                return Ok(ledger.attachment.take());
+            let mut usage = self.0.lock();
+            if usage.in_flight.is_empty() {
+                return Ok(usage.attachment.take());
             }
         }
     }
@@ -89,11 +89,11 @@ impl SendBuffer {
     pub fn start_flush(&self) -> Result<Request> {
         let (this, end) = (self.clone(), self.0.lock().next_serial);
         let flushed = std::future::poll_fn(move |context| {
-            let mut ledger = this.0.lock();
-            if ledger.in_flight.first().is_none_or(|&oldest| oldest >= end) {
+            let mut usage = this.0.lock();
+            if usage.in_flight.first().is_none_or(|&oldest| oldest >= end) {
                 return Poll::Ready(Completion::of(Status::EMPTY));
             }
-            ledger.flushers.push(context.waker().clone());
+            usage.flushers.push(context.waker().clone());
             Poll::Pending
         });
         task::spawn(Scope::Local, flushed)
@@ -101,8 +101,8 @@ impl SendBuffer {
 
     /// Counts a message of `len` bytes as in flight, and gives its serial number.
     pub fn reserve(&self, len: usize) -> Result<u64> {
-        let mut ledger = self.0.lock();
-        let room = ledger.room().ok_or_else(|| {
+        let mut usage = self.0.lock();
+        let room = usage.room().ok_or_else(|| {
             error!(
                 Buffer,
                 "no buffer is attached; call MPI_Buffer_attach before a buffered send"
@@ -113,20 +113,20 @@ impl SendBuffer {
             Buffer,
             "the message has {len} bytes, and the attached buffer has {room} free; attach a larger one, or MPI_BUFFER_AUTOMATIC"
         );
-        let serial = ledger.next_serial;
-        ledger.next_serial += 1;
-        ledger.used += len;
-        ledger.in_flight.insert(serial);
+        let serial = usage.next_serial;
+        usage.next_serial += 1;
+        usage.used += len;
+        usage.in_flight.insert(serial);
         Ok(serial)
     }
 
     /// Undoes [`Self::reserve`], once the message has gone.
     pub fn release(&self, serial: u64, len: usize) {
-        let mut ledger = self.0.lock();
-        ledger.used -= len;
-        ledger.in_flight.remove(&serial);
-        let flushers = std::mem::take(&mut ledger.flushers);
-        drop(ledger);
+        let mut usage = self.0.lock();
+        usage.used -= len;
+        usage.in_flight.remove(&serial);
+        let flushers = std::mem::take(&mut usage.flushers);
+        drop(usage);
         flushers.into_iter().for_each(Waker::wake);
     }
 }

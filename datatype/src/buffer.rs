@@ -8,7 +8,7 @@ use std::ptr;
 use crate::copy::{Any, Mover, PACK, UNPACK};
 use crate::plan::SHORT_RUN;
 use crate::walk::{Window, walk};
-use crate::{Comb, Layout, Primitive};
+use crate::{Layout, Primitive, StridedBlock};
 
 /// The bytes staged at a time between two scattered buffers.
 const STAGE: usize = 8192;
@@ -113,15 +113,15 @@ impl Buffer {
         (0..=len).rev().find(is_whole).unwrap_or(0)
     }
 
-    /// Visits the places of its bytes, as [`Layout::combs`] does. The offsets are addresses.
-    pub fn combs(&self, visit: &mut impl FnMut(Comb)) {
+    /// Visits the places of its bytes, as [`Layout::strided_blocks`] does. The offsets are addresses.
+    pub fn strided_blocks(&self, visit: &mut impl FnMut(StridedBlock)) {
         let (layout, start) = match &self.layout {
             Some(layout) => (layout, self.start),
             None => (&Layout::bytes(), 0),
         };
-        layout.combs(start..start + self.len, &mut |comb| {
-            let offset = comb.offset.wrapping_add_unsigned(self.base.addr());
-            visit(Comb { offset, ..comb });
+        layout.strided_blocks(start..start + self.len, &mut |block| {
+            let offset = block.offset.wrapping_add_unsigned(self.base.addr());
+            visit(StridedBlock { offset, ..block });
         });
     }
 

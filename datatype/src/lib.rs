@@ -2,7 +2,6 @@
 #![deny(unsafe_code)]
 
 mod buffer;
-mod comb;
 mod copy;
 mod digest;
 mod error;
@@ -12,13 +11,14 @@ mod layout;
 mod plan;
 mod primitive;
 mod signature;
+mod strided_block;
 mod walk;
 mod width;
 
 pub use buffer::Buffer;
-pub use comb::Comb;
 pub use digest::Digest;
 pub use error::Error;
 pub use kernel::{Kernel, Operation, ReduceOnReceive};
 pub use layout::{Distribution, Layout, MAX_DEPTH, Order, Slab, Spread};
 pub use primitive::Primitive;
+pub use strided_block::StridedBlock;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use oxmpi_runtime::Result;
-use oxmpi_runtime::layout::{Buffer, Comb};
+use oxmpi_runtime::layout::{Buffer, StridedBlock};
 
 use crate::Direction;
 use crate::disk::Disk;
@@ -42,15 +42,15 @@ impl Share<'_> {
             Some(_) => (self.tiling.mean_run().saturating_mul(RUNS_AT_ONCE)).max(stage),
             None => stage,
         };
-        let (mut combs, mut moved) = (Vec::new(), 0);
+        let (mut blocks, mut moved) = (Vec::new(), 0);
         for start in self.stream.clone().step_by(step) {
             let part = start..self.stream.end.min(start.saturating_add(step));
-            combs.clear();
-            self.tiling.combs(part.clone(), &mut combs);
+            blocks.clear();
+            self.tiling.strided_blocks(part.clone(), &mut blocks);
             let memory = self.memory(part);
             let more = match self.direction {
-                Direction::Read => read(disk, &combs, &memory, hints)?,
-                Direction::Write => write(disk, &combs, &memory, hints)?,
+                Direction::Read => read(disk, &blocks, &memory, hints)?,
+                Direction::Write => write(disk, &blocks, &memory, hints)?,
             };
             moved += more;
             if more < memory.len() {
@@ -61,21 +61,21 @@ impl Share<'_> {
     }
 }
 
-fn read(disk: &Disk, combs: &[Comb], memory: &Buffer, hints: Sieving) -> Result<usize> {
+fn read(disk: &Disk, blocks: &[StridedBlock], memory: &Buffer, hints: Sieving) -> Result<usize> {
     let sieve = if hints.reads { hints.read_buffer } else { 0 };
     if let Some(start) = memory.contiguous() {
         // SAFETY: whoever made the buffer guarantees that these bytes are ours to write. None is
         // read.
         let packed = unsafe { std::slice::from_raw_parts_mut(start, memory.len()) };
-        return disk.read_runs(tiling::runs(combs), packed, sieve);
+        return disk.read_runs(tiling::runs(blocks), packed, sieve);
     }
     let mut packed = Scratch::new(memory.len())?;
-    let read = disk.read_runs(tiling::runs(combs), &mut packed, sieve)?;
+    let read = disk.read_runs(tiling::runs(blocks), &mut packed, sieve)?;
     memory.write(0, &packed[..read]);
     Ok(read)
 }
 
-fn write(disk: &Disk, combs: &[Comb], memory: &Buffer, hints: Sieving) -> Result<usize> {
+fn write(disk: &Disk, blocks: &[StridedBlock], memory: &Buffer, hints: Sieving) -> Result<usize> {
     let mut stage;
     let mut packed = match memory.contiguous() {
         // SAFETY: whoever made the buffer guarantees that these bytes are readable and do not
@@ -87,7 +87,7 @@ fn write(disk: &Disk, combs: &[Comb], memory: &Buffer, hints: Sieving) -> Result
             &stage
         }
     };
-    let runs = tiling::runs(combs).map(move |run| {
+    let runs = tiling::runs(blocks).map(move |run| {
         let bytes;
         (bytes, packed) = packed.split_at((run.end - run.start) as usize);
         (run.start, bytes)

@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::task::Poll;
 
-use oxmpi_runtime::p2p::{self, Patience};
+use oxmpi_runtime::p2p::{self, ProbeMode};
 use oxmpi_runtime::{self as runtime, ensure};
 
 use crate::buffer::Region;
@@ -27,8 +27,8 @@ impl<L: Level> Comm<L> {
     ) -> Result<Status> {
         call!("MPI_Probe", {
             let (source, tag) = (source.pattern()?, tag.pattern());
-            let found = p2p::probe(self.handle(), source, tag, Patience::Wait)?;
-            status_of::<T, usize>(found.expect("a patient probe finds a message"))
+            let found = p2p::probe(self.handle(), source, tag, ProbeMode::Wait)?;
+            status_of::<T, usize>(found.expect("a blocking probe finds a message"))
         })
     }
 
@@ -40,7 +40,7 @@ impl<L: Level> Comm<L> {
     ) -> Result<Option<Status>> {
         call!("MPI_Iprobe", {
             let (source, tag) = (source.pattern()?, tag.pattern());
-            let found = p2p::probe(self.handle(), source, tag, Patience::Test)?;
+            let found = p2p::probe(self.handle(), source, tag, ProbeMode::Test)?;
             found.map(status_of::<T, usize>).transpose()
         })
     }
@@ -53,8 +53,8 @@ impl<L: Level> Comm<L> {
     ) -> Result<Message<T, L>> {
         call!("MPI_Mprobe", {
             let (source, tag) = (source.pattern()?, tag.pattern());
-            let found = p2p::claim(self.handle(), source, tag, Patience::Wait)?;
-            Message::new(found.expect("a patient probe finds a message"))
+            let found = p2p::claim(self.handle(), source, tag, ProbeMode::Wait)?;
+            Message::new(found.expect("a blocking probe finds a message"))
         })
     }
 
@@ -66,7 +66,7 @@ impl<L: Level> Comm<L> {
     ) -> Result<Option<Message<T, L>>> {
         call!("MPI_Improbe", {
             let (source, tag) = (source.pattern()?, tag.pattern());
-            let found = p2p::claim(self.handle(), source, tag, Patience::Test)?;
+            let found = p2p::claim(self.handle(), source, tag, ProbeMode::Test)?;
             found.map(Message::new).transpose()
         })
     }

@@ -18,7 +18,7 @@ pub use exchange::{send_receive, start_send_receive};
 pub use oxmpi_comm::send_buffer::{Attachment, SendBuffer};
 pub use oxmpi_engine::status::{Source, Status, Tag};
 pub use oxmpi_objects::datatype::Data;
-pub use probe::{Message, Patience, claim, probe, wake_on_arrival};
+pub use probe::{Message, ProbeMode, claim, probe, wake_on_arrival};
 pub use transfer::{
     keep_truncated_messages, prepare_receive, prepare_send, send, start_receive, start_send,
 };

@@ -3,7 +3,7 @@
 //! A wrong "yes" costs only a copy. But the faces of one grid are the usual arguments, so evenly
 //! spaced runs that interleave are told apart, in time that does not grow with their number.
 
-use oxmpi_datatype::{Buffer, Comb, Layout};
+use oxmpi_datatype::{Buffer, Layout, StridedBlock};
 
 /// Runs of `len` bytes, `stride` apart, from `start` to `end`. A solid range has a stride of zero.
 #[derive(Clone, Copy)]
@@ -15,15 +15,15 @@ struct Runs {
 }
 
 impl Runs {
-    fn of(comb: Comb) -> Self {
-        let reach = (comb.stride).saturating_mul(comb.count as isize - 1);
-        let start = comb.offset.saturating_add(reach.min(0));
-        let (len, stride) = (comb.len as isize, comb.stride.saturating_abs());
+    fn of(block: StridedBlock) -> Self {
+        let reach = (block.stride).saturating_mul(block.count as isize - 1);
+        let start = block.offset.saturating_add(reach.min(0));
+        let (len, stride) = (block.len as isize, block.stride.saturating_abs());
         Self {
             start,
-            end: (comb.offset.saturating_add(reach.max(0))).saturating_add(len),
+            end: (block.offset.saturating_add(reach.max(0))).saturating_add(len),
             len,
-            stride: if comb.count > 1 { stride } else { 0 },
+            stride: if block.count > 1 { stride } else { 0 },
         }
     }
 
@@ -43,7 +43,7 @@ impl Runs {
 /// Covers a buffer with runs that are in order, and whose ranges do not overlap.
 fn cover(buffer: &Buffer) -> Vec<Runs> {
     let mut all = Vec::new();
-    buffer.combs(&mut |comb| all.push(Runs::of(comb)));
+    buffer.strided_blocks(&mut |block| all.push(Runs::of(block)));
     all.sort_unstable_by_key(|runs| runs.start);
     all.dedup_by(|runs, kept| {
         let joins = runs.start < kept.end;
@@ -59,7 +59,7 @@ fn cover(buffer: &Buffer) -> Vec<Runs> {
 /// Whether the ranges of some elements overlap. Each is given as its address, count and layout.
 pub fn bounds_meet(both: [(*mut u8, i64, &Layout); 2]) -> bool {
     let [one, other] = both.map(|(base, count, layout)| {
-        Runs::of(Comb {
+        Runs::of(StridedBlock {
             offset: layout.true_lb().wrapping_add_unsigned(base.addr()),
             len: layout.true_extent() as usize,
             count: count as usize,

@@ -21,7 +21,7 @@ use crate::{checked, step};
 
 /// What a probe does when no message is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum ProbeMode {
     /// It waits for one.
     Wait,
     /// It makes some progress, looks again and returns.
@@ -74,7 +74,7 @@ impl Message {
 
 fn search<R>(
     step: Step,
-    patience: Patience,
+    mode: ProbeMode,
     from_nobody: R,
     find: impl Fn(&mut Device, Envelope) -> Option<R>,
 ) -> Result<Option<R>> {
@@ -82,7 +82,7 @@ fn search<R>(
         return Ok(Some(from_nobody));
     };
     let look = |state: &mut State| Ok(find(&mut access::engine(state)?.device, pattern));
-    if patience == Patience::Wait {
+    if mode == ProbeMode::Wait {
         return progress::wait_for(Awaited::Message(&pattern), look).map(Some);
     }
     if let Some(found) = look(&mut state::lock())? {
@@ -97,10 +97,10 @@ pub fn probe(
     comm: Handle<Comm>,
     source: Source,
     tag: Tag,
-    patience: Patience,
+    mode: ProbeMode,
 ) -> Result<Option<Status>> {
     let step = comm.with(|comm| step::receive(comm, source, tag))??;
-    search(step, patience, Status::FROM_NOBODY, |device, pattern| {
+    search(step, mode, Status::FROM_NOBODY, |device, pattern| {
         let (envelope, len) = device.probe(pattern)?;
         Some(status_of(envelope, len))
     })
@@ -111,11 +111,11 @@ pub fn claim(
     comm: Handle<Comm>,
     source: Source,
     tag: Tag,
-    patience: Patience,
+    mode: ProbeMode,
 ) -> Result<Option<(Message, Status)>> {
     let step = comm.with(|comm| step::receive(comm, source, tag))??;
     let from_nobody = (Message::FROM_NOBODY, Status::FROM_NOBODY);
-    search(step, patience, from_nobody, |device, pattern| {
+    search(step, mode, from_nobody, |device, pattern| {
         let claim = device.claim(pattern)?;
         let (envelope, len) = device.claimed(claim)?;
         Some((Message(claim.0 + 1), status_of(envelope, len)))

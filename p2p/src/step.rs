@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxmpi_ch3::{Envelope, Id, SendUntil};
-use oxmpi_check::Seal;
+use oxmpi_check::TypeHash;
 use oxmpi_comm::comm::Comm;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::engine::Engine;
@@ -130,6 +130,6 @@ pub fn begin_checked(
         return step.begin(engine, buffer);
     };
     observer::get().checked_send(to);
-    let seal = Seal::of(typed, typed.len()).sent_by(check::call());
-    (engine.device).send_labelled(to as usize, envelope, seal.bits(), &buffer, until)
+    let hash = TypeHash::of(typed, typed.len()).sent_by(check::call());
+    (engine.device).send_labelled(to as usize, envelope, hash.bits(), &buffer, until)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use oxmpi_check::Seal;
+use oxmpi_check::TypeHash;
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_comm::comm::{Comm, Context, Team, lend};
 use oxmpi_datatype::Buffer;
@@ -60,13 +60,13 @@ fn findings() -> Result<BTreeMap<String, usize>> {
     request::leaks(engine).for_each(&mut add);
     let messages = engine.device.labelled_messages();
     for message in messages.filter(|it| Context::is_point_to_point(it.envelope.context)) {
-        let (seal, envelope) = (Seal::from_bits(message.label), message.envelope);
+        let (hash, envelope) = (TypeHash::from_bits(message.label), message.envelope);
         let place = comms.get(&envelope.context);
         add(format!(
             "message from {} on rank {} ({}, tag {}, on {}) was not received",
-            seal.sender(),
+            hash.sender(),
             envelope.source,
-            seal.describe(message.len),
+            hash.describe(message.len),
             envelope.tag,
             place.map_or("a freed communicator".to_owned(), |comm| comm.title())
         ));

@@ -1,6 +1,6 @@
 //! Sends, receives and probes.
 
-use oxmpi_runtime::p2p::{self, Exchange, Message, Mode, Patience};
+use oxmpi_runtime::p2p::{self, Exchange, Message, Mode, ProbeMode};
 use oxmpi_runtime::request::Request;
 
 use super::request::report;
@@ -144,9 +144,9 @@ fn look<A: Abi>(
     tag: CTag<A>,
     comm: CComm<A>,
     status: OutStatus<A>,
-    patience: Patience,
+    mode: ProbeMode,
 ) -> Result<bool> {
-    let found = p2p::probe(comm.handle()?, source.source(), tag.wanted(), patience)?;
+    let found = p2p::probe(comm.handle()?, source.source(), tag.wanted(), mode)?;
     Ok(found.map(|found| status.set(found)).is_some())
 }
 
@@ -156,7 +156,7 @@ pub fn probe<A: Abi>(
     comm: CComm<A>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    look(source, tag, comm, status, Patience::Wait).map(drop)
+    look(source, tag, comm, status, ProbeMode::Wait).map(drop)
 }
 
 pub fn iprobe<A: Abi>(
@@ -166,7 +166,7 @@ pub fn iprobe<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    look(source, tag, comm, status, Patience::Test).map(|found| flag.set(found))
+    look(source, tag, comm, status, ProbeMode::Test).map(|found| flag.set(found))
 }
 
 fn claim<A: Abi>(
@@ -175,9 +175,9 @@ fn claim<A: Abi>(
     comm: CComm<A>,
     message: Out<CMessage<A>>,
     status: OutStatus<A>,
-    patience: Patience,
+    mode: ProbeMode,
 ) -> Result<bool> {
-    let found = p2p::claim(comm.handle()?, source.source(), tag.wanted(), patience)?;
+    let found = p2p::claim(comm.handle()?, source.source(), tag.wanted(), mode)?;
     message.set(found.map_or_else(CHandle::null, |(claimed, found)| {
         status.set(found);
         CHandle::from_index(claimed.index())
@@ -192,7 +192,7 @@ pub fn mprobe<A: Abi>(
     message: Out<CMessage<A>>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    claim(source, tag, comm, message, status, Patience::Wait).map(drop)
+    claim(source, tag, comm, message, status, ProbeMode::Wait).map(drop)
 }
 
 pub fn improbe<A: Abi>(
@@ -203,7 +203,7 @@ pub fn improbe<A: Abi>(
     message: Out<CMessage<A>>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    claim(source, tag, comm, message, status, Patience::Test).map(|found| flag.set(found))
+    claim(source, tag, comm, message, status, ProbeMode::Test).map(|found| flag.set(found))
 }
 
 fn start_claimed<A: Abi>(data: p2p::Data, message: Out<CMessage<A>>) -> Result<Request> {

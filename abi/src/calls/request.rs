@@ -8,13 +8,13 @@ use oxmpi_runtime::request::{self, Completion, Readiness, Request, RequestState,
 use crate::prelude::*;
 
 /// The caller's requests, and what it wants done with them.
-enum Manner<'a, A: Abi> {
+enum Action<'a, A: Abi> {
     Wait(&'a mut [CRequest<A>]),
     Test(&'a mut [CRequest<A>]),
     Preview(&'a [CRequest<A>]),
 }
 
-impl<A: Abi> Manner<'_, A> {
+impl<A: Abi> Action<'_, A> {
     #[inline(always)]
     fn handles(&self) -> &[CRequest<A>] {
         match self {
@@ -99,8 +99,8 @@ impl<'a, A: Abi> Reports<'a, A> {
     }
 
     #[inline(always)]
-    fn add(&mut self, manner: &mut Manner<'_, A>, at: usize) -> Result<()> {
-        manner.complete(
+    fn add(&mut self, action: &mut Action<'_, A>, at: usize) -> Result<()> {
+        action.complete(
             at,
             #[inline(always)]
             |completion| {
@@ -138,11 +138,11 @@ impl<'a, A: Abi> Reports<'a, A> {
 }
 
 #[inline(always)]
-fn one<A: Abi>(mut manner: Manner<'_, A>, flag: Out<c_int>, status: OutStatus<A>) -> Result<()> {
-    let is_done = request::test_all(manner.requests())?;
+fn one<A: Abi>(mut action: Action<'_, A>, flag: Out<c_int>, status: OutStatus<A>) -> Result<()> {
+    let is_done = request::test_all(action.requests())?;
     flag.set(is_done);
     if is_done {
-        manner.report(0, status)
+        action.report(0, status)
     } else {
         Ok(())
     }
@@ -152,7 +152,7 @@ fn one<A: Abi>(mut manner: Manner<'_, A>, flag: Out<c_int>, status: OutStatus<A>
 pub fn wait<A: Abi>(request: Out<CRequest<A>>, status: OutStatus<A>) -> Result<()> {
     request.update(
         #[inline(always)]
-        |handle| Manner::Wait(std::slice::from_mut(handle)).report(0, status),
+        |handle| Action::Wait(std::slice::from_mut(handle)).report(0, status),
     )
 }
 
@@ -162,7 +162,7 @@ pub fn test<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    request.update(|handle| one(Manner::Test(std::slice::from_mut(handle)), flag, status))
+    request.update(|handle| one(Action::Test(std::slice::from_mut(handle)), flag, status))
 }
 
 pub fn request_get_status<A: Abi>(
@@ -170,29 +170,29 @@ pub fn request_get_status<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    one(Manner::Preview(&[request]), flag, status)
+    one(Action::Preview(&[request]), flag, status)
 }
 
 #[inline(always)]
 fn all<A: Abi>(
     call: &'static str,
-    mut manner: Manner<'_, A>,
+    mut action: Action<'_, A>,
     flag: Option<Out<c_int>>,
     mut statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let len = manner.handles().len();
+    let len = action.handles().len();
     let mut reports = Reports::new(call, &mut statuses, len)?;
     if let Some(flag) = flag {
-        let are_done = request::test_all(manner.requests())?;
+        let are_done = request::test_all(action.requests())?;
         flag.set(are_done);
         if !are_done {
             return Ok(());
         }
     } else {
-        request::await_last(manner.requests())?;
+        request::await_last(action.requests())?;
     }
     for at in 0..len {
-        reports.add(&mut manner, at)?;
+        reports.add(&mut action, at)?;
     }
     reports.finish()
 }
@@ -203,8 +203,8 @@ pub fn waitall<A: Abi>(
     mut requests: OutArray<CRequest<A>>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let manner = Manner::Wait(requests.get_mut(count.get()?)?);
-    all("MPI_Waitall", manner, None, statuses)
+    let action = Action::Wait(requests.get_mut(count.get()?)?);
+    all("MPI_Waitall", action, None, statuses)
 }
 
 pub fn testall<A: Abi>(
@@ -213,8 +213,8 @@ pub fn testall<A: Abi>(
     flag: Out<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let manner = Manner::Test(requests.get_mut(count.get()?)?);
-    all("MPI_Testall", manner, Some(flag), statuses)
+    let action = Action::Test(requests.get_mut(count.get()?)?);
+    all("MPI_Testall", action, Some(flag), statuses)
 }
 
 pub fn request_get_status_all<A: Abi>(
@@ -223,17 +223,17 @@ pub fn request_get_status_all<A: Abi>(
     flag: Out<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let manner = Manner::Preview(requests.get(count.get()?)?);
-    all("MPI_Request_get_status_all", manner, Some(flag), statuses)
+    let action = Action::Preview(requests.get(count.get()?)?);
+    all("MPI_Request_get_status_all", action, Some(flag), statuses)
 }
 
 fn any<A: Abi>(
-    mut manner: Manner<'_, A>,
+    mut action: Action<'_, A>,
     index: Out<c_int>,
     flag: Option<Out<c_int>>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    let survey = manner.survey()?;
+    let survey = action.survey()?;
     index.set(A::UNDEFINED);
     flag.inspect(|flag| flag.set(survey != Survey::Pending));
     match survey {
@@ -241,7 +241,7 @@ fn any<A: Abi>(
         Survey::Idle => report(Completion::INACTIVE, status),
         Survey::Done(at) => {
             index.set(at);
-            manner.report(at, status)
+            action.report(at, status)
         }
     }
 }
@@ -252,8 +252,8 @@ pub fn waitany<A: Abi>(
     index: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    let manner = Manner::Wait(requests.get_mut(count.get()?)?);
-    any(manner, index, None, status)
+    let action = Action::Wait(requests.get_mut(count.get()?)?);
+    any(action, index, None, status)
 }
 
 pub fn testany<A: Abi>(
@@ -263,8 +263,8 @@ pub fn testany<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    let manner = Manner::Test(requests.get_mut(count.get()?)?);
-    any(manner, index, Some(flag), status)
+    let action = Action::Test(requests.get_mut(count.get()?)?);
+    any(action, index, Some(flag), status)
 }
 
 pub fn request_get_status_any<A: Abi>(
@@ -274,25 +274,25 @@ pub fn request_get_status_any<A: Abi>(
     flag: Out<c_int>,
     status: OutStatus<A>,
 ) -> Result<()> {
-    let manner = Manner::Preview(requests.get(count.get()?)?);
-    any(manner, index, Some(flag), status)
+    let action = Action::Preview(requests.get(count.get()?)?);
+    any(action, index, Some(flag), status)
 }
 
 fn some<A: Abi>(
     call: &'static str,
-    mut manner: Manner<'_, A>,
+    mut action: Action<'_, A>,
     outcount: Out<c_int>,
     mut indices: OutArray<c_int>,
     mut statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let len = manner.handles().len();
+    let len = action.handles().len();
     let (indices, mut reports) = (
         indices.get_mut(len)?,
         Reports::new(call, &mut statuses, len)?,
     );
     // Take in what has arrived even if one is done already, so that no sender is starved.
     oxmpi_runtime::progress::catch_up()?;
-    let first = match manner.survey()? {
+    let first = match action.survey()? {
         Survey::Done(first) => first,
         Survey::Pending => len,
         Survey::Idle => {
@@ -301,11 +301,11 @@ fn some<A: Abi>(
         }
     };
     for at in first..len {
-        if let Some(request) = manner.handles()[at].optional_request()?
+        if let Some(request) = action.handles()[at].optional_request()?
             && request.readiness()? == Readiness::Done
         {
             indices[reports.count] = at as c_int;
-            reports.add(&mut manner, at)?;
+            reports.add(&mut action, at)?;
         }
     }
     outcount.set(reports.count);
@@ -319,8 +319,8 @@ pub fn waitsome<A: Abi>(
     indices: OutArray<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let manner = Manner::Wait(requests.get_mut(count.get()?)?);
-    some("MPI_Waitsome", manner, outcount, indices, statuses)
+    let action = Action::Wait(requests.get_mut(count.get()?)?);
+    some("MPI_Waitsome", action, outcount, indices, statuses)
 }
 
 pub fn testsome<A: Abi>(
@@ -330,8 +330,8 @@ pub fn testsome<A: Abi>(
     indices: OutArray<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let manner = Manner::Test(requests.get_mut(count.get()?)?);
-    some("MPI_Testsome", manner, outcount, indices, statuses)
+    let action = Action::Test(requests.get_mut(count.get()?)?);
+    some("MPI_Testsome", action, outcount, indices, statuses)
 }
 
 pub fn request_get_status_some<A: Abi>(
@@ -341,10 +341,10 @@ pub fn request_get_status_some<A: Abi>(
     indices: OutArray<c_int>,
     statuses: OutStatuses<A>,
 ) -> Result<()> {
-    let manner = Manner::Preview(requests.get(count.get()?)?);
+    let action = Action::Preview(requests.get(count.get()?)?);
     some(
         "MPI_Request_get_status_some",
-        manner,
+        action,
         outcount,
         indices,
         statuses,

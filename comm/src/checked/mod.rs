@@ -2,7 +2,7 @@
 
 mod watch;
 
-use oxmpi_check::Seal;
+use oxmpi_check::TypeHash;
 use oxmpi_datatype::{Buffer, Layout};
 use oxmpi_process::{Result, check, ensure};
 
@@ -14,7 +14,7 @@ pub use watch::Watch;
 pub fn one_sided(role: &str, own: &Buffer, target: &Layout, count: usize) -> Result<()> {
     #[cold]
     fn compare(role: &str, own: &Buffer, target: &Layout, bytes: usize) -> Result<()> {
-        let (own, target) = (Seal::of(own, bytes), Seal::of_layout(target, bytes));
+        let (own, target) = (TypeHash::of(own, bytes), TypeHash::of_layout(target, bytes));
         ensure!(
             own.fits(target),
             Type,

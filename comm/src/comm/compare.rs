@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use oxmpi_check::{Label, Seal, Traffic};
+use oxmpi_check::{Label, Traffic, TypeHash};
 use oxmpi_coll::{Blocks, Collective};
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::job;
@@ -20,13 +20,13 @@ use super::mismatch::{Fault, Invocation, Participants};
 use super::{Comm, Steps, Watched};
 use crate::checked::Watch;
 
-/// The length and the seal of a block.
+/// The length and the hash of a block.
 type Claim = [u64; 2];
 
 type Transfers = [(usize, Buffer)];
 
 fn claim(data: &Buffer) -> Claim {
-    [data.len() as u64, Seal::of(data, data.len()).bits()]
+    [data.len() as u64, TypeHash::of(data, data.len()).bits()]
 }
 
 impl Comm {
@@ -107,7 +107,7 @@ impl Comm {
         steps.run(collective).await
     }
 
-    fn fault(&self, from: usize, [len, seal]: Claim, into: &Buffer) -> Option<Fault> {
+    fn fault(&self, from: usize, [len, hash]: Claim, into: &Buffer) -> Option<Fault> {
         let (peer, arrived, room) = (self.peers.process(from), len as usize, into.len());
         if arrived != room {
             return Some(Fault::Misfit {
@@ -116,7 +116,7 @@ impl Comm {
                 room,
             });
         }
-        let (given, expected) = (Seal::from_bits(seal), Seal::of(into, room));
+        let (given, expected) = (TypeHash::from_bits(hash), TypeHash::of(into, room));
         (!given.fits(expected)).then(|| Fault::Types {
             peer,
             given: given.describe(room),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxmpi_ch3::{Envelope, Outcome};
-use oxmpi_check::Seal;
+use oxmpi_check::TypeHash;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::{Check, Request};
 use oxmpi_process::{Error, Result, ensure};
@@ -75,7 +75,7 @@ pub fn verify(outcome: &Outcome, into: &Buffer, comm: Option<&Comm>) -> Result<(
         return Ok(());
     }
     let (Envelope { source, tag, .. }, len) = (outcome.envelope, outcome.len);
-    let (given, expected) = (Seal::from_bits(outcome.label), Seal::of(into, len));
+    let (given, expected) = (TypeHash::from_bits(outcome.label), TypeHash::of(into, len));
     // A message of raw bytes fits any datatype, but must not end inside an element of a noncontiguous
     // one.
     let is_whole = into.whole_elements_in(len) == len;

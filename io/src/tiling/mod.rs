@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use oxmpi_runtime::layout::{Comb, Layout};
+use oxmpi_runtime::layout::{Layout, StridedBlock};
 use oxmpi_runtime::{Result, ensure, error};
 
 /// Where each byte of the stream lies in the file.
@@ -44,12 +44,12 @@ struct Survey {
 impl Survey {
     fn of(layout: &Layout) -> Self {
         let mut survey = Self::default();
-        layout.combs(0..layout.size(), &mut |comb| survey.add(comb));
+        layout.strided_blocks(0..layout.size(), &mut |block| survey.add(block));
         survey
     }
 
-    fn add(&mut self, comb: Comb) {
-        let (start, len) = (comb.offset, comb.len as isize);
+    fn add(&mut self, block: StridedBlock) {
+        let (start, len) = (block.offset, block.len as isize);
         if self.runs > 0 && start == self.last.end {
             self.last.end += len;
         } else {
@@ -58,12 +58,12 @@ impl Survey {
             self.last = start..start + len;
             self.runs += 1;
         }
-        if comb.count > 1 {
-            self.overlaps |= comb.stride < len;
-            self.descends |= comb.stride < 0;
-            let start = start + comb.stride * (comb.count as isize - 1);
+        if block.count > 1 {
+            self.overlaps |= block.stride < len;
+            self.descends |= block.stride < 0;
+            let start = start + block.stride * (block.count as isize - 1);
             self.last = start..start + len;
-            self.runs += comb.count - 1;
+            self.runs += block.count - 1;
         }
     }
 
@@ -152,23 +152,23 @@ impl Tiling {
     /// Where one byte of the stream lies.
     pub fn place(&self, byte: usize) -> u64 {
         let mut offset = 0;
-        (self.tile).combs(byte..byte + 1, &mut |comb| offset = comb.offset);
+        (self.tile).strided_blocks(byte..byte + 1, &mut |block| offset = block.offset);
         self.displacement.wrapping_add_signed(offset as i64)
     }
 
     /// Appends the places of some of the stream.
-    pub fn combs(&self, stream: Range<usize>, combs: &mut Vec<Comb>) {
-        let old = combs.len();
-        self.tile.combs(stream, &mut |mut comb| {
-            comb.offset = comb.offset.wrapping_add(self.displacement as isize);
-            match combs[old..].last_mut() {
+    pub fn strided_blocks(&self, stream: Range<usize>, blocks: &mut Vec<StridedBlock>) {
+        let old = blocks.len();
+        self.tile.strided_blocks(stream, &mut |mut block| {
+            block.offset = block.offset.wrapping_add(self.displacement as isize);
+            match blocks[old..].last_mut() {
                 Some(last)
-                    if (last.count, comb.count) == (1, 1)
-                        && last.offset + last.len as isize == comb.offset =>
+                    if (last.count, block.count) == (1, 1)
+                        && last.offset + last.len as isize == block.offset =>
                 {
-                    last.len += comb.len;
+                    last.len += block.len;
                 }
-                _ => combs.push(comb),
+                _ => blocks.push(block),
             }
         });
     }
@@ -204,12 +204,12 @@ impl Tiling {
     }
 }
 
-/// The runs of `combs`, as offsets in the file.
-pub fn runs(combs: &[Comb]) -> impl Iterator<Item = Range<u64>> + Clone {
-    combs.iter().flat_map(|comb| {
-        (0..comb.count as isize).map(|run| {
-            let start = (comb.offset + run * comb.stride) as u64;
-            start..start + comb.len as u64
+/// The runs of `blocks`, as offsets in the file.
+pub fn runs(blocks: &[StridedBlock]) -> impl Iterator<Item = Range<u64>> + Clone {
+    blocks.iter().flat_map(|block| {
+        (0..block.count as isize).map(|run| {
+            let start = (block.offset + run * block.stride) as u64;
+            start..start + block.len as u64
         })
     })
 }

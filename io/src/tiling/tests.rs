@@ -88,9 +88,9 @@ proptest! {
         let tiling = Tiling::new(displacement, model.layout.clone(), true).unwrap();
         let stream = start..start + len;
         let places = Vec::from_iter(stream.clone().map(|byte| displacement + model.place(byte)));
-        let mut combs = Vec::new();
-        tiling.combs(stream.clone(), &mut combs);
-        prop_assert_eq!(&Vec::from_iter(runs(&combs).flatten()), &places);
+        let mut blocks = Vec::new();
+        tiling.strided_blocks(stream.clone(), &mut blocks);
+        prop_assert_eq!(&Vec::from_iter(runs(&blocks).flatten()), &places);
 
         let reach = tiling.reach(stream.clone()).unwrap();
         prop_assert!(reach.ascends);

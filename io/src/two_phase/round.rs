@@ -24,7 +24,7 @@ impl Round {
     /// Takes from the start of `rest` what lies in the round that begins with `byte`. The stream
     /// must ascend, and none of it may lie before that byte.
     pub fn new(partition: &Partition, byte: u64, tiling: &Tiling, rest: &mut Range<usize>) -> Self {
-        let (mut round, mut combs) = (Self::default(), Vec::new());
+        let (mut round, mut blocks) = (Self::default(), Vec::new());
         for (aggregator, window) in partition.round(byte) {
             // No more bytes than that fit in a window.
             let near = rest.start..rest.start + rest.len().min(partition.window());
@@ -33,9 +33,11 @@ impl Round {
                 continue;
             }
             rest.start = stream.end;
-            tiling.combs(stream.clone(), &mut combs);
+            tiling.strided_blocks(stream.clone(), &mut blocks);
             let first = round.claims.len();
-            let claims = combs.drain(..).map(|comb| Claim::new(&comb, window.start));
+            let claims = blocks
+                .drain(..)
+                .map(|block| Claim::new(&block, window.start));
             round.claims.extend(claims);
             round.pieces.push(Piece {
                 aggregator,

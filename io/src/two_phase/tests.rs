@@ -15,9 +15,9 @@ fn defaults() -> Aggregation {
 
 /// The offsets in a window that some claims name, by way of the layout that moves the data.
 fn offsets(claims: &[Claim]) -> Vec<u64> {
-    let (layout, mut combs) = (window::layout(claims), Vec::new());
-    layout.combs(0..layout.size(), &mut |comb| combs.push(comb));
-    crate::tiling::runs(&combs).flatten().collect()
+    let (layout, mut blocks) = (window::layout(claims), Vec::new());
+    layout.strided_blocks(0..layout.size(), &mut |block| blocks.push(block));
+    crate::tiling::runs(&blocks).flatten().collect()
 }
 
 proptest! {

@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use oxmpi_runtime::layout::{Comb, Layout};
+use oxmpi_runtime::layout::{Layout, StridedBlock};
 
-/// An ascending [`Comb`], measured from the start of its window.
+/// An ascending [`StridedBlock`], measured from the start of its window.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Claim {
@@ -17,12 +17,12 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(comb: &Comb, window: u64) -> Self {
+    pub fn new(block: &StridedBlock, window: u64) -> Self {
         Self {
-            offset: (comb.offset as u64 - window) as u32,
-            len: comb.len as u32,
-            count: comb.count as u32,
-            stride: if comb.count > 1 { comb.stride } else { 0 } as u32,
+            offset: (block.offset as u64 - window) as u32,
+            len: block.len as u32,
+            count: block.count as u32,
+            stride: if block.count > 1 { block.stride } else { 0 } as u32,
         }
     }
 }

@@ -198,10 +198,10 @@ impl Section {
         temporaries: &mut Temporaries,
     ) -> Result<Handle<Datatype>> {
         let (mut blocks, mut offsets) = (Vec::new(), Vec::new());
-        layout.combs(0..count * layout.size(), &mut |comb| {
-            for run in 0..comb.count {
-                let mut position = (comb.offset + run as isize * comb.stride) as usize;
-                let end = position + comb.len;
+        layout.strided_blocks(0..count * layout.size(), &mut |block| {
+            for run in 0..block.count {
+                let mut position = (block.offset + run as isize * block.stride) as usize;
+                let end = position + block.len;
                 while position < end {
                     let len = (end - position).min(self.piece - position % self.piece);
                     blocks.push(len);
@@ -327,9 +327,9 @@ mod tests {
 
     fn places(layout: &Layout, count: usize) -> Vec<isize> {
         let mut places = Vec::new();
-        layout.combs(0..count * layout.size(), &mut |comb| {
-            let starts = (0..comb.count as isize).map(|run| comb.offset + run * comb.stride);
-            places.extend(starts.flat_map(|start| start..start + comb.len as isize));
+        layout.strided_blocks(0..count * layout.size(), &mut |block| {
+            let starts = (0..block.count as isize).map(|run| block.offset + run * block.stride);
+            places.extend(starts.flat_map(|start| start..start + block.len as isize));
         });
         places
     }

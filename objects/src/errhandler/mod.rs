@@ -15,6 +15,8 @@ pub use code::Code;
 pub const FATAL: Handle<Errhandler> = Handle::from_index(0);
 /// `MPI_ERRORS_RETURN`.
 pub const RETURN: Handle<Errhandler> = Handle::from_index(1);
+/// `MPI_ERRORS_ABORT`. The job cannot outlive some of its processes, so this ends it all too.
+pub const ABORT: Handle<Errhandler> = Handle::from_index(2);
 
 /// A user's handler. It gets the index of its object, if there is one, and the code as the
 /// program knows it. It gives the code for the call to return.
@@ -41,7 +43,6 @@ crate::stored!(Errhandler);
 impl Object for Errhandler {
     const KIND: &'static str = "error handler";
     const CLASS: ErrorClass = ErrorClass::Errhandler;
-    /// The third is `MPI_ERRORS_ABORT`. The job cannot outlive some of its processes, so that is fatal too.
     const PREDEFINED: u32 = 3;
 
     fn predefined(index: u32) -> Option<Arc<Self>> {

@@ -28,17 +28,17 @@ const IS_MIXED: u64 = 1 << 60;
 const IS_RAW: u64 = 1 << 61;
 /// The data ends inside a basic element, and so matches no typed data.
 const IS_CUT: u64 = 1 << 62;
-const IS_SEALED: u64 = 1 << 63;
+const IS_PRESENT: u64 = 1 << 63;
 
 /// A hash of a message's type signature, which is its basic types in order, and the call that sent
 /// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seal(u64);
+pub struct TypeHash(u64);
 
-impl Seal {
-    const RAW: Self = Self(IS_SEALED | IS_RAW);
+impl TypeHash {
+    const RAW: Self = Self(IS_PRESENT | IS_RAW);
 
-    /// The seal of the first `bytes` of an array of `layout`.
+    /// The hash of the first `bytes` of an array of `layout`.
     pub fn of_layout(layout: &Layout, bytes: usize) -> Self {
         if bytes == 0 || layout.size() == 0 {
             return Self::RAW;
@@ -46,7 +46,7 @@ impl Seal {
         let digest = layout.digest(bytes);
         let flag = |holds: bool, bit: u64| if holds { bit } else { 0 };
         Self(
-            IS_SEALED
+            IS_PRESENT
                 | digest.hash & HASH
                 | (digest.first as u64) << FIRST_AT
                 | flag(digest.is_mixed, IS_MIXED)
@@ -55,12 +55,12 @@ impl Seal {
         )
     }
 
-    /// The seal of the first `bytes` of a buffer. A buffer of unknown type matches anything.
+    /// The hash of the first `bytes` of a buffer. A buffer of unknown type matches anything.
     pub fn of(buffer: &Buffer, bytes: usize) -> Self {
         (buffer.element()).map_or(Self::RAW, |layout| Self::of_layout(&layout, bytes))
     }
 
-    /// This seal, with the name of the call that sends it.
+    /// This hash, with the name of the call that sends it.
     #[must_use]
     pub fn sent_by(self, call: &str) -> Self {
         let call = call.strip_suffix("_c").unwrap_or(call);
@@ -74,21 +74,21 @@ impl Seal {
         SENDERS.get(number.wrapping_sub(1)).unwrap_or(&"a send")
     }
 
-    /// The seal as it is sent.
+    /// The hash as it is sent.
     pub fn bits(self) -> u64 {
         self.0
     }
 
-    /// Decodes a seal from another rank. A rank that is not checking sends none, which matches
+    /// Decodes a hash from another rank. A rank that is not checking sends none, which matches
     /// anything.
     pub fn from_bits(bits: u64) -> Self {
-        match bits & IS_SEALED {
+        match bits & IS_PRESENT {
             0 => Self::RAW,
             _ => Self(bits),
         }
     }
 
-    /// Whether two seals of equally many bytes match (MPI 5.0, section 3.3.1).
+    /// Whether two hashes of equally many bytes match (MPI 5.0, section 3.3.1).
     pub fn fits(self, other: Self) -> bool {
         let either = self.0 | other.0;
         either & IS_RAW != 0 || either & IS_CUT == 0 && (self.0 ^ other.0) & HASH == 0

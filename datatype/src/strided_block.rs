@@ -5,10 +5,10 @@ use std::ops::Range;
 use crate::Layout;
 use crate::plan::{Body, Plan};
 
-/// A strided block: runs of contiguous bytes that have one length and are evenly spaced. Neither
+/// Runs of contiguous bytes that have one length and are evenly spaced. Neither
 /// the length nor the count is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Comb {
+pub struct StridedBlock {
     /// Where the first run starts.
     pub offset: isize,
     /// The bytes in each run.
@@ -19,9 +19,9 @@ pub struct Comb {
     pub stride: isize,
 }
 
-impl Comb {
-    fn single(origin: isize, bytes: Range<usize>) -> Comb {
-        Comb {
+impl StridedBlock {
+    fn single(origin: isize, bytes: Range<usize>) -> StridedBlock {
+        StridedBlock {
             offset: origin.wrapping_add_unsigned(bytes.start),
             len: bytes.len(),
             count: 1,
@@ -36,20 +36,25 @@ impl Layout {
     ///
     /// # Panics
     /// If the layout has no data and `packed` is not empty.
-    pub fn combs(&self, packed: Range<usize>, visit: &mut impl FnMut(Comb)) {
+    pub fn strided_blocks(&self, packed: Range<usize>, visit: &mut impl FnMut(StridedBlock)) {
         if packed.is_empty() {
             return;
         }
         assert!(self.size() > 0, "an empty layout has no bytes to place");
         if self.is_dense() {
-            visit(Comb::single(self.true_lb(), packed));
+            visit(StridedBlock::single(self.true_lb(), packed));
         } else {
             repeats(self.stream(), 0, packed, visit);
         }
     }
 }
 
-fn repeats(plan: &Plan, origin: isize, mut packed: Range<usize>, visit: &mut impl FnMut(Comb)) {
+fn repeats(
+    plan: &Plan,
+    origin: isize,
+    mut packed: Range<usize>,
+    visit: &mut impl FnMut(StridedBlock),
+) {
     let (unit, stride) = (plan.unit, plan.stride);
     while !packed.is_empty() {
         let (repeat, skip) = (packed.start / unit, packed.start % unit);
@@ -57,7 +62,7 @@ fn repeats(plan: &Plan, origin: isize, mut packed: Range<usize>, visit: &mut imp
             (origin.wrapping_add(plan.offset)).wrapping_add(stride.wrapping_mul(repeat as isize));
         if matches!(plan.body, Body::Run) && skip == 0 && packed.len() >= unit {
             let count = packed.len() / unit;
-            visit(Comb {
+            visit(StridedBlock {
                 offset,
                 len: unit,
                 count,
@@ -72,18 +77,21 @@ fn repeats(plan: &Plan, origin: isize, mut packed: Range<usize>, visit: &mut imp
     }
 }
 
-fn inside(body: &Body, origin: isize, packed: Range<usize>, visit: &mut impl FnMut(Comb)) {
+fn inside(body: &Body, origin: isize, packed: Range<usize>, visit: &mut impl FnMut(StridedBlock)) {
     match body {
-        Body::Run => visit(Comb::single(origin, packed)),
+        Body::Run => visit(StridedBlock::single(origin, packed)),
         Body::Even { len, offsets } => {
             for index in packed.start / len..packed.end.div_ceil(*len) {
                 let bytes = overlap(&packed, index * len..(index + 1) * len);
-                visit(Comb::single(origin.wrapping_add(offsets[index]), bytes));
+                visit(StridedBlock::single(
+                    origin.wrapping_add(offsets[index]),
+                    bytes,
+                ));
             }
         }
         Body::Uneven(runs) => {
             for (run, bytes) in touched(runs, |run| run.end, packed) {
-                visit(Comb::single(origin.wrapping_add(run.offset), bytes));
+                visit(StridedBlock::single(origin.wrapping_add(run.offset), bytes));
             }
         }
         Body::Nest(plan) => repeats(plan, origin, packed, visit),
