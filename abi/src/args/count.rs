@@ -224,9 +224,4 @@ impl OutCount {
             is_large: self.is_large,
         }
     }
-
-    /// Whether it is an `MPI_Count`, as in the `_c` calls.
-    pub fn is_large(self) -> bool {
-        self.is_large
-    }
 }
