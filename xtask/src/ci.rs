@@ -15,10 +15,11 @@ use crate::workspace::Workspace;
 use crate::{cases, layers, outside, transports};
 
 /// The outside suites: each recipe in `tests/apps`, and what it is to run.
-const APPS: [(&str, &str); 8] = [
+const APPS: [(&str, &str); 9] = [
     ("run-netpipe.sh", ""),
     ("run-imb.sh", ""),
     ("run-mpi4py.sh", ""),
+    ("run-mpi4py-abi.sh", ""),
     ("run-mpich-suite.sh", "all"),
     ("run-mpich-suite.sh", "f77 f90 f08"),
     ("run-mpich-modules.sh", ""),
