@@ -112,7 +112,7 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn expect(&mut self, from: Peer, body: Body) -> Option<Cookie> {
-        let transfer = &self.endpoint.transfers[body.transfer];
+        let transfer = self.endpoint.transfers.slots.get(body.transfer)?;
         let is_stored_whole = matches!(transfer.role, Role::Receive { reduction: None })
             && transfer.len <= transfer.buffer.len();
         let start = transfer.buffer.contiguous().filter(|_| is_stored_whole)?;

@@ -9,13 +9,13 @@ use crate::endpoint::Place;
 use crate::outbound::{LONGEST_PIECE, PackedPiece, SHORTEST_PIECE, as_slice};
 use crate::trace::SlowPath;
 use crate::transfer::{OnCompletion, Role, Stage, Transfer};
-use crate::wire::Labelled;
+use crate::wire::{LONGEST_EAGER, Labelled};
 use crate::{Claim, Endpoint, Envelope, Id, Outcome, WaitReason};
 
 /// The longest eager part. Sending it keeps both ranks busy while the clear-to-send travels, but it
 /// is copied twice if the message is unexpected.
 const USUAL_EAGER_LIMIT: usize = 256 << 10;
-const OVERSUBSCRIBED_EAGER_LIMIT: usize = 1 << 20;
+const OVERSUBSCRIBED_EAGER_LIMIT: usize = LONGEST_EAGER;
 
 /// The credit between processes of different jobs. It is fixed, since jobs of different sizes must
 /// agree on it.

@@ -201,7 +201,7 @@ impl Endpoint {
             }
             if header.len > header.eager_len.into() {
                 self.burst.unfinished += 1;
-                self.burst.bytes += header.len as usize;
+                self.burst.bytes = self.burst.bytes.saturating_add(header.len as usize);
             }
         }
     }
@@ -278,14 +278,18 @@ impl Endpoint {
         self.spares.give_back(unexpected.bytes);
     }
 
-    /// Stores more of the message that the last frame from `from` belongs to.
+    /// Stores more of the message that the last frame from `from` belongs to, if it has that much left.
     fn fill(&mut self, from: Peer, body: &[u8]) -> Option<()> {
         match self.connections[from].target()? {
-            Filling::Unexpected(message) => self.unexpected_messages[message as usize]
-                .bytes
-                .extend(body),
+            Filling::Unexpected(message) => {
+                let unexpected = self.unexpected_messages.get_mut(message as usize)?;
+                let len = unexpected.bytes.len() + body.len();
+                (len <= unexpected.header.eager_len as usize)
+                    .then(|| unexpected.bytes.extend(body))?;
+            }
             Filling::Receive(receive) => {
                 let transfer = self.transfers.slots.get_mut(receive)?;
+                transfer.expects(body.len()).then_some(())?;
                 transfer.store_bytes(body, self.burst.bytes > self.cached_bytes);
                 if transfer.len > transfer.buffer.len() {
                     self.transfers.keep_excess(receive, body);
@@ -312,7 +316,7 @@ impl Endpoint {
     }
 
     pub(crate) fn leave_burst(&mut self) {
-        self.burst.unfinished -= 1;
+        self.burst.unfinished = self.burst.unfinished.saturating_sub(1);
         if self.burst.unfinished == 0 {
             self.burst.bytes = 0;
         }
@@ -334,16 +338,29 @@ impl Endpoint {
         }
     }
 
-    fn clear_to_send(&mut self, from: Peer, send: u32, to: Receiver) {
-        let transfer = &mut self.transfers[send];
-        if let Role::Send { receiver, .. } = &mut transfer.role {
-            *receiver = Some(to);
+    /// A send's place for its clear-to-send, if that is still to come.
+    fn awaited_receiver(&mut self, send: u32) -> Option<&mut Option<Receiver>> {
+        let transfer = self.transfers.slots.get_mut(send)?;
+        match (&mut transfer.role, transfer.stage) {
+            (
+                Role::Send {
+                    receiver: receiver @ None,
+                    ..
+                },
+                Stage::Moving | Stage::AwaitingCts,
+            ) => Some(receiver),
+            _ => None,
         }
+    }
+
+    fn clear_to_send(&mut self, from: Peer, send: u32, to: Receiver) -> Option<()> {
+        *self.awaited_receiver(send)? = Some(to);
         // In any other stage the eager part is still going out, and `send_eager` resumes the send
         // after it.
-        if transfer.stage == Stage::AwaitingCts {
+        if self.transfers[send].stage == Stage::AwaitingCts {
             self.resume(from, send);
         }
+        Some(())
     }
 
     /// Continues a send whose eager part has gone, and that needs no clear-to-send or has had it.
@@ -374,7 +391,8 @@ impl Endpoint {
     fn handle(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Option<()> {
         self.connections[from].rendezvous_receive = None;
         match Head::decode(head)? {
-            Head::Header(header) => self.open(from, header, body),
+            Head::Header(header) if header.is_sound(body.len()) => self.open(from, header, body),
+            Head::Header(_) => return None,
             Head::Signal(Signal::Cancel { sender }) => self.cancel_message(from, sender),
             Head::Signal(Signal::Eager) => self.fill(from, body)?,
             Head::Signal(Signal::Rest { receiver }) => {
@@ -382,12 +400,13 @@ impl Endpoint {
                 self.fill(from, body)?;
             }
             Head::Signal(Signal::ClearToSend { sender, receiver }) => {
-                self.clear_to_send(from, sender, Receiver::Frames(receiver))
+                self.clear_to_send(from, sender, Receiver::Frames(receiver))?
             }
             Head::Signal(Signal::Expect { sender, cookie }) => {
-                self.clear_to_send(from, sender, Receiver::Bulk(cookie))
+                self.clear_to_send(from, sender, Receiver::Bulk(cookie))?
             }
             Head::Signal(Signal::CancelAck { sender }) => {
+                self.awaited_receiver(sender)?;
                 self.transfers.end(sender, Stage::Cancelled)
             }
             Head::Signal(Signal::Credit { bytes }) => {

@@ -1,8 +1,8 @@
 //! Reusable storage for the bytes of unexpected messages, so that steady traffic allocates nothing.
 
+use crate::wire::LONGEST_EAGER;
+
 const SMALLEST: usize = 32;
-/// The longest eager part.
-const LARGEST: usize = 1 << 20;
 /// Of each size, this many bytes are kept for reuse, or `KEPT_AT_LEAST` vectors if that is more.
 const KEPT_BYTES: usize = 512 << 10;
 const KEPT_AT_LEAST: usize = 4;
@@ -20,7 +20,7 @@ impl Spares {
     }
 
     pub fn give_back(&mut self, mut bytes: Vec<u8>) {
-        if !(SMALLEST..=LARGEST).contains(&bytes.capacity()) {
+        if !(SMALLEST..=LONGEST_EAGER).contains(&bytes.capacity()) {
             return;
         }
         let kept = &mut self.0[bytes.capacity().ilog2() as usize];

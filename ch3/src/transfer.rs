@@ -137,6 +137,14 @@ impl Transfer {
         }
     }
 
+    /// Whether this is a receive whose message is arriving, and has at least `len` bytes left.
+    #[inline(always)]
+    pub fn expects(&self, len: usize) -> bool {
+        matches!(self.role, Role::Receive { .. })
+            && self.stage == Stage::Moving
+            && self.len.saturating_sub(self.moved) >= len.max(1)
+    }
+
     /// Where a receive's next bytes go, if they can be stored unchanged in contiguous memory.
     pub fn room(&mut self) -> &mut [u8] {
         let len = self.len.min(self.buffer.len()).saturating_sub(self.moved);

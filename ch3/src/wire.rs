@@ -2,6 +2,9 @@
 
 use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 
+/// The longest message, or part of one, that a receiver buffers.
+pub const LONGEST_EAGER: usize = 1 << 20;
+
 /// What a message is matched by. In a receive's pattern, the source and tag may be wildcards.
 ///
 /// As the head of a frame, it means that the body is the whole message and needs no clear-to-send.
@@ -106,6 +109,22 @@ impl Header {
     #[inline(always)]
     pub fn transfer(self) -> u32 {
         self.sender & !(Self::OFFER | Self::OUT_OF_CREDIT)
+    }
+
+    /// Whether a sender could have written this, before a body of `body` bytes.
+    #[inline(always)]
+    pub fn is_sound(self, body: usize) -> bool {
+        let eager_len = u64::from(self.eager_len);
+        let lens = match self.sender {
+            Self::NO_CTS => eager_len..=eager_len,
+            sender if sender & Self::OUT_OF_CREDIT != 0 => eager_len..=LONGEST_EAGER as u64,
+            _ => eager_len..=isize::MAX as u64,
+        };
+        let offers_nothing =
+            self.sender != Self::NO_CTS && self.sender & Self::OFFER != 0 && self.len == eager_len;
+        (body..=LONGEST_EAGER).contains(&(eager_len as usize))
+            && lens.contains(&self.len)
+            && !offers_nothing
     }
 
     #[inline(always)]

@@ -38,7 +38,9 @@ fn list(text: &mut &str, size: usize, depth: usize) -> Option<Vec<u32>> {
             let times = skip(text, "]x").and_then(|()| number(text))? as usize;
             hosts.extend(inner.iter().cycle().take(room.min(inner.len() * times)));
         } else {
-            hosts.extend(std::iter::once(number(text)?).take(room));
+            // As in a triple, one past the last host must be a number too.
+            let host = number(text).filter(|&host| host < u32::MAX)?;
+            hosts.extend(std::iter::once(host).take(room));
         }
         if skip(text, ",").is_none() {
             return Some(hosts);
@@ -104,7 +106,13 @@ mod tests {
             [0, 1, 0, 1, 2]
         );
         assert_eq!(decode("(vector,[(0,9,999999999)]x99999)", 1).unwrap(), [0]);
-        for bad in ["", "(vector,)", "(vector,(0,4000000000,0))", "(vector,1)2)"] {
+        for bad in [
+            "",
+            "(vector,)",
+            "(vector,(0,4000000000,0))",
+            "(vector,1)2)",
+            "(vector,4294967295)",
+        ] {
             assert!(decode(bad, 2).is_err(), "{bad}");
         }
     }
