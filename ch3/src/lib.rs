@@ -7,6 +7,8 @@ mod connection;
 mod credit;
 mod device;
 mod endpoint;
+#[cfg(test)]
+mod fuzz;
 mod labels;
 mod marks;
 mod matching;

@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 mod connect;
+#[cfg(test)]
+mod fuzz;
 mod leader_socket;
 mod names;
 pub mod port;

@@ -6,6 +6,8 @@ mod binding;
 mod blocking;
 mod credential;
 pub mod embedded;
+#[cfg(test)]
+mod fuzz;
 mod hosts;
 mod launcher;
 mod lines;

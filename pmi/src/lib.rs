@@ -2,6 +2,8 @@
 
 mod bootstrap;
 pub mod client;
+#[cfg(test)]
+mod fuzz;
 pub mod mapping;
 pub mod server;
 mod spawn;

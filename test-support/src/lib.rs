@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod command;
+pub mod fuzz;
 mod hosts;
 mod requirements;
 mod workshop;

@@ -6,6 +6,8 @@ mod closing;
 mod declarations;
 mod engine;
 mod exit;
+#[cfg(test)]
+mod fuzz;
 mod inbound;
 pub mod installed;
 mod library;

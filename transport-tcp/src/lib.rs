@@ -3,6 +3,8 @@
 
 mod bursts;
 mod calls;
+#[cfg(test)]
+mod fuzz;
 mod inquiry;
 mod network;
 mod outbox;

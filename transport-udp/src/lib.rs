@@ -3,6 +3,8 @@
 
 mod active;
 mod frames;
+#[cfg(test)]
+mod fuzz;
 mod liveness_monitor;
 mod network;
 mod outbox;

@@ -6,6 +6,7 @@ mod cases;
 mod ci;
 mod dist;
 mod extras;
+mod fuzz;
 mod install;
 mod layers;
 mod layout;
@@ -64,6 +65,8 @@ enum Task {
     },
     /// Build oxmpi, then test a vendor's transport against its SDK or its mock
     Test(transports::Trial),
+    /// Give the parsers random input
+    Fuzz(fuzz::Fuzz),
     /// Measure oxmpi beside other MPIs, and write the table and the plots
     Bench(bench::Bench),
     /// Run the project's checks
@@ -111,6 +114,7 @@ fn perform(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Test(trial) => trial.run(&workspace),
+        Task::Fuzz(fuzz) => fuzz.run(&workspace),
         Task::Bench(bench) => bench.run(&workspace),
         Task::Ci { full, steps } => ci::run(&workspace, full, steps),
     }
