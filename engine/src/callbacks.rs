@@ -13,9 +13,6 @@ pub static IDLE: Callbacks = Callbacks::new();
 /// out why nothing moves.
 pub static STALLED: Callbacks = Callbacks::new();
 
-/// Runs before the engine stops.
-pub static END: Callbacks = Callbacks::new();
-
 impl Callbacks {
     const fn new() -> Self {
         Self([const { OnceLock::new() }; _])

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod background;
 mod buffering;
 pub mod callbacks;
 pub mod engine;

@@ -1,19 +1,20 @@
 //! Progress for a crate that runs a protocol of its own, such as windows or files.
 //!
-//! Its tasks are *services*. They call no user's code, so a progress thread may run them.
+//! Its tasks are *services*. They call no user's code, so the progress thread may run them.
 
-use oxmpi_ch3::UnexpectedMessages;
 use oxmpi_objects::group::Process;
 use oxmpi_objects::state;
 use oxmpi_process::Result;
+use oxmpi_sys::doorbell::Doorbell;
 
 use crate::engine::HasEngine;
 use crate::operation::{Request, Scope};
 use crate::request::{Kind, task};
 use crate::status::{Completion, Status, completion_of};
-use crate::{callbacks, job, observer, progress};
+use crate::{callbacks, job, progress};
 
-pub use oxmpi_objects::state::{favour_again, favourite};
+pub use crate::background::services::Polling;
+pub use crate::background::start as start_progress_thread;
 
 /// The request of an operation that was over at once.
 pub const FINISHED: Request = Request::FINISHED;
@@ -68,50 +69,26 @@ pub fn flush() -> Result<()> {
     Ok(())
 }
 
+fn doorbell_of(process: Process) -> Option<&'static Doorbell> {
+    let job = job::current()?;
+    Some(job.links.bell.segment.doorbell(job.place_of(process)?))
+}
+
 /// Has the waiting threads of an intra-node process look again.
 pub fn wake(process: Process) {
-    if let Some(job) = job::current()
-        && let Some(place) = job.place_of(process)
-    {
-        job.links.bell.segment.doorbell(place).ring();
+    if let Some(doorbell) = doorbell_of(process) {
+        doorbell.ring();
     }
+}
+
+/// Has the progress thread of an intra-node process run its services. Nothing happens if that process
+/// has not started the thread, or is in another network namespace.
+pub fn wake_progress_thread(process: Process) {
+    doorbell_of(process).map(Doorbell::wake_listener);
 }
 
 /// Has this process's waiting threads look again.
 #[inline]
 pub fn wake_own_threads() {
     job::wake_other_threads();
-}
-
-/// What [`serve`] got done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Served {
-    /// Nothing.
-    Nothing,
-    /// Bytes moved, perhaps for the program's own messages.
-    Bytes,
-    /// A service ran.
-    Service,
-}
-
-/// One step of progress for a thread of the library. It leaves other tasks to the program's threads.
-pub fn serve() -> Result<Served> {
-    observer::background_step(serve_once, |&served| served != Served::Nothing)
-}
-
-fn serve_once() -> Result<Served> {
-    let moved = {
-        let mut state = state::lock();
-        let engine = state.engine()?;
-        engine.poll_networks_next();
-        engine.step(None, UnexpectedMessages::Take)
-    };
-    let served = match (task::run_services(), moved) {
-        (true, _) => Served::Service,
-        (false, true) => Served::Bytes,
-        (false, false) => return Ok(Served::Nothing),
-    };
-    flush()?;
-    job::wake_other_threads();
-    Ok(served)
 }

@@ -1,8 +1,9 @@
 //! Making and freeing windows.
 
+use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_runtime::coll::Collective;
@@ -16,7 +17,6 @@ use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
 use crate::memory::{Control, MappingLayout, Memory, Part};
-use crate::progress_thread::{self, Address};
 use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::wire::tag;
 use crate::{hints, idle, server};
@@ -32,6 +32,9 @@ const CLASSES: &[ErrorClass] = {
     &[Other, Arg, Disp, Info, InfoValue, NoMem, RmaShared, Size]
 };
 
+static NAMESPACE: LazyLock<u64> =
+    LazyLock::new(|| std::fs::metadata("/proc/self/ns/net").map_or(0, |it| it.ino()));
+
 /// What each member tells the others. One that cannot take part leaves it zeroed.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -39,7 +42,8 @@ struct Offer {
     size: usize,
     unit: usize,
     alignment: usize,
-    progress_thread: Address,
+    /// Identifies its network namespace, or is 0. Only within one can a progress thread be woken.
+    namespace: u64,
     /// How many members share its host's memory, itself included.
     neighbours: u32,
     allows_gaps: u32,
@@ -115,13 +119,13 @@ impl Offer {
             Flavor::Created | Flavor::Dynamic => 1,
         };
         if direct < all && !hints::is_true(hints, hints::NO_LOCKS) {
-            progress_thread::start()?;
+            service::start_progress_thread()?;
         }
         Ok(Self {
             size: size as usize,
             unit: unit as usize,
             alignment,
-            progress_thread: Address::own()?,
+            namespace: *NAMESPACE,
             neighbours: node_ranks as u32,
             allows_gaps: hints::is_true(hints, hints::NONCONTIGUOUS).into(),
         })
@@ -156,7 +160,6 @@ impl Draft {
             let first = error_of(&comm, rank, mine.as_ref().err());
             return Err(mine.err().unwrap_or(first));
         }
-        let own_progress_thread = offers[comm.rank()].progress_thread;
         let member = |(rank, offer): (usize, &Offer)| Member {
             view: View {
                 base: null_mut(),
@@ -167,8 +170,9 @@ impl Draft {
             control: None,
             waiters: &[],
             pass: Default::default(),
-            progress_thread: Some(offer.progress_thread)
-                .filter(|it| is_intra_node(&rank) && it.is_reached_from(own_progress_thread)),
+            can_be_woken: is_intra_node(&rank)
+                && offer.namespace == *NAMESPACE
+                && offer.namespace != 0,
             outbox: Default::default(),
         };
         Ok(Self {
@@ -289,7 +293,7 @@ impl Draft {
             busy: Default::default(),
             tally: Default::default(),
             server: Default::default(),
-            progress_thread: Default::default(),
+            polling: Default::default(),
             regions: Default::default(),
             name: Default::default(),
             attributes: Default::default(),
@@ -409,7 +413,7 @@ impl Window {
         if let Some(server) = server {
             server::stop(self, server)?;
         }
-        self.progress_thread.lock().take();
+        self.polling.lock().take();
         Ok(())
     }
 }

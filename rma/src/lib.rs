@@ -12,7 +12,6 @@ mod origin;
 mod outbox;
 mod passive;
 mod place;
-mod progress_thread;
 mod quick;
 mod regions;
 mod server;

@@ -285,10 +285,10 @@ impl Window {
                 service::flush()?;
             } else if settled < mark
                 && outbox.stalled_at.swap(settled + 1, Relaxed) == settled + 1
-                && let Some(progress_thread) = self.members[outbox.rank].progress_thread
+                && self.members[outbox.rank].can_be_woken
                 && outbox.rank != self.comm.rank()
             {
-                progress_thread.wake();
+                service::wake_progress_thread(self.comm.group().process(outbox.rank));
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use oxmpi_runtime::group::Group;
 use oxmpi_runtime::info::Info;
 use oxmpi_runtime::p2p::Dest;
 use oxmpi_runtime::request::Request;
+use oxmpi_runtime::request::service;
 use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
 use oxmpi_sys::shared_lock::WaitSlot;
 use parking_lot::Mutex;
@@ -17,7 +18,6 @@ use parking_lot::Mutex;
 use crate::hints;
 use crate::memory::{Control, Memory};
 use crate::outbox::{Failure, Outbox};
-use crate::progress_thread::{Address, Engagement};
 use crate::regions::Regions;
 use crate::wire::tag;
 
@@ -120,8 +120,8 @@ pub(crate) struct Member {
     /// Who waits for its lock, if it is reached directly. They lie there too.
     pub waiters: &'static [WaitSlot],
     pub pass: PassCell,
-    /// Where to wake its progress thread, if this process can.
-    pub progress_thread: Option<Address>,
+    /// Whether this process and the member can wake each other's progress threads.
+    pub can_be_woken: bool,
     pub outbox: OnceLock<Arc<Outbox>>,
 }
 
@@ -174,7 +174,7 @@ pub struct Window {
     pub(crate) busy: Mutex<Vec<Arc<Outbox>>>,
     pub(crate) tally: Tally,
     pub(crate) server: Mutex<Option<Request>>,
-    pub(crate) progress_thread: Mutex<Option<Engagement>>,
+    pub(crate) polling: Mutex<Option<service::Polling>>,
     pub(crate) regions: Regions,
     pub(crate) hints: Info,
     pub(crate) narrow_unit: i32,
@@ -255,13 +255,12 @@ impl Window {
 
     /// Has the progress thread serve this window, if a lock may ever make this process a passive target.
     pub(crate) fn engage_progress_thread(&self) -> Result<()> {
-        let mut engagement = self.progress_thread.lock();
-        if engagement.is_none() && self.is_served && !hints::is_true(&self.hints, hints::NO_LOCKS) {
-            let is_distant = self
-                .members
-                .iter()
-                .any(|member| member.progress_thread.is_none());
-            *engagement = Some(Engagement::new(is_distant)?);
+        let mut polling = self.polling.lock();
+        if polling.is_none() && self.is_served && !hints::is_true(&self.hints, hints::NO_LOCKS) {
+            match self.members.iter().all(|member| member.can_be_woken) {
+                true => service::start_progress_thread()?,
+                false => *polling = Some(service::Polling::start()?),
+            }
         }
         Ok(())
     }

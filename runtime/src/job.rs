@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use oxmpi_ch3::Limits;
 use oxmpi_comm::comm::{self, Comm};
-use oxmpi_engine::{callbacks, flush, futures, job, observer, progress};
+use oxmpi_engine::{background, flush, job, observer, progress};
 use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Datatype;
 use oxmpi_process::abort::fail_for_reentry;
@@ -76,8 +76,7 @@ fn connect(thread_level: ThreadLevel) -> Result<job::Connected, oxmpi_bootstrap:
 /// Stops the engine. No other rank of the job may need this one any more, but other jobs' may.
 fn leave() -> Result<()> {
     let job = running()?;
-    futures::stop();
-    callbacks::END.run();
+    background::stop(job);
     oxmpi_dynamic::tidy_up();
     flush::before_leaving()?;
     watch::leave(job, || {

@@ -4,41 +4,33 @@
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use nix::errno::Errno;
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollTimeout};
 
-const STOP: u64 = 1;
+use crate::progress::{self, Next, Registration, Waker};
 
-/// A thread that waits for descriptors. It ends when this is dropped.
+/// Has the progress thread wait for descriptors, until this is dropped.
 pub struct FdWatcher {
     epoll: Arc<Epoll>,
-    stop: EventFd,
-    thread: Option<JoinHandle<()>>,
+    _source: Registration,
 }
 
 impl FdWatcher {
-    /// Starts the thread, which will call `alarm`.
+    /// A watcher that will call `alarm` on the progress thread.
     pub fn start(alarm: impl Fn() + Send + 'static) -> io::Result<Self> {
         let epoll = Arc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
-        let stop = EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?;
-        epoll.add(&stop, EpollEvent::new(EpollFlags::EPOLLIN, STOP))?;
         let watched = epoll.clone();
-        let thread = crate::thread::spawn("oxmpi-fd-watch", move || {
-            let mut event = [EpollEvent::empty()];
-            // Stopping and continuing the process interrupts the wait. A spurious call of `alarm`
-            // does no harm.
-            while watched.wait(&mut event, EpollTimeout::NONE).is_err() || event[0].data() != STOP {
+        let _source = progress::register(&Waker::default(), move |_| {
+            if watched.wait(&mut [EpollEvent::empty()], EpollTimeout::ZERO) != Ok(0) {
                 alarm();
             }
+            Next {
+                readable: Some(watched.0.as_raw_fd()),
+                within: None,
+            }
         })?;
-        Ok(Self {
-            epoll,
-            stop,
-            thread: Some(thread),
-        })
+        Ok(Self { epoll, _source })
     }
 
     /// Calls `alarm` once, as soon as `descriptor` is readable, which it may be already.
@@ -58,18 +50,12 @@ impl FdWatcher {
     }
 }
 
-impl Drop for FdWatcher {
-    fn drop(&mut self) {
-        if let (Ok(_), Some(thread)) = (self.stop.write(1), self.thread.take()) {
-            let _ = thread.join();
-        }
-    }
-}
-
 #[cfg(all(test, not(loom)))]
 mod tests {
     use std::sync::mpsc;
     use std::time::Duration;
+
+    use nix::sys::eventfd::EventFd;
 
     use super::*;
 

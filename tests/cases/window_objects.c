@@ -103,7 +103,7 @@ static void shared_parts(MPI_Comm host, const char *allow_gaps) {
     MPI_Win_free(&win);
 }
 
-static int helpers(void) {
+static int progress_threads(void) {
     int count = 0;
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; (task = readdir(tasks));) {
@@ -111,7 +111,7 @@ static int helpers(void) {
         snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
         FILE *file = fopen(path, "r");
         if (!file) continue;
-        count += fgets(name, sizeof name, file) && !strcmp(name, "oxmpi-windows\n");
+        count += fgets(name, sizeof name, file) && !strcmp(name, "oxmpi-progress\n");
         fclose(file);
     }
     closedir(tasks);
@@ -119,24 +119,27 @@ static int helpers(void) {
 }
 
 /* A thread takes a moment to name itself, and to leave the list. */
-static int comes_to_have_helpers(int count) {
-    for (int tries = 0; tries < 30000 && helpers() != count; tries++) usleep(1000);
-    return helpers() == count;
+static int comes_to_have_threads(int count) {
+    for (int tries = 0; tries < 30000 && progress_threads() != count; tries++) usleep(1000);
+    return progress_threads() == count;
 }
 
-static void helper_thread(MPI_Comm host) {
+static void progress_thread(MPI_Comm host) {
     int cell, *base;
     MPI_Win allocated, created[2];
     MPI_Win_allocate_c(4, 4, MPI_INFO_NULL, host, &base, &allocated);
     MPI_Win_fence(0, allocated);
-    CHECK(helpers() == 0);
+    /* A job that has a network has the thread from its start. */
+    int host_ranks;
+    MPI_Comm_size(host, &host_ranks);
+    CHECK(progress_threads() == 0 || host_ranks < size);
     for (int i = 0; i < 2; i++) MPI_Win_create_c(&cell, 4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &created[i]);
     MPI_Win_free(&created[0]);
-    CHECK(comes_to_have_helpers(1));
+    CHECK(comes_to_have_threads(1));
     MPI_Win_free(&created[1]);
     MPI_Win_free(&allocated);
     MPI_Win_create_c(&cell, 4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &created[0]);
-    CHECK(helpers() == 1);
+    CHECK(progress_threads() == 1);
     MPI_Win_free(&created[0]);
 }
 
@@ -144,7 +147,7 @@ int main(void) {
     start();
     MPI_Comm host;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    helper_thread(host);
+    progress_thread(host);
     on_each_flavor(24, properties);
     CHECK(deletions == 2 * FLAVORS);
     shared_parts(host, "false");
@@ -153,5 +156,5 @@ int main(void) {
     /* Programs leave windows unfreed. */
     open_window(CREATED, 8);
     int code = finish();
-    return code || !comes_to_have_helpers(0);
+    return code || !comes_to_have_threads(0);
 }

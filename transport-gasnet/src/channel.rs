@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use oxmpi_transport::{CUT_UNIT, Flow, MAX_HEAD, Peer, Sent, Sink, UNCUT};
+use oxmpi_transport::{CUT_UNIT, Flow, MAX_HEAD, Peer, ReorderBuffer, Sent, Sink, UNCUT};
 use rustc_hash::FxHashMap;
 
 use crate::packet::{Handler, Packet, Rank};
@@ -31,9 +31,7 @@ struct Connection {
     cleared: u32,
     has_asked: bool,
     is_done: bool,
-    /// How many of the peer's have arrived with no gap.
-    in_order: u32,
-    ahead: FxHashMap<u32, Packet>,
+    incoming: ReorderBuffer<Packet>,
     delivered: u32,
     /// The count of delivered packets that we last reported to the peer.
     granted: u32,
@@ -139,11 +137,8 @@ impl Channel {
         let connection = self.connections.entry(node).or_default();
         match packet.handler {
             Handler::Start | Handler::Continuation => {
-                connection.ahead.insert(argument, packet);
-                while let Some(next) = connection.ahead.remove(&connection.in_order) {
-                    connection.in_order = connection.in_order.wrapping_add(1);
-                    self.due.push_back(next);
-                }
+                connection.incoming.insert(argument, packet);
+                self.due.extend(&mut connection.incoming);
                 if self.is_closed {
                     while self.take().is_some() {}
                 }
@@ -256,7 +251,8 @@ mod tests {
             let near_wrap = u32::MAX - 100;
             for (end, other) in pair.ends.iter_mut().zip([1, 0]) {
                 let it = end.connections.entry(other).or_default();
-                [it.sent, it.cleared, it.in_order, it.delivered, it.granted] = [near_wrap; 5];
+                [it.sent, it.cleared, it.delivered, it.granted] = [near_wrap; 4];
+                it.incoming = ReorderBuffer::starting_at(near_wrap);
             }
             let longest = chance.usize(SHORTEST_PACKET..2 * SHORTEST_PACKET);
             let bytes: Vec<_> = (0..100_000).map(|at| (at % 251) as u8).collect();

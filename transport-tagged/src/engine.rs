@@ -69,6 +69,8 @@ pub struct Engine<V: Vendor> {
     events: Vec<Event>,
     /// How often the program has polled.
     pub polls: u64,
+    /// How often held frames have been due to go, which ends a burst.
+    pub flushes: u64,
     /// The first failure. Nothing moves after it.
     fault: Option<String>,
     pub is_closing: bool,
@@ -101,6 +103,7 @@ impl<V: Vendor> Engine<V> {
             bodies: Bodies::default(),
             events: Vec::new(),
             polls: 0,
+            flushes: 0,
             fault: None,
             is_closing: false,
             is_closed: false,

@@ -1,7 +1,7 @@
 //! What becomes of a network that is still open when the process exits.
 //!
 //! A later exit handler may still use and close it, or none may. So its peers are notified that it
-//! may disappear, and its thread stops before the library's destructors run.
+//! may disappear, and the progress thread stops calling it before the library's destructors run.
 
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -10,8 +10,8 @@ use oxmpi_transport::Fault;
 use parking_lot::Mutex;
 
 use crate::Vendor;
+use crate::background::Shared;
 use crate::closing::LINGER;
-use crate::progress_thread::Shared;
 
 trait Open: Send + Sync {
     fn give_notice(&self);
@@ -49,7 +49,7 @@ pub fn register<V: Vendor>(shared: &Arc<Shared<V>>) -> Result<(), Fault> {
 
 impl<V: Vendor> Open for Shared<V> {
     fn give_notice(&self) {
-        self.stop_progress_thread();
+        self.stop_source();
         // This thread may be exiting from a signal handler, inside a call.
         let Some(mut state) = self.state.try_lock_for(LINGER) else {
             return;

@@ -93,17 +93,18 @@ impl<V: Vendor> Engine<V> {
                 self.list(id);
                 self.recycle_in(packet);
             }
-            _ if header.number == route.next_in => self.accept_in_order(id, packet),
             _ => {
-                let packet = self.shrunk(packet);
-                self.routes[id].ahead.insert(header.number, packet);
+                if !route.incoming.is_next(header.number) {
+                    packet = self.shrunk(packet);
+                }
+                self.routes[id].incoming.insert(header.number, packet);
+                self.accept_in_order(id);
             }
         }
     }
 
-    fn accept_in_order(&mut self, id: RouteId, packet: Vec<u8>) {
-        let mut next = Some(packet);
-        while let Some(packet) = next {
+    fn accept_in_order(&mut self, id: RouteId) {
+        while let Some(packet) = self.routes[id].incoming.next() {
             match Header::read(&packet).map(|header| header.kind) {
                 Some(kind @ (kind::FRAMES | kind::FRAMES_FOR_ACK)) => {
                     self.arrivals.push_back(Arrival {
@@ -126,9 +127,6 @@ impl<V: Vendor> Engine<V> {
                 }
                 _ => self.lose(id, "it sent a packet of an unknown kind"),
             }
-            let route = &mut self.routes[id];
-            route.next_in = route.next_in.wrapping_add(1);
-            next = route.ahead.remove(&route.next_in);
         }
     }
 

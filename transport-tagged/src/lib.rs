@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod adapters;
+mod background;
 mod bodies;
 mod closing;
 mod declarations;
@@ -14,7 +15,6 @@ mod library;
 mod network;
 mod outbound;
 mod packet;
-mod progress_thread;
 mod route;
 mod vendor;
 

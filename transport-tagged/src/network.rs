@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use oxmpi_sys::progress::Registration;
 use oxmpi_transport::{BodyId, Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Wake};
 
+use crate::background::Shared;
 use crate::closing::{CHECKS, LINGER};
 use crate::engine::Engine;
-use crate::progress_thread::{ProgressThread, Shared};
 use crate::{Vendor, exit};
 
 /// A network over a tag-matching library. Its label is empty.
 pub struct Tagged<V: Vendor> {
-    progress_thread: Option<ProgressThread<V>>,
+    source: Option<Registration>,
     shared: Arc<Shared<V>>,
     timeout: Duration,
 }
@@ -23,7 +24,7 @@ impl<V: Vendor> Tagged<V> {
         let shared = Shared::new(Engine::new(vendor, setup))?;
         exit::register(&shared)?;
         Ok(vec![Box::new(Self {
-            progress_thread: None,
+            source: None,
             shared,
             timeout: setup.timeout,
         })])
@@ -34,10 +35,8 @@ impl<V: Vendor> Tagged<V> {
     fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
         let engine = &mut self.shared.state.lock().engine;
         let result = call(engine);
-        if engine.is_under_way()
-            && let Some(progress_thread) = &self.progress_thread
-        {
-            progress_thread.wake();
+        if engine.is_under_way() {
+            self.shared.wake();
         }
         result
     }
@@ -47,7 +46,7 @@ impl<V: Vendor> Tagged<V> {
         let mut last_check = Instant::now();
         loop {
             let mut state = self.shared.state.lock();
-            if self.shared.is_thread_stopped() && last_check.elapsed() >= self.timeout / CHECKS {
+            if self.shared.is_source_stopped() && last_check.elapsed() >= self.timeout / CHECKS {
                 last_check = Instant::now();
                 state.engine.check_signs_of_life(self.timeout);
             }
@@ -77,7 +76,7 @@ impl<V: Vendor> Network for Tagged<V> {
             engine.listen();
             engine.check()
         })?;
-        self.progress_thread = Some(ProgressThread::start(&self.shared, self.timeout)?);
+        self.source = Some(self.shared.register(self.timeout)?);
         Ok(())
     }
 
@@ -121,10 +120,8 @@ impl<V: Vendor> Network for Tagged<V> {
         // SAFETY: the vendor has reported the end of every piece of these bodies.
         (engine.bodies.finished.drain(..)).for_each(|body_id| unsafe { sink.moved(body_id) });
         engine.attend();
-        if engine.has_backlog()
-            && let Some(progress_thread) = &self.progress_thread
-        {
-            progress_thread.wake();
+        if engine.has_backlog() {
+            self.shared.wake();
         }
         Ok(any)
     }
@@ -152,13 +149,13 @@ impl<V: Vendor> Network for Tagged<V> {
     }
 
     fn close(&mut self) -> Result<(), Fault> {
-        if self.progress_thread.is_some() {
+        if self.source.is_some() {
             self.shared.state.lock().alarm.is_set = false;
             self.call(Engine::begin_closing);
             self.drain_until(Engine::has_heard_all_goodbyes);
             let since = Instant::now();
             self.drain_until(|engine| engine.sending == 0 || since.elapsed() > LINGER);
-            self.progress_thread = None;
+            self.source = None;
         }
         self.call(|engine| {
             engine.release();

@@ -1,22 +1,16 @@
 //! Packing frames and sending packets.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytemuck::bytes_of;
 use oxmpi_transport::{CUT_UNIT, Peer, Sent, UNCUT};
 
 use crate::engine::{Engine, Operation, RouteId};
 use crate::packet::{self, FRAMING, HEADER, Header, kind};
-use crate::route::Burst;
 use crate::{Message, Posted, Vendor};
 
 const SPARE_BUFFERS: usize = 32;
 
-/// This many frames of a burst are sent at once, so that a program which sends a few and then
-/// computes is not delayed.
-const PROMPT_FRAMES: u32 = 2;
-/// A longer gap ends a burst.
-const BURST_GAP: Duration = Duration::from_micros(10);
 /// Sharing a packet gains little for a longer body.
 const LONGEST_HELD: usize = 16 << 10;
 
@@ -67,7 +61,7 @@ impl<V: Vendor> Engine<V> {
         debug_assert!(longest >= UNCUT);
         let body = &body[..body.len().min(longest)];
         if self.routes[id].open.len() + FRAMING + body.len() > self.limits.packet {
-            self.seal(id);
+            self.seal_in_burst(id);
         }
         if self.routes[id].open.is_empty() {
             self.routes[id].open = self.blank();
@@ -76,30 +70,22 @@ impl<V: Vendor> Engine<V> {
         if body.len() <= LONGEST_HELD && self.should_hold(id) {
             self.list(id);
         } else {
-            self.seal(id);
+            self.seal_in_burst(id);
         }
         Sent::Took(body.len())
     }
 
     fn should_hold(&mut self, id: RouteId) -> bool {
         let route = &mut self.routes[id];
-        if !route.unsent.is_empty() {
-            return true;
-        }
-        if !self.limits.is_send_costly {
-            return false;
-        }
-        let burst = &mut route.burst;
-        if burst.poll != self.polls {
-            *burst = Burst {
-                poll: self.polls,
-                ..Burst::default()
-            };
-        }
-        burst.frames = burst.frames.saturating_add(1);
-        burst.frames > PROMPT_FRAMES && {
-            let now = Instant::now();
-            (burst.last_sent.replace(now)).is_some_and(|last| now - last < BURST_GAP)
+        !route.unsent.is_empty()
+            || self.limits.is_send_costly && route.bursts.holds(self.flushes, Instant::now)
+    }
+
+    /// Sends the open packet while the caller is still sending frames.
+    fn seal_in_burst(&mut self, id: RouteId) {
+        self.seal(id);
+        if self.limits.is_send_costly {
+            (self.routes[id].bursts).note_write(self.flushes, Instant::now());
         }
     }
 
@@ -118,11 +104,6 @@ impl<V: Vendor> Engine<V> {
             kind = kind::FRAMES_FOR_ACK;
         }
         self.send_packet(id, kind, packet);
-        // The gap before the next frame does not include this send.
-        let burst = &mut self.routes[id].burst;
-        if burst.frames >= PROMPT_FRAMES {
-            burst.last_sent = Some(Instant::now());
-        }
     }
 
     pub fn send_bare(&mut self, id: RouteId, kind: u32) {
@@ -206,6 +187,7 @@ impl<V: Vendor> Engine<V> {
 
     /// Does the pending work of the queued routes.
     pub fn attend(&mut self) {
+        self.flushes += 1;
         let mut at = 0;
         while let Some(&id) = self.listed.get(at) {
             self.attend_to(id);
@@ -225,6 +207,10 @@ impl<V: Vendor> Engine<V> {
                 return;
             }
             self.routes[id].unsent.pop_front();
+        }
+        let route = &mut self.routes[id];
+        if self.limits.is_send_costly && !route.open.is_empty() {
+            route.bursts.note_flush(Instant::now());
         }
         self.seal(id);
         let route = &mut self.routes[id];

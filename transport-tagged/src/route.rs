@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use oxmpi_transport::Peer;
-use rustc_hash::FxHashMap;
+use oxmpi_transport::{Bursts, Peer, ReorderBuffer};
 
 use crate::Message;
 
@@ -22,7 +21,7 @@ pub struct Route<C> {
     pub asked_at: u32,
     /// The packet that is being filled with frames. It is empty if there is none.
     pub open: Vec<u8>,
-    pub burst: Burst,
+    pub bursts: Bursts,
     /// Sends that the library was too busy for.
     pub unsent: VecDeque<Message>,
     /// Sends that have not completed, including those in `unsent`.
@@ -32,9 +31,8 @@ pub struct Route<C> {
     /// Pieces of long bodies that have yet to come.
     pub expecting: usize,
 
-    /// The number of the next packet in, and those that have overtaken it.
-    pub next_in: u32,
-    pub ahead: FxHashMap<u32, Vec<u8>>,
+    /// The packets that have overtaken an earlier one.
+    pub incoming: ReorderBuffer<Vec<u8>>,
     /// The cost of the peer's packets that have been consumed. It wraps.
     pub consumed: u32,
     /// The value of `consumed` that the peer was last told.
@@ -61,14 +59,6 @@ pub struct Route<C> {
     pub trouble: Option<(Instant, String)>,
 }
 
-/// Frames that followed one another closely, with no poll between them.
-#[derive(Default)]
-pub struct Burst {
-    pub poll: u64,
-    pub frames: u32,
-    pub last_sent: Option<Instant>,
-}
-
 impl<C> Route<C> {
     pub fn new(peer: Peer) -> Self {
         Self {
@@ -79,13 +69,12 @@ impl<C> Route<C> {
             repaid: 0,
             asked_at: 0,
             open: Vec::new(),
-            burst: Burst::default(),
+            bursts: Bursts::default(),
             unsent: VecDeque::new(),
             sending: 0,
             sending_frames: 0,
             expecting: 0,
-            next_in: 0,
-            ahead: FxHashMap::default(),
+            incoming: ReorderBuffer::default(),
             consumed: 0,
             reported: 0,
             owes_ack: false,

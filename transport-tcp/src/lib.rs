@@ -1,14 +1,13 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-mod bursts;
+mod background;
 mod calls;
 #[cfg(test)]
 mod fuzz;
 mod inquiry;
 mod network;
 mod outbox;
-mod progress_thread;
 mod reader;
 mod state;
 mod wire;

@@ -4,15 +4,15 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Instant;
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
-use oxmpi_sys::{interfaces, sentinel, thread};
+use oxmpi_sys::progress::{self, Registration};
+use oxmpi_sys::{interfaces, sentinel};
 use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, UNCUT, Wake};
 
-use crate::progress_thread::{self, ProgressThread};
+use crate::background::Background;
 use crate::reader::{Outcome, STAGING};
 use crate::state::{Connection, Shared, SocketState, State};
 use crate::wire::{self, Address, GOODBYE, MAX_BODY};
@@ -38,10 +38,10 @@ const MOST_IPS: usize = 8;
 const NEWS: u64 = u64::MAX;
 
 pub struct TcpNetwork {
+    source: Option<Registration>,
+    /// The source, until the network starts. It may not read the directory before that.
+    background: Option<Background>,
     shared: Arc<Shared>,
-    /// The progress thread starts with the network, since it reads the directory.
-    progress_thread: Option<ProgressThread>,
-    thread: Option<JoinHandle<()>>,
     staging: Box<[u8]>,
     /// The peers with a socket. The first `watched` are in `epoll`, which slows their senders a little.
     open: Vec<Peer>,
@@ -97,7 +97,6 @@ impl TcpNetwork {
         let [key, reply] = secrets;
         let port = listener.local_addr()?.port();
 
-        let poll = mio::Poll::new()?;
         let shared = Arc::new(Shared {
             state: Default::default(),
             peers: setup.peers.clone(),
@@ -108,20 +107,15 @@ impl TcpNetwork {
                 ips,
             },
             timeout: setup.timeout,
-            wake_request: mio::Waker::new(poll.registry(), progress_thread::WAKE_REQUEST)?,
+            waker: Default::default(),
             news: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
         });
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&shared.news, EpollEvent::new(EpollFlags::EPOLLIN, NEWS))?;
         Ok(Self {
-            progress_thread: Some(ProgressThread::new(
-                shared.clone(),
-                poll,
-                listener,
-                interfaces,
-            )?),
+            source: None,
+            background: Some(Background::new(shared.clone(), listener, interfaces)?),
             shared,
-            thread: None,
             staging: vec![0; STAGING].into(),
             open: Vec::new(),
             watched: 0,
@@ -142,7 +136,7 @@ impl TcpNetwork {
             Err(cause) => state.fault = Some(peers.lost(to, cause)),
         }
         state.connections.insert(to, Connection::default());
-        self.shared.wake();
+        self.shared.waker.wake();
     }
 
     /// Whether the connection to `to` would take a body of `len` bytes. It starts connecting if
@@ -256,11 +250,11 @@ impl Network for TcpNetwork {
     }
 
     fn start(&mut self) -> Result<(), Fault> {
-        let progress_thread = self
-            .progress_thread
-            .take()
-            .ok_or("the network has been started already")?;
-        self.thread = Some(thread::spawn("oxmpi-tcp", move || progress_thread.run())?);
+        let mut background =
+            (self.background.take()).ok_or("the network has been started already")?;
+        self.source = Some(progress::register(&self.shared.waker, move |_| {
+            background.poll()
+        })?);
         Ok(())
     }
 
@@ -316,7 +310,7 @@ impl Network for TcpNetwork {
             needs_progress_thread |= !std::mem::replace(&mut state.is_ticking, true);
         }
         if needs_progress_thread {
-            self.shared.wake();
+            self.shared.waker.wake();
         }
         Sent::Took(body.len())
     }
@@ -377,7 +371,7 @@ impl Network for TcpNetwork {
         };
         if matches!(connection.line, SocketState::Closed) && !connection.is_released {
             state.to_release.push(peer);
-            self.shared.wake();
+            self.shared.waker.wake();
         }
         connection.is_released
     }
@@ -411,15 +405,5 @@ impl Network for TcpNetwork {
             }
         }
         Ok(())
-    }
-}
-
-impl Drop for TcpNetwork {
-    fn drop(&mut self) {
-        self.shared.state.lock().is_stopping = true;
-        self.shared.wake();
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
     }
 }

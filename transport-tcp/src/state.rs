@@ -5,12 +5,12 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use nix::sys::eventfd::EventFd;
-use oxmpi_transport::{Fault, Peer, Peers};
+use oxmpi_sys::progress::Waker;
+use oxmpi_transport::{Bursts, Fault, Peer, Peers};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use socket2::SockRef;
 
-use crate::bursts::Bursts;
 use crate::outbox::{Outbox, Spares};
 use crate::reader::Reader;
 use crate::wire::Address;
@@ -114,7 +114,6 @@ pub struct State {
     /// for stuck data.
     pub is_ticking: bool,
     pub is_looking: bool,
-    pub is_stopping: bool,
 }
 
 impl State {
@@ -154,7 +153,7 @@ pub struct Shared {
     pub address: Address,
     pub timeout: Duration,
     /// Wakes the progress thread.
-    pub wake_request: mio::Waker,
+    pub waker: Waker,
     /// Readable once the progress thread has done something that a sleeping caller may be waiting for.
     pub news: EventFd,
 }
@@ -163,10 +162,6 @@ impl Shared {
     pub fn announce(&self) {
         // It can fail only by overflowing, and is readable then.
         let _ = self.news.write(1);
-    }
-
-    pub fn wake(&self) {
-        let _ = self.wake_request.wake();
     }
 
     /// Records a fault for the next poll. The lock must not be held.

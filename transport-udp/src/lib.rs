@@ -2,13 +2,13 @@
 #![deny(unsafe_code)]
 
 mod active;
+mod background;
 mod frames;
 #[cfg(test)]
 mod fuzz;
 mod liveness_monitor;
 mod network;
 mod outbox;
-mod progress_thread;
 mod reliable;
 mod socket;
 mod station;

@@ -1,4 +1,4 @@
-//! The thread that tells a dead peer or a cut link from a peer that is only stopped.
+//! The source that tells a dead peer or a cut link from a peer that is only stopped.
 //!
 //! Each process listens for TCP on the number of its UDP port. Its kernel answers there whatever
 //! the process is doing, so a [`sentinel`], which is an idle connection, fails only if the process
@@ -10,17 +10,19 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
-use std::sync::{Arc, mpsc};
+use std::os::fd::AsRawFd;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use mio::net::{TcpListener, TcpStream};
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::{Events, Interest, Poll, Token};
+use oxmpi_sys::progress::{Next, Waker};
 use oxmpi_sys::sentinel;
 use oxmpi_transport::Peer;
 use rustc_hash::FxHashMap;
 
+use crate::background::Shared;
 use crate::network::Finder;
-use crate::progress_thread::Shared;
 
 /// The delay before a sentinel is opened, so that a short job opens none and a broken one is not
 /// reopened at once.
@@ -36,8 +38,7 @@ const GREETINGS: u32 = 4;
 /// The first token of an accepted connection. A lower token is twice a peer's number, plus one for
 /// its probe connection.
 const FIRST_ACCEPTED: usize = usize::MAX / 2;
-/// The token of the listener and of the orders.
-const OWN: Token = Token(usize::MAX);
+const LISTENER: Token = Token(usize::MAX);
 
 pub enum Order {
     /// Datagrams now go to this peer, at this address.
@@ -46,21 +47,20 @@ pub enum Order {
     TcpProbe(Peer),
     /// Stop watching this peer, whose channel is over.
     Release(Peer),
-    Stop,
 }
 
 #[derive(Clone)]
 pub struct Orders {
     queue: mpsc::Sender<Order>,
-    waker: Arc<Waker>,
+    pub waker: Waker,
     timeout: Duration,
 }
 
 impl Orders {
     pub fn give(&self, order: Order) {
-        // The send fails only if the thread has stopped, and then needs no orders.
+        // The send fails only if the monitor has been dropped, and then needs no orders.
         if self.queue.send(order).is_ok() {
-            let _ = self.waker.wake();
+            self.waker.wake();
         }
     }
 
@@ -154,8 +154,7 @@ impl LivenessMonitor {
     ) -> io::Result<(Self, Orders)> {
         let poll = Poll::new()?;
         poll.registry()
-            .register(&mut listener, OWN, Interest::READABLE)?;
-        let waker = Arc::new(Waker::new(poll.registry(), OWN)?);
+            .register(&mut listener, LISTENER, Interest::READABLE)?;
         let (queue, orders) = mpsc::channel();
         let liveness_monitor = Self {
             poll,
@@ -172,43 +171,43 @@ impl LivenessMonitor {
             liveness_monitor,
             Orders {
                 queue,
-                waker,
+                waker: Waker::default(),
                 timeout,
             },
         ))
     }
 
-    /// The body of the thread.
-    pub fn run(mut self, shared: &Shared) {
+    /// The source.
+    pub fn poll(&mut self, shared: &Shared) -> Next {
         let mut events = Events::with_capacity(64);
-        loop {
-            let limit = self.next_timer().map(|(due, _)| due - Instant::now());
-            // A stop and a continue interrupt the wait, which then gives no events.
-            let _ = self.poll.poll(&mut events, limit);
-            while let Ok(order) = self.orders.try_recv() {
-                match order {
-                    Order::Watch(peer, address) => self.watch(peer, address),
-                    Order::TcpProbe(peer) => self.tcp_probe(peer),
-                    Order::Release(peer) => self.release(peer, shared),
-                    Order::Stop => return,
-                }
+        // After a failure the descriptor is still readable, so the call is repeated.
+        let _ = self.poll.poll(&mut events, Some(Duration::ZERO));
+        while let Ok(order) = self.orders.try_recv() {
+            match order {
+                Order::Watch(peer, address) => self.watch(peer, address),
+                Order::TcpProbe(peer) => self.tcp_probe(peer),
+                Order::Release(peer) => self.release(peer, shared),
             }
-            for event in &events {
-                match event.token() {
-                    OWN => self.greet(shared),
-                    // A peer never sends on an accepted connection, so this one has closed or is an
-                    // outsider's.
-                    Token(token @ FIRST_ACCEPTED..) => drop(self.accepted.remove(&token)),
-                    Token(token) if token % 2 == 0 => self.examine_sentinels(token / 2, shared),
-                    Token(token) => self.examine_tcp_probe(token / 2, shared),
-                }
+        }
+        for event in &events {
+            match event.token() {
+                LISTENER => self.greet(shared),
+                // A peer never sends on an accepted connection, so this one has closed or is an
+                // outsider's.
+                Token(token @ FIRST_ACCEPTED..) => drop(self.accepted.remove(&token)),
+                Token(token) if token % 2 == 0 => self.examine_sentinels(token / 2, shared),
+                Token(token) => self.examine_tcp_probe(token / 2, shared),
             }
-            while let Some((due, peer)) = self.next_timer()
-                && due <= Instant::now()
-            {
-                self.timers.pop();
-                self.advance(peer, shared);
-            }
+        }
+        while let Some((due, peer)) = self.next_timer()
+            && due <= Instant::now()
+        {
+            self.timers.pop();
+            self.advance(peer, shared);
+        }
+        Next {
+            readable: Some(self.poll.as_raw_fd()),
+            within: self.next_timer().map(|(due, _)| due - Instant::now()),
         }
     }
 

@@ -3,19 +3,19 @@
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpListener;
 use oxmpi_sys::interfaces::{self, Interface};
-use oxmpi_sys::{sentinel, thread};
+use oxmpi_sys::progress::{self, Registration};
+use oxmpi_sys::sentinel;
 use oxmpi_transport::{
     Component, Discard, Fault, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink, Wake,
 };
 use socket2::Type;
 
-use crate::liveness_monitor::{LivenessMonitor, Order, Orders};
-use crate::progress_thread::Shared;
+use crate::background::Shared;
+use crate::liveness_monitor::{LivenessMonitor, Orders};
 use crate::socket::{self, Socket};
 use crate::station::{Loss, Station};
 
@@ -135,9 +135,10 @@ pub struct UdpNetwork {
     finder: Finder,
     address: Address,
     orders: Orders,
-    /// Until its thread starts.
+    /// Until the network starts.
     liveness_monitor: Option<LivenessMonitor>,
-    threads: Vec<JoinHandle<()>>,
+    /// The liveness monitor's source, and then the socket's.
+    sources: Vec<Registration>,
     /// A failure to look a peer up.
     fault: Option<Fault>,
 }
@@ -176,7 +177,7 @@ impl UdpNetwork {
             address,
             orders,
             liveness_monitor: Some(liveness_monitor),
-            threads: Vec::new(),
+            sources: Vec::new(),
             fault: None,
         })
     }
@@ -198,14 +199,6 @@ impl UdpNetwork {
         let lost = || loss.map(|(peer, cause)| self.finder.peers.lost(peer, cause));
         self.fault.take().or_else(lost).map_or(Ok(()), Err)
     }
-
-    fn stop_threads(&mut self) {
-        self.shared.stop();
-        self.orders.give(Order::Stop);
-        for thread in self.threads.drain(..) {
-            let _ = thread.join();
-        }
-    }
 }
 
 impl Network for UdpNetwork {
@@ -214,20 +207,20 @@ impl Network for UdpNetwork {
     }
 
     fn start(&mut self) -> Result<(), Fault> {
-        let liveness_monitor = self
+        let mut liveness_monitor = self
             .liveness_monitor
             .take()
             .ok_or("the udp link has been started already")?;
         self.shared.call(|state| state.station.start());
-        let failed = |error| format!("cannot start a thread for the udp link: {error}");
-        let shared = self.shared();
-        self.threads
-            .push(thread::spawn("oxmpi-udp", move || shared.run()).map_err(failed)?);
-        let shared = self.shared();
-        self.threads.push(
-            thread::spawn("oxmpi-liveness", move || liveness_monitor.run(&shared))
-                .map_err(failed)?,
-        );
+        let failed = |error| format!("cannot start the progress thread for the udp link: {error}");
+        let (shared, monitored) = (self.shared(), self.shared());
+        self.sources = vec![
+            progress::register(&self.orders.waker, move |_| {
+                liveness_monitor.poll(&monitored)
+            })
+            .map_err(failed)?,
+            progress::register(&self.shared.waker, move |_| shared.poll()).map_err(failed)?,
+        ];
         Ok(())
     }
 
@@ -287,7 +280,7 @@ impl Network for UdpNetwork {
     }
 
     fn close(&mut self) -> Result<(), Fault> {
-        self.shared.stop();
+        self.sources.truncate(1);
         self.shared.call(|state| state.station.close());
         let loss = loop {
             let (is_closed, loss, deadline) = self.shared.call(|state| {
@@ -305,13 +298,7 @@ impl Network for UdpNetwork {
             let limit = deadline.map_or(CLOSING_NAP, |due| due - Instant::now());
             self.shared.wait(limit.min(CLOSING_NAP));
         };
-        self.stop_threads();
+        self.sources.clear();
         self.report(loss)
-    }
-}
-
-impl Drop for UdpNetwork {
-    fn drop(&mut self) {
-        self.stop_threads();
     }
 }

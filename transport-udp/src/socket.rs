@@ -4,11 +4,9 @@
 use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::time::Duration;
 
 use libc::c_int;
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::socket::{getsockopt, setsockopt, sockopt};
 use oxmpi_sys::namespace;
 use socket2::{Domain, SockAddr, SockAddrStorage, Type};
@@ -227,11 +225,4 @@ pub fn longest_datagram(address: SocketAddr) -> Option<usize> {
     };
     let known = usize::try_from(mtu - headers).ok().filter(|_| result == 0);
     Some(known.unwrap_or(SAFE_DATAGRAM).clamp(512, MAX_TRAIN))
-}
-
-/// Sleeps until one of `descriptors` is readable or `limit` has passed, and says if the first is.
-pub fn wait<const N: usize>(descriptors: [BorrowedFd<'_>; N], limit: Option<Duration>) -> bool {
-    let mut watched = descriptors.map(|it| PollFd::new(it, PollFlags::POLLIN));
-    // After any failure the caller looks again.
-    ppoll(&mut watched, limit.map(Into::into), None).is_ok() && watched[0].any() == Some(true)
 }

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use oxmpi_transport::{CUT_UNIT, MAX_HEAD, Name, Peer, Peers, Sent, Sink, UNCUT};
+use oxmpi_transport::{Bursts, CUT_UNIT, MAX_HEAD, Name, Peer, Peers, Sent, Sink, UNCUT};
 use rustc_hash::FxHashMap;
 use socket2::SockAddr;
 
@@ -17,8 +17,6 @@ use crate::socket::{self, Arrival, Socket};
 use crate::statistics::{Calls, Traffic};
 use crate::wire::{Datagram, Header};
 
-/// A frame that follows another to the same peer within this time, with no poll between, is held.
-const BURST_GAP: Duration = Duration::from_micros(10);
 /// Held frames go out when they come to this many bytes.
 const MOST_HELD: usize = 24 << 10;
 /// A body waits for more room, rather than be cut shorter than this.
@@ -42,8 +40,7 @@ struct Remote {
     target: SockAddr,
     channel: Channel,
     deframer: Deframer,
-    /// The number of the burst that its last frame was in, and when that was taken.
-    last_frame: Option<(u64, Instant)>,
+    bursts: Bursts,
     /// Its part of [`Station::footprint`].
     footprint: usize,
     /// Why the peer was lost, if that was not an error at the time. It becomes one at the next send
@@ -109,7 +106,7 @@ pub struct Station {
     /// No remote has an earlier deadline than this.
     deadline: Option<Instant>,
     /// Counts the flushes, each of which ends a burst.
-    burst: u64,
+    flushes: u64,
     inbox: Box<[u8]>,
     outbox: Outbox,
     footprint: usize,
@@ -138,7 +135,7 @@ impl Station {
             timed: Vec::new(),
             unread: VecDeque::new(),
             deadline: None,
-            burst: 0,
+            flushes: 0,
             inbox: vec![0; 64 << 10].into(),
             footprint: 0,
             traffic: Traffic::default(),
@@ -172,7 +169,7 @@ impl Station {
             target: self.socket.target(address),
             channel,
             deframer: Deframer::default(),
-            last_frame: None,
+            bursts: Bursts::default(),
             footprint: 0,
             deferred_loss: None,
             is_blocked: false,
@@ -215,7 +212,6 @@ impl Station {
         if self.loss.is_some() || !self.fits(index, body.len()) {
             return Some(Sent::Busy);
         }
-        let mut now = Instant::now();
         let remote = &mut self.remotes[index];
         let room = (remote.channel.room() - PREFIX - head.len()).min(MAX_BODY);
         let len = if body.len() <= room {
@@ -225,17 +221,15 @@ impl Station {
         };
         remote.channel.write(&frames::prefix(head.len(), len));
         remote.channel.write(head);
-        let is_burst = (remote.last_frame)
-            .is_some_and(|(burst, at)| burst == self.burst && now - at < BURST_GAP);
-        if is_burst && remote.channel.unsent() + len < MOST_HELD {
+        let may_hold = remote.channel.unsent() + len < MOST_HELD;
+        if may_hold && remote.bursts.holds(self.flushes, Instant::now) {
             remote.channel.write(&body[..len]);
             enlist(&mut remote.is_held, &mut self.held, index);
         } else {
-            self.stream(index, &body[..len], now);
-            now = Instant::now();
+            self.stream(index, &body[..len], Instant::now());
+            (self.remotes[index].bursts).note_write(self.flushes, Instant::now());
         }
         let remote = &mut self.remotes[index];
-        remote.last_frame = Some((self.burst, now));
         remote.blocked_frame = match remote.channel.is_past_limit() && len > UNCUT {
             true => PREFIX + head.len() + len,
             false => 0,
@@ -311,13 +305,14 @@ impl Station {
 
     /// Sends the frames that were held back.
     pub fn flush(&mut self) {
-        self.burst += 1;
+        self.flushes += 1;
         if self.held.is_empty() {
             return;
         }
         let now = Instant::now();
         while let Some(index) = self.held.pop() {
             self.remotes[index].is_held = false;
+            self.remotes[index].bursts.note_flush(now);
             self.transmit(index, now);
         }
         self.outbox.send();

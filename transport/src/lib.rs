@@ -1,20 +1,24 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
+mod batching;
 mod bulk;
 mod directory;
 mod link;
 mod network;
 mod networks;
+mod reordering;
 mod selection;
 mod switch;
 mod tally;
 
+pub use batching::Bursts;
 pub use bulk::{BodyId, Bulk, Cookie};
 pub use directory::{Address, Card, Directory, Name, Peers};
 pub use link::{CUT_UNIT, Discard, Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 pub use network::{Component, Network, Setup, Threads, Wake};
 pub use networks::{Networks, Observer};
+pub use reordering::ReorderBuffer;
 pub use selection::{Opened, Selection};
 pub use switch::{ByPlace, Switch};
 pub use tally::Tally;

@@ -12,17 +12,7 @@ pub type Tid = u32;
 
 /// The library's threads. They cannot end a deadlock unnoticed: they send only what a network has
 /// already taken, or else count the progress that they make.
-const OWN_THREADS: [&str; 9] = [
-    "oxmpi-barrier",
-    "oxmpi-fabric",
-    "oxmpi-files",
-    "oxmpi-gasnet",
-    "oxmpi-fd-watch",
-    "oxmpi-liveness",
-    "oxmpi-tcp",
-    "oxmpi-udp",
-    "oxmpi-windows",
-];
+const OWN_THREADS: [&str; 2] = [oxmpi_sys::progress::THREAD_NAME, "oxmpi-gasnet"];
 
 /// A thread that uses less than this many of the kernel's 10 ms ticks is not computing.
 const IDLE_TICKS: u64 = 10;

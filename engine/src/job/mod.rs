@@ -16,6 +16,7 @@ use oxmpi_process::member::{self, Launcher};
 use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Doorbell;
+use oxmpi_sys::progress::Registration;
 use oxmpi_transport::{Directory, Fault, Peer};
 use oxmpi_transport_shm::{Segment, SlotPairs};
 use parking_lot::{Mutex, MutexGuard};
@@ -25,6 +26,13 @@ use crate::links::{Card, Links, Name, Transports};
 
 /// The most ranks in a job, and the most processes that one rank can know.
 pub const MAX_PROCESSES: usize = 1 << 22;
+
+/// The state of the engine's source on the progress thread.
+pub(crate) enum Background {
+    Unstarted,
+    Running { _registration: Registration },
+    Stopped,
+}
 
 /// This process's place in the job.
 pub struct Job {
@@ -36,6 +44,7 @@ pub struct Job {
     pub appnum: Option<usize>,
     slot_pairs: SlotPairs,
     pub(crate) links: Links,
+    pub(crate) background: parking_lot::Mutex<Background>,
     universe_size: Option<usize>,
     launcher: Launcher,
 }
@@ -222,6 +231,7 @@ pub unsafe fn connect(
     let launcher = Arc::new(Mutex::new(launcher));
     let (links, link) = Links::connect(&launcher, transports, thread_level)?;
     let job = JOB.set(Job {
+        background: Background::Unstarted.into(),
         rank,
         size,
         appnum,

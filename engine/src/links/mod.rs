@@ -11,6 +11,7 @@ use oxmpi_process::phase::ThreadLevel;
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::fd_watcher::FdWatcher;
+use oxmpi_sys::progress;
 use oxmpi_transport::{Fault, Networks, Observer, Opened, Peer, Switch, Wake};
 use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
 use oxmpi_watch::NAP;
@@ -30,7 +31,7 @@ pub use roster::StopCheck;
 /// Rank 0 publishes the job's random number, and whether it uses shared memory.
 const JOB_KEY: &str = "job";
 
-/// How often a sleeping rank polls its networks while it has no descriptor or thread to watch them.
+/// How often a sleeping rank polls its networks while the progress thread cannot watch them.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Lets the quickest calls skip the lock in a job with no network.
@@ -44,8 +45,7 @@ pub(crate) struct Links {
     /// The ranks that share this one's memory, in rising order.
     pub node_ranks: Vec<Peer>,
     pub bell: Bell,
-    /// The thread that rings the doorbell when a network is readable. It starts at the first sleep that
-    /// needs it.
+    /// Rings the doorbell when a network is readable. It starts at the first sleep that needs it.
     fd_watcher: Mutex<Option<FdWatcher>>,
 }
 
@@ -177,8 +177,14 @@ impl Links {
         Ok(())
     }
 
-    /// Arms the networks. Returns how long a sleep may last, if that is limited.
-    fn arm(&self) -> Result<Option<Duration>, Fault> {
+    /// Has the networks ring the doorbell when they have work. Returns how long a sleep may last, if
+    /// that is limited.
+    pub fn arm(&self) -> Option<Duration> {
+        let limit = has_networks().then(|| self.arm_networks())?;
+        limit.unwrap_or_else(|fault| fail(&fault))
+    }
+
+    fn arm_networks(&self) -> Result<Option<Duration>, Fault> {
         let mut state = state::lock();
         let link = state.running_engine().map(|engine| engine.device.link());
         let mut limits = Vec::new();
@@ -208,8 +214,10 @@ impl Links {
     /// Sleeps until the doorbell rings or a network has work. It takes no longer than a [`NAP`],
     /// unless the bell `wake_request` can end it.
     pub fn sleep(&self, armed: Armed<'_>, wake_request: Option<Armed<'_>>) {
-        let limit = HAS_NETWORKS.load(Ordering::Relaxed).then(|| self.arm());
-        let limit = limit.and_then(|limit| limit.unwrap_or_else(|fault| fail(&fault)));
+        let limit = self.arm();
+        if progress::drive_instead_of_sleep(limit.unwrap_or(NAP).min(POLL_INTERVAL)) {
+            return;
+        }
         if limit.is_some()
             || !wake_request.is_some_and(|wake_request| armed.sleep_with(wake_request))
         {

@@ -6,6 +6,7 @@ mod c_library;
 mod dynamic;
 mod file;
 mod launch;
+mod progress_thread;
 mod rivals;
 mod support;
 mod window;

@@ -80,6 +80,7 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Snapshot> {
 
 /// The program's other threads, unless it has promised that they do not call MPI now.
 fn others(sleepers: &[Sleeper]) -> Option<Others> {
+    let has_futures = oxmpi_engine::futures::any_pending();
     let threads = THREADS.lock();
     let is_promised = match (threads.level, sleepers) {
         (ThreadLevel::Funneled, [only]) => only.thread == threads.main,
@@ -88,8 +89,11 @@ fn others(sleepers: &[Sleeper]) -> Option<Others> {
         _ => false,
     };
     let sleepers = Vec::from_iter(sleepers.iter().map(|it| it.thread));
-    (!is_promised || !call::trace().is_inside())
-        .then(|| Others::survey(&sleepers, &threads.vendors))
+    let mut others = (!is_promised || !call::trace().is_inside())
+        .then(|| Others::survey(&sleepers, &threads.vendors))?;
+    // The progress thread may yet wake a thread that awaits a future.
+    others.are_idle &= !has_futures;
+    Some(others)
 }
 
 /// The signals whose handlers may end this rank's wait, in the form of [`Uncertainty::Signals`].

@@ -13,8 +13,8 @@ use oxmpi_transport::{
 use oxmpi_transport_shm::{Segment, ShmLink};
 
 use super::Options;
+use crate::background::Shared;
 use crate::network::{NAME, UdpNetwork};
-use crate::progress_thread::Shared;
 use crate::statistics::Statistics;
 
 /// Each rank publishes a random number, its segment's length, its use of shared memory, and its card.

@@ -1,14 +1,14 @@
-//! The thread that drives the library while the program does not.
+//! The source that drives the library while the program does not.
 
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use oxmpi_sys::progress::{self, Next, Registration, Waker};
 use oxmpi_transport::{Fault, Wake};
 use parking_lot::Mutex;
 
@@ -33,6 +33,7 @@ pub struct Shared<V: Vendor> {
     /// Set while the progress thread rests for longer than [`SHORTEST_REST`].
     is_in_long_sleep: AtomicBool,
     must_stop: AtomicBool,
+    waker: Waker,
 }
 
 pub struct State<V: Vendor> {
@@ -182,92 +183,92 @@ impl<V: Vendor> Shared<V> {
             state: Mutex::new(State { engine, alarm }),
             is_in_long_sleep: AtomicBool::new(false),
             must_stop: AtomicBool::new(false),
+            waker: Waker::default(),
         }))
     }
 
-    /// Once the lock has been taken after this, the thread makes no more calls.
-    pub fn stop_progress_thread(&self) {
+    /// Once the lock has been taken after this, the source makes no more calls.
+    pub fn stop_source(&self) {
         self.must_stop.store(true, Relaxed);
     }
 
-    pub fn is_thread_stopped(&self) -> bool {
+    pub fn is_source_stopped(&self) -> bool {
         self.must_stop.load(Relaxed)
     }
 
-    fn run(&self, timeout: Duration) {
-        let between_checks = timeout / CHECKS;
-        let longest_rest = LONGEST_REST.min(between_checks / 2).max(SHORTEST_REST);
-        let mut last_check = Instant::now();
-        let mut rest = SHORTEST_REST;
-        let mut polls = 0;
-        while !self.is_thread_stopped() {
-            std::thread::park_timeout(rest);
-            let is_check_due = !timeout.is_zero() && last_check.elapsed() >= between_checks;
-            let was_woken = !self.is_in_long_sleep.swap(false, Relaxed) && rest > SHORTEST_REST;
-            let state = self.state.try_lock();
-            let Some(mut state) = state.or_else(|| is_check_due.then(|| self.state.lock())) else {
-                // The program is in a call, and may leave something undone.
-                rest = rest.clamp(SHORTEST_REST, 4 * SHORTEST_REST);
-                continue;
-            };
-            if self.is_thread_stopped() {
-                return;
-            }
-            let is_away = std::mem::replace(&mut polls, state.engine.polls) == polls;
-            let moved = (is_away || is_check_due) && state.drive_for_program();
-            if is_check_due {
-                last_check = Instant::now();
-                state.engine.check_signs_of_life(timeout);
-                state.drive_for_program();
-            }
-            let is_needed = state.engine.is_under_way() && !state.engine.has_failed();
-            rest = if moved && is_needed {
-                Duration::ZERO
-            } else if moved || is_needed || was_woken {
-                SHORTEST_REST
-            } else {
-                (2 * rest).clamp(SHORTEST_REST, longest_rest)
-            };
-            self.is_in_long_sleep.store(rest > SHORTEST_REST, Relaxed);
-        }
-    }
-}
-
-/// The running thread. Dropping this ends it.
-pub struct ProgressThread<V: Vendor> {
-    shared: Arc<Shared<V>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl<V: Vendor> ProgressThread<V> {
-    pub fn start(shared: &Arc<Shared<V>>, timeout: Duration) -> Result<Self, Fault> {
-        let theirs = Arc::clone(shared);
-        let thread = oxmpi_sys::thread::spawn("oxmpi-fabric", move || theirs.run(timeout));
-        Ok(Self {
-            shared: Arc::clone(shared),
-            thread: Some(thread.map_err(|error| format!("cannot start a thread: {error}"))?),
-        })
-    }
-
-    /// Wakes the thread, if it is in a long sleep. The caller holds the lock.
+    /// Wakes the progress thread, if it is in a long sleep. The caller holds the lock.
     #[inline]
     pub fn wake(&self) {
-        if self.shared.is_in_long_sleep.load(Relaxed)
-            && self.shared.is_in_long_sleep.swap(false, Relaxed)
-            && let Some(thread) = &self.thread
-        {
-            thread.thread().unpark();
+        if self.is_in_long_sleep.load(Relaxed) && self.is_in_long_sleep.swap(false, Relaxed) {
+            self.waker.wake();
         }
+    }
+
+    pub fn register(self: &Arc<Self>, timeout: Duration) -> Result<Registration, Fault> {
+        let mut source = Source {
+            shared: self.clone(),
+            timeout,
+            last_check: Instant::now(),
+            rest: SHORTEST_REST,
+            polls: 0,
+        };
+        let poll = move |_| Next {
+            readable: None,
+            within: source.poll(),
+        };
+        (progress::register(&self.waker, poll))
+            .map_err(|error| format!("cannot start the progress thread: {error}").into())
     }
 }
 
-impl<V: Vendor> Drop for ProgressThread<V> {
-    fn drop(&mut self) {
-        self.shared.stop_progress_thread();
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
-            // A panic there has been reported already.
-            let _ = thread.join();
+struct Source<V: Vendor> {
+    shared: Arc<Shared<V>>,
+    timeout: Duration,
+    last_check: Instant,
+    /// The time that it last asked to sleep for.
+    rest: Duration,
+    /// The program's count of polls, when this last looked.
+    polls: u64,
+}
+
+impl<V: Vendor> Source<V> {
+    /// Returns the time until the next call, unless the source has been stopped.
+    fn poll(&mut self) -> Option<Duration> {
+        let Self {
+            shared, timeout, ..
+        } = self;
+        if shared.is_source_stopped() {
+            return None;
         }
+        let between_checks = *timeout / CHECKS;
+        let is_check_due = !timeout.is_zero() && self.last_check.elapsed() >= between_checks;
+        let was_woken = !shared.is_in_long_sleep.swap(false, Relaxed) && self.rest > SHORTEST_REST;
+        let state = shared.state.try_lock();
+        let Some(mut state) = state.or_else(|| is_check_due.then(|| shared.state.lock())) else {
+            // The program is in a call, and may leave something undone.
+            self.rest = self.rest.clamp(SHORTEST_REST, 4 * SHORTEST_REST);
+            return Some(self.rest);
+        };
+        if shared.is_source_stopped() {
+            return None;
+        }
+        let is_away = std::mem::replace(&mut self.polls, state.engine.polls) == self.polls;
+        let moved = (is_away || is_check_due) && state.drive_for_program();
+        if is_check_due {
+            self.last_check = Instant::now();
+            state.engine.check_signs_of_life(*timeout);
+            state.drive_for_program();
+        }
+        let is_needed = state.engine.is_under_way() && !state.engine.has_failed();
+        self.rest = if moved && is_needed {
+            Duration::ZERO
+        } else if moved || is_needed || was_woken {
+            SHORTEST_REST
+        } else {
+            let longest_rest = LONGEST_REST.min(between_checks / 2).max(SHORTEST_REST);
+            (2 * self.rest).clamp(SHORTEST_REST, longest_rest)
+        };
+        (shared.is_in_long_sleep).store(self.rest > SHORTEST_REST, Relaxed);
+        Some(self.rest)
     }
 }

@@ -1,7 +1,7 @@
-//! TCP's progress thread. It sends held frames while the program is outside MPI, and checks for
-//! stuck data.
+//! TCP's source on the progress thread. It makes connections, sends held frames while the program is
+//! outside MPI, and checks for stuck data.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use oxmpi_sys::interfaces::Interface;
+use oxmpi_sys::progress::Next;
 use oxmpi_sys::sentinel;
 use oxmpi_transport::Peer;
 use rustc_hash::FxHashMap;
@@ -18,18 +19,18 @@ use crate::calls::Calls;
 use crate::state::{Shared, SocketState, State};
 
 /// Lower tokens belong to [`Calls`].
-pub const WAKE_REQUEST: Token = Token(usize::MAX);
-const LISTENER: Token = Token(usize::MAX - 1);
-const ROOM: Token = Token(usize::MAX - 2);
+const LISTENER: Token = Token(usize::MAX);
+const ROOM: Token = Token(usize::MAX - 1);
 
 const TICK: Duration = Duration::from_millis(1);
 /// The timer keeps running for this many ticks after a frame was held, since starting it costs more
 /// than a tick.
 const IDLE_TICKS: u32 = 8;
 
-pub struct ProgressThread {
+pub struct Background {
     shared: Arc<Shared>,
     poll: Poll,
+    events: Events,
     listener: TcpListener,
     calls: Calls,
     next_tick: Option<Instant>,
@@ -43,13 +44,13 @@ pub struct ProgressThread {
     acknowledged: FxHashMap<Peer, (u64, Instant)>,
 }
 
-impl ProgressThread {
+impl Background {
     pub fn new(
         shared: Arc<Shared>,
-        poll: Poll,
         listener: TcpListener,
         interfaces: Vec<Interface>,
     ) -> io::Result<Self> {
+        let poll = Poll::new()?;
         let registry = poll.registry();
         registry.register(
             &mut SourceFd(&listener.as_raw_fd()),
@@ -60,6 +61,7 @@ impl ProgressThread {
             calls: Calls::new(shared.clone(), registry.try_clone()?, interfaces),
             shared,
             poll,
+            events: Events::with_capacity(64),
             listener,
             next_tick: None,
             idle_ticks: 0,
@@ -70,70 +72,61 @@ impl ProgressThread {
         })
     }
 
-    pub fn run(mut self) {
+    pub fn poll(&mut self) -> Next {
         if let Err(cause) = self.serve() {
             let me = self.shared.peers.describe(self.shared.peers.me());
             self.shared
                 .report(format!("the tcp transport of {me} has failed: {cause}").into());
+            return Next::default();
+        }
+        let timers = [self.next_tick, self.next_look, self.calls.next_attempt()];
+        Next {
+            readable: Some(self.poll.as_raw_fd()),
+            within: (timers.into_iter().flatten().min()).map(|at| at - Instant::now()),
         }
     }
 
     fn serve(&mut self) -> io::Result<()> {
-        let mut events = Events::with_capacity(64);
-        loop {
-            let next = [self.next_tick, self.next_look, self.calls.next_attempt()];
-            let limit = next
-                .into_iter()
-                .flatten()
-                .min()
-                .map(|at| at.saturating_duration_since(Instant::now()));
-            match self.poll.poll(&mut events, limit) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                result => result?,
+        self.poll.poll(&mut self.events, Some(Duration::ZERO))?;
+        let mut has_room = false;
+        for event in &self.events {
+            match event.token() {
+                ROOM => has_room = true,
+                LISTENER => self.calls.accept_all(&self.listener)?,
+                Token(call) => has_room |= self.calls.advance(call),
             }
-            let mut has_room = false;
-            for event in &events {
-                match event.token() {
-                    WAKE_REQUEST => {}
-                    ROOM => has_room = true,
-                    LISTENER => self.calls.accept_all(&self.listener)?,
-                    Token(call) => has_room |= self.calls.advance(call),
-                }
-            }
-            let (shared, now) = (self.shared.clone(), Instant::now());
-            let mut state = shared.state.lock();
-            if state.is_stopping {
-                return Ok(());
-            }
-            self.release(&mut state);
-            let is_tick = self.next_tick.take_if(|at| *at <= now).is_some();
-            if is_tick {
-                let has_held = std::mem::take(&mut state.has_held);
-                self.idle_ticks = if has_held { 0 } else { self.idle_ticks + 1 };
-                state.is_ticking = self.idle_ticks < IDLE_TICKS;
-            }
-            if is_tick || has_room {
-                self.flush(&mut state)?;
-            }
-            let is_look = self.next_look.take_if(|at| *at <= now).is_some();
-            let stuck = if is_look {
-                self.look(&mut state)
-            } else {
-                Vec::new()
-            };
-            if state.is_ticking {
-                self.next_tick.get_or_insert(now + TICK);
-            }
-            if state.is_looking {
-                (self.next_look).get_or_insert(now + sentinel::look_interval(shared.timeout));
-            }
-            let to_call = std::mem::take(&mut state.to_call);
-            drop(state);
-            self.calls.attempt(to_call, now);
-            stuck
-                .into_iter()
-                .for_each(|(peer, since)| self.calls.post_sentinel(peer, since));
         }
+        let (shared, now) = (self.shared.clone(), Instant::now());
+        let mut state = shared.state.lock();
+        self.release(&mut state);
+        let is_tick = self.next_tick.take_if(|at| *at <= now).is_some();
+        if is_tick {
+            let has_held = std::mem::take(&mut state.has_held);
+            self.idle_ticks = if has_held { 0 } else { self.idle_ticks + 1 };
+            state.is_ticking = self.idle_ticks < IDLE_TICKS;
+        }
+        if is_tick || has_room {
+            self.flush(&mut state)?;
+        }
+        let is_look = self.next_look.take_if(|at| *at <= now).is_some();
+        let stuck = if is_look {
+            self.look(&mut state)
+        } else {
+            Vec::new()
+        };
+        if state.is_ticking {
+            self.next_tick.get_or_insert(now + TICK);
+        }
+        if state.is_looking {
+            (self.next_look).get_or_insert(now + sentinel::look_interval(shared.timeout));
+        }
+        let to_call = std::mem::take(&mut state.to_call);
+        drop(state);
+        self.calls.attempt(to_call, now);
+        stuck
+            .into_iter()
+            .for_each(|(peer, since)| self.calls.post_sentinel(peer, since));
+        Ok(())
     }
 
     /// Drops all that this thread has for the peers whose numbers are to go to other processes.

@@ -3,6 +3,8 @@
 //! A sleeper arms the bell, looks for work once more, and then sleeps. A waker publishes its work
 //! and then rings. One of the two always sees the other.
 
+mod listener;
+
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -10,17 +12,23 @@ use nix::errno::Errno;
 use crate::atomic::{AtomicU32, Ordering};
 use crate::fence;
 
+pub use listener::Listener;
+
 /// The low bit of the word. The other bits count rings, so that a late sleeper sees a change.
 const ARMED: u32 = 1;
 
-/// The longest sleep of a process that the kernel refuses `membarrier`, and that may therefore miss
-/// a ring.
-const UNFENCED_NAP: Duration = Duration::from_millis(2);
+/// The longest sleep of a thread that may miss a ring, as when the kernel refuses `membarrier`.
+const MISSED_RING_NAP: Duration = Duration::from_millis(2);
 
 /// A bell that any number of threads sleep on. Zeroed shared memory is a valid one.
 #[derive(Default)]
-#[repr(transparent)]
-pub struct Doorbell(AtomicU32);
+#[repr(C)]
+pub struct Doorbell {
+    /// The futex.
+    word: AtomicU32,
+    /// The name and state of its [`Listener`].
+    listener: AtomicU32,
+}
 
 /// The right to sleep until the next ring.
 #[derive(Clone, Copy)]
@@ -35,7 +43,7 @@ impl Doorbell {
     #[inline(always)]
     pub fn ring(&self) {
         fence::light();
-        let seen = self.0.load(Ordering::Relaxed);
+        let seen = self.word.load(Ordering::Relaxed);
         if seen & ARMED != 0 {
             self.wake(seen);
         }
@@ -45,11 +53,12 @@ impl Doorbell {
     fn wake(&self, seen: u32) {
         let rung = seen.wrapping_add(1);
         // On failure another waker has moved the word on, and it makes the system call.
-        if (self.0)
-            .compare_exchange(seen, rung, Ordering::Release, Ordering::Relaxed)
+        if (self.word)
+            .compare_exchange(seen, rung, Ordering::AcqRel, Ordering::Relaxed)
             .is_ok()
         {
             self.futex(libc::FUTEX_WAKE, i32::MAX as u32, None);
+            self.ring_listener();
         }
     }
 
@@ -74,7 +83,7 @@ impl Doorbell {
     }
 
     fn arm_with(&self, fence: impl FnOnce() -> bool) -> Armed<'_> {
-        let seen = self.0.fetch_or(ARMED, Ordering::AcqRel) | ARMED;
+        let seen = self.word.fetch_or(ARMED, Ordering::AcqRel) | ARMED;
         Armed {
             bell: self,
             seen,
@@ -88,7 +97,15 @@ impl Doorbell {
             std::ptr::from_ref::<libc::timespec>(limit.as_ref())
         });
         // SAFETY: the word and the limit outlive the call. Every failure means "look again".
-        unsafe { libc::syscall(libc::SYS_futex, &raw const self.0, operation, value, limit) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_futex,
+                &raw const self.word,
+                operation,
+                value,
+                limit,
+            )
+        };
     }
 }
 
@@ -96,7 +113,7 @@ impl Armed<'_> {
     /// Whether the bell has rung since it was armed. Until it has, this value can be used to sleep
     /// again.
     pub fn has_rung(self) -> bool {
-        self.bell.0.load(Ordering::Relaxed) != self.seen
+        self.bell.word.load(Ordering::Relaxed) != self.seen
     }
 
     /// Sleeps until the bell rings. It may also return early, after a signal for instance.
@@ -106,7 +123,7 @@ impl Armed<'_> {
 
     /// Sleeps, but for no longer than `limit`.
     pub fn sleep_within(self, limit: Option<Duration>) {
-        let nap = (!self.fenced).then_some(UNFENCED_NAP);
+        let nap = (!self.fenced).then_some(MISSED_RING_NAP);
         let limit = limit.into_iter().chain(nap).min();
         self.bell.futex(libc::FUTEX_WAIT, self.seen, limit);
     }
@@ -124,7 +141,7 @@ impl Armed<'_> {
             return false;
         }
         let waiters = [self, other].map(|it| {
-            let address = std::ptr::from_ref(&it.bell.0).expose_provenance();
+            let address = std::ptr::from_ref(&it.bell.word).expose_provenance();
             Waiter(it.seen.into(), address as u64, SHARED_32_BITS, 0)
         });
         let no_limit = std::ptr::null::<libc::timespec>();
@@ -185,7 +202,28 @@ mod models {
             for waker in wakers {
                 waker.join().unwrap();
             }
-            assert!(work == 2 || shared.0.0.load(Ordering::Relaxed) != armed.seen);
+            assert!(work == 2 || shared.0.word.load(Ordering::Relaxed) != armed.seen);
+        });
+    }
+
+    #[test]
+    fn loom_a_listener_sees_the_work_or_is_sent_the_ring() {
+        loom::model(|| {
+            let shared = Arc::new((Doorbell::default(), AtomicU32::new(0)));
+            // Another sleeper has armed the bell, so the waker need not see the listener's arming.
+            shared.0.arm();
+            let own = shared.clone();
+            let waker = loom::thread::spawn(move || {
+                own.1.store(1, Ordering::Release);
+                own.0.ring();
+            });
+            (shared.0.listener).fetch_or(listener::WANTS_RINGS, Ordering::Relaxed);
+            shared.0.arm();
+            let work = shared.1.load(Ordering::Acquire);
+            waker.join().unwrap();
+            // This listener has no socket, so a ring that is sent to it leaves a mark.
+            let marks = shared.0.listener.load(Ordering::Relaxed);
+            assert!(work == 1 || marks & listener::HAS_MISSED_RING != 0);
         });
     }
 }

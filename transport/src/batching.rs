@@ -1,4 +1,4 @@
-//! Decides which short frames are held back, so that several share one write.
+//! The batching of short frames, for networks on which each write is a system call.
 //!
 //! A frame that closely follows another is always held. The first frame of a burst is held only if
 //! the caller has a record of sending several frames and then waiting. If it computed instead, the
@@ -15,6 +15,10 @@ const HOLD_FIRST_AFTER: i32 = 16;
 /// microsecond of the delay, up to this many.
 const LONGEST_PAUSE: u128 = 1000;
 
+/// Decides which of the short frames for one peer are held back, so that several share one write.
+///
+/// The network counts its polls and flushes, each of which ends a burst, and passes that count as
+/// `flushes`.
 #[derive(Default)]
 pub struct Bursts {
     /// When the last frame was taken, and the count of flushes at that time.

@@ -1,19 +1,21 @@
-//! The thread that keeps the channels going while the program computes or sleeps.
+//! The source that keeps the channels going while the program computes or sleeps.
 //!
-//! Waking it for each datagram would slow a program that is polling. So while the program sends or
-//! receives, the thread runs once a tick. Otherwise it sleeps on the socket, with no timer of its
-//! own.
+//! Waking the progress thread for each datagram would slow a program that is polling. So while the
+//! program sends or receives, the source runs once a tick. Otherwise it waits for the socket, with no
+//! timer of its own.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use oxmpi_sys::progress::{Next, Waker};
 use oxmpi_transport::Sink;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::socket::{self, Socket};
+use crate::socket::Socket;
 use crate::station::Station;
 
 /// About how long a held frame can wait, if the program makes no further call.
@@ -25,7 +27,6 @@ enum Rest {
     Tick,
     /// It waits for a datagram, or until this time.
     Watch(Option<Instant>),
-    Stop,
 }
 
 pub struct State {
@@ -40,19 +41,18 @@ pub struct State {
     is_alarm_raised: bool,
 }
 
-/// The socket and its channels, shared by the program and the background threads.
+/// The socket and its channels, shared by the program and the progress thread.
 pub struct Shared {
     state: Mutex<State>,
     socket: Arc<Socket>,
     /// Wakes the progress thread.
-    nudge: EventFd,
+    pub waker: Waker,
     /// Wakes the program.
     alarm: EventFd,
 }
 
 impl Shared {
     pub fn new(station: Station, socket: Arc<Socket>) -> io::Result<Self> {
-        let event = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
         Ok(Self {
             state: Mutex::new(State {
                 station,
@@ -63,8 +63,8 @@ impl Shared {
                 is_alarm_raised: false,
             }),
             socket,
-            nudge: event()?,
-            alarm: event()?,
+            waker: Waker::default(),
+            alarm: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
         })
     }
 
@@ -76,7 +76,7 @@ impl Shared {
         result
     }
 
-    /// Runs `work` for a background thread, after handling the datagrams that have arrived.
+    /// Runs `work` for the liveness monitor, after handling the datagrams that have arrived.
     pub fn visit<T>(&self, work: impl FnOnce(&mut Station) -> T) -> T {
         self.call(|state| {
             state.station.serve(None);
@@ -95,13 +95,8 @@ impl Shared {
         if state.station.is_holding() || state.station.deadline().is_some_and(is_sooner) {
             state.rest = Rest::Tick;
             drop(state);
-            self.nudge();
+            self.waker.wake();
         }
-    }
-
-    fn nudge(&self) {
-        // The write fails only if the counter is full, and it is readable then.
-        let _ = self.nudge.write(1);
     }
 
     fn announce(&self, state: &mut State) {
@@ -126,39 +121,30 @@ impl Shared {
         (state.is_armed, state.has_polled, state.was_busy) = (true, false, false);
         if state.rest == Rest::Tick {
             drop(state);
-            self.nudge();
+            self.waker.wake();
         } else {
             self.release(state);
         }
         Some(self.alarm.as_raw_fd())
     }
 
-    /// The body of the thread.
-    pub fn run(&self) {
-        loop {
-            // Whoever holds the lock is making progress, and contending for it would slow them.
-            let rest = self
-                .state
-                .try_lock()
-                .map_or(Rest::Tick, |mut state| self.look(&mut state));
-            let is_nudged = match rest {
-                Rest::Tick => socket::wait([self.nudge.as_fd()], Some(TICK)),
-                Rest::Watch(until) => {
-                    let limit = until.map(|until| until - Instant::now());
-                    socket::wait([self.nudge.as_fd(), self.socket.as_fd()], limit)
-                }
-                Rest::Stop => return,
-            };
-            if is_nudged {
-                let _ = self.nudge.read();
-            }
+    /// The source.
+    pub fn poll(&self) -> Next {
+        // Whoever holds the lock is making progress, and contending for it would slow them.
+        let rest = (self.state.try_lock()).map_or(Rest::Tick, |mut state| self.look(&mut state));
+        match rest {
+            Rest::Tick => Next {
+                readable: None,
+                within: Some(TICK),
+            },
+            Rest::Watch(until) => Next {
+                readable: Some(self.socket.as_fd().as_raw_fd()),
+                within: until.map(|until| until - Instant::now()),
+            },
         }
     }
 
     fn look(&self, state: &mut State) -> Rest {
-        if state.rest == Rest::Stop {
-            return Rest::Stop;
-        }
         if std::mem::take(&mut state.has_polled) {
             state.station.flush();
         } else {
@@ -173,15 +159,11 @@ impl Shared {
         state.rest
     }
 
-    /// Makes [`Self::run`] return.
-    pub fn stop(&self) {
-        self.state.lock().rest = Rest::Stop;
-        self.nudge();
-    }
-
-    /// Waits for a datagram, in place of a progress thread that has stopped.
+    /// Waits for a datagram, in place of a source that has been dropped.
     pub fn wait(&self, limit: Duration) {
-        socket::wait([self.socket.as_fd()], Some(limit));
+        let mut socket = [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)];
+        // After any failure the caller looks again.
+        let _ = ppoll(&mut socket, Some(limit.into()), None);
     }
 }
 

@@ -1,0 +1,96 @@
+//! Progress while Rust futures are pending.
+//!
+//! The program is not blocked meanwhile, so this does not use the wait loop, and its sleep never
+//! counts towards a deadlock. Only the progress thread calls wakers: they are the program's code, and
+//! must not run in the middle of one of its calls.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::Waker;
+use std::time::Duration;
+
+use oxmpi_objects::state;
+use oxmpi_process::Result;
+use oxmpi_sys::doorbell::Listener;
+use oxmpi_watch::NAP;
+
+use crate::engine::HasEngine;
+use crate::job::Job;
+use crate::operation::followers::wake;
+use crate::{callbacks, observer, progress};
+
+/// The pieces of a long message come faster than a sleep ends, so the thread yields this often first.
+const YIELDS: u32 = 16;
+/// How long the thread waits for the next future before it gives the lock's bias back.
+const LINGERING: Duration = Duration::from_millis(10);
+
+/// It can be read without the lock. It is cleared only under the lock.
+static ARE_PENDING: AtomicBool = AtomicBool::new(false);
+
+/// Whether a future may be waiting for its waker to be called.
+pub fn any_pending() -> bool {
+    ARE_PENDING.load(SeqCst)
+}
+
+/// Tells the progress thread of a waker that has just been added.
+pub fn note_pending() -> Result<()> {
+    super::start()?;
+    ARE_PENDING.store(true, SeqCst);
+    super::WAKER.wake();
+    Ok(())
+}
+
+fn take_due_wakers() -> Result<Vec<Waker>> {
+    let mut state = state::lock();
+    let engine = state.engine()?;
+    engine.flush();
+    let (device, followers) = (&mut engine.device, &mut engine.followers);
+    let mut due = std::mem::take(&mut followers.due);
+    for (pattern, waker) in followers.arrivals.values_mut() {
+        due.extend(waker.take_if(|_| device.probe(*pattern).is_some()));
+    }
+    let flushed = (followers.unflushed).extract_if(.., |it| it.0.try_flush(device));
+    due.extend(flushed.map(|(_, waker)| waker));
+    if !followers.has_futures() {
+        ARE_PENDING.store(false, SeqCst);
+    }
+    Ok(due)
+}
+
+#[derive(Default)]
+pub struct Driver {
+    yields: u32,
+}
+
+impl Driver {
+    /// Makes progress and calls wakers. Returns the time until the next step, if one is needed.
+    pub fn step(&mut self, job: &Job, listener: &mut Listener) -> Result<Option<Duration>> {
+        if !any_pending() {
+            return Ok(None);
+        }
+        let moved = observer::background_step(progress::catch_up, |&moved| moved)?;
+        let due = take_due_wakers()?;
+        let is_idle = !moved && due.is_empty();
+        due.into_iter().for_each(wake);
+        if !is_idle || !any_pending() {
+            self.yields = 0;
+            listener.disarm();
+        } else if self.yields < YIELDS {
+            self.yields += 1;
+            std::thread::yield_now();
+        } else if listener.is_armed() {
+            // The sleep is always limited: another thread may drain a network before the descriptor
+            // watcher sees it, and the doorbell then does not ring.
+            let limits = [job.links.arm(), listener.longest_sleep(), Some(NAP)];
+            return Ok(limits.into_iter().flatten().min());
+        } else {
+            callbacks::IDLE.run();
+            listener.arm();
+            // Ranks that disagree on a collective may leave its future with nothing to wake it.
+            callbacks::STALLED.run();
+        }
+        Ok(Some(match any_pending() {
+            true => Duration::ZERO,
+            false => LINGERING,
+        }))
+    }
+}
