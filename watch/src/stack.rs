@@ -1,9 +1,11 @@
 //! A thread's return addresses, in a form that another process can look up.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{OsStr, c_int, c_void};
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use oxmpi_sys::loaded;
 use serde::{Deserialize, Serialize};
 
 /// The most frames that are captured. In an unoptimised build, some dozens are the library's own.
@@ -32,10 +34,8 @@ pub fn capture() -> Vec<Frame> {
             address: (address - module.bias) as u64,
         })
     };
-    returns[..depth.max(0) as usize]
-        .iter()
-        .filter_map(frame)
-        .collect()
+    let captured = &returns[..depth.max(0) as usize];
+    captured.iter().filter_map(frame).collect()
 }
 
 /// A program or library that this process has loaded.
@@ -61,40 +61,20 @@ impl Module {
     }
 
     pub fn holding(address: usize) -> Option<Self> {
-        type Search = (usize, Option<Module>);
-
-        unsafe extern "C" fn look(
-            info: *mut libc::dl_phdr_info,
-            _: usize,
-            search: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the loader describes one module, and `search` is what `holding` passed.
-            let (name, headers, bias, (address, found)) = unsafe {
-                let info = &*info;
-                (
-                    CStr::from_ptr(info.dlpi_name),
-                    std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
-                    info.dlpi_addr as usize,
-                    &mut *search.cast::<Search>(),
-                )
+        let mut found = None;
+        loaded::for_each(|mapped| {
+            let Some((start, segment)) = mapped.segment_at(address) else {
+                return ControlFlow::Continue(());
             };
-            let offset = address.wrapping_sub(bias) as u64;
-            let mut segments = headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
-            let segment = segments.find(|it| offset.wrapping_sub(it.p_vaddr) < it.p_memsz);
-            *found = segment.map(|segment| Module {
-                path: OsStr::from_bytes(name.to_bytes()).into(),
-                bias,
-                file_start: bias
-                    .wrapping_add(segment.p_vaddr.wrapping_sub(segment.p_offset) as usize),
+            found = Some(Module {
+                path: OsStr::from_bytes(mapped.name().to_bytes()).into(),
+                bias: mapped.bias(),
+                file_start: start.wrapping_sub(segment.p_offset as usize),
                 is_code: segment.p_flags & libc::PF_X != 0,
             });
-            found.is_some().into()
-        }
-
-        let mut search: Search = (address, None);
-        // SAFETY: the callback is given the type that it expects, which outlives the call.
-        unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
-        let module = search.1?;
+            ControlFlow::Break(())
+        });
+        let module = found?;
         // The loader has no name for the program itself.
         let path = match module.path.as_os_str().is_empty() {
             true => std::env::current_exe(),

@@ -11,8 +11,9 @@ use std::sync::{Arc, RwLock};
 
 use object::read::elf::ElfFile64;
 use object::{Object as _, ObjectSymbol, SymbolKind};
+use oxmpi_sys::loaded::{Mapped, changes, for_each};
 
-use crate::loaded::{self, Mapped, Object};
+use crate::loaded::{self, Object};
 use crate::sentinel;
 
 /// A common block of `mpif.h` and `use mpi`.
@@ -70,7 +71,7 @@ static HAS_FINDINGS: AtomicBool = AtomicBool::new(false);
 /// Looks into the objects that have been loaded since the last call.
 #[inline]
 pub fn refresh() {
-    let (loaded, unloaded) = loaded::changes();
+    let (loaded, unloaded) = changes();
     if loaded + unloaded != CHANGES.load(Ordering::Acquire) {
         scan(loaded, unloaded);
     }
@@ -81,7 +82,7 @@ pub fn refresh() {
 fn scan(loaded: u64, unloaded: u64) {
     let old = SCAN.read().unwrap().clone();
     let (mut objects, mut candidates) = (BTreeMap::new(), Vec::new());
-    loaded::for_each(|mapped| {
+    for_each(|mapped| {
         // After an unload, another object may have taken the same addresses.
         match (old.objects.get(&mapped.bias())).filter(|_| old.unloaded == unloaded) {
             Some(findings) => _ = objects.insert(mapped.bias(), findings.clone()),
@@ -133,12 +134,13 @@ fn profiling_name(symbol: &[u8]) -> Option<CString> {
 
 impl Candidate {
     fn of(mapped: &Mapped<'_>) -> Option<Self> {
-        if mapped.is_this_library() {
+        // This library is no candidate.
+        if mapped.segment_at((scan as *const ()).addr()).is_some() {
             return None;
         }
         let (mut visible, mut calls) = (Vec::new(), Vec::new());
         let (mut is_fortran, mut calls_c) = (false, false);
-        for name in mapped.dynamic_names()? {
+        for name in loaded::dynamic_names(mapped)? {
             visible
                 .extend(Block::of_symbol(name).and_then(|it| Some((it, CString::new(name).ok()?))));
             calls.extend(profiling_name(name));
@@ -151,7 +153,7 @@ impl Candidate {
             calls.clear();
         }
         (!calls.is_empty() || is_fortran || !visible.is_empty()).then(|| Self {
-            object: mapped.describe(),
+            object: Object::of(mapped),
             visible,
             calls,
         })
@@ -215,9 +217,7 @@ pub fn is_copy(block: Block, start: usize) -> bool {
 pub fn in_stripped_object(address: usize) -> Option<(String, usize)> {
     search(|findings| {
         let object = (findings.stripped.as_ref()).filter(|it| it.bss.contains(&address))?;
-        Some((
-            object.name.to_string_lossy().into(),
-            object.bss.end - address,
-        ))
+        let name = object.name.to_string_lossy();
+        Some((name.into(), object.bss.end - address))
     })
 }
