@@ -20,29 +20,7 @@ fn predefined(keyval: c_int) -> Option<c_int> {
     keys.iter().any(|keys| keys.contains(&key)).then_some(key)
 }
 
-/// Reads a predefined attribute, of which C gets the address.
-unsafe fn get_predefined(
-    get: GetInC,
-    owner: c_int,
-    key: c_int,
-    value: Address,
-    flag: Int,
-) -> c_int {
-    let mut found = null_mut();
-    // SAFETY: the program's arguments, and the types that the standard gives these attributes.
-    unsafe {
-        let code = get(owner, key, &mut found, flag);
-        if code == SUCCESS && *flag != 0 {
-            *value = match key {
-                Mpich::WIN_BASE => found as i64,
-                Mpich::WIN_SIZE => *found.cast::<i64>(),
-                _ => (*found.cast::<c_int>()).into(),
-            };
-        }
-        code
-    }
-}
-
+/// Reads an attribute with `get`, or a predefined one, of which C gets the address, with `get_in_c`.
 unsafe fn get(
     get: Get,
     get_in_c: GetInC,
@@ -51,12 +29,21 @@ unsafe fn get(
     value: Address,
     flag: Int,
 ) -> c_int {
-    // SAFETY: the program's arguments.
+    // SAFETY: the program's arguments, and the types that the standard gives these attributes.
     unsafe {
-        match predefined(keyval) {
-            Some(key) => get_predefined(get_in_c, owner, key, value, flag),
-            None => get(owner, keyval, value, flag),
+        let Some(key) = predefined(keyval) else {
+            return get(owner, keyval, value, flag);
+        };
+        let mut found = null_mut();
+        let code = get_in_c(owner, key, &mut found, flag);
+        if code == SUCCESS && *flag != 0 {
+            *value = match key {
+                Mpich::WIN_BASE => found as i64,
+                Mpich::WIN_SIZE => *found.cast::<i64>(),
+                _ => (*found.cast::<c_int>()).into(),
+            };
         }
+        code
     }
 }
 
@@ -127,14 +114,8 @@ pub unsafe extern "C-unwind" fn attr_get(
     // SAFETY: the program's arguments.
     unsafe {
         let mut wide = i64::from(*value);
-        let code = get(
-            c::MPII_F_Attr_get,
-            c::MPI_Attr_get,
-            *comm,
-            *keyval,
-            &mut wide,
-            flag,
-        );
+        let (in_fortran, in_c) = (c::MPII_F_Attr_get, c::MPI_Attr_get);
+        let code = get(in_fortran, in_c, *comm, *keyval, &mut wide, flag);
         *value = wide as c_int;
         finish(ierror, code);
     }

@@ -71,6 +71,13 @@ fn check(code: c_int) -> Result<(), c_int> {
     if code == SUCCESS { Ok(()) } else { Err(code) }
 }
 
+/// The addresses of a call that MPI 3.0 removed, which are `INTEGER`s, as C takes them.
+unsafe fn widened(values: Int, count: c_int) -> Vec<i64> {
+    // SAFETY: the program's array has `count` elements.
+    let value = |place| unsafe { *values.add(place) }.into();
+    (0..count.max(0) as usize).map(value).collect()
+}
+
 /// Turns C's positions in an array of requests into Fortran's. `len` may be `MPI_UNDEFINED`.
 unsafe fn count_from_one(indices: Int, len: c_int) {
     for place in 0..len.max(0) as usize {

@@ -153,10 +153,8 @@ extern "C" fn mpirinitf_() {
         watch_for(Block::Second, second.addr());
     }
     let buffers = [f08_in_place(), f08_bottom()].map(|[it]| it.addr());
-    for constant in buffers
-        .into_iter()
-        .chain(f08_statuses().map(|it| it.addr()))
-    {
+    let statuses = f08_statuses().map(|it| it.addr());
+    for constant in buffers.into_iter().chain(statuses) {
         suspicion(constant).store(true, Relaxed);
     }
     // SAFETY: the loader runs this before any code that could read them.
@@ -262,12 +260,9 @@ pub fn detached(address: *mut c_void) -> *mut c_void {
 /// skip the search.
 #[inline(always)]
 pub fn status(address: Int) -> Int {
+    const IGNORED: [Member; 3] = [STATUS_IGNORE, STATUSES_IGNORE, WIDE_STATUS_IGNORE];
     let is_ignored = suspicion(address.addr()).load(Relaxed)
-        && (is_among(address, f08_statuses())
-            || is(
-                address,
-                [STATUS_IGNORE, STATUSES_IGNORE, WIDE_STATUS_IGNORE],
-            ));
+        && (is_among(address, f08_statuses()) || is(address, IGNORED));
     match is_ignored {
         true => without_provenance_mut(Mpich::STATUS_IGNORE as usize),
         false => address,

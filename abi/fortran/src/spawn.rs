@@ -29,12 +29,10 @@ impl List {
         // SAFETY: the row goes on until its blank string.
         let string = |place| unsafe { Input::trimmed(array.add(place * len as usize), len) };
         let strings = (row..).step_by(rows).map(string);
-        let is_given = !sentinel::is_no_arguments(array);
-        Self::new(
-            strings
-                .take(if is_given { usize::MAX } else { 0 })
-                .take_while(|it| !it.is_blank()),
-        )
+        if sentinel::is_no_arguments(array) {
+            return Self::new(std::iter::empty());
+        }
+        Self::new(strings.take_while(|it| !it.is_blank()))
     }
 
     fn pointer(&self) -> *mut c_void {
@@ -71,11 +69,8 @@ pub unsafe extern "C-unwind" fn comm_spawn(
             true => List::arguments(argv, argv_length, 0, 1),
             false => List::default(),
         };
-        let (command, argv, errcodes) = (
-            command.pointer(),
-            argv.pointer(),
-            sentinel::errcodes(c"MPI_Comm_spawn", errcodes),
-        );
+        let (command, argv) = (command.pointer(), argv.pointer());
+        let errcodes = sentinel::errcodes(c"MPI_Comm_spawn", errcodes);
         let code = c::MPI_Comm_spawn(
             command, argv, *maxprocs, *info, *root, *comm, intercomm, errcodes,
         );

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use crate::descriptor::Descriptor;
-use crate::{Address, Int, SUCCESS, finish};
+use crate::{Int, SUCCESS, finish};
 
 /// `MPI_F_sync_reg`. The compiler cannot see that it leaves the buffer alone, which is its use.
 pub extern "C" fn sync_reg(_buffer: *mut c_void) {}
@@ -44,31 +44,17 @@ pub unsafe extern "C" fn size<const BYTES: c_int>(_x: *mut c_void, size: &mut c_
     unsafe { finish(ierror, SUCCESS) }
 }
 
-/// `MPI_COMM_DUP_FN` and its like.
-pub unsafe extern "C" fn dup(
+/// `MPI_COMM_DUP_FN` and its like, for attributes of the type `T`.
+pub unsafe extern "C" fn dup<T: Copy>(
     _: Int,
     _: Int,
-    _: Address,
-    old: Address,
-    new: Address,
+    _: *mut T,
+    old: *mut T,
+    new: *mut T,
     flag: Int,
     ierror: Int,
 ) {
     // SAFETY: the arguments of a copy procedure.
-    unsafe { (*new, *flag, *ierror) = (*old, 1, SUCCESS) }
-}
-
-/// `MPI_DUP_FN`.
-pub unsafe extern "C" fn narrow_dup(
-    _: Int,
-    _: Int,
-    _: Int,
-    old: Int,
-    new: Int,
-    flag: Int,
-    ierror: Int,
-) {
-    // SAFETY: the arguments of a copy procedure of MPI-1.
     unsafe { (*new, *flag, *ierror) = (*old, 1, SUCCESS) }
 }
 

@@ -36,10 +36,8 @@ pub struct Function {
 /// # Panics
 /// If a file of the table is malformed, with its name and line.
 pub fn functions(flavor: Flavor) -> Vec<Function> {
-    CHAPTERS
-        .iter()
-        .flat_map(|(chapter, text)| read(chapter, text, flavor))
-        .collect()
+    let read = |&(chapter, text): &(_, _)| read(chapter, text, flavor);
+    CHAPTERS.iter().flat_map(read).collect()
 }
 
 /// The types of users' functions in one ABI.
@@ -97,26 +95,20 @@ fn forms(chapter: &'static str, entry: Entry) -> Vec<Function> {
         return vec![form(name.clone(), None, &[])];
     }
     let request = "request: out request";
-    let immediate = format!("I{}", name.to_lowercase());
+    let (immediate, persistent) = (format!("I{}", name.to_lowercase()), format!("{name}_init"));
     vec![
         form(name.clone(), Some(Mode::Blocking), &[]),
         form(immediate, Some(Mode::Nonblocking), &[request]),
-        form(
-            format!("{name}_init"),
-            Some(Mode::Persistent),
-            &["info", request],
-        ),
+        form(persistent, Some(Mode::Persistent), &["info", request]),
     ]
 }
 
 impl Function {
     fn large_twin(mut self) -> Option<Function> {
-        self.params
-            .iter()
-            .find(|param| param.kind.large.is_some())?;
+        self.params.iter().find(|it| it.kind.large.is_some())?;
         self.name += "_c";
         for param in &mut self.params {
-            param.kind = param.kind.widened();
+            param.kind.widen();
         }
         Some(self)
     }

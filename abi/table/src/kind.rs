@@ -110,12 +110,10 @@ impl Kind {
         })
     }
 
-    /// This kind as the `_c` twin has it.
-    pub(crate) fn widened(&self) -> Kind {
-        Kind {
-            ty: self.large.as_ref().unwrap_or(&self.ty).clone(),
-            large: None,
-            ..self.clone()
+    /// Makes this kind what the `_c` twin has.
+    pub(crate) fn widen(&mut self) {
+        if let Some(large) = self.large.take() {
+            self.ty = large;
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::function::hooks;
 use crate::{Direction, Flavor, Function, Param, functions};
 
 /// The calls whose bodies are written by hand, under the module of libmpifort that has them.
-const BY_HAND: [(&str, &str); 5] = [
+const BY_HAND: [(&str, &str); 4] = [
     (
         "attribute",
         "Attr_get Attr_put Keyval_create Comm_create_keyval Comm_get_attr Comm_set_attr \
@@ -19,10 +19,6 @@ const BY_HAND: [(&str, &str); 5] = [
     ),
     ("query", "Info_get Info_get_string Session_get_nth_pset"),
     ("spawn", "Comm_spawn Comm_spawn_multiple"),
-    (
-        "classic",
-        "Address Type_extent Type_lb Type_ub Type_hvector Type_hindexed Type_struct",
-    ),
 ];
 
 /// The calls that have a second body, in the module `classic`, for `mpif.h` and `use mpi`.
@@ -54,11 +50,9 @@ pub fn library() -> String {
             }
         };
         if binding.is_in(Dialect::Classic) {
-            let is_twofold = TWOFOLD.contains(&binding.name());
-            let body = if is_twofold {
-                &format!("classic::{name}")
-            } else {
-                &body
+            let body = match TWOFOLD.contains(&binding.name()) {
+                true => &format!("classic::{name}"),
+                false => &body,
             };
             text += &export(body, &symbols::classic_call(&binding));
         }
@@ -120,28 +114,22 @@ fn parameters(binding: &Binding) -> Vec<(String, &'static str)> {
         _ => "*mut c_int",
     };
     let mut list = Vec::from_iter(binding.passed().map(|it| (it.name.clone(), ty(it))));
-    list.extend(
-        binding
-            .has_error()
-            .then(|| ("ierror".to_owned(), "*mut c_int")),
-    );
+    if binding.has_error() {
+        list.push(("ierror".to_owned(), "*mut c_int"));
+    }
     let strings = binding.passed().filter(|it| it.role == Role::Text);
     list.extend(strings.map(|it| (format!("{}_length", it.name), "Length")));
     list
 }
 
 fn declarations(binding: &Binding) -> String {
-    let parameters = parameters(binding).into_iter();
-    parameters
-        .map(|(name, ty)| format!("{name}: {ty}, "))
-        .collect()
+    let declare = |(name, ty)| format!("{name}: {ty}, ");
+    parameters(binding).into_iter().map(declare).collect()
 }
 
 fn names(binding: &Binding) -> String {
-    parameters(binding)
-        .into_iter()
-        .map(|(name, _)| name + ", ")
-        .collect()
+    let parameters = parameters(binding).into_iter();
+    parameters.map(|(name, _)| name + ", ").collect()
 }
 
 /// The statements that find any new copy of the constants that the call's buffers may be.
@@ -167,6 +155,8 @@ fn by_address(binding: &Binding, body: &str) -> String {
     before += &search_for_constants(binding);
     for Argument { name, role, param } in &binding.arguments {
         let is_input = param.direction == Direction::In;
+        // The addresses of the calls that MPI 3.0 removed are `INTEGER`s.
+        let is_narrow = *role == Role::Integer(Width::Default) && param.kind.ty.c == "MPI_Aint";
         let value = match role {
             Role::Absent => "Default::default()".to_owned(),
             Role::Choice(_) if binding.function.chapter == "send_buffer" => {
@@ -209,6 +199,14 @@ fn by_address(binding: &Binding, body: &str) -> String {
                     &format!("if code == SUCCESS {{ *{name} = sentinel::detached(*{name}) }}\n");
                 name.clone()
             }
+            _ if is_narrow && param.array => format!("widened({name}, *count).as_mut_ptr()"),
+            _ if is_narrow && is_input => format!("(*{name}).into()"),
+            // An address loses its high half, which leaves the difference of two intact.
+            _ if is_narrow => {
+                before += "let mut wide = 0;\n";
+                after += &format!("if code == SUCCESS {{ *{name} = wide as c_int }}\n");
+                "&mut wide".to_owned()
+            }
             _ if param.kind.name == "index" => {
                 let (counter, len) = if param.array {
                     ("outcount", "*outcount")
@@ -226,12 +224,11 @@ fn by_address(binding: &Binding, body: &str) -> String {
         passed += &format!("{value}, ");
     }
     let call = format!("c::MPI_{}({passed})", binding.name());
-    let (result, work) = match binding.has_error() {
-        true => (
-            "()",
-            format!("{before}let code = {call};\n{after}finish(ierror, code)"),
-        ),
-        false => (result_type(&binding.function), call),
+    let (result, work) = if binding.has_error() {
+        let work = format!("{before}let code = {call};\n{after}finish(ierror, code)");
+        ("()", work)
+    } else {
+        (result_type(&binding.function), call)
     };
     let declarations = declarations(binding);
     format!(
@@ -253,10 +250,7 @@ fn by_descriptor(binding: &Binding, inner: &str) -> String {
         }
         prepare += &match usage {
             Usage::Typed { count, datatype } => {
-                let (count, datatype) = (
-                    &binding.arguments[count].name,
-                    &binding.arguments[datatype].name,
-                );
+                let [count, datatype] = [count, datatype].map(|at| &binding.arguments[at].name);
                 let is_partitioned = binding.function.chapter == "partitioned";
                 let partitions = if is_partitioned { "*partitions" } else { "1" };
                 format!(
@@ -285,10 +279,8 @@ fn by_descriptor(binding: &Binding, inner: &str) -> String {
              {prepare}let mut code = SUCCESS;\nlet ierror = &raw mut code;\n{inner}({names});\n\
              {release}check(code)\n}};\nfinish(ierror, call().err().unwrap_or(SUCCESS))\n}}\n"
         );
-        work = format!(
-            "if !({}) {{\nreturn {inner}_on_sections({names});\n}}\n{work}",
-            checks.join(" && ")
-        );
+        let checks = checks.join(" && ");
+        work = format!("if !({checks}) {{\nreturn {inner}_on_sections({names});\n}}\n{work}");
     }
     text += &format!("unsafe extern \"C-unwind\" fn {inner}_ts({declarations}) {{\n{work}}}\n");
     text + &export(&format!("{inner}_ts"), &symbols::f08(binding, "f08ts"))
@@ -312,9 +304,6 @@ fn by_standard_descriptor(binding: &Binding) -> String {
              {conversions}{specific}({names})\n}}\n"
         )
     };
-    ["MPI", "PMPI"]
-        .into_iter()
-        .zip(symbols::f08(binding, "f08ts"))
-        .map(form)
-        .collect()
+    let specifics = symbols::f08(binding, "f08ts");
+    String::from_iter(["MPI", "PMPI"].into_iter().zip(specifics).map(form))
 }

@@ -1,6 +1,6 @@
 //! Generates `mpif.h` and the sources of the modules.
 
-use super::binding::{Binding, Role, Width, bindings};
+use super::binding::{Argument, Binding, Role, Width, bindings};
 use super::constants::{Constant, constants};
 use super::interface::{Buffers, Interface};
 use super::symbols::standard_descriptor_symbol;
@@ -12,15 +12,13 @@ const SENTINELS: &str = include_str!("../../frames/fortran/sentinels.h");
 
 /// The text of `mpif.h`, valid in fixed and free form.
 pub fn include_file() -> String {
-    let declare =
-        |Constant {
-             name, value, ty, ..
-         }: &Constant| { format!("      {ty} {name}\n      PARAMETER ({name}={value})\n") };
+    let mut declarations = String::new();
+    for constant in constants() {
+        let (name, value, ty) = (constant.name, constant.value, constant.ty);
+        declarations += &format!("      {ty} {name}\n      PARAMETER ({name}={value})\n");
+    }
     include_str!("../../frames/fortran/mpif.h.in")
-        .replace(
-            "@CONSTANTS@\n",
-            &String::from_iter(constants().iter().map(declare)),
-        )
+        .replace("@CONSTANTS@\n", &declarations)
         .replace("@SENTINELS@\n", SENTINELS)
 }
 
@@ -35,20 +33,13 @@ pub fn types_module() -> String {
                  type(MPI_{handle}), intent(in) :: a, b\nend function\n"
             )
         });
-        format!(
-            "interface operator({operator})\n{}end interface\n",
-            bodies.concat()
-        )
+        let bodies = bodies.concat();
+        format!("interface operator({operator})\n{bodies}end interface\n")
     });
     let (mut integers, mut handles) = (String::new(), String::new());
-    for Constant {
-        name,
-        value,
-        ty,
-        handle,
-    } in constants()
-    {
-        match handle {
+    for constant in constants() {
+        let (name, value, ty) = (constant.name, constant.value, constant.ty);
+        match constant.handle {
             None => integers += &format!("{ty}, parameter :: {name} = {value}\n"),
             Some(ty) => {
                 handles += &format!("type(MPI_{ty}), parameter :: {name} = MPI_{ty}({value})\n")
@@ -69,10 +60,8 @@ pub fn mpi_module() -> String {
     }
     let mut interfaces = String::new();
     // The removed calls stay external, for old programs disagree on their integers' kinds.
-    for binding in bindings()
-        .iter()
-        .filter(|it| it.is_in(Dialect::Classic) && !it.is_removed())
-    {
+    let is_declared = |it: &&Binding| it.is_in(Dialect::Classic) && !it.is_removed();
+    for binding in bindings().iter().filter(is_declared) {
         for prefix in ["MPI", "PMPI"] {
             interfaces += &classic_interface(binding, &format!("{prefix}_{}", binding.name()));
         }
@@ -142,10 +131,8 @@ fn generic_name(binding: &Binding) -> &str {
 }
 
 fn signature(binding: &Binding) -> Vec<bool> {
-    let roles = binding.passed().map(|argument| &argument.role);
-    roles
-        .map(|role| *role == Role::Integer(Width::Default))
-        .collect()
+    let is_default = |it: &Argument| it.role == Role::Integer(Width::Default);
+    binding.passed().map(is_default).collect()
 }
 
 fn f08(binding: &Binding, buffers: Buffers) -> Interface<'_> {

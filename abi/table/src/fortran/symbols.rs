@@ -72,15 +72,18 @@ pub fn support() -> String {
 
 fn predefined_procedures() -> String {
     let mut procedures = vec![
-        ("dup_fn".to_owned(), "narrow_dup"),
+        ("dup_fn".to_owned(), "dup::<i32>"),
         ("null_copy_fn".to_owned(), "null_copy"),
         ("null_delete_fn".to_owned(), "null_delete"),
         ("conversion_fn_null".to_owned(), "null_conversion"),
         ("conversion_fn_null_c".to_owned(), "null_conversion"),
     ];
     for owner in ["comm", "type", "win"] {
-        let bodies = ["dup", "null_copy", "null_delete"];
-        procedures.extend(bodies.map(|body| (format!("{owner}_{body}_fn"), body)));
+        procedures.extend([
+            (format!("{owner}_dup_fn"), "dup::<i64>"),
+            (format!("{owner}_null_copy_fn"), "null_copy"),
+            (format!("{owner}_null_delete_fn"), "null_delete"),
+        ]);
     }
     let (mut text, mut conversions) = (String::new(), Vec::new());
     for (name, body) in procedures {
@@ -149,13 +152,9 @@ fn sizes() -> String {
     ] {
         for (size, types) in table {
             let symbol = |ty, form| format!("__mpi_{module}_MOD_mpi_sizeof_{ty}{form}");
-            let symbols = types
-                .iter()
-                .flat_map(|ty| forms.iter().map(move |form| symbol(ty, form)));
-            text += &export(
-                &format!("support::size::<{size}>"),
-                &Vec::from_iter(symbols),
-            );
+            let of_type = |ty| forms.iter().map(move |form| symbol(ty, form));
+            let symbols = Vec::from_iter(types.iter().flat_map(of_type));
+            text += &export(&format!("support::size::<{size}>"), &symbols);
         }
     }
     text
