@@ -69,11 +69,7 @@ impl FromStr for Binding {
 
     fn from_str(spec: &str) -> Result<Self> {
         let spec = spec.to_ascii_lowercase();
-        let set = |list| {
-            Ok(text::numbers(list, '+', CpuSet::count())?
-                .into_iter()
-                .collect())
-        };
+        let set = |list| Ok(Cpus::from_iter(text::numbers(list, '+', CpuSet::count())?));
         // Open MPI needs this suffix to oversubscribe a host. We always allow that.
         Ok(match spec.trim_end_matches(":overload-allowed") {
             "none" => Self::None,
@@ -140,11 +136,8 @@ impl Binder {
                     .filter(|&part| !parts[part].is_disjoint(&steps[step]))
                     .collect();
                 let first = inside[lap * count % inside.len()];
-                let taken = parts
-                    .iter()
-                    .cycle()
-                    .skip(first)
-                    .take(parts.len().min(*count));
+                let from_first = parts.iter().cycle().skip(first);
+                let taken = from_first.take(parts.len().min(*count));
                 Some(taken.flatten().copied().collect())
             }
         }

@@ -72,17 +72,9 @@ pub struct Credential {
 
 impl fmt::Display for Credential {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self {
-            host,
-            parent,
-            port,
-            secret,
-        } = self;
-        write!(
-            out,
-            "{VERSION} {host} {parent} {port} {}",
-            hex::encode(secret.0)
-        )
+        let (host, parent, port) = (self.host, &self.parent, self.port);
+        let secret = hex::encode(self.secret.0);
+        write!(out, "{VERSION} {host} {parent} {port} {secret}")
     }
 }
 

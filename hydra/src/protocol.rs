@@ -1,13 +1,13 @@
 //! What passes between the root and the nodes.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::ops::RangeInclusive;
 
 use oxmpi_env::Layers;
 use oxmpi_pmi::Pair;
 use oxmpi_pmi::server::{Answer, Job, Query, Report, Stage};
 use oxmpi_profile::record::Recording;
+pub use oxmpi_watch::Rank as RankId;
 use oxmpi_watch::{HostUpdate, LastCall, Question};
 use serde::{Deserialize, Serialize};
 
@@ -18,26 +18,6 @@ use crate::link::LinkTimeout;
 
 /// Counts the worlds of a job: 0 for the command line's, then one for each spawn.
 pub type WorldId = usize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RankId {
-    pub world: WorldId,
-    pub rank: usize,
-}
-
-impl RankId {
-    /// The rank that gets stdin.
-    pub const FIRST: Self = Self { world: 0, rank: 0 };
-}
-
-impl fmt::Display for RankId {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.world {
-            0 => write!(out, "rank {}", self.rank),
-            world => write!(out, "rank {} of spawned job {world}", self.rank),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stream {

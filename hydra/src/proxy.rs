@@ -24,19 +24,16 @@ pub fn run() -> Result<()> {
     let mut line = String::new();
     stdin().lock().take(MAX_CREDENTIAL).read_line(&mut line)?;
     let blame = || format!("proxy on {}", crate::hosts::own_name().unwrap_or_default());
-    (line
-        .parse()
-        .and_then(|credential| serve(&connect(&credential)?, &credential)))
-    .with_context(blame)
+    let credential: Credential = line.parse().with_context(blame)?;
+    let stream = connect(&credential).with_context(blame)?;
+    serve(&stream, &credential).with_context(blame)
 }
 
 fn connect(credential: &Credential) -> Result<TcpStream> {
     // Where the parent's name is unknown or leads elsewhere, ssh or srun knows where it called from.
     let callers = ["SSH_CONNECTION", "SLURM_LAUNCH_NODE_IPADDR"].map(std::env::var);
-    let callers = callers
-        .iter()
-        .flatten()
-        .filter_map(|words| words.split_whitespace().next());
+    let callers = callers.iter().flatten();
+    let callers = callers.filter_map(|words| words.split_whitespace().next());
     let mut causes = Vec::new();
     for name in [&*credential.parent].into_iter().chain(callers) {
         match greet_any(name, credential) {
@@ -53,12 +50,8 @@ fn connect(credential: &Credential) -> Result<TcpStream> {
 fn greet_any(name: &str, credential: &Credential) -> Result<TcpStream> {
     let mut result = Err(anyhow!("it has no address"));
     for address in (name, credential.port).to_socket_addrs()? {
-        result = result.or_else(|_| {
-            greet(
-                TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?,
-                credential,
-            )
-        });
+        let connect = || TcpStream::connect_timeout(&address, CONNECT_TIMEOUT);
+        result = result.or_else(|_| greet(connect()?, credential));
     }
     result
 }

@@ -20,10 +20,8 @@ pub fn run(name: OsString) -> Result<u8> {
         pid: getppid(),
         pmi: stdin().as_fd().try_clone_to_owned()?.into(),
     };
-    singleton
-        .pmi
-        .take_error()
-        .context("stdin is not a socket")?;
+    let pmi = &singleton.pmi;
+    pmi.take_error().context("stdin is not a socket")?;
     root::run(on_this_host("1".into(), name)?, Some(singleton))
 }
 

@@ -54,16 +54,15 @@ pub fn numbers(list: &str, separator: char, limit: usize) -> Result<Vec<usize>> 
 
 /// The value that `word`, in any case, stands for among `choices`.
 pub fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T> {
-    match choices
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(word))
-    {
-        Some(&(_, value)) => Ok(value),
-        None => {
-            let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-            bail!("{word:?} is not one of {}", names.join(", "))
-        }
-    }
+    let found = choices.iter().find(|it| it.0.eq_ignore_ascii_case(word));
+    let names = || Vec::from_iter(choices.iter().map(|it| it.0)).join(", ");
+    let found = found.with_context(|| format!("{word:?} is not one of {}", names()))?;
+    Ok(found.1)
+}
+
+/// A list such as `0,2,3`.
+pub fn commas(items: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(",")
 }
 
 /// The first few of `names`, and how many more there are.

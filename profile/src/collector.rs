@@ -89,11 +89,8 @@ impl Collector {
         }));
         for (rank, (host, name)) in hosts.enumerate() {
             let next = self.hosts.len();
-            let host = self
-                .hosts
-                .entry(host)
-                .or_insert_with(|| (next, name.into()))
-                .0;
+            let entry = self.hosts.entry(host);
+            let &mut (host, _) = entry.or_insert_with(|| (next, name.into()));
             self.ranks.push(Rank {
                 job,
                 rank,
@@ -141,12 +138,11 @@ impl Collector {
             };
             let ([send, relay, serve], [receive, relay_too, serve_too]) =
                 (peer.waited_for_send, peer.waited_for_receive);
-            self.waits.add(number, other, Reason::Send, send);
-            self.waits.add(number, other, Reason::Receive, receive);
-            self.waits
-                .add(number, other, Reason::Relay, relay + relay_too);
-            self.waits
-                .add(number, other, Reason::Serve, serve + serve_too);
+            let mut add = |reason, time| self.waits.add(number, other, reason, time);
+            add(Reason::Send, send);
+            add(Reason::Receive, receive);
+            add(Reason::Relay, relay + relay_too);
+            add(Reason::Serve, serve + serve_too);
         }
         for span in &mut recording.spans {
             for rank in [&mut span.awaited, &mut span.to] {
@@ -166,14 +162,9 @@ impl Collector {
         }
         let comms = std::mem::take(&mut recording.comms).into_iter();
         let comms = Vec::from_iter(comms.map(|comm| self.comms.slot_of(comm)));
-        let spans = recording
-            .spans
-            .iter_mut()
-            .map(|it| (&mut it.call, &mut it.comm));
-        let samples = recording
-            .samples
-            .iter_mut()
-            .map(|it| (&mut it.call, &mut it.comm));
+        let (spans, samples) = (recording.spans.iter_mut(), recording.samples.iter_mut());
+        let spans = spans.map(|it| (&mut it.call, &mut it.comm));
+        let samples = samples.map(|it| (&mut it.call, &mut it.comm));
         for (call, comm) in spans.chain(samples) {
             *call = calls[usize::from(*call)];
             *comm = comms.get(usize::from(*comm)).map_or(UNKNOWN, |&slot| slot);
@@ -220,20 +211,14 @@ impl Collector {
     /// The report on the ranks that have been added, unless none recorded anything.
     pub fn finish(mut self) -> Option<Report> {
         (0..self.worlds.len()).for_each(|world| self.close(world));
-        let origin = (self
-            .ranks
-            .iter()
-            .filter(|rank| rank.has_record())
-            .map(|rank| rank.began))
-        .min()?;
+        let recorded = self.ranks.iter().filter(|rank| rank.has_record());
+        let origin = recorded.map(|rank| rank.began).min()?;
         for rank in self.ranks.iter_mut().filter(|rank| rank.has_record()) {
             (rank.began, rank.ended) = (rank.began - origin, rank.ended.saturating_sub(origin));
         }
         for span in self.timelines.iter_mut().flatten() {
-            (span.start, span.end) = (
-                span.start.saturating_sub(origin),
-                span.end.saturating_sub(origin),
-            );
+            span.start = span.start.saturating_sub(origin);
+            span.end = span.end.saturating_sub(origin);
         }
         let hosts = BTreeMap::from_iter(self.hosts.into_values());
         let host = |(name, clock): (String, &Clock)| Host {
@@ -268,10 +253,8 @@ impl Collector {
 fn align(recording: &mut Recording, clock: &Clock) {
     let spans = (recording.spans.iter_mut()).map(|it| (&mut it.start, &mut it.end));
     let samples = (recording.samples.iter_mut()).map(|it| (&mut it.entry, &mut it.exit));
-    for (start, end) in spans
-        .chain(samples)
-        .chain([(&mut recording.began, &mut recording.ended)])
-    {
+    let whole = [(&mut recording.began, &mut recording.ended)];
+    for (start, end) in spans.chain(samples).chain(whole) {
         *start = clock.align(*start);
         *end = clock.align(*end).max(*start);
     }

@@ -69,10 +69,8 @@ impl Folder {
                 out.into_inner()?;
                 Ok(draft)
             };
-            drafts.push((
-                name,
-                self.draft().and_then(fill).with_context(|| blame(name))?,
-            ));
+            let draft = self.draft().and_then(fill).with_context(|| blame(name))?;
+            drafts.push((name, draft));
         }
         for (name, draft) in drafts {
             (draft.persist(self.0.join(name)).map_err(io::Error::from))

@@ -16,10 +16,8 @@ pub fn blame(ranks: &mut [(usize, Recording)], slack: u64, waits: &mut Waits) ->
     let mut arrivals: HashMap<u64, Vec<(u64, usize)>> = HashMap::new();
     for (rank, recording) in &*ranks {
         for sample in &recording.samples {
-            arrivals
-                .entry(sample.key)
-                .or_default()
-                .push((sample.entry, *rank));
+            let all = arrivals.entry(sample.key).or_default();
+            all.push((sample.entry, *rank));
         }
     }
     arrivals.values_mut().for_each(|all| all.sort_unstable());

@@ -55,11 +55,8 @@ impl Report {
     fn time_by_call(&self, ranks: u64, recorded: u64) -> Vec<String> {
         let mut calls = Vec::from_iter(&self.calls);
         calls.sort_by_key(|call| (u64::MAX - call.time, &call.name));
-        let rest = calls.split_off(if calls.len() > MOST_CALLS + 1 {
-            MOST_CALLS
-        } else {
-            calls.len()
-        });
+        let is_long = calls.len() > MOST_CALLS + 1;
+        let rest = calls.split_off(if is_long { MOST_CALLS } else { calls.len() });
         let others = Call {
             name: format!("{} others", rest.len()),
             count: rest.iter().map(|call| call.count).sum(),
@@ -110,11 +107,8 @@ impl Report {
         };
         let others = rest.iter().map(|wait| wait.time).sum::<u64>();
         let others = (others > run / 200).then(|| vec!["the rest".into(), time(others)]);
-        table(
-            &["Waited for", "In all", "By", "To"],
-            &[1],
-            shown.iter().map(row).chain(others),
-        )
+        let rows = shown.iter().map(row).chain(others);
+        table(&["Waited for", "In all", "By", "To"], &[1], rows)
     }
 
     fn waiters(&self, wait: &Wait) -> String {
@@ -138,13 +132,11 @@ impl Report {
             Reason::Relay => "do its part of a collective".into(),
             Reason::Serve => "answer a one-sided access".into(),
             Reason::Arrive { call, communicator } => {
-                let on = communicator
-                    .map(|slot| format!(" on {}", plain(&self.comm_label(slot), WIDEST_NAME)));
-                format!(
-                    "reach {}{}",
-                    self.calls[usize::from(call)].name,
-                    on.unwrap_or_default()
-                )
+                let mut text = format!("reach {}", self.calls[usize::from(call)].name);
+                if let Some(slot) = communicator {
+                    text += &format!(" on {}", plain(&self.comm_label(slot), WIDEST_NAME));
+                }
+                text
             }
         }
     }
@@ -203,12 +195,7 @@ pub fn plain(text: &str, widest: usize) -> String {
         _ => it.escape_debug().to_string(),
     };
     let start = String::from_iter(text.chars().take(widest).map(shown));
-    start
-        + if text.chars().count() > widest {
-            "..."
-        } else {
-            ""
-        }
+    start + text.chars().nth(widest).map_or("", |_| "...")
 }
 
 fn several(count: usize, noun: &str) -> String {

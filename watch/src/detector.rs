@@ -206,11 +206,8 @@ impl DeadlockDetector {
         }
         if !uncertainties.is_empty() {
             self.has_reported_stall = true;
-            return Some(Action::Print(report::stall(
-                states,
-                &uncertainties,
-                self.stall_time,
-            )));
+            let report = report::stall(states, &uncertainties, self.stall_time);
+            return Some(Action::Print(report));
         }
         // A deadlock is reported once, so detection stops here.
         Some(match std::mem::replace(&mut self.policy, Deadlock::Off) {

@@ -292,10 +292,8 @@ impl PageData {
             answer.description = WaitDescription::default();
             if !put(&answer) {
                 answer.snapshot.traffic = None;
-                answer
-                    .snapshot
-                    .uncertainties
-                    .push(Uncertainty::UnknownTraffic);
+                let uncertainties = &mut answer.snapshot.uncertainties;
+                uncertainties.push(Uncertainty::UnknownTraffic);
                 put(&answer);
             }
         }
@@ -306,10 +304,9 @@ impl PageData {
 /// The watcher's side. It trusts nothing that it reads, since a wild store may have been here.
 impl PageData {
     pub(crate) fn phase(&self) -> Phase {
-        let phase = [Phase::Unused, Phase::Joined, Phase::Left]
-            .into_iter()
-            .nth(self.phase.load(Acquire) as usize);
-        phase.unwrap_or(Phase::Unused)
+        let phases = [Phase::Unused, Phase::Joined, Phase::Left];
+        let phase = phases.get(self.phase.load(Acquire) as usize);
+        *phase.unwrap_or(&Phase::Unused)
     }
 
     pub(crate) fn pid(&self) -> u64 {
@@ -363,13 +360,9 @@ impl PageData {
         let trace = Trace(self.trace.load(Relaxed));
         let (address, len) = trace.span()?;
         let path = PathBuf::from(OsString::from_vec(self.path.read()));
-        let name = symbols::text_at(
-            &path,
-            address.checked_sub(self.file_start.load(Relaxed))?,
-            len,
-        )?;
+        let offset = address.checked_sub(self.file_start.load(Relaxed))?;
         Some(LastCall {
-            name,
+            name: symbols::text_at(&path, offset, len)?,
             is_inside: trace.is_inside(),
         })
     }

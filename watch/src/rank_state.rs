@@ -15,6 +15,21 @@ pub struct Rank {
     pub rank: usize,
 }
 
+impl Rank {
+    /// The first rank of the command line, which gets stdin.
+    pub const FIRST: Self = Self { world: 0, rank: 0 };
+}
+
+/// "rank 3", or "rank 3 of spawned job 1".
+impl fmt::Display for Rank {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.world {
+            0 => write!(out, "rank {}", self.rank),
+            world => write!(out, "rank {} of spawned job {world}", self.rank),
+        }
+    }
+}
+
 /// The state of one rank when one question was asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankState {

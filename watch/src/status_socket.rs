@@ -90,19 +90,13 @@ impl Launcher {
         let sockets = std::fs::read("/proc/net/unix")?;
         let launcher = |line: &str| {
             let socket = line.rsplit_once(" @")?.1;
-            let pid = socket
-                .strip_prefix(PREFIX)?
-                .split_once('-')?
-                .0
-                .parse()
-                .ok()?;
+            let (pid, _) = socket.strip_prefix(PREFIX)?.split_once('-')?;
+            let pid = pid.parse().ok()?;
             let socket = socket.into();
             is_own(pid).ok()?.then_some(Self { pid, socket })
         };
-        let mut all: Vec<_> = String::from_utf8_lossy(&sockets)
-            .lines()
-            .filter_map(launcher)
-            .collect();
+        let sockets = String::from_utf8_lossy(&sockets);
+        let mut all: Vec<_> = sockets.lines().filter_map(launcher).collect();
         all.sort_by(|a, b| (a.pid, &a.socket).cmp(&(b.pid, &b.socket)));
         // A caller that is being served is listed under the same name.
         all.dedup_by(|a, b| a.socket == b.socket);
@@ -122,22 +116,19 @@ impl Launcher {
     /// What its ranks are doing.
     pub fn status(&self) -> io::Result<String> {
         let mut stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&self.socket)?)?;
+        let failure = |cause: &str| Err(io::Error::other(cause));
         // Any process can bind such a name, so check who answers.
         let owner = getsockopt(&stream, PeerCredentials)?;
         if owner.uid() != geteuid().as_raw() || owner.pid() as u32 != self.pid {
-            return Err(io::Error::other(
-                "the process that answered is not its mpiexec",
-            ));
+            return failure("the process that answered is not its mpiexec");
         }
         stream.set_read_timeout(Some(TIMEOUT))?;
         let mut status = String::new();
         match stream.read_to_string(&mut status) {
-            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Err(io::Error::other(
-                "it does not answer, and may have been stopped",
-            )),
-            Ok(0) => Err(io::Error::other(
-                "it is ending, or too many ask for its status at once",
-            )),
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                failure("it does not answer, and may have been stopped")
+            }
+            Ok(0) => failure("it is ending, or too many ask for its status at once"),
             result => result.map(|_| status),
         }
     }

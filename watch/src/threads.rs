@@ -71,13 +71,11 @@ pub fn is_alone() -> bool {
 
 /// This process's threads.
 pub fn list() -> Vec<Tid> {
-    let entries = fs::read_dir("/proc/self/task")
-        .into_iter()
-        .flatten()
-        .flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect()
+    let Ok(entries) = fs::read_dir("/proc/self/task") else {
+        return Vec::new();
+    };
+    let id = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+    entries.flatten().filter_map(id).collect()
 }
 
 /// Whether no other process can reach `address`.
@@ -87,11 +85,8 @@ fn is_private(address: u64) -> bool {
         let mut words = line.split([' ', '-']);
         let mut bound = || u64::from_str_radix(words.next()?, 16).ok();
         let holds = (bound()?..bound()?).contains(&address);
-        holds.then(|| {
-            line.split(' ')
-                .nth(1)
-                .is_some_and(|mode| mode.ends_with('p'))
-        })
+        let mode = line.split(' ').nth(1).unwrap_or_default();
+        holds.then(|| mode.ends_with('p'))
     });
     sharing == Some(true)
 }

@@ -80,14 +80,9 @@ struct Setting {
     about: &'static str,
 }
 
-pub fn run(
-    Arguments {
-        json,
-        prefix: only_prefix,
-    }: Arguments,
-) -> Result<ExitCode> {
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let prefix = Installation::find()?.prefix;
-    if only_prefix {
+    if arguments.prefix {
         stdout().write_all(&[prefix.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -102,7 +97,7 @@ pub fn run(
         topology: topology()?,
         warnings,
     };
-    match json {
+    match arguments.json {
         true => writeln!(stdout(), "{}", serde_json::to_string_pretty(&info)?)?,
         false => stdout().write_all(info.to_string().as_bytes())?,
     }
@@ -112,10 +107,8 @@ pub fn run(
 fn all_settings(warnings: &mut Vec<String>) -> Vec<Setting> {
     let mut variables = Environment::current();
     let read = |declared: &settings::Setting| {
-        let given = variables
-            .get(declared.name)
-            .unwrap_or_default()
-            .to_string_lossy();
+        let given = variables.get(declared.name).unwrap_or_default();
+        let given = given.to_string_lossy();
         Setting {
             name: declared.name,
             set: !given.trim().is_empty(),
@@ -164,32 +157,25 @@ fn transports(warnings: &mut Vec<String>) -> Result<Vec<Transport>> {
     let probe = try_both().context("cannot try the transports")?;
     let errors = String::from_utf8_lossy(&probe.stderr);
     if !probe.status.success() {
-        let last = errors.lines().last().unwrap_or_default();
-        warnings.push(format!(
-            "trying the transports failed ({}): {last}",
-            probe.status
-        ));
+        let (status, last) = (probe.status, errors.lines().last().unwrap_or_default());
+        warnings.push(format!("trying the transports failed ({status}): {last}"));
     }
     let transport = |name: &str| {
         let start = format!("oxmpi: rank 0: {name} ");
         let said = errors.lines().filter_map(|line| line.strip_prefix(&start));
-        let (chosen, said): (Vec<_>, Vec<_>) = said.partition(|it| it.starts_with("is chosen"));
+        let (chosen, mut said): (Vec<_>, Vec<_>) = said.partition(|it| it.starts_with("is chosen"));
         // The library reports that shared memory was chosen, never that it works.
-        let said = if said.is_empty() && !chosen.is_empty() {
-            vec![OPEN]
-        } else {
-            said
-        };
+        if said.is_empty() && !chosen.is_empty() {
+            said.push(OPEN);
+        }
         Transport {
             name: name.into(),
             available: said.iter().any(|it| it.starts_with(OPEN)),
             detail: said.join("; "),
         }
     };
-    Ok(String::from_utf8_lossy(&probe.stdout)
-        .lines()
-        .map(transport)
-        .collect())
+    let names = String::from_utf8_lossy(&probe.stdout);
+    Ok(names.lines().map(transport).collect())
 }
 
 fn topology() -> Result<Topology> {
@@ -200,6 +186,7 @@ fn topology() -> Result<Topology> {
         speed_mbit_s: Some(found.speed).filter(|&speed| speed > 0),
         name: found.name,
     };
+    let found = interfaces::list(None).unwrap_or_default();
     Ok(Topology {
         sockets: count(Level::Socket),
         numa_nodes: count(Level::Numa),
@@ -207,21 +194,14 @@ fn topology() -> Result<Topology> {
         cores: count(Level::Core),
         threads: cpus.len(),
         cpu_quota: quota::cpus(),
-        interfaces: (interfaces::list(None)
-            .unwrap_or_default()
-            .into_iter()
-            .map(interface))
-        .collect(),
+        interfaces: found.into_iter().map(interface).collect(),
     })
 }
 
 impl Display for Info {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        writeln!(
-            out,
-            "oxmpi {}, in {}\n\nTransports",
-            self.version, self.prefix
-        )?;
+        writeln!(out, "oxmpi {}, in {}", self.version, self.prefix)?;
+        writeln!(out, "\nTransports")?;
         for Transport { name, detail, .. } in &self.transports {
             writeln!(out, "  {name:8}{detail}")?;
         }
@@ -237,24 +217,15 @@ impl Display for Info {
         ] {
             count.map_or(Ok(()), |count| writeln!(out, "  {name:16}{count}"))?;
         }
-        for Interface {
-            name,
-            address,
-            speed_mbit_s,
-        } in &topology.interfaces
-        {
-            let speed = speed_mbit_s.map(|speed| format!(", {speed} Mbit/s"));
+        for interface in &topology.interfaces {
+            let (name, address) = (&interface.name, &interface.address);
+            let speed = interface.speed_mbit_s.map(|it| format!(", {it} Mbit/s"));
             writeln!(out, "  {name:16}{address}{}", speed.unwrap_or_default())?;
         }
         writeln!(out, "\nSettings (* marks one that the environment sets)")?;
-        for Setting {
-            name,
-            value,
-            set,
-            about,
-        } in &self.settings
-        {
-            let mark = if *set { '*' } else { ' ' };
+        for setting in &self.settings {
+            let (name, value, about) = (setting.name, &setting.value, setting.about);
+            let mark = if setting.set { '*' } else { ' ' };
             writeln!(out, "{mark} {name}={value}\n        {about}")?;
         }
         (self.warnings.iter()).try_for_each(|warning| writeln!(out, "\nWarning: {warning}"))

@@ -40,12 +40,8 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
     let installation = Installation::find()?;
     let status = oxmpi_hydra::main_with(words, |section| {
         let (program, variables) = (section.program(), section.variables());
-        let added = swap(
-            &installation,
-            program.as_deref(),
-            &variables,
-            section.directory(),
-        )?;
+        let directory = section.directory();
+        let added = swap(&installation, program.as_deref(), &variables, directory)?;
         (added.iter()).try_for_each(|(name, value)| section.set(name, value))
     });
     Ok(status.into())
@@ -60,14 +56,10 @@ pub fn exec(Exec { command }: Exec) -> Result<ExitCode> {
     variables.set("PATH", &path)?;
     let directory = env::current_dir().context("cannot find the current directory")?;
     let program = which::which_in(&command[0], Some(&path), &directory).ok();
+    let added = swap(&installation, program.as_deref(), &variables, &directory)?;
     let error = Command::new(&command[0])
         .args(&command[1..])
-        .envs(swap(
-            &installation,
-            program.as_deref(),
-            &variables,
-            &directory,
-        )?)
+        .envs(added)
         .env("PATH", path)
         .exec();
     Err(error).with_context(|| format!("cannot run {}", command[0].display()))
@@ -81,16 +73,12 @@ fn swap(
     directory: &Path,
 ) -> Result<[(&'static str, OsString); 2]> {
     let library = installation.lib().join(oxmpi_swap::FILE);
+    let shown = library.display();
     // Without it the loader would only print a warning, and run the program on its old MPI.
-    ensure!(
-        library.is_file(),
-        "{} is missing; install oxmpi again",
-        library.display()
-    );
+    ensure!(library.is_file(), "{shown} is missing; install oxmpi again");
     ensure!(
         !library.as_os_str().as_encoded_bytes().contains(&b':'),
-        "the loader cannot take a path with a colon, as {} has; move the installation",
-        library.display()
+        "the loader cannot take a path with a colon, as {shown} has; move the installation"
     );
 
     let mut thread_storage = SPARE_THREAD_STORAGE;
@@ -106,10 +94,8 @@ fn swap(
     }
 
     // An outer `oxmpi run` may have named its own.
-    let others = variables
-        .get("LD_AUDIT")
-        .into_iter()
-        .flat_map(env::split_paths);
+    let outer = variables.get("LD_AUDIT");
+    let others = outer.into_iter().flat_map(env::split_paths);
     let others = others.filter(|path| !path.ends_with(oxmpi_swap::FILE));
     let auditors = env::join_paths([library].into_iter().chain(others))?;
     let given = variables.get("GLIBC_TUNABLES").unwrap_or_default();

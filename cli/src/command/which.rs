@@ -35,27 +35,20 @@ pub fn run(Arguments { program }: Arguments) -> Result<ExitCode> {
     let mut report = String::new();
     let mut path = find(&program)?;
     if let Some(words) = Binary::open(&path)?.interpreter() {
-        let is_env = |word: &str| Path::new(word).ends_with("env");
-        let mut names = words
-            .iter()
-            .filter(|word| !word.starts_with('-') && !word.contains('='));
-        let name = names
-            .find(|word| !is_env(word))
-            .context("the script names no interpreter")?;
+        let is_option = |word: &str| word.starts_with('-') || word.contains('=');
+        let is_name = |word: &&str| !is_option(word) && !Path::new(word).ends_with("env");
+        let name = words.into_iter().find(is_name);
+        let name = name.context("the script names no interpreter")?;
         writeln!(report, "{} is a script for {name}.", path.display())?;
         path = find(name.as_ref())?;
     }
     let program = Program::inspect(&path, &Environment::current(), &env::current_dir()?)?;
-    let binary = program.binary();
+    let (binary, name) = (program.binary(), path.display());
     if binary.architecture().is_none() && binary.interpreter().is_none() {
-        bail!(
-            "{} is not a 64-bit program, a library or a script",
-            path.display()
-        );
+        bail!("{name} is not a 64-bit program, a library or a script");
     }
     let is_python =
         (path.file_name()).is_some_and(|it| it.as_encoded_bytes().starts_with(b"python"));
-    let name = path.display();
     let mut objection = program.objection();
 
     if !program.uses.is_empty() {
@@ -64,19 +57,13 @@ pub fn run(Arguments { program }: Arguments) -> Result<ExitCode> {
     } else if let Some(maker) = program.built_in() {
         writeln!(report, "{name} holds {maker}.")?;
     } else if let Some(uses) = is_python.then(|| of_mpi4py(&path)).flatten() {
-        writeln!(
-            report,
-            "{name} loads {} when it imports mpi4py:",
-            makers(&uses)
-        )?;
+        let makers = makers(&uses);
+        writeln!(report, "{name} loads {makers} when it imports mpi4py:")?;
         describe(&uses, &path, &mut report)?;
-        if uses
-            .iter()
-            .any(|used| matches!(used.library, Library::Foreign(_)))
-        {
-            objection = Some(
-                "this mpi4py must be PyPI's wheel, or else be rebuilt with oxmpi's mpicc".into(),
-            );
+        let is_foreign = |used: &Use| matches!(used.library, Library::Foreign(_));
+        if uses.iter().any(is_foreign) {
+            let advice = "this mpi4py must be PyPI's wheel, or else be rebuilt with oxmpi's mpicc";
+            objection = Some(advice.into());
         }
     } else {
         writeln!(
@@ -86,23 +73,16 @@ pub fn run(Arguments { program }: Arguments) -> Result<ExitCode> {
     }
 
     if !program.lost.is_empty() {
-        writeln!(
-            report,
-            "The loader cannot find {}.",
-            program.lost.join(", ")
-        )?;
+        let lost = program.lost.join(", ");
+        writeln!(report, "The loader cannot find {lost}.")?;
     }
 
     let installation = Installation::find()?;
     if let Some(objection) = objection {
         writeln!(report, "For `oxmpi run`: {objection}.")?;
     } else if program.built_in() != Some(OXMPI) {
-        let folder = installation.lib();
-        writeln!(
-            report,
-            "Under `oxmpi run` it gets oxmpi, from {}.",
-            folder.display()
-        )?;
+        let folder = installation.lib().display().to_string();
+        writeln!(report, "Under `oxmpi run` it gets oxmpi, from {folder}.")?;
         if let Some(warning) = program.warning(&installation)? {
             writeln!(report, "Warning: {warning}.")?;
         }
@@ -114,10 +94,8 @@ pub fn run(Arguments { program }: Arguments) -> Result<ExitCode> {
 /// Looks for the program as a shell would, and then as a plain file, since a library need not be executable.
 fn find(name: &Path) -> Result<PathBuf> {
     let in_path = (name.components().count() == 1).then(|| which::which(name).ok());
-    (in_path
-        .flatten()
-        .or_else(|| name.is_file().then(|| name.into())))
-    .with_context(|| format!("{} is not a file, nor a program in PATH", name.display()))
+    let found = (in_path.flatten()).or_else(|| name.is_file().then(|| name.into()));
+    found.with_context(|| format!("{} is not a file, nor a program in PATH", name.display()))
 }
 
 fn of_mpi4py(python: &Path) -> Option<Vec<Use>> {
@@ -144,26 +122,20 @@ fn makers(uses: &[Use]) -> String {
         (Library::Replaceable(Ours::Fortran | Ours::Cxx), Some(_)) => None,
         (Library::Replaceable(_), None) => Some("an MPI library, if it finds one"),
         (Library::Foreign(mpi), _) => Some(mpi),
-        (_, Some(path)) => Some(
-            Binary::open(path)
-                .ok()
-                .as_ref()
-                .and_then(maker)
-                .unwrap_or("an unknown MPI"),
-        ),
+        (_, Some(path)) => {
+            let known = Binary::open(path).ok().as_ref().and_then(maker);
+            Some(known.unwrap_or("an unknown MPI"))
+        }
     };
     let makers = std::collections::BTreeSet::from_iter(uses.iter().filter_map(maker));
     Vec::from_iter(makers).join(" and ")
 }
 
 fn describe(uses: &[Use], program: &Path, report: &mut String) -> Result<()> {
-    for Use {
-        name, path, asker, ..
-    } in uses
-    {
-        let path = path.as_deref().unwrap_or("not found".as_ref());
-        write!(report, "  {name} => {}", path.display())?;
-        if let Some(asker) = asker.as_ref().filter(|&asker| asker != program) {
+    for used in uses {
+        let path = used.path.as_deref().unwrap_or("not found".as_ref());
+        write!(report, "  {} => {}", used.name, path.display())?;
+        if let Some(asker) = used.asker.as_ref().filter(|&asker| asker != program) {
             write!(report, ", for {}", asker.display())?;
         }
         report.push('\n');

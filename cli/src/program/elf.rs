@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use memmap2::Mmap;
 use object::elf::{DT_NEEDED, PT_TLS};
-use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
+use object::read::elf::{Dyn, ElfFile64, ElfSymbol64, ProgramHeader};
 use object::{Architecture, Object, ObjectSymbol};
 
 /// How the names of MPI's symbols start, in C, Fortran and C++.
@@ -61,11 +61,8 @@ impl Binary {
 
     /// The words of a script's first line, after `#!`.
     pub fn interpreter(&self) -> Option<Vec<&str>> {
-        let line = self
-            .bytes
-            .strip_prefix(b"#!")?
-            .split(|&byte| byte == b'\n')
-            .next()?;
+        let rest = self.bytes.strip_prefix(b"#!")?;
+        let line = rest.split(|&byte| byte == b'\n').next()?;
         Some(str::from_utf8(line).ok()?.split_whitespace().collect())
     }
 
@@ -94,21 +91,21 @@ impl Binary {
 
     /// The MPI symbols that it cannot do without.
     pub fn imports(&self) -> Vec<&str> {
-        let Some(elf) = self.elf() else {
-            return Vec::new();
-        };
-        mpi_names(
-            elf.dynamic_symbols()
-                .filter(|it| it.is_undefined() && !it.is_weak()),
-        )
+        self.mpi_symbols(|it| it.is_undefined() && !it.is_weak())
     }
 
     /// The MPI symbols that it offers to others.
     pub fn exports(&self) -> Vec<&str> {
+        self.mpi_symbols(|it| !it.is_undefined())
+    }
+
+    fn mpi_symbols(&self, is_wanted: fn(&ElfSymbol64) -> bool) -> Vec<&str> {
         let Some(elf) = self.elf() else {
             return Vec::new();
         };
-        mpi_names(elf.dynamic_symbols().filter(|it| !it.is_undefined()))
+        let symbols = elf.dynamic_symbols().filter(is_wanted);
+        let names = symbols.filter_map(|symbol| symbol.name().ok());
+        (names.filter(|name| MPI_STARTS.iter().any(|start| name.starts_with(start)))).collect()
     }
 
     /// Whether its own symbol table, unless that was stripped, defines `name`.
@@ -123,9 +120,4 @@ impl Binary {
     pub fn mentions(&self, text: &str) -> bool {
         memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
     }
-}
-
-fn mpi_names<'a>(symbols: impl Iterator<Item = impl ObjectSymbol<'a>>) -> Vec<&'a str> {
-    let names = symbols.filter_map(|symbol| symbol.name().ok());
-    (names.filter(|name| MPI_STARTS.iter().any(|start| name.starts_with(start)))).collect()
 }

@@ -50,10 +50,8 @@ pub fn dependencies(
         complaint.trim()
     );
     let listing = String::from_utf8_lossy(&listing.stdout);
-    Ok(listing
-        .lines()
-        .filter_map(|line| read(line, directory))
-        .collect())
+    let lines = listing.lines();
+    Ok(lines.filter_map(|line| read(line, directory)).collect())
 }
 
 /// A line is `NAME => PATH (ADDRESS)`, `NAME => not found` or `PATH (ADDRESS)`.

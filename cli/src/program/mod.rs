@@ -86,13 +86,9 @@ impl Program {
     pub fn built_in(&self) -> Option<&'static str> {
         let program = self.binary();
         // A program that loads MPI at run time also names MPI's symbols, but holds no PMI client.
-        let holds_one = || {
-            program.defines("PMPI_Init")
-                || program.mentions("MPI_COMM_SELF")
-                    && ["pmi_version", "ompi_mpi_init"]
-                        .iter()
-                        .any(|it| program.mentions(it))
-        };
+        let has_client = || program.mentions("pmi_version") || program.mentions("ompi_mpi_init");
+        let holds_one =
+            || program.defines("PMPI_Init") || program.mentions("MPI_COMM_SELF") && has_client();
         (self.uses.is_empty() && program.architecture().is_some() && holds_one())
             .then(|| maker(program).unwrap_or("another MPI"))
     }
@@ -111,9 +107,7 @@ impl Program {
                 return Some(refusal(&asker.to_string_lossy(), mpi));
             }
         }
-        let is_set_id = path
-            .metadata()
-            .is_ok_and(|facts| facts.mode() & SET_ID != 0);
+        let is_set_id = path.metadata().is_ok_and(|it| it.mode() & SET_ID != 0);
         let path = path.display();
         if is_set_id && !self.uses.is_empty() {
             return Some(format!(

@@ -52,10 +52,8 @@ if [[ $funcstack[1] == _{name} ]]; then _{name} "$@"; else compdef _{name} {name
                 None => format!("-o {}", &spelling[1..]),
             };
             let value = if entry.value.is_empty() { "" } else { " -r" };
-            format!(
-                "complete -c {name} {option}{value} -d {}\n",
-                quote(entry.help)
-            )
+            let help = quote(entry.help);
+            format!("complete -c {name} {option}{value} -d {help}\n")
         };
         self.spellings().map(line).collect()
     }

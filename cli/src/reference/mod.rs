@@ -23,11 +23,8 @@ impl Entry {
         let spellings = self.spellings.join(", ");
         let is_apart =
             !(spellings.ends_with('=') || self.value.is_empty() || self.value.starts_with("[="));
-        format!(
-            "{spellings}{}{}",
-            if is_apart { " " } else { "" },
-            self.value
-        )
+        let space = if is_apart { " " } else { "" };
+        format!("{spellings}{space}{}", self.value)
     }
 
     fn description(&self) -> String {
@@ -76,12 +73,8 @@ impl Reference {
         for (title, entries) in &self.groups {
             let _ = write!(text, "\n{title}:");
             for entry in entries {
-                let _ = write!(
-                    text,
-                    "\n  {}\n        {}",
-                    entry.form(),
-                    entry.description()
-                );
+                let (form, description) = (entry.form(), entry.description());
+                let _ = write!(text, "\n  {form}\n        {description}");
             }
         }
         text

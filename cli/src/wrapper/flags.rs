@@ -76,10 +76,8 @@ impl Language {
 
     /// The words of the compiler's command: at least one. A blank choice counts as none.
     pub fn compiler(&self, from_flag: Option<String>) -> Result<Vec<OsString>> {
-        let from_variables = self
-            .variables
-            .iter()
-            .map(|&name| (name, env::var(name).ok()));
+        let read = |&name| (name, env::var(name).ok());
+        let from_variables = self.variables.iter().map(read);
         for (source, choice) in [(self.flag, from_flag)].into_iter().chain(from_variables) {
             let choice = choice.unwrap_or_default();
             let words = shell_words::split(&choice)
@@ -158,12 +156,10 @@ impl Wrapper {
             flags.extend_from_slice(&self.fortran.link);
             flags.push("-lmpifort".into());
         }
-        let library = if self.standard_abi {
-            "-lmpi_abi"
-        } else {
-            "-lmpi"
-        };
-        flags.push(library.into());
+        flags.push(match self.standard_abi {
+            true => "-lmpi_abi".into(),
+            false => "-lmpi".into(),
+        });
         flags
     }
 }

@@ -123,9 +123,7 @@ impl Compiler {
 
     fn install(&self, include: &Path, folder: &Path) -> Result<()> {
         let cache = folder.parent().context("a cache is a folder")?;
-        let fresh = tempfile::Builder::new()
-            .prefix("building-")
-            .tempdir_in(cache)?;
+        let fresh = tempfile::TempDir::with_prefix_in("building-", cache)?;
         self.build(include, fresh.path())?;
         if !is_complete(folder) && folder.exists() {
             // The folder is incomplete, perhaps because a cleaner of old files has removed some.
@@ -154,19 +152,15 @@ impl Compiler {
         let [types, users @ ..] = SOURCES;
         finish(start(types), types)?;
         let started = users.map(|source| (start(source), source));
-        started
-            .map(|(child, source)| finish(child, source))
-            .into_iter()
-            .collect::<Result<()>>()?;
+        let outcomes = started.map(|(child, source)| finish(child, source));
+        outcomes.into_iter().collect::<Result<()>>()?;
         if self.gnu_version.is_none() {
             let mut archiver = Command::new("ar");
             archiver
                 .args(["rcs", "liboxmpi_modules.a", "mpi_f08_types.o"])
                 .current_dir(folder);
-            finish(
-                archiver.stderr(Stdio::piped()).spawn(),
-                "the modules' archive",
-            )?;
+            let child = archiver.stderr(Stdio::piped()).spawn();
+            finish(child, "the modules' archive")?;
         }
         ensure!(
             is_complete(folder),
@@ -200,11 +194,8 @@ fn is_complete(folder: &Path) -> bool {
 
 /// Reads a first line such as `GNU Fortran (Debian 12.2.0-14) 12.2.0`.
 fn gnu_version(identity: &str) -> Option<u32> {
-    let (_, version) = identity
-        .lines()
-        .next()?
-        .strip_prefix("GNU Fortran")?
-        .split_once(") ")?;
+    let line = identity.lines().next()?;
+    let (_, version) = line.strip_prefix("GNU Fortran")?.split_once(") ")?;
     version.split('.').next()?.parse().ok()
 }
 

@@ -46,17 +46,14 @@ pub fn run() -> Result<()> {
     let version = format!("{} for oxmpi version {version}", wrapper.name);
     let links_mpi = !arguments.omits_library;
     let tool = tool_flags(&wrapper, &arguments.tool);
-    let link_flags = || match links_mpi {
-        true => anyhow::Ok(
-            [
-                wrapper.search_flags()?,
-                vec![RUN_PATH.into()],
-                tool.clone(),
-                wrapper.library_flags(),
-            ]
-            .concat(),
-        ),
-        false => Ok(Vec::new()),
+    let link_flags = || {
+        let mut flags = Vec::new();
+        if links_mpi {
+            flags = wrapper.search_flags()?;
+            flags.push(RUN_PATH.into());
+            flags.extend([tool.clone(), wrapper.library_flags()].concat());
+        }
+        anyhow::Ok(flags)
     };
     let (compiles, links) = match arguments.query {
         Some(Query::CompileFlags) => return print(&wrapper.compile_flags()),

@@ -48,16 +48,9 @@ impl Library {
     pub fn named(path: &[u8]) -> Option<Self> {
         let name = str::from_utf8(path.rsplit(|&byte| byte == b'/').next()?).ok()?;
         let (stem, version) = name.strip_prefix("lib")?.split_once(".so")?;
-        let major = match version {
+        let major: Option<u32> = match version {
             "" => None,
-            _ => Some(
-                version
-                    .strip_prefix('.')?
-                    .split('.')
-                    .next()?
-                    .parse::<u32>()
-                    .ok()?,
-            ),
+            _ => Some(version.strip_prefix('.')?.split('.').next()?.parse().ok()?),
         };
         // A wheel adds a hash to each library that it carries, as in `libmpi-1a2b3c4d.so.12`.
         let (stem, hash) = stem.split_once('-').unwrap_or((stem, ""));

@@ -24,22 +24,24 @@ pub struct Host {
 }
 
 impl Host {
+    /// A host with no login or binding of its own. The name is not checked.
+    pub fn new(name: String) -> Self {
+        let (user, binding) = (None, None);
+        Self {
+            name,
+            user,
+            binding,
+        }
+    }
+
     /// This host. Its name needs no check, since it is never passed to ssh or a shell.
     pub fn own() -> Result<Self> {
-        Ok(Self {
-            name: own_name()?,
-            user: None,
-            binding: None,
-        })
+        own_name().map(Self::new)
     }
 
     /// Refuses a name that a launcher could take for an option or a shell for syntax.
     pub fn named(name: &str) -> Result<Self> {
-        Ok(Self {
-            name: plain(name, "host")?,
-            user: None,
-            binding: None,
-        })
+        plain(name, "host").map(Self::new)
     }
 }
 

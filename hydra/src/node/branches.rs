@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{ExitStatus, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -139,10 +139,8 @@ impl Branches {
             };
             let command = config.launcher.command(host, &program)?;
             let launcher = if config.launcher.kind == Kind::Manual {
-                notes.push(format!(
-                    "on {}, run {command:?} and type: {credential}",
-                    host.name
-                ));
+                let name = &host.name;
+                notes.push(format!("on {name}, run {command:?} and type: {credential}"));
                 None
             } else {
                 notes.extend(config.verbose.then(|| format!("{parent} runs {command:?}")));
@@ -253,17 +251,13 @@ impl Branches {
         }
         branch.state = State::Closed;
         let status = ExitStatus::from_raw(status);
+        let signal = status.signal().unwrap_or_default();
         let how = match status.code() {
             Some(code) => format!("exited with status {code}"),
-            None => format!(
-                "was killed by {}",
-                os::signals::describe(status.signal().unwrap_or_default())
-            ),
+            None => format!("was killed by {}", os::signals::describe(signal)),
         };
-        Err(anyhow!(
-            "cannot start a proxy on {}: the command that starts it, such as ssh, {how}",
-            branch.name
-        ))
+        let host = &branch.name;
+        bail!("cannot start a proxy on {host}: the command that starts it, such as ssh, {how}")
     }
 
     /// Gives up on the proxies that have not connected.
@@ -299,9 +293,8 @@ fn run(
     let mut child =
         child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     // If it has ended already, its status will tell why.
-    let _ = child
-        .stdin
-        .take()
-        .map(|mut pipe| pipe.write_all(format!("{credential}\n").as_bytes()));
+    if let Some(mut pipe) = child.stdin.take() {
+        let _ = pipe.write_all(format!("{credential}\n").as_bytes());
+    }
     Ok(Pid::from_raw(child.id() as i32))
 }

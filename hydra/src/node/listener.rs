@@ -78,10 +78,8 @@ impl Listener {
                 }
             }
             Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
-                self.callers
-                    .pop_front()
-                    .ok_or(error)
-                    .context("cannot accept a connection")?;
+                let oldest = self.callers.pop_front().ok_or(error);
+                oldest.context("cannot accept a connection")?;
             }
             // Other errors belong to a caller that has already gone.
             _ => {}
@@ -113,11 +111,8 @@ impl Listener {
 
 fn listen(address: IpAddr, port: u16) -> std::io::Result<TcpListener> {
     let address = SocketAddr::new(address, port);
-    let socket = Socket::new(
-        Domain::for_address(address),
-        Type::STREAM.nonblocking(),
-        None,
-    )?;
+    let domain = Domain::for_address(address);
+    let socket = Socket::new(domain, Type::STREAM.nonblocking(), None)?;
     if address.is_ipv6() {
         socket.set_only_v6(false)?;
     }

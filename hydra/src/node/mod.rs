@@ -35,6 +35,7 @@ use crate::link::CHUNK;
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, RankId, Stream, Up, WorldId};
+use crate::text;
 use branches::Branches;
 use fence::{Fence, Member};
 use listener::Listener;
@@ -158,10 +159,8 @@ impl Node {
         self.branches.send(self.branches_for(&message), &message)?;
         match message {
             Down::Adopt(hosts) => {
-                match self
-                    .branches
-                    .adopt(&hosts, &self.config, &self.poller, self.limit)
-                {
+                let (config, poller) = (&self.config, &self.poller);
+                match self.branches.adopt(&hosts, config, poller, self.limit) {
                     Ok(notes) => self.outbox.extend(notes.into_iter().map(Up::Note)),
                     Err(error) => self.fail(error.context(format!("on {}", self.details.name))),
                 }
@@ -178,7 +177,7 @@ impl Node {
                 self.flush_stdin();
             }
             Down::Dead(world, ranks) => {
-                let list = Vec::from_iter(ranks.iter().map(usize::to_string)).join(",");
+                let list = text::commas(&ranks);
                 if let Some(state) = self.worlds.get_mut(&world) {
                     state.server.set(DEAD_RANKS_KEY, list.into());
                 }

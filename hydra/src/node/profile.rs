@@ -28,10 +28,8 @@ impl Node {
         }
         let (region, descriptor) =
             Region::create(size).context("cannot make room for a profile")?;
-        env.push(assignment(
-            DESCRIPTOR_VARIABLE,
-            descriptor.as_raw_fd().to_string(),
-        )?);
+        let number = descriptor.as_raw_fd().to_string();
+        env.push(assignment(DESCRIPTOR_VARIABLE, number)?);
         self.records.insert(id, region);
         Ok(Some(descriptor))
     }

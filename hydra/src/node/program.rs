@@ -30,6 +30,7 @@ const PER_RANK: [&str; 15] = [
 ];
 
 pub const GPU_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub struct Program {
     pub path: CString,
@@ -47,15 +48,9 @@ impl Program {
         let facts = facts.with_context(|| format!("cannot enter {}", directory.display()))?;
         ensure!(facts.is_dir(), "{} is not a directory", directory.display());
         // A shell's PWD may name the same directory through a link, and then it stays.
-        let names_it = |path: &OsStr| {
-            Path::new(path)
-                .canonicalize()
-                .is_ok_and(|p| p == *directory)
-        };
-        if env
-            .get("PWD")
-            .is_some_and(|path| path != directory && !names_it(path))
-        {
+        let names_it =
+            |path: &Path| path == directory || path.canonicalize().is_ok_and(|it| it == directory);
+        if env.get("PWD").is_some_and(|path| !names_it(path.as_ref())) {
             env.set("PWD", directory)?;
         }
         let split = |list: &OsStr| list.to_string_lossy().split(',').map(Into::into).collect();
@@ -101,16 +96,12 @@ pub fn find(section: &Section, env: &Environment) -> Result<PathBuf> {
     if name.as_bytes().contains(&b'/') {
         return Ok(here);
     }
-    let usual = env
-        .get("PATH")
-        .unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
+    let usual = env.get("PATH").unwrap_or(DEFAULT_PATH.as_ref());
     let lists = section.path.as_deref().into_iter().chain([usual]);
     let runs = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    let candidates = lists.flat_map(std::env::split_paths);
-    match candidates
-        .map(|folder| directory.join(folder).join(name))
-        .find(runs)
-    {
+    let folders = lists.flat_map(std::env::split_paths);
+    let mut candidates = folders.map(|folder| directory.join(folder).join(name));
+    match candidates.find(runs) {
         Some(path) => Ok(path),
         None if runs(&here) && section.searches_directory => Ok(here),
         None if runs(&here) => bail!("it is not in PATH; did you mean ./{}?", name.display()),

@@ -20,11 +20,13 @@ impl Node {
         for key in self.ranks.keys() {
             self.drain_output(key);
         }
-        let pipes = self.ranks.release().into_iter();
-        let mut descriptors: Vec<_> = (pipes
-            .map(|(stream, pipe)| (Role::Pipe(stream), pipe.into())))
-        .chain((self.branches.relays.drain(..)).map(|socket| (Role::Below, socket.into())))
-        .collect();
+        let (pipes, below) = (
+            self.ranks.release().into_iter(),
+            self.branches.relays.drain(..),
+        );
+        let pipes = pipes.map(|(stream, pipe)| (Role::Pipe(stream), pipe.into()));
+        let below = below.map(|socket| (Role::Below, socket.into()));
+        let mut descriptors: Vec<_> = pipes.chain(below).collect();
         if descriptors.is_empty() {
             return;
         }
@@ -32,11 +34,9 @@ impl Node {
             // The relay keeps a copy open, so closing ours would not remove it from the poller.
             let _ = self.poller.forget(descriptor);
         }
-        descriptors.extend(
-            self.parent
-                .take()
-                .map(|socket| (Role::Above, socket.into())),
-        );
+        if let Some(socket) = self.parent.take() {
+            descriptors.push((Role::Above, socket.into()));
+        }
         match relay::start(descriptors) {
             Ok(relay) => self.relay = Some(relay),
             Err(error) => self.note(format!(

@@ -76,11 +76,8 @@ impl Node {
     /// Makes each new connection to a world's port the PMI socket of the rank that it names, unless
     /// that rank has one.
     pub(super) fn admit_ranks(&mut self, world: WorldId) -> Result<()> {
-        let Some(listener) = self
-            .worlds
-            .get_mut(&world)
-            .and_then(|world| world.listener.as_mut())
-        else {
+        let state = self.worlds.get_mut(&world);
+        let Some(listener) = state.and_then(|state| state.listener.as_mut()) else {
             return Ok(());
         };
         for (stream, line) in listener.admit(&mut self.poller, self.ranks.len())? {
@@ -121,9 +118,8 @@ impl Node {
                     self.outbox.push_back(Up::Joined(world));
                 }
                 Event::Barrier => {
-                    state
-                        .fence
-                        .arrive(Member::Rank(rank), state.server.take_new_values());
+                    let values = state.server.take_new_values();
+                    state.fence.arrive(Member::Rank(rank), values);
                     self.check_fence(world);
                 }
                 Event::Query(query) => self.outbox.push_back(Up::Query(id, query)),

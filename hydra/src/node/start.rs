@@ -23,6 +23,7 @@ use crate::os::set_nonblocking;
 use crate::os::spawn::{Image, spawn};
 use crate::poller::Source;
 use crate::protocol::{Launch, RankId, Up};
+use crate::text;
 
 /// Descriptors kept free for everything but ranks and branches.
 const RESERVE: usize = 48;
@@ -43,11 +44,7 @@ struct Common {
 
 impl Node {
     pub(super) fn launch(&mut self, launch: Launch) {
-        let Launch {
-            world,
-            job,
-            sections,
-        } = &launch;
+        let (world, job, sections) = (launch.world, &launch.job, &launch.sections);
         let appnums = (sections.iter().enumerate())
             .flat_map(|(appnum, section)| std::iter::repeat_n(appnum, section.count));
         let (mut fence, mut local) = (Fence::default(), Vec::new());
@@ -66,20 +63,17 @@ impl Node {
             listener: None,
             joined: false,
         };
-        self.worlds.insert(*world, state);
+        self.worlds.insert(world, state);
         if local.is_empty() {
             return;
         }
         let result = self.start_all(&launch, &local);
         let result = result.map_err(|error| format!("{error:#}"));
-        self.outbox.push_back(Up::Started(*world, result));
+        self.outbox.push_back(Up::Started(world, result));
         for (rank, _) in local {
-            let id = RankId {
-                world: *world,
-                rank,
-            };
+            let id = RankId { world, rank };
             if !self.ranks.is_running(id) {
-                self.watcher.remove(id.into());
+                self.watcher.remove(id);
                 self.report_exit(id, libc::SIGKILL, Stage::Started, Member::Rank(rank));
             }
         }
@@ -93,7 +87,7 @@ impl Node {
         let host = self.details.name.clone();
         let common = self.prepare(launch, local.len());
         let common = common.with_context(|| format!("cannot start ranks on {host}"))?;
-        let mut index = 0;
+        let (world, mut index) = (launch.world, 0);
         for group in local.chunk_by(|a, b| a.1 == b.1) {
             let section = &launch.sections[group[0].1];
             let blame = || format!("cannot start {} on {host}", section.argv[0].display());
@@ -102,10 +96,7 @@ impl Node {
             let mut program = program.with_context(blame)?;
             program.env.extend_from_slice(&common.env);
             for &(rank, _) in group {
-                let id = RankId {
-                    world: launch.world,
-                    rank,
-                };
+                let id = RankId { world, rank };
                 self.start(id, index, &program, &common)
                     .with_context(blame)?;
                 index += 1;
@@ -118,7 +109,7 @@ impl Node {
         set_nonblocking(&pmi)?;
         self.poller
             .watch(&pmi, Source::Pmi, self.ranks.next_key())?;
-        self.watcher.add(RankId::FIRST.into(), None);
+        self.watcher.add(RankId::FIRST, None);
         self.ranks.insert(Rank {
             id: RankId::FIRST,
             pid,
@@ -157,19 +148,14 @@ impl Node {
             let (address, token) = (Ipv4Addr::LOCALHOST, (Source::PmiPort, launch.world));
             let ports = self.config.ports.as_ref();
             let listener = Listener::open(Some(address.into()), ports, &self.poller, token)?;
-            env.push(assignment(
-                "PMI_PORT",
-                format!("{address}:{}", listener.port),
-            )?);
+            let address = format!("{address}:{}", listener.port);
+            env.push(assignment("PMI_PORT", address)?);
             (self.worlds.entry(launch.world)).and_modify(|world| world.listener = Some(listener));
         } else {
             env.push(assignment("PMI_SIZE", launch.job.hosts.len().to_string())?);
         }
-        let binding = self
-            .details
-            .binding
-            .as_ref()
-            .unwrap_or(&self.config.binding);
+        let binding = self.details.binding.as_ref();
+        let binding = binding.unwrap_or(&self.config.binding);
         Ok(Common {
             binder: Binder::new(binding, self.config.map_by.as_ref())?,
             env,
@@ -216,18 +202,14 @@ impl Node {
         let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);
         let lifeline = common.lifelines.then(pipe).transpose()?;
         let record = self.open_record(id, common.world_size, &mut env)?;
+        let input = their_stdin.as_ref().map(AsFd::as_fd);
+        let input = input.unwrap_or(common.nothing.as_fd());
         let pid = spawn(&Image {
             path: &program.path,
             argv: &program.argv,
             env: [&program.env, &env],
             directory: &program.directory,
-            stdio: [
-                their_stdin
-                    .as_ref()
-                    .map_or(common.nothing.as_fd(), AsFd::as_fd),
-                their_out.as_fd(),
-                their_err.as_fd(),
-            ],
+            stdio: [input, their_out.as_fd(), their_err.as_fd()],
             pmi: their_pmi.as_ref().map(AsFd::as_fd),
             record: record.as_ref().map(AsFd::as_fd),
             pages: common.pages.as_ref().map(|set| set.memory.as_fd()),
@@ -237,15 +219,13 @@ impl Node {
             limit: self.limit,
         })?;
         let key = self.ranks.next_key();
-        let watched = [(Source::Stdout, out.as_fd()), (Source::Stderr, err.as_fd())];
-        for (source, fd) in watched
-            .into_iter()
-            .chain(pmi.iter().map(|s| (Source::Pmi, s.as_fd())))
-        {
+        let outputs = [(Source::Stdout, out.as_fd()), (Source::Stderr, err.as_fd())];
+        let socket = pmi.as_ref().map(|socket| (Source::Pmi, socket.as_fd()));
+        for (source, fd) in outputs.into_iter().chain(socket) {
             set_nonblocking(fd)?;
             self.poller.watch(fd, source, key)?;
         }
-        self.watcher.add(id.into(), page);
+        self.watcher.add(id, page);
         self.ranks.insert(Rank {
             id,
             pid,
@@ -266,10 +246,9 @@ impl Node {
     fn cpus(&mut self, id: RankId, place: usize, binder: &Binder) -> Result<Option<CpuSet>> {
         let cpus = binder.cpus(place);
         if self.config.report_bindings {
-            let list = Vec::from_iter(cpus.iter().flatten().map(usize::to_string));
             let host = &self.details.name;
-            self.note(match cpus {
-                Some(_) => format!("{id} on {host} is bound to {}", list.join(",")),
+            self.note(match &cpus {
+                Some(cpus) => format!("{id} on {host} is bound to {}", text::commas(cpus)),
                 None => format!("{id} on {host} is not bound"),
             });
         }

@@ -4,16 +4,10 @@
 use std::time::Instant;
 
 use oxmpi_pmi::server::Stage;
-use oxmpi_watch::{HostWatcher, Rank};
+use oxmpi_watch::HostWatcher;
 
 use super::Node;
 use crate::protocol::{RankId, Up};
-
-impl From<RankId> for Rank {
-    fn from(RankId { world, rank }: RankId) -> Self {
-        Self { world, rank }
-    }
-}
 
 impl Node {
     pub(super) fn watch(&mut self, now: Instant) {
@@ -31,10 +25,10 @@ impl Node {
         // The deaths that follow a kill are not reported.
         if has_failed
             && self.linger_until.is_none()
-            && let Some(call) = self.watcher.last_call(id.into())
+            && let Some(call) = self.watcher.last_call(id)
         {
             self.outbox.push_back(Up::LastCall(id, call));
         }
-        self.watcher.remove(id.into());
+        self.watcher.remove(id);
     }
 }

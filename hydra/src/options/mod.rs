@@ -80,8 +80,9 @@ pub struct Placement {
     pub per_host: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub enum Universe {
+    #[default]
     Unknown,
     Slots,
     Size(usize),
@@ -152,10 +153,9 @@ fn add_variables(words: &mut Words, own: &Environment) {
     }
     if let (None, Some(choice)) = (&words.inherit, own.get("HYDRA_ENV")) {
         let all = choice.is_empty() || choice.eq_ignore_ascii_case("all");
-        words.inherit = Some(if all {
-            Inherit::All
-        } else {
-            Inherit::Only(Vec::new())
+        words.inherit = Some(match all {
+            true => Inherit::All,
+            false => Inherit::Only(Vec::new()),
         });
     }
 }
@@ -212,10 +212,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
     let scheduler = (values.get(Key::Scheduler, |name| text::choice(name, &SCHEDULERS))?)
         .unwrap_or_else(|| Scheduler::detect(&own));
     let map_by = values.get(Key::MapBy, map_by)?.unwrap_or_default();
-    let placements = placements
-        .iter()
-        .map(placement)
-        .collect::<Result<Vec<_>>>()?;
+    let placements: Vec<_> = placements.iter().map(placement).collect::<Result<_>>()?;
     let entries = match (named_hosts(&values)?, scheduler) {
         (Some(entries), _) => entries,
         (None, Some(scheduler)) if !has_hosts => scheduler.hosts(&own)?,
@@ -229,9 +226,7 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         cyclic: map_by.cyclic,
         rank_map: values.get(Key::RankMap, |map| Ok(map.into()))?,
         skip_own_host: values.has(Key::SkipLaunchHost),
-        universe: values
-            .get(Key::Universe, universe)?
-            .unwrap_or(Universe::Unknown),
+        universe: values.get(Key::Universe, universe)?.unwrap_or_default(),
     };
     let launcher = launcher(&values, scheduler)?;
     let interface = values.get(Key::Interface, |name| Ok(name.to_owned()))?;
@@ -270,10 +265,10 @@ fn interpret(words: Words, own: Environment) -> Result<Options> {
         verbose: values.has(Key::Verbose),
         profile: values.has(Key::Profile),
     };
-    let level = config
-        .env
-        .resolve(&Environment::default(), &Default::default());
-    let level = level.get(settings::CHECK.name).and_then(|it| it.to_str());
+    let variables = (config.env).resolve(&Environment::default(), &Default::default());
+    let level = variables
+        .get(settings::CHECK.name)
+        .and_then(|it| it.to_str());
     let checks = level.and_then(settings::Value::parse) == Some(settings::Checks::All);
     let launch_timeout = Duration::from_secs(LAUNCH_TIMEOUT.get()?);
     Ok(Options {
@@ -301,17 +296,16 @@ fn placement(values: &Values) -> Result<Placement> {
 }
 
 fn named_hosts(values: &Values) -> Result<Option<Vec<Entry>>> {
-    let mut given = HOST_KEYS
-        .iter()
-        .filter_map(|key| values.0.get_key_value(key));
+    let mut given = HOST_KEYS.into_iter().filter(|&key| values.has(key));
     match (given.next(), given.next()) {
-        (Some((_, first)), Some((_, second))) => bail!(
-            "{} and {} both give the hosts; keep one",
-            first.spelling,
-            second.spelling
-        ),
-        (Some((Key::HostFile, path)), _) => hosts::list::read(path.value.as_ref()).map(Some),
-        (Some((&key, _)), _) => values.get(key, hosts::list::parse),
+        (Some(first), Some(second)) => {
+            let [first, second] = [first, second].map(|key| &values.0[&key].spelling);
+            bail!("{first} and {second} both give the hosts; keep one")
+        }
+        (Some(key @ Key::HostFile), _) => {
+            hosts::list::read(values.0[&key].value.as_ref()).map(Some)
+        }
+        (Some(key), _) => values.get(key, hosts::list::parse),
         (None, _) => Ok(None),
     }
 }
@@ -324,10 +318,9 @@ fn launcher(values: &Values, scheduler: Option<Scheduler>) -> Result<Launcher> {
         true => std::path::absolute(program).map(Into::into),
         false => Ok(program),
     };
+    let kind = kind.or(scheduler.map(Scheduler::launcher));
     Ok(Launcher {
-        kind: kind
-            .or(scheduler.map(Scheduler::launcher))
-            .unwrap_or(Kind::Ssh),
+        kind: kind.unwrap_or(Kind::Ssh),
         program: values.raw(Key::LauncherProgram).map(anchor).transpose()?,
         extra_args: values.get(Key::LauncherArgs, split)?.unwrap_or_default(),
         forward_x: values.has(Key::EnableX) && !values.has(Key::DisableX),
@@ -348,10 +341,8 @@ fn output(values: &Values) -> Result<Output> {
 
 fn map_by(spec: &str) -> Result<MapBy> {
     let spec = spec.to_ascii_lowercase();
-    let words: Vec<_> = spec
-        .split(':')
-        .filter(|&word| word != "oversubscribe")
-        .collect();
+    let mut words: Vec<_> = spec.split(':').collect();
+    words.retain(|&word| word != "oversubscribe");
     let mut map = MapBy::default();
     match words[..] {
         [] | ["" | "none" | "slot"] => {}
@@ -380,26 +371,22 @@ fn profile_folder(given: OsString) -> PathBuf {
 }
 
 fn gpus(word: &str) -> Result<usize> {
-    (word.parse::<u8>().map(Into::into))
-        .ok()
-        .with_context(|| format!("{word:?} is not a number from 0 to 255"))
+    let count = word.parse::<u8>().ok().map(usize::from);
+    count.with_context(|| format!("{word:?} is not a number from 0 to 255"))
 }
 
 fn name_server(address: &str) -> Result<(String, u16)> {
     let (host, port) = address.rsplit_once(':').unwrap_or((address, "6392"));
-    let port = port
-        .parse()
-        .ok()
-        .with_context(|| format!("{port:?} is not a port"))?;
+    let Ok(port) = port.parse() else {
+        bail!("{port:?} is not a port");
+    };
     Ok((Host::named(host.trim_matches(['[', ']']))?.name, port))
 }
 
 /// `0:0` means any port.
 fn ports(range: &str) -> Result<Option<RangeInclusive<u16>>> {
-    match range
-        .split_once(':')
-        .map(|(low, high)| (low.trim().parse(), high.trim().parse()))
-    {
+    let ends = range.split_once(':');
+    match ends.map(|(low, high)| (low.trim().parse(), high.trim().parse())) {
         Some((Ok(0), Ok(0))) => Ok(None),
         Some((Ok(low @ 1..), Ok(high))) if low <= high => Ok(Some(low..=high)),
         _ => bail!("{range:?} is not a range of ports, LOW:HIGH"),

@@ -94,11 +94,8 @@ impl Words {
             }
             self.give_to_job()?;
             if part.len() < words.len() {
-                ensure!(
-                    !self.is_unfinished(),
-                    "section {} has no program",
-                    self.sections.len() + 1
-                );
+                let number = self.sections.len() + 1;
+                ensure!(!self.is_unfinished(), "section {number} has no program");
             }
         }
         Ok(())
@@ -161,12 +158,9 @@ impl Words {
 
     fn end_section(&mut self, argv: Vec<OsString>) -> Result<()> {
         let values = std::mem::take(&mut self.section_values);
-        let count = |text: &str| {
-            if text == "0" {
-                Ok(0)
-            } else {
-                text::count(text)
-            }
+        let count = |text: &str| match text {
+            "0" => Ok(0),
+            _ => text::count(text),
         };
         let mut env = std::mem::take(&mut self.section_env);
         self.section_exports.overlay(&env.user);
@@ -278,13 +272,10 @@ fn choose_inherited(
         "{spelling} follows another choice of inherited variables"
     );
     let names = list.as_bytes().split(|&byte| byte == b',');
+    let names = names.map(|name| OsStr::from_bytes(name.trim_ascii()).into());
     *choice = Some(match key {
         Key::EnvAll | Key::GlobalEnvAll => Inherit::All,
-        _ => Inherit::Only(
-            names
-                .map(|name| OsStr::from_bytes(name.trim_ascii()).into())
-                .collect(),
-        ),
+        _ => Inherit::Only(names.collect()),
     });
     Ok(())
 }

@@ -130,10 +130,8 @@ fn prepare(image: &Image, parent: Pid) -> nix::Result<()> {
         // SAFETY: each command used here takes an integer and touches no memory.
         Errno::result(unsafe { libc::fcntl(fd.as_raw_fd(), command, value) })
     };
-    for fd in [image.pmi, image.record, image.pages, image.lifeline]
-        .into_iter()
-        .flatten()
-    {
+    let inherited = [image.pmi, image.record, image.pages, image.lifeline];
+    for fd in inherited.into_iter().flatten() {
         control(fd, libc::F_SETFD, 0)?;
     }
     if let Some(fd) = image.lifeline {

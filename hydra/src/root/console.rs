@@ -7,7 +7,7 @@ use oxmpi_sys::limits::explain_descriptors;
 
 use super::stdio::{Target, Writer};
 use crate::options::Output;
-use crate::pattern::Origin;
+use crate::pattern::{Origin, Pattern};
 use crate::protocol::{RankId, Stream};
 
 pub struct Console {
@@ -28,36 +28,24 @@ impl Console {
 
     /// Prints a message of mpiexec's own.
     pub fn say(&mut self, text: &str) -> io::Result<()> {
-        self.write(
-            Target::Own(Stream::Err),
-            None,
-            "",
-            format!("mpiexec: {}\n", explain_descriptors(text.into())).into(),
-        )
+        let line = format!("mpiexec: {}\n", explain_descriptors(text.into()));
+        self.write(Target::Own(Stream::Err), None, "", line.into())
     }
 
     pub fn print(&mut self, origin: &Origin, stream: Stream, bytes: Vec<u8>) -> io::Result<()> {
-        let Output {
-            prefix,
-            out_file,
-            err_file,
-            ranks,
-        } = &self.options;
-        if ranks
-            .as_ref()
-            .is_some_and(|ranks| !ranks.contains(&origin.id.rank))
+        let options = &self.options;
+        if let Some(ranks) = &options.ranks
+            && !ranks.contains(&origin.id.rank)
         {
             return Ok(());
         }
-        let target = match if stream == Stream::Out {
-            out_file
-        } else {
-            err_file
-        } {
-            Some(pattern) => Target::File(pattern.expand(origin)),
-            None => Target::Own(stream),
+        let file = match stream {
+            Stream::Out => &options.out_file,
+            Stream::Err => &options.err_file,
         };
-        let prefix = prefix.as_ref().map(|pattern| pattern.expand(origin));
+        let expand = |pattern: &Option<Pattern>| pattern.as_ref().map(|it| it.expand(origin));
+        let target = expand(file).map_or(Target::Own(stream), Target::File);
+        let prefix = expand(&options.prefix);
         self.write(target, Some(origin.id), &prefix.unwrap_or_default(), bytes)
     }
 

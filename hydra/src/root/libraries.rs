@@ -58,12 +58,10 @@ impl Root {
     /// Warns if `--check` missed ranks, so that its silence is not taken for a clean result.
     /// The job must be over.
     pub(super) fn report_unchecked(&mut self) -> Result<()> {
-        let Libraries {
-            tools,
-            has_ours,
-            others,
-        } = &self.libraries;
-        if !tools.contains(&CHECK) || *has_ours || self.status.is_some() && others.is_empty() {
+        let libraries = &self.libraries;
+        let may_be_ours =
+            libraries.has_ours || self.status.is_some() && libraries.others.is_empty();
+        if !libraries.tools.contains(&CHECK) || may_be_ours {
             return Ok(());
         }
         self.console.say(

@@ -28,6 +28,7 @@ use crate::os::signals;
 use crate::pattern::Origin;
 use crate::poller::Source;
 use crate::protocol::{Down, RankId, Stream, Up};
+use crate::text;
 use console::Console;
 use libraries::Libraries;
 use names::Names;
@@ -97,17 +98,9 @@ struct Root {
 
 /// Runs a job, and returns its exit status. A `singleton` takes the place of the first rank.
 pub fn run(options: Options, singleton: Option<SingletonRank>) -> Result<u8> {
-    let Options {
-        mut config,
-        own_name,
-        ..
-    } = options;
+    let (mut config, own_name) = (options.config, options.own_name);
     let own_names: Vec<_> = own_name.into_iter().chain([hosts::own_name()?]).collect();
-    let own_host = Host {
-        name: own_names[0].clone(),
-        user: None,
-        binding: None,
-    };
+    let own_host = Host::new(own_names[0].clone());
     let (planner, plan) = Planner::new(options.layout, Hosts::new(own_names), options.sections)?;
     config.show_prompts |= plan.hosts.len() == 1;
     let mut node = Node::new(config, Secret::random()?, own_host, None)?;
@@ -115,9 +108,8 @@ pub fn run(options: Options, singleton: Option<SingletonRank>) -> Result<u8> {
     node.shares_stdin = planner.hosts.own_id() == Some(plan.hosts[0]) && !stdin().is_terminal();
     let has_singleton = singleton.is_some();
     node.singleton = singleton;
-    let wake = Arc::new(EventFd::from_flags(
-        EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK,
-    )?);
+    let flags = EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK;
+    let wake = Arc::new(EventFd::from_flags(flags)?);
     node.poller.watch(&*wake, Source::Owner, 0)?;
     let mut root = Root {
         console: Console::new(Writer::new(wake.clone()), options.output),
@@ -226,11 +218,8 @@ impl Root {
         let timeout = self.timeout.map(|limit| self.started + limit);
         let clocks = self.profiler.as_ref().and_then(|it| it.next_round);
         let watch = (self.watch.detector.deadline()).filter(|_| self.phase == Phase::Running);
-        timers
-            .into_iter()
-            .chain([timeout, clocks, watch])
-            .flatten()
-            .min()
+        let others = [timeout, clocks, watch];
+        timers.into_iter().chain(others).flatten().min()
     }
 
     fn check_timers(&mut self, now: Instant) -> Result<()> {
@@ -367,12 +356,10 @@ impl Root {
 
     fn print_statuses(&mut self) -> Result<()> {
         for (host, statuses) in self.statuses.take().unwrap_or_default() {
-            let list = statuses
-                .values()
-                .map(i32::to_string)
-                .collect::<Vec<_>>()
-                .join(",");
-            let name = &self.planner.hosts.get(host).name;
+            let (name, list) = (
+                &self.planner.hosts.get(host).name,
+                text::commas(statuses.values()),
+            );
             self.console
                 .say(&format!("wait statuses on {name}: {list}"))?;
         }

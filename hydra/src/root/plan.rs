@@ -47,17 +47,13 @@ impl Planner {
             Universe::Slots => Some(of_job.total),
             Universe::Size(size) => Some(size),
         };
-        Ok((
-            Self {
-                hosts,
-                universe_size,
-                slots: of_job.slots,
-            },
-            Plan {
-                sections,
-                hosts: placed,
-            },
-        ))
+        let planner = Self {
+            hosts,
+            universe_size,
+            slots: of_job.slots,
+        };
+        let hosts = placed;
+        Ok((planner, Plan { sections, hosts }))
     }
 
     /// Plans a world that takes the next slots, and the directory and variables of `parent`.

@@ -1,6 +1,7 @@
 //! The root's part in a profile: it measures the other hosts' clock offsets, gathers the records, and reports.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -39,12 +40,10 @@ impl Profiler {
     }
 
     pub fn add_world(&mut self, plan: &Plan, hosts: &Hosts) {
+        let words =
+            |argv: &[OsString]| Vec::from_iter(argv.iter().map(|it| it.to_string_lossy().into()));
         let sections = plan.sections.iter().map(|section| Section {
-            command: section
-                .argv
-                .iter()
-                .map(|word| word.to_string_lossy().into())
-                .collect(),
+            command: words(&section.argv),
             ranks: section.count,
         });
         let hosts = plan.hosts.iter().map(|&id| (id, &*hosts.get(id).name));
@@ -105,21 +104,18 @@ impl Root {
 
     /// Writes the files and the summary of a job that is over.
     pub(super) fn report_profile(&mut self) -> Result<()> {
-        let Some(Profiler {
-            collector, folder, ..
-        }) = self.profiler.take()
-        else {
+        let Some(profiler) = self.profiler.take() else {
             return Ok(());
         };
-        match collector
-            .finish()
-            .map(|report| (report.summary(), folder.write(&report)))
-        {
-            None => self
-                .console
-                .say("there is no profile: no rank started MPI with this oxmpi's library")?,
-            Some((summary, Ok(files))) => self.console.say(&format!("{summary}\n\n{files}"))?,
-            Some((summary, Err(error))) => {
+        let Some(report) = profiler.collector.finish() else {
+            let text = "there is no profile: no rank started MPI with this oxmpi's library";
+            self.console.say(text)?;
+            return self.flush_last_messages();
+        };
+        let summary = report.summary();
+        match profiler.folder.write(&report) {
+            Ok(files) => self.console.say(&format!("{summary}\n\n{files}"))?,
+            Err(error) => {
                 self.status.get_or_insert(LAUNCH_FAILED);
                 self.console.say(&summary)?;
                 self.console.say(&format!("{error:#}"))?;

@@ -61,32 +61,18 @@ impl Proxies {
             return Ok(None);
         }
         self.next_check = now + INTERVAL;
-        let names: Vec<_> = self
-            .awaited
-            .iter()
-            .map(|&id| &*hosts.get(id).name)
-            .collect();
-        let (names, left, total) = (
-            text::some_of(&names),
-            self.awaited.len(),
-            self.started.len(),
-        );
-        if let Some(limit) = self
-            .timeout
-            .filter(|&limit| now - self.last_progress >= limit)
+        let names = self.awaited.iter().map(|&id| &*hosts.get(id).name);
+        let names = text::some_of(&Vec::from_iter(names));
+        if let Some(limit) = self.timeout
+            && now - self.last_progress >= limit
         {
-            bail!(
-                "gave up waiting for {names} after {} s (OXMPI_LAUNCH_TIMEOUT)",
-                limit.as_secs()
-            );
+            let seconds = limit.as_secs();
+            bail!("gave up waiting for {names} after {seconds} s (OXMPI_LAUNCH_TIMEOUT)");
         }
+        let (left, total) = (self.awaited.len(), self.started.len());
         let is_news = std::mem::replace(&mut self.reported, left) != left;
-        let report = || {
-            format!(
-                "{} of {total} hosts have started; waiting for {names}",
-                total - left
-            )
-        };
+        let ready = total - left;
+        let report = || format!("{ready} of {total} hosts have started; waiting for {names}");
         Ok((is_news && stderr().is_terminal()).then(report))
     }
 }

@@ -116,14 +116,12 @@ impl Files {
             if self.open.len() == MAX_OPEN_FILES {
                 self.open.clear();
             }
-            let file = match self.known.insert(path.into()) {
-                true => {
-                    Path::new(path)
-                        .parent()
-                        .map_or(Ok(()), std::fs::create_dir_all)?;
-                    File::create(path)?
-                }
-                false => OpenOptions::new().append(true).open(path)?,
+            let file = if self.known.insert(path.into()) {
+                let folder = Path::new(path).parent();
+                folder.map_or(Ok(()), std::fs::create_dir_all)?;
+                File::create(path)?
+            } else {
+                OpenOptions::new().append(true).open(path)?
             };
             self.open.insert(path.into(), file);
         }

@@ -43,11 +43,8 @@ impl World {
             end += section.count;
             rank < end
         };
-        self.plan
-            .sections
-            .iter()
-            .find(holds)
-            .unwrap_or(&self.plan.sections[0])
+        let sections = &self.plan.sections;
+        sections.iter().find(holds).unwrap_or(&sections[0])
     }
 }
 
@@ -67,10 +64,8 @@ impl Root {
     /// "rank 2 (./program on host)".
     fn describe(&self, id: RankId) -> String {
         let program = self.program_of(id).display();
-        format!(
-            "{id} ({program} on {})",
-            self.planner.hosts.get(self.host_of(id)).name
-        )
+        let host = &self.planner.hosts.get(self.host_of(id)).name;
+        format!("{id} ({program} on {host})")
     }
 
     /// Starts a world, and a proxy on each of its hosts that has none.
@@ -85,11 +80,12 @@ impl Root {
             (self.node.host, self.node.details) = (own, self.planner.hosts.get(id).clone());
         }
         let used: BTreeSet<_> = plan.hosts.iter().copied().collect();
-        let new = (used
-            .iter()
-            .filter(|&&id| Some(id) != own && self.proxies.expect(id)))
-        .map(|&id| (id, self.planner.hosts.get(id).clone()))
-        .collect::<Vec<_>>();
+        let mut new = Vec::new();
+        for &id in &used {
+            if Some(id) != own && self.proxies.expect(id) {
+                new.push((id, self.planner.hosts.get(id).clone()));
+            }
+        }
         if !new.is_empty() {
             self.node.handle(Down::Adopt(new))?;
         }
@@ -185,18 +181,11 @@ impl Root {
         } else {
             code as u8
         };
-        let reason = if message.is_empty() {
-            String::new()
-        } else {
-            format!(": {message}")
-        };
-        self.end(
-            status,
-            &format!(
-                "{} aborted the job with code {code}{reason}",
-                self.describe(id)
-            ),
-        )
+        let mut text = format!("{} aborted the job with code {code}", self.describe(id));
+        if !message.is_empty() {
+            text += &format!(": {message}");
+        }
+        self.end(status, &text)
     }
 
     pub(super) fn on_joined(&mut self, world: WorldId) -> Result<()> {
@@ -247,12 +236,10 @@ impl Root {
             }
             (None, _) => {
                 let signal = status.signal().unwrap_or_default();
-                let core = if status.core_dumped() {
-                    ", and dumped core"
-                } else {
-                    ""
-                };
-                let cause = format!("was killed by {}{core}", signals::describe(signal));
+                let mut cause = format!("was killed by {}", signals::describe(signal));
+                if status.core_dumped() {
+                    cause += ", and dumped core";
+                }
                 self.on_failure(id, 128 + signal as u8, &cause)
             }
         }
@@ -276,11 +263,8 @@ impl Root {
     }
 
     fn on_failure(&mut self, id: RankId, status: u8, cause: &str) -> Result<()> {
-        let text = format!(
-            "{} {cause}{}",
-            self.describe(id),
-            self.watch.last_call_text(id)
-        );
+        let last_call = self.watch.last_call_text(id);
+        let text = format!("{} {cause}{last_call}", self.describe(id));
         if self.interrupted.is_some() {
             // The others got the same signal, and may be saving their work.
             self.start_grace();

@@ -93,12 +93,8 @@ impl Recording {
         };
         for (lane, open) in head.open.iter().enumerate() {
             if open.start != 0 {
-                recording.end_call(Span::of_call(
-                    open.call as Slot,
-                    lane as Lane,
-                    open.start,
-                    ended,
-                ));
+                let span = Span::of_call(open.call as Slot, lane as Lane, open.start, ended);
+                recording.end_call(span);
             }
         }
         recording.put_in_order();

@@ -80,11 +80,8 @@ impl Span {
     #[inline]
     pub fn note_sent(&mut self, bytes: u64, to: u32) {
         if bytes > 0 {
-            self.to = if self.bytes == 0 || self.to == to {
-                to
-            } else {
-                NOBODY
-            };
+            let is_sole_peer = self.bytes == 0 || self.to == to;
+            self.to = if is_sole_peer { to } else { NOBODY };
             self.bytes += bytes;
         }
     }

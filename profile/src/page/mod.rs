@@ -35,11 +35,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     )?;
     write!(out, r#"<script type="application/json" id="spans">"#)?;
     write_lanes(report, out)?;
-    writeln!(
-        out,
-        "</script>\n<script>\n{}</script>\n</html>",
-        SCRIPTS.join("\n")
-    )
+    let scripts = SCRIPTS.join("\n");
+    writeln!(out, "</script>\n<script>\n{scripts}</script>\n</html>")
 }
 
 /// A list of `[rank, lane, numbers]`, with the numbers of each span as `timeline.js` reads them.
@@ -60,24 +57,15 @@ fn write_lanes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 /// Differences take fewer digits. A communicator or a rank has 1 added, and 0 stands for none.
 fn numbers_of((span, last_end): (&Span, u64)) -> [i64; 10] {
     let length = (span.end - span.start) as i64;
-    let rank = |rank| {
-        if rank == NOBODY {
-            0
-        } else {
-            i64::from(rank) + 1
-        }
-    };
+    let number = |value: i64, none: i64| if value == none { 0 } else { value + 1 };
+    let rank = |rank: u32| number(rank.into(), NOBODY.into());
     [
         span.start as i64 - last_end as i64,
         length,
         length - span.inside as i64,
         span.count as i64,
         span.call.into(),
-        if span.comm == UNKNOWN {
-            0
-        } else {
-            i64::from(span.comm) + 1
-        },
+        number(span.comm.into(), UNKNOWN.into()),
         span.bytes as i64,
         rank(span.to),
         span.waited as i64,

@@ -70,19 +70,15 @@ fn cycle<'a>(graph: &Graph<'a>) -> Option<Vec<(usize, &'a Waiter)>> {
 
 /// The blocking collective that a thread is in, and its communicator.
 fn collective(waiter: &Waiter) -> Option<((u64, Name), &str)> {
-    let need = waiter
-        .needs
-        .first()
-        .filter(|it| it.what == What::Collective)?;
-    Some((need.address.scope.as_ref()?.id, &waiter.call))
+    let need = waiter.needs.first()?;
+    let scope = need.address.scope.as_ref()?;
+    (need.what == What::Collective).then_some((scope.id, &waiter.call))
 }
 
 fn describe_cycle(job: &JobState, mut cycle: Vec<(usize, &Waiter)>) -> String {
     // Waits within one collective only reflect its algorithm, so they are merged.
-    if cycle
-        .iter()
-        .any(|it| collective(it.1) != collective(cycle[0].1))
-    {
+    let first = collective(cycle[0].1);
+    if cycle.iter().any(|it| collective(it.1) != first) {
         let is_inner = |later: &Waiter, earlier: &Waiter| {
             collective(later).is_some_and(|it| Some(it) == collective(earlier))
         };
@@ -108,18 +104,18 @@ fn describe_cycle(job: &JobState, mut cycle: Vec<(usize, &Waiter)>) -> String {
 
 /// The first rank that waits for one that is no longer in MPI.
 fn finished_peer(job: &JobState, graph: &Graph) -> Option<String> {
-    let edges_from = |from: usize| graph[from].iter().map(move |it| (from, it.0));
-    (0..graph.len())
-        .flat_map(edges_from)
-        .find_map(|(from, to)| {
+    for (from, edges) in graph.iter().enumerate() {
+        for &(to, _) in edges {
             let ending = match job.states[to].state {
                 State::Left(_) | State::Exited(_) => "has finalized",
                 State::Died(_) => "has ended",
-                _ => return None,
+                _ => continue,
             };
             let (from, to) = (job.label(from), job.label(to));
-            Some(format!("cause: {from} waits for {to}, which {ending}"))
-        })
+            return Some(format!("cause: {from} waits for {to}, which {ending}"));
+        }
+    }
+    None
 }
 
 fn mismatches(job: &JobState) -> Vec<String> {

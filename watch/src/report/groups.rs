@@ -103,10 +103,8 @@ fn split<'a>(
     members: &'a [Member],
 ) -> BTreeMap<Vec<Relation>, Vec<&'a Member<'a>>> {
     let kinds = |place, is_relative| {
-        let relations = members
-            .iter()
-            .map(|it| it.relation(job, place, is_relative));
-        relations.collect::<HashSet<_>>().len()
+        let relation = |it: &Member| it.relation(job, place, is_relative);
+        members.iter().map(relation).collect::<HashSet<_>>().len()
     };
     let places = 0..members[0].lines.peers.len();
     let is_large = job.states.len() > FEW_RANKS;
@@ -143,7 +141,7 @@ fn peer(job: &JobState, group: &[&Member], place: usize, relation: Relation) -> 
             }
         }
         _ => {
-            let (name, is_shared) = (ranks::list([first]), peers().all(|(_, it)| it.1 == number));
+            let (name, is_shared) = (first.to_string(), peers().all(|(_, it)| it.1 == number));
             match number.filter(|&it| is_shared && it as usize != first.rank) {
                 Some(number) => format!("{name} (rank {number} of the communicator)"),
                 None => name,

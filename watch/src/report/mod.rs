@@ -49,7 +49,7 @@ impl<'a> JobState<'a> {
 
     /// "rank 3", for the rank at `index`.
     fn label(&self, index: usize) -> String {
-        ranks::list([self.states[index].rank])
+        self.states[index].rank.to_string()
     }
 
     /// Each rank that is asleep, by its index.
@@ -74,12 +74,8 @@ fn plain(text: &str) -> String {
         '"' | '\'' | '\\' => c.into(),
         _ => c.escape_debug().to_string(),
     };
-    let ellipsis = text.chars().nth(LONGEST).map(|_| "...".into());
-    text.chars()
-        .take(LONGEST)
-        .map(shown)
-        .chain(ellipsis)
-        .collect()
+    let start = String::from_iter(text.chars().take(LONGEST).map(shown));
+    start + text.chars().nth(LONGEST).map_or("", |_| "...")
 }
 
 /// The report of a job that certainly cannot go on.

@@ -31,10 +31,8 @@ fn runs(mut numbers: &[usize]) -> String {
             return format!("{} and {} more", runs.join(", "), numbers.len());
         }
         let step = rest.first().map_or(1, |second| second - first);
-        let len = 1 + numbers
-            .windows(2)
-            .take_while(|it| it[1] - it[0] == step)
-            .count();
+        let steps = numbers.windows(2).map(|it| it[1] - it[0]);
+        let len = 1 + steps.take_while(|&it| it == step).count();
         let (run, len) = match (step, len) {
             (1, 2..) => (format!("{first}-{}", numbers[len - 1]), len),
             (_, 4..) => (format!("{first}-{} by {step}", numbers[len - 1]), len),

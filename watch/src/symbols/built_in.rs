@@ -39,23 +39,18 @@ pub(super) fn look_up(
 ) -> Option<BTreeMap<u64, Vec<Source>>> {
     let bytes = map(path)?;
     let object = object::File::parse(&*bytes).ok()?;
-    let separate = (!object.has_debug_symbols()).then(|| separate_debug_file(path, &object));
+    let is_stripped = !object.has_debug_symbols();
+    let separate = is_stripped.then(|| separate_debug_file(path, &object));
     let separate = separate.flatten();
-    let separate = separate
-        .as_ref()
-        .and_then(|bytes| object::File::parse(&**bytes).ok());
+    let separate = (separate.as_deref()).and_then(|bytes| object::File::parse(bytes).ok());
     let debug = separate.as_ref().unwrap_or(&object);
 
     let sections = DwarfSections::load(|id| {
         // In our own files only the symbols matter.
-        let section = debug
-            .section_by_name(id.name())
-            .filter(|_| !is_own_file(path));
-        Ok::<Cow<[u8]>, ()>(
-            section
-                .and_then(|it| it.uncompressed_data().ok())
-                .unwrap_or_default(),
-        )
+        let section = debug.section_by_name(id.name());
+        let section = section.filter(|_| !is_own_file(path));
+        let data = section.and_then(|it| it.uncompressed_data().ok());
+        Ok::<Cow<[u8]>, ()>(data.unwrap_or_default())
     });
     let sections = sections.ok()?;
     let context =

@@ -93,13 +93,10 @@ impl Source {
     fn is_own(&self, root: Option<&Path>) -> bool {
         let is_own_name = |name: &str| {
             let name = name.trim_start_matches(['<', '&']);
-            let is_in = |krate| {
-                name.strip_prefix("oxmpi_")
-                    .and_then(|it| it.strip_prefix(krate))
-                    .is_some_and(|it: &str| it.starts_with("::"))
-            };
+            let rest = name.strip_prefix("oxmpi_");
+            let krate = rest.and_then(|it| it.split_once("::"));
             OWN_FUNCTIONS.iter().any(|own| name.starts_with(own))
-                || OWN_CRATES.into_iter().any(is_in)
+                || krate.is_some_and(|(krate, _)| OWN_CRATES.contains(&krate))
         };
         let is_own_source = |path: &Path| {
             let inner = root.and_then(|root| path.strip_prefix(root).ok());
@@ -110,10 +107,7 @@ impl Source {
             is_standard || parts.next().is_some_and(is_crate) && parts.next() == Some("src")
         };
         self.function.as_deref().is_some_and(is_own_name)
-            || self
-                .line
-                .as_ref()
-                .is_some_and(|(path, _)| is_own_source(path))
+            || self.line.as_ref().is_some_and(|it| is_own_source(&it.0))
     }
 
     /// The MPI call that this function is the entry of.
@@ -146,10 +140,8 @@ impl Source {
 pub(crate) fn find_places(waiters: &mut [&mut Waiter]) {
     let mut addresses: HashMap<Vec<u8>, BTreeSet<u64>> = HashMap::new();
     for frame in waiters.iter().flat_map(|waiter| &waiter.stack) {
-        addresses
-            .entry(frame.file.clone())
-            .or_default()
-            .insert(frame.address);
+        let of_file = addresses.entry(frame.file.clone()).or_default();
+        of_file.insert(frame.address);
     }
     let mut files = HashMap::new();
     let mut sources_of = |frame: &Frame| {

@@ -57,11 +57,8 @@ pub fn everything(mpi: &Mpi, all_pairs: bool) -> Result<Vec<Host>> {
     }
     for other in partners(peers.rank, peers.size, all_pairs) {
         let place = || format!("between {name} and host {other} of the list (counted from 0)");
-        links.extend(
-            meet(mpi, &peers, other)
-                .with_context(place)?
-                .map(|it| (other, it)),
-        );
+        let figures = meet(mpi, &peers, other).with_context(place)?;
+        links.extend(figures.map(|figures| (other, figures)));
     }
     let ranks = host.size;
     let all = peers.gather(&serde_json::to_vec(&Host { name, ranks, links })?)?;

@@ -54,11 +54,8 @@ impl Report {
 
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let width = self
-            .hosts
-            .iter()
-            .map(String::len)
-            .fold("median".len(), usize::max);
+        let lengths = self.hosts.iter().map(String::len);
+        let width = lengths.fold("median".len(), usize::max);
         let tables = [
             ("Within hosts", &self.within_hosts),
             ("Between hosts", &self.between_hosts),
@@ -66,19 +63,12 @@ impl Display for Report {
         for (title, links) in tables.into_iter().filter(|(_, links)| !links.is_empty()) {
             let latency = format!("latency ({SMALL} B)");
             let bandwidth = format!("bandwidth ({} MiB)", LARGE >> 20);
-            writeln!(
-                out,
-                "{title:0$}  by      {latency:>14}  {bandwidth:>18}",
-                2 * width + 4
-            )?;
+            let span = 2 * width + 4;
+            writeln!(out, "{title:span$}  by      {latency:>14}  {bandwidth:>18}")?;
             let mut row = |from: &str, to: &str, figures: &Figures| {
-                let Figures {
-                    transport,
-                    latency_us,
-                    bandwidth_mb_s,
-                } = figures;
-                write!(out, "  {from:width$}  {to:width$}  {transport:6}")?;
-                writeln!(out, "  {latency_us:>11.2} us  {bandwidth_mb_s:>13.0} MB/s")
+                let (latency, bandwidth) = (figures.latency_us, figures.bandwidth_mb_s);
+                write!(out, "  {from:width$}  {to:width$}  {:6}", figures.transport)?;
+                writeln!(out, "  {latency:>11.2} us  {bandwidth:>13.0} MB/s")
             };
             let shown = shown(links);
             for link in &shown {
@@ -111,11 +101,8 @@ fn shown(links: &[Link]) -> Vec<&Link> {
     let mut all = Vec::from_iter(links);
     if all.len() > MAX_ROWS {
         all.sort_by(|a, b| b.figures.latency_us.total_cmp(&a.figures.latency_us));
-        all[WORST..].sort_by(|a, b| {
-            a.figures
-                .bandwidth_mb_s
-                .total_cmp(&b.figures.bandwidth_mb_s)
-        });
+        let bandwidth = |link: &Link| link.figures.bandwidth_mb_s;
+        all[WORST..].sort_by(|a, b| bandwidth(a).total_cmp(&bandwidth(b)));
         all.truncate(2 * WORST);
     }
     all
