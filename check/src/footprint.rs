@@ -107,10 +107,8 @@ impl Regions {
             .sort_by_key(|(_, it)| std::cmp::Reverse(it.runs.len()));
         for (owner, footprint) in self.listed.drain(LISTED.min(self.listed.len())..) {
             for (len, start) in footprint.pieces() {
-                self.by_length
-                    .entry(len)
-                    .or_default()
-                    .insert((start, owner));
+                let pieces = self.by_length.entry(len).or_default();
+                pieces.insert((start, owner));
             }
         }
     }

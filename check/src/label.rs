@@ -430,11 +430,8 @@ impl Label {
         }
         if self.is_reduction() {
             let operation = Operation::ALL.get(OPERATION.of(self) as usize);
-            values.push(
-                operation
-                    .map_or("a user's operation", |&it| name_of(it))
-                    .into(),
-            );
+            let name = operation.map_or("a user's operation", |&it| name_of(it));
+            values.push(name.into());
         }
         let bytes = match SIZE.of(self) {
             1 => "1 byte".to_owned(),

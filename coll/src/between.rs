@@ -109,24 +109,12 @@ pub async unsafe fn run_between<X: Exchange>(
             bcast(local, all, LEADER).await;
         }
         Collective::Allgather { send, receive } => {
-            pairwise(
-                remote,
-                0,
-                circle,
-                |_| given(send).clone(),
-                |from| receive.get(from),
-            )
-            .await;
+            let outgoing = |_| given(send).clone();
+            pairwise(remote, 0, circle, outgoing, |from| receive.get(from)).await;
         }
         Collective::Alltoall { send, receive } => {
-            pairwise(
-                remote,
-                0,
-                circle,
-                |to| given(send).get(to),
-                |from| receive.get(from),
-            )
-            .await;
+            let outgoing = |to| given(send).get(to);
+            pairwise(remote, 0, circle, outgoing, |from| receive.get(from)).await;
         }
         Collective::Reduce { reduction, root } => {
             let vectors = reduction.vectors();

@@ -70,11 +70,8 @@ fn decode(external: &[u8], native: &mut [u8], encoding: Encoding) {
     } else {
         let (low, high) = native.split_at_mut(external.len());
         reverse(external, low);
-        high.fill(if encoding == Encoding::Signed && external[0] >= 0x80 {
-            0xff
-        } else {
-            0
-        });
+        let is_negative = encoding == Encoding::Signed && external[0] >= 0x80;
+        high.fill(if is_negative { 0xff } else { 0 });
     }
 }
 
@@ -104,20 +101,14 @@ impl Layout {
         let repeats = self.repeats_in(data, out.len());
         let mut stage = [0; STAGE];
         let (mut staged, mut read, mut written) = (0..0, 0, 0);
-        each_scalar(self.signature(), repeats, &mut |(
-            size,
-            external,
-            encoding,
-        )| {
+        each_scalar(self.signature(), repeats, &mut |scalar| {
+            let (size, external, encoding) = scalar;
             if read + size > staged.end {
                 staged = read..data.len().min(read + STAGE);
                 data.read(read, &mut stage[..staged.len()]);
             }
-            encode(
-                &stage[read - staged.start..][..size],
-                &mut out[written..][..external],
-                encoding,
-            );
+            let native = &stage[read - staged.start..][..size];
+            encode(native, &mut out[written..][..external], encoding);
             read += size;
             written += external;
         });
@@ -131,21 +122,15 @@ impl Layout {
         let repeats = self.repeats_in(data, input.len());
         let mut stage = [0; STAGE];
         let (mut staged, mut read, mut written) = (0, 0, 0);
-        each_scalar(self.signature(), repeats, &mut |(
-            size,
-            external,
-            encoding,
-        )| {
+        each_scalar(self.signature(), repeats, &mut |scalar| {
+            let (size, external, encoding) = scalar;
             if staged + size > STAGE {
                 data.write(written, &stage[..staged]);
                 written += staged;
                 staged = 0;
             }
-            decode(
-                &input[read..][..external],
-                &mut stage[staged..][..size],
-                encoding,
-            );
+            let native = &mut stage[staged..][..size];
+            decode(&input[read..][..external], native, encoding);
             read += external;
             staged += size;
         });

@@ -235,30 +235,17 @@ fn plan_of_runs(runs: &[(isize, usize)]) -> Plan {
         });
         return Plan::once(0, size, Body::Uneven(Runs::Shared(runs.collect())));
     }
-    let offsets: Vec<isize> = runs
-        .iter()
-        .flat_map(|&(at, len)| {
-            (0..len)
-                .step_by(shortest)
-                .map(move |i| at.wrapping_add_unsigned(i))
-        })
-        .collect();
-    let stride = offsets
-        .get(1)
-        .map_or(0, |second| second.wrapping_sub(offsets[0]));
-    if offsets
-        .windows(2)
-        .all(|pair| pair[1].wrapping_sub(pair[0]) == stride)
-    {
+    let mut offsets = Vec::new();
+    for &(at, len) in runs {
+        let pieces = (0..len).step_by(shortest);
+        offsets.extend(pieces.map(|start| at.wrapping_add_unsigned(start)));
+    }
+    let step = |pair: &[isize]| pair[1].wrapping_sub(pair[0]);
+    let stride = offsets.get(..2).map_or(0, step);
+    if offsets.windows(2).all(|pair| step(pair) == stride) {
         Plan::once(offsets[0], shortest, Body::Run).repeated(offsets.len(), stride)
     } else {
-        Plan::once(
-            0,
-            size,
-            Body::Even {
-                len: shortest,
-                offsets: offsets.into(),
-            },
-        )
+        let (len, offsets) = (shortest, offsets.into());
+        Plan::once(0, size, Body::Even { len, offsets })
     }
 }

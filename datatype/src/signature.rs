@@ -112,12 +112,8 @@ impl SignatureBuilder {
         }
         let period = signature.period();
         let repeats = bytes / period.bytes;
-        let before = self
-            .sections
-            .last()
-            .map(|last| last.end)
-            .unwrap_or_default();
-        let end = before.plus(repeats, period);
+        let before = self.sections.last().map(|last| last.end);
+        let end = before.unwrap_or_default().plus(repeats, period);
         match self.sections.last_mut() {
             Some(last) if last.signature.is(signature) => {
                 last.repeats += repeats;

@@ -126,9 +126,8 @@ impl File {
         data: Result<Data>,
     ) -> Result<Access> {
         let access = data.and_then(|data| self.checked(direction, data));
-        let lengths = team
-            .gather(access.as_ref().map_or(0, Access::etypes))
-            .await?;
+        let own = access.as_ref().map_or(0, Access::etypes);
+        let lengths = team.gather(own).await?;
         let sum = |lengths: &[u64]| lengths.iter().copied().fold(0, u64::saturating_add);
         let start = team.on_leader(|| self.shared.advance(sum(&lengths)))?;
         let start = team.leaders(start).await?;
@@ -183,14 +182,9 @@ impl File {
             runs: (share.stream.len()).div_ceil(share.tiling.mean_run().max(1)) as u64,
         };
         let demands = team.gather(demand).await?;
-        let is_each_call_costly = !self.spread.is_local;
-        let partition = Partition::new(
-            demands,
-            share.direction,
-            &hints.aggregation,
-            is_each_call_costly,
-        );
-        let Some(partition) = partition else {
+        let (aggregation, is_remote) = (&hints.aggregation, !self.spread.is_local);
+        let Some(partition) = Partition::new(demands, share.direction, aggregation, is_remote)
+        else {
             return self.alone(access);
         };
         let mut outcome = Ok(());
@@ -271,16 +265,12 @@ impl File {
         }
         let prepared = data.and_then(|data| self.prepare(direction, position, data));
         let refusal = prepared.as_ref().err().cloned();
-        let (file, access) = (
-            self.clone(),
-            prepared.unwrap_or_else(|_| self.nothing(direction)),
-        );
-        let request = self
-            .comm
-            .start_steps(direction.kind(), |steps| async move {
-                let moved = file.jointly(&Team(steps), &access).await?;
-                access.finish(moved)
-            })?;
+        let access = prepared.unwrap_or_else(|_| self.nothing(direction));
+        let (file, kind) = (self.clone(), direction.kind());
+        let request = self.comm.start_steps(kind, |steps| async move {
+            let moved = file.jointly(&Team(steps), &access).await?;
+            access.finish(moved)
+        })?;
         match refusal {
             Some(refusal) => request.free().and(Err(refusal)),
             None => Ok(request),

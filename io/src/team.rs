@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use oxmpi_runtime::coll::{Blocks, Collective, Operator, Reduction};
-use oxmpi_runtime::comm::Steps;
+use oxmpi_runtime::comm::{Steps, lend};
 use oxmpi_runtime::layout::{Buffer, Kernel, Layout, Operation, Primitive};
 use oxmpi_runtime::request::service;
 use oxmpi_runtime::{ErrorClass, Result, ensure};
@@ -18,15 +18,6 @@ const CLASSES: &[ErrorClass] = {
     &[Io, Access, Amode, Arg, BadFile, Conversion, FileExists, FileInUse, NoMem, NoSpace, NoSuchFile,
         Quota, ReadOnly, Type, UnsupportedDatarep, UnsupportedOperation, ValueTooLarge]
 };
-
-/// Lends `values` to a collective.
-///
-/// # Safety
-/// The collective must end before `values` is used again or dropped.
-pub unsafe fn lend<T: Pod>(values: &mut [T]) -> Buffer {
-    // SAFETY: any bytes are valid for `T`, and the caller keeps the slice.
-    unsafe { Buffer::from_bytes(values.as_mut_ptr().cast(), size_of_val(values)) }
-}
 
 /// The ranks of a file, for the length of one call. Every future here is polled to its end.
 pub struct Team<const BLOCKING: bool>(pub Steps<BLOCKING>);

@@ -92,11 +92,7 @@ impl Offer {
         node_ranks: usize,
         all: usize,
     ) -> Result<Self> {
-        let Part {
-            size,
-            unit,
-            alignment,
-        } = part;
+        let (size, unit, alignment) = (part.size, part.unit, part.alignment);
         ensure!(size >= 0, Size, "the size is {size}, which is negative");
         ensure!(
             unit > 0,
@@ -209,20 +205,12 @@ impl Draft {
         let part = |&rank: &usize| (offers[rank].size, offers[rank].alignment);
         let slots = WaitSlot::needed(offers.len());
         let alignment = offers[comm.rank()].alignment;
-        let mapped = match MappingLayout::new(
-            &Vec::from_iter(node_ranks.iter().map(part)),
-            slots,
-            is_contiguous,
-        ) {
-            Some(mapping_layout) => {
-                let mapping = service::share_memory(
-                    comm,
-                    node_ranks,
-                    tag::HANDOFF,
-                    LABEL,
-                    mapping_layout.len,
-                )?;
-                mapping.map(|mapping| (mapping_layout, mapping))
+        let parts = Vec::from_iter(node_ranks.iter().map(part));
+        let mapped = match MappingLayout::new(&parts, slots, is_contiguous) {
+            Some(layout) => {
+                let mapping =
+                    service::share_memory(comm, node_ranks, tag::HANDOFF, LABEL, layout.len)?;
+                mapping.map(|mapping| (layout, mapping))
             }
             None => Err(std::io::Error::other("no address space holds them")),
         };

@@ -32,9 +32,9 @@ pub(crate) fn initial(given: Option<&Info>) -> Result<Info> {
 pub(crate) fn adopt(hints: &Info, given: &Info) -> Result<()> {
     // The last is the library's own report.
     for (key, _) in &HINTS[..HINTS.len() - 1] {
-        given
-            .get(key)
-            .map_or(Ok(()), |value| hints.set(key, value))?;
+        if let Some(value) = given.get(key) {
+            hints.set(key, value)?;
+        }
     }
     Ok(())
 }

@@ -34,10 +34,8 @@ fn push_along() {
     let Some(mut watched) = WATCHED.try_lock() else {
         return;
     };
-    if watched
-        .last_pushed
-        .is_some_and(|last| last.elapsed() < PATIENCE)
-    {
+    let is_recent = |last: Instant| last.elapsed() < PATIENCE;
+    if watched.last_pushed.is_some_and(is_recent) {
         return;
     }
     // It fails only once MPI has ended, which the interrupted call finds out too.

@@ -18,7 +18,7 @@ use crate::wire::Signal;
 const CALLS_PER_PROGRESS: u32 = 64;
 
 impl Pass {
-    fn hold(self) -> Option<Hold> {
+    pub(crate) fn hold(self) -> Option<Hold> {
         match self {
             Self::Shared => Some(Hold::Shared),
             Self::Exclusive => Some(Hold::Exclusive),
@@ -110,10 +110,8 @@ impl Window {
 
     /// Tells a member's server that an origin on whose behalf it is waiting has got the lock.
     fn wake_server(&self, rank: usize) -> Result<()> {
-        self.complete_outboxes(
-            [(self.outbox(rank), Some(Signal::LockPassed))],
-            Reach::Target,
-        )
+        let signal = Some(Signal::LockPassed);
+        self.complete_outboxes([(self.outbox(rank), signal)], Reach::Target)
     }
 
     /// Wakes an origin that has got a lock, if it is waiting for it directly and not through the

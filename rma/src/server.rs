@@ -138,10 +138,8 @@ impl Server {
                 (layout, (skip + len).div_ceil(layout.size()))
             }
         };
-        let (window, span) = (
-            &self.window,
-            sensible(place::span(record.offset, count, layout))?,
-        );
+        let window = &self.window;
+        let span = sensible(place::span(record.offset, count, layout))?;
         let own = window.own_view();
         if window.flavor != Flavor::Dynamic {
             sensible((span.end <= own.size as usize).then_some(()))?;
@@ -226,10 +224,8 @@ impl Server {
                 if self.marks == self.window.members.len() - 1 {
                     self.marks = 0;
                     let fences = &self.window.tally.fences;
-                    fences.store(
-                        fences.load(Ordering::Relaxed).wrapping_add(1),
-                        Ordering::Release,
-                    );
+                    let next = fences.load(Ordering::Relaxed).wrapping_add(1);
+                    fences.store(next, Ordering::Release);
                     service::wake_own_threads();
                 }
             }

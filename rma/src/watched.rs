@@ -6,7 +6,6 @@ use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::watch::Owner;
 
 use crate::Window;
-use crate::window::Pass;
 
 impl Owner for Window {
     fn comm(&self) -> &Arc<Comm> {
@@ -18,12 +17,7 @@ impl Owner for Window {
     }
 
     fn locks(&self) -> Vec<usize> {
-        let is_held = |&rank: &usize| {
-            matches!(
-                self.members[rank].pass.get(),
-                Pass::Shared | Pass::Exclusive
-            )
-        };
+        let is_held = |&rank: &usize| self.members[rank].pass.get().hold().is_some();
         (0..self.members.len()).filter(is_held).collect()
     }
 }

@@ -40,13 +40,8 @@ pub async fn allgather(
         let packed = Scratch::new(offsets.total());
         let position = levels.hosts.position_of(everyone.rank());
         (packed.slice(offsets.at(position))).copy_from(&piece(everyone.rank()));
-        complete(
-            levels,
-            packed.all(),
-            &offsets,
-            matches!(receive, Blocks::Even { .. }),
-        )
-        .await;
+        let is_even = matches!(receive, Blocks::Even { .. });
+        complete(levels, packed.all(), &offsets, is_even).await;
         for (position, rank) in levels.hosts.ranks().enumerate() {
             piece(rank).copy_from(&packed.slice(offsets.at(position)));
         }
@@ -57,10 +52,8 @@ pub async fn allgather(
 /// it.
 async fn complete(levels: &Levels<'_, impl Exchange>, all: &Buffer, offsets: &Offsets, even: bool) {
     let (host, positions) = (&levels.host, levels.positions());
-    let (part, by_host) = (
-        |position| all.slice(offsets.at(position)),
-        Split::At(&offsets.by_host),
-    );
+    let part = |position| all.slice(offsets.at(position));
+    let by_host = Split::At(&offsets.by_host);
     let own = part(positions.start + host.rank());
     if let Some(leaders) = levels.leaders(0) {
         let parts = if even {

@@ -19,12 +19,8 @@ pub async fn alltoall(levels: &Levels<'_, impl Exchange>, send: Option<&Blocks>,
         }
         _ => {
             if let Some(send) = send {
-                deliver(
-                    everyone,
-                    everyone.rank(),
-                    &send.get(everyone.rank()),
-                    &receive.get(everyone.rank()),
-                );
+                let rank = everyone.rank();
+                deliver(everyone, rank, &send.get(rank), &receive.get(rank));
             }
             direct_alltoall(everyone, send, receive).await;
         }
@@ -94,11 +90,6 @@ async fn trade(
     } else {
         direct_alltoall(leaders, Some(&outgoing), &incoming).await;
     }
-    scatter(
-        host,
-        &rows(first.by_columns(size, node_size, block)),
-        Some(row),
-        0,
-    )
-    .await;
+    let columns = rows(first.by_columns(size, node_size, block));
+    scatter(host, &columns, Some(row), 0).await;
 }

@@ -90,11 +90,11 @@ pub async fn scatter(
     // The root's receive buffer may lie in a block that it sends.
     wait_all(everyone, &mut pending).await;
     if let Some(receive) = receive {
-        match if at_root {
-            Some(send.get(root))
-        } else {
-            form.unpack(own.all())
-        } {
+        let block = match at_root {
+            true => Some(send.get(root)),
+            false => form.unpack(own.all()),
+        };
+        match block {
             Some(block) => deliver(everyone, root, &block, receive),
             None => exchange::receive(everyone, root, receive).await,
         }
@@ -202,12 +202,9 @@ impl<'a> Relay<'a> {
     fn at_root(&self, rank: usize) -> Buffer {
         let starts = self.hosts.starts();
         let size = starts[self.hosts.count()];
-        let index = wrap(
-            self.hosts.position_of(rank) + size - starts[self.here],
-            size,
-        );
-        self.scratch
-            .slice(index * self.each..(index + 1) * self.each)
+        let position = self.hosts.position_of(rank);
+        let start = wrap(position + size - starts[self.here], size) * self.each;
+        self.scratch.slice(start..start + self.each)
     }
 }
 

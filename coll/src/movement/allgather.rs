@@ -77,12 +77,8 @@ async fn in_area_in_pieces(
         write_note(area, &piece_of(own));
         area.meet().await;
         for from in others(x) {
-            deliver(
-                x,
-                from,
-                &read_note(area, from),
-                &piece_of(&receive.get(from)),
-            );
+            let into = piece_of(&receive.get(from));
+            deliver(x, from, &read_note(area, from), &into);
         }
     }
 }

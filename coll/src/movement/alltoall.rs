@@ -152,14 +152,8 @@ pub async fn bruck(x: &impl Exchange, send: &Blocks, receive: &Blocks, block: us
             count += len;
         }
         let (to, from) = (wrap(rank + hop, size), wrap(rank + size - hop, size));
-        send_receive(
-            x,
-            to,
-            &blocks(outgoing, count),
-            from,
-            &blocks(incoming, count),
-        )
-        .await;
+        let (data, into) = (blocks(outgoing, count), blocks(incoming, count));
+        send_receive(x, to, &data, from, &into).await;
         for (index, (first, len)) in runs.enumerate() {
             blocks(first, len).copy_from(&blocks(incoming + index * hop, len));
         }

@@ -19,12 +19,8 @@ pub async fn scan(x: &impl Exchange, vectors: Vectors<'_>, exclusive: bool) {
         && area_reducer.suits_whole(x, vectors)
     {
         area_reducer.share_whole(vectors).await;
-        return area_reducer.reduce_whole(
-            x,
-            vectors,
-            x.rank() + usize::from(!exclusive),
-            as_in_scan,
-        );
+        let ranks = x.rank() + usize::from(!exclusive);
+        return area_reducer.reduce_whole(x, vectors, ranks, as_in_scan);
     }
     let first = usize::from(exclusive);
     for mut segment in vectors.segments(SEGMENT.on(x)) {
@@ -53,14 +49,8 @@ async fn shift(x: &impl Exchange, vectors: Vectors<'_>) {
         (true, true) => {
             let spare = vectors.in_place().then(|| vectors.spare());
             let landing = spare.as_ref().map_or(vectors.output, |spare| spare.base);
-            send_receive(
-                x,
-                rank + 1,
-                &vectors.source(),
-                rank - 1,
-                &vectors.buffer(landing),
-            )
-            .await;
+            let (data, into) = (vectors.source(), vectors.buffer(landing));
+            send_receive(x, rank + 1, &data, rank - 1, &into).await;
             vectors.reading(landing).copy();
         }
     }

@@ -171,13 +171,10 @@ impl<'a> Vectors<'a> {
     }
 
     pub fn commutative(self) -> bool {
-        !matches!(
-            self.of.operator,
-            Operator::User {
-                commutative: false,
-                ..
-            }
-        )
+        match self.of.operator {
+            Operator::Kernel(_) => true,
+            Operator::User { commutative, .. } => commutative,
+        }
     }
 
     #[inline]

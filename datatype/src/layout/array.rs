@@ -15,12 +15,9 @@ pub enum Order {
 
 impl Order {
     fn fastest_first(self, dimensions: usize) -> impl Iterator<Item = usize> {
-        (0..dimensions).map(move |n| {
-            if self == Order::C {
-                dimensions - 1 - n
-            } else {
-                n
-            }
+        (0..dimensions).map(move |n| match self {
+            Order::C => dimensions - 1 - n,
+            Order::Fortran => n,
         })
     }
 }
@@ -63,13 +60,8 @@ pub struct Spread {
 impl Spread {
     /// Every distribution is a cyclic one with blocks of this length.
     fn cyclic_block(&self, dimension: usize) -> Result<usize, Error> {
-        let Spread {
-            size,
-            distribution,
-            block,
-            processes,
-        } = *self;
-        match (distribution, block) {
+        let (size, processes) = (self.size, self.processes);
+        match (self.distribution, self.block) {
             (Distribution::None, _) => Ok(size.max(1)),
             (Distribution::Block, None) => Ok(size.div_ceil(processes).max(1)),
             (Distribution::Cyclic, None) => Ok(1),
@@ -166,17 +158,14 @@ impl Layout {
             *place = rest % spread.processes;
             rest /= spread.processes;
         }
-        order
-            .fastest_first(spreads.len())
-            .try_fold(old.clone(), |row, dimension| {
-                let spread = &spreads[dimension];
-                let rows = dealt(
-                    spread,
-                    spread.cyclic_block(dimension)?,
-                    places[dimension],
-                    &row,
-                )?;
-                rows.resized(0, span(spread.size, row.extent())?)?.finish()
-            })
+        let mut row = old.clone();
+        for dimension in order.fastest_first(spreads.len()) {
+            let spread = &spreads[dimension];
+            let block = spread.cyclic_block(dimension)?;
+            let rows = dealt(spread, block, places[dimension], &row)?;
+            let extent = span(spread.size, row.extent())?;
+            row = rows.resized(0, extent)?.finish()?;
+        }
+        Ok(row)
     }
 }

@@ -33,25 +33,15 @@ fn checked_size(size: Option<usize>) -> Result<usize, Error> {
 
 impl Measures {
     fn of(layout: &Layout) -> Measures {
-        let Shape {
-            size,
-            bounds,
-            alignment,
-            depth,
-            true_lb,
-            true_extent,
-            ..
-        } = *layout.0;
-        let (lower, upper) = (
-            Bound::natural(true_lb),
-            Bound::natural(true_lb + true_extent),
-        );
+        let shape = &*layout.0;
+        let lower = Bound::natural(shape.true_lb);
+        let upper = Bound::natural(shape.true_lb + shape.true_extent);
         Measures {
-            size,
-            bounds,
-            data: (size > 0).then_some(Bounds { lower, upper }),
-            alignment,
-            depth,
+            size: shape.size,
+            bounds: shape.bounds,
+            data: (shape.size > 0).then_some(Bounds { lower, upper }),
+            alignment: shape.alignment,
+            depth: shape.depth,
         }
     }
 
@@ -69,13 +59,11 @@ impl Measures {
     }
 
     fn join(self, other: Measures) -> Result<Measures, Error> {
+        let join = |ours: Option<Bounds>, theirs| ours.map(|it| it.join(theirs)).or(theirs);
         Ok(Measures {
             size: checked_size(self.size.checked_add(other.size))?,
-            bounds: self
-                .bounds
-                .map(|bounds| bounds.join(other.bounds))
-                .or(other.bounds),
-            data: self.data.map(|data| data.join(other.data)).or(other.data),
+            bounds: join(self.bounds, other.bounds),
+            data: join(self.data, other.data),
             alignment: self.alignment.max(other.alignment),
             depth: self.depth.max(other.depth),
         })
@@ -112,14 +100,8 @@ impl Draft {
         for (count, offset, layout) in blocks {
             let block = Measures::of(layout).repeated(offset, count, layout.extent())?;
             measures = measures.join(block)?;
-            plan.push(
-                layout
-                    .0
-                    .plan
-                    .clone()
-                    .repeated(count, layout.extent())
-                    .shifted(offset),
-            );
+            let elements = layout.0.plan.clone().repeated(count, layout.extent());
+            plan.push(elements.shifted(offset));
             signature.push(layout.signature(), block.size);
         }
         Ok(Draft {
@@ -150,27 +132,20 @@ impl Draft {
 
     pub fn finish(self) -> Result<Layout, Error> {
         let Draft {
-            measures:
-                Measures {
-                    size,
-                    bounds,
-                    data,
-                    alignment,
-                    depth,
-                },
+            measures,
             plan,
             signature,
         } = self.nested()?;
-        let extent = bounds.map_or(Ok(0), Bounds::extent)?;
+        let extent = measures.bounds.map_or(Ok(0), Bounds::extent)?;
         Ok(Layout(ShapeRef::derived(Shape {
-            size,
+            size: measures.size,
             most_in_one_run: most_in_one_run(&plan, extent),
-            true_lb: data.map_or(0, |data| data.lower.at),
+            true_lb: measures.data.map_or(0, |data| data.lower.at),
             extent,
-            true_extent: data.map_or(Ok(0), Bounds::extent)?,
-            bounds,
-            alignment,
-            depth,
+            true_extent: measures.data.map_or(Ok(0), Bounds::extent)?,
+            bounds: measures.bounds,
+            alignment: measures.alignment,
+            depth: measures.depth,
             stream: plan.clone().repeated(2, extent),
             plan,
             signature,
@@ -203,12 +178,8 @@ impl Layout {
         blocks: impl IntoIterator<Item = (usize, isize)>,
         old: &Layout,
     ) -> Result<Layout, Error> {
-        Draft::joined(
-            blocks
-                .into_iter()
-                .map(|(count, offset)| (count, offset, old)),
-        )?
-        .finish()
+        let of_old = |(count, offset)| (count, offset, old);
+        Draft::joined(blocks.into_iter().map(of_old))?.finish()
     }
 
     /// Fields, each given as a count of elements, a byte offset and a layout. The extent is padded
@@ -217,12 +188,9 @@ impl Layout {
         fields: impl IntoIterator<Item = (usize, isize, &'a Layout)>,
     ) -> Result<Layout, Error> {
         let mut draft = Draft::joined(fields)?;
-        let Measures {
-            bounds, alignment, ..
-        } = &mut draft.measures;
-        *bounds = bounds
-            .map(|bounds| bounds.padded((*alignment).max(1)))
-            .transpose()?;
+        if let Some(bounds) = &mut draft.measures.bounds {
+            *bounds = bounds.padded(draft.measures.alignment.max(1))?;
+        }
         draft.finish()
     }
 

@@ -16,10 +16,8 @@ impl SizeLimit {
         if end <= self.0 {
             return Ok(());
         }
-        let cause = format!(
-            "File too large for the limit of {} bytes (see ulimit -f)",
-            self.0
-        );
+        let limit = self.0;
+        let cause = format!("File too large for the limit of {limit} bytes (see ulimit -f)");
         Err(io::Error::new(ErrorKind::FileTooLarge, cause))
     }
 }

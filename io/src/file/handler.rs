@@ -14,10 +14,8 @@ static DEFAULT: Mutex<Option<Arc<Errhandler>>> = Mutex::new(None);
 
 /// The handler of a file. Unless the program chooses another, it returns errors.
 pub fn errhandler(file: Option<&File>) -> Arc<Errhandler> {
-    let chosen = file
-        .map_or(&DEFAULT, |file| &file.errhandler)
-        .lock()
-        .clone();
+    let chosen = file.map_or(&DEFAULT, |file| &file.errhandler);
+    let chosen = chosen.lock().clone();
     chosen.unwrap_or_else(|| RETURN.get().expect("predefined handlers always exist"))
 }
 

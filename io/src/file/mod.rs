@@ -190,11 +190,8 @@ impl File {
     }
 
     pub(crate) fn check_open(&self) -> Result<()> {
-        ensure!(
-            !self.is_closed.load(Relaxed),
-            File,
-            "the file has been closed"
-        );
+        let is_closed = self.is_closed.load(Relaxed);
+        ensure!(!is_closed, File, "the file has been closed");
         Ok(())
     }
 

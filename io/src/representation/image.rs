@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxmpi_runtime::comm::lend;
 use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::layout::{Buffer, Layout};
 use oxmpi_runtime::p2p::Data;
@@ -11,7 +12,6 @@ use super::foreign::Foreign;
 use super::{Batch, Conversion, Encoding, Representation};
 use crate::Direction;
 use crate::scratch::Scratch;
-use crate::team::lend;
 
 /// The most items in a call of a user's function, whose count may be an `int`.
 const BATCH_ITEMS: usize = i32::MAX as usize;
@@ -54,7 +54,7 @@ impl Image {
         let len = (count as usize).checked_mul(foreign.amount.stored);
         let len =
             len.ok_or_else(|| error!(Count, "{count} elements are more than a file holds"))?;
-        let converter = match &representation.spelling {
+        let converter = match &representation.encoding {
             Encoding::User(conversion) if conversion.converts(direction) => Converter::User {
                 conversion: conversion.clone(),
                 address: base.expose_provenance(),

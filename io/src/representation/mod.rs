@@ -56,12 +56,8 @@ static REGISTERED: Mutex<BTreeMap<Box<[u8]>, Encoding>> = Mutex::new(BTreeMap::n
 
 /// MPICH takes its own names in capitals too.
 fn built_in(name: &[u8]) -> Option<Encoding> {
-    let mut all = BUILT_IN.into_iter();
-    all.find_map(|(own, spelling)| {
-        own.as_bytes()
-            .eq_ignore_ascii_case(name)
-            .then_some(spelling)
-    })
+    let is_it = |(own, _): &(&str, _)| own.as_bytes().eq_ignore_ascii_case(name);
+    Some(BUILT_IN.into_iter().find(is_it)?.1)
 }
 
 /// Lets this process's views name a representation of the user's.
@@ -79,13 +75,13 @@ pub fn register(name: &[u8], conversion: Arc<dyn Conversion>) -> Result<()> {
 
 pub struct Representation {
     name: Box<[u8]>,
-    spelling: Encoding,
+    encoding: Encoding,
 }
 
 impl Representation {
     pub fn named(name: &[u8]) -> Result<Self> {
-        let spelling = built_in(name).or_else(|| REGISTERED.lock().get(name).cloned());
-        let spelling = spelling.ok_or_else(|| {
+        let encoding = built_in(name).or_else(|| REGISTERED.lock().get(name).cloned());
+        let encoding = encoding.ok_or_else(|| {
             error!(
                 UnsupportedDatarep,
                 "there is no data representation called \"{}\"",
@@ -93,7 +89,7 @@ impl Representation {
             )
         })?;
         let name = name.into();
-        Ok(Self { name, spelling })
+        Ok(Self { name, encoding })
     }
 
     pub fn name(&self) -> &[u8] {
@@ -101,11 +97,11 @@ impl Representation {
     }
 
     pub fn is_native(&self) -> bool {
-        matches!(self.spelling, Encoding::Native)
+        matches!(self.encoding, Encoding::Native)
     }
 
     pub fn is_users(&self) -> bool {
-        matches!(self.spelling, Encoding::User(_))
+        matches!(self.encoding, Encoding::User(_))
     }
 
     /// Where the bytes of `datatype` lie in the file.
@@ -118,7 +114,7 @@ impl Representation {
     }
 
     fn foreign(&self, datatype: Handle<Datatype>) -> Result<Arc<Foreign>> {
-        Foreign::of(datatype, &|predefined| match &self.spelling {
+        Foreign::of(datatype, &|predefined| match &self.encoding {
             Encoding::Native => predefined.with(|datatype| datatype.layout().size()),
             Encoding::External32 => predefined.with(|datatype| datatype.layout().external_size()),
             Encoding::User(conversion) => conversion.extent(predefined),

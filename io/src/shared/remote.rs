@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use oxmpi_runtime::Result;
-use oxmpi_runtime::comm::Comm;
+use oxmpi_runtime::comm::{Comm, lend};
 use oxmpi_runtime::layout::Buffer;
 use oxmpi_runtime::p2p::Source;
 use oxmpi_runtime::request::Request;
 use oxmpi_runtime::request::service::{self, Polling};
 use oxmpi_sys::mutex::Mutex;
 
-use crate::team::{LEADER, lend};
+use crate::team::LEADER;
 
 /// A question gives an amount to add, and its answer the value before. An empty one ends the service.
 const QUESTION: i32 = 0;

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use oxmpi_runtime::Result;
+use oxmpi_runtime::comm::lend;
 use oxmpi_runtime::layout::Buffer;
 
 pub use partition::{Demand, Partition, candidates};
@@ -23,7 +24,7 @@ use crate::Direction;
 use crate::disk::Disk;
 use crate::independent::Share;
 use crate::scratch::Scratch;
-use crate::team::{Team, lend};
+use crate::team::Team;
 
 /// What each rank tells every other at the start of a round.
 #[derive(Clone, Copy, Pod, Zeroable)]

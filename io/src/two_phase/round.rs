@@ -35,10 +35,8 @@ impl Round {
             rest.start = stream.end;
             tiling.strided_blocks(stream.clone(), &mut blocks);
             let first = round.claims.len();
-            let claims = blocks
-                .drain(..)
-                .map(|block| Claim::new(&block, window.start));
-            round.claims.extend(claims);
+            let claim = |block| Claim::new(&block, window.start);
+            round.claims.extend(blocks.drain(..).map(claim));
             round.pieces.push(Piece {
                 aggregator,
                 stream,
