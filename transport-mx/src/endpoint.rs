@@ -37,14 +37,6 @@ fn segment(message: &Message) -> Segment {
     }
 }
 
-/// Calls MX, and turns a failure into an error that names the function.
-macro_rules! call {
-    ($endpoint:expr, $function:ident($($argument:expr),*)) => {
-        ($endpoint.session)
-            .check(stringify!($function), ($endpoint.session.api.$function)($($argument),*))
-    };
-}
-
 pub struct Endpoint {
     session: Session,
     /// Null when it is not open.
@@ -80,16 +72,14 @@ impl Endpoint {
         let (mut handle, mut address) = (null_mut(), Address::default());
         // SAFETY: MX is started, and each pointer is to a live value of the declared type.
         unsafe {
-            call!(
-                it,
-                mx_open_endpoint(board, id, FILTER, &mut param, 1, &mut handle)
-            )?;
+            let (session, api) = (&it.session, &it.session.api);
+            let code = (api.mx_open_endpoint)(board, id, FILTER, &mut param, 1, &mut handle);
+            session.check("mx_open_endpoint", code)?;
             it.handle = handle;
-            call!(it, mx_get_endpoint_addr(handle, &mut address))?;
-            call!(
-                it,
-                mx_decompose_endpoint_addr(address, &mut it.nic, &mut it.id)
-            )?;
+            let code = (api.mx_get_endpoint_addr)(handle, &mut address);
+            session.check("mx_get_endpoint_addr", code)?;
+            let code = (api.mx_decompose_endpoint_addr)(address, &mut it.nic, &mut it.id);
+            session.check("mx_decompose_endpoint_addr", code)?;
         }
         Ok(it)
     }
@@ -97,13 +87,10 @@ impl Endpoint {
     /// Takes one finished request of the kind that `bits` says.
     fn reap(&mut self, bits: u64) -> Result<Option<Event>, CallError> {
         let (mut status, mut found) = (Status::default(), 0);
+        let test = self.session.api.mx_test_any;
         // SAFETY: the endpoint is open, and the pointers are to live values.
-        unsafe {
-            call!(
-                self,
-                mx_test_any(self.handle, bits, PACKET_BIT, &mut status, &mut found)
-            )
-        }?;
+        let code = unsafe { test(self.handle, bits, PACKET_BIT, &mut status, &mut found) };
+        self.session.check("mx_test_any", code)?;
         if found == 0 {
             return Ok(None);
         }
@@ -142,15 +129,11 @@ unsafe impl Vendor for Endpoint {
         let parts = parts.and_then(|(nic, id)| Some((*nic, id.try_into().ok()?)));
         let (nic, id) = parts.ok_or_else(|| CallError::new("mx_connect", "a damaged address"))?;
         let (nic, id) = (u64::from_le_bytes(nic), u32::from_le_bytes(id));
-        let (patience, mut found) = (self.connect_milliseconds, Address::default());
+        let (timeout, mut found) = (self.connect_milliseconds, Address::default());
+        let connect = self.session.api.mx_connect;
         // SAFETY: the endpoint is open, and the pointer is to a live value.
-        unsafe {
-            call!(
-                self,
-                mx_connect(self.handle, nic, id, FILTER, patience, &mut found)
-            )
-        }?;
-        Ok(found)
+        let code = unsafe { connect(self.handle, nic, id, FILTER, timeout, &mut found) };
+        self.session.check("mx_connect", code).map(|()| found)
     }
 
     unsafe fn send(&mut self, to: &mut Address, message: Message) -> Result<Posted, CallError> {
@@ -169,27 +152,12 @@ unsafe impl Vendor for Endpoint {
     }
 
     unsafe fn receive(&mut self, message: Message) -> Result<Posted, CallError> {
-        let (bits, mask, token) = (
-            match_bits(message.tag),
-            ffi::MX_MATCH_MASK_NONE,
-            message.token,
-        );
+        let (bits, mask) = (match_bits(message.tag), ffi::MX_MATCH_MASK_NONE);
         let (mut segment, mut request) = (segment(&message), null_mut());
+        let (receive, handle, token) = (self.session.api.mx_irecv, self.handle, message.token);
         // SAFETY: the caller guarantees the memory, and MX copies the list of segments.
-        unsafe {
-            call!(
-                self,
-                mx_irecv(
-                    self.handle,
-                    &mut segment,
-                    1,
-                    bits,
-                    mask,
-                    token,
-                    &mut request
-                )
-            )
-        }?;
+        let code = unsafe { receive(handle, &mut segment, 1, bits, mask, token, &mut request) };
+        self.session.check(RECEIVE, code)?;
         self.pending.insert(token, (request, RECEIVE));
         Ok(Posted::Pending)
     }
@@ -220,11 +188,13 @@ unsafe impl Vendor for Endpoint {
         // Sends and matched receives cannot be cancelled, and end with the endpoint.
         for (_, (mut request, _)) in self.pending.drain().filter(|(_, it)| it.1 == RECEIVE) {
             // SAFETY: the request has not been reaped, so it is live.
-            outcome = outcome.and(unsafe { call!(self, mx_cancel(handle, &mut request, &mut 0)) });
+            let code = unsafe { (self.session.api.mx_cancel)(handle, &mut request, &mut 0) };
+            outcome = outcome.and(self.session.check("mx_cancel", code));
         }
         if !handle.is_null() {
             // SAFETY: the endpoint is open, and is not used again.
-            outcome = outcome.and(unsafe { call!(self, mx_close_endpoint(handle)) });
+            let code = unsafe { (self.session.api.mx_close_endpoint)(handle) };
+            outcome = outcome.and(self.session.check("mx_close_endpoint", code));
         }
         outcome.and(self.session.close())
     }

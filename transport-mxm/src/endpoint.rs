@@ -66,19 +66,16 @@ impl Endpoint {
         let mut outcome = Ok(());
         for (request, is_send) in self.requests.unreaped() {
             // SAFETY: the request has been posted, and has not been freed.
-            let (call, code) = unsafe {
-                match is_send {
-                    true => (
-                        "mxm_req_cancel_send",
-                        (api.mxm_req_cancel_send)(request.cast()),
-                    ),
-                    false => (
-                        "mxm_req_cancel_recv",
-                        (api.mxm_req_cancel_recv)(request.cast()),
-                    ),
+            let cancelled = unsafe {
+                if is_send {
+                    let code = (api.mxm_req_cancel_send)(request.cast());
+                    context.check_progress("mxm_req_cancel_send", code)
+                } else {
+                    let code = (api.mxm_req_cancel_recv)(request.cast());
+                    context.check_progress("mxm_req_cancel_recv", code)
                 }
             };
-            outcome = outcome.and(context.check_progress(call, code));
+            outcome = outcome.and(cancelled);
         }
         outcome?;
         let since = Instant::now();

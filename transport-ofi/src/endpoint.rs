@@ -145,20 +145,14 @@ impl Endpoint {
                 }
                 return Err(error);
             }
-            api.check(
-                "fi_ep_bind",
-                (ops.bind)(ep, self.cq.cast(), FI_TRANSMIT | FI_RECV),
-            )?;
+            let result = (ops.bind)(ep, self.cq.cast(), FI_TRANSMIT | FI_RECV);
+            api.check("fi_ep_bind", result)?;
             api.check("fi_enable", (ops.control)(ep, FI_ENABLE, null_mut()))?;
             let result = ((*(*self.ep).cm).getname)(ep, name.as_mut_ptr(), &mut len);
             api.check("fi_getname", result)?;
         }
-        self.address = [
-            self.kind().as_bytes(),
-            b"\n",
-            &name[..len.min(LONGEST_NAME)],
-        ]
-        .concat();
+        let name = &name[..len.min(LONGEST_NAME)];
+        self.address = [self.kind().as_bytes(), b"\n", name].concat();
         Ok(())
     }
 
@@ -334,25 +328,10 @@ unsafe impl Vendor for Endpoint {
     }
 
     unsafe fn receive(&mut self, message: Message) -> Result<Posted, CallError> {
-        let Message {
-            start,
-            len,
-            tag,
-            token,
-            ..
-        } = message;
+        let (start, len, tag) = (message.start, message.len, message.tag.into());
         // SAFETY: the endpoint is open, and the caller guarantees the memory.
-        self.start("fi_trecv", token, |ops, ep, context| unsafe {
-            (ops.recv)(
-                ep,
-                start,
-                len,
-                null_mut(),
-                FI_ADDR_UNSPEC,
-                tag.into(),
-                0,
-                context,
-            )
+        self.start("fi_trecv", message.token, |ops, ep, context| unsafe {
+            (ops.recv)(ep, start, len, null_mut(), FI_ADDR_UNSPEC, tag, 0, context)
         })
     }
 

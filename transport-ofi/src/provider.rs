@@ -39,10 +39,8 @@ impl Offer {
     fn penalty(&self, requirements: &Requirements) -> Option<impl Ord + use<>> {
         // A domain is named after its adapter, perhaps with a suffix, as in `rdmap0s6-rdm`.
         let stem = self.domain.split('-').next();
-        let is_on_adapter = requirements
-            .adapters
-            .iter()
-            .any(|it| stem == Some(&it.name));
+        let mut adapters = requirements.adapters.iter();
+        let is_on_adapter = adapters.any(|it| stem == Some(&it.name));
         let is_allowed =
             (requirements.interface).is_none_or(|it| it == self.domain || is_on_adapter);
         let is_software = self.is_software();

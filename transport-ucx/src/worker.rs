@@ -40,9 +40,8 @@ type Reports = RefCell<Vec<Report>>;
 /// `reports` is the pointer that the worker gave UCX.
 unsafe fn report(reports: *mut c_void, report: Report) {
     // SAFETY: the list outlives UCX's worker, and is never borrowed across a call that runs callbacks.
-    unsafe { &*reports.cast::<Reports>() }
-        .borrow_mut()
-        .push(report);
+    let reports = unsafe { &*reports.cast::<Reports>() };
+    reports.borrow_mut().push(report);
 }
 
 unsafe extern "C" fn on_end(request: Handle, status: Status, reports: *mut c_void) {
@@ -290,9 +289,7 @@ unsafe impl Vendor for Worker {
     }
 
     unsafe fn send(&mut self, to: &mut Endpoint, message: Message) -> Result<Posted, CallError> {
-        let Message {
-            start, len, tag, ..
-        } = message;
+        let (start, len, tag) = (message.start, message.len, message.tag);
         // A blocking send waits for its packets, so they must be eager: a rendezvous needs the peer.
         let param = if len <= PACKET {
             &self.sending_short
@@ -305,9 +302,7 @@ unsafe impl Vendor for Worker {
     }
 
     unsafe fn receive(&mut self, message: Message) -> Result<Posted, CallError> {
-        let Message {
-            start, len, tag, ..
-        } = message;
+        let (start, len, tag) = (message.start, message.len, message.tag);
         // SAFETY: the worker is open, and the caller guarantees the memory.
         let result = unsafe {
             (self.api.ucp_tag_recv_nbx)(self.worker, start, len, tag.into(), !0, &self.receiving)
@@ -345,11 +340,9 @@ unsafe impl Vendor for Worker {
 
     fn disconnect(&mut self, Endpoint(ep): Endpoint, is_orderly: bool) -> Result<(), CallError> {
         let mut param = request_param(on_end as _, self.reports, UCP_OP_ATTR_FIELD_FLAGS);
-        param.0.flags = if is_orderly {
-            0
-        } else {
-            UCP_EP_CLOSE_FLAG_FORCE
-        };
+        if !is_orderly {
+            param.0.flags = UCP_EP_CLOSE_FLAG_FORCE;
+        }
         self.peers.remove(&ep);
         // SAFETY: the endpoint is open, and is not used again.
         let result = unsafe { (self.api.ucp_ep_close_nbx)(ep, &param) };

@@ -181,28 +181,18 @@ impl Statistics {
 impl fmt::Display for Statistics {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { calls, traffic, .. } = self;
-        let categories = [self.short, self.medium, self.long];
-        writeln!(
-            out,
-            "{:24}{:>14}{:>14}{:>14}",
-            "", "short", "medium", "long"
-        )?;
-        for (label, [short, medium, long]) in [
-            ("requests sent", categories.map(|it| it.requests_sent)),
-            (
-                "requests received",
-                categories.map(|it| it.requests_received),
-            ),
-            ("replies sent", categories.map(|it| it.replies_sent)),
-            ("replies received", categories.map(|it| it.replies_received)),
-            ("data bytes sent", categories.map(|it| it.bytes_sent)),
-            (
-                "data bytes received",
-                categories.map(|it| it.bytes_received),
-            ),
-        ] {
-            writeln!(out, "{label:24}{short:14}{medium:14}{long:14}")?;
-        }
+        let (label, short, medium, long) = ("", "short", "medium", "long");
+        writeln!(out, "{label:24}{short:>14}{medium:>14}{long:>14}")?;
+        let mut row = |label: &str, count: fn(Messages) -> u64| {
+            let [short, medium, long] = [self.short, self.medium, self.long].map(count);
+            writeln!(out, "{label:24}{short:14}{medium:14}{long:14}")
+        };
+        row("requests sent", |it| it.requests_sent)?;
+        row("requests received", |it| it.requests_received)?;
+        row("replies sent", |it| it.replies_sent)?;
+        row("replies received", |it| it.replies_received)?;
+        row("data bytes sent", |it| it.bytes_sent)?;
+        row("data bytes received", |it| it.bytes_received)?;
         for (label, count) in [
             ("endpoints", self.endpoints),
             ("sent within the host", self.sent_within_host),

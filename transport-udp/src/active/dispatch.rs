@@ -110,10 +110,8 @@ impl Token<'_> {
 
     fn reply(self, draft: Draft<'_>) -> Result<()> {
         if !*self.may_reply {
-            return Err(Error::Invalid(format!(
-                "cannot reply to a reply from rank {}",
-                self.source
-            )));
+            let cause = format!("cannot reply to a reply from rank {}", self.source);
+            return Err(Error::Invalid(cause));
         }
         draft.check(self.source, &self.post.segments)?;
         *self.may_reply = false;
@@ -142,17 +140,11 @@ impl Outgoing {
     fn queue(&mut self, to: Peer, kind: u8, draft: Draft<'_>) {
         let (queue, mut body) = (self.backlog.entry(to).or_default(), Vec::new());
         let rest = draft.start(&mut body);
-        queue.push_back(Waiting {
-            head: Some(draft.head(kind)),
-            body,
-            sent: 0,
-        });
+        let sent = 0;
+        let mut push = |head, body| queue.push_back(Waiting { head, body, sent });
+        push(Some(draft.head(kind)), body);
         if !rest.is_empty() {
-            queue.push_back(Waiting {
-                head: None,
-                body: rest.into(),
-                sent: 0,
-            });
+            push(None, rest.into());
         }
     }
 
@@ -245,15 +237,13 @@ impl<S> Dispatcher<S> {
             self.dispatch(from, head, &arguments, payload);
             return Some(());
         }
-        self.partials.insert(
-            from,
-            Partial {
-                head,
-                arguments,
-                filled: 0,
-                buffer: Vec::new(),
-            },
-        );
+        let partial = Partial {
+            head,
+            arguments,
+            filled: 0,
+            buffer: Vec::new(),
+        };
+        self.partials.insert(from, partial);
         self.fill(from, payload)
     }
 
@@ -285,13 +275,8 @@ impl<S> Dispatcher<S> {
         };
         self.post.unanswered[from] = self.post.unanswered[from].saturating_sub(answered);
         if head.kind == EXIT {
-            self.note_exit(
-                Exit {
-                    rank: from,
-                    status: arguments[0].cast_signed(),
-                },
-                arguments[1],
-            );
+            let status = arguments[0].cast_signed();
+            self.note_exit(Exit { rank: from, status }, arguments[1]);
         }
         match head.kind {
             REQUEST | REPLY => self.handle(from, head, &arguments[..head.arguments.into()], lent),
@@ -333,14 +318,6 @@ impl<S> Dispatcher<S> {
             self.post.owe(from, CREDIT_AFTER);
         }
     }
-
-    fn judge(&mut self, from: Peer, outcome: Option<()>) -> Flow {
-        if outcome.is_none() {
-            let cause = format!("rank {from} sent rank {} a malformed message", self.me);
-            self.first_error = Some(Error::Failed(cause.into()));
-        }
-        Flow::Continue
-    }
 }
 
 impl<S> Sink for Dispatcher<S> {
@@ -350,7 +327,11 @@ impl<S> Sink for Dispatcher<S> {
         } else {
             self.begin(from, head, body)
         };
-        self.judge(from, outcome)
+        if outcome.is_none() {
+            let cause = format!("rank {from} sent rank {} a malformed message", self.me);
+            self.first_error = Some(Error::Failed(cause.into()));
+        }
+        Flow::Continue
     }
 
     fn extend(&mut self, from: Peer, part: &[u8]) -> Flow {

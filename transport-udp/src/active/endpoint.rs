@@ -139,16 +139,10 @@ impl<S> Endpoint<S> {
         self.scratch.clear();
         let mut rest = draft.start(&mut self.scratch);
         self.serve_until(|this| {
-            let post = &this.dispatcher.post;
+            let (post, head) = (&this.dispatcher.post, bytemuck::bytes_of(&head));
             (post.unanswered[to] as usize) < MAX_UNANSWERED
                 && !post.backlog.contains_key(&to)
-                && try_send::<S>(
-                    &mut this.links,
-                    to,
-                    bytemuck::bytes_of(&head),
-                    &this.scratch,
-                )
-                .is_some()
+                && try_send::<S>(&mut this.links, to, head, &this.scratch).is_some()
         })?;
         self.dispatcher.post.unanswered[to] += 1;
         self.interrupted = Some(to);
@@ -190,11 +184,8 @@ impl<S> Endpoint<S> {
     /// Returns the error, if any, that the messages so far have caused.
     pub(super) fn check(&mut self) -> Result<()> {
         let exit = self.dispatcher.exit.map(|(exit, _)| Error::Exit(exit));
-        self.dispatcher
-            .first_error
-            .take()
-            .or(exit)
-            .map_or(Ok(()), Err)
+        let error = self.dispatcher.first_error.take().or(exit);
+        error.map_or(Ok(()), Err)
     }
 
     fn serve(&mut self) -> Result<bool> {

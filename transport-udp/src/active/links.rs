@@ -112,18 +112,14 @@ impl Links {
                 interface: options.interface.clone(),
                 timeout: options.timeout.clamp(TIMEOUTS.0, TIMEOUTS.1),
             })?);
-            let (shared, opened) = (
-                network.shared(),
-                Opened {
-                    transport: NAME,
-                    network,
-                },
-            );
+            let (shared, transport) = (network.shared(), NAME);
+            let opened = Opened { transport, network };
             card.addresses.push(opened.address());
             udp = Some((shared, opened));
         }
+        let number = getrandom::u64()?;
         let mine: Introduction = (
-            getrandom::u64()?,
+            number,
             options.segment,
             options.shared_memory,
             card.encode(),
@@ -136,35 +132,27 @@ impl Links {
             let (number, segment, shared_memory, card): Introduction =
                 postcard::from_bytes(&launcher.get(rank, INTRODUCTION_KEY)?)?;
             if shared_memory != options.shared_memory {
-                return Err(
-                    format!("only one of ranks {me} and {rank} may use shared memory").into(),
-                );
+                let cause = format!("only one of ranks {me} and {rank} may use shared memory");
+                return Err(cause.into());
             }
             job.get_or_insert(number);
             segments.push(segment);
             cards.push(Arc::new(Card::decode(&card)?));
         }
-        roster
-            .known
-            .get_or_init(|| (job.unwrap_or_default(), cards));
+        let job = job.unwrap_or_default();
+        roster.known.get_or_init(|| (job, cards));
 
         let shm = ShmLink::connect(launcher, &node_ranks)?;
-        let bell = Bell(
-            shm.segment().clone(),
-            node_ranks.partition_point(|&rank| rank < me),
-        );
+        let place = node_ranks.partition_point(|&rank| rank < me);
+        let bell = Bell(shm.segment().clone(), place);
         let mut links = Self {
             switch: Switch::new(shm, &node_ranks),
             bell: bell.clone(),
             udp: None,
         };
         if let Some((shared, opened)) = udp {
-            links.switch.replace_networks(Some(Networks::start(
-                vec![opened],
-                roster,
-                me,
-                Box::new(Unobserved),
-            )?));
+            let networks = Networks::start(vec![opened], roster, me, Box::new(Unobserved))?;
+            links.switch.replace_networks(Some(networks));
             links.udp = Some((shared, FdWatcher::start(move || bell.doorbell().ring())?));
         }
         Ok((links, node_ranks, segments))

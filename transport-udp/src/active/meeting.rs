@@ -55,21 +55,13 @@ impl<S> Endpoint<S> {
     /// and they must call [`Self::finish`]. If several ranks exit at once, all see the lowest
     /// rank's request.
     pub fn exit(mut self, status: i32) -> Result<Exit> {
-        let (wish, barriers) = (
-            Exit {
-                rank: self.rank,
-                status,
-            },
-            self.barriers,
-        );
+        let (rank, barriers) = (self.rank, self.barriers);
+        let wish = Exit { rank, status };
         if self.dispatcher.exit.is_none() {
             self.dispatcher.note_exit(wish, barriers);
-            for rank in 0..self.size() {
-                self.send(
-                    rank,
-                    EXIT,
-                    Draft::short(0, &[status.cast_unsigned(), barriers]),
-                )?;
+            let arguments = [status.cast_unsigned(), barriers];
+            for to in 0..self.size() {
+                self.send(to, EXIT, Draft::short(0, &arguments))?;
             }
         }
         Ok(self.finish()?.unwrap_or(wish))
@@ -79,11 +71,8 @@ impl<S> Endpoint<S> {
     pub fn finish(mut self) -> Result<Option<Exit>> {
         // The barrier that follows an exit is the last, even for a rank that entered it for another
         // purpose.
-        if self
-            .dispatcher
-            .exit
-            .is_none_or(|(_, before)| before == self.barriers)
-        {
+        let exit = self.dispatcher.exit;
+        if exit.is_none_or(|(_, before)| before == self.barriers) {
             self.meet()?;
         }
         let mut launcher = self.launcher.ok_or(Fault::from(BROKEN))?;
