@@ -6,6 +6,7 @@ pub mod callbacks;
 pub mod engine;
 pub mod flush;
 pub mod futures;
+mod idle;
 pub mod job;
 pub mod links;
 pub mod observer;

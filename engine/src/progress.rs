@@ -1,8 +1,4 @@
 //! The wait loop, which drives the engine while a call waits or tests.
-//!
-//! A waiting thread spins briefly, then yields its core, and then sleeps until its doorbell rings. In an
-//! oversubscribed job it does not spin. Whatever else must happen meanwhile is registered in
-//! [`callbacks`], or belongs to the [`observer`].
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -10,23 +6,14 @@ use std::time::{Duration, Instant};
 use oxmpi_ch3::{Envelope, Id, Outcome, UnexpectedMessages};
 use oxmpi_objects::state::{self, Locked, State};
 use oxmpi_process::Result;
-use oxmpi_sys::doorbell::Armed;
 use oxmpi_sys::mutex::Mutex;
 
 use crate::engine::{Device, HasEngine};
-use crate::observer::{self, Awaited};
+use crate::idle::{self, Idleness};
+use crate::observer::Awaited;
 use crate::request::{self, task};
 use crate::{buffering, callbacks, job};
 
-const MOST_SPINS: u32 = 2048;
-const FEWEST_SPINS: u32 = 8;
-/// A pause instruction helps the core's other hardware thread, but takes a third as long as a short
-/// message, so most spins have none.
-const SPINS_PER_PAUSE: u32 = 16;
-/// Sleeping and waking take tens of microseconds, which is small beside this.
-const YIELDING_TIME: Duration = Duration::from_millis(2);
-/// The clock is read once in this many yields, of which each may take long on a busy host.
-const YIELDS_PER_READING: u32 = 4;
 /// A loop of tests that find nothing yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
 
@@ -34,81 +21,6 @@ const TESTS_PER_YIELD: u32 = 256;
 /// four yields, or this many polls, because their receives will be posted next.
 const PATIENCE: u32 = 256;
 const PATIENCE_PER_YIELD: u32 = PATIENCE / 4;
-
-/// How long the next wait spins. It shrinks while the awaited rank turns out to share our core.
-static SPINS: AtomicU32 = AtomicU32::new(MOST_SPINS);
-
-/// How far an idle wait has got in spinning, yielding and sleeping.
-#[derive(Default)]
-struct Idleness {
-    spins: u32,
-    yields: u32,
-    yielding_since: Option<Instant>,
-    is_sleepy: bool,
-    armed: Option<Armed<'static>>,
-}
-
-impl Idleness {
-    #[inline(always)]
-    fn pass_time(&mut self, what: Awaited) {
-        if self.spins < SPINS.load(Ordering::Relaxed) && !job::is_oversubscribed() {
-            self.spins += 1;
-            if self.spins.is_multiple_of(SPINS_PER_PAUSE) {
-                std::hint::spin_loop();
-            }
-        } else {
-            self.give_up_core(what);
-        }
-    }
-
-    #[inline(never)]
-    fn give_up_core(&mut self, what: Awaited) {
-        if !self.is_sleepy {
-            if self.yields == 0 {
-                observer::get().wait_yields();
-            }
-            std::thread::yield_now();
-            self.yields += 1;
-            if self.yields.is_multiple_of(2) {
-                callbacks::IDLE.run();
-            }
-            if self.yields.is_multiple_of(YIELDS_PER_READING) {
-                let since = self.yielding_since.get_or_insert_with(Instant::now);
-                self.is_sleepy = since.elapsed() > YIELDING_TIME;
-                if self.is_sleepy {
-                    observer::get().wait_starts_sleeping();
-                }
-            }
-        } else if let Some((armed, job)) = self.armed.take().zip(job::current()) {
-            let needs_timer = buffering::before_sleep();
-            observer::around_sleep(what, |wake_request| {
-                job.links
-                    .sleep(armed, wake_request.filter(|_| !needs_timer))
-            });
-            // Arming interrupts every rank of the host, so a doorbell that has not rung is used again.
-            self.armed = (!armed.has_rung()).then_some(armed);
-            if self.armed.is_some() {
-                callbacks::STALLED.run();
-            }
-        } else {
-            // The caller looks for work once more before it comes back to sleep.
-            self.armed = job::current().map(|job| job.doorbell().arm());
-            callbacks::STALLED.run();
-        }
-    }
-
-    /// Adjusts how long later waits spin, now that this one has seen progress.
-    #[inline(always)]
-    fn learn(&self) {
-        let spins = SPINS.load(Ordering::Relaxed);
-        if self.yields == 1 {
-            // One yield did what spinning could not, so the awaited rank probably shares this core.
-            SPINS.store((spins / 4).max(FEWEST_SPINS), Ordering::Relaxed);
-        } else if spins < MOST_SPINS && self.spins > 0 {
-            SPINS.store(spins * 2, Ordering::Relaxed);
-        }
-    }
-}
 
 /// Makes progress until `check`, which runs under the lock, gives a result. `awaited` is the
 /// transfer that it is looking at, if there is just one.
@@ -160,7 +72,7 @@ pub(crate) fn wait_locked<R>(
             state = state::lock();
         }
         let engine = state.engine()?;
-        if idleness.yields > 0 {
+        if idleness.has_stopped_spinning() {
             engine.poll_networks_next();
         }
         let unexpected = if patience > 0 {
@@ -267,7 +179,7 @@ pub(crate) fn poll_until(
     }
     if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_oversubscribed() {
         callbacks::IDLE.run();
-        std::thread::yield_now();
+        idle::rest_between_tests();
     }
     Ok(())
 }

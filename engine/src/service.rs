@@ -11,7 +11,7 @@ use crate::engine::HasEngine;
 use crate::operation::{Request, Scope};
 use crate::request::{Kind, task};
 use crate::status::{Completion, Status, completion_of};
-use crate::{callbacks, job, progress};
+use crate::{callbacks, idle, job, progress};
 
 pub use crate::background::services::Polling;
 pub use crate::background::start as start_progress_thread;
@@ -56,7 +56,7 @@ pub fn keep_up() -> Result<()> {
     if !progress::catch_up()? {
         callbacks::IDLE.run();
         if job::is_oversubscribed() {
-            std::thread::yield_now();
+            idle::rest_between_tests();
         }
     }
     Ok(())

@@ -19,6 +19,7 @@ pub mod sentinel;
 pub mod shared_lock;
 pub mod thread;
 pub mod topology;
+pub mod yielding;
 
 #[cfg(all(test, loom))]
 use loom::sync::atomic;

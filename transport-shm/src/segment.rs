@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::mapping::Mapping;
+use oxmpi_sys::yielding::YieldRecord;
 use oxmpi_transport::Peer;
 
 use crate::atomic::{AtomicU32, AtomicU64};
@@ -140,7 +141,7 @@ pub struct Segment {
 
 impl Segment {
     pub(crate) fn len_for(ranks: usize) -> usize {
-        ranks * END
+        ranks * END + size_of::<YieldRecord>()
     }
 
     pub(crate) fn map(memory: impl AsFd, ranks: usize) -> io::Result<Self> {
@@ -210,6 +211,13 @@ impl Segment {
     pub fn notes(&self, rank: Peer) -> &[std::sync::atomic::AtomicU64] {
         // SAFETY: that is the array of notes.
         unsafe { self.part::<Notes>(NOTES, rank) }
+    }
+
+    /// The record of the ranks' yields, which follows the arrays.
+    pub fn yields(&self) -> &YieldRecord {
+        // SAFETY: the mapping has room for it there, on a page boundary. Any bytes are a valid one,
+        // and it is all atomic.
+        unsafe { &*self.mapping.base().add(self.ranks * END).cast() }
     }
 
     /// The doorbell that rings when `rank` gets a frame or room that it lacked, or when a round of

@@ -11,6 +11,7 @@ use std::time::Duration;
 use oxmpi_objects::state;
 use oxmpi_process::Result;
 use oxmpi_sys::doorbell::Listener;
+use oxmpi_sys::yielding::Yield;
 use oxmpi_watch::NAP;
 
 use crate::engine::HasEngine;
@@ -63,7 +64,7 @@ pub struct Driver {
 
 impl Driver {
     /// Makes progress and calls wakers. Returns the time until the next step, if one is needed.
-    pub fn step(&mut self, job: &Job, listener: &mut Listener) -> Result<Option<Duration>> {
+    pub fn step(&mut self, job: &'static Job, listener: &mut Listener) -> Result<Option<Duration>> {
         if !any_pending() {
             return Ok(None);
         }
@@ -74,9 +75,8 @@ impl Driver {
         if !is_idle || !any_pending() {
             self.yields = 0;
             listener.disarm();
-        } else if self.yields < YIELDS {
+        } else if self.yields < YIELDS && job.yielder().try_yield() == Yield::Done {
             self.yields += 1;
-            std::thread::yield_now();
         } else if listener.is_armed() {
             // The sleep is always limited: another thread may drain a network before the descriptor
             // watcher sees it, and the doorbell then does not ring.

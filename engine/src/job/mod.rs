@@ -4,8 +4,8 @@ mod introduce;
 
 pub use introduce::{introduce, own_card};
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use oxmpi_bootstrap::Bootstrap;
 use oxmpi_ch3::Limits;
@@ -17,12 +17,18 @@ use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::progress::Registration;
+use oxmpi_sys::yielding::Yielder;
 use oxmpi_transport::{Directory, Fault, Peer};
 use oxmpi_transport_shm::{Segment, SlotPairs};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::engine::{self, Device, Engine, HasEngine, Link};
 use crate::links::{Card, Links, Name, Transports};
+
+oxmpi_env::settings! {
+    /// Whether a waiting rank keeps its core for a second, and never yields it.
+    SPIN: bool = "0";
+}
 
 /// The most ranks in a job, and the most processes that one rank can know.
 pub const MAX_PROCESSES: usize = 1 << 22;
@@ -44,6 +50,9 @@ pub struct Job {
     pub appnum: Option<usize>,
     slot_pairs: SlotPairs,
     pub(crate) links: Links,
+    yielder: OnceLock<Yielder<'static>>,
+    /// Whether the user has asked that waits keep their core.
+    pub(crate) spins: bool,
     pub(crate) background: parking_lot::Mutex<Background>,
     universe_size: Option<usize>,
     launcher: Launcher,
@@ -63,6 +72,12 @@ impl Job {
     /// What this rank's waiting threads sleep on.
     pub(crate) fn doorbell(&self) -> &Doorbell {
         self.links.bell.doorbell()
+    }
+
+    /// What this rank's waiting threads give up their cores through.
+    pub(crate) fn yielder(&'static self) -> &'static Yielder<'static> {
+        let bell = &self.links.bell;
+        (self.yielder).get_or_init(|| Yielder::new(bell.segment.yields(), bell.place))
     }
 
     /// Whether `process` is a rank of this job that shares memory with this one, or is this one.
@@ -231,6 +246,8 @@ pub unsafe fn connect(
     let launcher = Arc::new(Mutex::new(launcher));
     let (links, link) = Links::connect(&launcher, transports, thread_level)?;
     let job = JOB.set(Job {
+        yielder: OnceLock::new(),
+        spins: SPIN.get()?,
         background: Background::Unstarted.into(),
         rank,
         size,

@@ -14,7 +14,6 @@ use oxmpi_sys::fd_watcher::FdWatcher;
 use oxmpi_sys::progress;
 use oxmpi_transport::{Fault, Networks, Observer, Opened, Peer, Switch, Wake};
 use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
-use oxmpi_watch::NAP;
 use parking_lot::Mutex;
 
 use crate::engine::{HasEngine, Link, fail};
@@ -211,17 +210,16 @@ impl Links {
         Ok(limits.into_iter().min())
     }
 
-    /// Sleeps until the doorbell rings or a network has work. It takes no longer than a [`NAP`],
+    /// Sleeps until the doorbell rings or a network has work. It takes no longer than `limit`,
     /// unless the bell `wake_request` can end it.
-    pub fn sleep(&self, armed: Armed<'_>, wake_request: Option<Armed<'_>>) {
-        let limit = self.arm();
-        if progress::drive_instead_of_sleep(limit.unwrap_or(NAP).min(POLL_INTERVAL)) {
-            return;
-        }
-        if limit.is_some()
-            || !wake_request.is_some_and(|wake_request| armed.sleep_with(wake_request))
+    pub fn sleep(&self, armed: Armed<'_>, limit: Duration, wake_request: Option<Armed<'_>>) {
+        let for_networks = self.arm();
+        let limit = for_networks.map_or(limit, |it| it.min(limit));
+        let wake_request = wake_request.filter(|_| for_networks.is_none());
+        if !progress::drive_instead_of_sleep(limit.min(POLL_INTERVAL))
+            && !wake_request.is_some_and(|wake_request| armed.sleep_with(wake_request))
         {
-            armed.sleep_within(Some(limit.map_or(NAP, |limit| limit.min(NAP))));
+            armed.sleep_within(Some(limit));
         }
     }
 
