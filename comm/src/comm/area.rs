@@ -14,6 +14,7 @@ use oxmpi_datatype::Buffer;
 use oxmpi_engine::observer::{Awaited, Round};
 use oxmpi_engine::progress;
 use oxmpi_objects::group::{Group, Process};
+use oxmpi_objects::state;
 use oxmpi_process::{Result, abort};
 use oxmpi_sys::copy;
 use oxmpi_sys::mutex::Mutex;
@@ -88,7 +89,12 @@ impl CommArea {
     /// it is too late to return an error.
     #[inline(always)]
     pub fn enter(&self) {
-        if self.is_in_use.swap(true, Acquire) {
+        // The lock is cheaper than an atomic swap, which would wait for the slot's prefetch.
+        let state = state::lock();
+        let was_in_use = self.is_in_use.load(Acquire);
+        self.is_in_use.store(true, Relaxed);
+        drop(state);
+        if was_in_use {
             abort::fail(
                 &"two blocking collectives are under way on one communicator at once; give each thread a communicator of its own",
             );
