@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use oxmpi_sys::doorbell::Armed;
+use oxmpi_sys::progress;
 use oxmpi_sys::yielding::Yield;
 use oxmpi_watch::NAP;
 
@@ -157,6 +158,7 @@ impl Idleness {
 /// Lets other ranks use this core, for a call that must not wait.
 pub fn rest_between_tests() {
     static SKIPPED: AtomicU32 = AtomicU32::new(0);
+    progress::drive_other_sources(Duration::ZERO);
     let Some(job) = job::current().filter(|job| !job.spins) else {
         return;
     };

@@ -36,6 +36,7 @@ impl SocketWait {
             true => 0,
             false => (self.nap_ms + 1).min(LONGEST_NAP_MS),
         };
+        oxmpi_sys::progress::drive_other_sources(Duration::ZERO);
         let mut nap = || poll(sockets, self.nap_ms);
         let ready = if self.nap_ms == LONGEST_NAP_MS && self.deadline.is_none() {
             observer::around_sleep(Awaited::OtherJob, |_| nap())

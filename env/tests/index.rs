@@ -43,8 +43,14 @@ fn the_index_has_the_settings_of_every_crate() {
     for member in fs::read_dir(folder.parent().unwrap()).unwrap() {
         let member = member.unwrap();
         let owner = member.file_name();
-        let files = WalkDir::new(member.path().join("src"))
-            .into_iter()
+        // Crates may be nested. Only a build's folder holds sources that are not ours.
+        let files = WalkDir::new(member.path()).into_iter();
+        let files = files
+            .filter_entry(|it| {
+                !["target", "tests"]
+                    .iter()
+                    .any(|name| it.file_name() == *name)
+            })
             .flatten();
         for file in files.filter(|it| it.path().extension() == Some("rs".as_ref())) {
             let source = fs::read_to_string(file.path()).unwrap();

@@ -195,8 +195,8 @@ impl Drop for Registration {
 }
 
 /// For a wait that the progress thread itself may come to, as when a waker calls MPI. On that thread
-/// it drives the other sources for up to `limit`, which a sleep would stop, and returns true.
-pub fn drive_instead_of_sleep(limit: Duration) -> bool {
+/// it gives the other sources one turn, waiting up to `limit` for one to be due, and returns true.
+pub fn drive_other_sources(limit: Duration) -> bool {
     let running = IS_PROGRESS_THREAD.get().then(|| RUNNING.lock());
     let sources = running.and_then(|running| Some(running.as_ref()?.sources.clone()));
     sources.is_some_and(|sources| sources.turn(Some(Instant::now() + limit)))
@@ -267,7 +267,7 @@ mod tests {
             };
             let other = register(&Waker::default(), count).unwrap();
             while CALLS.load(Ordering::Relaxed) == 0 {
-                assert!(drive_instead_of_sleep(Duration::from_millis(1)));
+                assert!(drive_other_sources(Duration::from_millis(1)));
             }
             drop((other, own));
             Next::default()
@@ -277,6 +277,6 @@ mod tests {
         let end = dropped.recv_timeout(LOST_AFTER);
         assert_eq!(end, Err(mpsc::RecvTimeoutError::Disconnected));
         assert_eq!(CALLS.load(Ordering::Relaxed), 1);
-        assert!(!drive_instead_of_sleep(LOST_AFTER));
+        assert!(!drive_other_sources(LOST_AFTER));
     }
 }

@@ -4,7 +4,7 @@
 //! counts towards a deadlock. Only the progress thread calls wakers: they are the program's code, and
 //! must not run in the middle of one of its calls.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use oxmpi_sys::yielding::Yield;
 use oxmpi_watch::NAP;
 
 use crate::engine::HasEngine;
-use crate::job::Job;
+use crate::job::{self, Background, Job};
 use crate::operation::followers::wake;
 use crate::{callbacks, observer, progress};
 
@@ -24,23 +24,22 @@ const YIELDS: u32 = 16;
 /// How long the thread waits for the next future before it gives the lock's bias back.
 const LINGERING: Duration = Duration::from_millis(10);
 
-/// It can be read without the lock. It is cleared only under the lock.
-static ARE_PENDING: AtomicBool = AtomicBool::new(false);
-
-/// Whether a future may be waiting for its waker to be called.
-pub fn any_pending() -> bool {
-    ARE_PENDING.load(SeqCst)
+/// Whether a waker may yet be called, or is running.
+pub fn any_pending(job: &Job) -> bool {
+    // The progress thread sets the second flag before it clears the first.
+    job.background.has_futures.load(SeqCst) || job.background.is_waking.load(SeqCst)
 }
 
 /// Tells the progress thread of a waker that has just been added.
 pub fn note_pending() -> Result<()> {
     super::start()?;
-    ARE_PENDING.store(true, SeqCst);
-    super::WAKER.wake();
+    let background = &job::running()?.background;
+    background.has_futures.store(true, SeqCst);
+    background.waker.wake();
     Ok(())
 }
 
-fn take_due_wakers() -> Result<Vec<Waker>> {
+fn take_due_wakers(background: &Background) -> Result<Vec<Waker>> {
     let mut state = state::lock();
     let engine = state.engine()?;
     engine.flush();
@@ -51,8 +50,11 @@ fn take_due_wakers() -> Result<Vec<Waker>> {
     }
     let flushed = (followers.unflushed).extract_if(.., |it| it.0.try_flush(device));
     due.extend(flushed.map(|(_, waker)| waker));
+    if !due.is_empty() {
+        background.is_waking.store(true, SeqCst);
+    }
     if !followers.has_futures() {
-        ARE_PENDING.store(false, SeqCst);
+        background.has_futures.store(false, SeqCst);
     }
     Ok(due)
 }
@@ -65,14 +67,17 @@ pub struct Driver {
 impl Driver {
     /// Makes progress and calls wakers. Returns the time until the next step, if one is needed.
     pub fn step(&mut self, job: &'static Job, listener: &mut Listener) -> Result<Option<Duration>> {
-        if !any_pending() {
+        if !any_pending(job) {
             return Ok(None);
         }
         let moved = observer::background_step(progress::catch_up, |&moved| moved)?;
-        let due = take_due_wakers()?;
+        let due = take_due_wakers(&job.background)?;
         let is_idle = !moved && due.is_empty();
-        due.into_iter().for_each(wake);
-        if !is_idle || !any_pending() {
+        if !due.is_empty() {
+            due.into_iter().for_each(wake);
+            job.background.is_waking.store(false, SeqCst);
+        }
+        if !is_idle || !any_pending(job) {
             self.yields = 0;
             listener.disarm();
         } else if self.yields < YIELDS && job.yielder().try_yield() == Yield::Done {
@@ -88,7 +93,7 @@ impl Driver {
             // Ranks that disagree on a collective may leave its future with nothing to wake it.
             callbacks::STALLED.run();
         }
-        Ok(Some(match any_pending() {
+        Ok(Some(match any_pending(job) {
             true => Duration::ZERO,
             false => LINGERING,
         }))

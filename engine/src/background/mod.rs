@@ -8,18 +8,15 @@ pub(crate) mod futures;
 pub(crate) mod services;
 
 use std::os::fd::AsRawFd;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use oxmpi_objects::state;
 use oxmpi_process::{Result, error};
 use oxmpi_sys::biased::Favourite;
 use oxmpi_sys::doorbell::Listener;
-use oxmpi_sys::progress::{self, Next, Waker};
+use oxmpi_sys::progress::{self, Next};
 
-use crate::job::{self, Background, Job};
-
-static WAKER: LazyLock<Waker> = LazyLock::new(Waker::default);
+use crate::job::{self, Job, Stage};
 
 struct Source {
     job: &'static Job,
@@ -47,7 +44,9 @@ impl Source {
         let is_woken = is_readable && self.listener.take_wake_up();
         let for_futures = self.futures.step(self.job, &mut self.listener)?;
         // While futures are pending, their steps run the services too.
-        let for_services = self.services.step(is_woken && for_futures.is_none())?;
+        let for_services = self
+            .services
+            .step(self.job, is_woken && for_futures.is_none())?;
         Ok(for_futures.into_iter().chain(for_services).min())
     }
 
@@ -76,12 +75,14 @@ pub fn start() -> Result<()> {
             futures: futures::Driver::default(),
             services: services::Driver::default(),
         };
-        progress::register(&WAKER, move |is_readable| source.poll(is_readable))
+        progress::register(&job.background.waker, move |is_readable| {
+            source.poll(is_readable)
+        })
     };
-    if let unstarted @ Background::Unstarted = &mut *job.background.lock() {
+    if let unstarted @ Stage::Unstarted = &mut *job.background.stage.lock() {
         let _registration = register()
             .map_err(|cause| error!(Other, "cannot start the progress thread: {cause}"))?;
-        *unstarted = Background::Running { _registration };
+        *unstarted = Stage::Running { _registration };
     }
     Ok(())
 }
@@ -89,5 +90,5 @@ pub fn start() -> Result<()> {
 /// Ends the source for good, before the links close.
 pub fn stop(job: &Job) {
     // Dropping it waits for a step, which may call `start`, so the lock must be free by then.
-    let _running = std::mem::replace(&mut *job.background.lock(), Background::Stopped);
+    let _running = std::mem::replace(&mut *job.background.stage.lock(), Stage::Stopped);
 }

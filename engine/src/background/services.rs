@@ -3,7 +3,7 @@
 //! The progress thread sleeps until a rank that is waiting for an answer wakes it. It keeps polling
 //! only for ranks that cannot do that: those on other hosts or in other network namespaces.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use oxmpi_ch3::UnexpectedMessages;
@@ -11,8 +11,9 @@ use oxmpi_objects::state;
 use oxmpi_process::Result;
 
 use crate::engine::HasEngine;
+use crate::job::{self, Background, Job};
+use crate::observer;
 use crate::request::task;
-use crate::{job, observer};
 
 /// After serving, the thread polls without pause for this long, and then sleeps between polls. The
 /// sleeps start at this length and double.
@@ -21,26 +22,24 @@ const LONGEST_NAP: Duration = Duration::from_millis(1);
 /// For this long after a service has run, any traffic is assumed to be that service's.
 const SERVICE_TRAFFIC_FOR: Duration = Duration::from_millis(10);
 
-/// How many [`Polling`] values there are.
-static POLLERS: AtomicUsize = AtomicUsize::new(0);
-
 /// Keeps the progress thread polling until it is dropped, for a service whose clients cannot wake it.
-pub struct Polling(());
+pub struct Polling(&'static Background);
 
 impl Polling {
     /// Starts the progress thread if necessary.
     pub fn start() -> Result<Self> {
         super::start()?;
-        if POLLERS.fetch_add(1, Relaxed) == 0 {
-            super::WAKER.wake();
+        let background = &job::running()?.background;
+        if background.pollers.fetch_add(1, Relaxed) == 0 {
+            background.waker.wake();
         }
-        Ok(Self(()))
+        Ok(Self(background))
     }
 }
 
 impl Drop for Polling {
     fn drop(&mut self) {
-        POLLERS.fetch_sub(1, Relaxed);
+        self.0.pollers.fetch_sub(1, Relaxed);
     }
 }
 
@@ -83,10 +82,10 @@ pub struct Driver {
 impl Driver {
     /// Serves, if a rank has woken the thread or may need it. Returns the time until the next step,
     /// if one is needed.
-    pub fn step(&mut self, is_woken: bool) -> Result<Option<Duration>> {
+    pub fn step(&mut self, job: &Job, is_woken: bool) -> Result<Option<Duration>> {
         if is_woken {
             self.nap = Some(SHORTEST_NAP);
-        } else if self.nap.is_none() && POLLERS.load(Relaxed) == 0 {
+        } else if self.nap.is_none() && job.background.pollers.load(Relaxed) == 0 {
             return Ok(None);
         }
         let served = observer::background_step(serve, |&it| it != Served::Nothing)?;

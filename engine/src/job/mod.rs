@@ -4,7 +4,7 @@ mod introduce;
 
 pub use introduce::{introduce, own_card};
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use oxmpi_bootstrap::Bootstrap;
@@ -16,7 +16,7 @@ use oxmpi_process::member::{self, Launcher};
 use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Doorbell;
-use oxmpi_sys::progress::Registration;
+use oxmpi_sys::progress::{Registration, Waker};
 use oxmpi_sys::yielding::Yielder;
 use oxmpi_transport::{Directory, Fault, Peer};
 use oxmpi_transport_shm::{Segment, SlotPairs};
@@ -33,10 +33,26 @@ oxmpi_env::settings! {
 /// The most ranks in a job, and the most processes that one rank can know.
 pub const MAX_PROCESSES: usize = 1 << 22;
 
-/// The state of the engine's source on the progress thread.
-pub(crate) enum Background {
+/// What the program's threads share with the engine's source on the progress thread.
+#[derive(Default)]
+pub(crate) struct Background {
+    pub stage: parking_lot::Mutex<Stage>,
+    pub waker: Waker,
+    /// Whether a future is pending. It is cleared only under the library's lock.
+    pub has_futures: AtomicBool,
+    /// Whether the progress thread may be inside a waker, which is the program's code.
+    pub is_waking: AtomicBool,
+    /// How many services need the thread to keep polling.
+    pub pollers: AtomicUsize,
+}
+
+#[derive(Default)]
+pub(crate) enum Stage {
+    #[default]
     Unstarted,
-    Running { _registration: Registration },
+    Running {
+        _registration: Registration,
+    },
     Stopped,
 }
 
@@ -53,7 +69,7 @@ pub struct Job {
     yielder: OnceLock<Yielder<'static>>,
     /// Whether the user has asked that waits keep their core.
     pub(crate) spins: bool,
-    pub(crate) background: parking_lot::Mutex<Background>,
+    pub(crate) background: Background,
     universe_size: Option<usize>,
     launcher: Launcher,
 }
@@ -248,7 +264,7 @@ pub unsafe fn connect(
     let job = JOB.set(Job {
         yielder: OnceLock::new(),
         spins: SPIN.get()?,
-        background: Background::Unstarted.into(),
+        background: Background::default(),
         rank,
         size,
         appnum,

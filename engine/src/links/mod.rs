@@ -216,7 +216,7 @@ impl Links {
         let for_networks = self.arm();
         let limit = for_networks.map_or(limit, |it| it.min(limit));
         let wake_request = wake_request.filter(|_| for_networks.is_none());
-        if !progress::drive_instead_of_sleep(limit.min(POLL_INTERVAL))
+        if !progress::drive_other_sources(limit.min(POLL_INTERVAL))
             && !wake_request.is_some_and(|wake_request| armed.sleep_with(wake_request))
         {
             armed.sleep_within(Some(limit));

@@ -55,7 +55,7 @@ pub(super) fn of_traffic(job: &Job) -> Option<Snapshot> {
 pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Snapshot> {
     let mut snapshot = of_traffic(job)?;
     (snapshot.counters).extend(sleepers.iter().flat_map(|it| [it.thread.into(), it.period]));
-    let others = others(sleepers);
+    let others = others(job, sleepers);
     let has_free_thread = others.as_ref().is_some_and(|it| !it.are_idle);
     let signals = waking_signals(others.as_ref());
     (snapshot.counters).extend(others.into_iter().flat_map(|it| it.counters));
@@ -79,8 +79,8 @@ pub(super) fn of(job: &Job, sleepers: &[Sleeper]) -> Option<Snapshot> {
 }
 
 /// The program's other threads, unless it has promised that they do not call MPI now.
-fn others(sleepers: &[Sleeper]) -> Option<Others> {
-    let has_futures = oxmpi_engine::futures::any_pending();
+fn others(job: &Job, sleepers: &[Sleeper]) -> Option<Others> {
+    let has_futures = oxmpi_engine::futures::any_pending(job);
     let threads = THREADS.lock();
     let is_promised = match (threads.level, sleepers) {
         (ThreadLevel::Funneled, [only]) => only.thread == threads.main,
@@ -91,7 +91,7 @@ fn others(sleepers: &[Sleeper]) -> Option<Others> {
     let sleepers = Vec::from_iter(sleepers.iter().map(|it| it.thread));
     let mut others = (!is_promised || !call::trace().is_inside())
         .then(|| Others::survey(&sleepers, &threads.vendors))?;
-    // The progress thread may yet wake a thread that awaits a future.
+    // The progress thread may yet wake a thread that awaits a future, or call MPI in a waker.
     others.are_idle &= !has_futures;
     Some(others)
 }

@@ -6,7 +6,7 @@ use super::ACK_DELAY;
 
 /// The guess until there is a measurement.
 const INITIAL: Duration = Duration::from_millis(1);
-/// Allows for a peer whose acknowledgements are late because its background thread sends them.
+/// Allows for a peer whose acknowledgements are late because its progress thread sends them.
 const SLACK: Duration = Duration::from_millis(1);
 /// The longest wait between probes.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
