@@ -338,27 +338,19 @@ impl Endpoint {
         }
     }
 
-    /// A send's place for its clear-to-send, if that is still to come.
-    fn awaited_receiver(&mut self, send: u32) -> Option<&mut Option<Receiver>> {
-        let transfer = self.transfers.slots.get_mut(send)?;
-        match (&mut transfer.role, transfer.stage) {
-            (
-                Role::Send {
-                    receiver: receiver @ None,
-                    ..
-                },
-                Stage::Moving | Stage::AwaitingCts,
-            ) => Some(receiver),
-            _ => None,
-        }
-    }
-
     fn clear_to_send(&mut self, from: Peer, send: u32, to: Receiver) -> Option<()> {
-        *self.awaited_receiver(send)? = Some(to);
-        // In any other stage the eager part is still going out, and `send_eager` resumes the send
-        // after it.
-        if self.transfers[send].stage == Stage::AwaitingCts {
-            self.resume(from, send);
+        let transfer = self.transfers.slots.get_mut(send)?;
+        match &mut transfer.role {
+            Role::Send { receiver, .. } if receiver.is_none() => match transfer.stage {
+                // The eager part is still going out, and `send_eager` resumes the send after it.
+                Stage::Moving => *receiver = Some(to),
+                Stage::AwaitingCts => {
+                    *receiver = Some(to);
+                    self.resume(from, send);
+                }
+                _ => return None,
+            },
+            _ => return None,
         }
         Some(())
     }
@@ -406,7 +398,9 @@ impl Endpoint {
                 self.clear_to_send(from, sender, Receiver::Bulk(cookie))?
             }
             Head::Signal(Signal::CancelAck { sender }) => {
-                self.awaited_receiver(sender)?;
+                // The request to cancel was queued behind the eager part, so that has gone.
+                (self.transfers.slots.get_mut(sender))
+                    .filter(|it| it.stage == Stage::AwaitingCts)?;
                 self.transfers.end(sender, Stage::Cancelled)
             }
             Head::Signal(Signal::Credit { bytes }) => {

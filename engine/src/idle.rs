@@ -33,6 +33,8 @@ const YIELDS_PER_READING: u32 = 4;
 const POLLING_TIME: Duration = Duration::from_micros(200);
 /// While yields are paused, a loop of tests sleeps briefly in place of one yield in this many.
 const SKIPPED_YIELDS_PER_SLEEP: u32 = 16;
+/// It sleeps less often if no other rank is known to share its core: its own threads still may.
+const SKIPPED_YIELDS_PER_LONE_SLEEP: u32 = 128;
 /// The kernel rounds this up by the thread's timer slack, which is usually 50 µs.
 const BRIEF_SLEEP: Duration = Duration::from_micros(1);
 
@@ -55,6 +57,12 @@ impl Idleness {
     #[inline(always)]
     pub fn has_stopped_spinning(&self) -> bool {
         self.yields > 0
+    }
+
+    /// Whether the next idle round may sleep.
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.armed.is_some()
     }
 
     #[inline(always)]
@@ -124,7 +132,7 @@ impl Idleness {
     fn rest_without_yielding(&mut self, job: &'static Job) {
         let waited = self.waited();
         if let Some(armed) = self.armed.take() {
-            self.sleep(job, armed, waited.max(POLLING_TIME), None);
+            self.sleep(job, armed, waited.clamp(POLLING_TIME, YIELDING_TIME), None);
         } else if waited >= POLLING_TIME || self.is_core_shared || job::is_oversubscribed() {
             self.armed = Some(job.doorbell().arm());
         }
@@ -162,14 +170,12 @@ pub fn rest_between_tests() {
     let Some(job) = job::current().filter(|job| !job.spins) else {
         return;
     };
-    let must_sleep = match job.yielder().try_yield() {
-        Yield::Done => false,
-        Yield::Paused => job::is_oversubscribed(),
-        Yield::PausedOnSharedCore => true,
+    let period = match job.yielder().try_yield() {
+        Yield::Done => return,
+        Yield::Paused if !job::is_oversubscribed() => SKIPPED_YIELDS_PER_LONE_SLEEP,
+        _ => SKIPPED_YIELDS_PER_SLEEP,
     };
-    if must_sleep
-        && (SKIPPED.fetch_add(1, Ordering::Relaxed)).is_multiple_of(SKIPPED_YIELDS_PER_SLEEP)
-    {
+    if (SKIPPED.fetch_add(1, Ordering::Relaxed)).is_multiple_of(period) {
         job.yielder().sleep(|| std::thread::sleep(BRIEF_SLEEP));
     }
 }

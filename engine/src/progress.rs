@@ -85,8 +85,12 @@ pub(crate) fn wait_locked<R>(
             (state, has_moved) = (task::run_from(state, task), true);
         } else if !has_moved {
             drop(state);
-            patience = patience.saturating_sub(PATIENCE_PER_YIELD);
             idleness.pass_time(what);
+            // Nothing would wake a sleeper for a message that it had left in the link.
+            patience = match idleness.is_armed() {
+                true => 0,
+                false => patience.saturating_sub(PATIENCE_PER_YIELD),
+            };
             state = state::lock();
         }
     }

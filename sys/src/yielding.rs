@@ -3,7 +3,10 @@
 //! A yield is the quickest way to hand a core to a rank that shares it. But any other busy process
 //! takes the core for a whole time slice, which is thousands of times as long as a message. So the
 //! ranks of a host record their yields in shared memory. When a yield was slow and no rank accounts
-//! for that, they all stop yielding for a while, and their callers sleep instead.
+//! for that, they stop yielding for a while, and their callers sleep instead. A core whose own yields
+//! have been quick is exempt, so that one busy core does not slow a whole host.
+//!
+//! A rank that blocks outside MPI still counts as running on its core, where no yield then starts a pause.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
@@ -32,9 +35,9 @@ const CORES: usize = libc::CPU_SETSIZE as usize;
 #[derive(Default)]
 #[repr(C, align(128))]
 struct Core {
-    /// How often a rank has given it up since its last slow yield.
+    /// How often a rank has yielded it since its last slow yield.
     yields: AtomicU32,
-    /// When the last of those was, if that one is timed.
+    /// When a rank last gave it up, if the last yield is timed.
     left_at: AtomicU64,
     /// The rank that last gave it up, or would have.
     left_by: AtomicUsize,
@@ -46,9 +49,19 @@ struct Core {
 
 impl Core {
     #[inline(always)]
+    fn is_quick(&self) -> bool {
+        self.yields.load(Relaxed) >= QUICK_YIELDS_TO_RESET
+    }
+
+    #[inline(always)]
     fn is_timed(&self) -> bool {
-        let yields = self.yields.load(Relaxed);
-        yields < QUICK_YIELDS_TO_RESET || yields.is_multiple_of(YIELDS_PER_TIMING)
+        !self.is_quick() || self.yields.load(Relaxed).is_multiple_of(YIELDS_PER_TIMING)
+    }
+
+    #[inline(always)]
+    fn count_yield(&self) {
+        // A count that is lost to a preemption does no harm.
+        (self.yields).store(self.yields.load(Relaxed).wrapping_add(1), Relaxed);
     }
 }
 
@@ -104,6 +117,16 @@ impl<'a> Yielder<'a> {
         self.try_yield_with(now, current_core, std::thread::yield_now)
     }
 
+    /// Whether yields are paused on the caller's core.
+    pub fn is_paused(&self) -> bool {
+        self.is_paused_on(&self.record.cores[current_core()], now)
+    }
+
+    /// Records that this rank no longer takes part, and so accounts for no slow yield.
+    pub fn retire(&self) {
+        self.count_on(CORES);
+    }
+
     /// Runs `sleep`, during which this rank accounts for no slow yield of another.
     pub fn sleep<R>(&self, sleep: impl FnOnce() -> R) -> R {
         self.leave(&self.record.cores[current_core()], now);
@@ -121,7 +144,7 @@ impl<'a> Yielder<'a> {
     ) -> Yield {
         let here = current_core();
         let core = &self.record.cores[here];
-        if self.is_paused(&now) {
+        if self.is_paused_on(core, &now) {
             self.count_on(here);
             let other_has_left = core.left_by.swap(self.rank, Relaxed) != self.rank;
             return match other_has_left || core.running.load(Relaxed) > 1 {
@@ -129,6 +152,7 @@ impl<'a> Yielder<'a> {
                 false => Yield::Paused,
             };
         }
+        core.count_yield();
         self.leave(core, &now);
         yield_now();
         if core.is_timed() && core.running.load(Relaxed) == 0 {
@@ -143,14 +167,14 @@ impl<'a> Yielder<'a> {
     }
 
     #[inline(always)]
-    fn is_paused(&self, now: impl Fn() -> u64) -> bool {
+    fn is_paused_on(&self, core: &Core, now: impl Fn() -> u64) -> bool {
         let until = self.record.paused_until.load(Relaxed);
         if until != 0 && until <= now() {
             // This fails if a new pause has begun, which the next call sees.
             let _ = (self.record.paused_until).compare_exchange(until, 0, Relaxed, Relaxed);
             return false;
         }
-        until != 0
+        until != 0 && !core.is_quick()
     }
 
     #[cold]
@@ -170,8 +194,6 @@ impl<'a> Yielder<'a> {
     fn leave(&self, core: &Core, now: impl Fn() -> u64) {
         self.count_on(CORES);
         core.left_by.store(self.rank, Relaxed);
-        // A count that is lost to a preemption does no harm.
-        (core.yields).store(core.yields.load(Relaxed).wrapping_add(1), Relaxed);
         if core.is_timed() {
             core.left_at.store(now(), Relaxed);
         }
@@ -228,7 +250,7 @@ mod tests {
         /// Has `rank` lose a time slice, and gives the milliseconds until it yields again.
         fn pause_after_a_slice(&self, rank: &Yielder) -> usize {
             assert_eq!(self.yields(rank, 0, || self.pass(SLICE)), Yield::Done);
-            let is_paused = |_: &_| rank.is_paused(|| self.clock.get());
+            let is_paused = |_: &_| rank.is_paused_on(&self.record.cores[0], || self.clock.get());
             (0..).take_while(is_paused).map(|_| self.pass(MS)).count()
         }
     }
@@ -254,6 +276,9 @@ mod tests {
         assert_eq!(host.pause_after_a_slice(&waiter), 0);
         host.yields(&worker, 1, || ());
         assert_eq!(host.pause_after_a_slice(&waiter), 8);
+        host.yields(&worker, 0, || ());
+        worker.retire();
+        assert_eq!(host.pause_after_a_slice(&waiter), 32);
     }
 
     #[test]
@@ -271,7 +296,19 @@ mod tests {
     }
 
     #[test]
-    fn a_pause_holds_on_every_core_and_tells_who_shares_one() {
+    fn a_core_whose_yields_are_quick_ignores_a_pause() {
+        let host = Host::new();
+        let [first, second] = host.ranks();
+        for _ in 0..QUICK_YIELDS_TO_RESET {
+            host.yields(&second, 1, || ());
+        }
+        host.yields(&first, 0, || host.pass(SLICE));
+        assert_eq!(host.yields(&first, 0, || ()), Yield::Paused);
+        assert_eq!(host.yields(&second, 1, || ()), Yield::Done);
+    }
+
+    #[test]
+    fn a_pause_holds_on_untried_cores_and_tells_who_shares_one() {
         let host = Host::new();
         let [first, second] = host.ranks();
         host.yields(&first, 0, || host.pass(SLICE));

@@ -45,9 +45,9 @@ int main(void) {
     MPI_Bcast(&cpu, 1, MPI_INT, 0, WORLD);
     CPU_ZERO(&cpus);
     CPU_SET(cpu, &cpus);
-    sched_setaffinity(0, sizeof cpus, &cpus);
+    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
     pthread_t busy;
-    if (rank == 0) pthread_create(&busy, NULL, keep_busy, NULL);
+    if (rank == 0) CHECK(pthread_create(&busy, NULL, keep_busy, NULL) == 0);
 
     MPI_Win window;
     MPI_Win_create(&total, sizeof total, sizeof total, MPI_INFO_NULL, WORLD, &window);

@@ -11,7 +11,6 @@ use std::time::Duration;
 use oxmpi_objects::state;
 use oxmpi_process::Result;
 use oxmpi_sys::doorbell::Listener;
-use oxmpi_sys::yielding::Yield;
 use oxmpi_watch::NAP;
 
 use crate::engine::HasEngine;
@@ -80,7 +79,9 @@ impl Driver {
         if !is_idle || !any_pending(job) {
             self.yields = 0;
             listener.disarm();
-        } else if self.yields < YIELDS && job.yielder().try_yield() == Yield::Done {
+        } else if self.yields < YIELDS && !job.yielder().is_paused() {
+            // The yield is not recorded, since the rank's own threads go on running.
+            std::thread::yield_now();
             self.yields += 1;
         } else if listener.is_armed() {
             // The sleep is always limited: another thread may drain a network before the descriptor

@@ -171,6 +171,9 @@ impl Job {
 
     /// Closes the networks, once what this rank has sent is safe.
     pub fn close_links(&self) -> Result<()> {
+        if let Some(yielder) = self.yielder.get() {
+            yielder.retire();
+        }
         self.links.close()
     }
 
