@@ -9,7 +9,7 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 const MAPPINGS_NEEDED: u64 = 3;
 
 /// The value of a limit, unless there is none.
-fn limit(resource: Resource) -> Option<u64> {
+pub(crate) fn limit(resource: Resource) -> Option<u64> {
     let (soft, _) = getrlimit(resource).ok()?;
     (soft != RLIM_INFINITY).then_some(soft)
 }

@@ -8,15 +8,14 @@ use std::ptr::NonNull;
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap, munmap};
-use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::resource::Resource;
 
 use crate::limits;
 
 /// Makes `len` zero bytes of shareable memory. A page takes memory only once it is touched.
 pub fn create(label: &str, len: usize) -> io::Result<OwnedFd> {
     // The kernel counts this memory as a file, and would raise SIGXFSZ if it is over the limit.
-    let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
-    if len as u64 > limit {
+    if limits::limit(Resource::RLIMIT_FSIZE).is_some_and(|limit| len as u64 > limit) {
         let cause = format!("its {len} bytes are more than the limit on file size (ulimit -f)");
         return Err(io::Error::other(cause));
     }

@@ -3,7 +3,9 @@
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+use nix::sys::resource::Resource;
+
+use crate::limits::limit;
 
 const MEMBERSHIPS: &str = "/proc/self/cgroup";
 const MOUNT: &str = "/sys/fs/cgroup";
@@ -39,8 +41,7 @@ pub fn memory() -> Option<Memory> {
 /// The lower of this process's limits on its address space and its data, if it has either.
 pub fn address_space() -> Option<usize> {
     let limits = [Resource::RLIMIT_AS, Resource::RLIMIT_DATA].into_iter();
-    let limits = limits.filter_map(|resource| Some(getrlimit(resource).ok()?.0));
-    Some(limits.filter(|&limit| limit != RLIM_INFINITY).min()? as usize)
+    Some(limits.filter_map(limit).min()? as usize)
 }
 
 /// The folders of this process's groups and of their ancestors, in the unified hierarchy and in the

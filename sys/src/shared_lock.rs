@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use crate::atomic::{AtomicBool, AtomicU64, Ordering};
+use crossbeam_utils::Backoff;
 
-/// If the lock is still held after this many spins, its holder has probably been descheduled.
-const SPINS: u32 = 256;
+use crate::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// A mutex for short work that never waits.
 #[derive(Default)]
@@ -24,16 +23,12 @@ impl SpinLock {
         SpinGuard(self)
     }
 
+    /// Spins briefly and then yields, since the holder has probably been descheduled by then.
     #[cold]
     fn wait_until_free(&self) {
-        let mut spins = 0;
+        let backoff = Backoff::new();
         while self.0.load(Ordering::Relaxed) {
-            if spins < SPINS {
-                spins += 1;
-                std::hint::spin_loop();
-            } else {
-                std::thread::yield_now();
-            }
+            backoff.snooze();
         }
     }
 }
