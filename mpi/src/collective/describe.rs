@@ -11,13 +11,82 @@ use oxmpi_runtime::op::Op;
 use oxmpi_runtime::plan::{self, Operands};
 use oxmpi_runtime::{Handle, ensure};
 
-use super::parts::check_one_each;
-use super::{Part, Root};
+use super::Root;
+use super::parts::{Division, check_one_each};
 use crate::buffer::Region;
-use crate::{Element, Selection};
 
 type Described = oxmpi_runtime::Result<Collective>;
 type Result<T> = oxmpi_runtime::Result<T>;
+
+/// What a call sends, and what it receives into. In place, they are one buffer.
+#[derive(Clone, Copy)]
+pub struct Buffers {
+    data: Region,
+    into: Region,
+    is_in_place: bool,
+}
+
+impl Buffers {
+    #[inline(always)]
+    pub fn new(data: Region, into: Region) -> Self {
+        Self {
+            data,
+            into,
+            is_in_place: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn in_place(data: Region) -> Self {
+        Self {
+            is_in_place: true,
+            ..Self::new(data, data)
+        }
+    }
+
+    /// Refuses a rooted call in place between two groups.
+    fn check_in_place(self, comm: &Comm) -> Result<()> {
+        ensure!(
+            !self.is_in_place || !comm.is_inter(),
+            Buffer,
+            "a collective cannot be done in place on an intercommunicator"
+        );
+        Ok(())
+    }
+
+    /// Whether this rank's own block of a gather or a scatter moves. In place, the root's does not.
+    fn moves_own_block(self, comm: &Comm, root: Root) -> Result<bool> {
+        self.check_in_place(comm)?;
+        Ok(!self.is_in_place || !root.is_caller(comm))
+    }
+
+    /// The operands of a reduction that leaves `len` elements on this rank.
+    ///
+    /// # Safety
+    /// The reduction must read no further than `data` reaches, and `len` must be at most its length.
+    #[inline(always)]
+    unsafe fn operands(self, len: usize, op: Handle<Op>) -> Result<Operands> {
+        if !self.is_in_place {
+            check_len("result", self.into, len)?;
+        }
+        // SAFETY: the caller vouches for the input. The result has `len` elements, or is the input.
+        let (data, into) = unsafe { (self.data.place(), self.into.place()) };
+        Ok(Operands {
+            send: (!self.is_in_place).then_some(data),
+            receive: Some(into),
+            datatype: self.into.datatype,
+            op,
+        })
+    }
+
+    /// The operands of a reduction whose result is as long as its input, and that length.
+    #[inline(always)]
+    fn alike(self, op: Handle<Op>) -> Result<(Operands, i64)> {
+        let len = self.data.count;
+        // SAFETY: the length that is returned is the input's.
+        Ok((unsafe { self.operands(len, op) }?, len as i64))
+    }
+}
 
 #[inline(always)]
 fn peers(comm: &Comm) -> usize {
@@ -50,8 +119,8 @@ fn check_len(which: &'static str, buffer: Region, wanted: usize) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn broadcast(comm: &Comm, data: Region, root: impl Into<Root>) -> Described {
-    root.into().role(comm)?.bcast(|| data.bytes())
+pub fn broadcast(comm: &Comm, buffers: Buffers, root: impl Into<Root>) -> Described {
+    root.into().role(comm)?.bcast(|| buffers.into.bytes())
 }
 
 /// A gather into the blocks that `all` gives for a number of peers. `own` is this rank's block,
@@ -98,70 +167,28 @@ fn roots_blocks(
     }
 }
 
-/// The root of a call in place, and its `data` if that is the rank's own block.
-fn in_place(comm: &Comm, data: Region, root: usize) -> Result<(Root, Option<Region>)> {
-    ensure!(
-        !comm.is_inter(),
-        Buffer,
-        "a collective cannot be done in place on an intercommunicator"
-    );
-    Ok((Root::Rank(root), (root != comm.rank()).then_some(data)))
-}
-
-pub fn gather(comm: &Comm, data: Region, into: Region, root: impl Into<Root>) -> Described {
-    let all = |peers| into.even(peers);
-    gathering(comm, root.into(), Some(data), true, all)
-}
-
-pub fn gatherv(
+pub fn gather<D: Division>(
     comm: &Comm,
-    data: Region,
-    into: Region,
-    parts: &[impl Part],
+    buffers: Buffers,
+    parts: D,
     root: impl Into<Root>,
 ) -> Described {
-    let all = |peers| into.uneven(parts, peers);
-    gathering(comm, root.into(), Some(data), false, all)
+    let root = root.into();
+    let own = buffers.moves_own_block(comm, root)?.then_some(buffers.data);
+    let all = |peers| parts.divide(buffers.into, peers);
+    gathering(comm, root, own, D::IS_EVEN, all)
 }
 
-pub fn scatter(comm: &Comm, data: Region, into: Region, root: impl Into<Root>) -> Described {
-    let all = |peers| data.even(peers);
-    scattering(comm, root.into(), Some(into), true, all)
-}
-
-pub fn scatterv(
+pub fn scatter<D: Division>(
     comm: &Comm,
-    data: Region,
-    into: Region,
-    parts: &[impl Part],
+    buffers: Buffers,
+    parts: D,
     root: impl Into<Root>,
 ) -> Described {
-    let all = |peers| data.uneven(parts, peers);
-    scattering(comm, root.into(), Some(into), false, all)
-}
-
-pub fn gather_in_place(comm: &Comm, data: Region, root: usize) -> Described {
-    let (root, own) = in_place(comm, data, root)?;
-    let all = |peers| data.even(peers);
-    gathering(comm, root, own, true, all)
-}
-
-pub fn gatherv_in_place(comm: &Comm, data: Region, parts: &[impl Part], root: usize) -> Described {
-    let (root, own) = in_place(comm, data, root)?;
-    let all = |peers| data.uneven(parts, peers);
-    gathering(comm, root, own, false, all)
-}
-
-pub fn scatter_in_place(comm: &Comm, data: Region, root: usize) -> Described {
-    let (root, own) = in_place(comm, data, root)?;
-    let all = |peers| data.even(peers);
-    scattering(comm, root, own, true, all)
-}
-
-pub fn scatterv_in_place(comm: &Comm, data: Region, parts: &[impl Part], root: usize) -> Described {
-    let (root, own) = in_place(comm, data, root)?;
-    let all = |peers| data.uneven(parts, peers);
-    scattering(comm, root, own, false, all)
+    let root = root.into();
+    let own = buffers.moves_own_block(comm, root)?.then_some(buffers.into);
+    let all = |peers| parts.divide(buffers.data, peers);
+    scattering(comm, root, own, D::IS_EVEN, all)
 }
 
 #[inline(always)]
@@ -172,20 +199,12 @@ pub fn to_all(comm: &Comm, data: Region, into: Blocks) -> Described {
 }
 
 #[inline]
-pub fn allgather(comm: &Comm, data: Region, into: Region) -> Described {
-    to_all(comm, data, into.even(peers(comm))?)
-}
-
-pub fn allgatherv(comm: &Comm, data: Region, into: Region, parts: &[impl Part]) -> Described {
-    to_all(comm, data, into.uneven(parts, peers(comm))?)
-}
-
-pub fn allgather_in_place(comm: &Comm, data: Region) -> Described {
-    plan::allgather(comm, None, data.even(peers(comm))?)
-}
-
-pub fn allgatherv_in_place(comm: &Comm, data: Region, parts: &[impl Part]) -> Described {
-    plan::allgather(comm, None, data.uneven(parts, peers(comm))?)
+pub fn allgather(comm: &Comm, buffers: Buffers, parts: impl Division) -> Described {
+    let into = parts.divide(buffers.into, peers(comm))?;
+    match buffers.is_in_place {
+        true => plan::allgather(comm, None, into),
+        false => to_all(comm, buffers.data, into),
+    }
 }
 
 #[inline(always)]
@@ -198,243 +217,85 @@ pub fn among_all(comm: &Comm, data: Blocks, into: Blocks) -> Described {
 }
 
 #[inline]
-pub fn alltoall(comm: &Comm, data: Region, into: Region) -> Described {
-    among_all(comm, data.even(peers(comm))?, into.even(peers(comm))?)
-}
-
-pub fn alltoallv(
+pub fn alltoall(
     comm: &Comm,
-    data: Region,
-    into: Region,
-    sent: &[impl Part],
-    received: &[impl Part],
+    buffers: Buffers,
+    sent: impl Division,
+    received: impl Division,
 ) -> Described {
-    let data = data.uneven(sent, peers(comm))?;
-    among_all(comm, data, into.uneven(received, peers(comm))?)
-}
-
-pub fn alltoallw<T: Element>(
-    comm: &Comm,
-    data: Region,
-    into: Region,
-    sent: &[Selection<T>],
-    received: &[Selection<T>],
-) -> Described {
-    let data = data.selected(sent, peers(comm))?;
-    among_all(comm, data, into.selected(received, peers(comm))?)
-}
-
-pub fn alltoall_in_place(comm: &Comm, data: Region) -> Described {
-    plan::alltoall(comm, None, data.even(peers(comm))?)
-}
-
-pub fn alltoallv_in_place(comm: &Comm, data: Region, parts: &[impl Part]) -> Described {
-    plan::alltoall(comm, None, data.uneven(parts, peers(comm))?)
-}
-
-pub fn alltoallw_in_place<T: Element>(
-    comm: &Comm,
-    data: Region,
-    parts: &[Selection<T>],
-) -> Described {
-    plan::alltoall(comm, None, data.selected(parts, peers(comm))?)
-}
-
-/// # Safety
-/// The reduction must reach no further than the regions do. With no `data` it is in place.
-#[inline(always)]
-unsafe fn operands(data: Option<Region>, into: Region, op: Handle<Op>) -> Operands {
-    // SAFETY: the caller vouches for the bounds.
-    let place = |region: Region| unsafe { region.place() };
-    Operands {
-        send: data.map(place),
-        receive: Some(place(into)),
-        datatype: into.datatype,
-        op,
+    let data = sent.divide(buffers.data, peers(comm))?;
+    match buffers.is_in_place {
+        true => plan::alltoall(comm, None, data),
+        false => among_all(comm, data, received.divide(buffers.into, peers(comm))?),
     }
 }
 
-/// The operands of a reduction whose result is as long as its input, and that length.
-#[inline(always)]
-fn alike(data: Option<Region>, into: Region, op: Handle<Op>) -> Result<(Operands, i64)> {
-    if let Some(data) = data {
-        check_len("result", into, data.count)?;
-    }
-    // SAFETY: both have the length that is returned.
-    Ok((unsafe { operands(data, into, op) }, into.count as i64))
-}
-
-fn to_root(
-    comm: &Comm,
-    data: Option<Region>,
-    into: Region,
-    op: Handle<Op>,
-    root: Root,
-) -> Described {
+pub fn reduce(comm: &Comm, buffers: Buffers, op: Handle<Op>, root: impl Into<Root>) -> Described {
+    let root = root.into();
+    buffers.check_in_place(comm)?;
     let role = root.role(comm)?;
     // Where this rank uses only one of the two buffers, that one is passed for both, so that the
     // check of their lengths passes.
-    let (data, into) = match (data, root) {
-        (_, Root::Here) => (Some(into), into),
-        (Some(data), _) if !root.is_caller(comm) => (Some(data), data),
-        _ => (data, into),
+    let buffers = match root {
+        Root::Here => Buffers::new(buffers.into, buffers.into),
+        _ if root.is_caller(comm) => buffers,
+        _ => Buffers::new(buffers.data, buffers.data),
     };
-    let (operands, count) = alike(data, into, op)?;
+    let (operands, count) = buffers.alike(op)?;
     role.reduce(count, || Ok(operands))
 }
 
-pub fn reduce(
-    comm: &Comm,
-    data: Region,
-    into: Region,
-    op: Handle<Op>,
-    root: impl Into<Root>,
-) -> Described {
-    to_root(comm, Some(data), into, op, root.into())
-}
-
-pub fn reduce_in_place(comm: &Comm, data: Region, op: Handle<Op>, root: usize) -> Described {
-    let (root, own) = in_place(comm, data, root)?;
-    to_root(comm, own, data, op, root)
-}
-
 #[inline(always)]
-pub fn allreduce(comm: &Comm, data: Region, into: Region, op: Handle<Op>) -> Described {
-    let (operands, count) = alike(Some(data), into, op)?;
+pub fn allreduce(comm: &Comm, buffers: Buffers, op: Handle<Op>) -> Described {
+    let (operands, count) = buffers.alike(op)?;
     operands.allreduce(comm, count)
 }
 
-#[inline(always)]
-pub fn allreduce_in_place(comm: &Comm, data: Region, op: Handle<Op>) -> Described {
-    let (operands, count) = alike(None, data, op)?;
-    operands.allreduce(comm, count)
+pub fn scan(comm: &Comm, buffers: Buffers, op: Handle<Op>) -> Described {
+    let (operands, count) = buffers.alike(op)?;
+    operands.scan(comm, count, false)
 }
 
-fn prefix(
-    comm: &Comm,
-    data: Option<Region>,
-    into: Region,
-    op: Handle<Op>,
-    is_exclusive: bool,
-) -> Described {
-    let (operands, count) = alike(data, into, op)?;
-    operands.scan(comm, count, is_exclusive)
+pub fn exscan(comm: &Comm, buffers: Buffers, op: Handle<Op>) -> Described {
+    let (operands, count) = buffers.alike(op)?;
+    operands.scan(comm, count, true)
 }
 
-pub fn scan(comm: &Comm, data: Region, into: Region, op: Handle<Op>) -> Described {
-    prefix(comm, Some(data), into, op, false)
-}
-
-pub fn exscan(comm: &Comm, data: Region, into: Region, op: Handle<Op>) -> Described {
-    prefix(comm, Some(data), into, op, true)
-}
-
-pub fn scan_in_place(comm: &Comm, data: Region, op: Handle<Op>) -> Described {
-    prefix(comm, None, data, op, false)
-}
-
-pub fn exscan_in_place(comm: &Comm, data: Region, op: Handle<Op>) -> Described {
-    prefix(comm, None, data, op, true)
-}
-
-pub fn reduce_scatter_block(comm: &Comm, data: Region, into: Region, op: Handle<Op>) -> Described {
-    check_len("result", into, data.share(comm.size())?)?;
-    // SAFETY: the input has a block for each rank, and the result is one.
-    unsafe { operands(Some(data), into, op) }.reduce_scatter_block(comm, into.count)
-}
-
-pub fn reduce_scatter_block_in_place(comm: &Comm, data: Region, op: Handle<Op>) -> Described {
-    // SAFETY: the blocks add up to the buffer.
-    unsafe { operands(None, data, op) }.reduce_scatter_block(comm, data.share(comm.size())?)
-}
-
-fn check_counts(comm: &Comm, data: Region, counts: &[usize]) -> Result<()> {
-    check_one_each(counts.len(), comm.size())?;
-    let total = counts.iter().copied().fold(0, usize::saturating_add);
-    check_len("input", data, total)
+pub fn reduce_scatter_block(comm: &Comm, buffers: Buffers, op: Handle<Op>) -> Described {
+    let share = buffers.data.share(comm.size())?;
+    // SAFETY: the input has a share for each rank.
+    unsafe { buffers.operands(share, op) }?.reduce_scatter_block(comm, share)
 }
 
 pub fn reduce_scatter(
     comm: &Comm,
-    data: Region,
-    into: Region,
+    buffers: Buffers,
     op: Handle<Op>,
     counts: &[usize],
 ) -> Described {
-    check_counts(comm, data, counts)?;
-    check_len("result", into, counts[comm.rank()])?;
-    // SAFETY: the counts add up to the input, and the result has this rank's.
-    unsafe { operands(Some(data), into, op) }.reduce_scatter(comm, counts.iter().copied())
+    check_one_each(counts.len(), comm.size())?;
+    let total = counts.iter().copied().fold(0, usize::saturating_add);
+    check_len("input", buffers.data, total)?;
+    // SAFETY: the counts add up to the input.
+    let operands = unsafe { buffers.operands(counts[comm.rank()], op) }?;
+    operands.reduce_scatter(comm, counts.iter().copied())
 }
 
-pub fn reduce_scatter_in_place(
-    comm: &Comm,
-    data: Region,
-    op: Handle<Op>,
-    counts: &[usize],
-) -> Described {
-    check_counts(comm, data, counts)?;
-    // SAFETY: the counts add up to the buffer.
-    unsafe { operands(None, data, op) }.reduce_scatter(comm, counts.iter().copied())
-}
-
-/// Sends `data` to every neighbour. `into` is given the number of sources.
-fn to_neighbours(
-    comm: &Comm,
-    data: Region,
-    into: impl FnOnce(usize) -> Result<Blocks>,
-) -> Described {
+pub fn neighbor_allgather(comm: &Comm, buffers: Buffers, parts: impl Division) -> Described {
     let neighbours = comm.neighbours()?;
-    let (data, into) = (data.bytes()?, into(neighbours.in_degree)?);
+    let data = buffers.data.bytes()?;
+    let into = parts.divide(buffers.into, neighbours.in_degree)?;
     Ok(neighbours.exchange(|_| data.clone(), |block| into.get(block)))
 }
 
-/// Sends each neighbour its own block. The closures are given the numbers of blocks.
-fn among_neighbours(
+pub fn neighbor_alltoall(
     comm: &Comm,
-    data: impl FnOnce(usize) -> Result<Blocks>,
-    into: impl FnOnce(usize) -> Result<Blocks>,
+    buffers: Buffers,
+    sent: impl Division,
+    received: impl Division,
 ) -> Described {
     let neighbours = comm.neighbours()?;
-    let (data, into) = (data(neighbours.out_degree)?, into(neighbours.in_degree)?);
+    let data = sent.divide(buffers.data, neighbours.out_degree)?;
+    let into = received.divide(buffers.into, neighbours.in_degree)?;
     Ok(neighbours.exchange(|block| data.get(block), |block| into.get(block)))
-}
-
-pub fn neighbor_allgather(comm: &Comm, data: Region, into: Region) -> Described {
-    to_neighbours(comm, data, |blocks| into.even(blocks))
-}
-
-pub fn neighbor_allgatherv(
-    comm: &Comm,
-    data: Region,
-    into: Region,
-    parts: &[impl Part],
-) -> Described {
-    to_neighbours(comm, data, |blocks| into.uneven(parts, blocks))
-}
-
-pub fn neighbor_alltoall(comm: &Comm, data: Region, into: Region) -> Described {
-    among_neighbours(comm, |blocks| data.even(blocks), |blocks| into.even(blocks))
-}
-
-pub fn neighbor_alltoallv(
-    comm: &Comm,
-    data: Region,
-    into: Region,
-    sent: &[impl Part],
-    received: &[impl Part],
-) -> Described {
-    let data = |blocks| data.uneven(sent, blocks);
-    among_neighbours(comm, data, |blocks| into.uneven(received, blocks))
-}
-
-pub fn neighbor_alltoallw<T: Element>(
-    comm: &Comm,
-    data: Region,
-    into: Region,
-    sent: &[Selection<T>],
-    received: &[Selection<T>],
-) -> Described {
-    let data = |blocks| data.selected(sent, blocks);
-    among_neighbours(comm, data, |blocks| into.selected(received, blocks))
 }

@@ -77,9 +77,8 @@ pub(super) fn check_one_each(parts: usize, ranks: usize) -> Result<()> {
     Ok(())
 }
 
-/// These take the region of a contiguous buffer.
 impl Region {
-    /// The length of each of `blocks` equal blocks.
+    /// The length of each of `blocks` equal blocks of a contiguous buffer.
     #[inline(always)]
     pub(super) fn share(self, blocks: usize) -> Result<usize> {
         let len = self.count;
@@ -90,22 +89,38 @@ impl Region {
         );
         Ok(len.checked_div(blocks).unwrap_or(0))
     }
+}
+
+/// A way to divide a contiguous buffer into a number of blocks.
+pub(crate) trait Division {
+    const IS_EVEN: bool = false;
+
+    fn divide(self, region: Region, blocks: usize) -> Result<Blocks>;
+}
+
+/// Equal blocks.
+pub struct Even;
+
+impl Division for Even {
+    const IS_EVEN: bool = true;
 
     #[inline(always)]
-    pub(super) fn even(self, blocks: usize) -> Result<Blocks> {
-        let each = self.share(blocks)? as i64;
+    fn divide(self, region: Region, blocks: usize) -> Result<Blocks> {
+        let each = region.share(blocks)? as i64;
         // SAFETY: the blocks add up to the region.
-        unsafe { self.place() }.even(each, self.datatype, blocks)
+        unsafe { region.place() }.even(each, region.datatype, blocks)
     }
+}
 
-    pub(super) fn uneven(self, parts: &[impl Part], blocks: usize) -> Result<Blocks> {
-        check_one_each(parts.len(), blocks)?;
-        let ranges = parts.iter().scan(0, |end, part| {
+impl<P: Part> Division for &[P] {
+    fn divide(self, region: Region, blocks: usize) -> Result<Blocks> {
+        check_one_each(self.len(), blocks)?;
+        let ranges = self.iter().scan(0, |end, part| {
             let range = part.range(*end);
             *end = range.end;
             Some(range)
         });
-        let len = self.count;
+        let len = region.count;
         for (at, Range { start, end }) in ranges.clone().enumerate() {
             ensure!(
                 start <= end && end <= len,
@@ -115,20 +130,18 @@ impl Region {
         }
         let blocks = ranges.map(|range| (range.len() as i64, range.start as i64));
         // SAFETY: each block has just been found to lie within the region.
-        unsafe { self.place() }.uneven(blocks, self.datatype)
+        unsafe { region.place() }.uneven(blocks, region.datatype)
     }
+}
 
-    /// `T` must be the region's element.
-    pub(super) fn selected<T: Element>(
-        self,
-        parts: &[Selection<T>],
-        blocks: usize,
-    ) -> Result<Blocks> {
-        check_one_each(parts.len(), blocks)?;
-        let blocks = parts.iter().map(|part| {
-            part.check_within(self.count)?;
+/// `T` must be the region's element.
+impl<T: Element> Division for &[Selection<T>] {
+    fn divide(self, region: Region, blocks: usize) -> Result<Blocks> {
+        check_one_each(self.len(), blocks)?;
+        let blocks = self.iter().map(|part| {
+            part.check_within(region.count)?;
             // SAFETY: it has just been found to lie within the region.
-            unsafe { self.place() }.block(0, 1, part.datatype())
+            unsafe { region.place() }.block(0, 1, part.datatype())
         });
         blocks.collect::<Result<_>>().map(Blocks::Uneven)
     }
