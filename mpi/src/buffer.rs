@@ -75,7 +75,7 @@ pub trait HoldMut: Hold<Buffer: BufferMut> {
     fn buffer_mut(&mut self) -> &mut Self::Buffer;
 }
 
-// Soundness rests on the list of implementations, so it is closed.
+// Soundness rests on the list of implementations, so it is closed. They are here and beside `View`.
 pub trait Sealed {}
 pub trait SealedHold {}
 
@@ -121,29 +121,6 @@ impl Buffer for str {
     #[inline(always)]
     fn items(&self) -> &[u8] {
         self.as_bytes()
-    }
-}
-
-impl<H: Hold> Sealed for View<H> {}
-
-impl<H: Hold> Buffer for View<H> {
-    type Item = H::Item;
-
-    #[inline(always)]
-    fn items(&self) -> &[H::Item] {
-        self.whole().buffer().items()
-    }
-
-    #[inline(always)]
-    fn selection(&self) -> Option<&Selection<H::Item>> {
-        Some(self.selected())
-    }
-}
-
-impl<H: HoldMut> BufferMut for View<H> {
-    #[inline(always)]
-    fn items_mut(&mut self) -> &mut [H::Item] {
-        self.whole_items_mut()
     }
 }
 
@@ -195,7 +172,9 @@ holds_alone! {
 /// A buffer as the runtime describes it. It does not borrow the buffer.
 #[derive(Clone, Copy)]
 pub(crate) struct Region {
-    base: *mut u8,
+    pub base: *mut u8,
+    /// How many elements take part.
+    pub len: usize,
     /// How many of `datatype`: the length of a [`Contiguous`] buffer.
     pub count: usize,
     pub datatype: Handle<Datatype>,
@@ -207,10 +186,14 @@ impl Region {
     /// operation must only read it.
     #[inline(always)]
     pub unsafe fn of<B: Buffer + ?Sized>(buffer: &B) -> Self {
-        let (count, datatype) = Self::shape(buffer);
-        let base = buffer.items().as_ptr().cast_mut().cast();
+        let items = buffer.items();
+        let (len, count, datatype) = match buffer.selection() {
+            Some(selection) => (selection.len(), 1, selection.datatype()),
+            None => (items.len(), items.len(), B::Item::datatype().handle),
+        };
         Self {
-            base,
+            base: items.as_ptr().cast_mut().cast(),
+            len,
             count,
             datatype,
         }
@@ -220,13 +203,10 @@ impl Region {
     /// While an operation uses the result, the buffer must stay in place and nothing else touch it.
     #[inline(always)]
     pub unsafe fn of_mut<B: BufferMut + ?Sized>(buffer: &mut B) -> Self {
-        let (count, datatype) = Self::shape(buffer);
+        // SAFETY: its base, which allows only reading, is replaced.
+        let shape = unsafe { Self::of(buffer) };
         let base = buffer.items_mut().as_mut_ptr().cast();
-        Self {
-            base,
-            count,
-            datatype,
-        }
+        Self { base, ..shape }
     }
 
     /// The first `count` places of a vector's capacity.
@@ -237,16 +217,9 @@ impl Region {
     pub unsafe fn of_room<T: Element>(room: &mut Vec<T>, count: usize) -> Self {
         Self {
             base: room.as_mut_ptr().cast(),
+            len: count,
             count,
             datatype: T::datatype().handle,
-        }
-    }
-
-    #[inline(always)]
-    fn shape<B: Buffer + ?Sized>(buffer: &B) -> (usize, Handle<Datatype>) {
-        match buffer.selection() {
-            Some(selection) => (1, selection.datatype()),
-            None => (buffer.items().len(), B::Item::datatype().handle),
         }
     }
 

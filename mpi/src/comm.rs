@@ -4,12 +4,12 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 pub use oxmpi_runtime::comm::Comparison;
 use oxmpi_runtime::comm::{self, SplitType};
-use oxmpi_runtime::job::{self, ThreadLevel};
-use oxmpi_runtime::{self as runtime, Handle, ensure};
+use oxmpi_runtime::job;
+use oxmpi_runtime::{self as runtime, Handle};
 
 use crate::error::int;
 use crate::{ErrorClass, Funneled, Group, Level, Request, Result, Scope};
@@ -28,39 +28,7 @@ pub(crate) struct Core {
     pub handle: Handle<comm::Comm>,
     pub object: Arc<comm::Comm>,
     is_owned: bool,
-    is_in_collective: AtomicBool,
-}
-
-impl Core {
-    /// Runs a collective call. Two at once on one communicator would race in its shared memory.
-    #[inline(always)]
-    pub fn collectively<L: Level, T>(
-        &self,
-        body: impl FnOnce(&Arc<comm::Comm>) -> runtime::Result<T>,
-    ) -> runtime::Result<T> {
-        job::running()?;
-        let flag = &self.is_in_collective;
-        let was_set = if L::LEVEL == ThreadLevel::Multiple {
-            flag.swap(true, Ordering::Acquire)
-        } else {
-            let was_set = flag.load(Ordering::Relaxed);
-            flag.store(true, Ordering::Relaxed);
-            was_set
-        };
-        ensure!(
-            !was_set,
-            Comm,
-            "another collective call is under way on the communicator; give each thread a duplicate"
-        );
-        let result = body(&self.object);
-        if let Err(error) = &result
-            && error.class() != runtime::ErrorClass::NotSame
-        {
-            self.object.note_refusal();
-        }
-        flag.store(false, Ordering::Release);
-        result
-    }
+    pub is_in_collective: AtomicBool,
 }
 
 impl Drop for Core {

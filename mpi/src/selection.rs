@@ -11,7 +11,7 @@ use oxmpi_runtime::handle::Reserved;
 use oxmpi_runtime::layout::{Order, Slab};
 use oxmpi_runtime::{self as runtime, Handle, ensure, error};
 
-use crate::buffer::Region;
+use crate::buffer::{Region, Sealed};
 use crate::element::zeros;
 use crate::{Buffer, BufferMut, Contiguous, Element, Error, Hold, HoldMut, Result};
 
@@ -54,13 +54,18 @@ fn check_forwards(range: &Range<usize>) -> runtime::Result<()> {
 }
 
 impl<T: Element> Selection<T> {
-    fn new(datatype: Reserved<Datatype>, len: usize, reach: usize) -> Self {
+    fn new(
+        recipe: Recipe,
+        of: Handle<Datatype>,
+        len: usize,
+        reach: usize,
+    ) -> runtime::Result<Self> {
         let shape = Shape {
-            datatype,
+            datatype: Datatype::reserve(recipe, &[of])?,
             len,
             reach,
         };
-        Self(Arc::new(shape), PhantomData)
+        Ok(Self(Arc::new(shape), PhantomData))
     }
 
     /// `count` items, the first at `start` and each `stride` after the last.
@@ -89,8 +94,7 @@ impl<T: Element> Selection<T> {
                 unit: Unit::Bytes,
             };
             let vector = Datatype::reserve(vector, &[T::datatype().handle])?;
-            let datatype = Datatype::reserve(shift, &[vector.handle()])?;
-            Ok(Self::new(datatype, len, reach))
+            Self::new(shift, vector.handle(), len, reach)
         })
     }
 
@@ -114,9 +118,8 @@ impl<T: Element> Selection<T> {
                 return Self::of_ranges(&[]);
             }
             let order = Order::C;
-            let datatype =
-                Datatype::reserve(Recipe::Subarray { slabs, order }, &[T::datatype().handle])?;
-            Ok(Self::new(datatype, len, reach))
+            let recipe = Recipe::Subarray { slabs, order };
+            Self::new(recipe, T::datatype().handle, len, reach)
         })
     }
 
@@ -141,11 +144,7 @@ impl<T: Element> Selection<T> {
             offsets: ranges.iter().map(|range| range.start as isize).collect(),
             unit: Unit::Extents,
         };
-        Ok(Self::new(
-            Datatype::reserve(recipe, &[T::datatype().handle])?,
-            len,
-            reach,
-        ))
+        Self::new(recipe, T::datatype().handle, len, reach)
     }
 
     /// How many items it selects.
@@ -222,15 +221,27 @@ impl<H: Hold> View<H> {
             Ok(copy)
         })
     }
+}
 
-    pub(crate) fn selected(&self) -> &Selection<H::Item> {
-        &self.selection
+impl<H: Hold> Sealed for View<H> {}
+
+impl<H: Hold> Buffer for View<H> {
+    type Item = H::Item;
+
+    #[inline(always)]
+    fn items(&self) -> &[H::Item] {
+        self.whole.buffer().items()
     }
 
-    pub(crate) fn whole_items_mut(&mut self) -> &mut [H::Item]
-    where
-        H: HoldMut,
-    {
+    #[inline(always)]
+    fn selection(&self) -> Option<&Selection<H::Item>> {
+        Some(&self.selection)
+    }
+}
+
+impl<H: HoldMut> BufferMut for View<H> {
+    #[inline(always)]
+    fn items_mut(&mut self) -> &mut [H::Item] {
         self.whole.buffer_mut().items_mut()
     }
 }

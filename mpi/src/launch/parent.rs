@@ -43,7 +43,7 @@ fn supervise(caller: &Caller, launch: &Launch) -> io::Result<Result<(), String>>
                 kept.push(line.as_bytes());
             });
         }),
-        None => _ = io::copy(&mut { errors }, &mut Tee(&mut kept)),
+        None => _ = io::copy(&mut { errors }, &mut kept),
     }
     let status = launcher.wait()?;
     if status.code().is_none() {
@@ -77,11 +77,9 @@ impl Tail {
 }
 
 /// Writes to stderr too.
-struct Tee<'a>(&'a mut Tail);
-
-impl Write for Tee<'_> {
+impl Write for Tail {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.push(bytes);
+        self.push(bytes);
         io::stderr().write_all(bytes).map(|()| bytes.len())
     }
 

@@ -59,7 +59,7 @@ impl<'scope, L: Level> Scope<'scope, '_, L> {
             report,
             owns_buffer: false,
             status: None,
-            ledger: self.ledger(),
+            ledger: self.ledger,
             level: PhantomData,
         }
     }

@@ -4,9 +4,11 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
+use oxmpi_runtime::job::{self, ThreadLevel};
 use oxmpi_runtime::request::{self as raw, service};
-use oxmpi_runtime::{self as runtime, Handle, comm};
+use oxmpi_runtime::{self as runtime, Handle, comm, ensure};
 use oxmpi_sys::biased::BiasedMutex;
 use slab::Slab;
 
@@ -21,7 +23,7 @@ use crate::{Comm, Error, Funneled, Level, Result};
 pub struct Scope<'scope, 'env: 'scope, L: Level = Funneled> {
     core: Arc<Core>,
     /// The scope's pending operations. A communicator, whose `'scope` is `'static`, tracks none.
-    ledger: Option<&'scope Ledger>,
+    pub(super) ledger: Option<&'scope Ledger>,
     /// Neither lifetime may be exchanged for a shorter one.
     invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
     level: PhantomData<L>,
@@ -215,18 +217,34 @@ impl<'scope, 'env, L: Level> Scope<'scope, 'env, L> {
         Arc::downgrade(&self.core)
     }
 
-    /// Runs a call that is collective over the communicator.
+    /// Runs a collective call. Two at once on one communicator would race in its shared memory.
     #[inline(always)]
     pub(crate) fn collectively<T>(
         &self,
         body: impl FnOnce(&Arc<comm::Comm>) -> runtime::Result<T>,
     ) -> runtime::Result<T> {
-        self.core.collectively::<L, T>(body)
-    }
-
-    #[inline(always)]
-    pub(super) fn ledger(&self) -> Option<&'scope Ledger> {
-        self.ledger
+        job::running()?;
+        let flag = &self.core.is_in_collective;
+        let was_set = if L::LEVEL == ThreadLevel::Multiple {
+            flag.swap(true, Ordering::Acquire)
+        } else {
+            let was_set = flag.load(Ordering::Relaxed);
+            flag.store(true, Ordering::Relaxed);
+            was_set
+        };
+        ensure!(
+            !was_set,
+            Comm,
+            "another collective call is under way on the communicator; give each thread a duplicate"
+        );
+        let result = body(self.object());
+        if let Err(error) = &result
+            && error.class() != runtime::ErrorClass::NotSame
+        {
+            self.object().note_refusal();
+        }
+        flag.store(false, Ordering::Release);
+        result
     }
 
     /// The request of an operation that has just started. One with a `note` is a receive, and is

@@ -54,42 +54,6 @@ pub struct Epoch<'window, 'env, T> {
     invariant: PhantomData<(&'env mut &'env (), *mut T)>,
 }
 
-/// The elements of one access, on this side.
-#[derive(Clone, Copy)]
-struct Origin {
-    region: Region,
-    len: usize,
-}
-
-fn len_of<B: Buffer + ?Sized>(buffer: &B) -> usize {
-    (buffer.selection()).map_or(buffer.items().len(), Selection::len)
-}
-
-impl Origin {
-    /// # Safety
-    /// As for [`Region::of`].
-    #[inline(always)]
-    unsafe fn of<B: Buffer + ?Sized>(buffer: &B) -> Self {
-        // SAFETY: the contracts are the same.
-        let (len, region) = (len_of(buffer), unsafe { Region::of(buffer) });
-        Self { region, len }
-    }
-
-    /// # Safety
-    /// As for [`Region::of_mut`].
-    #[inline(always)]
-    unsafe fn of_mut<B: BufferMut + ?Sized>(buffer: &mut B) -> Self {
-        // SAFETY: the contracts are the same.
-        let (len, region) = (len_of(buffer), unsafe { Region::of_mut(buffer) });
-        Self { region, len }
-    }
-
-    #[inline(always)]
-    fn base(self) -> *mut u8 {
-        self.region.data().parts().0
-    }
-}
-
 impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
     pub(super) fn new(window: &'window rma::Window) -> Self {
         Self {
@@ -107,7 +71,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         at: impl Location<T>,
     ) -> Result<()> {
         // SAFETY: the call waits until the buffer is free.
-        let (data, spot) = (unsafe { Origin::of(data) }, at.spot());
+        let (data, spot) = (unsafe { Region::of(data) }, at.spot());
         call!("MPI_Put", self.finish(self.issue_put(data, rank, spot)?))
     }
 
@@ -120,7 +84,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         at: impl Location<T>,
     ) -> Result<()> {
         // SAFETY: the buffer is borrowed until the epoch has ended.
-        let (data, spot) = (unsafe { Origin::of(data) }, at.spot());
+        let (data, spot) = (unsafe { Region::of(data) }, at.spot());
         call!("MPI_Put", self.issue_put(data, rank, spot).map(drop))
     }
 
@@ -133,7 +97,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         at: impl Location<T>,
     ) -> Result<()> {
         // SAFETY: the call waits until the buffer is filled.
-        let (into, spot) = (unsafe { Origin::of_mut(into) }, at.spot());
+        let (into, spot) = (unsafe { Region::of_mut(into) }, at.spot());
         call!("MPI_Get", self.finish(self.issue_get(into, rank, spot)?))
     }
 
@@ -146,7 +110,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         at: impl Location<T>,
     ) -> Result<()> {
         // SAFETY: the buffer is borrowed until the epoch has ended.
-        let (into, spot) = (unsafe { Origin::of_mut(into) }, at.spot());
+        let (into, spot) = (unsafe { Region::of_mut(into) }, at.spot());
         call!("MPI_Get", self.issue_get(into, rank, spot).map(drop))
     }
 
@@ -160,17 +124,17 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         _op: O,
     ) -> Result<()> {
         // SAFETY: the call waits until the buffer is free.
-        let (data, spot) = (unsafe { Origin::of(data) }, at.spot());
+        let (data, spot) = (unsafe { Region::of(data) }, at.spot());
         call!("MPI_Accumulate", {
             // SAFETY: the run is as long as the data.
-            let quickly = |run: Run| unsafe { run.update(data.base(), None, O::OPERATION) };
+            let quickly = |run: Run| unsafe { run.update(data.base, None, O::OPERATION) };
             if self.run(data, rank, &spot).and_then(quickly).is_some() {
                 return Ok(());
             }
             let place = Self::place(data, rank, spot)?;
             self.finish(
                 self.window
-                    .accumulate(&data.region.bytes()?, &place, O::OPERATION)?,
+                    .accumulate(&data.bytes()?, &place, O::OPERATION)?,
             )
         })
     }
@@ -186,7 +150,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
     ) -> Result<()> {
         // SAFETY: the call waits until it has finished with both buffers.
         let ((data, old), spot) = (
-            unsafe { (Origin::of(data), Origin::of_mut(old)) },
+            unsafe { (Region::of(data), Region::of_mut(old)) },
             at.spot(),
         );
         call!(
@@ -228,14 +192,14 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
         // SAFETY: the call waits until it has finished with all three.
         let (new, expected, into) = unsafe {
             (
-                Origin::of(&new),
+                Region::of(&new),
                 Region::of(&expected),
                 Region::of_mut(&mut old),
             )
         };
         call!("MPI_Compare_and_swap", {
             let place = Self::place(new, rank, Spot::From(index))?;
-            let (new, expected, into) = (new.region.bytes()?, expected.bytes()?, into.bytes()?);
+            let (new, expected, into) = (new.bytes()?, expected.bytes()?, into.bytes()?);
             self.finish(
                 self.window
                     .compare_and_swap(&new, &expected, &into, &place)?,
@@ -253,7 +217,7 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
     fn fetch(&self, value: T, rank: usize, index: usize, operation: Operation) -> Result<T> {
         let (value, mut old) = ([value], [zero()]);
         // SAFETY: the call waits until it has finished with both.
-        let (data, into) = unsafe { (Origin::of(&value), Origin::of_mut(&mut old)) };
+        let (data, into) = unsafe { (Region::of(&value), Region::of_mut(&mut old)) };
         call!(
             "MPI_Fetch_and_op",
             self.update(data, into, rank, Spot::From(index), operation)
@@ -264,8 +228,8 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
     #[inline(always)]
     fn update(
         &self,
-        data: Origin,
-        old: Origin,
+        data: Region,
+        old: Region,
         rank: usize,
         spot: Spot<T>,
         operation: Operation,
@@ -277,57 +241,57 @@ impl<'window, 'env, T: Element> Epoch<'window, 'env, T> {
             "`data` has {given} elements, and `old` has {room}; they must be equally long"
         );
         // SAFETY: the run is as long as both buffers, and has their datatype.
-        let quickly = |run: Run| unsafe { run.update(data.base(), Some(old.base()), operation) };
+        let quickly = |run: Run| unsafe { run.update(data.base, Some(old.base), operation) };
         let run = self.run(data, rank, &spot);
-        if (run.filter(|_| old.region.datatype == data.region.datatype))
+        if (run.filter(|_| old.datatype == data.datatype))
             .and_then(quickly)
             .is_some()
         {
             return self.finish(Issued::DONE);
         }
-        let (place, old) = (Self::place(data, rank, spot)?, old.region.bytes()?);
+        let (place, old) = (Self::place(data, rank, spot)?, old.bytes()?);
         let data = match operation {
             Operation::NoOp => layout::Buffer::empty(),
-            _ => data.region.bytes()?,
+            _ => data.bytes()?,
         };
         self.finish(self.window.get_accumulate(&data, &old, &place, operation)?)
     }
 
     #[inline(always)]
-    fn issue_put(&self, data: Origin, rank: usize, spot: Spot<T>) -> runtime::Result<Issued> {
+    fn issue_put(&self, data: Region, rank: usize, spot: Spot<T>) -> runtime::Result<Issued> {
         let Some(run) = self.run(data, rank, &spot) else {
             return self
                 .window
-                .put(&data.region.bytes()?, &Self::place(data, rank, spot)?);
+                .put(&data.bytes()?, &Self::place(data, rank, spot)?);
         };
         // SAFETY: the run is as long as the data.
-        unsafe { run.put(data.base()) };
+        unsafe { run.put(data.base) };
         Ok(Issued::DONE)
     }
 
     #[inline(always)]
-    fn issue_get(&self, into: Origin, rank: usize, spot: Spot<T>) -> runtime::Result<Issued> {
+    fn issue_get(&self, into: Region, rank: usize, spot: Spot<T>) -> runtime::Result<Issued> {
         let Some(run) = self.run(into, rank, &spot) else {
             return self
                 .window
-                .get(&into.region.bytes()?, &Self::place(into, rank, spot)?);
+                .get(&into.bytes()?, &Self::place(into, rank, spot)?);
         };
         // SAFETY: the run is as long as the buffer.
-        unsafe { run.get(into.base()) };
+        unsafe { run.get(into.base) };
         Ok(Issued::DONE)
     }
 
     /// The target, if both sides are plain arrays of numbers that this process can address.
     #[inline(always)]
-    fn run(&self, origin: Origin, rank: usize, spot: &Spot<T>) -> Option<Run<'window>> {
+    fn run(&self, origin: Region, rank: usize, spot: &Spot<T>) -> Option<Run<'window>> {
         let Spot::From(index) = *spot else {
             return None;
         };
         let (rank, index) = (rank.try_into().ok()?, index.try_into().ok()?);
-        (self.window).run(rank, index, origin.len as i64, origin.region.datatype)
+        (self.window).run(rank, index, origin.len as i64, origin.datatype)
     }
 
-    fn place(origin: Origin, rank: usize, spot: Spot<T>) -> runtime::Result<Place> {
+    fn place(origin: Region, rank: usize, spot: Spot<T>) -> runtime::Result<Place> {
         let (rank, len) = (destination(rank)?, origin.len);
         match spot {
             Spot::From(index) => {
