@@ -15,6 +15,8 @@ use crate::{callbacks, idle, job, progress};
 
 pub use crate::background::services::Polling;
 pub use crate::background::start as start_progress_thread;
+pub use crate::job::wake_other_threads as wake_own_threads;
+pub use crate::progress::poll;
 
 /// The request of an operation that was over at once.
 pub const FINISHED: Request = Request::FINISHED;
@@ -43,11 +45,6 @@ pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request>
 #[inline]
 pub fn wait_until(mut holds: impl FnMut() -> bool) -> Result<()> {
     progress::wait_until(None, |_| Ok(holds().then_some(())))
-}
-
-/// Makes progress for a test whose answer is "not yet".
-pub fn poll() -> Result<()> {
-    progress::poll()
 }
 
 /// Makes progress for a call whose loop may well be doing useful work. It yields only in an oversubscribed job.
@@ -85,10 +82,4 @@ pub fn wake(process: Process) {
 /// has not started the thread, or is in another network namespace.
 pub fn wake_progress_thread(process: Process) {
     doorbell_of(process).map(Doorbell::wake_listener);
-}
-
-/// Has this process's waiting threads look again.
-#[inline]
-pub fn wake_own_threads() {
-    job::wake_other_threads();
 }

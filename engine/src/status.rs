@@ -83,13 +83,6 @@ impl Completion {
         request_state: RequestState::WasInactive,
     };
 
-    pub(crate) fn kept(self) -> Self {
-        Self {
-            request_state: RequestState::Kept,
-            ..self
-        }
-    }
-
     /// A request that ended with `status`, and is no longer valid.
     #[inline(always)]
     pub fn of(status: Status) -> Self {
@@ -131,16 +124,8 @@ pub fn completion_of(outcome: Outcome) -> Completion {
 #[cold]
 #[inline(never)]
 fn truncation(outcome: Outcome) -> Error {
-    let Outcome {
-        envelope: Envelope {
-            context,
-            source,
-            tag,
-        },
-        len,
-        room,
-        ..
-    } = outcome;
+    let Outcome { len, room, .. } = outcome;
+    let Envelope { source, tag, .. } = outcome.envelope;
     let message = format_args!("the message from rank {source} with tag {tag} has {len} bytes");
     let error = match outcome.label {
         Outcome::CUT => error!(
@@ -149,5 +134,5 @@ fn truncation(outcome: Outcome) -> Error {
         ),
         _ => error!(Truncate, "{message}, and the buffer holds {room}"),
     };
-    error.with_target(Target::Context(context))
+    error.with_target(Target::Context(outcome.envelope.context))
 }

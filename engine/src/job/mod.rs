@@ -179,7 +179,12 @@ impl Job {
 
     /// Closes the networks while the process is being unloaded, when some libraries have ended.
     pub fn close_links_at_unload(&self) -> Result<()> {
-        self.links.close_at_unload()
+        let networks = state::lock().engine()?.device.link().replace_networks(None);
+        let Some(mut networks) = networks else {
+            return Ok(());
+        };
+        networks.abandon_all_but(&self.links.choice.lasting());
+        networks.close().map_err(|fault| error!(Other, "{fault}"))
     }
 }
 

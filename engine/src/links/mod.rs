@@ -223,16 +223,6 @@ impl Links {
         }
     }
 
-    /// Closes the networks whose libraries have not ended by now.
-    pub fn close_at_unload(&self) -> Result<()> {
-        let networks = state::lock().engine()?.device.link().replace_networks(None);
-        let Some(mut networks) = networks else {
-            return Ok(());
-        };
-        networks.abandon_all_but(&self.choice.lasting());
-        networks.close().map_err(|fault| error!(Other, "{fault}"))
-    }
-
     /// Closes the networks, once what this rank has sent is safe.
     pub fn close(&self) -> Result<()> {
         let networks = state::lock().engine()?.device.link().replace_networks(None);

@@ -1,7 +1,5 @@
 //! The state of a task, which is a request that runs a future.
 
-use oxmpi_process::{Result, ensure};
-
 use super::allocation::Work;
 use crate::status::Completion;
 
@@ -73,18 +71,5 @@ impl Task {
             completion
         });
         true
-    }
-
-    pub(crate) fn abandon(&mut self) {
-        self.is_abandoned = true;
-    }
-
-    pub(crate) fn check_not_collective(&self, verb: &str) -> Result<()> {
-        ensure!(
-            self.scope != Scope::Collective,
-            Request,
-            "a collective cannot be {verb}"
-        );
-        Ok(())
     }
 }

@@ -29,15 +29,11 @@ impl Generalized {
 impl Request {
     /// Starts a generalized request, which is pending until [`Self::complete`].
     pub fn generalized(callbacks: Arc<dyn Callbacks>) -> Result<Self> {
-        let mut state = state::lock();
-        let engine = state.engine()?;
-        Self::check_room(engine.operations.len())?;
-        let generalized = Generalized {
+        Self::add(Operation::Generalized(Generalized {
             callbacks,
             is_complete: false,
             is_freed: false,
-        };
-        Ok(Self::add(engine, Operation::Generalized(generalized)))
+        }))
     }
 
     /// Declares a generalized request's operation finished.

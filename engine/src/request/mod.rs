@@ -2,11 +2,9 @@
 
 mod around;
 mod destination;
-mod finished;
 mod follow;
 mod generalized;
 mod persistent;
-
 mod source;
 mod step;
 pub mod task;
@@ -19,8 +17,8 @@ use oxmpi_process::{Error, Result, ensure, error};
 
 use crate::engine::{Device, Engine, HasEngine};
 use crate::job;
-use crate::operation::{Operation, Request};
-use crate::status::{Completion, Status, completion_of};
+use crate::operation::{Operation, Request, Scope};
+use crate::status::{Completion, RequestState, Status, completion_of};
 
 pub use source::{Source, is_any_left_to_user, leaks};
 
@@ -104,8 +102,11 @@ impl Request {
         Ok(())
     }
 
-    fn add(engine: &mut Engine, operation: Operation) -> Self {
-        Self::of_operation(engine.operations.insert(operation))
+    fn add(operation: Operation) -> Result<Self> {
+        let mut state = state::lock();
+        let operations = &mut state.engine()?.operations;
+        Self::check_room(operations.len())?;
+        Ok(Self::of_operation(operations.insert(operation)))
     }
 
     fn operation(self, engine: &mut Engine) -> Option<&mut Operation> {
@@ -164,7 +165,7 @@ impl Request {
         let engine = state.engine()?;
         let is_pending = self.readiness_in(engine)? == Readiness::Pending;
         ensure!(!is_pending, Request, "the request is still pending");
-        let completion = match self.kind() {
+        let mut completion = match self.kind() {
             Kind::Finished(status) => Completion::of(status),
             Kind::Transfer(id) => {
                 let outcome = engine.device.outcome(id);
@@ -190,7 +191,8 @@ impl Request {
                 }
             },
         };
-        Ok(completion.kept())
+        completion.request_state = RequestState::Kept;
+        Ok(completion)
     }
 
     /// Cancels the operation if that is still possible. The request must be completed either way.
@@ -212,28 +214,25 @@ impl Request {
             cancel(&mut engine.device, id);
             job::wake_other_threads();
         }
-        match self.operation(engine) {
-            None => Ok(()),
-            Some(Operation::Task(task)) => task.check_not_collective("cancelled"),
+        let inner = match self.operation(engine) {
+            Some(Operation::Task(task)) if task.scope == Scope::Collective => {
+                return Err(error!(Request, "a collective cannot be cancelled"));
+            }
+            Some(Operation::Task(_)) | None => return Ok(()),
             Some(Operation::Generalized(generalized)) => {
                 let (callbacks, is_complete) =
                     (generalized.callbacks.clone(), generalized.is_complete);
                 drop(state);
-                callbacks.cancel(is_complete)
+                return callbacks.cancel(is_complete);
             }
-            Some(Operation::Watched(watched)) => {
-                let inner = watched.inner;
-                drop(state);
-                inner.cancel_by(cancel)
-            }
-            Some(Operation::Persistent(persistent)) => {
-                let active = persistent.active;
-                drop(state);
-                active
-                    .ok_or_else(|| error!(Request, "the persistent request has not been started, so there is nothing to cancel"))?
-                    .cancel_by(cancel)
-            }
-        }
+            Some(Operation::Watched(watched)) => Some(watched.inner),
+            Some(Operation::Persistent(persistent)) => persistent.active,
+        };
+        drop(state);
+        let idle = "the persistent request has not been started, so there is nothing to cancel";
+        inner
+            .ok_or_else(|| error!(Request, "{idle}"))?
+            .cancel_by(cancel)
     }
 
     /// Gives up the request. An operation under way goes on.
@@ -251,7 +250,7 @@ impl Request {
         };
         match &mut engine.operations[key] {
             Operation::Task(task) if is_pending => {
-                task.abandon();
+                task.is_abandoned = true;
                 return Ok(());
             }
             Operation::Generalized(generalized) if is_pending => {

@@ -11,17 +11,11 @@ use crate::operation::{Operation, Persistent, Plan, Request, Start};
 impl Request {
     /// A persistent request, which is inactive until it is started.
     pub fn persistent(plan: Plan) -> Result<Self> {
-        let mut state = state::lock();
-        let engine = state.engine()?;
-        Self::check_room(engine.operations.len())?;
-        Ok(Self::add(
-            engine,
-            Operation::Persistent(Persistent {
-                plan,
-                active: None,
-                made_by: oxmpi_process::check::call(),
-            }),
-        ))
+        Self::add(Operation::Persistent(Persistent {
+            plan,
+            active: None,
+            made_by: oxmpi_process::check::call(),
+        }))
     }
 
     /// Applies `action` to the request of the current start, if this request is persistent.

@@ -15,7 +15,7 @@ use crate::job;
 use crate::operation::allocation::{Allocation, Work};
 use crate::operation::task::{Phase, Task};
 use crate::operation::{Operation, Request, Scope};
-use crate::status::Completion;
+use crate::status::{Completion, Status};
 
 /// A waker's data is its task's key.
 static WAKER: RawWakerVTable =
@@ -57,6 +57,13 @@ where
     };
     drop(advance(key, Allocation::fill(allocation, make)));
     Ok(Request::of_operation(key))
+}
+
+impl Request {
+    /// A request that is done, and reports `status`.
+    pub fn finished(status: Status) -> Result<Self> {
+        spawn(Scope::Local, std::future::ready(Completion::of(status)))
+    }
 }
 
 fn running(engine: &mut Engine, key: usize) -> &mut Task {

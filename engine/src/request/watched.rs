@@ -13,11 +13,7 @@ use crate::status::Completion;
 impl Request {
     /// A request that stands for this one, and adds what `check` finds to its completion.
     pub fn checked_by(self, check: Arc<dyn Check>) -> Result<Self> {
-        let watched = Watched { inner: self, check };
-        let mut state = state::lock();
-        let engine = state.engine()?;
-        Self::check_room(engine.operations.len())?;
-        Ok(Self::add(engine, Operation::Watched(watched)))
+        Self::add(Operation::Watched(Watched { inner: self, check }))
     }
 }
 
