@@ -60,7 +60,7 @@ impl Endpoint {
 
     pub(crate) fn end_body(&mut self, body_id: BodyId) {
         let body = self.bodies.moving.remove(body_id as usize);
-        match self.transfers[body.transfer].role {
+        match self.transfers.slots[body.transfer].role {
             Role::Send { .. } => self.transfers.end(body.transfer, Stage::Done),
             Role::Receive { .. } => {
                 self.bodies.ahead.push(body);
@@ -72,8 +72,9 @@ impl Endpoint {
     /// Completes a receive if both its eager part and its body have arrived.
     #[inline(always)]
     pub(crate) fn join_eager(&mut self, receive: u32) {
-        let is_whole =
-            |body: &Body| body.transfer == receive && body.start == self.transfers[receive].moved;
+        let is_whole = |body: &Body| {
+            body.transfer == receive && body.start == self.transfers.slots[receive].moved
+        };
         if let Some(at) = self.bodies.ahead.iter().position(is_whole) {
             self.bodies.ahead.swap_remove(at);
             self.end_receive(receive);
@@ -86,7 +87,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Whether to offer to send by `Bulk`. Such a send must wait for its receive.
     #[inline(always)]
     pub(crate) fn should_offer(&mut self, peer: Peer, send: u32) -> bool {
-        let transfer = &self.endpoint.transfers[send];
+        let transfer = &self.endpoint.transfers.slots[send];
         transfer.len >= SHORTEST
             && self.link.bulk(peer).is_some()
             && transfer.buffer.contiguous().is_some()
@@ -128,7 +129,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Gives the link the rest of a send whose offer was accepted.
     #[cold]
     pub(crate) fn supply(&mut self, to: Peer, send: u32, cookie: Cookie) {
-        let transfer = &self.endpoint.transfers[send];
+        let transfer = &self.endpoint.transfers.slots[send];
         let (Some(bulk), Some(bytes)) = (self.link.bulk(to), transfer.buffer.contiguous()) else {
             self.endpoint.faulty_peer = Some(to);
             return;

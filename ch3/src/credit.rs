@@ -14,6 +14,7 @@ use crate::wire::Signal;
 use crate::{Device, Endpoint};
 
 /// The memory for unexpected messages beyond the senders' allowances.
+#[derive(Default)]
 pub struct Pool {
     size: i64,
     pub lent: i64,
@@ -25,8 +26,7 @@ impl Pool {
     pub fn new(size: usize) -> Self {
         Self {
             size: size as i64,
-            lent: 0,
-            starved: BTreeMap::new(),
+            ..Self::default()
         }
     }
 }

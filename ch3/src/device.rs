@@ -277,7 +277,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// Makes a send that was just started, and is not done, continue from a copy of its data.
     pub fn send_from(&mut self, id: Id, copy: Buffer) {
-        let transfer = &mut self.endpoint.transfers[id.0];
+        let transfer = &mut self.endpoint.transfers.slots[id.0];
         assert!(
             matches!(transfer.role, Role::Send { receiver: None, .. })
                 && copy.len() == transfer.len,
@@ -368,7 +368,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Cancels a transfer unless it has been matched. It must still be finished.
     pub fn cancel(&mut self, id: Id) {
         let endpoint = &mut self.endpoint;
-        let transfer = &endpoint.transfers[id.0];
+        let transfer = &endpoint.transfers.slots[id.0];
         let envelope = transfer.envelope;
         match (transfer.stage, &transfer.role) {
             (Stage::Posted, _) => {
@@ -458,13 +458,13 @@ impl<L: Link<Endpoint>> Device<L> {
     /// Whether a transfer has ended.
     #[inline(always)]
     pub fn is_done(&self, id: Id) -> bool {
-        self.endpoint.transfers[id.0].is_over()
+        self.endpoint.transfers.slots[id.0].is_over()
     }
 
     /// How a transfer that is done ended.
     #[inline(always)]
     pub fn outcome(&self, id: Id) -> Outcome {
-        self.endpoint.transfers[id.0].outcome()
+        self.endpoint.transfers.slots[id.0].outcome()
     }
 
     /// Frees a transfer that is done, and returns its outcome.
@@ -477,7 +477,7 @@ impl<L: Link<Endpoint>> Device<L> {
     }
 
     fn set_on_completion(&mut self, id: Id, on_completion: OnCompletion) {
-        self.endpoint.transfers[id.0].on_completion = on_completion;
+        self.endpoint.transfers.slots[id.0].on_completion = on_completion;
         if self.is_done(id) {
             self.endpoint.transfers.run_on_completion(id.0);
         }

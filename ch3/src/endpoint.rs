@@ -12,7 +12,7 @@ use crate::matching::{Found, Posted, Unexpected};
 use crate::spares::Spares;
 use crate::store::Stores;
 use crate::transfer::{Receiver, Role, Stage, Transfer, Transfers};
-use crate::wire::{Head, Header, Labelled, Signal};
+use crate::wire::{Header, Labelled, Signal};
 use crate::{Envelope, Limits};
 
 /// Each peer gets at least this much credit, however many there are.
@@ -75,6 +75,7 @@ struct Burst {
 }
 
 /// The device's state, apart from its link. Links deliver to it.
+#[derive(Default)]
 pub struct Endpoint {
     pub(crate) transfers: Transfers,
     pub(crate) connections: Vec<Connection>,
@@ -105,23 +106,10 @@ impl Endpoint {
         let half = limits.unexpected_bytes / 2;
         let allowance = (half / peers).clamp(LEAST_CREDIT, i32::MAX as usize) as i64;
         Self {
-            transfers: Transfers::default(),
             connections: (0..peers).map(|_| Connection::new(allowance)).collect(),
-            sending_to: Vec::new(),
-            posted: Posted::default(),
-            unexpected: Unexpected::default(),
-            unexpected_messages: Slab::new(),
-            labelled_unexpected: Marks::default(),
-            cancellable: FxHashMap::default(),
-            arrivals: 0,
-            stores: Stores::default(),
             pool: Pool::new(half),
-            leaves_long: false,
-            faulty_peer: None,
-            bodies: Bodies::default(),
-            spares: Spares::default(),
-            burst: Burst::default(),
             cached_bytes: limits.cached_bytes,
+            ..Self::default()
         }
     }
 
@@ -180,7 +168,7 @@ impl Endpoint {
         transfer.store_bytes(bytes, false);
         if header.len as usize > transfer.buffer.len() {
             self.transfers.keep_excess(receive, bytes);
-            transfer = &mut self.transfers[receive];
+            transfer = &mut self.transfers.slots[receive];
         }
         if bytes.len() as u64 == header.len {
             transfer.stage = Stage::Done;
@@ -301,7 +289,7 @@ impl Endpoint {
     }
 
     fn stored(&mut self, from: Peer, receive: u32) {
-        let transfer = &self.transfers[receive];
+        let transfer = &self.transfers.slots[receive];
         if transfer.moved == transfer.len {
             self.end_receive(receive);
             if self.connections[from].rendezvous_receive.is_some() {
@@ -357,7 +345,7 @@ impl Endpoint {
 
     /// Continues a send whose eager part has gone, and that needs no clear-to-send or has had it.
     pub(crate) fn resume(&mut self, to: Peer, send: u32) {
-        let transfer = &mut self.transfers[send];
+        let transfer = &mut self.transfers.slots[send];
         if transfer.moved == transfer.len {
             self.transfers.end(send, Stage::Done);
         } else {
@@ -382,30 +370,29 @@ impl Endpoint {
     #[inline(never)]
     fn handle(&mut self, from: Peer, head: &[u8], body: &[u8]) -> Option<()> {
         self.connections[from].rendezvous_receive = None;
-        match Head::decode(head)? {
-            Head::Header(header) if header.is_sound(body.len()) => self.open(from, header, body),
-            Head::Header(_) => return None,
-            Head::Signal(Signal::Cancel { sender }) => self.cancel_message(from, sender),
-            Head::Signal(Signal::Eager) => self.fill(from, body)?,
-            Head::Signal(Signal::Rest { receiver }) => {
+        if let Some(header) = Header::decode(head) {
+            return (header.is_sound(body.len())).then(|| self.open(from, header, body));
+        }
+        match Signal::decode(head)? {
+            Signal::Cancel { sender } => self.cancel_message(from, sender),
+            Signal::Eager => self.fill(from, body)?,
+            Signal::Rest { receiver } => {
                 self.connections[from].rendezvous_receive = Some(receiver);
                 self.fill(from, body)?;
             }
-            Head::Signal(Signal::ClearToSend { sender, receiver }) => {
+            Signal::ClearToSend { sender, receiver } => {
                 self.clear_to_send(from, sender, Receiver::Frames(receiver))?
             }
-            Head::Signal(Signal::Expect { sender, cookie }) => {
+            Signal::Expect { sender, cookie } => {
                 self.clear_to_send(from, sender, Receiver::Bulk(cookie))?
             }
-            Head::Signal(Signal::CancelAck { sender }) => {
+            Signal::CancelAck { sender } => {
                 // The request to cancel was queued behind the eager part, so that has gone.
                 (self.transfers.slots.get_mut(sender))
                     .filter(|it| it.stage == Stage::AwaitingCts)?;
                 self.transfers.end(sender, Stage::Cancelled)
             }
-            Head::Signal(Signal::Credit { bytes }) => {
-                self.connections[from].credit += i64::from(bytes)
-            }
+            Signal::Credit { bytes } => self.connections[from].credit += i64::from(bytes),
         }
         Some(())
     }
@@ -437,7 +424,7 @@ impl Sink for Endpoint {
 
     fn filled(&mut self, from: Peer, len: usize) -> Flow {
         if let Some(receive) = self.receive_being_filled(from) {
-            self.transfers[receive].moved += len;
+            self.transfers.slots[receive].moved += len;
             self.stored(from, receive);
         }
         self.flow()
@@ -452,7 +439,7 @@ impl Sink for Endpoint {
     #[inline(never)]
     fn can_wait(&mut self, head: &[u8]) -> bool {
         self.leaves_long
-            && matches!(Head::decode(head), Some(Head::Header(header))
+            && matches!(Header::decode(head), Some(header)
                 if header.eager_len >= WORTH_WAITING && !self.posted.may_accept(header.envelope))
     }
 }

@@ -119,7 +119,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// Sends one frame of a transfer's bytes, up to `end`. Returns whether the link took it.
     fn send_frame(&mut self, peer: Peer, send: u32, head: &[u8], end: usize) -> bool {
-        let transfer = &mut self.endpoint.transfers[send];
+        let transfer = &mut self.endpoint.transfers.slots[send];
         let even = (transfer.len / PIECES).next_power_of_two();
         let most = match transfer.buffer.contiguous() {
             Some(_) => usize::MAX,
@@ -150,7 +150,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     fn send_header(&mut self, peer: Peer, send: u32) -> bool {
         let is_offered = self.should_offer(peer, send);
-        let transfer = &self.endpoint.transfers[send];
+        let transfer = &self.endpoint.transfers.slots[send];
         let (envelope, label, len) = (transfer.envelope, transfer.label, transfer.len);
         let allowed = self.allowed_eager_len(peer, len);
         let awaits = match transfer.role {
@@ -184,7 +184,7 @@ impl<L: Link<Endpoint>> Device<L> {
             return false;
         }
         self.endpoint.connections[peer].credit -= cost(eager_len);
-        let transfer = &mut self.endpoint.transfers[send];
+        let transfer = &mut self.endpoint.transfers.slots[send];
         transfer.stage = Stage::Moving;
         transfer.role = Role::Send {
             peer: peer as u32,
@@ -197,7 +197,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// Sends the next frame of the message at the front of the backlog.
     fn send_eager(&mut self, peer: Peer, send: u32) -> bool {
-        let transfer = &self.endpoint.transfers[send];
+        let transfer = &self.endpoint.transfers.slots[send];
         let sent = match transfer.role {
             Role::Send { eager_len, .. } if transfer.stage == Stage::Moving => {
                 transfer.moved == eager_len as usize
@@ -205,7 +205,7 @@ impl<L: Link<Endpoint>> Device<L> {
             }
             _ => self.send_header(peer, send),
         };
-        let transfer = &mut self.endpoint.transfers[send];
+        let transfer = &mut self.endpoint.transfers.slots[send];
         if let Role::Send {
             eager_len,
             awaits,
@@ -231,7 +231,7 @@ impl<L: Link<Endpoint>> Device<L> {
 
     /// Sends the next frame of the oldest send that has had its clear-to-send.
     fn send_rest(&mut self, peer: Peer, send: u32) -> bool {
-        let transfer = &self.endpoint.transfers[send];
+        let transfer = &self.endpoint.transfers.slots[send];
         let Role::Send {
             receiver: Some(receiver),
             ..
@@ -250,7 +250,7 @@ impl<L: Link<Endpoint>> Device<L> {
         let len = transfer.len;
         let sent = transfer.moved == len
             || self.send_frame(peer, send, &Signal::Rest { receiver }.encode(), len);
-        if self.endpoint.transfers[send].moved == len {
+        if self.endpoint.transfers.slots[send].moved == len {
             if self.link.is_blocked(peer) {
                 return false;
             }

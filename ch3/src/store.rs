@@ -36,8 +36,8 @@ impl Endpoint {
         let unlabelled = Header { label: 0, ..header };
         self.pair(transfer, from, arrival, unlabelled, &eager_part);
         self.spares.give_back(eager_part);
-        self.transfers[transfer].on_completion = OnCompletion::Forget;
-        if self.transfers[transfer].is_over() {
+        self.transfers.slots[transfer].on_completion = OnCompletion::Forget;
+        if self.transfers.slots[transfer].is_over() {
             self.end_receive(transfer);
         }
     }
@@ -70,7 +70,7 @@ impl Endpoint {
     #[cold]
     pub(crate) fn await_store(&mut self, receive: u32, message: u32) {
         self.unexpected_messages[message as usize].place = Place::Matched(receive);
-        self.transfers[receive].stage = Stage::Moving;
+        self.transfers.slots[receive].stage = Stage::Moving;
         self.stores.waiting.insert(receive, message);
     }
 
@@ -91,7 +91,7 @@ impl Endpoint {
         if self.stores.filling.contains_key(&receive) || !self.transfers.has_kept_all(receive) {
             return None;
         }
-        let transfer = &self.transfers[receive];
+        let transfer = &self.transfers.slots[receive];
         let label = Some(transfer.label).filter(|&it| it != Outcome::CUT);
         let header = Header::whole(transfer.envelope, label.unwrap_or(0), transfer.len);
         let mut unexpected = UnexpectedMessage::new(header, transfer.from as Peer, transfer.order);
@@ -99,7 +99,7 @@ impl Endpoint {
         (unexpected.charge, unexpected.is_filling) = (0, transfer.stage == Stage::Moving);
         if !unexpected.is_filling {
             unexpected.bytes = self.transfers.take_message(receive);
-            self.transfers[receive].stage = Stage::Cancelled;
+            self.transfers.slots[receive].stage = Stage::Cancelled;
         }
         let is_filling = unexpected.is_filling;
         let message = self.add_unexpected(unexpected);
@@ -134,7 +134,7 @@ impl<L: Link<Endpoint>> Device<L> {
     /// written, and stays in use until the receive is done. A receive that reduces is left to
     /// complete.
     pub fn withdraw(&mut self, id: Id) {
-        let transfer = &self.endpoint.transfers[id.0];
+        let transfer = &self.endpoint.transfers.slots[id.0];
         match (&transfer.role, transfer.stage) {
             (Role::Receive { reduction: None }, Stage::Moving | Stage::Done) => {
                 if let Some(message) = self.endpoint.unmatch(id.0) {

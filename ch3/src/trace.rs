@@ -69,7 +69,8 @@ impl<L: Link<Endpoint>> Device<L> {
         self.slow_path = SlowPath::UNTRACED;
         let pending = self.send_labelled(to, envelope, label, data, until);
         self.slow_path = SlowPath::TRACED;
-        pending.inspect(|id| self.endpoint.transfers[id.0].on_completion = OnCompletion::Trace)
+        pending
+            .inspect(|id| self.endpoint.transfers.slots[id.0].on_completion = OnCompletion::Trace)
     }
 }
 
@@ -86,7 +87,9 @@ impl Transfers {
 
     /// Tells the trace hook that a send has ended.
     pub fn trace_end(&self, send: u32) {
-        if let (Some(trace_hook), &Role::Send { peer, .. }) = (self.trace_hook, &self[send].role) {
+        if let (Some(trace_hook), &Role::Send { peer, .. }) =
+            (self.trace_hook, &self.slots[send].role)
+        {
             trace_hook(self.freed(send, peer as Peer));
         }
     }
@@ -94,8 +97,8 @@ impl Transfers {
     fn freed(&self, number: u32, peer: Peer) -> TraceEvent {
         TraceEvent::Freed {
             peer,
-            context: self[number].envelope.context,
-            is_receive: matches!(self[number].role, Role::Receive { .. }),
+            context: self.slots[number].envelope.context,
+            is_receive: matches!(self.slots[number].role, Role::Receive { .. }),
             is_awaited: self.awaited == Some(Id(number)),
         }
     }

@@ -1,8 +1,6 @@
 //! Sends and receives in progress.
 #![allow(unsafe_code)]
 
-use std::ops::{Index, IndexMut};
-
 use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use oxmpi_sys::copy;
 use oxmpi_transport::Cookie;
@@ -280,7 +278,7 @@ impl Transfers {
 
     /// Whether a receive has every byte of its message that has arrived, and will have the others.
     pub fn has_kept_all(&self, receive: u32) -> bool {
-        let (transfer, excess) = (&self[receive], self.excess.get(&receive));
+        let (transfer, excess) = (&self.slots[receive], self.excess.get(&receive));
         let beyond = transfer.moved.saturating_sub(transfer.buffer.len());
         transfer.len <= transfer.buffer.len() || excess.is_some_and(|it| it.len() == beyond)
     }
@@ -288,7 +286,7 @@ impl Transfers {
     /// The whole message of a receive that has kept all of it.
     pub fn take_message(&mut self, receive: u32) -> Vec<u8> {
         let excess = self.excess.remove(&receive).unwrap_or_default();
-        let transfer = &self[receive];
+        let transfer = &self.slots[receive];
         let stored = transfer.len - excess.len();
         if stored == 0 {
             return excess;
@@ -333,7 +331,7 @@ impl Transfers {
 
     #[inline(never)]
     pub fn run_on_completion(&mut self, number: u32) {
-        match self[number].on_completion {
+        match self.slots[number].on_completion {
             OnCompletion::Nothing => {}
             OnCompletion::Report(token) => {
                 self.reports.push(token);
@@ -342,21 +340,5 @@ impl Transfers {
             OnCompletion::Forget => self.remove(number),
             OnCompletion::Trace => self.trace_end(number),
         }
-    }
-}
-
-impl Index<u32> for Transfers {
-    type Output = Transfer;
-
-    #[inline(always)]
-    fn index(&self, number: u32) -> &Transfer {
-        &self.slots[number]
-    }
-}
-
-impl IndexMut<u32> for Transfers {
-    #[inline(always)]
-    fn index_mut(&mut self, number: u32) -> &mut Transfer {
-        &mut self.slots[number]
     }
 }

@@ -105,6 +105,11 @@ impl Header {
     /// A flag in `sender`: it waits for a clear-to-send only because it is out of credit.
     pub const OUT_OF_CREDIT: u32 = 1 << 30;
 
+    /// Reads a head that has the length of a header.
+    pub fn decode(head: &[u8]) -> Option<Self> {
+        bytemuck::try_pod_read_unaligned(head).ok()
+    }
+
     /// The sender's transfer, if it awaits a clear-to-send.
     #[inline(always)]
     pub fn transfer(self) -> u32 {
@@ -172,34 +177,17 @@ impl Signal {
         })
     }
 
-    fn decode(head: &[u8]) -> Option<Self> {
-        Some(
-            match bytemuck::try_pod_read_unaligned::<[u32; 3]>(head).ok()? {
-                [0, ..] => Self::Eager,
-                [1, receiver, _] => Self::Rest { receiver },
-                [2, sender, receiver] => Self::ClearToSend { sender, receiver },
-                [3, sender, _] => Self::CancelAck { sender },
-                [4, bytes, _] => Self::Credit { bytes },
-                [5, sender, cookie] => Self::Expect { sender, cookie },
-                [6, sender, _] => Self::Cancel { sender },
-                _ => return None,
-            },
-        )
-    }
-}
-
-/// Any head but a bare or [`Labelled`] [`Envelope`].
-pub enum Head {
-    Header(Header),
-    Signal(Signal),
-}
-
-impl Head {
     pub fn decode(head: &[u8]) -> Option<Self> {
-        if head.len() == size_of::<Header>() {
-            Some(Self::Header(pod_read_unaligned(head)))
-        } else {
-            Signal::decode(head).map(Self::Signal)
-        }
+        let words: [u32; 3] = bytemuck::try_pod_read_unaligned(head).ok()?;
+        Some(match words {
+            [0, ..] => Self::Eager,
+            [1, receiver, _] => Self::Rest { receiver },
+            [2, sender, receiver] => Self::ClearToSend { sender, receiver },
+            [3, sender, _] => Self::CancelAck { sender },
+            [4, bytes, _] => Self::Credit { bytes },
+            [5, sender, cookie] => Self::Expect { sender, cookie },
+            [6, sender, _] => Self::Cancel { sender },
+            _ => return None,
+        })
     }
 }
