@@ -67,11 +67,12 @@ pub async unsafe fn run_between<X: Exchange>(
                 None => collect(remote, None, |from| receive.get(from)).await,
             },
             Root::Beside => {}
-            Root::Rank(root) => match LeaderBlocks::of(local, receive, given(send)) {
+            Root::Rank(root) => match parcel_for(local, receive, given(send)) {
                 Some(parcel) => {
-                    across::gather(local, send.as_ref(), &parcel.blocks(), LEADER).await;
+                    let blocks = parcel.blocks(given(send).len());
+                    across::gather(local, send.as_ref(), &blocks, LEADER).await;
                     if leads {
-                        exchange::send(remote, root, parcel.scratch.all()).await;
+                        exchange::send(remote, root, parcel.all()).await;
                     }
                 }
                 None => exchange::send(remote, root, given(send)).await,
@@ -87,12 +88,13 @@ pub async unsafe fn run_between<X: Exchange>(
                 None => distribute(remote, None, |to| send.get(to)).await,
             },
             Root::Beside => {}
-            Root::Rank(root) => match LeaderBlocks::of(local, send, given(receive)) {
+            Root::Rank(root) => match parcel_for(local, send, given(receive)) {
                 Some(parcel) => {
                     if leads {
-                        exchange::receive(remote, root, parcel.scratch.all()).await;
+                        exchange::receive(remote, root, parcel.all()).await;
                     }
-                    across::scatter(local, &parcel.blocks(), receive.as_ref(), LEADER).await;
+                    let blocks = parcel.blocks(given(receive).len());
+                    across::scatter(local, &blocks, receive.as_ref(), LEADER).await;
                 }
                 None => exchange::receive(remote, root, given(receive)).await,
             },
@@ -101,10 +103,10 @@ pub async unsafe fn run_between<X: Exchange>(
             send: Some(send),
             receive: Blocks::Even { all, block },
         } if suits_relay(circle, send.len().max(*block)) => {
-            let parcel = LeaderBlocks::new(local, send.len());
-            across::gather(local, Some(send), &parcel.blocks(), LEADER).await;
+            let parcel = leaders_parcel(local, send.len());
+            across::gather(local, Some(send), &parcel.blocks(send.len()), LEADER).await;
             if leads {
-                send_receive(remote, LEADER, parcel.scratch.all(), LEADER, all).await;
+                send_receive(remote, LEADER, parcel.all(), LEADER, all).await;
             }
             bcast(local, all, LEADER).await;
         }
@@ -158,38 +160,23 @@ fn relayed(blocks: &Blocks, ranks: usize) -> Option<&Buffer> {
     }
 }
 
-/// A buffer on a group's leader, with room for a block from each member.
-struct LeaderBlocks {
-    scratch: Scratch,
-    block: usize,
+/// A buffer that has room, on the group's leader, for a block from each member.
+fn leaders_parcel(local: &Levels<'_, impl Exchange>, block: usize) -> Scratch {
+    match local.everyone.rank() {
+        LEADER => Scratch::new(local.everyone.size() * block),
+        _ => Scratch::new(0),
+    }
 }
 
-impl LeaderBlocks {
-    fn new(local: &Levels<'_, impl Exchange>, block: usize) -> Self {
-        let group = &local.everyone;
-        let ranks = if group.rank() == LEADER {
-            group.size()
-        } else {
-            0
-        };
-        Self {
-            scratch: Scratch::new(ranks * block),
-            block,
-        }
-    }
-
-    /// A parcel, if [`relayed`] tells the root to expect one.
-    fn of(local: &Levels<'_, impl Exchange>, at_root: &Blocks, own: &Buffer) -> Option<Self> {
-        let even = matches!(at_root, Blocks::Even { .. });
-        (even && suits_relay(local.everyone.size(), own.len())).then(|| Self::new(local, own.len()))
-    }
-
-    fn blocks(&self) -> Blocks {
-        Blocks::Even {
-            all: self.scratch.all().clone(),
-            block: self.block,
-        }
-    }
+/// Such a parcel for blocks as long as `own`, if [`relayed`] tells the root to expect one.
+fn parcel_for(
+    local: &Levels<'_, impl Exchange>,
+    at_root: &Blocks,
+    own: &Buffer,
+) -> Option<Scratch> {
+    let even = matches!(at_root, Blocks::Even { .. });
+    (even && suits_relay(local.everyone.size(), own.len()))
+        .then(|| leaders_parcel(local, own.len()))
 }
 
 /// Reduces this group's inputs for a root in the other group. With no root, the two leaders

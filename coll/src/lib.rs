@@ -74,13 +74,7 @@ pub unsafe fn run(exchange: &impl Exchange, collective: &Collective) -> impl Fut
                     receive,
                     root,
                 } => {
-                    room::scatter(
-                        &room::OneLevel(exchange),
-                        send,
-                        receive.as_ref(),
-                        root.rank(),
-                    )
-                    .await;
+                    room::scatter(exchange, send, receive.as_ref(), root.rank()).await;
                 }
                 Collective::Allgather { send, receive } => {
                     movement::allgather(exchange, send.as_ref(), receive).await;

@@ -121,15 +121,13 @@ pub trait Scatter {
 }
 
 /// The ranks of one host.
-pub struct OneLevel<'a, X>(pub &'a X);
-
-impl<X: Exchange> Scatter for OneLevel<'_, X> {
+impl<X: Exchange> Scatter for X {
     fn everyone(&self) -> &impl Exchange {
-        self.0
+        self
     }
 
     fn may_relay(&self) -> bool {
-        movement::may_relay(self.0.size(), self.0.oversubscribed())
+        movement::may_relay(self.size(), self.oversubscribed())
     }
 
     fn scatter(
@@ -138,7 +136,7 @@ impl<X: Exchange> Scatter for OneLevel<'_, X> {
         receive: Option<&Buffer>,
         root: usize,
     ) -> impl Future<Output = ()> {
-        movement::scatter(self.0, send, receive, root)
+        movement::scatter(self, send, receive, root)
     }
 }
 
@@ -152,10 +150,7 @@ pub async fn scatter(ranks: &impl Scatter, send: &Blocks, receive: Option<&Buffe
     let x = ranks.everyone();
     let count = if x.rank() == root { x.size() } else { 0 };
     let [all, own] = [count, 1].map(|cells| Scratch::new(cells * SCATTER_CELL));
-    let cells = Blocks::Even {
-        all: all.all().clone(),
-        block: SCATTER_CELL,
-    };
+    let cells = all.blocks(SCATTER_CELL);
     for to in 0..count {
         write_length(&cells.get(to), block);
         if block <= ROOM {

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use oxmpi_datatype::{Buffer, Layout};
 
+use crate::Blocks;
 use crate::tuning::{SCRATCH_KEPT, SCRATCH_KEPT_MAX};
 
 pub const CACHE_LINE: usize = 64;
@@ -33,16 +34,9 @@ impl Scratch {
             }
             fitting.map(|index| spare.swap_remove(index))
         });
-        let mut memory = spare.ok().flatten().unwrap_or_else(|| {
-            let kept = needed <= SCRATCH_KEPT_MAX;
-            vec![
-                0;
-                if kept {
-                    needed.next_power_of_two()
-                } else {
-                    needed
-                }
-            ]
+        let mut memory = spare.ok().flatten().unwrap_or_else(|| match needed {
+            ..=SCRATCH_KEPT_MAX => vec![0; needed.next_power_of_two()],
+            _ => vec![0; needed],
         });
         let start = memory
             .as_mut_ptr()
@@ -58,6 +52,12 @@ impl Scratch {
 
     pub fn slice(&self, range: Range<usize>) -> Buffer {
         self.all.slice(range)
+    }
+
+    /// The bytes as equal blocks of this length.
+    pub fn blocks(&self, block: usize) -> Blocks {
+        let all = self.all.clone();
+        Blocks::Even { all, block }
     }
 
     /// The bytes column by column, when they are `rows` rows of `columns` cells.
