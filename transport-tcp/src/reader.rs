@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, IoSliceMut, Read};
 
-use oxmpi_transport::{CUT_UNIT, Flow, MAX_HEAD, Peer, Sink, UNCUT};
+use oxmpi_transport::{CUT_UNIT, Deframer, Flow, MAX_HEAD, Peer, Sink};
 
 use crate::wire::{self, GOODBYE, MARK};
 
@@ -11,6 +11,8 @@ pub const STAGING: usize = 64 << 10;
 
 /// A read that finishes a long body also takes this much of what follows: enough to start the next.
 const LOOKAHEAD: usize = MARK + MAX_HEAD + CUT_UNIT;
+
+const DAMAGED: &str = "a damaged message arrived";
 
 /// How a read ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +31,7 @@ pub enum Outcome {
 pub struct Reader {
     /// Bytes that were too few to deliver.
     carry: Vec<u8>,
-    /// How much of the last frame's body has not been delivered.
-    missing: usize,
+    deframer: Deframer,
     /// The length of the last read that returned data.
     pub last_len: usize,
 }
@@ -58,13 +59,13 @@ impl Reader {
         from: Peer,
         sink: &mut dyn Sink,
     ) -> io::Result<Outcome> {
-        let carried = self.carry.len();
-        let room = if self.missing > 0 {
+        let (carried, missing) = (self.carry.len(), self.deframer.missing);
+        let room = if missing > 0 {
             sink.room(from)
         } else {
             &mut []
         };
-        let direct = room.len().min(self.missing);
+        let direct = room.len().min(missing);
         let mut flow = Flow::Continue;
         let (staged, is_full) = if direct > carried {
             let (start, rest) = room[..direct].split_at_mut(carried);
@@ -76,7 +77,7 @@ impl Reader {
             self.last_len = len;
             start.copy_from_slice(&self.carry);
             let landed = len.min(wanted);
-            self.missing -= carried + landed;
+            self.deframer.missing -= carried + landed;
             flow = sink.filled(from, carried + landed);
             (len - landed, len == wanted + LOOKAHEAD)
         } else {
@@ -89,56 +90,17 @@ impl Reader {
         };
         self.carry.clear();
         let mut bytes = &staging[..staged];
-        loop {
-            let next = if self.missing > 0 {
-                let part = self.part(&mut bytes);
-                (!part.is_empty()).then(|| sink.extend(from, part))
-            } else if bytes.starts_with(&GOODBYE) {
-                return Ok(Outcome::Goodbye);
-            } else {
-                self.frame(&mut bytes)?
-                    .map(|(head, body)| sink.deliver(from, head, body))
-            };
-            match next {
-                Some(Flow::Pause) => flow = Flow::Pause,
-                Some(Flow::Continue) => {}
-                None => break,
-            }
-        }
+        let is_paused = match self.deframer.deliver(&mut bytes, wire::lengths, from, sink) {
+            Ok(is_paused) => is_paused || flow == Flow::Pause,
+            Err(GOODBYE) => return Ok(Outcome::Goodbye),
+            Err(_) => return Err(io::Error::new(ErrorKind::InvalidData, DAMAGED)),
+        };
         self.carry.extend_from_slice(bytes);
-        Ok(if is_full && flow == Flow::Continue {
+        Ok(if is_full && !is_paused {
             Outcome::Again
         } else {
             Outcome::Enough
         })
-    }
-
-    /// Takes as much of the missing body as may be delivered.
-    #[inline]
-    fn part<'a>(&mut self, bytes: &mut &'a [u8]) -> &'a [u8] {
-        let len = if bytes.len() < self.missing {
-            bytes.len() / CUT_UNIT * CUT_UNIT
-        } else {
-            self.missing
-        };
-        self.missing -= len;
-        bytes.split_off(..len).unwrap_or_default()
-    }
-
-    /// Takes a head and the start of its body, if enough has come.
-    #[inline]
-    fn frame<'a>(&mut self, bytes: &mut &'a [u8]) -> io::Result<Option<(&'a [u8], &'a [u8])>> {
-        let Some((&mark, rest)) = bytes.split_first_chunk() else {
-            return Ok(None);
-        };
-        let (head, body) = wire::lengths(mark)
-            .ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "a damaged message arrived"))?;
-        if rest.len() < head + if body <= UNCUT { body } else { 0 } {
-            return Ok(None);
-        }
-        let (head, rest) = rest.split_at(head);
-        (*bytes, self.missing) = (rest, body);
-        Ok(Some((head, self.part(bytes))))
     }
 }
 

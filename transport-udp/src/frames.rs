@@ -1,6 +1,6 @@
 //! Frames in a stream of bytes. Each is a prefix with its two lengths, its head, and its body.
 
-use oxmpi_transport::{CUT_UNIT, Flow, MAX_HEAD, Peer, Sink, UNCUT};
+use oxmpi_transport::{CUT_UNIT, Deframer, MAX_HEAD, Peer, Sink, UNCUT};
 
 pub const PREFIX: usize = 4;
 
@@ -15,113 +15,65 @@ pub fn prefix(head: usize, body: usize) -> [u8; PREFIX] {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Damaged;
 
-/// The lengths of the head and body of the frame that starts `bytes`, once its prefix is there.
-fn lengths(bytes: &[u8]) -> Result<Option<(usize, usize)>, Damaged> {
-    let Some(&prefix) = bytes.first_chunk() else {
-        return Ok(None);
-    };
-    let (head, body) = (
-        usize::from(prefix[0]),
-        u32::from_le_bytes(prefix) as usize >> 8,
-    );
-    if head > MAX_HEAD || body > MAX_BODY {
-        return Err(Damaged);
-    }
-    Ok(Some((head, body)))
+/// The lengths of a frame's head and body, if they are within bounds.
+fn lengths(prefix: [u8; PREFIX]) -> Option<(usize, usize)> {
+    let word = u32::from_le_bytes(prefix) as usize;
+    Some((word & 0xff, word >> 8)).filter(|&(head, body)| head <= MAX_HEAD && body <= MAX_BODY)
 }
 
-/// Finds the frames in one peer's stream, however that is cut up.
+/// Turns the data of one peer's datagrams into frames.
 #[derive(Default)]
-pub struct Deframer {
-    /// How much of a body the sink has yet to be given.
-    missing: usize,
+pub struct Reader {
+    deframer: Deframer,
     /// Bytes that were too few to give to the sink.
     carry: Vec<u8>,
     /// Nothing after a bad prefix can be trusted.
     is_damaged: bool,
 }
 
-impl Deframer {
+impl Reader {
     /// Gives `sink` all that it can of `bytes`, and says if that asked for a pause.
-    pub fn feed(&mut self, bytes: &[u8], from: Peer, sink: &mut dyn Sink) -> Result<bool, Damaged> {
-        if self.is_damaged {
-            return Err(Damaged);
-        }
-        self.parse(bytes, from, sink)
-            .inspect_err(|_| self.is_damaged = true)
-    }
-
-    fn parse(
+    pub fn feed(
         &mut self,
         mut bytes: &[u8],
         from: Peer,
         sink: &mut dyn Sink,
     ) -> Result<bool, Damaged> {
-        let mut is_paused = false;
-        while !bytes.is_empty() {
-            let (used, flow) =
-                if self.carry.is_empty() && bytes.len() >= needed(self.missing, bytes)? {
-                    give(&mut self.missing, bytes, from, sink)?
-                } else {
-                    let lacking = needed(self.missing, &self.carry)? - self.carry.len();
-                    let used = lacking.min(bytes.len());
-                    self.carry.extend(&bytes[..used]);
-                    let mut flow = Flow::Continue;
-                    if self.carry.len() == needed(self.missing, &self.carry)? {
-                        (_, flow) = give(&mut self.missing, &self.carry, from, sink)?;
-                        self.carry.clear();
-                    }
-                    (used, flow)
-                };
-            bytes = &bytes[used..];
-            is_paused |= flow == Flow::Pause;
+        if self.is_damaged {
+            return Err(Damaged);
         }
+        // This many more bytes always let the carried ones be delivered.
+        let enough = match self.deframer.missing {
+            0 => PREFIX + MAX_HEAD + UNCUT,
+            _ => CUT_UNIT,
+        };
+        let mut deliver = |bytes: &mut &[u8]| {
+            let outcome = self.deframer.deliver(bytes, lengths, from, sink);
+            self.is_damaged = outcome.is_err();
+            outcome.map_err(|_| Damaged)
+        };
+        let mut is_paused = false;
+        if !self.carry.is_empty() {
+            let copied = bytes.len().min(enough);
+            self.carry.extend_from_slice(&bytes[..copied]);
+            let mut left = &self.carry[..];
+            is_paused = deliver(&mut left)?;
+            let Some(used) = copied.checked_sub(left.len()) else {
+                // All of `bytes` was too little, and is now carried too.
+                return Ok(false);
+            };
+            bytes = &bytes[used..];
+            self.carry.clear();
+        }
+        is_paused |= deliver(&mut bytes)?;
+        self.carry.extend_from_slice(bytes);
         Ok(is_paused)
     }
 }
 
-/// The fewest bytes from which something can be delivered to the sink, judging by their `start`.
-fn needed(missing: usize, start: &[u8]) -> Result<usize, Damaged> {
-    if missing > 0 {
-        return Ok(missing.min(CUT_UNIT));
-    }
-    Ok(match lengths(start)? {
-        None => PREFIX,
-        Some((head, body)) => PREFIX + head + if body <= UNCUT { body } else { 0 },
-    })
-}
-
-/// Makes one call to the sink, from at least the [`needed`] bytes. Returns how many it used.
-fn give(
-    missing: &mut usize,
-    bytes: &[u8],
-    from: Peer,
-    sink: &mut dyn Sink,
-) -> Result<(usize, Flow), Damaged> {
-    let part = |wanted: usize, at_hand: usize| {
-        let len = if wanted <= at_hand {
-            wanted
-        } else {
-            at_hand - at_hand % CUT_UNIT
-        };
-        (len, wanted - len)
-    };
-    let len;
-    if *missing > 0 {
-        (len, *missing) = part(*missing, bytes.len());
-        return Ok((len, sink.extend(from, &bytes[..len])));
-    }
-    let (head, body) = lengths(bytes)?.ok_or(Damaged)?;
-    let (head, rest) = bytes[PREFIX..].split_at(head);
-    (len, *missing) = part(body, rest.len());
-    Ok((
-        PREFIX + head.len() + len,
-        sink.deliver(from, head, &rest[..len]),
-    ))
-}
-
 #[cfg(test)]
 mod tests {
+    use oxmpi_transport::Flow;
     use proptest::collection::vec;
     use proptest::prelude::*;
 
@@ -144,7 +96,7 @@ mod tests {
     }
 
     fn feed(mut stream: &[u8], cuts: &[usize]) -> Result<Keep, Damaged> {
-        let (mut deframer, mut kept) = (Deframer::default(), Keep::default());
+        let (mut reader, mut kept) = (Reader::default(), Keep::default());
         for &cut in cuts.iter().cycle() {
             let Some(piece) = stream
                 .split_off(..cut.min(stream.len()))
@@ -152,8 +104,8 @@ mod tests {
             else {
                 break;
             };
-            deframer.feed(piece, 0, &mut kept)?;
-            assert!(deframer.carry.len() < PREFIX + MAX_HEAD + UNCUT);
+            reader.feed(piece, 0, &mut kept)?;
+            assert!(reader.carry.len() < PREFIX + MAX_HEAD + UNCUT);
         }
         Ok(kept)
     }

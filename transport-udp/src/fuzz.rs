@@ -8,7 +8,7 @@ use oxmpi_transport_testkit::Recorder;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::frames::{Deframer, prefix};
+use crate::frames::{Reader, prefix};
 use crate::reliable::{Channel, MIN_WINDOW, Output};
 use crate::statistics::Traffic;
 use crate::wire::{Datagram, FIN, FIN_ACK, Header, SACK, SackRange, UNLISTED, URGENT};
@@ -106,9 +106,9 @@ fn udp_frames_do_not_depend_on_how_they_arrive() {
         (mutations([short, long]), 1..200usize),
         |(Bytes(stream), step)| {
             let [whole, cut] = [usize::MAX, step].map(|step| {
-                let (mut deframer, mut frames) = (Deframer::default(), Recorder::default());
+                let (mut reader, mut frames) = (Reader::default(), Recorder::default());
                 let is_sound =
-                    (stream.chunks(step)).all(|it| deframer.feed(it, 0, &mut frames).is_ok());
+                    (stream.chunks(step)).all(|it| reader.feed(it, 0, &mut frames).is_ok());
                 (frames.0, is_sound)
             });
             assert_eq!(whole, cut);

@@ -9,7 +9,7 @@ use oxmpi_transport::{Bursts, CUT_UNIT, MAX_HEAD, Name, Peer, Peers, Sent, Sink,
 use rustc_hash::FxHashMap;
 use socket2::SockAddr;
 
-use crate::frames::{self, Damaged, Deframer, MAX_BODY, PREFIX};
+use crate::frames::{self, Damaged, MAX_BODY, PREFIX, Reader};
 use crate::liveness_monitor::{Order, Orders};
 use crate::outbox::Outbox;
 use crate::reliable::{Channel, Output, earlier};
@@ -39,7 +39,7 @@ struct Remote {
     key: u64,
     target: SockAddr,
     channel: Channel,
-    deframer: Deframer,
+    reader: Reader,
     bursts: Bursts,
     /// Its part of [`Station::footprint`].
     footprint: usize,
@@ -168,7 +168,7 @@ impl Station {
             key,
             target: self.socket.target(address),
             channel,
-            deframer: Deframer::default(),
+            reader: Reader::default(),
             bursts: Bursts::default(),
             footprint: 0,
             deferred_loss: None,
@@ -374,7 +374,7 @@ impl Station {
             let data = channel.receive(now, &datagram, sink.is_some(), &mut self.traffic);
             if let Some(sink) = sink.as_deref_mut() {
                 let remote = &mut self.remotes[index];
-                let outcome = remote.deframer.feed(data, remote.peer, sink);
+                let outcome = remote.reader.feed(data, remote.peer, sink);
                 is_paused |= self.check(index, outcome);
             }
         }
@@ -425,12 +425,12 @@ impl Station {
     fn deliver(&mut self, index: usize, sink: &mut dyn Sink) -> bool {
         let Remote {
             channel,
-            deframer,
+            reader,
             peer,
             ..
         } = &mut self.remotes[index];
         let outcome = channel.read(|[front, back]| {
-            Ok(deframer.feed(front, *peer, sink)? | deframer.feed(back, *peer, sink)?)
+            Ok(reader.feed(front, *peer, sink)? | reader.feed(back, *peer, sink)?)
         });
         self.check(index, outcome)
     }

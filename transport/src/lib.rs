@@ -9,6 +9,7 @@ mod network;
 mod networks;
 mod reordering;
 mod selection;
+mod stream;
 mod switch;
 mod tally;
 
@@ -20,5 +21,6 @@ pub use network::{Component, Network, Setup, Threads, Wake};
 pub use networks::{Networks, Observer};
 pub use reordering::ReorderBuffer;
 pub use selection::{Opened, Selection};
+pub use stream::Deframer;
 pub use switch::{ByPlace, Switch};
 pub use tally::Tally;
