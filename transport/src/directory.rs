@@ -1,5 +1,6 @@
 //! Who the peers are, and where they can be reached.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,13 +60,11 @@ impl Card {
 
     /// Lists its transports, for an error message.
     pub(crate) fn transports(&self) -> String {
-        let name = |it: &Address| {
-            format!("{} {}", it.transport, it.label)
-                .trim_end()
-                .to_owned()
+        let name = |it: &Address| match it.label.as_str() {
+            "" => it.transport.clone(),
+            label => format!("{} {label}", it.transport),
         };
-        let names: Vec<_> = self.addresses.iter().map(name).collect();
-        names.join(", ")
+        Vec::from_iter(self.addresses.iter().map(name)).join(", ")
     }
 
     /// Its entry for one network.
@@ -102,13 +101,21 @@ pub trait Directory: Send + Sync {
     }
 }
 
-/// The directory as one transport sees it. It can be read from
-/// [`Network::start`](crate::Network::start) on.
+/// The directory as one transport sees it, with all the methods of [`Directory`]. It can be read
+/// from [`Network::start`](crate::Network::start) on.
 #[derive(Clone)]
 pub struct Peers {
     directory: Arc<dyn Directory>,
     transport: &'static str,
     me: Peer,
+}
+
+impl Deref for Peers {
+    type Target = dyn Directory;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.directory
+    }
 }
 
 impl Peers {
@@ -133,31 +140,6 @@ impl Peers {
             Some(address) => Ok(address.bytes.clone()),
             None => Err(format!("{} has no {} link", self.describe(peer), self.transport).into()),
         }
-    }
-
-    /// See [`Directory::name`].
-    pub fn name(&self, peer: Peer) -> Name {
-        self.directory.name(peer)
-    }
-
-    /// See [`Directory::find`].
-    pub fn find(&self, name: Name) -> Option<Peer> {
-        self.directory.find(name)
-    }
-
-    /// See [`Directory::has_parted`].
-    pub fn has_parted(&self, peer: Peer) -> bool {
-        self.directory.has_parted(peer)
-    }
-
-    /// See [`Directory::is_stopped`].
-    pub fn is_stopped(&self, peer: Peer, timeout: Duration) -> bool {
-        self.directory.is_stopped(peer, timeout)
-    }
-
-    /// See [`Directory::is_intra_node`].
-    pub fn is_intra_node(&self, peer: Peer) -> bool {
-        self.directory.is_intra_node(peer)
     }
 
     /// Describes a peer for an error message, as "rank 3 on host2".

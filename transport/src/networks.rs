@@ -75,8 +75,7 @@ pub struct Networks {
     routes: Vec<Route>,
     /// The peers whose frames may still be in this process, each with its lane.
     unflushed: Vec<(Peer, u8)>,
-    directory: Arc<dyn Directory>,
-    me: Peer,
+    peers: Peers,
     observer: Box<dyn Observer>,
     fault: Option<Fault>,
     empty_polls: u32,
@@ -107,8 +106,7 @@ impl Networks {
             lanes: usable.map(lane).collect::<Result<_, Fault>>()?,
             routes: Vec::new(),
             unflushed: Vec::new(),
-            directory,
-            me,
+            peers: Peers::new(directory, "", me),
             observer,
             fault: None,
             empty_polls: 0,
@@ -128,8 +126,7 @@ impl Networks {
     #[cold]
     fn choose(&mut self, to: Peer) -> Result<u8, Fault> {
         let route = self.best_lane(to)?;
-        let peers = Peers::new(self.directory.clone(), "", self.me);
-        (self.observer).chose(&peers.describe(to), self.lanes[route].opened.transport);
+        (self.observer).chose(&self.peers.describe(to), self.lanes[route].opened.transport);
         self.lanes[route].is_used = true;
         (self.routes).resize(self.routes.len().max(to + 1), Route::default());
         Ok(*self.routes[to].lane.insert(route as u8))
@@ -137,11 +134,11 @@ impl Networks {
 
     /// The lane that carries the frames to and from a peer.
     fn best_lane(&self, to: Peer) -> Result<usize, Fault> {
-        let (mine, theirs) = (self.directory.card(self.me)?, self.directory.card(to)?);
-        let peers = Peers::new(self.directory.clone(), "", self.me);
+        let (peers, me) = (&self.peers, self.peers.me());
+        let (mine, theirs) = (peers.card(me)?, peers.card(to)?);
         // The two ends may rank their interfaces differently, so both use the order of the one with
         // the lower name.
-        let [leader, follower] = if peers.name(self.me) < peers.name(to) {
+        let [leader, follower] = if peers.name(me) < peers.name(to) {
             [&mine, &theirs]
         } else {
             [&theirs, &mine]
@@ -157,7 +154,7 @@ impl Networks {
             format!(
                 "{} has {} and {} has {}, so there is no link between them; \
                  give both the same {INCLUDE} and {EXCLUDE}, with a transport such as tcp",
-                peers.describe(self.me),
+                peers.describe(me),
                 mine.transports(),
                 peers.describe(to),
                 theirs.transports(),
