@@ -13,7 +13,6 @@ use oxmpi_sys::interfaces::Interface;
 use oxmpi_sys::progress::Next;
 use oxmpi_sys::sentinel;
 use oxmpi_transport::Peer;
-use rustc_hash::FxHashMap;
 
 use crate::calls::Calls;
 use crate::state::{Shared, SocketState, State};
@@ -38,10 +37,6 @@ pub struct Background {
     /// The peers whose sockets are full, and are being watched for room.
     blocked: Vec<Peer>,
     next_look: Option<Instant>,
-    /// How many bytes had been written to each peer when it last had acknowledged them all.
-    settled: FxHashMap<Peer, u64>,
-    /// For a peer that is behind: how many it has acknowledged, and since when.
-    acknowledged: FxHashMap<Peer, (u64, Instant)>,
 }
 
 impl Background {
@@ -51,12 +46,8 @@ impl Background {
         interfaces: Vec<Interface>,
     ) -> io::Result<Self> {
         let poll = Poll::new()?;
-        let registry = poll.registry();
-        registry.register(
-            &mut SourceFd(&listener.as_raw_fd()),
-            LISTENER,
-            Interest::READABLE,
-        )?;
+        let (registry, socket) = (poll.registry(), listener.as_raw_fd());
+        registry.register(&mut SourceFd(&socket), LISTENER, Interest::READABLE)?;
         Ok(Self {
             calls: Calls::new(shared.clone(), registry.try_clone()?, interfaces),
             shared,
@@ -67,8 +58,6 @@ impl Background {
             idle_ticks: 0,
             blocked: Vec::new(),
             next_look: None,
-            settled: FxHashMap::default(),
-            acknowledged: FxHashMap::default(),
         })
     }
 
@@ -108,12 +97,8 @@ impl Background {
         if is_tick || has_room {
             self.flush(&mut state)?;
         }
-        let is_look = self.next_look.take_if(|at| *at <= now).is_some();
-        let stuck = if is_look {
-            self.look(&mut state)
-        } else {
-            Vec::new()
-        };
+        let look = self.next_look.take_if(|at| *at <= now);
+        let stuck = look.map_or(Vec::new(), |_| self.look(&mut state));
         if state.is_ticking {
             self.next_tick.get_or_insert(now + TICK);
         }
@@ -132,8 +117,6 @@ impl Background {
     /// Drops all that this thread has for the peers whose numbers are to go to other processes.
     fn release(&mut self, state: &mut State) {
         while let Some(peer) = state.to_release.pop() {
-            self.settled.remove(&peer);
-            self.acknowledged.remove(&peer);
             self.calls.release(peer);
             for list in [&mut self.blocked, &mut state.unsent] {
                 list.retain(|&other| other != peer);
@@ -148,12 +131,7 @@ impl Background {
         if state.flush() {
             self.shared.announce();
         }
-        let descriptor = |peer: &Peer| {
-            state.connections[peer]
-                .line
-                .stream()
-                .map(AsRawFd::as_raw_fd)
-        };
+        let descriptor = |&peer: &Peer| state.stream(peer).map(AsRawFd::as_raw_fd);
         let registry = self.poll.registry();
         for socket in self.blocked.iter().filter_map(descriptor) {
             registry.deregister(&mut SourceFd(&socket))?;
@@ -170,32 +148,26 @@ impl Background {
 
     /// Returns the peers that have acknowledged nothing since the last check, though data was
     /// waiting, and since when.
-    fn look(&mut self, state: &mut State) -> Vec<(Peer, Instant)> {
+    fn look(&self, state: &mut State) -> Vec<(Peer, Instant)> {
         state.is_looking = false;
         let mut stuck = Vec::new();
-        for (&peer, connection) in &state.connections {
+        for (&peer, connection) in &mut state.connections {
             let written = connection.outbox.written;
             let SocketState::Open(stream) = &connection.line else {
                 continue;
             };
-            let before = self.acknowledged.get(&peer).copied();
-            let is_settled = self.settled.get(&peer) == Some(&written);
-            if is_settled || self.calls.has_sentinel(peer) {
+            if connection.settled == Some(written) || self.calls.watched.contains(&peer) {
                 continue;
             }
             let waiting = sentinel::unacknowledged(stream).unwrap_or(0) as u64;
             let acknowledged = written.saturating_sub(waiting);
             state.is_looking |= waiting > 0 || !connection.outbox.is_empty();
-            match before {
+            match connection.acknowledged {
                 _ if waiting == 0 => {
-                    self.acknowledged.remove(&peer);
-                    self.settled.insert(peer, written);
+                    (connection.acknowledged, connection.settled) = (None, Some(written));
                 }
                 Some((bytes, since)) if bytes == acknowledged => stuck.push((peer, since)),
-                _ => drop(
-                    self.acknowledged
-                        .insert(peer, (acknowledged, Instant::now())),
-                ),
+                _ => connection.acknowledged = Some((acknowledged, Instant::now())),
             }
         }
         stuck

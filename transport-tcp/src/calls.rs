@@ -76,7 +76,8 @@ pub struct Calls {
     /// Oldest first.
     unauthenticated: VecDeque<usize>,
     connecting_to: FxHashMap<Peer, Connecting>,
-    watched: FxHashSet<Peer>,
+    /// The peers to which we have a sentinel.
+    pub watched: FxHashSet<Peer>,
 }
 
 impl Call {
@@ -115,6 +116,14 @@ fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
 }
 
+fn is_shortage(error: &io::Error) -> bool {
+    use nix::libc::{EMFILE, ENFILE, ENOBUFS, ENOMEM};
+    matches!(
+        error.raw_os_error(),
+        Some(EMFILE | ENFILE | ENOMEM | ENOBUFS)
+    )
+}
+
 fn prepare_for_frames(stream: &TcpStream) -> io::Result<()> {
     SockRef::from(stream).set_tcp_user_timeout(None)?;
     stream.set_nodelay(true)
@@ -143,21 +152,21 @@ impl Calls {
         }
     }
 
-    fn add(
-        &mut self,
-        stream: TcpStream,
-        role: Role,
-        to_say: Option<Greeting>,
-    ) -> io::Result<usize> {
-        let (token, interest) = (
-            Token(self.calls.vacant_key()),
-            Interest::READABLE | Interest::WRITABLE,
-        );
+    /// Starts connecting to `at`. The greeting is sent once that has succeeded.
+    fn dial(&mut self, at: SocketAddr, role: Role, greeting: Greeting) -> io::Result<()> {
+        let key = self.add(sentinel::open(at, self.shared.timeout)?, role)?;
+        self.calls[key].to_say = Some(greeting);
+        Ok(())
+    }
+
+    fn add(&mut self, stream: TcpStream, role: Role) -> io::Result<usize> {
+        let token = Token(self.calls.vacant_key());
+        let interest = Interest::READABLE | Interest::WRITABLE;
         (self.registry).register(&mut SourceFd(&stream.as_raw_fd()), token, interest)?;
         Ok(self.calls.insert(Call {
             stream,
             role,
-            to_say,
+            to_say: None,
             heard: Greeting::zeroed(),
             heard_len: 0,
         }))
@@ -177,71 +186,49 @@ impl Calls {
             let stream = match listener.accept() {
                 Ok((stream, _)) => stream,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
-                Err(error) => match error.raw_os_error() {
-                    Some(
-                        nix::libc::EMFILE
-                        | nix::libc::ENFILE
-                        | nix::libc::ENOMEM
-                        | nix::libc::ENOBUFS,
-                    ) => {
-                        // Outsiders must not be able to end the job by using up its descriptors.
-                        let oldest = self.unauthenticated.front().copied().ok_or(error)?;
-                        self.remove(oldest);
-                        continue;
-                    }
-                    // Any other error concerns only that one connection: see accept(2).
-                    _ => continue,
-                },
+                Err(error) if is_shortage(&error) => {
+                    // Outsiders must not be able to end the job by using up its descriptors.
+                    let oldest = self.unauthenticated.front().copied().ok_or(error)?;
+                    self.remove(oldest);
+                    continue;
+                }
+                // Any other error concerns only that one connection: see accept(2).
+                Err(_) => continue,
             };
             if self.unauthenticated.len() == MOST_UNAUTHENTICATED {
                 self.remove(self.unauthenticated[0]);
             }
             stream.set_nonblocking(true)?;
             sentinel::keep_alive(SockRef::from(&stream), self.shared.timeout)?;
-            let key = self.add(stream, Role::Unauthenticated, None)?;
+            let key = self.add(stream, Role::Unauthenticated)?;
             self.unauthenticated.push_back(key);
             self.advance(key);
         }
     }
 
     pub fn next_attempt(&self) -> Option<Instant> {
-        let waiting = self
-            .connecting_to
-            .values()
-            .filter(|connecting| !connecting.untried.is_empty());
-        waiting.map(|connecting| connecting.next_at).min()
+        let waiting = (self.connecting_to.values()).filter(|it| !it.untried.is_empty());
+        waiting.map(|it| it.next_at).min()
     }
 
     /// Adds the `new` peers to connect to, and starts the attempts that are due.
     pub fn attempt(&mut self, new: Vec<(Peer, Address)>, now: Instant) {
         for (peer, address) in new {
-            let ips = interfaces::worth_trying(
-                &self.interfaces,
-                &address.ips,
-                self.shared.peers.is_intra_node(peer),
-            );
+            let is_intra_node = self.shared.peers.is_intra_node(peer);
+            let ips = interfaces::worth_trying(&self.interfaces, &address.ips, is_intra_node);
             let connecting = Connecting {
-                untried: ips
-                    .into_iter()
-                    .map(|ip| SocketAddr::new(ip, address.port))
-                    .collect(),
+                untried: ips.iter().map(|&ip| (ip, address.port).into()).collect(),
                 address,
                 next_at: now,
                 under_way: 0,
                 retries: 0,
                 failures: Vec::new(),
             };
-            if matches!(
-                self.shared.state.lock().connections[&peer].line,
-                SocketState::Pending
-            ) {
+            if let SocketState::Pending = self.shared.state.lock().connections[&peer].line {
                 self.connecting_to.insert(peer, connecting);
             }
         }
-        let due = self
-            .connecting_to
-            .iter_mut()
-            .filter(|(_, connecting)| connecting.next_at <= now);
+        let due = (self.connecting_to.iter_mut()).filter(|(_, it)| it.next_at <= now);
         let due = due.filter_map(|(&peer, connecting)| {
             let at = connecting.untried.pop_front()?;
             connecting.next_at = now + STAGGER;
@@ -249,12 +236,8 @@ impl Calls {
             Some((peer, at, connecting.address.key, connecting.address.reply))
         });
         for (peer, at, key, reply) in due.collect::<Vec<_>>() {
-            let (role, greeting) = (
-                Role::Calling { peer, at, reply },
-                self.greeting(key, Greeting::CARRY),
-            );
-            let stream = sentinel::open(at, self.shared.timeout);
-            if let Err(error) = stream.and_then(|stream| self.add(stream, role, Some(greeting))) {
+            let greeting = self.greeting(key, Greeting::CARRY);
+            if let Err(error) = self.dial(at, Role::Calling { peer, at, reply }, greeting) {
                 self.attempt_failed(peer, at, &error);
             }
         }
@@ -282,32 +265,19 @@ impl Calls {
         }
     }
 
-    pub fn has_sentinel(&self, peer: Peer) -> bool {
-        self.watched.contains(&peer)
-    }
-
     pub fn post_sentinel(&mut self, peer: Peer, since: Instant) {
         let state = self.shared.state.lock();
-        let Some(Ok(far_end)) = state.connections[&peer]
-            .line
-            .stream()
-            .map(TcpStream::peer_addr)
-        else {
-            return;
-        };
+        let far_end = state.stream(peer).map(TcpStream::peer_addr);
         drop(state);
+        let Some(Ok(far_end)) = far_end else { return };
         let address = self.shared.peers.address(peer, "");
         let Ok(address) = address.and_then(|bytes| Address::decode(&bytes)) else {
             return;
         };
         let at = (far_end.ip().to_canonical(), address.port).into();
-        let (role, greeting) = (
-            Role::Watching(peer, since),
-            self.greeting(address.key, Greeting::WATCH),
-        );
-        let stream = sentinel::open(at, self.shared.timeout);
-        match stream.and_then(|stream| self.add(stream, role, Some(greeting))) {
-            Ok(_) => drop(self.watched.insert(peer)),
+        let greeting = self.greeting(address.key, Greeting::WATCH);
+        match self.dial(at, Role::Watching(peer, since), greeting) {
+            Ok(()) => drop(self.watched.insert(peer)),
             Err(error) => self.sentinel_failed(peer, since, &error),
         }
     }
@@ -324,7 +294,7 @@ impl Calls {
         self.watched.remove(&peer);
         let mut state = self.shared.state.lock();
         state.is_looking = true;
-        let is_open = state.connections[&peer].line.stream().is_some();
+        let is_open = state.stream(peer).is_some();
         drop(state);
         if is_open && is_silent && since.elapsed() >= self.shared.timeout / 2 {
             self.shared.report(self.shared.peers.lost(peer, error));
@@ -371,21 +341,16 @@ impl Calls {
     }
 
     /// Answers a client that has sent our key.
-    fn answer(
-        &mut self,
-        key: usize,
-        Greeting {
-            job, rank, purpose, ..
-        }: Greeting,
-    ) -> bool {
-        if purpose == Greeting::WATCH {
+    fn answer(&mut self, key: usize, greeting: Greeting) -> bool {
+        if greeting.purpose == Greeting::WATCH {
             self.unauthenticated.retain(|&other| other != key);
             let call = &mut self.calls[key];
             (call.role, call.heard_len) = (Role::Watched, 0);
             return self.advance(key);
         }
         let mut stream = self.remove(key).stream;
-        let (peers, name) = (&self.shared.peers, Name { job, rank });
+        let (peers, job, rank) = (&self.shared.peers, greeting.job, greeting.rank);
+        let name = Name { job, rank };
         // Take the lock first, so that the peer's number cannot be reused before this is done with
         // it.
         let mut state = self.shared.state.lock();
@@ -393,11 +358,7 @@ impl Calls {
         let Some(peer) = peers.find(name) else {
             return false;
         };
-        let is_wanted = match state
-            .connections
-            .get(&peer)
-            .map(|connection| &connection.line)
-        {
+        let is_wanted = match state.connections.get(&peer).map(|it| &it.line) {
             None => true,
             Some(SocketState::Pending) => name < peers.name(peers.me()),
             Some(_) => false,

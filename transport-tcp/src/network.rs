@@ -51,13 +51,6 @@ pub struct TcpNetwork {
     last_read: usize,
 }
 
-fn copied_up_to(connection: &Connection) -> usize {
-    match connection.line {
-        SocketState::Pending => COPIED_AT_FIRST,
-        _ => COPIED_UP_TO,
-    }
-}
-
 fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
     let ip = match ips {
         [only] => *only,
@@ -128,10 +121,8 @@ impl TcpNetwork {
     #[cold]
     fn call(&self, to: Peer, state: &mut State) {
         let peers = &self.shared.peers;
-        match peers
-            .address(to, "")
-            .and_then(|bytes| Address::decode(&bytes))
-        {
+        let address = peers.address(to, "");
+        match address.and_then(|bytes| Address::decode(&bytes)) {
             Ok(address) => state.to_call.push((to, address)),
             Err(cause) => state.fault = Some(peers.lost(to, cause)),
         }
@@ -155,7 +146,7 @@ impl TcpNetwork {
 
     fn watch_all(&mut self, state: &State) -> nix::Result<()> {
         for &peer in &self.open[self.watched..] {
-            if let Some(stream) = state.connections[&peer].line.stream() {
+            if let Some(stream) = state.stream(peer) {
                 (self.epoll).add(stream, EpollEvent::new(EpollFlags::EPOLLIN, peer as u64))?;
             }
             self.watched += 1;
@@ -268,17 +259,15 @@ impl Network for TcpNetwork {
         let Some(connection) = state.connections.get_mut(&to) else {
             return Sent::Busy;
         };
-        if matches!(
-            connection.line,
-            SocketState::Closed | SocketState::Unwritable(..)
-        ) {
-            return Sent::Took(body.len());
-        }
-        let (copied, direct) = body.split_at(if body.len() <= copied_up_to(connection) {
-            body.len()
-        } else {
-            0
-        });
+        let copied_up_to = match connection.line {
+            SocketState::Pending => COPIED_AT_FIRST,
+            SocketState::Open(_) => COPIED_UP_TO,
+            SocketState::Closed | SocketState::Unwritable(..) => return Sent::Took(body.len()),
+        };
+        let (copied, direct) = match body.len() <= copied_up_to {
+            true => (body, &[][..]),
+            false => (&[][..], body),
+        };
         let mark = wire::mark(head.len(), body.len());
         connection
             .outbox

@@ -7,8 +7,7 @@ use nix::libc::MSG_NOSIGNAL;
 use socket2::SockRef;
 
 /// Empty buffers, so that memory follows the connections that are busy and not all that exist.
-#[derive(Default)]
-pub struct Spares(Vec<Vec<u8>>);
+pub type Spares = Vec<Vec<u8>>;
 
 const SPARES: usize = 8;
 
@@ -35,7 +34,7 @@ impl Outbox {
     #[inline]
     pub fn keep(&mut self, parts: [&[u8]; 3], spares: &mut Spares) {
         if self.bytes.capacity() == 0 {
-            self.bytes = spares.0.pop().unwrap_or_default();
+            self.bytes = spares.pop().unwrap_or_default();
         } else if self.gone > 0 {
             self.bytes.drain(..std::mem::take(&mut self.gone));
         }
@@ -79,9 +78,9 @@ impl Outbox {
     pub fn clear(&mut self, spares: &mut Spares) {
         let mut bytes = std::mem::take(&mut self.bytes);
         self.gone = 0;
-        if spares.0.len() < SPARES {
+        if spares.len() < SPARES {
             bytes.clear();
-            spares.0.push(bytes);
+            spares.push(bytes);
         }
     }
 }

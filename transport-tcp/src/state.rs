@@ -57,6 +57,10 @@ pub struct Connection {
     /// Whether the connection has closed, and the progress thread has dropped all its state for the
     /// peer.
     pub is_released: bool,
+    /// How many bytes had been written when the peer last had acknowledged them all.
+    pub settled: Option<u64>,
+    /// If the peer is behind: how many it has acknowledged, and since when.
+    pub acknowledged: Option<(u64, Instant)>,
 }
 
 impl Connection {
@@ -117,6 +121,11 @@ pub struct State {
 }
 
 impl State {
+    /// The socket for `peer`, if it has one.
+    pub fn stream(&self, peer: Peer) -> Option<&TcpStream> {
+        self.connections[&peer].line.stream()
+    }
+
     /// Writes from each outbox, and says whether that made room where there was none.
     pub fn flush(&mut self) -> bool {
         let mut has_made_room = false;
