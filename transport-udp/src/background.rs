@@ -92,7 +92,7 @@ impl Shared {
             return;
         };
         let is_sooner = |due| until.is_none_or(|until| due < until);
-        if state.station.is_holding() || state.station.deadline().is_some_and(is_sooner) {
+        if !state.station.held.is_empty() || state.station.deadline.is_some_and(is_sooner) {
             state.rest = Rest::Tick;
             drop(state);
             self.waker.wake();
@@ -154,7 +154,7 @@ impl Shared {
         state.rest = if std::mem::take(&mut state.was_busy) {
             Rest::Tick
         } else {
-            Rest::Watch(state.station.deadline())
+            Rest::Watch(state.station.deadline)
         };
         state.rest
     }

@@ -9,7 +9,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use crate::frames::{Reader, prefix};
-use crate::reliable::{Channel, MIN_WINDOW, Output};
+use crate::reliable::{Channel, MIN_WINDOW, Payload};
 use crate::statistics::Traffic;
 use crate::wire::{Datagram, FIN, FIN_ACK, Header, SACK, SackRange, UNLISTED, URGENT};
 
@@ -17,13 +17,9 @@ use crate::wire::{Datagram, FIN, FIN_ACK, Header, SACK, SackRange, UNLISTED, URG
 const PAYLOAD: u64 = 1400;
 
 /// Checks that a peer could read what the channel sends.
-struct Peer;
-
-impl Output for Peer {
-    fn put(&mut self, header: Header, [front, back]: [&[u8]; 2]) {
-        let bytes = [bytemuck::bytes_of(&header), front, back].concat();
-        assert!(Datagram::decode(&bytes).is_some());
-    }
+fn check_datagram(header: Header, [front, back]: Payload<'_>) {
+    let bytes = [bytemuck::bytes_of(&header), front, back].concat();
+    assert!(Datagram::decode(&bytes).is_some());
 }
 
 /// A train of datagrams whose numbers are near those of a young channel, and its segments' length.
@@ -77,7 +73,7 @@ fn udp_packets_leave_a_channel_within_its_bounds() {
             channel.close();
         }
         for ((Bytes(mut bytes), segment), micros, is_reading) in steps {
-            channel.transmit(now, &mut Peer, &mut traffic);
+            channel.transmit(now, check_datagram, &mut traffic);
             now += Duration::from_micros(micros);
             let mut train = &mut bytes[..];
             while !train.is_empty() {
@@ -87,7 +83,9 @@ fn udp_packets_leave_a_channel_within_its_bounds() {
                 }
             }
             if is_reading {
-                read += channel.read(|[front, back]| front.len() + back.len());
+                read += channel
+                    .receiver
+                    .read(|[front, back]| front.len() + back.len());
             }
             assert!(read <= arrived && channel.footprint() <= 3 * MIN_WINDOW);
         }

@@ -6,8 +6,7 @@
 //! byte. Repeated greetings from a peer that answers no datagram show that something on the path
 //! drops UDP.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
@@ -103,7 +102,8 @@ pub struct LivenessMonitor {
     visits: usize,
     orders: mpsc::Receiver<Order>,
     watches: FxHashMap<Peer, Watch>,
-    timers: BinaryHeap<Reverse<(Instant, Peer)>>,
+    /// When stages end. An entry is stale if its stage has ended early.
+    timers: BTreeSet<(Instant, Peer)>,
     finder: Finder,
     timeout: Duration,
 }
@@ -163,18 +163,16 @@ impl LivenessMonitor {
             visits: 0,
             orders,
             watches: FxHashMap::default(),
-            timers: BinaryHeap::new(),
+            timers: BTreeSet::new(),
             finder,
             timeout,
         };
-        Ok((
-            liveness_monitor,
-            Orders {
-                queue,
-                waker: Waker::default(),
-                timeout,
-            },
-        ))
+        let orders = Orders {
+            queue,
+            waker: Waker::default(),
+            timeout,
+        };
+        Ok((liveness_monitor, orders))
     }
 
     /// The source.
@@ -202,7 +200,7 @@ impl LivenessMonitor {
         while let Some((due, peer)) = self.next_timer()
             && due <= Instant::now()
         {
-            self.timers.pop();
+            self.timers.pop_first();
             self.advance(peer, shared);
         }
         Next {
@@ -214,15 +212,11 @@ impl LivenessMonitor {
     /// The first timer, once those of stages that ended early are gone.
     fn next_timer(&mut self) -> Option<(Instant, Peer)> {
         loop {
-            let &Reverse((due, peer)) = self.timers.peek()?;
-            if self
-                .watches
-                .get(&peer)
-                .is_some_and(|it| it.due == Some(due))
-            {
+            let &(due, peer) = self.timers.first()?;
+            if self.watches.get(&peer).and_then(|it| it.due) == Some(due) {
                 return Some((due, peer));
             }
-            self.timers.pop();
+            self.timers.pop_first();
         }
     }
 
@@ -274,8 +268,7 @@ impl LivenessMonitor {
         };
         if let Some(watch) = self.watches.get_mut(&peer) {
             (watch.stage, watch.due) = (stage, lasts.map(|lasts| Instant::now() + lasts));
-            self.timers
-                .extend(watch.due.map(|due| Reverse((due, peer))));
+            self.timers.extend(watch.due.map(|due| (due, peer)));
         }
     }
 
@@ -293,7 +286,7 @@ impl LivenessMonitor {
         let Some(mut watch) = self.watches.remove(&peer) else {
             return;
         };
-        if !shared.visit(|station| station.needs(peer)) {
+        if shared.visit(|station| station.channel(peer).is_over()) {
             return;
         }
         let (stage, addresses) = match watch.stage {
@@ -334,11 +327,8 @@ impl LivenessMonitor {
     }
 
     fn examine_sentinels(&mut self, peer: Peer, shared: &Shared) {
-        let Some(watch) = self
-            .watches
-            .get_mut(&peer)
-            .filter(|it| !it.sentinels.is_empty())
-        else {
+        let watch = self.watches.get_mut(&peer);
+        let Some(watch) = watch.filter(|it| !it.sentinels.is_empty()) else {
             return;
         };
         for (address, stream) in std::mem::take(&mut watch.sentinels) {
@@ -374,19 +364,13 @@ impl LivenessMonitor {
         let Some(watch) = self.watches.get_mut(&peer) else {
             return;
         };
-        match watch
-            .tcp_probe
-            .take()
-            .map(|tcp_probe| (examine(&tcp_probe), tcp_probe))
-        {
-            Some((Sign::Connected { is_greeted: true }, _)) => {}
-            Some((Sign::Connecting | Sign::Connected { .. }, tcp_probe)) => {
-                return watch.tcp_probe = Some(tcp_probe);
-            }
-            _ => return,
+        match watch.tcp_probe.as_ref().map(examine) {
+            Some(Sign::Connected { is_greeted: true }) => watch.tcp_probe = None,
+            Some(Sign::Ended | Sign::Failed(_)) => return watch.tcp_probe = None,
+            Some(Sign::Connecting | Sign::Connected { .. }) | None => return,
         }
         shared.visit(|station| {
-            let Some(since) = station.silent_since(peer) else {
+            let Some(since) = station.channel(peer).sender.silent_since else {
                 return;
             };
             watch.greetings.take_if(|(first, _)| *first < since);

@@ -70,19 +70,17 @@ impl Finder {
         let (key, port, mut ips) =
             address.map_err(|_| self.peers.lost(peer, "its address is damaged"))?;
         ips.truncate(MAX_ADDRESSES);
-        let addresses =
-            (interfaces::worth_trying(&self.interfaces, &ips, self.peers.is_intra_node(peer))
-                .into_iter())
-            .filter(|ip| {
-                ip.is_ipv4() == self.bound.is_ipv4() || self.bound == Ipv6Addr::UNSPECIFIED
-            })
+        let is_dual_stack = self.bound == Ipv6Addr::UNSPECIFIED;
+        let is_intra_node = self.peers.is_intra_node(peer);
+        let candidates = interfaces::worth_trying(&self.interfaces, &ips, is_intra_node);
+        let addresses: Vec<_> = (candidates.into_iter())
+            .filter(|ip| is_dual_stack || ip.is_ipv4() == self.bound.is_ipv4())
             .map(|ip| SocketAddr::new(ip, port))
-            .filter(|&address| socket::longest_datagram(address).is_some());
-        let addresses: Vec<_> = addresses.collect();
+            .filter(|&address| socket::longest_datagram(address).is_some())
+            .collect();
         if addresses.is_empty() {
-            return Err(self
-                .peers
-                .lost(peer, format!("there is no route to any of {ips:?}")));
+            let cause = format!("there is no route to any of {ips:?}");
+            return Err(self.peers.lost(peer, cause));
         }
         Ok((key, addresses))
     }
@@ -90,22 +88,20 @@ impl Finder {
 
 /// Binds the TCP listener for liveness checks and the UDP socket to the same port number.
 fn bind(ip: IpAddr) -> io::Result<(TcpListener, Socket)> {
-    let both = || {
+    let both = || -> io::Result<_> {
         let listener = socket::bind(SocketAddr::new(ip, 0), Type::STREAM)?;
         listener.listen(i32::MAX)?;
         let listener = TcpListener::from_std(listener.into());
         let socket = Socket::bind(listener.local_addr()?)?;
         Ok((listener, socket))
     };
-    let is_taken = |result: &io::Result<_>| {
-        result
-            .as_ref()
-            .is_err_and(|it| it.kind() == ErrorKind::AddrInUse)
-    };
-    let mut tries = std::iter::repeat_with(both).take(PORT_TRIES);
-    tries
-        .find(|result| !is_taken(result))
-        .unwrap_or_else(|| Err(ErrorKind::AddrInUse.into()))
+    for _ in 0..PORT_TRIES {
+        match both() {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+            outcome => return outcome,
+        }
+    }
+    Err(ErrorKind::AddrInUse.into())
 }
 
 /// The interfaces to use, and the address to bind to.
@@ -131,7 +127,7 @@ fn choose_interfaces(setup: &Setup) -> io::Result<(Vec<Interface>, IpAddr)> {
 }
 
 pub struct UdpNetwork {
-    shared: Arc<Shared>,
+    pub shared: Arc<Shared>,
     finder: Finder,
     address: Address,
     orders: Orders,
@@ -182,10 +178,6 @@ impl UdpNetwork {
         })
     }
 
-    pub fn shared(&self) -> Arc<Shared> {
-        self.shared.clone()
-    }
-
     /// Reading a card may wait for the launcher, so it is done without the lock.
     #[cold]
     fn meet(&self, peer: Peer) -> Result<(), Fault> {
@@ -213,7 +205,7 @@ impl Network for UdpNetwork {
             .ok_or("the udp link has been started already")?;
         self.shared.call(|state| state.station.start());
         let failed = |error| format!("cannot start the progress thread for the udp link: {error}");
-        let (shared, monitored) = (self.shared(), self.shared());
+        let (shared, monitored) = (self.shared.clone(), self.shared.clone());
         self.sources = vec![
             progress::register(&self.orders.waker, move |_| {
                 liveness_monitor.poll(&monitored)
@@ -289,7 +281,7 @@ impl Network for UdpNetwork {
                 (
                     station.is_closed(),
                     station.loss().cloned(),
-                    station.deadline(),
+                    station.deadline,
                 )
             });
             if is_closed || loss.is_some() {

@@ -65,11 +65,8 @@ impl Outbox {
                 && len <= last.segment
                 && last.bytes.len() + len <= MAX_TRAIN
         };
-        if let Some(last) = self
-            .trains
-            .last_mut()
-            .filter(|_| self.may_join)
-            .filter(joins)
+        if self.may_join
+            && let Some(last) = self.trains.last_mut().filter(joins)
         {
             last.bytes.end += len;
             last.segments += 1;

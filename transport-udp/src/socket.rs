@@ -5,9 +5,10 @@ use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
-use libc::c_int;
+use libc::{IPPROTO_IP, IPPROTO_IPV6, c_int};
 use nix::errno::Errno;
 use nix::sys::socket::{getsockopt, setsockopt, sockopt};
+use nix::{getsockopt_impl, setsockopt_impl, sockopt_impl};
 use oxmpi_sys::namespace;
 use socket2::{Domain, SockAddr, SockAddrStorage, Type};
 
@@ -23,6 +24,23 @@ pub const SAFE_DATAGRAM: usize = 1232;
 
 /// The kernel cuts this down to `net.core.rmem_max` or `wmem_max`.
 const WANTED_BUFFER: usize = 16 << 20;
+
+// The options that nix lacks.
+sockopt_impl!(
+    MtuDiscovery,
+    SetOnly,
+    IPPROTO_IP,
+    libc::IP_MTU_DISCOVER,
+    c_int
+);
+sockopt_impl!(
+    MtuDiscoveryV6,
+    SetOnly,
+    IPPROTO_IPV6,
+    libc::IPV6_MTU_DISCOVER,
+    c_int
+);
+sockopt_impl!(MtuV6, GetOnly, IPPROTO_IPV6, libc::IPV6_MTU, c_int);
 
 /// Datagrams for one address, back to back. All but the last are `segment` bytes long.
 pub struct Train<'a> {
@@ -76,39 +94,16 @@ pub fn bind(address: SocketAddr, kind: Type) -> io::Result<socket2::Socket> {
 
 impl Socket {
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let this = Self {
-            socket: bind(address, Type::DGRAM)?,
-            is_ipv6: address.is_ipv6(),
-        };
-        this.socket.set_recv_buffer_size(WANTED_BUFFER)?;
-        this.socket.set_send_buffer_size(WANTED_BUFFER)?;
-        this.set(
-            libc::IPPROTO_IP,
-            libc::IP_MTU_DISCOVER,
-            libc::IP_PMTUDISC_DO,
-        )?;
-        if this.is_ipv6 {
-            this.set(
-                libc::IPPROTO_IPV6,
-                libc::IPV6_MTU_DISCOVER,
-                libc::IPV6_PMTUDISC_DO,
-            )?;
+        let (socket, is_ipv6) = (bind(address, Type::DGRAM)?, address.is_ipv6());
+        socket.set_recv_buffer_size(WANTED_BUFFER)?;
+        socket.set_send_buffer_size(WANTED_BUFFER)?;
+        setsockopt(&socket, MtuDiscovery, &libc::IP_PMTUDISC_DO)?;
+        if is_ipv6 {
+            setsockopt(&socket, MtuDiscoveryV6, &libc::IPV6_PMTUDISC_DO)?;
         }
         // A kernel before 5.0 refuses, and gives the datagrams one by one.
-        let _ = setsockopt(&this.socket, sockopt::UdpGroSegment, &true);
-        Ok(this)
-    }
-
-    fn set(&self, level: c_int, name: c_int, value: c_int) -> io::Result<()> {
-        let (socket, len) = (
-            self.socket.as_raw_fd(),
-            size_of::<c_int>() as libc::socklen_t,
-        );
-        // SAFETY: the value is an int that outlives the call.
-        Errno::result(unsafe {
-            libc::setsockopt(socket, level, name, (&raw const value).cast(), len)
-        })?;
-        Ok(())
+        let _ = setsockopt(&socket, sockopt::UdpGroSegment, &true);
+        Ok(Self { socket, is_ipv6 })
     }
 
     /// Whether the kernel takes a train of more than one datagram, as it does from 4.18.
@@ -202,27 +197,16 @@ impl AsFd for Socket {
 
 /// The longest datagram that the route to `address` carries whole, or `None` if there is no route.
 pub fn longest_datagram(address: SocketAddr) -> Option<usize> {
-    let (level, name, headers) = match address {
-        SocketAddr::V4(_) => (libc::IPPROTO_IP, libc::IP_MTU, 28),
-        SocketAddr::V6(_) => (libc::IPPROTO_IPV6, libc::IPV6_MTU, 48),
-    };
     let Ok(socket) = namespace::socket(Domain::for_address(address), Type::DGRAM) else {
         return Some(SAFE_DATAGRAM);
     };
     // This only looks the route up.
     let socket = UdpSocket::from(socket);
     socket.connect(address).ok()?;
-    let (mut mtu, mut len): (c_int, _) = (0, size_of::<c_int>() as libc::socklen_t);
-    // SAFETY: the option is an int, and both variables outlive the call.
-    let result = unsafe {
-        libc::getsockopt(
-            socket.as_raw_fd(),
-            level,
-            name,
-            (&raw mut mtu).cast(),
-            &mut len,
-        )
+    let payload = match address {
+        SocketAddr::V4(_) => getsockopt(&socket, sockopt::IpMtu).map(|mtu| mtu - 28),
+        SocketAddr::V6(_) => getsockopt(&socket, MtuV6).map(|mtu| mtu - 48),
     };
-    let known = usize::try_from(mtu - headers).ok().filter(|_| result == 0);
+    let known = payload.ok().and_then(|it| usize::try_from(it).ok());
     Some(known.unwrap_or(SAFE_DATAGRAM).clamp(512, MAX_TRAIN))
 }

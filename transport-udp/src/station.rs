@@ -12,7 +12,7 @@ use socket2::SockAddr;
 use crate::frames::{self, Damaged, MAX_BODY, PREFIX, Reader};
 use crate::liveness_monitor::{Order, Orders};
 use crate::outbox::Outbox;
-use crate::reliable::{Channel, Output, earlier};
+use crate::reliable::{Channel, Payload, earlier};
 use crate::socket::{self, Arrival, Socket};
 use crate::statistics::{Calls, Traffic};
 use crate::wire::{Datagram, Header};
@@ -59,21 +59,6 @@ struct Remote {
     is_released: bool,
 }
 
-/// Completes and addresses the datagrams of one channel.
-struct Envelope<'a> {
-    outbox: &'a mut Outbox,
-    to: &'a SockAddr,
-    key: u64,
-    from: Name,
-}
-
-impl Output for Envelope<'_> {
-    fn put(&mut self, mut header: Header, payload: [&[u8]; 2]) {
-        (header.key, header.job, header.rank) = (self.key, self.from.job, self.from.rank);
-        self.outbox.put(self.to, &header, payload);
-    }
-}
-
 /// Adds `index` to `list`, unless `is_listed` says that it is there.
 fn enlist(is_listed: &mut bool, list: &mut impl Extend<usize>, index: usize) {
     if !std::mem::replace(is_listed, true) {
@@ -98,13 +83,14 @@ pub struct Station {
     by_peer: FxHashMap<Peer, usize>,
     by_name: FxHashMap<Name, usize>,
     /// The remotes with frames held back.
-    held: Vec<usize>,
+    pub held: Vec<usize>,
     /// The remotes that may have a deadline.
     timed: Vec<usize>,
     /// The remotes with bytes that arrived while nobody was polling.
     unread: VecDeque<usize>,
-    /// No remote has an earlier deadline than this.
-    deadline: Option<Instant>,
+    /// When [`Self::serve`] must next be called, if no datagram comes first. No remote has an
+    /// earlier deadline than this.
+    pub deadline: Option<Instant>,
     /// Counts the flushes, each of which ends a burst.
     flushes: u64,
     inbox: Box<[u8]>,
@@ -155,10 +141,8 @@ impl Station {
             return index;
         }
         let name = self.peers.name(peer);
-        let mut channel = Channel::new(
-            self.window,
-            socket::longest_datagram(address).unwrap_or(socket::SAFE_DATAGRAM),
-        );
+        let datagram = socket::longest_datagram(address).unwrap_or(socket::SAFE_DATAGRAM);
+        let mut channel = Channel::new(self.window, datagram);
         if self.is_closing {
             channel.close();
         }
@@ -221,7 +205,7 @@ impl Station {
         };
         remote.channel.write(&frames::prefix(head.len(), len));
         remote.channel.write(head);
-        let may_hold = remote.channel.unsent() + len < MOST_HELD;
+        let may_hold = remote.channel.sender.unsent() + len < MOST_HELD;
         if may_hold && remote.bursts.holds(self.flushes, Instant::now) {
             remote.channel.write(&body[..len]);
             enlist(&mut remote.is_held, &mut self.held, index);
@@ -230,7 +214,7 @@ impl Station {
             (self.remotes[index].bursts).note_write(self.flushes, Instant::now());
         }
         let remote = &mut self.remotes[index];
-        remote.blocked_frame = match remote.channel.is_past_limit() && len > UNCUT {
+        remote.blocked_frame = match remote.channel.sender.is_past_limit() && len > UNCUT {
             true => PREFIX + head.len() + len,
             false => 0,
         };
@@ -249,13 +233,13 @@ impl Station {
     }
 
     pub fn is_blocked(&mut self, to: Peer) -> bool {
-        self.awaits(to, |remote| remote.channel.is_past_limit())
+        self.awaits(to, |remote| remote.channel.sender.is_past_limit())
     }
 
     pub fn is_flushed(&mut self, to: Peer) -> bool {
-        !self.awaits(to, |remote| match remote.channel.is_past_limit() {
-            true => remote.channel.unsent() > remote.blocked_frame,
-            false => remote.channel.unsent() > 0,
+        !self.awaits(to, |remote| match remote.channel.sender.is_past_limit() {
+            true => remote.channel.sender.unsent() > remote.blocked_frame,
+            false => remote.channel.sender.unsent() > 0,
         })
     }
 
@@ -263,8 +247,9 @@ impl Station {
     fn stream(&mut self, index: usize, mut body: &[u8], now: Instant) {
         loop {
             let channel = &mut self.remotes[index].channel;
-            let load = Outbox::trainload(channel.payload());
-            let (piece, rest) = body.split_at(body.len().min(load - channel.unsent() % load));
+            let load = Outbox::trainload(channel.sender.payload());
+            let (piece, rest) =
+                body.split_at(body.len().min(load - channel.sender.unsent() % load));
             channel.write(piece);
             self.transmit(index, now);
             self.outbox.send();
@@ -279,15 +264,11 @@ impl Station {
     fn transmit(&mut self, index: usize, now: Instant) {
         let remote = &mut self.remotes[index];
         self.outbox.turn();
-        let mut envelope = Envelope {
-            outbox: &mut self.outbox,
-            to: &remote.target,
-            key: remote.key,
-            from: self.name,
+        let output = |mut header: Header, payload: Payload<'_>| {
+            (header.key, header.job, header.rank) = (remote.key, self.name.job, self.name.rank);
+            self.outbox.put(&remote.target, &header, payload);
         };
-        remote
-            .channel
-            .transmit(now, &mut envelope, &mut self.traffic);
+        remote.channel.transmit(now, output, &mut self.traffic);
         if let Some(deadline) = remote.channel.deadline() {
             self.deadline = earlier(self.deadline, Some(deadline));
             enlist(&mut remote.is_timed, &mut self.timed, index);
@@ -361,26 +342,23 @@ impl Station {
             let count = datagram.map_or(1, |it| it.count);
             let index = datagram.and_then(|it| self.identify(&it.header, &arrival.from));
             // A train comes from one socket, so it has one sender.
-            let (Some(datagram), Some(index)) = (
-                datagram,
-                index.filter(|&it| it == *sender.get_or_insert(it)),
-            ) else {
+            let index = index.filter(|&it| it == *sender.get_or_insert(it));
+            let Some((datagram, index)) = datagram.zip(index) else {
                 self.traffic.rejected += count;
                 continue;
             };
             self.traffic.datagrams_received += count;
             self.traffic.bytes_received += (before - train.len()) as u64;
-            let channel = &mut self.remotes[index].channel;
-            let data = channel.receive(now, &datagram, sink.is_some(), &mut self.traffic);
+            let remote = &mut self.remotes[index];
+            let data = (remote.channel).receive(now, &datagram, sink.is_some(), &mut self.traffic);
             if let Some(sink) = sink.as_deref_mut() {
-                let remote = &mut self.remotes[index];
                 let outcome = remote.reader.feed(data, remote.peer, sink);
                 is_paused |= self.check(index, outcome);
             }
         }
         if let Some(index) = sender {
             let remote = &mut self.remotes[index];
-            if remote.channel.is_readable() {
+            if remote.channel.receiver.unread() > 0 {
                 match sink {
                     Some(sink) => is_paused |= self.deliver(index, sink),
                     None => enlist(&mut remote.is_unread, &mut self.unread, index),
@@ -423,15 +401,10 @@ impl Station {
 
     /// Gives `sink` what a channel has kept, and says if that asked for a pause.
     fn deliver(&mut self, index: usize, sink: &mut dyn Sink) -> bool {
-        let Remote {
-            channel,
-            reader,
-            peer,
-            ..
-        } = &mut self.remotes[index];
-        let outcome = channel.read(|[front, back]| {
-            Ok(reader.feed(front, *peer, sink)? | reader.feed(back, *peer, sink)?)
-        });
+        let remote = &mut self.remotes[index];
+        let mut feed = |part: &[u8]| remote.reader.feed(part, remote.peer, sink);
+        let read = |[front, back]: [&[u8]; 2]| Ok(feed(front)? | feed(back)?);
+        let outcome = remote.channel.receiver.read(read);
         self.check(index, outcome)
     }
 
@@ -450,21 +423,12 @@ impl Station {
             let remote = &mut self.remotes[index];
             remote.is_timed = false;
             let is_due = remote.channel.deadline().is_some_and(|due| due <= now);
-            if let Some(since) = remote.channel.silent_since().filter(|_| is_due) {
+            if let Some(since) = remote.channel.sender.silent_since.filter(|_| is_due) {
                 self.orders.report_silence(remote.peer, since, now);
             }
             self.transmit(index, now);
         }
         self.outbox.send();
-    }
-
-    /// When [`Self::serve`] must next be called, if no datagram comes first.
-    pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
-    }
-
-    pub fn is_holding(&self) -> bool {
-        !self.held.is_empty()
     }
 
     /// Whether a poll would now give a frame or a fault, or a blocked send would succeed. The last
@@ -478,17 +442,7 @@ impl Station {
         self.loss.as_ref().filter(|_| self.unread.is_empty())
     }
 
-    /// Whether it still matters if `peer` is alive.
-    pub fn needs(&self, peer: Peer) -> bool {
-        !self.channel(peer).is_over()
-    }
-
-    /// Since when `peer` has answered no probe.
-    pub fn silent_since(&self, peer: Peer) -> Option<Instant> {
-        self.channel(peer).silent_since()
-    }
-
-    fn channel(&self, peer: Peer) -> &Channel {
+    pub fn channel(&self, peer: Peer) -> &Channel {
         &self.remotes[self.by_peer[&peer]].channel
     }
 
@@ -525,7 +479,7 @@ impl Station {
         if remote.channel.is_over() && !remote.is_released {
             self.orders.give(Order::Release(peer));
         }
-        remote.is_released && !remote.channel.is_readable()
+        remote.is_released && remote.channel.receiver.unread() == 0
     }
 
     /// Says whether the liveness monitor may stop watching `peer`, and notes it if so. It may not

@@ -191,7 +191,7 @@ pub struct Dispatcher<S> {
     pub exit: Option<(Exit, u32)>,
     /// The first message that was dropped, of those not yet reported.
     pub first_error: Option<Error>,
-    me: usize,
+    pub me: usize,
     handlers: Handlers<S>,
     partials: FxHashMap<Peer, Partial>,
 }

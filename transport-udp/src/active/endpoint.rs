@@ -19,7 +19,6 @@ const PATIENCE: (Duration, Duration) = (Duration::from_micros(30), Duration::fro
 /// Messages from one rank to another are handled once each, in the order in which they were sent.
 /// Handlers run only inside this type's methods, on the calling thread.
 pub struct Endpoint<S> {
-    pub(super) rank: usize,
     /// A thread borrows it during a barrier, and keeps it if a link fails meanwhile.
     pub(super) launcher: Option<Box<dyn Bootstrap>>,
     /// How many of the launcher's barriers this rank has entered since it joined.
@@ -44,7 +43,6 @@ impl<S> Endpoint<S> {
         let rank = launcher.rank();
         let (links, node_ranks, segments) = Links::connect(&mut *launcher, options)?;
         Ok(Self {
-            rank,
             launcher: Some(launcher),
             barriers: 0,
             links,
@@ -56,7 +54,7 @@ impl<S> Endpoint<S> {
 
     /// This process's place in the job, from 0.
     pub fn rank(&self) -> usize {
-        self.rank
+        self.dispatcher.me
     }
 
     /// How many ranks the job has.

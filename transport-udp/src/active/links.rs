@@ -112,18 +112,13 @@ impl Links {
                 interface: options.interface.clone(),
                 timeout: options.timeout.clamp(TIMEOUTS.0, TIMEOUTS.1),
             })?);
-            let (shared, transport) = (network.shared(), NAME);
+            let (shared, transport) = (network.shared.clone(), NAME);
             let opened = Opened { transport, network };
             card.addresses.push(opened.address());
             udp = Some((shared, opened));
         }
-        let number = getrandom::u64()?;
-        let mine: Introduction = (
-            number,
-            options.segment,
-            options.shared_memory,
-            card.encode(),
-        );
+        let (number, card) = (getrandom::u64()?, card.encode());
+        let mine: Introduction = (number, options.segment, options.shared_memory, card);
         launcher.put(INTRODUCTION_KEY, &postcard::to_stdvec(&mine)?)?;
         launcher.barrier()?;
 

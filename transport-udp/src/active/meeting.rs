@@ -37,7 +37,7 @@ impl<S> Endpoint<S> {
                 self.size()
             )));
         }
-        let key = self.publish((self.rank == root).then_some(bytes))?;
+        let key = self.publish((self.rank() == root).then_some(bytes))?;
         Ok(self.launcher()?.get(root, &key)?)
     }
 
@@ -55,7 +55,7 @@ impl<S> Endpoint<S> {
     /// and they must call [`Self::finish`]. If several ranks exit at once, all see the lowest
     /// rank's request.
     pub fn exit(mut self, status: i32) -> Result<Exit> {
-        let (rank, barriers) = (self.rank, self.barriers);
+        let (rank, barriers) = (self.rank(), self.barriers);
         let wish = Exit { rank, status };
         if self.dispatcher.exit.is_none() {
             self.dispatcher.note_exit(wish, barriers);

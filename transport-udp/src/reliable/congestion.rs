@@ -6,7 +6,7 @@ use super::{MAX_WINDOW, MIN_WINDOW};
 const FLOOR: usize = 4;
 
 pub struct Congestion {
-    window: usize,
+    pub window: usize,
     /// Slow start ends here.
     threshold: usize,
     /// Delivered since the window last grew.
@@ -17,8 +17,8 @@ pub struct Congestion {
     before: (usize, usize),
 }
 
-impl Congestion {
-    pub fn new() -> Self {
+impl Default for Congestion {
+    fn default() -> Self {
         Self {
             window: MIN_WINDOW,
             threshold: MAX_WINDOW,
@@ -27,11 +27,9 @@ impl Congestion {
             before: (0, 0),
         }
     }
+}
 
-    pub fn window(&self) -> usize {
-        self.window
-    }
-
+impl Congestion {
     pub fn deliver(&mut self, number: u64, bytes: usize, payload: usize) {
         if number < self.recovery || self.window >= MAX_WINDOW {
             return;

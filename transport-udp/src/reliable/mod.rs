@@ -31,11 +31,8 @@ pub const MAX_WINDOW: usize = 1 << 20;
 /// How long an acknowledgement waits for data that it can be piggybacked on.
 const ACK_DELAY: Duration = Duration::from_micros(500);
 
-/// Takes the datagrams of one channel.
-pub trait Output {
-    /// Takes one, whose payload is the two parts together. Its key and name are still to be set.
-    fn put(&mut self, header: Header, payload: [&[u8]; 2]);
-}
+/// The payload of a datagram, in two parts.
+pub type Payload<'a> = [&'a [u8]; 2];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -50,8 +47,8 @@ enum Stage {
 
 /// One end of the two streams.
 pub struct Channel {
-    sender: Sender,
-    receiver: Receiver,
+    pub sender: Sender,
+    pub receiver: Receiver,
     stage: Stage,
     has_peer_left: bool,
 }
@@ -69,33 +66,18 @@ impl Channel {
 
     /// How many more bytes may be written.
     pub fn room(&self) -> usize {
-        MAX_WINDOW.saturating_sub(self.sender.queued())
+        MAX_WINDOW.saturating_sub(self.sender.queue.len())
     }
 
     /// Adds to the stream. What is written to a peer that has left is dropped.
     pub fn write(&mut self, bytes: &[u8]) {
         if self.stage != Stage::Over {
-            self.sender.write(bytes);
+            self.sender.queue.extend(bytes);
         }
     }
 
-    /// How many bytes have been written and never sent.
-    pub fn unsent(&self) -> usize {
-        self.sender.unsent()
-    }
-
-    /// Whether more has been written than the peer has offered room for.
-    pub fn is_past_limit(&self) -> bool {
-        self.sender.is_past_limit()
-    }
-
-    /// The most data in one datagram.
-    pub fn payload(&self) -> usize {
-        self.sender.payload()
-    }
-
     /// Takes a datagram from the peer. If the caller `is_reading` and the data is the next to be
-    /// read, that is returned, and counts as read. Otherwise it is kept for [`Self::read`].
+    /// read, that is returned, and counts as read. Otherwise it is kept for [`Receiver::read`].
     pub fn receive<'a>(
         &mut self,
         now: Instant,
@@ -113,33 +95,30 @@ impl Channel {
         self.receiver.accept(now, datagram, is_reading, traffic)
     }
 
-    /// Whether [`Self::read`] has anything.
-    pub fn is_readable(&self) -> bool {
-        self.receiver.unread() > 0
-    }
-
-    /// Lends `reader` all that can be read, in two parts.
-    pub fn read<T>(&mut self, reader: impl FnOnce([&[u8]; 2]) -> T) -> T {
-        self.receiver.read(reader)
-    }
-
-    /// Sends all that is due and that the windows allow.
-    pub fn transmit(&mut self, now: Instant, output: &mut impl Output, traffic: &mut Traffic) {
+    /// Gives `output` all that is due and that the windows allow. It must set each header's key and
+    /// name.
+    pub fn transmit(
+        &mut self,
+        now: Instant,
+        mut output: impl FnMut(Header, Payload<'_>),
+        traffic: &mut Traffic,
+    ) {
         let mut header = self.receiver.report(now);
         if self.has_peer_left {
             header.flags |= FIN_ACK;
         }
-        let mut has_reported = self.sender.transmit(now, header, output, traffic);
+        let mut has_reported = self.sender.transmit(now, header, &mut output, traffic);
         let is_farewell_new = self.stage == Stage::Draining && self.is_drained();
         if is_farewell_new {
             self.stage = Stage::Leaving;
         }
-        if is_farewell_new || self.sender.probe_at().is_some_and(|due| due <= now) {
+        if is_farewell_new || self.sender.probe_at.is_some_and(|due| due <= now) {
             let fin = if self.stage == Stage::Leaving { FIN } else { 0 };
             let flags = header.flags | URGENT | fin;
-            output.put(
+            let number = self.sender.probe(now);
+            output(
                 Header {
-                    number: self.sender.probe(now),
+                    number,
                     flags,
                     ..header
                 },
@@ -150,12 +129,11 @@ impl Channel {
         }
         self.sender.keep_probing(now, self.stage == Stage::Leaving);
 
-        let is_due =
-            self.receiver.is_urgent() || self.receiver.ack_at().is_some_and(|due| due <= now);
+        let is_due = self.receiver.is_urgent || self.receiver.ack_at.is_some_and(|due| due <= now);
         if is_due && (!has_reported || self.receiver.has_islands()) {
             header.flags |= SACK;
             let sack_ranges = self.receiver.list_sack_ranges(&mut header);
-            output.put(header, [bytemuck::cast_slice(&sack_ranges), &[]]);
+            output(header, [bytemuck::cast_slice(&sack_ranges), &[]]);
             traffic.acknowledgements_sent += 1;
             has_reported = true;
         }
@@ -166,12 +144,7 @@ impl Channel {
 
     /// When [`Self::transmit`] must next be called, if nothing else happens first.
     pub fn deadline(&self) -> Option<Instant> {
-        earlier(self.sender.probe_at(), self.receiver.ack_at())
-    }
-
-    /// Since when probes have had no answer.
-    pub fn silent_since(&self) -> Option<Instant> {
-        self.sender.silent_since()
+        earlier(self.sender.probe_at, self.receiver.ack_at)
     }
 
     /// Starts to close. Nothing may be written afterwards.
@@ -184,12 +157,12 @@ impl Channel {
     /// Stops sending, to a peer that is gone.
     pub fn abandon(&mut self) {
         self.stage = Stage::Over;
-        self.sender.abandon();
+        self.sender = Sender::new(self.sender.payload() + Header::LEN);
     }
 
     /// Whether all that was written has been acknowledged, or is no longer wanted.
     pub fn is_drained(&self) -> bool {
-        self.sender.queued() == 0
+        self.sender.queue.is_empty()
     }
 
     /// Whether either end has received the other's FIN.
@@ -199,7 +172,7 @@ impl Channel {
 
     /// Bytes of memory in its buffers.
     pub fn footprint(&self) -> usize {
-        self.sender.footprint() + self.receiver.footprint()
+        self.sender.queue.capacity() + self.receiver.kept.capacity()
     }
 
     /// Frees the buffers that are empty.

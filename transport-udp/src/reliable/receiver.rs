@@ -12,6 +12,7 @@ use crate::wire::{Datagram, Header, MAX_SACK_RANGES, SackRange, UNLISTED, URGENT
 /// flight to make more.
 const KEPT_SACK_RANGES: usize = 1024;
 
+#[derive(Default)]
 pub struct Receiver {
     window: usize,
     /// How much has been read.
@@ -19,29 +20,22 @@ pub struct Receiver {
     /// How much has arrived without a gap.
     received: u64,
     /// The stream from `read` on, with zeros in the gaps.
-    kept: VecDeque<u8>,
+    pub(super) kept: VecDeque<u8>,
     /// What has arrived beyond `received`, in order, with no two touching.
     sack_ranges: Vec<Range<u64>>,
     /// The highest number that has arrived, and when it did.
     seen: Option<(u32, Instant)>,
     /// `read`, when the peer was last told.
     reported_read: u64,
-    ack_at: Option<Instant>,
-    is_urgent: bool,
+    pub(super) ack_at: Option<Instant>,
+    pub(super) is_urgent: bool,
 }
 
 impl Receiver {
     pub fn new(window: usize) -> Self {
         Self {
             window,
-            read: 0,
-            received: 0,
-            kept: VecDeque::new(),
-            sack_ranges: Vec::new(),
-            seen: None,
-            reported_read: 0,
-            ack_at: None,
-            is_urgent: false,
+            ..Self::default()
         }
     }
 
@@ -118,10 +112,12 @@ impl Receiver {
         self.kept.extend(beyond);
     }
 
+    /// How many bytes can be read.
     pub fn unread(&self) -> usize {
         (self.received - self.read) as usize
     }
 
+    /// Lends `reader` all that can be read, in two parts.
     pub fn read<T>(&mut self, reader: impl FnOnce([&[u8]; 2]) -> T) -> T {
         let result = reader(slices(&self.kept, 0..self.unread()));
         self.kept.drain(..self.unread());
@@ -165,18 +161,6 @@ impl Receiver {
 
     pub fn has_islands(&self) -> bool {
         !self.sack_ranges.is_empty()
-    }
-
-    pub fn is_urgent(&self) -> bool {
-        self.is_urgent
-    }
-
-    pub fn ack_at(&self) -> Option<Instant> {
-        self.ack_at
-    }
-
-    pub fn footprint(&self) -> usize {
-        self.kept.capacity()
     }
 
     pub fn shrink(&mut self) {

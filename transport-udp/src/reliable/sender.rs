@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::congestion::Congestion;
 use super::round_trip::RoundTrip;
 use super::width::PathMtu;
-use super::{MAX_WINDOW, MIN_WINDOW, Output, slices};
+use super::{MAX_WINDOW, MIN_WINDOW, Payload, slices};
 use crate::statistics::Traffic;
 use crate::wire::{Datagram, Header, UNLISTED, URGENT, WINDOW_UNIT};
 
@@ -50,9 +50,10 @@ impl Span {
     }
 }
 
+#[derive(Default)]
 pub struct Sender {
     /// The stream from `acknowledged` on.
-    queue: VecDeque<u8>,
+    pub(super) queue: VecDeque<u8>,
     acknowledged: u64,
     sent: u64,
     /// The peer has room up to here.
@@ -74,9 +75,10 @@ pub struct Sender {
     bursts: VecDeque<(u64, Instant)>,
     reordering_threshold: u64,
     width: PathMtu,
-    probe_at: Option<Instant>,
+    pub(super) probe_at: Option<Instant>,
     unanswered_probes: u32,
-    silent_since: Option<Instant>,
+    /// Since when probes have had no answer.
+    pub silent_since: Option<Instant>,
     round_trip: RoundTrip,
     congestion: Congestion,
 }
@@ -84,46 +86,28 @@ pub struct Sender {
 impl Sender {
     pub fn new(datagram: usize) -> Self {
         Self {
-            queue: VecDeque::new(),
-            acknowledged: 0,
-            sent: 0,
             limit: MIN_WINDOW as u64,
             peer_window: MIN_WINDOW,
-            spans: VecDeque::new(),
-            in_flight: 0,
-            lost: 0,
-            since_ack_request: 0,
             next_number: 1,
-            seen: 0,
-            bursts: VecDeque::new(),
             reordering_threshold: REORDERING_THRESHOLD.0,
             width: PathMtu::new(datagram - Header::LEN),
-            probe_at: None,
-            unanswered_probes: 0,
-            silent_since: None,
-            round_trip: RoundTrip::default(),
-            congestion: Congestion::new(),
+            ..Self::default()
         }
     }
 
-    pub fn write(&mut self, bytes: &[u8]) {
-        self.queue.extend(bytes);
-    }
-
-    pub fn queued(&self) -> usize {
-        self.queue.len()
-    }
-
+    /// How many bytes have been written and never sent.
     pub fn unsent(&self) -> usize {
         self.queue.len() - (self.sent - self.acknowledged) as usize
     }
 
+    /// Whether more has been written than the peer has offered room for.
     pub fn is_past_limit(&self) -> bool {
         self.acknowledged + self.queue.len() as u64 > self.limit
     }
 
+    /// The most data in one datagram.
     pub fn payload(&self) -> usize {
-        self.width.payload()
+        self.width.payload
     }
 
     /// Sends lost data and then new data, under copies of `report`. Says if anything went out.
@@ -131,22 +115,23 @@ impl Sender {
         &mut self,
         now: Instant,
         report: Header,
-        output: &mut impl Output,
+        output: &mut impl FnMut(Header, Payload<'_>),
         traffic: &mut Traffic,
     ) -> bool {
         let first_number = self.next_number;
         let mut index = 0;
-        while self.lost > 0 && self.in_flight < self.congestion.window() {
+        while self.lost > 0 && self.in_flight < self.congestion.window {
             if self.spans[index].delivery == Delivery::Lost {
                 self.fit(index);
                 self.lost -= 1;
-                self.launch(now, index, report, output);
+                let (header, payload) = self.launch(now, index, report);
+                output(header, payload);
                 traffic.retransmissions += 1;
             }
             index += 1;
         }
         let end = self.limit.min(self.sent + self.unsent() as u64);
-        while self.sent < end && self.in_flight < self.congestion.window() {
+        while self.sent < end && self.in_flight < self.congestion.window {
             let len = self.payload().min((end - self.sent) as usize);
             self.spans.push_back(Span {
                 start: self.sent,
@@ -158,7 +143,8 @@ impl Sender {
                 losses: 0,
             });
             self.sent += len as u64;
-            self.launch(now, self.spans.len() - 1, report, output);
+            let (header, payload) = self.launch(now, self.spans.len() - 1, report);
+            output(header, payload);
         }
         let has_sent = self.next_number > first_number;
         if has_sent {
@@ -169,42 +155,36 @@ impl Sender {
 
     /// Splits a lost span that the path has become too narrow for.
     fn fit(&mut self, index: usize) {
-        let (span, len) = (self.spans[index], self.payload());
+        let len = self.payload();
+        let span = &mut self.spans[index];
         if span.len > len {
-            let afresh = Span {
-                first_number: self.next_number,
-                losses: 1,
-                ..span
+            (span.first_number, span.losses) = (self.next_number, 1);
+            let rest = Span {
+                start: span.start + len as u64,
+                len: span.len - len,
+                ..*span
             };
-            self.spans[index] = Span { len, ..afresh };
-            let (start, len) = (span.start + len as u64, span.len - len);
-            self.spans.insert(
-                index + 1,
-                Span {
-                    start,
-                    len,
-                    ..afresh
-                },
-            );
+            span.len = len;
+            self.spans.insert(index + 1, rest);
             self.lost += 1;
         }
     }
 
-    fn launch(&mut self, now: Instant, index: usize, mut header: Header, output: &mut impl Output) {
+    fn launch(&mut self, now: Instant, index: usize, mut header: Header) -> (Header, Payload<'_>) {
         let span = &mut self.spans[index];
         (span.number, span.sent_at, span.delivery) = (self.next_number, now, Delivery::InFlight);
         self.next_number += 1;
         self.in_flight += span.cost();
         self.since_ack_request += span.cost();
         if span.losses > 0
-            || self.since_ack_request >= self.congestion.window().min(self.peer_window) / 3
+            || self.since_ack_request >= self.congestion.window.min(self.peer_window) / 3
         {
             header.flags |= URGENT;
             self.since_ack_request = 0;
         }
         (header.offset, header.number) = (span.start, span.number as u32);
         let start = (span.start - self.acknowledged) as usize;
-        output.put(header, slices(&self.queue, start..start + span.len));
+        (header, slices(&self.queue, start..start + span.len))
     }
 
     fn end_burst(&mut self, now: Instant) {
@@ -230,14 +210,6 @@ impl Sender {
         }
     }
 
-    pub fn probe_at(&self) -> Option<Instant> {
-        self.probe_at
-    }
-
-    pub fn silent_since(&self) -> Option<Instant> {
-        self.silent_since
-    }
-
     /// Processes the acknowledgement in a datagram from the peer.
     pub fn acknowledge(&mut self, now: Instant, datagram: &Datagram<'_>, traffic: &mut Traffic) {
         let header = &datagram.header;
@@ -256,11 +228,7 @@ impl Sender {
         }
 
         let before = self.acknowledged;
-        while self
-            .spans
-            .front()
-            .is_some_and(|span| span.end() <= header.received)
-        {
+        while (self.spans.front()).is_some_and(|span| span.end() <= header.received) {
             self.arrive(0, seen);
             self.acknowledged = self.spans[0].end();
             self.spans.pop_front();
@@ -268,15 +236,9 @@ impl Sender {
         self.queue.drain(..(self.acknowledged - before) as usize);
         let mut listed = header.received;
         for range in datagram.sack_ranges() {
-            let mut index = self.spans.partition_point(|span| span.start < range.start);
-            while self
-                .spans
-                .get(index)
-                .is_some_and(|span| span.end() <= range.end)
-            {
-                self.arrive(index, seen);
-                index += 1;
-            }
+            let first = self.spans.partition_point(|span| span.start < range.start);
+            let end = self.spans.partition_point(|span| span.end() <= range.end);
+            (first..end).for_each(|index| self.arrive(index, seen));
             listed = range.end;
         }
         let is_news = seen > self.seen;
@@ -284,15 +246,12 @@ impl Sender {
             (self.seen, self.silent_since) = (seen, None);
             self.measure(now, header.delay, traffic);
         }
-        self.find_losses(
-            now,
-            seen,
-            if header.has(UNLISTED) {
-                listed
-            } else {
-                self.sent
-            },
-        );
+        let covered = if header.has(UNLISTED) {
+            listed
+        } else {
+            self.sent
+        };
+        self.find_losses(now, seen, covered);
 
         if self.spans.is_empty() {
             self.since_ack_request = 0;
@@ -362,14 +321,6 @@ impl Sender {
             .lose(span.number, self.next_number, self.payload());
         self.width
             .lose(span.first_number, span.len, self.spans[index].losses);
-    }
-
-    pub fn abandon(&mut self) {
-        *self = Self::new(self.payload() + Header::LEN);
-    }
-
-    pub fn footprint(&self) -> usize {
-        self.queue.capacity()
     }
 
     pub fn shrink(&mut self) {

@@ -41,12 +41,6 @@ const HOSTILE: Path = Path {
     ..CLEAN
 };
 
-impl Output for Vec<Vec<u8>> {
-    fn put(&mut self, header: Header, [front, back]: [&[u8]; 2]) {
-        self.push([bytemuck::bytes_of(&header), front, back].concat());
-    }
-}
-
 struct End {
     channel: Channel,
     traffic: Traffic,
@@ -108,6 +102,7 @@ impl World {
         }
         if now >= end.reads_from {
             end.channel
+                .receiver
                 .read(|parts| end.incoming.extend(parts.concat()));
         }
         let longest = 1 << self.chance.u32(0..20);
@@ -117,7 +112,10 @@ impl World {
         end.channel.write(&end.outgoing[end.written..][..len]);
         end.written += len;
         let mut datagrams = Vec::new();
-        end.channel.transmit(now, &mut datagrams, &mut end.traffic);
+        let output = |header: Header, [front, back]: Payload<'_>| {
+            datagrams.push([bytemuck::bytes_of(&header), front, back].concat());
+        };
+        end.channel.transmit(now, output, &mut end.traffic);
         assert!(end.channel.footprint() <= 4 * MAX_WINDOW);
         for datagram in datagrams {
             end.datagrams += 1;
@@ -148,7 +146,7 @@ impl World {
             let arrival = self.under_way.peek().map(|Reverse((at, ..))| *at);
             let timers = self.ends.iter().flat_map(|end| {
                 let can_write = end.written < end.outgoing.len() && end.channel.room() > 0;
-                let read_at = end.channel.is_readable().then_some(end.reads_from);
+                let read_at = (end.channel.receiver.unread() > 0).then_some(end.reads_from);
                 let times = [
                     end.channel.deadline(),
                     can_write.then_some(self.now + MICROSECOND),
@@ -269,8 +267,7 @@ fn time_outs_follow_the_measured_round_trip() {
     world.run();
     let end = &mut world.ends[0];
     end.channel.write(b"x");
-    end.channel
-        .transmit(world.now, &mut Vec::new(), &mut end.traffic);
+    end.channel.transmit(world.now, |_, _| {}, &mut end.traffic);
     let time_out = end.channel.deadline().unwrap() - world.now;
     assert!(
         (2 * latency..6 * latency).contains(&time_out),
@@ -293,7 +290,10 @@ fn a_path_that_drops_long_datagrams_gets_shorter_ones() {
             [1 << 20, 300_000],
         );
         world.run();
-        assert!((widest - 20..=widest).contains(&(world.ends[0].channel.payload() + Header::LEN)));
+        assert!(
+            (widest - 20..=widest)
+                .contains(&(world.ends[0].channel.sender.payload() + Header::LEN))
+        );
     }
 }
 
@@ -327,7 +327,7 @@ proptest! {
         let mut now = Instant::now();
         channel.write(&[0; 200_000]);
         for (offset, received, seen, window, flags, payload) in steps {
-            channel.transmit(now, &mut Vec::new(), &mut traffic);
+            channel.transmit(now, |_, _| {}, &mut traffic);
             now += 300 * MICROSECOND;
             // A FIN would end the test.
             let header = Header { offset, received, number: seen, seen, window, flags: flags & !FIN, ..Header::default() };

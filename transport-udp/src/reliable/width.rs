@@ -14,8 +14,10 @@ const PLATEAUS: [usize; 4] = [
 /// The same data must be lost this often before its length is suspected.
 const LOSSES_TO_NARROW: u8 = 6;
 
+#[derive(Default)]
 pub struct PathMtu {
-    payload: usize,
+    /// The most data in one datagram.
+    pub payload: usize,
     /// By plateau: the number of the latest longer datagram that is known to have arrived.
     exceeded: [u64; PLATEAUS.len()],
 }
@@ -28,11 +30,6 @@ impl PathMtu {
         }
     }
 
-    /// The most data in one datagram.
-    pub fn payload(&self) -> usize {
-        self.payload
-    }
-
     pub fn arrive(&mut self, number: u64, len: usize) {
         for (exceeded, plateau) in self.exceeded.iter_mut().zip(PLATEAUS) {
             if len > plateau {
@@ -43,12 +40,8 @@ impl PathMtu {
 
     /// Notes that `len` bytes, which first went out as `first_number`, have been lost so many times.
     pub fn lose(&mut self, first_number: u64, len: usize, losses: u8) {
-        let below = self
-            .exceeded
-            .into_iter()
-            .zip(PLATEAUS)
-            .find(|&(_, plateau)| plateau < len);
-        if let Some((exceeded, plateau)) = below
+        let mut plateaus = self.exceeded.into_iter().zip(PLATEAUS);
+        if let Some((exceeded, plateau)) = plateaus.find(|&(_, plateau)| plateau < len)
             && losses >= LOSSES_TO_NARROW
             && exceeded < first_number
         {
