@@ -23,7 +23,7 @@ const TURNED_OFF: [&str; 3] = ["MX_DISABLE_SELF", "MX_DISABLE_SHARED", "MX_DISAB
 /// MX is started once for a process. This counts those who need it, the application included.
 static USERS: Mutex<usize> = Mutex::new(0);
 
-/// One reference to the started MX library.
+/// One reference to the started MX library. Its endpoint closes it, even if that fails to open.
 pub struct Session {
     pub api: Api,
     is_open: bool,
@@ -102,11 +102,4 @@ fn describe(
     // SAFETY: both of MX's functions give a constant string for any code.
     let words = unsafe { CStr::from_ptr(words(code)) };
     CallError::new(call, words.to_string_lossy())
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        // The error that led here is the one to report.
-        let _ = self.close();
-    }
 }

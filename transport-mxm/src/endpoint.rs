@@ -8,16 +8,13 @@ use oxmpi_transport_tagged::{CallError, Event, Limits, Message, Posted, Vendor};
 
 use crate::context::Context;
 use crate::ffi::Handle;
-use crate::requests::Requests;
+use crate::requests::{RECEIVE, Requests, SEND};
 
 /// MXM has no descriptor to sleep on.
 const NAP: Duration = Duration::from_millis(1);
 
 /// How long cancelled requests are given to complete. One that awaits a dead peer never does.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
-
-const SEND: &str = "mxm_req_send";
-const RECEIVE: &str = "mxm_req_recv";
 
 pub struct Connection(Handle);
 
@@ -61,7 +58,7 @@ impl Endpoint {
     }
 
     fn cancel_all(&mut self) -> Result<(), CallError> {
-        self.requests.reap().for_each(drop);
+        self.requests.reap(&self.context, &mut Vec::new());
         let (context, api) = (&self.context, &self.context.api);
         let mut outcome = Ok(());
         for (request, is_send) in self.requests.unreaped() {
@@ -127,13 +124,7 @@ unsafe impl Vendor for Endpoint {
         // SAFETY: the context exists, and this is no callback.
         let code = unsafe { (context.api.mxm_progress)(context.handle) };
         context.check_progress("mxm_progress", code)?;
-        events.extend(self.requests.reap().map(|ending| {
-            let (token, len) = (ending.token, ending.received);
-            match context.check(if ending.is_send { SEND } else { RECEIVE }, ending.code) {
-                Ok(()) => Event::Done { token, len },
-                Err(error) => Event::Failed { token, error },
-            }
-        }));
+        self.requests.reap(context, events);
         Ok(())
     }
 

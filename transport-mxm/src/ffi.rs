@@ -17,7 +17,7 @@ constants! {
     MXM_REQ_OP_SEND_SYNC: c_int = 1;
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Buffer {
     pub ptr: *mut u8,
@@ -25,7 +25,7 @@ pub struct Buffer {
     pub memh: Handle,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Base {
     pub state: c_int,
@@ -49,7 +49,7 @@ pub struct Operation {
     pub rest: [u64; 3],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Send {
     pub base: Base,
@@ -69,7 +69,7 @@ pub struct Completion {
     pub actual_len: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Receive {
     pub base: Base,

@@ -1,14 +1,18 @@
 //! The memory of requests, which MXM holds on to until they complete.
 
 use std::ffi::c_void;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
-use oxmpi_transport_tagged::{Message, Token};
+use oxmpi_transport_tagged::{Event, Message, Token};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::ffi::{self, Base, Buffer, Code, Handle, Operation, Receive};
+use crate::context::Context;
+use crate::ffi::{self, Base, Buffer, Handle, Receive};
+
+pub const SEND: &str = "mxm_req_send";
+pub const RECEIVE: &str = "mxm_req_recv";
 
 /// Both members start with the same base.
 #[repr(C)]
@@ -25,14 +29,6 @@ struct Request {
     finished: Finished,
 }
 
-/// How a request ended.
-pub struct Ending {
-    pub token: Token,
-    pub is_send: bool,
-    pub code: Code,
-    pub received: usize,
-}
-
 /// MXM's completion callback. It may run inside any call of MXM, even the one that posts the
 /// request, so it only records the token.
 unsafe extern "C" fn complete(context: *mut c_void) {
@@ -47,7 +43,7 @@ unsafe extern "C" fn complete(context: *mut c_void) {
 #[derive(Default)]
 pub struct Requests {
     /// Each request, and whether it is a send.
-    pending: FxHashMap<Token, (NonNull<Request>, bool)>,
+    pending: FxHashMap<Token, (*mut Request, bool)>,
     finished: Finished,
 }
 
@@ -70,79 +66,61 @@ impl Requests {
             error: ffi::MXM_OK,
             reserved: Default::default(),
         };
-        let is_send = !connection.is_null();
-        let (tag, token, finished) = (message.tag, message.token, self.finished.clone());
+        let (is_send, token) = (!connection.is_null(), message.token);
         let body = if is_send {
-            let send = ffi::Send {
-                base,
-                opcode: match message.is_last {
-                    true => ffi::MXM_REQ_OP_SEND_SYNC,
-                    false => ffi::MXM_REQ_OP_SEND,
-                },
-                flags: 0,
-                op: Operation {
-                    tag,
-                    ..Default::default()
-                },
-                reserved: Default::default(),
+            let mut send = ffi::Send::default();
+            (send.base, send.op.tag) = (base, message.tag);
+            send.opcode = match message.is_last {
+                true => ffi::MXM_REQ_OP_SEND_SYNC,
+                false => ffi::MXM_REQ_OP_SEND,
             };
             Body { send }
         } else {
-            let receive = Receive {
-                base,
-                tag,
-                tag_mask: u32::MAX,
-                completion: Default::default(),
-                reserved: Default::default(),
-            };
+            let mut receive = Receive::default();
+            (receive.base, receive.tag, receive.tag_mask) = (base, message.tag, u32::MAX);
             Body { receive }
         };
-        // SAFETY: the memory is new, and is a box's, so it is not null.
+        self.pending.insert(token, (request, is_send));
+        // SAFETY: the memory is new.
         unsafe {
             request.write(Request {
                 body,
                 token,
-                finished,
+                finished: self.finished.clone(),
             });
-            self.pending
-                .insert(token, (NonNull::new_unchecked(request), is_send));
             &raw mut (*request).body
         }
     }
 
-    /// Frees a request, and says how it ended.
+    /// Frees a request, and gives its body and whether it was a send.
     ///
     /// # Safety
     /// MXM must have refused it, completed it or been closed.
-    pub unsafe fn remove(&mut self, token: Token) -> Option<Ending> {
+    pub unsafe fn remove(&mut self, token: Token) -> Option<(Body, bool)> {
         let (request, is_send) = self.pending.remove(&token)?;
         // SAFETY: `add` made the box, and the caller says that MXM is done with it.
-        let request = unsafe { Box::from_raw(request.as_ptr()) };
-        // SAFETY: each reads the member that `add` wrote.
-        let (code, received) = unsafe {
-            match is_send {
-                true => (request.body.send.base.error, 0),
-                false => {
-                    let receive = &request.body.receive;
-                    (receive.base.error, receive.completion.actual_len)
-                }
-            }
-        };
-        Some(Ending {
-            token,
-            is_send,
-            code,
-            received,
-        })
+        Some((unsafe { Box::from_raw(request) }.body, is_send))
     }
 
-    /// Frees the requests that have completed.
-    pub fn reap(&mut self) -> impl Iterator<Item = Ending> {
+    /// Frees the requests that have completed, and appends their events.
+    pub fn reap(&mut self, context: &Context, events: &mut Vec<Event>) {
         let finished = std::mem::take(&mut *self.finished.lock());
-        // SAFETY: their callbacks have run.
-        finished
-            .into_iter()
-            .filter_map(|token| unsafe { self.remove(token) })
+        for token in finished {
+            // SAFETY: its callback has run, and each arm reads the member that `add` wrote.
+            let (call, code, len) = unsafe {
+                match self.remove(token) {
+                    Some((Body { send }, true)) => (SEND, send.base.error, 0),
+                    Some((Body { receive }, false)) => {
+                        (RECEIVE, receive.base.error, receive.completion.actual_len)
+                    }
+                    None => continue,
+                }
+            };
+            events.push(match context.check(call, code) {
+                Ok(()) => Event::Done { token, len },
+                Err(error) => Event::Failed { token, error },
+            });
+        }
     }
 
     pub fn has_finished(&self) -> bool {
@@ -153,7 +131,7 @@ impl Requests {
     pub fn unreaped(&self) -> impl Iterator<Item = (*mut Body, bool)> {
         self.pending.values().map(|&(request, is_send)| {
             // SAFETY: the request exists, and nothing is read.
-            (unsafe { &raw mut (*request.as_ptr()).body }, is_send)
+            (unsafe { &raw mut (*request).body }, is_send)
         })
     }
 }

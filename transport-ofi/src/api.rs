@@ -144,7 +144,7 @@ pub struct AvAttr {
     pub unused: [Unused; 4],
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[repr(C)]
 pub struct CqAttr {
     pub size: usize,

@@ -101,24 +101,21 @@ impl Endpoint {
                 ..AvAttr::default()
             };
             self.av = self.keep("fi_av_open", |it| (ops.av_open)(domain, &mut av, it, none))?;
-            let mut wait_obj = FI_WAIT_FD;
+            let mut cq = CqAttr {
+                format: FI_CQ_FORMAT_TAGGED,
+                wait_obj: FI_WAIT_FD,
+                ..CqAttr::default()
+            };
             self.cq = self.keep("fi_cq_open", |it| {
-                let open = |wait_obj| {
-                    let mut cq = CqAttr {
-                        format: FI_CQ_FORMAT_TAGGED,
-                        wait_obj,
-                        ..CqAttr::default()
-                    };
-                    (ops.cq_open)(domain, &mut cq, it, none)
-                };
-                let result = open(wait_obj);
+                // A provider may write to the attributes, so each call gets a copy.
+                let result = (ops.cq_open)(domain, &mut cq.clone(), it, none);
                 if !is_refusal(result) {
                     return result;
                 }
-                wait_obj = FI_WAIT_NONE;
-                open(wait_obj)
+                cq.wait_obj = FI_WAIT_NONE;
+                (ops.cq_open)(domain, &mut cq.clone(), it, none)
             })?;
-            if wait_obj == FI_WAIT_FD {
+            if cq.wait_obj == FI_WAIT_FD {
                 let (cq, mut descriptor) = (self.cq.cast::<Fid>(), -1);
                 let result = ((*(*cq).ops).control)(cq, FI_GETWAIT, (&raw mut descriptor).cast());
                 if !is_refusal(result) {
@@ -365,18 +362,16 @@ unsafe impl Vendor for Endpoint {
 
     fn arm(&mut self) -> Result<Wake, CallError> {
         let readable = self.descriptor;
-        if readable.is_none() {
-            let within = Some(BLIND_POLL);
-            return Ok(Wake::When { readable, within });
+        if readable.is_some() {
+            // SAFETY: the fabric and the queue are open.
+            let result =
+                unsafe { ((*(*self.fabric).ops).trywait)(self.fabric, &mut self.cq.cast(), 1) };
+            if matches!(-(result as isize), FI_EAGAIN | FI_EINTR) {
+                return Ok(Wake::Now);
+            }
+            self.api.check("fi_trywait", result)?;
         }
-        // SAFETY: the fabric and the queue are open.
-        let result =
-            unsafe { ((*(*self.fabric).ops).trywait)(self.fabric, &mut self.cq.cast(), 1) };
-        if matches!(-(result as isize), FI_EAGAIN | FI_EINTR) {
-            return Ok(Wake::Now);
-        }
-        self.api.check("fi_trywait", result)?;
-        let within = None;
+        let within = readable.is_none().then_some(BLIND_POLL);
         Ok(Wake::When { readable, within })
     }
 

@@ -4,8 +4,6 @@ mod api;
 mod endpoint;
 mod provider;
 
-use std::sync::Once;
-
 use oxmpi_env::process;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 use oxmpi_transport_tagged::{Family, Library, Tagged, adapters, is_any_open};
@@ -57,7 +55,9 @@ impl Component for Ofi {
         {
             return Err("a better transport has opened this host's adapters".into());
         }
-        set_defaults();
+        for (name, value) in DEFAULTS {
+            process::set_default(name, value)?;
+        }
         let chosen = OFI_LIBRARY.get()?;
         // SAFETY: the file has libfabric's name or was chosen by the user, and a test checks the
         // table.
@@ -70,13 +70,4 @@ impl Component for Ofi {
         };
         Tagged::open(Endpoint::open(api, &requirements, setup.ranks)?, setup)
     }
-}
-
-fn set_defaults() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        for (name, value) in DEFAULTS {
-            process::set_default(name, value).expect("these are valid");
-        }
-    });
 }

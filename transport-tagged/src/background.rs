@@ -32,7 +32,8 @@ pub struct Shared<V: Vendor> {
     pub state: Mutex<State<V>>,
     /// Set while the progress thread rests for longer than [`SHORTEST_REST`].
     is_in_long_sleep: AtomicBool,
-    must_stop: AtomicBool,
+    /// Once the lock has been taken after this is set, the source makes no more calls.
+    pub must_stop: AtomicBool,
     waker: Waker,
 }
 
@@ -124,18 +125,12 @@ impl<V: Vendor> State<V> {
         if engine.has_failed() {
             return Wake::Now;
         }
-        let (library, within) = match engine.vendor.arm() {
-            Ok(Wake::When { readable, within }) => (readable, within),
-            Ok(Wake::Now) => return Wake::Now,
-            Err(error) => {
-                engine.fail(error);
-                return Wake::Now;
-            }
+        let armed = engine.vendor.arm().map_err(|error| engine.fail(error));
+        let Ok(Wake::When { readable, within }) = armed else {
+            return Wake::Now;
         };
-        if let Some(Err(error)) = library.map(|library| alarm.watch(library)) {
-            engine.fail(format_args!(
-                "cannot watch the library's descriptor: {error}"
-            ));
+        if let Some(Err(error)) = readable.map(|library| alarm.watch(library)) {
+            engine.fail(format!("cannot watch the library's descriptor: {error}"));
             return Wake::Now;
         }
         let retry = engine.has_backlog().then_some(SHORTEST_REST);
@@ -187,15 +182,6 @@ impl<V: Vendor> Shared<V> {
         }))
     }
 
-    /// Once the lock has been taken after this, the source makes no more calls.
-    pub fn stop_source(&self) {
-        self.must_stop.store(true, Relaxed);
-    }
-
-    pub fn is_source_stopped(&self) -> bool {
-        self.must_stop.load(Relaxed)
-    }
-
     /// Wakes the progress thread, if it is in a long sleep. The caller holds the lock.
     #[inline]
     pub fn wake(&self) {
@@ -234,13 +220,11 @@ struct Source<V: Vendor> {
 impl<V: Vendor> Source<V> {
     /// Returns the time until the next call, unless the source has been stopped.
     fn poll(&mut self) -> Option<Duration> {
-        let Self {
-            shared, timeout, ..
-        } = self;
-        if shared.is_source_stopped() {
+        let (shared, timeout) = (&self.shared, self.timeout);
+        if shared.must_stop.load(Relaxed) {
             return None;
         }
-        let between_checks = *timeout / CHECKS;
+        let between_checks = timeout / CHECKS;
         let is_check_due = !timeout.is_zero() && self.last_check.elapsed() >= between_checks;
         let was_woken = !shared.is_in_long_sleep.swap(false, Relaxed) && self.rest > SHORTEST_REST;
         let state = shared.state.try_lock();
@@ -249,14 +233,14 @@ impl<V: Vendor> Source<V> {
             self.rest = self.rest.clamp(SHORTEST_REST, 4 * SHORTEST_REST);
             return Some(self.rest);
         };
-        if shared.is_source_stopped() {
+        if shared.must_stop.load(Relaxed) {
             return None;
         }
         let is_away = std::mem::replace(&mut self.polls, state.engine.polls) == self.polls;
         let moved = (is_away || is_check_due) && state.drive_for_program();
         if is_check_due {
             self.last_check = Instant::now();
-            state.engine.check_signs_of_life(*timeout);
+            state.engine.check_signs_of_life(timeout);
             state.drive_for_program();
         }
         let is_needed = state.engine.is_under_way() && !state.engine.has_failed();

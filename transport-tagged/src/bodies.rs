@@ -1,6 +1,6 @@
 //! Long bodies, which the library moves from one program's memory to the other's.
 
-use oxmpi_transport::{BodyId, Cookie, Peer};
+use oxmpi_transport::{BodyId, Bulk, Cookie, Peer};
 use slab::Slab;
 
 use crate::engine::{Engine, Operation, RouteId};
@@ -43,12 +43,9 @@ fn pieces(
     })
 }
 
-impl<V: Vendor> Engine<V> {
-    /// Posts the receives for a body, and gives the cookie that its sender needs.
-    ///
-    /// # Safety
-    /// The memory belongs to the library until `body_id` appears in [`Bodies::finished`].
-    pub unsafe fn expect(
+/// A body's id comes back in [`Bodies::finished`].
+impl<V: Vendor> Bulk for Engine<V> {
+    unsafe fn expect(
         &mut self,
         from: Peer,
         start: *mut u8,
@@ -86,11 +83,7 @@ impl<V: Vendor> Engine<V> {
         Some(cookie)
     }
 
-    /// Sends a body that its receiver expects.
-    ///
-    /// # Safety
-    /// The memory stays valid and unchanged until `body_id` appears in [`Bodies::finished`].
-    pub unsafe fn supply(
+    unsafe fn supply(
         &mut self,
         to: Peer,
         cookie: Cookie,
@@ -115,7 +108,9 @@ impl<V: Vendor> Engine<V> {
             self.send(route, Message { token, ..message });
         }
     }
+}
 
+impl<V: Vendor> Engine<V> {
     pub fn end_piece(&mut self, route: RouteId, body: usize) {
         self.routes[route].silences = 0;
         self.bodies.moving[body].pieces_left -= 1;

@@ -42,8 +42,7 @@ impl<V: Vendor> Engine<V> {
     pub fn begin_closing(&mut self) {
         self.is_closing = true;
         for id in 0..self.routes.len() {
-            let route = &mut self.routes[id];
-            if route.is_used() {
+            if self.routes[id].is_used() {
                 self.list(id);
             }
         }

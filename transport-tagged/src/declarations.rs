@@ -22,24 +22,21 @@ template <class A> constexpr bool same<A, A> = true;
 /// A C++ file that compiles only if the headers agree with our declarations.
 pub struct Declarations {
     includes: String,
-    claims: Vec<String>,
+    claims: String,
 }
 
 impl Declarations {
     /// Starts a file that includes `headers`.
     pub fn new(headers: &[&str]) -> Self {
+        let include = |header| format!("#include <{header}>\n");
         Self {
-            includes: headers
-                .iter()
-                .map(|it| format!("#include <{it}>\n"))
-                .collect(),
-            claims: Vec::new(),
+            includes: headers.iter().map(include).collect(),
+            claims: String::new(),
         }
     }
 
     fn claim(&mut self, claim: String) {
-        self.claims
-            .push(format!("static_assert({claim}, {claim:?});"));
+        self.claims += &format!("static_assert({claim}, {claim:?});\n");
     }
 
     /// Says that a constant expression has `value`.
@@ -74,10 +71,7 @@ impl Declarations {
 
     /// Runs `c++` on the file, which looks for headers in `folders` first.
     pub fn check(&self, folders: &[&Path]) -> Result<(), Fault> {
-        compile(
-            &[self.includes.as_str(), PRELUDE, &self.claims.join("\n")].concat(),
-            folders,
-        )
+        compile(&[&self.includes, PRELUDE, &self.claims].concat(), folders)
     }
 
     /// Whether `c++` is there, and finds the headers among those installed or in `CPATH`.

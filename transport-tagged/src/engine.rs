@@ -45,7 +45,7 @@ pub struct Engine<V: Vendor> {
     pub peers: Peers,
     pub me: Name,
     pub window: u32,
-    pub routes: Vec<Route<V::Connection>>,
+    pub routes: Vec<Route<Option<V::Connection>>>,
     /// The indexes of forgotten routes, for new ones to reuse.
     vacant: Vec<RouteId>,
     by_peer: FxHashMap<Peer, RouteId>,
@@ -113,10 +113,10 @@ impl<V: Vendor> Engine<V> {
     pub fn route_to(&mut self, peer: Peer) -> RouteId {
         *self.by_peer.entry(peer).or_insert_with(|| {
             let id = self.vacant.pop().unwrap_or(self.routes.len());
-            match self.routes.get_mut(id) {
-                Some(route) => route.peer = peer,
-                None => self.routes.push(Route::new(peer)),
+            if id == self.routes.len() {
+                self.routes.push(Route::default());
             }
+            self.routes[id].peer = peer;
             id
         })
     }
@@ -135,7 +135,7 @@ impl<V: Vendor> Engine<V> {
         for list in [&mut self.listed, &mut self.deferred] {
             list.retain(|&other| other != id);
         }
-        self.routes[id] = Route::new(peer);
+        self.routes[id] = Route::default();
         self.vacant.push(id);
     }
 
@@ -164,10 +164,7 @@ impl<V: Vendor> Engine<V> {
     }
 
     pub fn check(&self) -> Result<(), Fault> {
-        match &self.fault {
-            None => Ok(()),
-            Some(fault) => Err(fault.as_str().into()),
-        }
+        self.fault.as_deref().map_or(Ok(()), |it| Err(it.into()))
     }
 
     #[cold]

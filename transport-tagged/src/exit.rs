@@ -3,6 +3,7 @@
 //! A later exit handler may still use and close it, or none may. So its peers are notified that it
 //! may disappear, and the progress thread stops calling it before the library's destructors run.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -49,7 +50,7 @@ pub fn register<V: Vendor>(shared: &Arc<Shared<V>>) -> Result<(), Fault> {
 
 impl<V: Vendor> Open for Shared<V> {
     fn give_notice(&self) {
-        self.stop_source();
+        self.must_stop.store(true, Relaxed);
         // This thread may be exiting from a signal handler, inside a call.
         let Some(mut state) = self.state.try_lock_for(LINGER) else {
             return;

@@ -83,24 +83,21 @@ impl<V: Vendor> Engine<V> {
         route.has_spoken = true;
         route.repay(header.consumed);
         match header.kind {
-            kind::ACK => self.recycle_in(packet),
-            kind::NOTICE_ACK => {
-                route.awaits_note = false;
-                self.recycle_in(packet);
-            }
+            kind::ACK => {}
+            kind::NOTICE_ACK => route.awaits_note = false,
             kind::PROBE => {
                 route.owes_ack = true;
                 self.list(id);
-                self.recycle_in(packet);
             }
             _ => {
                 if !route.incoming.is_next(header.number) {
                     packet = self.shrunk(packet);
                 }
                 self.routes[id].incoming.insert(header.number, packet);
-                self.accept_in_order(id);
+                return self.accept_in_order(id);
             }
         }
+        self.recycle_in(packet);
     }
 
     fn accept_in_order(&mut self, id: RouteId) {

@@ -1,6 +1,7 @@
 //! The [`Network`] that a [`Vendor`] becomes.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use oxmpi_sys::progress::Registration;
@@ -46,7 +47,8 @@ impl<V: Vendor> Tagged<V> {
         let mut last_check = Instant::now();
         loop {
             let mut state = self.shared.state.lock();
-            if self.shared.is_source_stopped() && last_check.elapsed() >= self.timeout / CHECKS {
+            let is_unwatched = self.shared.must_stop.load(Relaxed);
+            if is_unwatched && last_check.elapsed() >= self.timeout / CHECKS {
                 last_check = Instant::now();
                 state.engine.check_signs_of_life(self.timeout);
             }

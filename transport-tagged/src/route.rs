@@ -7,10 +7,12 @@ use oxmpi_transport::{Bursts, Peer, ReorderBuffer};
 
 use crate::Message;
 
+/// `C` is an `Option` of the library's connection, which thus needs no default of its own.
+#[derive(Default)]
 pub struct Route<C> {
     pub peer: Peer,
     /// Made for the first send, and given up after the goodbyes.
-    pub connection: Option<C>,
+    pub connection: C,
 
     /// The number of the next packet out.
     pub next_out: u32,
@@ -59,38 +61,7 @@ pub struct Route<C> {
     pub trouble: Option<(Instant, String)>,
 }
 
-impl<C> Route<C> {
-    pub fn new(peer: Peer) -> Self {
-        Self {
-            peer,
-            connection: None,
-            next_out: 0,
-            spent: 0,
-            repaid: 0,
-            asked_at: 0,
-            open: Vec::new(),
-            bursts: Bursts::default(),
-            unsent: VecDeque::new(),
-            sending: 0,
-            sending_frames: 0,
-            expecting: 0,
-            incoming: ReorderBuffer::default(),
-            consumed: 0,
-            reported: 0,
-            owes_ack: false,
-            owes_probe: false,
-            is_listed: false,
-            silences: 0,
-            has_spoken: false,
-            said_goodbye: false,
-            heard_goodbye: false,
-            awaits_note: false,
-            may_vanish: false,
-            is_abandoned: false,
-            trouble: None,
-        }
-    }
-
+impl<C> Route<Option<C>> {
     /// Whether anything has passed, either way.
     pub fn is_used(&self) -> bool {
         self.connection.is_some() || self.has_spoken || self.expecting > 0

@@ -66,6 +66,7 @@ pub struct EpParams {
     pub err_handler: ErrHandler,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct RequestParam {
     pub op_attr_mask: u32,

@@ -3,8 +3,6 @@
 mod api;
 mod worker;
 
-use std::sync::Once;
-
 use oxmpi_env::process;
 use oxmpi_transport::{Component, Fault, Network, Setup};
 use oxmpi_transport_tagged::{Adapter, Family, Library, Tagged, adapters};
@@ -53,7 +51,10 @@ impl Component for Ucx {
         if !has_fabric && !setup.is_named {
             return Err("this host has no InfiniBand or RoCE port that is up".into());
         }
-        set_defaults();
+        let no_handlers = (!is_set("UCX_ERROR_SIGNALS")).then_some(("UCX_HANDLE_ERRORS", "none"));
+        for (name, value) in DEFAULTS.into_iter().chain(no_handlers) {
+            process::set_default(name, value)?;
+        }
         let chosen = UCX_LIBRARY.get()?;
         // SAFETY: the file has UCX's name or was chosen by the user, and a test checks the table.
         let api = unsafe { Api::load(Library::open(chosen.as_deref(), &["libucp.so.0"])?)? };
@@ -68,16 +69,6 @@ impl Component for Ucx {
 
 fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some()
-}
-
-fn set_defaults() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let no_handlers = (!is_set("UCX_ERROR_SIGNALS")).then_some(("UCX_HANDLE_ERRORS", "none"));
-        for (name, value) in DEFAULTS.into_iter().chain(no_handlers) {
-            process::set_default(name, value).expect("these are valid");
-        }
-    });
 }
 
 /// The devices that UCX is confined to, if any.

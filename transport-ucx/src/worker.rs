@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_void};
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use oxmpi_transport::{Fault, Peer, Wake};
@@ -78,8 +79,8 @@ pub struct Worker {
     descriptor: RawFd,
     address: Vec<u8>,
     is_send_costly: bool,
-    /// A leaked box, until this is dropped.
-    reports: *mut Reports,
+    /// UCX holds its address, which a box would not allow. It is never cloned.
+    reports: Rc<Reports>,
     /// The call that made each request that has not ended, and its token.
     requests: FxHashMap<Handle, (&'static str, Token)>,
     peers: FxHashMap<Handle, Peer>,
@@ -91,20 +92,19 @@ pub struct Worker {
 }
 
 // SAFETY: the worker is made in UCX's serialised mode, which allows any one thread at a time.
+// Its `Rc` has no other owner.
 unsafe impl Send for Worker {}
 
 fn request_param(
     callback: *const c_void,
-    reports: *mut Reports,
+    reports: &Rc<Reports>,
     mask: u32,
 ) -> Padded<RequestParam> {
     Padded::new(RequestParam {
         op_attr_mask: UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | mask,
-        flags: 0,
-        request: null_mut(),
         cb: callback,
-        datatype: 0,
-        user_data: reports.cast(),
+        user_data: Rc::as_ptr(reports).cast_mut().cast(),
+        ..RequestParam::default()
     })
 }
 
@@ -118,20 +118,20 @@ impl Worker {
             let needed = format!("{needed_major}.{needed_minor} or later is needed");
             return Err(format!("this is UCX {major}.{minor}, and {needed}").into());
         }
-        let reports = Box::into_raw(Box::default());
+        let reports = Rc::default();
         let mut this = Self {
             context: null_mut(),
             worker: null_mut(),
             descriptor: -1,
             address: Vec::new(),
             is_send_costly: options.is_send_costly,
-            reports,
             requests: FxHashMap::default(),
             peers: FxHashMap::default(),
-            sending_short: request_param(on_end as _, reports, UCP_OP_ATTR_FLAG_FAST_CMPL),
-            sending: request_param(on_end as _, reports, 0),
+            sending_short: request_param(on_end as _, &reports, UCP_OP_ATTR_FLAG_FAST_CMPL),
+            sending: request_param(on_end as _, &reports, 0),
             // A receive then always ends through its callback, which gives the length.
-            receiving: request_param(on_receive as _, reports, UCP_OP_ATTR_FLAG_NO_IMM_CMPL),
+            receiving: request_param(on_receive as _, &reports, UCP_OP_ATTR_FLAG_NO_IMM_CMPL),
+            reports,
             api,
         };
         this.context = this.make_context(options, (major, minor))?;
@@ -217,13 +217,8 @@ impl Worker {
         Ok(Posted::Pending)
     }
 
-    fn reports(&self) -> &Reports {
-        // SAFETY: the box is freed only when this is dropped.
-        unsafe { &*self.reports }
-    }
-
     fn collect(&mut self, events: &mut Vec<Event>) {
-        let mut reports = self.reports().take();
+        let mut reports = self.reports.take();
         for report in reports.drain(..) {
             match report {
                 Report::Ended(request, status, len) => {
@@ -247,7 +242,7 @@ impl Worker {
                 }
             }
         }
-        self.reports().replace(reports);
+        self.reports.replace(reports);
     }
 }
 
@@ -277,7 +272,7 @@ unsafe impl Vendor for Worker {
             err_mode: UCP_ERR_HANDLING_MODE_PEER,
             err_handler: ErrHandler {
                 cb: on_break,
-                arg: self.reports.cast(),
+                arg: Rc::as_ptr(&self.reports).cast_mut().cast(),
             },
         });
         let mut ep = null_mut();
@@ -311,7 +306,7 @@ unsafe impl Vendor for Worker {
     }
 
     fn progress(&mut self, events: &mut Vec<Event>) -> Result<(), CallError> {
-        let has_reports = |this: &Self| !this.reports().borrow().is_empty();
+        let has_reports = |this: &Self| !this.reports.borrow().is_empty();
         // SAFETY: the worker is open.
         if !has_reports(self) && unsafe { (self.api.ucp_worker_progress)(self.worker) } > 0 {
             events.push(Event::Working);
@@ -325,7 +320,7 @@ unsafe impl Vendor for Worker {
     fn arm(&mut self) -> Result<Wake, CallError> {
         // SAFETY: the worker is open. It may be armed only after a progress that found nothing.
         let is_idle = unsafe { (self.api.ucp_worker_progress)(self.worker) } == 0;
-        if !is_idle || !self.reports().borrow().is_empty() {
+        if !is_idle || !self.reports.borrow().is_empty() {
             return Ok(Wake::Now);
         }
         // SAFETY: the worker is open.
@@ -339,7 +334,7 @@ unsafe impl Vendor for Worker {
     }
 
     fn disconnect(&mut self, Endpoint(ep): Endpoint, is_orderly: bool) -> Result<(), CallError> {
-        let mut param = request_param(on_end as _, self.reports, UCP_OP_ATTR_FIELD_FLAGS);
+        let mut param = request_param(on_end as _, &self.reports, UCP_OP_ATTR_FIELD_FLAGS);
         if !is_orderly {
             param.0.flags = UCP_EP_CLOSE_FLAG_FORCE;
         }
@@ -393,12 +388,9 @@ impl Drop for Worker {
     fn drop(&mut self) {
         // Only an opening that failed half way still has a worker, and that has its own error.
         let _ = self.close();
-        // SAFETY: the worker has gone, so the context is unused and no callback can come.
-        unsafe {
-            if !self.context.is_null() {
-                (self.api.ucp_cleanup)(self.context);
-            }
-            drop(Box::from_raw(self.reports));
+        if !self.context.is_null() {
+            // SAFETY: the worker has gone, so the context is unused.
+            unsafe { (self.api.ucp_cleanup)(self.context) };
         }
     }
 }
