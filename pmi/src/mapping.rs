@@ -75,19 +75,13 @@ pub fn encode(hosts: &[u32]) -> String {
 
 /// The length of the shortest start of `hosts` that, repeated, gives the rest.
 fn period(hosts: &[u32]) -> usize {
+    // A job on one host is written out in full.
     if hosts.iter().all(|&host| host == hosts[0]) {
         return hosts.len();
     }
-    // The longest border, as in Knuth-Morris-Pratt.
-    let mut borders = vec![0; hosts.len()];
-    for at in 1..hosts.len() {
-        let mut border = borders[at - 1];
-        while border > 0 && hosts[at] != hosts[border] {
-            border = borders[border - 1];
-        }
-        borders[at] = border + usize::from(hosts[at] == hosts[border]);
-    }
-    hosts.len() - borders[hosts.len() - 1]
+    // Only a rank of the first host can start a repeat, so few comparisons are long.
+    let period = (1..hosts.len()).find(|&length| hosts.starts_with(&hosts[length..]));
+    period.unwrap_or(hosts.len())
 }
 
 #[cfg(test)]

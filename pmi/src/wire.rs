@@ -19,6 +19,21 @@ pub enum Version {
     Two,
 }
 
+impl Version {
+    /// The name of the reply to `command`.
+    pub(crate) fn reply_to(self, command: &str) -> String {
+        match (self, command) {
+            (Self::Two, _) => format!("{command}-response"),
+            (_, "initack") => command.into(),
+            (_, "init") => "response_to_init".into(),
+            (_, "barrier_in") => "barrier_out".into(),
+            (_, "finalize") => "finalize_ack".into(),
+            _ if let Some(fact) = command.strip_prefix("get_") => fact.into(),
+            _ => format!("{}_result", command.trim_end_matches("_name")),
+        }
+    }
+}
+
 /// A command or a reply: named fields, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Message {

@@ -64,7 +64,7 @@ impl Channel {
         Ok(Self::new(stream.into()))
     }
 
-    pub fn send(&mut self, message: &Message) -> Result<()> {
+    fn send(&mut self, message: &Message) -> Result<()> {
         let bytes = message.encode(self.version)?;
         Ok(match self.attachment.take() {
             Some(it) => handoff::send(self.socket.as_fd(), &bytes, Some(it.as_fd())),
@@ -99,9 +99,23 @@ impl Channel {
     }
 
     /// Sends a request, and fails unless the reply reports success.
-    pub fn call(&mut self, request: &Message, expected: &str) -> Result<Message> {
+    pub fn call(&mut self, request: &Message) -> Result<Message> {
         self.send(request)?;
-        accepted(request.command(), self.receive(expected)?)
+        self.accepted(request.command())
+    }
+
+    /// The reply to `command`, if it reports success.
+    fn accepted(&mut self, command: &str) -> Result<Message> {
+        let reply = self.receive(&self.version.reply_to(command))?;
+        // Slurm leaves `rc` out of some replies and says `info=fail`.
+        if reply.text("rc").unwrap_or("0") == "0" && reply.text("info") != Some("fail") {
+            return Ok(reply);
+        }
+        let reason = reply.get("msg").or(reply.get("errmsg")).map(unescape);
+        Err(Error::Refused(match reason {
+            Some(reason) => format!("{command}: {}", String::from_utf8_lossy(&reason)),
+            None => command.into(),
+        }))
     }
 
     /// Sends `init`, and tells whether the server supports `version`.
@@ -111,7 +125,7 @@ impl Channel {
             Version::Two => ("2", 0),
         };
         let request = Message::new("init").with("pmi_version", major);
-        let reply = found(self.call(&request.with("pmi_subversion", minor), "response_to_init"))?;
+        let reply = found(self.call(&request.with("pmi_subversion", minor)))?;
         let agreed = reply.is_some_and(|reply| reply.text("pmi_version").unwrap_or(major) == major);
         if agreed {
             self.version = version;
@@ -119,7 +133,7 @@ impl Channel {
         Ok(agreed)
     }
 
-    pub fn spawn(&mut self, request: &Spawn, expected: &str) -> Result<()> {
+    pub fn spawn(&mut self, request: &Spawn) -> Result<()> {
         if request.commands.is_empty() {
             return Err(Error::Invalid("a spawn with no command".into()));
         }
@@ -129,7 +143,7 @@ impl Channel {
         for block in blocks.collect::<Result<Vec<_>>>()? {
             self.socket.write_all(&block)?;
         }
-        accepted("spawn", self.receive(expected)?).map(drop)
+        self.accepted("spawn").map(drop)
     }
 
     /// Sends `request`, with as much of `message` in the field `field` as any server takes.
@@ -144,20 +158,8 @@ impl Channel {
     }
 }
 
-fn accepted(command: &str, reply: Message) -> Result<Message> {
-    // Slurm leaves `rc` out of some replies and says `info=fail`.
-    if reply.text("rc").unwrap_or("0") == "0" && reply.text("info") != Some("fail") {
-        return Ok(reply);
-    }
-    let reason = reply.get("msg").or(reply.get("errmsg")).map(unescape);
-    Err(Error::Refused(match reason {
-        Some(reason) => format!("{command}: {}", String::from_utf8_lossy(&reason)),
-        None => command.into(),
-    }))
-}
-
 /// Turns a refused request into `None`.
-pub(super) fn found(reply: Result<Message>) -> Result<Option<Message>> {
+pub(super) fn found<T>(reply: Result<T>) -> Result<Option<T>> {
     match reply {
         Err(Error::Refused(_)) => Ok(None),
         other => other.map(Some),

@@ -5,9 +5,8 @@ use std::str::FromStr;
 
 use super::channel::Channel;
 use super::library::Library;
-use super::pmi1::Pmi1;
-use super::pmi2::Pmi2;
 use super::pmix::Pmix;
+use super::socket::SocketClient;
 use super::{Client, Singleton};
 use crate::wire::{Message, Version};
 use crate::{Error, MAX_RANKS, Result};
@@ -127,10 +126,7 @@ fn over_socket(versions: &[Version]) -> Result<Box<dyn Client>> {
     };
     for &version in versions {
         if channel.greet(version)? {
-            return Ok(match version {
-                Version::One => Box::new(Pmi1::new(channel, rank, size)),
-                Version::Two => Box::new(Pmi2::new(channel, rank)?),
-            });
+            return Ok(Box::new(SocketClient::new(channel, rank, size)?));
         }
     }
     Err(Error::Unreachable("it refuses our version of PMI".into()))
@@ -141,7 +137,7 @@ fn dial() -> Result<(Channel, usize, usize)> {
     let (address, id): (String, u64) = (variable("PMI_PORT")?, variable("PMI_ID")?);
     let mut channel = Channel::dial(&address)
         .map_err(|error| Error::Unreachable(format!("PMI_PORT is {address}: {error}")))?;
-    channel.call(&Message::new("initack").with("pmiid", id), "initack")?;
+    channel.call(&Message::new("initack").with("pmiid", id))?;
     let size = channel.receive("set")?.parse("size")?;
     let rank = channel.receive("set")?.parse("rank")?;
     // The last line sets a debugging level.

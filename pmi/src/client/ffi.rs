@@ -1,7 +1,7 @@
 //! Loading a C library, and keeping the strings that are lent to it.
 
 use std::error::Error as _;
-use std::ffi::{CStr, CString, OsStr, c_char};
+use std::ffi::{CString, OsStr, c_char};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
@@ -41,18 +41,6 @@ macro_rules! call {
     };
 }
 pub(super) use call;
-
-/// The path of the library or program that holds this code.
-pub(super) fn own_file() -> Option<Vec<u8>> {
-    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: the call only fills in `info`, for which zeros are valid too.
-    let name = unsafe {
-        libc::dladdr(own_file as *const _, info.as_mut_ptr());
-        info.assume_init().dli_fname
-    };
-    // SAFETY: the loader keeps the string for as long as this code is loaded.
-    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes().into())
-}
 
 pub(super) fn c_string(bytes: impl AsRef<[u8]>) -> Result<CString> {
     let bytes = bytes.as_ref();

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::io::{Write, stderr};
 
 use super::Client;
-use super::channel::{escape, escape_within, unescape};
+use super::channel::{escape, escape_within, found, unescape};
 use super::ffi::{Arena, Loaded, c_string, call, until_zero};
 use crate::{Error, Limits, Pair, Result, Spawn};
 
@@ -111,14 +111,6 @@ struct Session {
     name: std::ffi::CString,
 }
 
-/// Returns the string in `buffer`, or `None` if the request was refused.
-fn filled(result: Result<()>, buffer: &[u8]) -> Result<Option<Vec<u8>>> {
-    match result {
-        Err(Error::Refused(_)) => Ok(None),
-        other => other.map(|()| Some(unescape(until_zero(buffer)))),
-    }
-}
-
 impl Client for Session {
     fn protocol(&self) -> &'static str {
         "library"
@@ -181,7 +173,7 @@ impl Client for Session {
                 self.limits.value as c_int => c_int,
             ))
         };
-        filled(result, &value)
+        Ok(found(result)?.map(|()| unescape(until_zero(&value))))
     }
 
     fn publish(&mut self, service: &[u8], port: &[u8]) -> Result<()> {
@@ -203,7 +195,7 @@ impl Client for Session {
         let result = unsafe {
             checked!(self, PMI_Lookup_name(service.as_ptr() => Text, port.as_mut_ptr() => *mut u8))
         };
-        filled(result, &port)
+        Ok(found(result)?.map(|()| unescape(until_zero(&port))))
     }
 
     fn spawn(&mut self, request: &Spawn) -> Result<()> {

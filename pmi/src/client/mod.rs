@@ -5,10 +5,9 @@ mod detect;
 mod ffi;
 pub mod library;
 mod own_launcher;
-mod pmi1;
-mod pmi2;
 mod pmix;
 mod singleton;
+mod socket;
 
 pub(crate) use channel::{escape, unescape};
 pub use detect::{connect, connect_built_in, has_launcher};

@@ -1,17 +1,16 @@
 //! Starting an `mpiexec` to serve a process that began without one.
 
-use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use oxmpi_sys::loaded;
+
 use super::channel::Channel;
-use super::ffi::own_file;
-use super::pmi1::Pmi1;
+use super::socket::SocketClient;
 use crate::wire::Version;
 use crate::{Error, Result};
 
@@ -31,16 +30,17 @@ pub fn use_embedded_launcher() {
 /// The `mpiexec` that was installed with this library, or else the one in `PATH`.
 fn mpiexec() -> PathBuf {
     let beside = || {
-        let library = Path::new(OsStr::from_bytes(&own_file()?))
-            .canonicalize()
-            .ok()?;
+        let objects = loaded::objects();
+        let own = objects.iter().find(|object| object.holds_this_code())?;
+        let path = own.path().unwrap_or("/proc/self/exe".as_ref());
+        let library = path.canonicalize().ok()?;
         Some(library.parent()?.parent()?.join("bin/mpiexec")).filter(|path| path.is_file())
     };
     beside().unwrap_or("mpiexec".into())
 }
 
 /// The launcher ends by itself, once the connection is closed and the jobs that it started are over.
-pub(super) fn start() -> Result<Pmi1> {
+pub(super) fn start() -> Result<SocketClient> {
     let (program, name) = match IS_EMBEDDED.load(Relaxed) {
         true => (std::env::current_exe()?, EMBEDDED_NAME),
         false => (mpiexec(), "mpiexec"),
@@ -58,7 +58,7 @@ pub(super) fn start() -> Result<Pmi1> {
         .map_err(|cause| failed(&cause.to_string()))?;
     let mut channel = Channel::new(ours.into());
     match channel.greet(Version::One) {
-        Ok(true) => Ok(Pmi1::new(channel, 0, 1)),
+        Ok(true) => SocketClient::new(channel, 0, 1),
         _ => Err(failed(
             "it did not answer; spawning without a launcher needs oxmpi's own mpiexec",
         )),

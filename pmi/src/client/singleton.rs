@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::pmi1::Pmi1;
+use super::socket::SocketClient;
 use super::{Client, own_launcher};
 use crate::store::Store;
 use crate::wire::excerpt;
@@ -14,11 +14,11 @@ pub struct Singleton {
     values: Store,
     names: BTreeMap<Vec<u8>, Vec<u8>>,
     /// Started by the first spawn. From then on it keeps the names, so that the children see them.
-    launcher: Option<Pmi1>,
+    launcher: Option<SocketClient>,
 }
 
 impl Singleton {
-    fn launcher(&mut self) -> Result<&mut Pmi1> {
+    fn launcher(&mut self) -> Result<&mut SocketClient> {
         let mut launcher = self.launcher.take().map_or_else(own_launcher::start, Ok)?;
         for (service, port) in std::mem::take(&mut self.names) {
             launcher.publish(&service, &port)?;

@@ -3,8 +3,7 @@
 //! A [`Server`] serves the ranks that one job has on one host. Its owner feeds it what they send,
 //! and acts on the [`Event`]s that come out.
 
-mod pmi1;
-mod pmi2;
+mod commands;
 
 use std::collections::{HashMap, VecDeque};
 
@@ -109,8 +108,7 @@ pub enum Stage {
 /// What a rank is waiting for, with the reply as far as it is known.
 enum Wait {
     Barrier(Message),
-    /// It holds the name of the reply's field, if any, that will carry the answer.
-    Answer(Message, Option<&'static str>),
+    Answer(Message),
     NodeAttribute(Message, String),
 }
 
@@ -189,10 +187,8 @@ impl Server {
             } else if peer.wait.is_some() {
                 let command = request.command();
                 return Err(Error::Protocol(format!("{command:?} overtook a reply")));
-            } else if peer.version == Version::One {
-                self.handle_pmi1(rank, &request)?;
             } else {
-                self.handle_pmi2(rank, &request)?;
+                self.handle(rank, &request)?;
             }
         }
     }
@@ -224,15 +220,20 @@ impl Server {
     /// Answers the query of `rank`, unless it has gone.
     pub fn answer(&mut self, rank: usize, answer: Answer) -> Result<()> {
         let wait = self.peers.get_mut(&rank).and_then(|peer| peer.wait.take());
-        let Some(Wait::Answer(reply, field)) = wait else {
+        let Some(Wait::Answer(reply)) = wait else {
             return Ok(());
         };
-        match (answer, field) {
-            (Err(reason), _) => self.refuse(rank, reply, &reason),
-            (Ok(_), None) => self.reply(rank, reply),
-            (Ok(port), Some("port")) => self.reply_found(rank, reply, &["port", "value"], &port),
-            (Ok(value), Some(field)) => self.reply(rank, reply.with_bytes(field, value)),
-        }
+        let reply = match (answer, reply.command()) {
+            (Err(reason), _) => return self.refuse(rank, reply, &reason),
+            (Ok(port), "lookup_result") => reply.with_bytes("port", port),
+            // PMI-2 clients differ on the name of the field.
+            (Ok(port), "name-lookup-response") => (reply.with("found", "TRUE"))
+                .with_bytes("port", port.clone())
+                .with_bytes("value", port),
+            (Ok(job), "spawn-response") => reply.with_bytes("jobid", job),
+            (Ok(_), _) => reply,
+        };
+        self.reply(rank, reply)
     }
 
     /// Forgets a rank that has ended, and tells how far it came.
@@ -254,7 +255,7 @@ impl Server {
 
     fn take_waits(&mut self, is_over: impl Fn(&Wait) -> bool) -> Vec<(usize, Message)> {
         let take = |(&rank, peer): (&usize, &mut Peer)| {
-            let (Wait::Barrier(reply) | Wait::Answer(reply, _) | Wait::NodeAttribute(reply, _)) =
+            let (Wait::Barrier(reply) | Wait::Answer(reply) | Wait::NodeAttribute(reply, _)) =
                 peer.wait.take_if(|wait| is_over(wait))?;
             Some((rank, reply))
         };
@@ -277,22 +278,6 @@ impl Server {
         let fields = reply.fields().skip(1);
         let whole = fields.fold(start, |whole, (key, value)| whole.with_bytes(key, value));
         self.send(rank, &whole)
-    }
-
-    /// Sends a value under each name that some client looks for. PMI-1 has only the first.
-    fn reply_found(
-        &mut self,
-        rank: usize,
-        reply: Message,
-        names: &[&str],
-        value: &[u8],
-    ) -> Result<()> {
-        let (reply, names) = match self.peer(rank)?.version {
-            Version::One => (reply, &names[..1]),
-            Version::Two => (reply.with("found", "TRUE"), names),
-        };
-        let reply = (names.iter()).fold(reply, |reply, name| reply.with_bytes(name, value));
-        self.reply(rank, reply)
     }
 
     fn refuse(&mut self, rank: usize, reply: Message, reason: &str) -> Result<()> {
@@ -338,12 +323,7 @@ impl Server {
     }
 
     fn query(&mut self, rank: usize, query: Query, reply: Message) -> Result<()> {
-        let field = match query {
-            Query::Lookup(_) => Some("port"),
-            Query::Spawn(_) if self.peer(rank)?.version == Version::Two => Some("jobid"),
-            _ => None,
-        };
-        self.wait(rank, Wait::Answer(reply, field), Event::Query(query))
+        self.wait(rank, Wait::Answer(reply), Event::Query(query))
     }
 
     fn spawn(&mut self, rank: usize, request: &Message, reply: Message) -> Result<()> {
@@ -363,8 +343,4 @@ impl Server {
         (peer.stage, peer.version) = (Stage::Finalized, Version::One);
         Ok(())
     }
-}
-
-fn unknown(request: &Message) -> Error {
-    Error::Protocol(format!("{:?} is not a known command", request.command()))
 }
