@@ -14,17 +14,21 @@ use anyhow::{Context, Result, ensure};
 /// The one program that holds the archive. The others stay small.
 const CARRIER: &str = "oxmpi";
 
-const UNPACK_DIR: &str = "OXMPI_UNPACK_DIR";
+oxmpi_env::settings! {
+    /// Where the programs from `cargo install` unpack the libraries and headers.
+    UNPACK_DIR: Option<String> = "";
+}
+
 const PROXY: &str = "OXMPI_PROXY";
 
 /// Execs the installation's `oxmpi`, which `archive` holds.
 pub fn carry(archive: &[u8]) -> ExitCode {
     fail(start(CARRIER, |prefix| {
         unpack::unpack(archive, prefix).with_context(|| {
-            let prefix = prefix.display();
+            let (prefix, setting) = (prefix.display(), UNPACK_DIR.name);
             format!(
                 "cannot unpack the libraries and headers into {prefix} \
-                 (name a folder that you can write to in {UNPACK_DIR})"
+                 (name a folder that you can write to in {setting})"
             )
         })
     }))
@@ -41,12 +45,13 @@ fn fail(Err(error): Result<Infallible>) -> ExitCode {
 }
 
 fn start(name: &str, unpack: impl FnOnce(&Path) -> Result<()>) -> Result<Infallible> {
-    let chosen = env::var_os(UNPACK_DIR).filter(|folder| !folder.is_empty());
+    let setting = UNPACK_DIR.name;
+    let chosen = env::var_os(setting).filter(|folder| !folder.is_empty());
     let folder = match &chosen {
         Some(folder) => path::absolute(folder)?,
         // Not XDG_DATA_HOME, which a login from another host often lacks.
         None => env::home_dir()
-            .with_context(|| format!("there is no home folder; name another in {UNPACK_DIR}"))?
+            .with_context(|| format!("there is no home folder; name another in {setting}"))?
             .join(".local/share/oxmpi"),
     };
     let prefix = folder.join(env!("INSTALLATION_HASH"));
