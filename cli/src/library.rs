@@ -9,10 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 
-use crate::installation::Installation;
-
 const BYTE: c_int = 0x4c00_010d;
-const INT: c_int = 0x4c00_0405;
 const WORLD: c_int = 0x4400_0000;
 const LONG_LONG: c_int = 0x4c00_0809;
 const SUM: c_int = 0x5800_0003;
@@ -25,15 +22,18 @@ const MAX_NAME: usize = 256;
 /// The prefix of the performance variables that count each transport's bytes.
 const BYTES_SENT: &str = "bytes_sent_";
 
+/// Set by [`Mpi::init`].
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+
 /// Calls a function of the library, each argument with its C type, and checks the code.
 macro_rules! call {
-    ($library:expr, $name:ident($($value:expr => $type:ty),* $(,)?)) => {{
+    ($name:ident($($value:expr => $type:ty),* $(,)?)) => {{
         type Function = unsafe extern "C" fn($($type),*) -> c_int;
         // Looked up once, because that takes longer than a message.
         static FUNCTION: OnceLock<Option<Function>> = OnceLock::new();
         let name = stringify!($name);
         // SAFETY: the types are the header's, and the library is never unloaded.
-        let function = FUNCTION.get_or_init(|| Some(*unsafe { $library.get(name.as_bytes()) }.ok()?));
+        let function = FUNCTION.get_or_init(|| Some(*unsafe { LIBRARY.get()?.get(name.as_bytes()) }.ok()?));
         let function = function.with_context(|| format!("the MPI library has no {name}"))?;
         // SAFETY: each caller's pointers cover what its counts say.
         let code = unsafe { function($($value),*) };
@@ -43,7 +43,6 @@ macro_rules! call {
 
 /// A process in which MPI runs.
 pub struct Mpi {
-    library: &'static Library,
     session: *mut c_void,
     /// Each transport's name, and the handle of its count.
     counters: Vec<(String, *mut c_void)>,
@@ -51,7 +50,6 @@ pub struct Mpi {
 
 /// A communicator, and this process's place in it.
 pub struct Comm {
-    library: &'static Library,
     handle: c_int,
     pub rank: usize,
     pub size: usize,
@@ -63,55 +61,50 @@ fn text(bytes: &[u8]) -> Result<String> {
 
 impl Mpi {
     pub fn init() -> Result<Self> {
-        let path = Installation::find()?
-            .lib()
-            .join(oxmpi_swap::Ours::Mpich.file());
+        let folder = crate::prefix()?.join("lib");
+        let path = folder.join(oxmpi_swap::Ours::Mpich.file());
         // SAFETY: it is our own library, which does nothing when it is loaded.
         let library = unsafe { Library::new(&path) }.context("cannot load the MPI library")?;
-        let library = &*Box::leak(library.into());
-        call!(library, MPI_Init(null() => *const c_void, null() => *const c_void));
+        LIBRARY.get_or_init(|| library);
+        call!(MPI_Init(null() => *const c_void, null() => *const c_void));
 
         let (mut session, mut count, mut counters) = (null_mut(), 0, Vec::new());
-        call!(library, MPI_T_init_thread(0 => c_int, &mut 0 => &mut c_int));
-        call!(library, MPI_T_pvar_session_create(&mut session => &mut *mut c_void));
-        call!(library, MPI_T_pvar_get_num(&mut count => &mut c_int));
+        call!(MPI_T_init_thread(0 => c_int, &mut 0 => &mut c_int));
+        call!(MPI_T_pvar_session_create(&mut session => &mut *mut c_void));
+        call!(MPI_T_pvar_get_num(&mut count => &mut c_int));
         for index in 0..count {
             let (mut name, mut handle) = ([0u8; MAX_NAME], null_mut());
             type Unwanted = Option<&'static c_int>;
-            call!(library, MPI_T_pvar_get_info(
+            call!(MPI_T_pvar_get_info(
                 index => c_int, name.as_mut_ptr() => *mut u8, &mut (MAX_NAME as c_int) => &mut c_int,
                 None => Unwanted, None => Unwanted, None => Unwanted, None => Unwanted, None => Unwanted,
                 None => Unwanted, None => Unwanted, None => Unwanted, None => Unwanted, None => Unwanted,
             ));
             if let Some(transport) = text(&name)?.strip_prefix(BYTES_SENT) {
-                call!(library, MPI_T_pvar_handle_alloc(
+                call!(MPI_T_pvar_handle_alloc(
                     session => *mut c_void, index => c_int, null() => *const c_void,
                     &mut handle => &mut *mut c_void, &mut 0 => &mut c_int,
                 ));
-                call!(library, MPI_T_pvar_start(session => *mut c_void, handle => *mut c_void));
+                call!(MPI_T_pvar_start(session => *mut c_void, handle => *mut c_void));
                 counters.push((transport.to_owned(), handle));
             }
         }
-        Ok(Self {
-            library,
-            session,
-            counters,
-        })
+        Ok(Self { session, counters })
     }
 
     pub fn finalize(self) -> Result<()> {
-        call!(self.library, MPI_T_finalize());
-        call!(self.library, MPI_Finalize());
+        call!(MPI_T_finalize());
+        call!(MPI_Finalize());
         Ok(())
     }
 
     pub fn world(&self) -> Result<Comm> {
-        Comm::new(self.library, WORLD)
+        Comm::new(WORLD)
     }
 
     pub fn host_name(&self) -> Result<String> {
         let mut name = [0u8; MAX_NAME];
-        call!(self.library, MPI_Get_processor_name(name.as_mut_ptr() => *mut u8, &mut 0 => &mut c_int));
+        call!(MPI_Get_processor_name(name.as_mut_ptr() => *mut u8, &mut 0 => &mut c_int));
         text(&name)
     }
 
@@ -120,7 +113,7 @@ impl Mpi {
         let mut traffic = Vec::new();
         for (transport, handle) in &self.counters {
             let mut bytes = 0;
-            call!(self.library, MPI_T_pvar_read(
+            call!(MPI_T_pvar_read(
                 self.session => *mut c_void, *handle => *mut c_void, &mut bytes => &mut u64,
             ));
             traffic.push((transport.as_str(), bytes));
@@ -131,19 +124,18 @@ impl Mpi {
     /// Joins the process at the other end of the socket `descriptor`, and disconnects again.
     pub fn visit(&self, descriptor: c_int) -> Result<()> {
         let mut both = 0;
-        call!(self.library, MPI_Comm_join(descriptor => c_int, &mut both => &mut c_int));
-        call!(self.library, MPI_Comm_disconnect(&mut both => &mut c_int));
+        call!(MPI_Comm_join(descriptor => c_int, &mut both => &mut c_int));
+        call!(MPI_Comm_disconnect(&mut both => &mut c_int));
         Ok(())
     }
 }
 
 impl Comm {
-    fn new(library: &'static Library, handle: c_int) -> Result<Self> {
+    fn new(handle: c_int) -> Result<Self> {
         let (mut rank, mut size) = (0, 0);
-        call!(library, MPI_Comm_rank(handle => c_int, &mut rank => &mut c_int));
-        call!(library, MPI_Comm_size(handle => c_int, &mut size => &mut c_int));
+        call!(MPI_Comm_rank(handle => c_int, &mut rank => &mut c_int));
+        call!(MPI_Comm_size(handle => c_int, &mut size => &mut c_int));
         Ok(Self {
-            library,
             handle,
             rank: rank as usize,
             size: size as usize,
@@ -153,25 +145,25 @@ impl Comm {
     /// The ranks that share memory with this one.
     pub fn split_by_host(&self) -> Result<Self> {
         let mut part = 0;
-        call!(self.library, MPI_Comm_split_type(
+        call!(MPI_Comm_split_type(
             self.handle => c_int, TYPE_SHARED => c_int, 0 => c_int, INFO_NULL => c_int, &mut part => &mut c_int,
         ));
-        Self::new(self.library, part)
+        Self::new(part)
     }
 
     /// The ranks that give the same `side`.
     pub fn split(&self, side: bool) -> Result<Self> {
         let mut part = 0;
-        call!(self.library, MPI_Comm_split(
+        call!(MPI_Comm_split(
             self.handle => c_int, side.into() => c_int, 0 => c_int, &mut part => &mut c_int,
         ));
-        Self::new(self.library, part)
+        Self::new(part)
     }
 
     /// The tag is the length, so that the receiver needs no second call.
     pub fn send(&self, bytes: &[u8], to: usize) -> Result<()> {
         let length = c_int::try_from(bytes.len())?;
-        call!(self.library, MPI_Send(
+        call!(MPI_Send(
             bytes.as_ptr() => *const u8, length => c_int, BYTE => c_int,
             to as c_int => c_int, length => c_int, self.handle => c_int,
         ));
@@ -181,7 +173,7 @@ impl Comm {
     /// Returns the length.
     pub fn receive(&self, room: &mut [u8], from: usize) -> Result<usize> {
         let (length, mut status) = (c_int::try_from(room.len())?, [0; 5]);
-        call!(self.library, MPI_Recv(
+        call!(MPI_Recv(
             room.as_mut_ptr() => *mut u8, length => c_int, BYTE => c_int,
             from as c_int => c_int, ANY_TAG => c_int, self.handle => c_int, &mut status => &mut [c_int; 5],
         ));
@@ -191,31 +183,9 @@ impl Comm {
 
     pub fn sum(&self, own: i64) -> Result<i64> {
         let mut sum = 0;
-        call!(self.library, MPI_Allreduce(
+        call!(MPI_Allreduce(
             &own => &i64, &mut sum => &mut i64, 1 => c_int, LONG_LONG => c_int, SUM => c_int, self.handle => c_int,
         ));
         Ok(sum)
-    }
-
-    /// Rank 0 gets every rank's bytes, one after the other. The others get nothing.
-    pub fn gather(&self, own: &[u8]) -> Result<Vec<u8>> {
-        let length = c_int::try_from(own.len())?;
-        let mut lengths = vec![0; if self.rank == 0 { self.size } else { 0 }];
-        call!(self.library, MPI_Gather(
-            &length => &c_int, 1 => c_int, INT => c_int,
-            lengths.as_mut_ptr() => *mut c_int, 1 => c_int, INT => c_int, 0 => c_int, self.handle => c_int,
-        ));
-        let (mut starts, mut total) = (Vec::new(), 0usize);
-        for &length in &lengths {
-            starts.push(c_int::try_from(total)?);
-            total += length as usize;
-        }
-        let mut all = vec![0; total];
-        call!(self.library, MPI_Gatherv(
-            own.as_ptr() => *const u8, length => c_int, BYTE => c_int,
-            all.as_mut_ptr() => *mut u8, lengths.as_ptr() => *const c_int, starts.as_ptr() => *const c_int,
-            BYTE => c_int, 0 => c_int, self.handle => c_int,
-        ));
-        Ok(all)
     }
 }

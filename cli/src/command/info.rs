@@ -13,7 +13,6 @@ use oxmpi_sys::topology::{self, Level};
 use oxmpi_sys::{interfaces, quota};
 use serde::Serialize;
 
-use crate::installation::Installation;
 use crate::library::Mpi;
 
 /// The only argument of a process that tries the transports.
@@ -81,7 +80,7 @@ struct Setting {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let prefix = Installation::find()?.prefix;
+    let prefix = crate::prefix()?;
     if arguments.prefix {
         stdout().write_all(&[prefix.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
         return Ok(ExitCode::SUCCESS);

@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueHint;
 use oxmpi_env::Environment;
 
-use crate::installation::Installation;
 use crate::program::Program;
 
 /// An audit library makes glibc lay out threads before it has seen the program's libraries. Those that
@@ -37,26 +36,26 @@ pub struct Exec {
 }
 
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
-    let installation = Installation::find()?;
+    let prefix = crate::prefix()?;
     let status = oxmpi_hydra::main_with(words, |section| {
         let (program, variables) = (section.program(), section.variables());
         let directory = section.directory();
-        let added = swap(&installation, program.as_deref(), &variables, directory)?;
+        let added = swap(&prefix, program.as_deref(), &variables, directory)?;
         (added.iter()).try_for_each(|(name, value)| section.set(name, value))
     });
     Ok(status.into())
 }
 
 pub fn exec(Exec { command }: Exec) -> Result<ExitCode> {
-    let installation = Installation::find()?;
+    let prefix = crate::prefix()?;
     let mut variables = Environment::current();
     let folders = variables.get("PATH").into_iter().flat_map(env::split_paths);
-    let path = env::join_paths([installation.bin()].into_iter().chain(folders))
+    let path = env::join_paths([prefix.join("bin")].into_iter().chain(folders))
         .context("PATH cannot hold the installation's path; move the installation")?;
     variables.set("PATH", &path)?;
     let directory = env::current_dir().context("cannot find the current directory")?;
     let program = which::which_in(&command[0], Some(&path), &directory).ok();
-    let added = swap(&installation, program.as_deref(), &variables, &directory)?;
+    let added = swap(&prefix, program.as_deref(), &variables, &directory)?;
     let error = Command::new(&command[0])
         .args(&command[1..])
         .envs(added)
@@ -67,12 +66,12 @@ pub fn exec(Exec { command }: Exec) -> Result<ExitCode> {
 
 /// The variables that make `program`, and whatever it starts, load oxmpi's libraries.
 fn swap(
-    installation: &Installation,
+    prefix: &Path,
     program: Option<&Path>,
     variables: &Environment,
     directory: &Path,
 ) -> Result<[(&'static str, OsString); 2]> {
-    let library = installation.lib().join(oxmpi_swap::FILE);
+    let library = prefix.join("lib").join(oxmpi_swap::FILE);
     let shown = library.display();
     // Without it the loader would only print a warning, and run the program on its old MPI.
     ensure!(library.is_file(), "{shown} is missing; install oxmpi again");
@@ -87,7 +86,7 @@ fn swap(
         if let Some(objection) = program.objection() {
             bail!(objection);
         }
-        if let Some(warning) = program.warning(installation)? {
+        if let Some(warning) = program.warning(prefix)? {
             writeln!(stderr(), "oxmpi: warning: {warning}")?;
         }
         thread_storage = thread_storage.saturating_add(program.thread_storage());

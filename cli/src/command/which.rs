@@ -10,7 +10,6 @@ use anyhow::{Context, Result, bail};
 use oxmpi_env::Environment;
 use oxmpi_swap::{Library, Ours};
 
-use crate::installation::Installation;
 use crate::program::elf::Binary;
 use crate::program::{OXMPI, Program, Use, maker};
 
@@ -77,13 +76,13 @@ pub fn run(Arguments { program }: Arguments) -> Result<ExitCode> {
         writeln!(report, "The loader cannot find {lost}.")?;
     }
 
-    let installation = Installation::find()?;
+    let prefix = crate::prefix()?;
     if let Some(objection) = objection {
         writeln!(report, "For `oxmpi run`: {objection}.")?;
     } else if program.built_in() != Some(OXMPI) {
-        let folder = installation.lib().display().to_string();
+        let folder = prefix.join("lib").display().to_string();
         writeln!(report, "Under `oxmpi run` it gets oxmpi, from {folder}.")?;
-        if let Some(warning) = program.warning(&installation)? {
+        if let Some(warning) = program.warning(&prefix)? {
             writeln!(report, "Warning: {warning}.")?;
         }
     }

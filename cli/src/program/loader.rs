@@ -8,13 +8,9 @@ use oxmpi_env::Environment;
 
 use super::elf::Binary;
 
-/// A library that a program needs, directly or not.
-pub struct Dependency {
-    /// As it was asked for.
-    pub name: String,
-    /// Where the loader found it.
-    pub path: Option<PathBuf>,
-}
+/// A library that a program needs, directly or not: the name that was asked for, and where the
+/// loader found it.
+pub type Dependency = (String, Option<PathBuf>);
 
 /// In the loader's order. A script or a static program has none.
 pub fn dependencies(
@@ -64,8 +60,5 @@ fn read(line: &str, directory: &Path) -> Option<Dependency> {
         // The kernel's vDSO is listed, but is no file.
         path => Some(Some(directory.join(path)).filter(|path| path.is_file())?),
     };
-    Some(Dependency {
-        name: name.into(),
-        path,
-    })
+    Some((name.into(), path))
 }

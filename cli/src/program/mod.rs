@@ -11,7 +11,6 @@ use anyhow::Result;
 use oxmpi_env::Environment;
 use oxmpi_swap::{Library, Ours, refusal};
 
-use crate::installation::Installation;
 use elf::Binary;
 
 /// Text that identifies an MPI in its library. A library may also hold the text of later entries,
@@ -59,12 +58,12 @@ impl Program {
     pub fn inspect(path: &Path, variables: &Environment, directory: &Path) -> Result<Self> {
         let mut parts = vec![Binary::open(path)?];
         let (mut uses, mut lost) = (Vec::new(), Vec::new());
-        for dependency in loader::dependencies(&parts[0], variables, directory)? {
-            match (Library::named(dependency.name.as_bytes()), dependency.path) {
-                (None, None) => lost.push(dependency.name),
+        for (name, path) in loader::dependencies(&parts[0], variables, directory)? {
+            match (Library::named(name.as_bytes()), path) {
+                (None, None) => lost.push(name),
                 (None, Some(path)) => parts.push(Binary::open(&path)?),
                 (Some(library), path) => uses.push(Use {
-                    name: dependency.name,
+                    name,
                     library,
                     path,
                     asker: None,
@@ -121,19 +120,14 @@ impl Program {
         ))
     }
 
-    /// Our libraries that it would get.
-    pub fn replacements(&self) -> impl Iterator<Item = Ours> {
-        let is_used = |&ours: &Ours| {
-            (self.uses.iter()).any(|used| used.library == Library::Replaceable(ours))
-        };
-        Ours::ALL.into_iter().filter(is_used)
-    }
-
     /// Says which MPI symbols it imports that neither it nor oxmpi has, if there are any.
-    pub fn warning(&self, installation: &Installation) -> Result<Option<String>> {
+    pub fn warning(&self, prefix: &Path) -> Result<Option<String>> {
         const SHOWN: usize = 8;
-        let open = |ours: Ours| Binary::open(&installation.lib().join(ours.file()));
-        let ours: Vec<_> = self.replacements().map(open).collect::<Result<_>>()?;
+        let open = |ours: Ours| Binary::open(&prefix.join("lib").join(ours.file()));
+        let is_used =
+            |&ours: &Ours| (self.uses.iter()).any(|it| it.library == Library::Replaceable(ours));
+        let replacements = Ours::ALL.into_iter().filter(is_used);
+        let ours: Vec<_> = replacements.map(open).collect::<Result<_>>()?;
         if ours.is_empty() {
             return Ok(None);
         }

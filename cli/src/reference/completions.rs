@@ -6,7 +6,8 @@ use super::{Entry, Reference};
 
 impl Reference {
     fn spellings(&self) -> impl Iterator<Item = (&String, &Entry)> {
-        (self.entries()).flat_map(|entry| entry.spellings.iter().map(move |it| (it, entry)))
+        let entries = self.groups.iter().flat_map(|(_, entries)| entries);
+        entries.flat_map(|entry| entry.spellings.iter().map(move |it| (it, entry)))
     }
 
     /// `name` is that of the program or of a link to it.

@@ -64,10 +64,6 @@ impl Reference {
         }
     }
 
-    fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.groups.iter().flat_map(|(_, entries)| entries)
-    }
-
     pub fn help(&self) -> String {
         let mut text = format!("Usage: {} {}\n{}\n", self.name, self.usage, self.about);
         for (title, entries) in &self.groups {

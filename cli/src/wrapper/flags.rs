@@ -6,9 +6,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::fortran;
-use crate::installation::Installation;
-
 oxmpi_env::settings! {
     /// The C compiler that mpicc runs.
     CC: Option<String> = "";
@@ -90,78 +87,40 @@ impl Language {
     }
 }
 
-pub struct Wrapper {
-    pub name: String,
-    pub language: &'static Language,
-    pub standard_abi: bool,
-    installation: Installation,
-    fortran: fortran::Flags,
+/// The flags that a wrapper adds.
+pub struct Flags {
+    pub compile: Vec<OsString>,
+    pub libraries: Vec<OsString>,
 }
 
-impl Wrapper {
-    /// `path` is the wrapper's own with links resolved, so a user's link may have any name.
-    pub fn new(path: &Path, installation: Installation) -> Self {
-        let name = path.file_name().unwrap_or_default();
-        let name = name.to_string_lossy().into_owned();
-        Self {
-            language: Language::of(&name),
-            standard_abi: name.ends_with("_abi"),
-            installation,
-            fortran: fortran::Flags::default(),
-            name,
-        }
+impl Flags {
+    /// Those for C and C++, in the installation at `prefix`.
+    pub fn new(prefix: &Path, standard_abi: bool) -> Self {
+        let mut compile = vec![joined("-I", &prefix.join("include"))];
+        compile.extend(standard_abi.then(|| "-DMPI_ABI".into()));
+        let libraries = vec![if standard_abi { "-lmpi_abi" } else { "-lmpi" }.into()];
+        Self { compile, libraries }
     }
+}
 
-    /// Adds the flags that depend on the compiler, which only Fortran has.
-    pub fn adapt_to(&mut self, compiler: &[OsString]) -> Result<()> {
-        if self.language.is_fortran() {
-            ensure!(!self.standard_abi, "Fortran has only MPICH's ABI");
-            self.fortran = fortran::flags(&self.installation, compiler);
-        }
-        Ok(())
+/// The flags that tell the linker and the loader where our libraries are.
+pub fn search_flags(prefix: &Path) -> Result<Vec<OsString>> {
+    let folder = prefix.join("lib");
+    let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
+    ensure!(
+        !has(b':'),
+        "a run path cannot hold a colon, so programs would not find {}; move the installation",
+        folder.display()
+    );
+    let mut flags = vec![joined("-L", &folder)];
+    // More build systems understand `-Wl`, but it splits at commas.
+    if has(b',') {
+        flags.extend(["-Xlinker", "-rpath", "-Xlinker"].map(OsString::from));
+        flags.push(folder.into());
+    } else {
+        flags.push(joined("-Wl,-rpath,", &folder));
     }
-
-    pub fn compile_flags(&self) -> Vec<OsString> {
-        let mut flags = vec![joined("-I", &self.installation.include())];
-        if self.standard_abi {
-            flags.push("-DMPI_ABI".into());
-        }
-        flags.extend_from_slice(&self.fortran.compile);
-        flags
-    }
-
-    /// The flags that tell the linker and the loader where our libraries are.
-    pub fn search_flags(&self) -> Result<Vec<OsString>> {
-        let folder = self.installation.lib();
-        let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
-        ensure!(
-            !has(b':'),
-            "a run path cannot hold a colon, so programs would not find {}; move the installation",
-            folder.display()
-        );
-        let mut flags = vec![joined("-L", &folder)];
-        // More build systems understand `-Wl`, but it splits at commas.
-        if has(b',') {
-            flags.extend(["-Xlinker", "-rpath", "-Xlinker"].map(OsString::from));
-            flags.push(folder.into());
-        } else {
-            flags.push(joined("-Wl,-rpath,", &folder));
-        }
-        Ok(flags)
-    }
-
-    pub fn library_flags(&self) -> Vec<OsString> {
-        let mut flags = Vec::new();
-        if self.language.is_fortran() {
-            flags.extend_from_slice(&self.fortran.link);
-            flags.push("-lmpifort".into());
-        }
-        flags.push(match self.standard_abi {
-            true => "-lmpi_abi".into(),
-            false => "-lmpi".into(),
-        });
-        flags
-    }
+    Ok(flags)
 }
 
 pub fn joined(flag: &str, path: &Path) -> OsString {

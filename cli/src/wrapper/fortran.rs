@@ -11,32 +11,25 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 
 use super::RUNNING;
-use super::flags::joined;
-use crate::installation::Installation;
+use super::flags::{Flags, joined};
 
 /// The sources in `include`. The other two use the first.
 const SOURCES: [&str; 3] = ["mpi_f08_types.F90", "mpi.F90", "mpi_f08.F90"];
 
-/// What a Fortran command needs besides what a C command does.
-#[derive(Default)]
-pub struct Flags {
-    pub compile: Vec<OsString>,
-    pub link: Vec<OsString>,
-}
-
-/// The flags for `compiler`, whose modules are built if need be. Programs that include `mpif.h`
+/// Adds the flags for `compiler`, whose modules are built if need be. Programs that include `mpif.h`
 /// need no modules, so a failure is only a warning.
-pub fn flags(installation: &Installation, compiler: &[OsString]) -> Flags {
-    let mut flags = Flags::default();
+pub fn add_flags(flags: &mut Flags, prefix: &Path, compiler: &[OsString]) {
+    flags.libraries.insert(0, "-lmpifort".into());
     // A compiler that cannot start is reported when it is run.
     let Ok(compiler) = Compiler::identify(compiler) else {
-        return flags;
+        return;
     };
-    match compiler.modules(&installation.include()) {
+    match compiler.modules(&prefix.join("include")) {
         Ok(folder) => {
             flags.compile.push(joined("-I", &folder));
             if compiler.gnu_version.is_none() {
-                flags.link = vec![joined("-L", &folder), "-loxmpi_modules".into()];
+                let archive = [joined("-L", &folder), "-loxmpi_modules".into()];
+                flags.libraries.splice(0..0, archive);
             }
         }
         Err(error) => {
@@ -47,7 +40,6 @@ pub fn flags(installation: &Installation, compiler: &[OsString]) -> Flags {
     if compiler.gnu_version >= Some(10) {
         flags.compile.push("-fallow-argument-mismatch".into());
     }
-    flags
 }
 
 struct Compiler {

@@ -14,9 +14,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::installation::Installation;
 use arguments::Arguments;
-use flags::Wrapper;
+use flags::{Flags, Language, search_flags};
 pub(crate) use reference::reference;
 use table::Query;
 
@@ -28,41 +27,43 @@ const RUN_PATH: &str = "-Wl,--enable-new-dtags";
 
 /// Runs the wrapper that this executable is named after.
 pub fn run() -> Result<()> {
-    let path = env::current_exe().context("cannot find the compiler wrapper's own path")?;
-    let mut wrapper = Wrapper::new(&path, Installation::find()?);
-    let language = wrapper.language;
+    let (path, prefix) = (crate::own_path()?, crate::prefix()?);
+    // Links are resolved in that path, so a user's link may have any name.
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let language = Language::of(&name);
     let arguments = Arguments::parse(env::args_os().skip(1), language.flags())?;
-    wrapper.standard_abi |= arguments.standard_abi;
+    let standard_abi = arguments.standard_abi || name.ends_with("_abi");
     let mut command = language.compiler(arguments.compiler)?;
     let needs_flags = match arguments.query {
         Some(query) => !matches!(query, Query::Version | Query::Help),
         None => arguments.has_input && env::var_os(RUNNING).is_none(),
     };
-    if needs_flags {
-        wrapper.adapt_to(&command)?;
+    let mut flags = Flags::new(&prefix, standard_abi);
+    if needs_flags && language.is_fortran() {
+        ensure!(!standard_abi, "Fortran has only MPICH's ABI");
+        fortran::add_flags(&mut flags, &prefix, &command);
     }
 
-    let version = env!("CARGO_PKG_VERSION");
-    let version = format!("{} for oxmpi version {version}", wrapper.name);
+    let version = format!("{name} for oxmpi version {}", env!("CARGO_PKG_VERSION"));
     let links_mpi = !arguments.omits_library;
-    let tool = tool_flags(&wrapper, &arguments.tool);
+    let tool = tool_flags(&name, &arguments.tool);
     let link_flags = || {
-        let mut flags = Vec::new();
+        let mut all = Vec::new();
         if links_mpi {
-            flags = wrapper.search_flags()?;
-            flags.push(RUN_PATH.into());
-            flags.extend([tool.clone(), wrapper.library_flags()].concat());
+            all = search_flags(&prefix)?;
+            all.push(RUN_PATH.into());
+            all.extend([tool.clone(), flags.libraries.clone()].concat());
         }
-        anyhow::Ok(flags)
+        anyhow::Ok(all)
     };
     let (compiles, links) = match arguments.query {
-        Some(Query::CompileFlags) => return print(&wrapper.compile_flags()),
+        Some(Query::CompileFlags) => return print(&flags.compile),
         Some(Query::LinkFlags) => return print(&link_flags()?),
-        Some(Query::IncludeFolders) => return print(&values("-I", &wrapper.compile_flags())),
+        Some(Query::IncludeFolders) => return print(&values("-I", &flags.compile)),
         Some(Query::LibraryFolders) => return print(&values("-L", &link_flags()?)),
         Some(Query::Libraries) => return print(&values("-l", &link_flags()?)),
         Some(Query::Version) => return Ok(writeln!(stdout(), "{version}")?),
-        Some(Query::Help) => return Ok(writeln!(stdout(), "{}", reference(&wrapper.name).help())?),
+        Some(Query::Help) => return Ok(writeln!(stdout(), "{}", reference(&name).help())?),
         Some(Query::CompileCommand) => (true, false),
         Some(Query::LinkCommand) => (true, true),
         Some(Query::Command) => (true, !arguments.stops_early),
@@ -74,17 +75,17 @@ pub fn run() -> Result<()> {
     };
     // Our folders come first, since the user's may hold another MPI, as conda's do.
     if compiles {
-        command.extend(wrapper.compile_flags());
+        command.extend(flags.compile);
     }
     if links && links_mpi {
-        command.extend(wrapper.search_flags()?);
+        command.extend(search_flags(&prefix)?);
     }
     command.extend(arguments.forwarded);
     if links && links_mpi {
         command.push(RUN_PATH.into());
         command.extend(tool);
         // If only other libraries asked for MPI's, their own run paths would choose it.
-        command.extend(always_needed(wrapper.library_flags()));
+        command.extend(always_needed(flags.libraries));
     }
     if arguments.query.is_some() {
         return print(&command);
@@ -93,8 +94,7 @@ pub fn run() -> Result<()> {
     let variables = language.variables.join(" or ");
     ensure!(
         env::var_os(RUNNING).is_none(),
-        "{0} was given itself as the compiler; name a real one in {variables}",
-        wrapper.name
+        "{name} was given itself as the compiler; name a real one in {variables}"
     );
     if arguments.verbose && !arguments.has_input {
         writeln!(stdout(), "{version}")?;
@@ -113,8 +113,8 @@ pub fn run() -> Result<()> {
 }
 
 /// The flags that link a PMPI tool, which `-profile=` names, or else `MPICC_PROFILE` or its equivalent for the language.
-fn tool_flags(wrapper: &Wrapper, from_flag: &Option<String>) -> Vec<OsString> {
-    let variable = wrapper.name.trim_end_matches("_abi").to_uppercase() + "_PROFILE";
+fn tool_flags(name: &str, from_flag: &Option<String>) -> Vec<OsString> {
+    let variable = name.trim_end_matches("_abi").to_uppercase() + "_PROFILE";
     let tool = from_flag.clone().or_else(|| env::var(variable).ok());
     let Some(tool) = tool.filter(|tool| !tool.is_empty()) else {
         return Vec::new();

@@ -61,9 +61,17 @@ pub fn everything(mpi: &Mpi, all_pairs: bool) -> Result<Vec<Host>> {
         links.extend(figures.map(|figures| (other, figures)));
     }
     let ranks = host.size;
-    let all = peers.gather(&serde_json::to_vec(&Host { name, ranks, links })?)?;
-    let hosts = serde_json::Deserializer::from_slice(&all).into_iter();
-    Ok(hosts.collect::<Result<_, _>>()?)
+    let own = Host { name, ranks, links };
+    if peers.rank > 0 {
+        peers.send(&serde_json::to_vec(&own)?, 0)?;
+        return Ok(Vec::new());
+    }
+    let (mut hosts, mut room) = (vec![own], vec![0; LARGE]);
+    for other in 1..peers.size {
+        let length = peers.receive(&mut room, other)?;
+        hosts.push(serde_json::from_slice(&room[..length])?);
+    }
+    Ok(hosts)
 }
 
 /// The hosts that `host` is tested with, in order. A pair's round is the sum of their numbers.

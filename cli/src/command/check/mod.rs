@@ -3,12 +3,11 @@
 mod measure;
 mod report;
 
-use std::env;
 use std::ffi::OsString;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::library::Mpi;
 use report::Report;
@@ -45,7 +44,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if !words.iter().any(sets_ranks_per_host) {
         words.splice(0..0, ["-ppn=2".into()]);
     }
-    let program = env::current_exe().context("cannot find this program's own path")?;
+    let program = crate::own_path()?;
     words.extend([program.clone().into(), RANK_FLAG.into()]);
     words.extend(own);
     let status = oxmpi_hydra::main_with(words, |section| {
