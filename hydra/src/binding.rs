@@ -82,66 +82,39 @@ impl FromStr for Binding {
     }
 }
 
-/// A [`Binding`] worked out for this host.
-pub enum Binder {
-    Listed(Vec<Cpus>),
-    Stepped {
-        parts: Vec<Cpus>,
-        count: usize,
-        steps: Vec<Cpus>,
-        stride: usize,
-    },
-}
-
-impl Binder {
-    /// Uses only the processors that this process may use.
-    pub fn new(binding: &Binding, map_by: Option<&Parts>) -> Result<Self> {
-        Ok(match (binding, map_by) {
-            (Binding::None, _) => Self::Listed(Vec::new()),
-            (Binding::User(sets), _) => Self::Listed(sets.clone()),
-            (Binding::RoundRobin, _) => {
-                let parts: Vec<_> = topology::affinity()?.iter().map(|&c| [c].into()).collect();
-                Self::Stepped {
-                    steps: parts.clone(),
-                    stride: 1,
-                    parts,
-                    count: 1,
-                }
+impl Binding {
+    /// The processors of each of this host's first `ranks` ranks, among those that this process may
+    /// use. A rank beyond the end of the list stays unbound.
+    pub fn sets(&self, map_by: Option<&Parts>, ranks: usize) -> Result<Vec<Cpus>> {
+        Ok(match self {
+            Self::None => Vec::new(),
+            Self::User(sets) => sets.clone(),
+            Self::RoundRobin => {
+                let allowed = topology::affinity()?;
+                let in_turn = allowed.iter().cycle().take(ranks);
+                in_turn.map(|&cpu| [cpu].into()).collect()
             }
-            (Binding::Parts(parts), step) => {
-                let (allowed, step) = (topology::affinity()?, step.unwrap_or(parts));
-                Self::Stepped {
-                    parts: parts.among(&allowed)?,
-                    count: parts.count,
-                    steps: step.among(&allowed)?,
-                    stride: step.count,
-                }
+            Self::Parts(part) => {
+                let (allowed, step) = (topology::affinity()?, map_by.unwrap_or(part));
+                let (parts, steps) = (part.among(&allowed)?, step.among(&allowed)?);
+                let set = |index| stepped(&parts, part.count, &steps, index * step.count);
+                (0..ranks).map(set).collect()
             }
         })
     }
+}
 
-    /// The processors of the host's `index`th rank, or `None` to leave it unbound.
-    pub fn cpus(&self, index: usize) -> Option<Cpus> {
-        match self {
-            Self::Listed(sets) => sets.get(index).cloned(),
-            Self::Stepped {
-                parts,
-                count,
-                steps,
-                stride,
-            } => {
-                let (lap, step) = (index * stride / steps.len(), index * stride % steps.len());
-                // Once every `-map-by` unit has a rank, the next ranks take the next `-bind-to` units in each.
-                let inside: Vec<_> = (0..parts.len())
-                    .filter(|&part| !parts[part].is_disjoint(&steps[step]))
-                    .collect();
-                let first = inside[lap * count % inside.len()];
-                let from_first = parts.iter().cycle().skip(first);
-                let taken = from_first.take(parts.len().min(*count));
-                Some(taken.flatten().copied().collect())
-            }
-        }
-    }
+/// The processors of `count` of the `parts`, for a rank that is `distance` along the `steps`.
+fn stepped(parts: &[Cpus], count: usize, steps: &[Cpus], distance: usize) -> Cpus {
+    let (lap, step) = (distance / steps.len(), distance % steps.len());
+    // Once every `-map-by` unit has a rank, the next ranks take the next `-bind-to` units in each.
+    let inside: Vec<_> = (0..parts.len())
+        .filter(|&part| !parts[part].is_disjoint(&steps[step]))
+        .collect();
+    let first = inside[lap * count % inside.len()];
+    let from_first = parts.iter().cycle().skip(first);
+    let taken = from_first.take(parts.len().min(count));
+    taken.flatten().copied().collect()
 }
 
 /// The value of `-membind`.
@@ -176,14 +149,8 @@ mod tests {
 
     /// Binds five ranks on eight processors, in parts and steps of the given widths.
     fn bind((width, count): (usize, usize), (step, stride): (usize, usize)) -> String {
-        let split = |n| (0..8).step_by(n).map(|at| (at..at + n).collect()).collect();
-        let binder = Binder::Stepped {
-            parts: split(width),
-            count,
-            steps: split(step),
-            stride,
-        };
-        let set = |index| binder.cpus(index).unwrap().into_iter();
+        let split = |n| Vec::from_iter((0..8).step_by(n).map(|at| (at..at + n).collect()));
+        let set = |index| stepped(&split(width), count, &split(step), index * stride).into_iter();
         let word = |index| set(index).map(|cpu| cpu.to_string()).collect::<String>();
         (0..5).map(word).collect::<Vec<_>>().join(" ")
     }
@@ -203,8 +170,7 @@ mod tests {
 
     #[test]
     fn ranks_beyond_a_users_list_stay_unbound() {
-        let binder = Binder::new(&"user:0+2,1".parse().unwrap(), None).unwrap();
-        let sets = [0, 1, 2].map(|index| binder.cpus(index));
-        assert_eq!(sets, [Some([0, 2].into()), Some([1].into()), None]);
+        let binding: Binding = "user:0+2,1".parse().unwrap();
+        assert_eq!(binding.sets(None, 3).unwrap(), [[0, 2].into(), [1].into()]);
     }
 }

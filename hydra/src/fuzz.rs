@@ -159,7 +159,7 @@ fn proxy_messages_are_read_or_refused() {
         Up::Fence(0, pairs),
         Up::Query(rank, Query::Spawn(Default::default())),
         Up::Started(0, Err("reason".into())),
-        Up::Exited(rank, 9, Stage::Joined),
+        Up::Exited(rank, 9, Stage::Joined, None),
     ];
     let frames = down.iter().map(frame).chain(up.iter().map(frame));
     let samples = frames.map(|frame| frame.unwrap().repeat(2));

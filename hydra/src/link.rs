@@ -65,28 +65,17 @@ pub fn frame(message: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 /// Bytes that wait for room in a socket or pipe.
-#[derive(Default)]
-pub struct Backlog(VecDeque<u8>);
+pub type Backlog = VecDeque<u8>;
 
-impl Backlog {
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes);
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Writes what fits, and tells whether that was all.
-    pub fn flush(&mut self, mut sink: impl Write) -> io::Result<bool> {
-        while !self.0.is_empty() {
-            match now(sink.write(self.0.as_slices().0))? {
-                Some(count) => drop(self.0.drain(..count)),
-                None => return Ok(false),
-            }
+/// Writes what fits, and tells whether that was all.
+pub fn flush(backlog: &mut Backlog, mut sink: impl Write) -> io::Result<bool> {
+    while !backlog.is_empty() {
+        match now(sink.write(backlog.as_slices().0))? {
+            Some(count) => drop(backlog.drain(..count)),
+            None => return Ok(false),
         }
-        Ok(true)
     }
+    Ok(true)
 }
 
 /// Puts messages together from the bytes of a connection.

@@ -116,10 +116,8 @@ pub enum Up {
     Query(RankId, Query),
     Abort(RankId, i32, String),
     Report(RankId, Report),
-    /// What a rank that has failed was doing. The rank's `Exited` message comes next.
-    LastCall(RankId, LastCall),
-    /// A rank has ended, with this wait status.
-    Exited(RankId, i32, Stage),
+    /// A rank has ended, with this wait status. If it failed, its last MPI call may be known.
+    Exited(RankId, i32, Stage, Option<LastCall>),
     /// The first rank's pipe has taken the last input.
     StdinTaken,
     /// What a rank recorded for the profile. It comes before the rank's `Exited` message.

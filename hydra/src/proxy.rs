@@ -83,7 +83,7 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
     let link_timeout = config.link_timeout;
     let mut node = Node::new(*config, credential.secret, host, Some(credential.host))?;
     link_timeout.tune(stream)?;
-    node.poller.watch(stream, Source::Parent, 0)?;
+    node.poller.watch(stream, Source::Parent)?;
     node.parent = Some(stream.try_clone()?);
     let mut said_done = false;
     loop {
@@ -94,9 +94,9 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
             node.outbox.push_back(Up::Done { has_relay });
         }
         for message in node.outbox.drain(..) {
-            backlog.push(&link::frame(&message)?);
+            backlog.extend(link::frame(&message)?);
         }
-        if backlog.flush(stream).is_err() {
+        if link::flush(&mut backlog, stream).is_err() {
             return Ok(());
         }
         node.poller.is_paused = backlog.len() > MAX_BACKLOG;
@@ -110,7 +110,7 @@ fn serve(stream: &TcpStream, credential: &Credential) -> Result<()> {
             Err(_) => return Ok(()),
         }
         if inbox.may_have_more {
-            node.poller.requeue(Source::Parent, 0);
+            node.poller.requeue(Source::Parent);
         }
     }
 }

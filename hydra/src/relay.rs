@@ -4,7 +4,7 @@
 //! mpiexec waited for them, a daemon would keep it for ever. So a node gives such pipes to a relay,
 //! and ends. The relay of a proxy sends what it reads to the relay of that proxy's parent.
 
-use std::io::{self, stderr, stdin, stdout};
+use std::io::{stderr, stdin, stdout};
 use std::net::TcpStream;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -79,7 +79,7 @@ pub fn run() -> Result<()> {
     while let (len, Some(descriptor)) = handoff::receive(stdin().as_fd(), &mut buffer)? {
         let role = postcard::from_bytes(&buffer[..len])?;
         if role != Role::Above {
-            poller.watch(&descriptor, Source::Owner, inputs.vacant_key())?;
+            poller.watch(&descriptor, Source::Relayed(inputs.vacant_key()))?;
         }
         match role {
             Role::Pipe(stream) => {
@@ -90,7 +90,10 @@ pub fn run() -> Result<()> {
         }
     }
     while !inputs.is_empty() {
-        for (_, key) in poller.wait(None)? {
+        for source in poller.wait(None)? {
+            let Source::Relayed(key) = source else {
+                continue;
+            };
             let (pieces, is_open, may_have_more) = match inputs.get_mut(key) {
                 Some(Input::Pipe(stream, lines)) => {
                     let piece = (*stream, lines.read(&mut buffer));
@@ -109,20 +112,17 @@ pub fn run() -> Result<()> {
             if !is_open {
                 inputs.remove(key);
             } else if may_have_more {
-                poller.requeue(Source::Owner, key);
+                poller.requeue(source);
             }
         }
     }
     Ok(())
 }
 
-fn write(above: Option<&OwnedFd>, piece: (Stream, Vec<u8>)) -> io::Result<()> {
-    match (above, piece.0) {
-        (Some(socket), _) => write_all(
-            socket.as_fd(),
-            &link::frame(&piece).map_err(io::Error::other)?,
-        ),
+fn write(above: Option<&OwnedFd>, piece: (Stream, Vec<u8>)) -> Result<()> {
+    Ok(match (above, piece.0) {
+        (Some(socket), _) => write_all(socket.as_fd(), &link::frame(&piece)?),
         (None, Stream::Out) => write_all(stdout().as_fd(), &piece.1),
         (None, Stream::Err) => write_all(stderr().as_fd(), &piece.1),
-    }
+    }?)
 }

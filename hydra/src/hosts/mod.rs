@@ -14,7 +14,7 @@ use crate::binding::Binding;
 /// A host's index in the job's [`Hosts`].
 pub type HostId = u32;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Host {
     pub name: String,
     /// The login to use there.
@@ -26,11 +26,9 @@ pub struct Host {
 impl Host {
     /// A host with no login or binding of its own. The name is not checked.
     pub fn new(name: String) -> Self {
-        let (user, binding) = (None, None);
         Self {
             name,
-            user,
-            binding,
+            ..Self::default()
         }
     }
 

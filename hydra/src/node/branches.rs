@@ -108,7 +108,7 @@ impl Branches {
         &mut self,
         hosts: &[(HostId, Host)],
         config: &Config,
-        poller: &Poller,
+        poller: &mut Poller,
         limit: DescriptorLimit,
     ) -> Result<Vec<String>> {
         let address: Option<IpAddr> = match (&config.interface, config.launcher.kind) {
@@ -116,14 +116,10 @@ impl Branches {
             (None, Kind::Fork) => Some(Ipv4Addr::LOCALHOST.into()),
             (None, _) => None,
         };
+        let ports = config.ports.as_ref();
         let listener = match self.listener.take() {
             Some(listener) => listener,
-            None => Listener::open(
-                address,
-                config.ports.as_ref(),
-                poller,
-                (Source::ProxyPort, 0),
-            )?,
+            None => Listener::open(address, ports, poller, Source::ProxyPort)?,
         };
         let port = self.listener.insert(listener).port;
         let parent = address.map_or(self.own_name.clone(), |address| address.to_string());
@@ -146,12 +142,11 @@ impl Branches {
                 notes.extend(config.verbose.then(|| format!("{parent} runs {command:?}")));
                 Some(run(command, &credential, config, limit)?)
             };
-            let mut backlog = Backlog::default();
-            backlog.push(&self.secret.welcome(*id));
+            let mut backlog = Backlog::from(self.secret.welcome(*id));
             let configure = Down::Configure(config.clone().into(), host.clone());
-            backlog.push(&link::frame(&configure)?);
+            backlog.extend(link::frame(&configure)?);
             if !below.is_empty() {
-                backlog.push(&link::frame(&Down::Adopt(below.into()))?);
+                backlog.extend(link::frame(&Down::Adopt(below.into()))?);
             }
             self.routes
                 .extend(subtree.iter().map(|&(id, _)| (id, self.all.len())));
@@ -183,7 +178,7 @@ impl Branches {
                 self.link_timeout.tune(&stream)?;
                 self.next_check
                     .get_or_insert(self.link_timeout.next_check());
-                poller.watch(&stream, Source::Branch, index)?;
+                poller.watch(&stream, Source::Branch(index))?;
                 branch.state = State::Connected(stream);
                 self.flush(index);
                 ready.push(host);
@@ -201,7 +196,7 @@ impl Branches {
         }
         let frame = link::frame(message)?;
         for index in to {
-            self.all[index].backlog.push(&frame);
+            self.all[index].backlog.extend(&frame);
             self.flush(index);
         }
         Ok(())
@@ -211,7 +206,7 @@ impl Branches {
         let branch = &mut self.all[index];
         if let State::Connected(stream) = &branch.state {
             // A broken connection is reported when it is next read.
-            let _ = branch.backlog.flush(stream);
+            let _ = link::flush(&mut branch.backlog, stream);
         }
     }
 
@@ -222,7 +217,7 @@ impl Branches {
         };
         let mut received = branch.inbox.receive(stream);
         if branch.inbox.may_have_more {
-            poller.requeue(Source::Branch, index);
+            poller.requeue(Source::Branch(index));
         }
         let done = (received.as_mut().ok())
             .and_then(|messages| messages.pop_if(|up| matches!(up, Up::Done { .. })));

@@ -19,7 +19,7 @@ const MAX_UNEXPECTED: usize = 64;
 
 pub struct Listener {
     socket: TcpListener,
-    token: (Source, usize),
+    source: Source,
     /// The connections that have not sent a whole line yet, oldest first.
     callers: VecDeque<(TcpStream, Vec<u8>)>,
     pub port: u16,
@@ -30,8 +30,8 @@ impl Listener {
     pub fn open(
         address: Option<IpAddr>,
         ports: Option<&RangeInclusive<u16>>,
-        poller: &Poller,
-        token: (Source, usize),
+        poller: &mut Poller,
+        source: Source,
     ) -> Result<Self> {
         let ports = ports.cloned().unwrap_or(0..=0);
         for port in ports.clone() {
@@ -45,11 +45,11 @@ impl Listener {
                 Err(error) if error.kind() == ErrorKind::AddrInUse => {}
                 listener => {
                     let listener = listener.context("cannot open a port")?;
-                    poller.watch(&listener, token.0, token.1)?;
+                    poller.watch(&listener, source)?;
                     let port = listener.local_addr()?.port();
                     return Ok(Self {
                         socket: listener,
-                        token,
+                        source,
                         callers: VecDeque::new(),
                         port,
                     });
@@ -71,7 +71,7 @@ impl Listener {
         match accepted {
             Ok(Some((stream, _))) => {
                 stream.set_nonblocking(true)?;
-                poller.watch(&stream, self.token.0, self.token.1)?;
+                poller.watch(&stream, self.source)?;
                 self.callers.push_back((stream, Vec::new()));
                 if self.callers.len() > expected + MAX_UNEXPECTED {
                     self.callers.pop_front();
@@ -103,7 +103,7 @@ impl Listener {
             }
         }
         if may_have_more {
-            poller.requeue(self.token.0, self.token.1);
+            poller.requeue(self.source);
         }
         Ok(admitted)
     }

@@ -116,8 +116,8 @@ impl Node {
             let is_login = |name: &_| LOGIN_VARIABLES.iter().any(|&login| login == name);
             base_env.retain(|name| is_login(name) || launcher.manages(name));
         }
-        let (poller, signals) = (Poller::new()?, os::signals::divert()?);
-        poller.watch(&signals, Source::Signals, 0)?;
+        let (mut poller, signals) = (Poller::new()?, os::signals::divert()?);
+        poller.watch(&signals, Source::Signals)?;
         Ok(Self {
             poller,
             outbox: VecDeque::new(),
@@ -159,7 +159,7 @@ impl Node {
         self.branches.send(self.branches_for(&message), &message)?;
         match message {
             Down::Adopt(hosts) => {
-                let (config, poller) = (&self.config, &self.poller);
+                let (config, poller) = (&self.config, &mut self.poller);
                 match self.branches.adopt(&hosts, config, poller, self.limit) {
                     Ok(notes) => self.outbox.extend(notes.into_iter().map(Up::Note)),
                     Err(error) => self.fail(error.context(format!("on {}", self.details.name))),
@@ -239,18 +239,17 @@ impl Node {
             self.prompts.values().min().copied(),
         ];
         let mut signals = Vec::new();
-        for (source, index) in self.poller.wait(timers.into_iter().flatten().min())? {
+        for source in self.poller.wait(timers.into_iter().flatten().min())? {
             match source {
-                Source::Owner | Source::Parent => {}
+                Source::Owner | Source::Parent | Source::Relayed(_) => {}
                 Source::Signals => signals = self.read_signals()?,
-                Source::Pmi => self.read_pmi(index),
-                Source::PmiPort => self.admit_ranks(index)?,
-                Source::Sockets => self.provide_socket(index),
+                Source::Pmi(key) => self.read_pmi(key),
+                Source::PmiPort(world) => self.admit_ranks(world)?,
+                Source::Sockets(key) => self.provide_socket(key),
                 Source::Stdin => self.flush_stdin(),
-                Source::Stdout => self.read_output(source, index, Stream::Out),
-                Source::Stderr => self.read_output(source, index, Stream::Err),
-                Source::Branch => self.read_branch(index),
-                Source::BranchWritable => self.branches.flush(index),
+                Source::Output(key, stream) => self.read_output(key, stream),
+                Source::Branch(index) => self.read_branch(index),
+                Source::BranchWritable(index) => self.branches.flush(index),
                 Source::ProxyPort => {
                     let hosts = self.branches.admit(&mut self.poller)?;
                     self.outbox.extend(hosts.into_iter().map(Up::Ready));
@@ -317,8 +316,7 @@ impl Node {
         self.ranks.get(key).map(|rank| rank.pmi.take());
         self.ranks.retire(key, false);
         let stage = (self.worlds.get_mut(&id.world)).map(|w| w.server.remove(id.rank));
-        self.unwatch(id, status, stage.unwrap_or_default());
-        self.report_exit(id, status, stage.unwrap_or_default(), Member::Rank(id.rank));
+        self.report_exit(id, status, stage.unwrap_or_default());
         true
     }
 
@@ -330,7 +328,10 @@ impl Node {
         let member = Member::Branch(index);
         for message in messages {
             match message {
-                Up::Exited(id, status, stage) => self.report_exit(id, status, stage, member),
+                Up::Exited(id, ..) => {
+                    self.outbox.push_back(message);
+                    self.leave_fence(id.world, member);
+                }
                 Up::Fence(world, values) => {
                     self.worlds
                         .entry(world)
@@ -342,13 +343,20 @@ impl Node {
         }
     }
 
-    fn report_exit(&mut self, id: RankId, status: i32, stage: Stage, member: Member) {
+    /// Tells the root that a rank of this host has ended.
+    fn report_exit(&mut self, id: RankId, status: i32, stage: Stage) {
+        let last_call = self.unwatch(id, status, stage);
         self.send_record(id, stage);
-        self.outbox.push_back(Up::Exited(id, status, stage));
-        self.worlds
-            .entry(id.world)
-            .and_modify(|world| world.fence.remove_rank(member));
-        self.check_fence(id.world);
+        self.outbox
+            .push_back(Up::Exited(id, status, stage, last_call));
+        self.leave_fence(id.world, Member::Rank(id.rank));
+    }
+
+    fn leave_fence(&mut self, world: WorldId, member: Member) {
+        if let Some(state) = self.worlds.get_mut(&world) {
+            state.fence.remove_rank(member);
+        }
+        self.check_fence(world);
     }
 
     fn check_fence(&mut self, world: WorldId) {
@@ -362,10 +370,10 @@ impl Node {
         }
     }
 
-    fn read_output(&mut self, source: Source, key: usize, stream: Stream) {
+    fn read_output(&mut self, key: usize, stream: Stream) {
         self.pass_output(key, stream, Lines::read);
         if (self.ranks.get(key)).is_some_and(|rank| rank.outputs[stream as usize].may_have_more) {
-            self.poller.requeue(source, key);
+            self.poller.requeue(Source::Output(key, stream));
         }
         let is_unfinished = |rank: &mut ranks::Rank| rank.outputs.iter().any(Lines::has_unfinished);
         if self.config.show_prompts && self.ranks.get(key).is_some_and(is_unfinished) {

@@ -120,10 +120,6 @@ impl Ranks {
         self.by_id.get(&id).copied()
     }
 
-    pub fn is_running(&self, id: RankId) -> bool {
-        self.by_id.contains_key(&id)
-    }
-
     /// Notes that `pid` was reaped, and tells which rank it was.
     pub fn reaped(&mut self, pid: Pid) -> Option<(usize, RankId)> {
         let key = self.by_pid.remove(&pid)?;

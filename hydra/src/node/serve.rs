@@ -29,11 +29,11 @@ impl Node {
             Ok(Some((count @ 1.., channel))) => {
                 if let Some(channel) = channel
                     && set_nonblocking(&channel).is_ok()
-                    && self.poller.watch(&channel, Source::Sockets, key).is_ok()
+                    && self.poller.watch(&channel, Source::Sockets(key)).is_ok()
                 {
                     rank.sockets = Some(channel);
                 }
-                self.poller.requeue(Source::Pmi, key);
+                self.poller.requeue(Source::Pmi(key));
                 self.receive_pmi(id, &Vec::from(&self.buffer[..count]));
             }
             _ => self.hang_up(key),
@@ -46,7 +46,7 @@ impl Node {
             && let Some(channel) = &rank.sockets
         {
             match now(namespace::serve(channel.as_fd())) {
-                Ok(Some(())) => self.poller.requeue(Source::Sockets, key),
+                Ok(Some(())) => self.poller.requeue(Source::Sockets(key)),
                 Ok(None) => {}
                 Err(_) => rank.sockets = None,
             }
@@ -89,7 +89,7 @@ impl Node {
                 && let Some(owner) = self.ranks.get(key).filter(|owner| owner.pmi.is_none())
             {
                 stream.set_nodelay(true)?;
-                self.poller.watch(&stream, Source::Pmi, key)?;
+                self.poller.watch(&stream, Source::Pmi(key))?;
                 owner.pmi = Some(stream.into());
                 self.receive_pmi(RankId { world, rank }, &line);
             }

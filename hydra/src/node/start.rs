@@ -10,6 +10,7 @@ use std::os::unix::net::UnixStream;
 use anyhow::{Context, Result, ensure};
 use nix::sched::CpuSet;
 use oxmpi_pmi::server::{LIBRARY_VARIABLE, Server, Stage};
+use oxmpi_sys::topology::Cpus;
 use oxmpi_watch::PageSet;
 
 use super::fence::{Fence, Member};
@@ -17,12 +18,11 @@ use super::listener::Listener;
 use super::program::{GPU_VARIABLE, Program, assignment};
 use super::ranks::Rank;
 use super::{Node, SingletonRank, World};
-use crate::binding::Binder;
 use crate::lines::Lines;
 use crate::os::set_nonblocking;
 use crate::os::spawn::{Image, spawn};
 use crate::poller::Source;
-use crate::protocol::{Launch, RankId, Up};
+use crate::protocol::{Launch, RankId, Stream, Up};
 use crate::text;
 
 /// Descriptors kept free for everything but ranks and branches.
@@ -33,7 +33,8 @@ const PER_RANK: usize = 3;
 
 /// What the local ranks of a world share.
 struct Common {
-    binder: Binder,
+    /// The processors of each of the host's ranks, counting those of other worlds.
+    bindings: Vec<Cpus>,
     env: Vec<CString>,
     nothing: File,
     lifelines: bool,
@@ -72,9 +73,8 @@ impl Node {
         self.outbox.push_back(Up::Started(world, result));
         for (rank, _) in local {
             let id = RankId { world, rank };
-            if !self.ranks.is_running(id) {
-                self.watcher.remove(id);
-                self.report_exit(id, libc::SIGKILL, Stage::Started, Member::Rank(rank));
+            if self.ranks.key(id).is_none() {
+                self.report_exit(id, libc::SIGKILL, Stage::Started);
             }
         }
     }
@@ -108,7 +108,7 @@ impl Node {
     fn admit(&mut self, SingletonRank { pid, pmi }: SingletonRank) -> Result<()> {
         set_nonblocking(&pmi)?;
         self.poller
-            .watch(&pmi, Source::Pmi, self.ranks.next_key())?;
+            .watch(&pmi, Source::Pmi(self.ranks.next_key()))?;
         self.watcher.add(RankId::FIRST, None);
         self.ranks.insert(Rank {
             id: RankId::FIRST,
@@ -145,9 +145,9 @@ impl Node {
             env.push(assignment(LIBRARY_VARIABLE, "1")?);
         }
         if self.config.pmi_port {
-            let (address, token) = (Ipv4Addr::LOCALHOST, (Source::PmiPort, launch.world));
+            let (address, source) = (Ipv4Addr::LOCALHOST, Source::PmiPort(launch.world));
             let ports = self.config.ports.as_ref();
-            let listener = Listener::open(Some(address.into()), ports, &self.poller, token)?;
+            let listener = Listener::open(Some(address.into()), ports, &mut self.poller, source)?;
             let address = format!("{address}:{}", listener.port);
             env.push(assignment("PMI_PORT", address)?);
             (self.worlds.entry(launch.world)).and_modify(|world| world.listener = Some(listener));
@@ -157,7 +157,7 @@ impl Node {
         let binding = self.details.binding.as_ref();
         let binding = binding.unwrap_or(&self.config.binding);
         Ok(Common {
-            binder: Binder::new(binding, self.config.map_by.as_ref())?,
+            bindings: binding.sets(self.config.map_by.as_ref(), self.ranks.len() + count)?,
             env,
             nothing: File::open("/dev/null").context("cannot open /dev/null")?,
             lifelines,
@@ -196,7 +196,7 @@ impl Node {
         }
         let their_stdin: Option<OwnedFd> = match id {
             RankId::FIRST if self.shares_stdin => Some(stdin().as_fd().try_clone_to_owned()?),
-            RankId::FIRST => Some(self.stdin.open(&self.poller)?.into()),
+            RankId::FIRST => Some(self.stdin.open(&mut self.poller)?.into()),
             _ => None,
         };
         let ((out, their_out), (err, their_err)) = (pipe()?, pipe()?);
@@ -214,16 +214,19 @@ impl Node {
             record: record.as_ref().map(AsFd::as_fd),
             pages: common.pages.as_ref().map(|set| set.memory.as_fd()),
             lifeline: lifeline.as_ref().map(|(reader, _)| reader.as_fd()),
-            cpus: self.cpus(id, place, &common.binder)?,
+            cpus: self.cpus(id, common.bindings.get(place))?,
             memory: &self.config.memory,
             limit: self.limit,
         })?;
         let key = self.ranks.next_key();
-        let outputs = [(Source::Stdout, out.as_fd()), (Source::Stderr, err.as_fd())];
-        let socket = pmi.as_ref().map(|socket| (Source::Pmi, socket.as_fd()));
+        let outputs = [(Stream::Out, out.as_fd()), (Stream::Err, err.as_fd())];
+        let outputs = outputs.map(|(stream, fd)| (Source::Output(key, stream), fd));
+        let socket = pmi
+            .as_ref()
+            .map(|socket| (Source::Pmi(key), socket.as_fd()));
         for (source, fd) in outputs.into_iter().chain(socket) {
             set_nonblocking(fd)?;
-            self.poller.watch(fd, source, key)?;
+            self.poller.watch(fd, source)?;
         }
         self.watcher.add(id, page);
         self.ranks.insert(Rank {
@@ -243,17 +246,18 @@ impl Node {
         Ok(())
     }
 
-    fn cpus(&mut self, id: RankId, place: usize, binder: &Binder) -> Result<Option<CpuSet>> {
-        let cpus = binder.cpus(place);
+    fn cpus(&mut self, id: RankId, cpus: Option<&Cpus>) -> Result<Option<CpuSet>> {
         if self.config.report_bindings {
             let host = &self.details.name;
-            self.note(match &cpus {
+            self.note(match cpus {
                 Some(cpus) => format!("{id} on {host} is bound to {}", text::commas(cpus)),
                 None => format!("{id} on {host} is not bound"),
             });
         }
         let mut set = CpuSet::new();
-        cpus.iter().flatten().try_for_each(|&cpu| set.set(cpu))?;
+        cpus.into_iter()
+            .flatten()
+            .try_for_each(|&cpu| set.set(cpu))?;
         Ok(cpus.map(|_| set))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader, PipeWriter};
 
-use crate::link::Backlog;
+use crate::link::{self, Backlog};
 use crate::os::set_nonblocking;
 use crate::poller::{Poller, Source};
 
@@ -15,26 +15,26 @@ pub struct StdinPipe {
 
 impl StdinPipe {
     /// Returns the rank's end.
-    pub fn open(&mut self, poller: &Poller) -> io::Result<PipeReader> {
+    pub fn open(&mut self, poller: &mut Poller) -> io::Result<PipeReader> {
         let (reader, writer) = io::pipe()?;
         set_nonblocking(&writer)?;
-        poller.watch(&writer, Source::Stdin, 0)?;
+        poller.watch(&writer, Source::Stdin)?;
         self.pipe = Some(writer);
         Ok(reader)
     }
 
     /// Adds input. No bytes means its end.
     pub fn push(&mut self, bytes: &[u8]) {
-        self.backlog.push(bytes);
+        self.backlog.extend(bytes);
         self.pipe.take_if(|_| bytes.is_empty());
     }
 
     /// Writes what fits, and tells whether the rank can be sent more.
     pub fn flush(&mut self) -> bool {
-        let Some(pipe) = self.pipe.as_ref().filter(|_| self.backlog.len() > 0) else {
+        let Some(pipe) = self.pipe.as_ref().filter(|_| !self.backlog.is_empty()) else {
             return false;
         };
-        self.backlog.flush(pipe).unwrap_or_else(|_| {
+        link::flush(&mut self.backlog, pipe).unwrap_or_else(|_| {
             // The rank has closed its stdin.
             self.pipe = None;
             false

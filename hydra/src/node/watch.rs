@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use oxmpi_pmi::server::Stage;
-use oxmpi_watch::HostWatcher;
+use oxmpi_watch::{HostWatcher, LastCall};
 
 use super::Node;
 use crate::protocol::{RankId, Up};
@@ -19,16 +19,13 @@ impl Node {
         self.outbox.extend(updates.into_iter().map(Up::Watch));
     }
 
-    /// Stops watching a rank that has ended. If it failed, tells the root what it was doing.
-    pub(super) fn unwatch(&mut self, id: RankId, status: i32, stage: Stage) {
+    /// Stops watching a rank that has ended. If it failed, returns what it was doing.
+    pub(super) fn unwatch(&mut self, id: RankId, status: i32, stage: Stage) -> Option<LastCall> {
         let has_failed = matches!(stage, Stage::Joined) || libc::WIFSIGNALED(status);
         // The deaths that follow a kill are not reported.
-        if has_failed
-            && self.linger_until.is_none()
-            && let Some(call) = self.watcher.last_call(id)
-        {
-            self.outbox.push_back(Up::LastCall(id, call));
-        }
+        let is_wanted = has_failed && self.linger_until.is_none();
+        let last_call = is_wanted.then(|| self.watcher.last_call(id));
         self.watcher.remove(id);
+        last_call.flatten()
     }
 }

@@ -110,11 +110,11 @@ pub fn run(options: Options, singleton: Option<SingletonRank>) -> Result<u8> {
     node.singleton = singleton;
     let flags = EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK;
     let wake = Arc::new(EventFd::from_flags(flags)?);
-    node.poller.watch(&*wake, Source::Owner, 0)?;
+    node.poller.watch(&*wake, Source::Owner)?;
     let mut root = Root {
         console: Console::new(Writer::new(wake.clone()), options.output),
         input: None,
-        watch: Watch::new(&node.poller)?,
+        watch: Watch::new(&mut node.poller)?,
         node,
         wake,
         planner,
@@ -260,7 +260,7 @@ impl Root {
         let Some(message) = self.offer_to_profile(message)? else {
             return Ok(());
         };
-        if let Up::Exited(id, status, _) = message {
+        if let Up::Exited(id, status, ..) = message {
             self.living -= 1;
             let host = self.host_of(id);
             if let Some(statuses) = &mut self.statuses {
@@ -290,8 +290,7 @@ impl Root {
             Up::Fence(world, values) => self.node.handle(Down::Release(world, values))?,
             Up::Query(id, query) => self.on_query(id, query)?,
             Up::Abort(id, code, message) => self.on_abort(id, code, &message)?,
-            Up::Exited(id, status, stage) => self.on_exit(id, status, stage)?,
-            Up::LastCall(id, call) => _ = self.watch.last_calls.insert(id, call),
+            Up::Exited(id, status, stage, call) => self.on_exit(id, status, stage, call)?,
             Up::Watch(update) => self.watch.detector.update(update),
             Up::StdinTaken => self.input.iter().for_each(Reader::read_more),
             Up::Failed(reason) => self.end(LAUNCH_FAILED, &reason)?,

@@ -1,44 +1,31 @@
 //! Watching the job: deadlocks, `oxmpi status`, and the time limit.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use oxmpi_watch::status_socket::StatusSocket;
-use oxmpi_watch::{Action, DEADLOCKED, DeadlockDetector, LastCall};
+use oxmpi_watch::{Action, DEADLOCKED, DeadlockDetector};
 
 use super::{LAUNCH_FAILED, Phase, Root};
 use crate::poller::{Poller, Source};
-use crate::protocol::{Down, RankId};
+use crate::protocol::Down;
 
 pub struct Watch {
     pub detector: DeadlockDetector,
     status_socket: StatusSocket,
-    /// The last MPI call of each rank that has failed, kept until its exit is reported.
-    pub last_calls: HashMap<RankId, LastCall>,
     /// The time limit, once it has passed. The job ends once the hosts have said what their ranks are doing.
     timed_out: Option<Duration>,
 }
 
 impl Watch {
-    pub fn new(poller: &Poller) -> Result<Self> {
+    pub fn new(poller: &mut Poller) -> Result<Self> {
         let status_socket = StatusSocket::open()?;
-        poller.watch(&status_socket, Source::Owner, 0)?;
+        poller.watch(&status_socket, Source::Owner)?;
         Ok(Self {
             detector: DeadlockDetector::from_settings()?,
             status_socket,
-            last_calls: HashMap::new(),
             timed_out: None,
         })
-    }
-
-    /// The words that name a rank's last MPI call, to end the message about its failure.
-    pub fn last_call_text(&mut self, id: RankId) -> String {
-        match self.last_calls.remove(&id) {
-            Some(call) if call.is_inside => format!("; it was in {}", call.name),
-            Some(call) => format!("; its last MPI call, {}, had returned", call.name),
-            None => String::new(),
-        }
     }
 }
 
@@ -66,7 +53,7 @@ impl Root {
     pub(super) fn run_detector(&mut self, now: Instant) -> Result<()> {
         if let Some(is_admitted) = self.watch.status_socket.admit() {
             // More connections may be waiting.
-            self.node.poller.requeue(Source::Owner, 0);
+            self.node.poller.requeue(Source::Owner);
             if is_admitted {
                 self.watch.detector.want_status();
             }

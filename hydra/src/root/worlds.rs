@@ -19,6 +19,9 @@ use crate::protocol::{Down, Launch, RankId, Section, WorldId};
 /// The job's exit status when a rank has failed but its own status is 0.
 const RANK_FAILED: u8 = 1;
 
+const SESSION_OPEN: &str = "after MPI_Finalize, but a session was still open; finalize every session \
+                            first, or end the program with exit instead of _exit";
+
 pub struct World {
     plan: Plan,
     /// The rank that waits to hear whether the world started.
@@ -209,8 +212,19 @@ impl Root {
         }
     }
 
-    pub(super) fn on_exit(&mut self, id: RankId, status: i32, stage: Stage) -> Result<()> {
+    pub(super) fn on_exit(
+        &mut self,
+        id: RankId,
+        status: i32,
+        stage: Stage,
+        last_call: Option<LastCall>,
+    ) -> Result<()> {
         let status = ExitStatus::from_raw(status);
+        let place = match &last_call {
+            Some(call) if call.is_inside => format!("; it was in {}", call.name),
+            Some(call) => format!("; its last MPI call, {}, had returned", call.name),
+            None => String::new(),
+        };
         match (status.code().map(|code| code as u8), stage) {
             _ if self.worlds[id.world].cancelled => Ok(()),
             (Some(0), Stage::Finalized) => Ok(()),
@@ -231,7 +245,13 @@ impl Root {
                 self.on_failure(id, code, &format!("exited with status {code}"))
             }
             (Some(code), Stage::Joined) => {
-                let cause = format!("exited with status {code} {}", self.why_unfinalized(id));
+                let is_finalize = |call: LastCall| call.name == "MPI_Finalize" && !call.is_inside;
+                let why = match self.finalize_failures.remove(&id) {
+                    Some(cause) => format!("after its MPI_Finalize had failed: {cause}"),
+                    None if last_call.is_some_and(is_finalize) => SESSION_OPEN.into(),
+                    None => format!("without calling MPI_Finalize{place}"),
+                };
+                let cause = format!("exited with status {code} {why}");
                 self.on_failure(id, code.max(RANK_FAILED), &cause)
             }
             (None, _) => {
@@ -240,31 +260,13 @@ impl Root {
                 if status.core_dumped() {
                     cause += ", and dumped core";
                 }
-                self.on_failure(id, 128 + signal as u8, &cause)
+                self.on_failure(id, 128 + signal as u8, &(cause + place.as_str()))
             }
         }
     }
 
-    /// What kept a rank that has exited from finalizing.
-    fn why_unfinalized(&mut self, id: RankId) -> String {
-        let is_finalize = |call: &LastCall| call.name == "MPI_Finalize" && !call.is_inside;
-        let why = match self.finalize_failures.remove(&id) {
-            Some(cause) => format!("after its MPI_Finalize had failed: {cause}"),
-            None if self.watch.last_calls.get(&id).is_some_and(is_finalize) => {
-                "after MPI_Finalize, but a session was still open; finalize every session first, \
-                 or end the program with exit instead of _exit"
-                    .into()
-            }
-            None => return "without calling MPI_Finalize".into(),
-        };
-        // The error names `MPI_Finalize`, so the rank's last call is left out.
-        self.watch.last_calls.remove(&id);
-        why
-    }
-
     fn on_failure(&mut self, id: RankId, status: u8, cause: &str) -> Result<()> {
-        let last_call = self.watch.last_call_text(id);
-        let text = format!("{} {cause}{last_call}", self.describe(id));
+        let text = format!("{} {cause}", self.describe(id));
         if self.interrupted.is_some() {
             // The others got the same signal, and may be saving their work.
             self.start_grace();
