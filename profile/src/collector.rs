@@ -31,13 +31,8 @@ struct World {
 }
 
 /// Gives each distinct value a slot.
+#[derive(Default)]
 struct Table<T>(BTreeMap<T, Slot>);
-
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
-}
 
 impl<T: Ord> Table<T> {
     fn slot_of(&mut self, value: T) -> Slot {

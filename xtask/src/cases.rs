@@ -13,7 +13,7 @@ use crate::process::Run;
 use crate::workspace::Workspace;
 
 /// A variable of the environment, and its value.
-pub type Variable = (&'static str, OsString);
+pub type Variable = (String, OsString);
 
 const TIME_LIMIT: &str = "120s";
 

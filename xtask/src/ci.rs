@@ -12,7 +12,7 @@ use crate::install::{self, Profile};
 use crate::process::Run;
 use crate::tools::{HAKARI, NEXTEST, python_linters};
 use crate::workspace::Workspace;
-use crate::{cases, layers, outside, transports};
+use crate::{cases, layers, outside, rust_jobs, transports};
 
 /// The outside suites: each recipe in `tests/apps`, and what it is to run.
 const APPS: [(&str, &str); 9] = [
@@ -188,10 +188,6 @@ impl Checks<'_> {
     fn python(&self) -> Result<()> {
         let Workspace { root, target, .. } = self.workspace;
         let files = self.workspace.sources(root, "py")?;
-        if files.is_empty() {
-            println!("There are no Python files.");
-            return Ok(());
-        }
         if !self.full
             && !Command::new("python3")
                 .args(["-m", "ensurepip", "--version"])
@@ -233,7 +229,7 @@ impl Checks<'_> {
         let mut outcome = Ok(());
         for name in ["tcp", "udp"] {
             println!("==> {name}");
-            let variables = [("OXMPI_TRANSPORT_INCLUDE", name.into())];
+            let variables = [("OXMPI_TRANSPORT_INCLUDE".into(), name.into())];
             outcome = outcome.and(cases::run_with(&prefix, &files, &["mpicc"], &variables));
         }
         // The step `tests` has run UCX and libfabric, or has said that they are missing.
@@ -243,11 +239,11 @@ impl Checks<'_> {
         outcome.and(mocked.run())
     }
 
-    /// Each example checks its own answer. The counts give one rank, a prime, and a full grid.
+    /// Each example checks its own answer.
     fn examples(&self) -> Result<()> {
         let folder = self.workspace.root.join("examples");
         for source in self.workspace.sources(&folder, "c")? {
-            for ranks in ["1", "3", "4", "9"] {
+            for ranks in rust_jobs::RANKS {
                 let mut run = self.workspace.cargo("xtask run -n");
                 run.arg(ranks).arg(&source).run()?;
             }
@@ -257,8 +253,8 @@ impl Checks<'_> {
 
     /// The feature stays out of the other steps, where it would link the C API into every Rust test.
     fn rust(&mut self) -> Result<()> {
-        crate::rust_jobs::examples(self.workspace, &self.prefix()?)?;
-        crate::rust_jobs::other_crates(self.workspace)?;
+        rust_jobs::examples(self.workspace, &self.prefix()?)?;
+        rust_jobs::other_crates(self.workspace)?;
         let arguments = "test --workspace --features oxmpi/c-api --test jobs -- c_library rivals";
         self.test(self.workspace.cargo(arguments))
     }

@@ -1,6 +1,5 @@
-//! What an installation gets only on request: the mocks, and the shim for a real GASNet.
+//! The `install` task, and what an installation gets only on request: the mocks, and the shim for a real GASNet.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -35,7 +34,12 @@ const MOCK_FOLDER: &str = "lib/oxmpi-mocks";
 pub const SHIM: &str = "liboxmpi_gasnet.so";
 
 #[derive(clap::Args)]
-pub struct Extras {
+pub struct Install {
+    /// Where bin, include and lib go
+    #[arg(long, value_name = "DIR")]
+    prefix: PathBuf,
+    #[command(flatten)]
+    profile: Profile,
     /// Add the mocks of GASNet, MX and MXM
     #[arg(long)]
     with_mocks: bool,
@@ -44,21 +48,21 @@ pub struct Extras {
     with_gasnet: Option<PathBuf>,
 }
 
-impl Extras {
-    /// Installs oxmpi with these, and with no mock that an earlier installation had.
-    pub fn install(&self, workspace: &Workspace, prefix: &Path, profile: Profile) -> Result<()> {
-        let gasnet = self
-            .with_gasnet
-            .as_ref()
-            .map(|root| Vendor::Gasnet.sdk(root))
-            .transpose()?;
+impl Install {
+    /// Installs oxmpi with the extras that are named, and with no mock that an earlier installation had.
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (prefix, profile) = (&*self.prefix, self.profile);
+        let gasnet = self.with_gasnet.map(|root| Vendor::Gasnet.sdk(&root));
+        let gasnet = gasnet.transpose()?;
         install::install(workspace, prefix, profile)?;
         if self.with_mocks {
             add_mocks(workspace, prefix, profile)?;
         } else if prefix.join(MOCK_FOLDER).exists() {
             fs::remove_dir_all(prefix.join(MOCK_FOLDER)).context("cannot remove the old mocks")?;
         }
-        gasnet.map_or(Ok(()), |sdk| add_gasnet(workspace, prefix, &sdk))
+        gasnet.map_or(Ok(()), |sdk| add_gasnet(workspace, prefix, &sdk))?;
+        eprintln!("Installed oxmpi in {}", prefix.display());
+        Ok(())
     }
 }
 
@@ -92,12 +96,7 @@ pub fn add_gasnet(workspace: &Workspace, prefix: &Path, sdk: &Sdk) -> Result<()>
         command
             .args(["-DGASNET_SEQ", "-D_GNU_SOURCE", "shim/old_glibc.c"])
             .args(flags);
-        command.args([
-            "-I".as_ref(),
-            sdk.include.as_os_str(),
-            OsStr::new("-I"),
-            conduit.as_ref(),
-        ]);
+        command.arg("-I").arg(&sdk.include).arg("-I").arg(conduit);
         command
             .arg("-Wl,--whole-archive")
             .arg(&sdk.library)

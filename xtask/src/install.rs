@@ -95,7 +95,12 @@ fn copy(source: &Path, place: &Path, mode: u32) -> Result<()> {
 }
 
 pub fn write(place: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    replace(place, |folder| file(folder, bytes, mode))
+    replace(place, |folder| {
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        fs::set_permissions(&file, Permissions::from_mode(mode))?;
+        Ok(file)
+    })
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {
@@ -112,14 +117,6 @@ fn replace<F>(path: &Path, make: impl FnOnce(&Path) -> io::Result<NamedTempFile<
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn file(folder: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file()
-        .set_permissions(Permissions::from_mode(mode))?;
-    Ok(file)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,9 +125,9 @@ mod tests {
     fn a_reader_keeps_the_file_that_it_opened() {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("library");
-        replace(&path, |folder| file(folder, b"old", 0o644)).unwrap();
+        write(&path, b"old", READABLE).unwrap();
         let reader = fs::File::open(&path).unwrap();
-        replace(&path, |folder| file(folder, b"new", 0o644)).unwrap();
+        write(&path, b"new", READABLE).unwrap();
         assert_eq!(io::read_to_string(reader).unwrap(), "old");
         assert_eq!(fs::read_to_string(&path).unwrap(), "new");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);

@@ -35,15 +35,7 @@ use workspace::Workspace;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Build oxmpi and lay out a relocatable installation
-    Install {
-        /// Where bin, include and lib go
-        #[arg(long, value_name = "DIR")]
-        prefix: PathBuf,
-        #[command(flatten)]
-        profile: Profile,
-        #[command(flatten)]
-        extras: extras::Extras,
-    },
+    Install(extras::Install),
     /// Build oxmpi and pack it as a relocatable tarball, or as a wheel
     Dist(dist::Dist),
     /// Publish crates and tag them, each after those that it needs
@@ -90,19 +82,8 @@ fn main() -> ExitCode {
 fn perform(task: Task) -> Result<()> {
     let workspace = Workspace::load()?;
     match task {
-        Task::Install {
-            prefix,
-            profile,
-            extras,
-        } => {
-            extras.install(&workspace, &prefix, profile)?;
-            eprintln!("Installed oxmpi in {}", prefix.display());
-            Ok(())
-        }
-        Task::Dist(dist) => {
-            println!("{}", dist.run(&workspace)?.display());
-            Ok(())
-        }
+        Task::Install(install) => install.run(&workspace),
+        Task::Dist(dist) => dist.run(&workspace),
         Task::Publish(publish) => publish.run(&workspace),
         Task::Run(program) => program.run(&workspace),
         Task::Cases { profile, files } => {

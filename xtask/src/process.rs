@@ -1,6 +1,6 @@
 //! Runs programs, turning a failure into an error that names the program.
 
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -17,8 +17,8 @@ pub trait Run {
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let status = self.status();
-        check(self, status)
+        let output = self.spawn().and_then(Child::wait_with_output);
+        check(self, output).map(drop)
     }
 
     fn read(&mut self) -> Result<String> {
@@ -26,13 +26,8 @@ impl Run for Command {
     }
 
     fn read_bytes(&mut self) -> Result<Vec<u8>> {
-        let mut text = Vec::new();
-        let status = self.stderr(Stdio::inherit()).output().map(|output| {
-            text = output.stdout;
-            output.status
-        });
-        check(self, status)?;
-        Ok(text)
+        let output = self.stderr(Stdio::inherit()).output();
+        check(self, output)
     }
 
     fn succeeds(&mut self) -> bool {
@@ -40,13 +35,14 @@ impl Run for Command {
     }
 }
 
-fn check(command: &Command, status: std::io::Result<ExitStatus>) -> Result<()> {
+/// Returns what was captured of the standard output.
+fn check(command: &Command, output: std::io::Result<Output>) -> Result<Vec<u8>> {
     let program = command.get_program().display();
-    let status = status.with_context(|| format!("cannot run {program}"))?;
+    let Output { status, stdout, .. } = output.with_context(|| format!("cannot run {program}"))?;
     ensure!(
         status.success(),
         "{program} {:?} failed ({status})",
         command.get_args().collect::<Vec<_>>()
     );
-    Ok(())
+    Ok(stdout)
 }

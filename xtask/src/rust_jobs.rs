@@ -10,7 +10,7 @@ use crate::process::Run;
 use crate::workspace::Workspace;
 
 /// One rank, a prime, and two full grids.
-const RANKS: [&str; 4] = ["1", "3", "4", "9"];
+pub const RANKS: [&str; 4] = ["1", "3", "4", "9"];
 
 /// Each runs on its own, and then under the `mpiexec` of `prefix`.
 pub fn examples(workspace: &Workspace, prefix: &Path) -> Result<()> {

@@ -34,14 +34,8 @@ impl Vendor {
     }
 
     /// The setting that names its library.
-    pub fn setting(self) -> &'static str {
-        match self {
-            Self::Gasnet => "OXMPI_GASNET_LIBRARY",
-            Self::Mx => "OXMPI_MX_LIBRARY",
-            Self::Mxm => "OXMPI_MXM_LIBRARY",
-            Self::Ucx => "OXMPI_UCX_LIBRARY",
-            Self::Ofi => "OXMPI_OFI_LIBRARY",
-        }
+    pub fn setting(self) -> String {
+        format!("OXMPI_{}_LIBRARY", self.name().to_uppercase())
     }
 
     pub fn has_mock(self) -> bool {

@@ -90,7 +90,7 @@ impl Trial {
                 .env("OXMPI_TEST_PREFIX", prefix)
                 .run();
         }
-        variables.push(("OXMPI_TRANSPORT_INCLUDE", name.into()));
+        variables.push(("OXMPI_TRANSPORT_INCLUDE".into(), name.into()));
         let files = self.cases(workspace, vendor)?;
         outcome.and(cases::run_with(prefix, &files, &["mpicc"], &variables))
     }
@@ -136,11 +136,11 @@ fn prepare(
     }
     let mut variables = vec![
         (vendor.setting(), library.into()),
-        ("OXMPI_TEST_SDK_INCLUDE", sdk.include.clone().into()),
+        ("OXMPI_TEST_SDK_INCLUDE".into(), sdk.include.clone().into()),
     ];
     if !vendor.has_mock() {
         // Their tests take the first headers that the compiler finds.
-        variables.push(("CPATH", sdk.include.clone().into()));
+        variables.push(("CPATH".into(), sdk.include.clone().into()));
     }
     Ok(variables)
 }

@@ -21,7 +21,7 @@ pub struct CallTotal {
 }
 
 /// The communicators of one name and size.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Communicator {
     pub name: String,

@@ -18,17 +18,20 @@ const MOST_CONTEXTS: usize = 1 << 16;
 /// Room for this many calls is made at once, so that one from a signal handler allocates nothing.
 const USUAL_CALLS: usize = 512;
 
-/// What a call does that matters to the profile. Every interface uses the standard's names.
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    /// It looks for a message that a later call may get.
-    Looks,
-    Other,
-}
+/// Parts of the names of the probes and tests, which look for a message that a later call may get.
+/// Every interface uses the standard's names.
+const LOOKING: [&str; 5] = [
+    "MPI_Test",
+    "probe",
+    "Probe",
+    "Request_get_status",
+    "Parrived",
+];
 
 /// The slots of calls and communicators in the record.
 pub struct Names {
-    calls: FxHashMap<usize, (Slot, Role)>,
+    /// With whether each is one of the [`LOOKING`].
+    calls: FxHashMap<usize, (Slot, bool)>,
     comms: FxHashMap<u64, Slot>,
 }
 
@@ -43,21 +46,11 @@ impl Default for Names {
 
 impl Names {
     #[inline]
-    fn of_call(&mut self, recorder: &mut Recorder, call: &'static Call) -> (Slot, Role) {
+    fn of_call(&mut self, recorder: &mut Recorder, call: &'static Call) -> (Slot, bool) {
         let address = std::ptr::from_ref(call).addr();
         *self.calls.entry(address).or_insert_with(|| {
-            let looks = [
-                "MPI_Test",
-                "probe",
-                "Probe",
-                "Request_get_status",
-                "Parrived",
-            ];
-            let role = match call.name {
-                name if looks.iter().any(|part| name.contains(part)) => Role::Looks,
-                _ => Role::Other,
-            };
-            (recorder.call_named(call.name), role)
+            let is_looking = LOOKING.iter().any(|part| call.name.contains(part));
+            (recorder.call_named(call.name), is_looking)
         })
     }
 
@@ -84,7 +77,7 @@ impl Names {
 pub struct Recorded {
     /// Its end is not known yet.
     pub span: Span,
-    role: Role,
+    is_looking: bool,
     /// The context of its last message.
     pub context: Option<u64>,
     /// The last thing that it is known to have waited for.
@@ -139,12 +132,12 @@ pub fn enter_current(profile: &mut Profile) {
 impl Thread {
     #[inline]
     fn enter(&mut self, profile: &mut Profile, call: &'static Call, start: u64) {
-        let (slot, role) = profile.names.of_call(&mut profile.recorder, call);
+        let (slot, is_looking) = profile.names.of_call(&mut profile.recorder, call);
         let lane = profile.recorder.enter(self.lane, slot, start);
         self.lane = Some(lane);
         self.recorded = Some(Recorded {
             span: Span::of_call(slot, lane, start, start),
-            role,
+            is_looking,
             context: None,
             wait_end: None,
             is_sampled: false,
@@ -174,7 +167,7 @@ impl Thread {
                 span.note_wait(waited, wait_end.peer);
                 wait_end.charge(profile, waited + std::mem::take(&mut self.looked));
             }
-            None if call.role == Role::Looks => self.looked += span.inside,
+            None if call.is_looking => self.looked += span.inside,
             None => {}
         }
         profile.recorder.leave(*span);

@@ -28,13 +28,14 @@ pub struct Dist {
 }
 
 impl Dist {
-    /// Returns the file's path.
-    pub fn run(self, workspace: &Workspace) -> Result<PathBuf> {
+    /// Prints the file's path.
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let output = self.output.unwrap_or(workspace.target.join("dist"));
         install::create_folder(&output)?;
         let prefix = install::fresh(workspace, self.profile)?;
         let pack = if self.wheel { wheel } else { tarball };
-        pack(workspace, prefix.path(), &output)
+        println!("{}", pack(workspace, prefix.path(), &output)?.display());
+        Ok(())
     }
 }
 

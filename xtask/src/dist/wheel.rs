@@ -31,7 +31,8 @@ pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Path
         None => version(workspace)?,
     };
     let name = format!("oxmpi-{version}");
-    let mut wheel = Wheel::new();
+    let (archive, record) = (ZipWriter::new(Cursor::default()), String::new());
+    let mut wheel = Wheel { archive, record };
     let mut readelf = Command::new("readelf");
     readelf.args(["--wide", "--dynamic", "--version-info"]);
     for entry in WalkDir::new(prefix).sort_by_file_name() {
@@ -128,13 +129,6 @@ struct Wheel {
 }
 
 impl Wheel {
-    fn new() -> Self {
-        Self {
-            archive: ZipWriter::new(Cursor::default()),
-            record: String::new(),
-        }
-    }
-
     fn add(&mut self, path: &str, bytes: &[u8], mode: u32) -> Result<()> {
         let hash = URL_SAFE_NO_PAD.encode(Sha256::digest(bytes));
         self.record += &format!("{path},sha256={hash},{}\n", bytes.len());
