@@ -26,7 +26,11 @@ pub use tools::enter_tools;
 pub mod prelude {
     pub use std::ffi::{c_char, c_int, c_void};
 
-    pub use oxmpi_runtime::{Error, ErrorClass, Handle, Result, ensure, error};
+    pub use oxmpi_io::File;
+    pub use oxmpi_rma::Window;
+    pub use oxmpi_runtime::{Error, ErrorClass, Handle, Object, Result, ensure, error};
+    pub use oxmpi_runtime::{comm::Comm, datatype::Datatype, errhandler::Errhandler, group::Group};
+    pub use oxmpi_runtime::{info::Info, request::Request, session::Session};
 
     pub use crate::{abi::*, args::*, callback::*, code::*};
 }

@@ -62,9 +62,12 @@ pub fn give<T: Copy>(out: Option<Out<T>>, value: impl IntoC<T>) {
     }
 }
 
+/// A caller's space for a string, and its variable for the length.
+pub type TextSpace = (OutText, Option<Out<c_int>>);
+
 /// Returns a string as section 15.3.3 says: `len` holds the capacity on entry. On return it holds
 /// the size stored or, if there was no room at all, the size needed.
-pub fn give_text(out: OutText, len: Option<Out<c_int>>, text: &str) -> Result<()> {
+pub fn give_text((out, len): TextSpace, text: &str) -> Result<()> {
     let Some(len) = len else { return Ok(()) };
     let stored = match len.get() {
         capacity if capacity > 0 && !out.is_null() => out.set(text, capacity as usize)?,

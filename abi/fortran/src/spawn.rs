@@ -8,7 +8,6 @@ use crate::text::{Input, Length};
 use crate::{Int, finish, sentinel};
 
 /// Strings as C lists them.
-#[derive(Default)]
 struct List {
     _strings: Vec<Input>,
     pointers: Vec<*mut c_char>,
@@ -36,10 +35,7 @@ impl List {
     }
 
     fn pointer(&self) -> *mut c_void {
-        match self.pointers.is_empty() {
-            true => null_mut(),
-            false => self.pointers.as_ptr().cast_mut().cast(),
-        }
+        self.pointers.as_ptr().cast_mut().cast()
     }
 }
 
@@ -67,7 +63,7 @@ pub unsafe extern "C-unwind" fn comm_spawn(
         let command = Input::trimmed(command, command_length);
         let argv = match is_root(*comm, *root) {
             true => List::arguments(argv, argv_length, 0, 1),
-            false => List::default(),
+            false => List::new(std::iter::empty()),
         };
         let (command, argv) = (command.pointer(), argv.pointer());
         let errcodes = sentinel::errcodes(c"MPI_Comm_spawn", errcodes);

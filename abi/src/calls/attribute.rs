@@ -1,101 +1,83 @@
-//! Attribute keys, and the attributes of communicators and datatypes.
+//! Attribute keys, and the attributes of communicators, datatypes and windows.
 
 use std::ptr::{self, with_exposed_provenance_mut as pointer};
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use oxmpi_runtime::attribute::{Keyval, Value};
-use oxmpi_runtime::comm::Comm;
-use oxmpi_runtime::datatype::Datatype;
+use oxmpi_runtime::attribute::{Attributes, Keyval, Value};
 use oxmpi_runtime::handle::INDEX_LIMIT;
-use oxmpi_runtime::{Object, job, p2p};
+use oxmpi_runtime::{job, p2p};
 
 use crate::prelude::*;
 
 /// A key is this plus its index, which keeps clear of the predefined keys of both ABIs.
 const KEY_TAG: u32 = 0x1000_0000;
 
-pub(super) type DeleteAttr<H> =
-    unsafe extern "C-unwind" fn(H, c_int, *mut c_void, *mut c_void) -> c_int;
+type DeleteAttr<H> = unsafe extern "C-unwind" fn(H, c_int, *mut c_void, *mut c_void) -> c_int;
 
-pub fn comm_create_keyval<A: Abi>(
-    copy: Option<CommCopyAttrFunction<A>>,
-    delete: Option<CommDeleteAttrFunction<A>>,
-    keyval: Out<c_int>,
-    extra_state: *mut c_void,
-) -> Result<()> {
-    create_keyval::<A, Comm>(copy, delete, keyval, extra_state)
+/// A kind of object that has attributes.
+pub trait Caching: Object {
+    fn attributes(&self) -> &Attributes;
+
+    /// The value under a key, which may be one that MPI predefines for this kind.
+    fn attribute<A: Abi>(&self, keyval: c_int) -> Result<Option<Value>> {
+        self.cached::<A>(keyval)
+    }
+
+    /// The value under a key that the program made.
+    fn cached<A: Abi>(&self, keyval: c_int) -> Result<Option<Value>> {
+        self.attributes().get::<Self>(decode_key::<A>(keyval)?)
+    }
 }
 
-pub fn comm_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
-    free_keyval::<A, Comm>(keyval)
+impl Caching for Comm {
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    fn attribute<A: Abi>(&self, keyval: c_int) -> Result<Option<Value>> {
+        match predefined::<A>(keyval) {
+            Some(attribute) => Ok(attribute.address()),
+            None => self.cached::<A>(keyval),
+        }
+    }
 }
 
-pub fn comm_set_attr<A: Abi>(comm: CComm<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
-    let value = Value::Address(value.expose_provenance());
-    (comm.get()?.attributes).set(comm.handle()?, decode_key::<A>(keyval)?, value)
+impl Caching for Datatype {
+    fn attributes(&self) -> &Attributes {
+        Datatype::attributes(self)
+    }
 }
 
-pub fn comm_get_attr<A: Abi>(
-    comm: CComm<A>,
-    keyval: c_int,
-    value: Out<*mut c_void>,
-    flag: Out<c_int>,
-) -> Result<()> {
-    let comm = comm.get()?;
-    let found = match predefined::<A>(keyval) {
-        Some(attribute) => attribute.address(),
-        None => comm.attributes.get::<Comm>(decode_key::<A>(keyval)?)?,
-    };
-    deliver(found, value, flag);
-    Ok(())
-}
-
-pub fn comm_delete_attr<A: Abi>(comm: CComm<A>, keyval: c_int) -> Result<()> {
-    (comm.get()?.attributes).delete(comm.handle()?, decode_key::<A>(keyval)?)
-}
-
-pub fn type_create_keyval<A: Abi>(
-    copy: Option<TypeCopyAttrFunction<A>>,
-    delete: Option<TypeDeleteAttrFunction<A>>,
-    keyval: Out<c_int>,
-    extra_state: *mut c_void,
-) -> Result<()> {
-    create_keyval::<A, Datatype>(copy, delete, keyval, extra_state)
-}
-
-pub fn type_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
-    free_keyval::<A, Datatype>(keyval)
-}
-
-pub fn type_set_attr<A: Abi>(
-    datatype: CDatatype<A>,
+pub fn set_attr<A: Abi, T: Caching + Kind<A>>(
+    owner: CHandle<A, T>,
     keyval: c_int,
     value: *mut c_void,
 ) -> Result<()> {
-    let (owner, value) = (
-        datatype.handle()?,
-        Value::Address(value.expose_provenance()),
-    );
-    (owner.get()?.attributes()).set(owner, decode_key::<A>(keyval)?, value)
+    let value = Value::Address(value.expose_provenance());
+    (owner.get()?.attributes()).set(owner.handle()?, decode_key::<A>(keyval)?, value)
 }
 
-pub fn type_get_attr<A: Abi>(
-    datatype: CDatatype<A>,
+pub fn get_attr<A: Abi, T: Caching + Kind<A>>(
+    owner: CHandle<A, T>,
     keyval: c_int,
     value: Out<*mut c_void>,
-    flag: Out<c_int>,
-) -> Result<()> {
-    let found = (datatype.get()?.attributes()).get::<Datatype>(decode_key::<A>(keyval)?)?;
-    deliver(found, value, flag);
-    Ok(())
+) -> Result<bool> {
+    let found = owner.get()?.attribute::<A>(keyval)?;
+    if let Some(found) = &found {
+        value.set(pointer::<c_void>(found.address()));
+    }
+    Ok(found.is_some())
 }
 
-pub fn type_delete_attr<A: Abi>(datatype: CDatatype<A>, keyval: c_int) -> Result<()> {
-    (datatype.get()?.attributes()).delete(datatype.handle()?, decode_key::<A>(keyval)?)
+pub fn delete_attr<A: Abi, T: Caching + Kind<A>>(
+    owner: CHandle<A, T>,
+    keyval: c_int,
+) -> Result<()> {
+    (owner.get()?.attributes()).delete(owner.handle()?, decode_key::<A>(keyval)?)
 }
 
 /// A null function stands for `MPI_COMM_NULL_COPY_FN`, `MPI_COMM_NULL_DELETE_FN` and their like.
-pub(super) fn create_keyval<A: Abi, T: Object + Kind<A>>(
+pub fn create_keyval<A: Abi, T: Object + Kind<A>>(
     copy: Option<CopyAttr<CHandle<A, T>>>,
     delete: Option<DeleteAttr<CHandle<A, T>>>,
     keyval: Out<c_int>,
@@ -146,17 +128,10 @@ pub(super) fn outcome<A: Abi>(callback: &str, code: c_int) -> Result<()> {
     }
 }
 
-pub(super) fn free_keyval<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
+pub fn free_keyval<A: Abi, T: Object>(keyval: Out<c_int>) -> Result<()> {
     Keyval::free::<T>(decode_key::<A>(keyval.get())?)?;
     keyval.set(A::KEYVAL_INVALID);
     Ok(())
-}
-
-pub(super) fn deliver(found: Option<Value>, value: Out<*mut c_void>, flag: Out<c_int>) {
-    flag.set(found.is_some());
-    if let Some(found) = found {
-        value.set(pointer::<c_void>(found.address()));
-    }
 }
 
 pub(super) fn encode_key(key: Handle<Keyval>) -> c_int {

@@ -1,8 +1,8 @@
-//! Decodes the buffer arguments that collectives share. A body gets each buffer in a tuple with the
+//! Decodes the buffer arguments that many calls share. A body gets each buffer in a tuple with the
 //! arguments that describe it.
 
 use oxmpi_runtime::coll::Blocks;
-use oxmpi_runtime::datatype::{Datatype, Named};
+use oxmpi_runtime::datatype::Named;
 use oxmpi_runtime::layout::Buffer as Bytes;
 use oxmpi_runtime::plan::Place;
 
@@ -47,6 +47,12 @@ pub fn unless_in_place<A: Abi, T>(
     } else {
         decode().map(Some)
     }
+}
+
+/// The checked bytes, in a call that is not a collective.
+#[inline(always)]
+pub fn bytes<A: Abi>((buffer, count, datatype): Even<A>) -> Result<Bytes> {
+    buffer.data(count, datatype)?.buffer()
 }
 
 /// A buffer of one block.

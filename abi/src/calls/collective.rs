@@ -1,7 +1,7 @@
 //! Collective communication. Each body serves the blocking, nonblocking and persistent forms.
 
 use oxmpi_runtime::coll::Collective;
-use oxmpi_runtime::comm::{Comm, Lax};
+use oxmpi_runtime::comm::Lax;
 use oxmpi_runtime::plan::{self, Operands, Role};
 
 use super::blocks::{Divided, Even, place, single, unless_in_place};

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use oxmpi_runtime::comm::{self, Comm, Comparison};
-use oxmpi_runtime::info::Info;
+use oxmpi_runtime::comm::{self, Comparison};
 
 use crate::prelude::*;
 
@@ -22,15 +21,13 @@ const HINTS: [(&str, Option<&str>); 7] = [
 ];
 
 #[inline(always)]
-pub fn comm_rank<A: Abi>(comm: CComm<A>, rank: Out<c_int>) -> Result<()> {
-    rank.set(comm::rank_and_size(comm.handle()?)?.0);
-    Ok(())
+pub fn comm_rank<A: Abi>(comm: CComm<A>) -> Result<usize> {
+    Ok(comm::rank_and_size(comm.handle()?)?.0)
 }
 
 #[inline(always)]
-pub fn comm_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
-    size.set(comm::rank_and_size(comm.handle()?)?.1);
-    Ok(())
+pub fn comm_size<A: Abi>(comm: CComm<A>) -> Result<usize> {
+    Ok(comm::rank_and_size(comm.handle()?)?.1)
 }
 
 fn inter<A: Abi>(comm: CComm<A>) -> Result<Arc<Comm>> {
@@ -43,34 +40,29 @@ fn inter<A: Abi>(comm: CComm<A>) -> Result<Arc<Comm>> {
     Ok(comm)
 }
 
-pub fn comm_remote_size<A: Abi>(comm: CComm<A>, size: Out<c_int>) -> Result<()> {
-    size.set(inter(comm)?.peers().size());
-    Ok(())
+pub fn comm_remote_size<A: Abi>(comm: CComm<A>) -> Result<usize> {
+    Ok(inter(comm)?.peers().size())
 }
 
-pub fn comm_test_inter<A: Abi>(comm: CComm<A>, flag: Out<c_int>) -> Result<()> {
-    flag.set(comm.get()?.is_inter());
-    Ok(())
+pub fn comm_test_inter<A: Abi>(comm: CComm<A>) -> Result<bool> {
+    Ok(comm.get()?.is_inter())
 }
 
-pub fn comm_group<A: Abi>(comm: CComm<A>, group: Out<CGroup<A>>) -> Result<()> {
-    group.set(Handle::new(comm.get()?.group().clone())?);
-    Ok(())
+pub fn comm_group<A: Abi>(comm: CComm<A>) -> Result<Handle<Group>> {
+    Handle::new(comm.get()?.group().clone())
 }
 
-pub fn comm_remote_group<A: Abi>(comm: CComm<A>, group: Out<CGroup<A>>) -> Result<()> {
-    group.set(Handle::new(inter(comm)?.peers().clone())?);
-    Ok(())
+pub fn comm_remote_group<A: Abi>(comm: CComm<A>) -> Result<Handle<Group>> {
+    Handle::new(inter(comm)?.peers().clone())
 }
 
-pub fn comm_compare<A: Abi>(comm1: CComm<A>, comm2: CComm<A>, result: Out<c_int>) -> Result<()> {
-    result.set(match comm1.get()?.compare(&*comm2.get()?) {
+pub fn comm_compare<A: Abi>(comm1: CComm<A>, comm2: CComm<A>) -> Result<c_int> {
+    Ok(match comm1.get()?.compare(&*comm2.get()?) {
         Comparison::Identical => A::IDENT,
         Comparison::Congruent => A::CONGRUENT,
         Comparison::Similar => A::SIMILAR,
         Comparison::Unequal => A::UNEQUAL,
-    });
-    Ok(())
+    })
 }
 
 pub fn comm_set_name<A: Abi>(comm: CComm<A>, name: Text) -> Result<()> {
@@ -88,12 +80,11 @@ pub(super) fn object_name<A: Abi>(name: Text) -> Result<Vec<u8>> {
     Ok(name.to_vec())
 }
 
-pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText, resultlen: Out<c_int>) -> Result<()> {
+pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText) -> Result<usize> {
     let text = comm
         .optional()?
         .map_or("MPI_COMM_NULL".into(), |comm| comm.name.lock().clone());
-    resultlen.set(name.set(text, A::MAX_OBJECT_NAME)?);
-    Ok(())
+    name.set(text, A::MAX_OBJECT_NAME)
 }
 
 pub fn comm_set_info<A: Abi>(comm: CComm<A>, info: CInfo<A>) -> Result<()> {
@@ -102,7 +93,7 @@ pub fn comm_set_info<A: Abi>(comm: CComm<A>, info: CInfo<A>) -> Result<()> {
         .map_or(Ok(()), |info| comm.hints.update(&info))
 }
 
-pub fn comm_get_info<A: Abi>(comm: CComm<A>, info_used: Out<CInfo<A>>) -> Result<()> {
+pub fn comm_get_info<A: Abi>(comm: CComm<A>) -> Result<Handle<Info>> {
     let (comm, used) = (comm.get()?, Info::default());
     for (key, default) in HINTS {
         let given = comm.hints.get(key);
@@ -111,6 +102,5 @@ pub fn comm_get_info<A: Abi>(comm: CComm<A>, info_used: Out<CInfo<A>>) -> Result
         }
     }
     used.set("mpi_memory_alloc_kinds", "mpi,system")?;
-    info_used.set(Handle::new(used)?);
-    Ok(())
+    Handle::new(used)
 }

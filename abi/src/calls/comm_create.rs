@@ -1,22 +1,8 @@
 //! Making and freeing communicators.
 
-use oxmpi_runtime::comm::{self, Comm, SplitType};
-use oxmpi_runtime::info::Info;
+use oxmpi_runtime::comm::{self, SplitType};
 
 use crate::prelude::*;
-
-/// The variable for a new communicator.
-type New<A> = Out<CComm<A>>;
-
-/// Stores the communicator that `make` gives. After a failure the variable is null.
-pub(super) fn deliver<A: Abi, H: IntoC<CComm<A>>>(
-    newcomm: New<A>,
-    make: impl FnOnce() -> Result<H>,
-) -> Result<()> {
-    newcomm.set(CHandle::null());
-    newcomm.set(make()?);
-    Ok(())
-}
 
 fn with_hints(made: Option<Handle<Comm>>, hints: Option<&Info>) -> Result<Option<Handle<Comm>>> {
     if let Some((made, hints)) = made.zip(hints) {
@@ -25,45 +11,39 @@ fn with_hints(made: Option<Handle<Comm>>, hints: Option<&Info>) -> Result<Option
     Ok(made)
 }
 
-pub fn comm_dup<A: Abi>(comm: CComm<A>, newcomm: New<A>) -> Result<()> {
-    comm_dup_with_info(comm, CHandle::null(), newcomm)
+pub fn comm_dup<A: Abi>(comm: CComm<A>) -> Result<Handle<Comm>> {
+    comm_dup_with_info(comm, CHandle::null())
 }
 
-pub fn comm_dup_with_info<A: Abi>(comm: CComm<A>, info: CInfo<A>, newcomm: New<A>) -> Result<()> {
-    deliver(newcomm, || comm.get()?.dup(info.optional()?.as_deref()))
+pub fn comm_dup_with_info<A: Abi>(comm: CComm<A>, info: CInfo<A>) -> Result<Handle<Comm>> {
+    comm.get()?.dup(info.optional()?.as_deref())
 }
 
-pub fn comm_idup<A: Abi>(comm: CComm<A>, newcomm: New<A>, request: Out<CRequest<A>>) -> Result<()> {
-    comm_idup_with_info(comm, CHandle::null(), newcomm, request)
+pub fn comm_idup<A: Abi>(comm: CComm<A>, request: Out<CRequest<A>>) -> Result<Handle<Comm>> {
+    comm_idup_with_info(comm, CHandle::null(), request)
 }
 
 pub fn comm_idup_with_info<A: Abi>(
     comm: CComm<A>,
     info: CInfo<A>,
-    newcomm: New<A>,
     request: Out<CRequest<A>>,
-) -> Result<()> {
+) -> Result<Handle<Comm>> {
     request.set(CHandle::null());
-    deliver(newcomm, || {
-        let (copy, started) = comm.get()?.idup(info.optional()?.as_deref())?;
-        request.set(started);
-        Ok(copy)
-    })
+    let (copy, started) = comm.get()?.idup(info.optional()?.as_deref())?;
+    request.set(started);
+    Ok(copy)
 }
 
-pub fn comm_create<A: Abi>(comm: CComm<A>, group: CGroup<A>, newcomm: New<A>) -> Result<()> {
-    deliver(newcomm, || comm.get()?.create(&group.get()?))
+pub fn comm_create<A: Abi>(comm: CComm<A>, group: CGroup<A>) -> Result<Option<Handle<Comm>>> {
+    comm.get()?.create(&group.get()?)
 }
 
 pub fn comm_create_group<A: Abi>(
     comm: CComm<A>,
     group: CGroup<A>,
     tag: CTag<A>,
-    newcomm: New<A>,
-) -> Result<()> {
-    deliver(newcomm, || {
-        comm.get()?.create_group(&group.get()?, tag.raw())
-    })
+) -> Result<Option<Handle<Comm>>> {
+    comm.get()?.create_group(&group.get()?, tag.raw())
 }
 
 pub fn comm_create_from_group<A: Abi>(
@@ -71,18 +51,19 @@ pub fn comm_create_from_group<A: Abi>(
     stringtag: Text,
     info: CInfo<A>,
     errhandler: CErrhandler<A>,
-    newcomm: New<A>,
-) -> Result<()> {
-    deliver(newcomm, || {
-        let (name, hints) = (stringtag.at_most(A::MAX_STRINGTAG_LEN)?, info.optional()?);
-        let made = comm::from_group(&group.get()?, name, errhandler.get()?.suited_to::<Comm>()?)?;
-        with_hints(made, hints.as_deref())
-    })
+) -> Result<Option<Handle<Comm>>> {
+    let (name, hints) = (stringtag.at_most(A::MAX_STRINGTAG_LEN)?, info.optional()?);
+    let made = comm::from_group(&group.get()?, name, errhandler.get()?.suited_to::<Comm>()?)?;
+    with_hints(made, hints.as_deref())
 }
 
-pub fn comm_split<A: Abi>(comm: CComm<A>, color: c_int, key: c_int, newcomm: New<A>) -> Result<()> {
+pub fn comm_split<A: Abi>(
+    comm: CComm<A>,
+    color: c_int,
+    key: c_int,
+) -> Result<Option<Handle<Comm>>> {
     let color = (color != A::UNDEFINED).then_some(color);
-    deliver(newcomm, || comm.get()?.split(color, key))
+    comm.get()?.split(color, key)
 }
 
 pub fn comm_split_type<A: Abi>(
@@ -90,8 +71,7 @@ pub fn comm_split_type<A: Abi>(
     split_type: c_int,
     key: c_int,
     info: CInfo<A>,
-    newcomm: New<A>,
-) -> Result<()> {
+) -> Result<Option<Handle<Comm>>> {
     let kinds = [
         (A::UNDEFINED, None),
         (A::COMM_TYPE_SHARED, Some(SplitType::Shared)),
@@ -102,18 +82,14 @@ pub fn comm_split_type<A: Abi>(
             Some(SplitType::ResourceGuided),
         ),
     ];
-    deliver(newcomm, || {
-        let (comm, hints) = (comm.get()?, info.optional()?);
-        let kind = choose("split_type", split_type, &kinds)?;
-        let hints = hints.as_deref();
-        with_hints(comm.split_type(kind, key, hints)?, hints)
-    })
+    let (comm, hints) = (comm.get()?, info.optional()?);
+    let kind = choose("split_type", split_type, &kinds)?;
+    let hints = hints.as_deref();
+    with_hints(comm.split_type(kind, key, hints)?, hints)
 }
 
-pub fn comm_free<A: Abi>(comm: Out<CComm<A>>) -> Result<()> {
-    comm::free(comm.get().handle()?)?;
-    comm.set(CHandle::null());
-    Ok(())
+pub fn comm_free<A: Abi>(comm: CComm<A>) -> Result<()> {
+    comm::free(comm.handle()?)
 }
 
 pub fn intercomm_create<A: Abi>(
@@ -122,12 +98,9 @@ pub fn intercomm_create<A: Abi>(
     peer_comm: CComm<A>,
     remote_leader: CRank<A>,
     tag: CTag<A>,
-    newintercomm: New<A>,
-) -> Result<()> {
-    deliver(newintercomm, || {
-        let (local, peer) = (local_comm.get()?, || peer_comm.get());
-        local.create_inter(local_leader.raw(), peer, remote_leader.raw(), tag.raw())
-    })
+) -> Result<Handle<Comm>> {
+    let (local, peer) = (local_comm.get()?, || peer_comm.get());
+    local.create_inter(local_leader.raw(), peer, remote_leader.raw(), tag.raw())
 }
 
 pub fn intercomm_create_from_groups<A: Abi>(
@@ -138,26 +111,19 @@ pub fn intercomm_create_from_groups<A: Abi>(
     stringtag: Text,
     info: CInfo<A>,
     errhandler: CErrhandler<A>,
-    newintercomm: New<A>,
-) -> Result<()> {
-    deliver(newintercomm, || {
-        let hints = info.optional()?;
-        let made = comm::from_groups(
-            &local_group.get()?,
-            local_leader.raw(),
-            &remote_group.get()?,
-            remote_leader.raw(),
-            stringtag.at_most(A::MAX_STRINGTAG_LEN)?,
-            errhandler.get()?.suited_to::<Comm>()?,
-        )?;
-        with_hints(made, hints.as_deref())
-    })
+) -> Result<Option<Handle<Comm>>> {
+    let hints = info.optional()?;
+    let made = comm::from_groups(
+        &local_group.get()?,
+        local_leader.raw(),
+        &remote_group.get()?,
+        remote_leader.raw(),
+        stringtag.at_most(A::MAX_STRINGTAG_LEN)?,
+        errhandler.get()?.suited_to::<Comm>()?,
+    )?;
+    with_hints(made, hints.as_deref())
 }
 
-pub fn intercomm_merge<A: Abi>(
-    intercomm: CComm<A>,
-    high: bool,
-    newintracomm: New<A>,
-) -> Result<()> {
-    deliver(newintracomm, || intercomm.get()?.merge(high))
+pub fn intercomm_merge<A: Abi>(intercomm: CComm<A>, high: bool) -> Result<Handle<Comm>> {
+    intercomm.get()?.merge(high)
 }

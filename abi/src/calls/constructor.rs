@@ -1,11 +1,11 @@
 //! Datatype constructors.
 
-use oxmpi_runtime::datatype::{Datatype, Kind, Named, Recipe, TypeClass, Unit};
+use oxmpi_runtime::datatype::{Kind, Named, Recipe, TypeClass, Unit};
 use oxmpi_runtime::layout::{Distribution, Order, Slab, Spread};
 
 use crate::prelude::*;
 
-type New<A> = Out<CDatatype<A>>;
+type New = Handle<Datatype>;
 
 pub(super) fn orders<A: Abi>() -> [(c_int, Order); 2] {
     [(A::ORDER_C, Order::C), (A::ORDER_FORTRAN, Order::Fortran)]
@@ -19,9 +19,8 @@ pub(super) fn distributions<A: Abi>() -> [(c_int, Distribution); 3] {
     ]
 }
 
-fn create<A: Abi>(recipe: Recipe, is_large: bool, old: CDatatype<A>, new: New<A>) -> Result<()> {
-    new.set(Datatype::create(recipe, &[old.handle()?], is_large)?);
-    Ok(())
+fn create<A: Abi>(recipe: Recipe, is_large: bool, old: CDatatype<A>) -> Result<New> {
+    Datatype::create(recipe, &[old.handle()?], is_large)
 }
 
 fn offsets(displacements: Counts, count: Count) -> Result<Vec<isize>> {
@@ -51,9 +50,9 @@ fn dimensions(ndims: c_int) -> Result<usize> {
     Ok(ndims as usize)
 }
 
-pub fn type_contiguous<A: Abi>(count: Count, old: CDatatype<A>, new: New<A>) -> Result<()> {
+pub fn type_contiguous<A: Abi>(count: Count, old: CDatatype<A>) -> Result<New> {
     let (is_large, count) = (count.is_large(), count.get()?);
-    create(Recipe::Contiguous { count }, is_large, old, new)
+    create(Recipe::Contiguous { count }, is_large, old)
 }
 
 /// Defines the two forms of a constructor, whose offsets count extents or bytes.
@@ -63,9 +62,9 @@ macro_rules! both_units {
         both_units!($bytes, Bytes, $count, $($name: $type),+; $unit, $recipe);
     };
     ($call:ident, $value:ident, $count:ident, $($name:ident: $type:ty),+; $unit:ident, $recipe:expr) => {
-        pub fn $call<A: Abi>($count: Count, $($name: $type,)+ old: CDatatype<A>, new: New<A>) -> Result<()> {
+        pub fn $call<A: Abi>($count: Count, $($name: $type,)+ old: CDatatype<A>) -> Result<New> {
             let $unit = Unit::$value;
-            create($recipe, $count.is_large(), old, new)
+            create($recipe, $count.is_large(), old)
         }
     };
 }
@@ -90,32 +89,25 @@ pub fn type_create_struct<A: Abi>(
     blocks: Counts,
     places: Counts,
     types: Array<CDatatype<A>>,
-    new: New<A>,
-) -> Result<()> {
+) -> Result<New> {
     let recipe = Recipe::Struct {
         blocks: lengths(blocks, count)?,
         offsets: offsets(places, count)?,
     };
     let types = types.get(count.get()?)?.iter().map(|field| field.handle());
     let types: Vec<_> = types.collect::<Result<_>>()?;
-    new.set(Datatype::create(recipe, &types, count.is_large())?);
-    Ok(())
+    Datatype::create(recipe, &types, count.is_large())
 }
 
-pub fn type_create_resized<A: Abi>(
-    old: CDatatype<A>,
-    lb: Count,
-    extent: Count,
-    new: New<A>,
-) -> Result<()> {
+pub fn type_create_resized<A: Abi>(old: CDatatype<A>, lb: Count, extent: Count) -> Result<New> {
     let recipe = Recipe::Resized {
         lb: lb.raw() as isize,
         extent: extent.raw() as isize,
     };
-    create(recipe, lb.is_large(), old, new)
+    create(recipe, lb.is_large(), old)
 }
 
-pub fn type_dup<A: Abi>(old: CDatatype<A>, new: New<A>) -> Result<()> {
+pub fn type_dup<A: Abi>(old: CDatatype<A>, new: Out<CDatatype<A>>) -> Result<()> {
     // A copy function that fails leaves a null handle.
     let copy = Datatype::duplicate(old.handle()?);
     new.set(copy.as_ref().ok().copied());
@@ -129,8 +121,7 @@ pub fn type_create_subarray<A: Abi>(
     starts: Counts,
     order: c_int,
     old: CDatatype<A>,
-    new: New<A>,
-) -> Result<()> {
+) -> Result<New> {
     let ndims = dimensions(ndims)?;
     let slabs = sizes
         .raw(ndims)?
@@ -147,7 +138,7 @@ pub fn type_create_subarray<A: Abi>(
         slabs: slabs.collect::<Result<_>>()?,
         order: choose("order", order, &orders::<A>())?,
     };
-    create(recipe, sizes.is_wide(), old, new)
+    create(recipe, sizes.is_wide(), old)
 }
 
 pub fn type_create_darray<A: Abi>(
@@ -160,8 +151,7 @@ pub fn type_create_darray<A: Abi>(
     psizes: Array<c_int>,
     order: c_int,
     old: CDatatype<A>,
-    new: New<A>,
-) -> Result<()> {
+) -> Result<New> {
     ensure!(rank >= 0, Rank, "rank is {rank}, which is negative");
     let ndims = dimensions(ndims)?;
     let (distribs, dargs, psizes) = (distribs.get(ndims)?, dargs.get(ndims)?, psizes.get(ndims)?);
@@ -186,53 +176,45 @@ pub fn type_create_darray<A: Abi>(
         spreads: spreads.collect::<Result<_>>()?,
         order: choose("order", order, &orders::<A>())?,
     };
-    create(recipe, sizes.is_wide(), old, new)
+    create(recipe, sizes.is_wide(), old)
 }
 
 fn defined<A: Abi>(digits: c_int) -> Option<i32> {
     (digits != A::UNDEFINED).then_some(digits)
 }
 
-pub fn type_create_f90_integer<A: Abi>(range: c_int, new: New<A>) -> Result<()> {
+pub fn type_create_f90_integer<A: Abi>(range: c_int) -> Result<New> {
     let range =
         defined::<A>(range).ok_or_else(|| error!(Arg, "the range r cannot be MPI_UNDEFINED"))?;
-    new.set(Kind::Integer { range }.datatype()?);
-    Ok(())
+    Kind::Integer { range }.datatype()
 }
 
-pub fn type_create_f90_real<A: Abi>(precision: c_int, range: c_int, new: New<A>) -> Result<()> {
+pub fn type_create_f90_real<A: Abi>(precision: c_int, range: c_int) -> Result<New> {
     let [precision, range] = [precision, range].map(defined::<A>);
-    new.set(Kind::Real { precision, range }.datatype()?);
-    Ok(())
+    Kind::Real { precision, range }.datatype()
 }
 
-pub fn type_create_f90_complex<A: Abi>(precision: c_int, range: c_int, new: New<A>) -> Result<()> {
+pub fn type_create_f90_complex<A: Abi>(precision: c_int, range: c_int) -> Result<New> {
     let [precision, range] = [precision, range].map(defined::<A>);
-    new.set(Kind::Complex { precision, range }.datatype()?);
-    Ok(())
+    Kind::Complex { precision, range }.datatype()
 }
 
-pub fn type_match_size<A: Abi>(class: c_int, size: c_int, datatype: New<A>) -> Result<()> {
+pub fn type_match_size<A: Abi>(class: c_int, size: c_int) -> Result<New> {
     let classes = [
         (A::TYPECLASS_INTEGER, TypeClass::Integer),
         (A::TYPECLASS_REAL, TypeClass::Real),
         (A::TYPECLASS_COMPLEX, TypeClass::Complex),
     ];
     let named = choose("typeclass", class, &classes)?.with_size(size.into())?;
-    datatype.set(named.handle());
-    Ok(())
+    Ok(named.handle())
 }
 
 pub fn type_get_value_index<A: Abi>(
     value: CDatatype<A>,
     index: CDatatype<A>,
-    pair: New<A>,
-) -> Result<()> {
+) -> Result<Option<New>> {
     value.get().and(index.get())?;
     let both = Named::of(value.handle()?).zip(Named::of(index.handle()?));
-    pair.set(
-        both.and_then(|(value, index)| Named::pair(value, index))
-            .map(Named::handle),
-    );
-    Ok(())
+    let pair = both.and_then(|(value, index)| Named::pair(value, index));
+    Ok(pair.map(Named::handle))
 }

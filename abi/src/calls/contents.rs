@@ -154,17 +154,11 @@ impl Decoded {
         }
     }
 
-    fn envelope(
-        &self,
-        [integers, addresses, datatypes]: [OutCount; 3],
-        combiner: Out<c_int>,
-    ) -> Result<()> {
-        integers.set(self.integers.len() as i64)?;
-        addresses.set(self.addresses.len() as i64)?;
+    /// The numbers of integers, addresses and datatypes, and the combiner.
+    fn envelope(&self) -> (i64, i64, i64, c_int) {
+        let (integers, addresses) = (self.integers.len() as i64, self.addresses.len() as i64);
         let parts = self.contents.as_deref().map_or(0, Contents::part_count);
-        datatypes.set(parts as i64)?;
-        combiner.set(self.combiner);
-        Ok(())
+        (integers, addresses, parts as i64, self.combiner)
     }
 
     /// Stores all but the large counts. The datatypes come last, so that no failure leaks them.
@@ -207,27 +201,15 @@ fn store(values: &[i64], what: &str, room: Count, array: OutCounts) -> Result<()
     array.set(values.iter().copied())
 }
 
-pub fn type_get_envelope<A: Abi>(
-    datatype: CDatatype<A>,
-    integers: OutCount,
-    addresses: OutCount,
-    datatypes: OutCount,
-    combiner: Out<c_int>,
-) -> Result<()> {
-    Decoded::small(datatype)?.envelope([integers, addresses, datatypes], combiner)
+pub fn type_get_envelope<A: Abi>(datatype: CDatatype<A>) -> Result<(i64, i64, i64, c_int)> {
+    Ok(Decoded::small(datatype)?.envelope())
 }
 
-pub fn type_get_envelope_c<A: Abi>(
-    datatype: CDatatype<A>,
-    integers: OutCount,
-    addresses: OutCount,
-    large_counts: OutCount,
-    datatypes: OutCount,
-    combiner: Out<c_int>,
-) -> Result<()> {
+pub fn type_get_envelope_c<A: Abi>(datatype: CDatatype<A>) -> Result<(i64, i64, i64, i64, c_int)> {
     let decoded = Decoded::new(datatype)?;
-    large_counts.set(decoded.large_counts.len() as i64)?;
-    decoded.envelope([integers, addresses, datatypes], combiner)
+    let (integers, addresses, datatypes, combiner) = decoded.envelope();
+    let large_counts = decoded.large_counts.len() as i64;
+    Ok((integers, addresses, large_counts, datatypes, combiner))
 }
 
 pub fn type_get_contents<A: Abi>(

@@ -2,29 +2,12 @@
 
 use crate::prelude::*;
 
-macro_rules! conversions {
-    ($($handle:ident: $to:ident, $from:ident;)+) => {
-        $(pub fn $to<A: Abi>(handle: $handle<A>) -> c_int {
-            handle.to_int()
-        }
-
-        pub fn $from<A: Abi>(value: c_int) -> $handle<A> {
-            CHandle::from_int(value)
-        })+
-    };
+pub fn toint<A: Abi, K: Kind<A>>(handle: CHandle<A, K>) -> c_int {
+    handle.to_int()
 }
 
-conversions! {
-    CComm: comm_toint, comm_fromint;
-    CErrhandler: errhandler_toint, errhandler_fromint;
-    CGroup: group_toint, group_fromint;
-    CInfo: info_toint, info_fromint;
-    CMessage: message_toint, message_fromint;
-    COp: op_toint, op_fromint;
-    CRequest: request_toint, request_fromint;
-    CSession: session_toint, session_fromint;
-    CDatatype: type_toint, type_fromint;
-    CWin: win_toint, win_fromint;
+pub fn fromint<A: Abi, K: Kind<A>>(value: c_int) -> CHandle<A, K> {
+    CHandle::from_int(value)
 }
 
 pub fn status_c2f<A: Abi>(status: CStatus<A>, f_status: OutArray<c_int>) -> Result<()> {

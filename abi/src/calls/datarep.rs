@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use oxmpi_io::{Batch, Conversion, Direction};
-use oxmpi_runtime::datatype::Datatype;
 
 use crate::prelude::*;
 
@@ -79,33 +78,25 @@ impl<A: Abi, N: From<c_int>> Conversion for Functions<A, N> {
     }
 }
 
-macro_rules! registrations {
-    ($($name:ident: $count:ty;)+) => {
-        $(pub fn $name<A: Abi>(
-            datarep: Text,
-            read: Option<Convert<A, $count>>,
-            write: Option<Convert<A, $count>>,
-            extent: Option<DatarepExtentFunction<A>>,
-            extra_state: *mut c_void,
-        ) -> Result<()> {
-            let extent = extent.ok_or_else(|| error!(Arg, "dtype_file_extent_fn is a null pointer"))?;
-            let extra_state = extra_state as usize;
-            register::<A>(datarep.get()?, Arc::new(Functions { read, write, extent, extra_state }))
-        })+
+pub fn register_datarep<A: Abi, N: From<c_int> + 'static>(
+    datarep: Text,
+    read: Option<Convert<A, N>>,
+    write: Option<Convert<A, N>>,
+    extent: Option<DatarepExtentFunction<A>>,
+    extra_state: *mut c_void,
+) -> Result<()> {
+    let functions = Functions {
+        read,
+        write,
+        extent: extent.ok_or_else(|| error!(Arg, "dtype_file_extent_fn is a null pointer"))?,
+        extra_state: extra_state as usize,
     };
-}
-
-registrations! {
-    register_datarep: c_int;
-    register_datarep_c: i64;
-}
-
-fn register<A: Abi>(name: &[u8], conversion: Arc<dyn Conversion>) -> Result<()> {
+    let name = datarep.get()?;
     let (len, most) = (name.len(), A::MAX_DATAREP_STRING - 1);
     ensure!(
         (1..=most).contains(&len),
         Arg,
         "datarep has {len} bytes, and must have from 1 to {most}"
     );
-    oxmpi_io::register(name, conversion)
+    oxmpi_io::register(name, Arc::new(functions))
 }

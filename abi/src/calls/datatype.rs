@@ -1,6 +1,5 @@
 //! Using and measuring datatypes.
 
-use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::layout::Layout;
 
 use super::comm::object_name;
@@ -19,52 +18,41 @@ pub fn type_commit<A: Abi>(datatype: Out<CDatatype<A>>) -> Result<()> {
     datatype.get().handle()?.with(|datatype| datatype.commit())
 }
 
-pub fn type_free<A: Abi>(datatype: Out<CDatatype<A>>) -> Result<()> {
-    Datatype::free(datatype.get().handle()?)?;
-    datatype.set(CHandle::null());
-    Ok(())
+pub fn type_free<A: Abi>(datatype: CDatatype<A>) -> Result<()> {
+    Datatype::free(datatype.handle()?)
 }
 
 pub fn type_size<A: Abi>(datatype: CDatatype<A>, size: OutCount) -> Result<()> {
     size.set_or_undefined::<A>(Some(measure(datatype, Layout::size)?))
 }
 
-pub fn type_get_extent<A: Abi>(
-    datatype: CDatatype<A>,
-    lb: OutCount,
-    extent: OutCount,
-) -> Result<()> {
-    type_lb(datatype, lb)?;
-    type_extent(datatype, extent)
+pub fn type_get_extent<A: Abi>(datatype: CDatatype<A>) -> Result<(i64, i64)> {
+    measure(datatype, |it| (it.lb() as i64, it.extent() as i64))
 }
 
-pub fn type_get_true_extent<A: Abi>(
-    datatype: CDatatype<A>,
-    lb: OutCount,
-    extent: OutCount,
-) -> Result<()> {
-    lb.set(measure(datatype, Layout::true_lb)? as i64)?;
-    extent.set(measure(datatype, Layout::true_extent)? as i64)
+pub fn type_get_true_extent<A: Abi>(datatype: CDatatype<A>) -> Result<(i64, i64)> {
+    measure(datatype, |it| {
+        (it.true_lb() as i64, it.true_extent() as i64)
+    })
 }
 
-pub fn type_extent<A: Abi>(datatype: CDatatype<A>, extent: OutCount) -> Result<()> {
-    extent.set(measure(datatype, Layout::extent)? as i64)
+pub fn type_extent<A: Abi>(datatype: CDatatype<A>) -> Result<i64> {
+    Ok(measure(datatype, Layout::extent)? as i64)
 }
 
-pub fn type_lb<A: Abi>(datatype: CDatatype<A>, lb: OutCount) -> Result<()> {
-    lb.set(measure(datatype, Layout::lb)? as i64)
+pub fn type_lb<A: Abi>(datatype: CDatatype<A>) -> Result<i64> {
+    Ok(measure(datatype, Layout::lb)? as i64)
 }
 
-pub fn type_ub<A: Abi>(datatype: CDatatype<A>, ub: OutCount) -> Result<()> {
-    ub.set(measure(datatype, Layout::ub)? as i64)
+pub fn type_ub<A: Abi>(datatype: CDatatype<A>) -> Result<i64> {
+    Ok(measure(datatype, Layout::ub)? as i64)
 }
 
-pub fn type_get_name<A: Abi>(datatype: CDatatype<A>, name: OutText, len: Out<c_int>) -> Result<()> {
+pub fn type_get_name<A: Abi>(datatype: CDatatype<A>, name: OutText) -> Result<usize> {
     let text = datatype
         .optional()?
         .map_or("MPI_DATATYPE_NULL".into(), |datatype| datatype.name());
-    len.set(name.set(text, A::MAX_OBJECT_NAME)?);
-    Ok(())
+    name.set(text, A::MAX_OBJECT_NAME)
 }
 
 pub fn type_set_name<A: Abi>(datatype: CDatatype<A>, name: Text) -> Result<()> {
@@ -72,8 +60,8 @@ pub fn type_set_name<A: Abi>(datatype: CDatatype<A>, name: Text) -> Result<()> {
     Ok(())
 }
 
-pub fn get_address<A: Abi>(location: Buffer<A>, address: OutCount) -> Result<()> {
-    address.set(location.raw().expose_provenance() as i64)
+pub fn get_address<A: Abi>(location: Buffer<A>) -> Result<i64> {
+    Ok(location.raw().expose_provenance() as i64)
 }
 
 pub fn aint_add<A: Abi>(base: Count, displacement: Count) -> isize {

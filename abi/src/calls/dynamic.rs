@@ -2,7 +2,6 @@
 
 use oxmpi_runtime::dynamic::{self, Program, port};
 
-use super::comm_create::deliver;
 use super::info::non_negative;
 use crate::prelude::*;
 
@@ -24,23 +23,16 @@ fn spawn<A: Abi>(
     programs: impl FnOnce() -> Result<Vec<Program>>,
     root: CRank<A>,
     comm: CComm<A>,
-    intercomm: Out<CComm<A>>,
     errcodes: OutArray<c_int>,
-) -> Result<()> {
-    deliver(intercomm, || {
-        let mut count = 0;
-        let made = dynamic::spawn(&*comm.get()?, root.raw(), programs, &mut count);
-        let code = if made.is_ok() {
-            A::SUCCESS
-        } else {
-            A::ERR_SPAWN
-        };
-        // `MPI_ERRCODES_IGNORE` is null in both ABIs.
-        if !errcodes.is_null() {
-            errcodes.set(std::iter::repeat_n(code, count))?;
-        }
-        made
-    })
+) -> Result<Handle<Comm>> {
+    let mut count = 0;
+    let made = dynamic::spawn(&*comm.get()?, root.raw(), programs, &mut count);
+    let code = made.as_ref().map_or(A::ERR_SPAWN, |_| A::SUCCESS);
+    // `MPI_ERRCODES_IGNORE` is null in both ABIs.
+    if !errcodes.is_null() {
+        errcodes.set(std::iter::repeat_n(code, count))?;
+    }
+    made
 }
 
 /// # Safety
@@ -52,9 +44,8 @@ pub unsafe fn comm_spawn<A: Abi>(
     info: CInfo<A>,
     root: CRank<A>,
     comm: CComm<A>,
-    intercomm: Out<CComm<A>>,
     errcodes: OutArray<c_int>,
-) -> Result<()> {
+) -> Result<Handle<Comm>> {
     let programs = || {
         Ok(vec![Program {
             command: command.get()?.into(),
@@ -64,7 +55,7 @@ pub unsafe fn comm_spawn<A: Abi>(
             hints: info.optional()?,
         }])
     };
-    spawn(programs, root, comm, intercomm, errcodes)
+    spawn(programs, root, comm, errcodes)
 }
 
 /// # Safety
@@ -77,9 +68,8 @@ pub unsafe fn comm_spawn_multiple<A: Abi>(
     infos: Array<CInfo<A>>,
     root: CRank<A>,
     comm: CComm<A>,
-    intercomm: Out<CComm<A>>,
     errcodes: OutArray<c_int>,
-) -> Result<()> {
+) -> Result<Handle<Comm>> {
     let programs = || {
         let count = non_negative("count", count)?;
         // SAFETY: only the root gets here, and there the caller guarantees the array.
@@ -104,12 +94,11 @@ pub unsafe fn comm_spawn_multiple<A: Abi>(
             .map(program)
             .collect()
     };
-    spawn(programs, root, comm, intercomm, errcodes)
+    spawn(programs, root, comm, errcodes)
 }
 
-pub fn comm_get_parent<A: Abi>(parent: Out<CComm<A>>) -> Result<()> {
-    parent.set(dynamic::parent()?);
-    Ok(())
+pub fn comm_get_parent<A: Abi>() -> Result<Option<Handle<Comm>>> {
+    dynamic::parent()
 }
 
 pub fn open_port<A: Abi>(info: CInfo<A>, port_name: OutText) -> Result<()> {
@@ -127,10 +116,9 @@ pub fn comm_accept<A: Abi>(
     info: CInfo<A>,
     root: CRank<A>,
     comm: CComm<A>,
-    newcomm: Out<CComm<A>>,
-) -> Result<()> {
+) -> Result<Handle<Comm>> {
     let port = || info.optional().and(port_name.get());
-    deliver(newcomm, || dynamic::accept(&*comm.get()?, root.raw(), port))
+    dynamic::accept(&*comm.get()?, root.raw(), port)
 }
 
 pub fn comm_connect<A: Abi>(
@@ -138,28 +126,21 @@ pub fn comm_connect<A: Abi>(
     info: CInfo<A>,
     root: CRank<A>,
     comm: CComm<A>,
-    newcomm: Out<CComm<A>>,
-) -> Result<()> {
+) -> Result<Handle<Comm>> {
     let port = || Ok((port_name.get()?, info.optional()?));
-    deliver(newcomm, || {
-        dynamic::connect(&*comm.get()?, root.raw(), port)
-    })
+    dynamic::connect(&*comm.get()?, root.raw(), port)
 }
 
 /// # Safety
 /// If `fd` is open, it must stay so until the call returns.
-pub unsafe fn comm_join<A: Abi>(fd: c_int, intercomm: Out<CComm<A>>) -> Result<()> {
-    deliver(intercomm, || {
-        ensure!(fd >= 0, Arg, "fd is {fd}, which is negative");
-        // SAFETY: the caller guarantees it, and a closed one only makes the system calls fail.
-        dynamic::join(unsafe { std::os::fd::BorrowedFd::borrow_raw(fd) })
-    })
+pub unsafe fn comm_join<A: Abi>(fd: c_int) -> Result<Handle<Comm>> {
+    ensure!(fd >= 0, Arg, "fd is {fd}, which is negative");
+    // SAFETY: the caller guarantees it, and a closed one only makes the system calls fail.
+    dynamic::join(unsafe { std::os::fd::BorrowedFd::borrow_raw(fd) })
 }
 
-pub fn comm_disconnect<A: Abi>(comm: Out<CComm<A>>) -> Result<()> {
-    oxmpi_runtime::comm::disconnect(comm.get().handle()?)?;
-    comm.set(CHandle::null());
-    Ok(())
+pub fn comm_disconnect<A: Abi>(comm: CComm<A>) -> Result<()> {
+    oxmpi_runtime::comm::disconnect(comm.handle()?)
 }
 
 pub fn publish_name<A: Abi>(service_name: Text, info: CInfo<A>, port_name: Text) -> Result<()> {

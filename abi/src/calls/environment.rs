@@ -1,6 +1,5 @@
 //! Versions, the host, the clock and memory.
 
-use oxmpi_runtime::info::Info;
 use oxmpi_runtime::{comm, host};
 
 use crate::prelude::*;
@@ -8,13 +7,11 @@ use crate::prelude::*;
 /// A cache line, which suits every type and vector.
 const DEFAULT_ALIGNMENT: usize = 64;
 
-pub fn get_version<A: Abi>(version: Out<c_int>, subversion: Out<c_int>) -> Result<()> {
-    version.set(A::VERSION);
-    subversion.set(A::SUBVERSION);
-    Ok(())
+pub fn get_version<A: Abi>() -> Result<(c_int, c_int)> {
+    Ok((A::VERSION, A::SUBVERSION))
 }
 
-pub fn get_library_version<A: Abi>(version: OutText, resultlen: Out<c_int>) -> Result<()> {
+pub fn get_library_version<A: Abi>(version: OutText) -> Result<usize> {
     // mpi4py finds the vendor by searching this text, so it names no other MPI.
     let text = format!(
         "oxmpi {} (MPI {}.{})",
@@ -22,37 +19,34 @@ pub fn get_library_version<A: Abi>(version: OutText, resultlen: Out<c_int>) -> R
         A::VERSION,
         A::SUBVERSION
     );
-    resultlen.set(version.set(text, A::MAX_LIBRARY_VERSION_STRING)?);
-    Ok(())
+    version.set(text, A::MAX_LIBRARY_VERSION_STRING)
 }
 
-pub fn abi_get_version<A: Abi>(major: Out<c_int>, minor: Out<c_int>) -> Result<()> {
-    major.set(A::ABI_VERSION.unwrap_or(-1));
-    minor.set(A::ABI_SUBVERSION.unwrap_or(-1));
-    Ok(())
+pub fn abi_get_version<A: Abi>() -> Result<(c_int, c_int)> {
+    Ok((
+        A::ABI_VERSION.unwrap_or(-1),
+        A::ABI_SUBVERSION.unwrap_or(-1),
+    ))
 }
 
-pub fn abi_get_info<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
+pub fn abi_get_info<A: Abi>() -> Result<Handle<Info>> {
     let sizes = Info::default();
     sizes.set("mpi_aint_size", size_of::<isize>().to_string())?;
     sizes.set("mpi_count_size", size_of::<i64>().to_string())?;
     sizes.set("mpi_offset_size", size_of::<i64>().to_string())?;
-    info.set(Handle::new(sizes)?);
-    Ok(())
+    Handle::new(sizes)
 }
 
-pub fn get_processor_name<A: Abi>(name: OutText, resultlen: Out<c_int>) -> Result<()> {
-    resultlen.set(host::with_name(|it| name.set(it, A::MAX_PROCESSOR_NAME))??);
-    Ok(())
+pub fn get_processor_name<A: Abi>(name: OutText) -> Result<usize> {
+    host::with_name(|it| name.set(it, A::MAX_PROCESSOR_NAME))?
 }
 
-pub fn get_hw_resource_info<A: Abi>(hw_info: Out<CInfo<A>>) -> Result<()> {
+pub fn get_hw_resource_info<A: Abi>() -> Result<Handle<Info>> {
     let info = Info::default();
     for (part, is_bound) in comm::bindings() {
         info.set(part, is_bound.to_string())?;
     }
-    hw_info.set(Handle::new(info)?);
-    Ok(())
+    Handle::new(info)
 }
 
 #[inline(always)]
@@ -64,7 +58,7 @@ pub fn wtick<A: Abi>() -> f64 {
     host::tick()
 }
 
-pub fn alloc_mem<A: Abi>(size: Count, info: CInfo<A>, baseptr: Out<*mut c_void>) -> Result<()> {
+pub fn alloc_mem<A: Abi>(size: Count, info: CInfo<A>) -> Result<*mut c_void> {
     let size = size.raw();
     ensure!(size >= 0, Arg, "size is {size}, which is negative");
     let alignment = alignment(info)?.max(DEFAULT_ALIGNMENT);
@@ -76,8 +70,7 @@ pub fn alloc_mem<A: Abi>(size: Count, info: CInfo<A>, baseptr: Out<*mut c_void>)
         NoMem,
         "{size} bytes aligned to {alignment} cannot be allocated"
     );
-    baseptr.set(base);
-    Ok(())
+    Ok(base)
 }
 
 pub(super) fn alignment<A: Abi>(info: CInfo<A>) -> Result<usize> {

@@ -1,22 +1,20 @@
 //! Error handlers, classes and codes.
 
-use oxmpi_runtime::Object;
-use oxmpi_runtime::comm::Comm;
-use oxmpi_runtime::errhandler::{self, Code, Errhandler};
+use oxmpi_runtime::errhandler::{self, Code};
 
 use crate::prelude::*;
 use crate::tools;
 
-/// Makes a handler for objects of kind `T`, which C holds as `H`, from the argument called `name`.
-pub(super) fn create_errhandler<A: Abi, T: Object, H: 'static>(
-    name: &str,
+/// Makes a handler for objects of kind `T`, which C holds as `H`.
+pub fn create_errhandler<A: Abi, T: Object + Kind<A>, H: 'static>(
     function: Option<unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...)>,
     errhandler: Out<CErrhandler<A>>,
 ) -> Result<()>
 where
     Option<Handle<T>>: IntoC<H>,
 {
-    let function = function.ok_or_else(|| error!(Arg, "{name} is a null pointer"))?;
+    let kind = T::NAME.trim_start_matches("MPI_").to_lowercase();
+    let function = function.ok_or_else(|| error!(Arg, "{kind}_errhandler_fn is a null pointer"))?;
     errhandler.set(Errhandler::create::<T>(move |object, mut code| {
         // SAFETY: the program gave this function to be called in this way.
         unsafe { function(&mut object.into_c(), &mut code) };
@@ -31,23 +29,15 @@ pub(super) fn describe_code<A: Abi>(call: &str, code: c_int) -> String {
     errhandler::describe_code(call, code, &string)
 }
 
-pub fn comm_create_errhandler<A: Abi>(
-    function: Option<CommErrhandlerFunction<A>>,
-    errhandler: Out<CErrhandler<A>>,
-) -> Result<()> {
-    create_errhandler::<A, Comm, _>("comm_errhandler_fn", function, errhandler)
-}
-
 pub fn comm_set_errhandler<A: Abi>(comm: CComm<A>, errhandler: CErrhandler<A>) -> Result<()> {
     comm.get()?
         .set_errhandler(errhandler.get()?.suited_to::<Comm>()?);
     Ok(())
 }
 
-pub fn comm_get_errhandler<A: Abi>(comm: CComm<A>, errhandler: Out<CErrhandler<A>>) -> Result<()> {
+pub fn comm_get_errhandler<A: Abi>(comm: CComm<A>) -> Result<Handle<Errhandler>> {
     let handler = comm.get()?.errhandler.lock().clone();
-    errhandler.set(handler.hold()?);
-    Ok(())
+    handler.hold()
 }
 
 /// Succeeds if the handler returns, whatever the code.
@@ -57,44 +47,32 @@ pub fn comm_call_errhandler<A: Abi>(comm: CComm<A>, errorcode: c_int) -> Result<
     Ok(())
 }
 
-pub fn errhandler_free<A: Abi>(errhandler: Out<CErrhandler<A>>) -> Result<()> {
-    errhandler.get().get()?.release()?;
-    errhandler.set(CHandle::null());
-    Ok(())
+pub fn errhandler_free<A: Abi>(errhandler: CErrhandler<A>) -> Result<()> {
+    errhandler.get()?.release()
 }
 
-pub fn error_class<A: Abi>(errorcode: c_int, errorclass: Out<c_int>) -> Result<()> {
+pub fn error_class<A: Abi>(errorcode: c_int) -> Result<c_int> {
     if tools::error_string::<A>(errorcode).is_some() {
-        errorclass.set(errorcode);
-        return Ok(());
+        return Ok(errorcode);
     }
     let class = decode_code::<A>(errorcode)?.class();
-    errorclass.set(class.map_or(A::ERR_UNKNOWN, encode_code::<A>));
-    Ok(())
+    Ok(class.map_or(A::ERR_UNKNOWN, encode_code::<A>))
 }
 
-pub fn error_string<A: Abi>(
-    errorcode: c_int,
-    string: OutText,
-    resultlen: Out<c_int>,
-) -> Result<()> {
+pub fn error_string<A: Abi>(errorcode: c_int, string: OutText) -> Result<usize> {
     let text = match tools::error_string::<A>(errorcode) {
         Some(text) => text.into(),
         None => decode_code::<A>(errorcode)?.string(),
     };
-    resultlen.set(string.set(text, A::MAX_ERROR_STRING)?);
-    Ok(())
+    string.set(text, A::MAX_ERROR_STRING)
 }
 
-pub fn add_error_class<A: Abi>(errorclass: Out<c_int>) -> Result<()> {
-    errorclass.set(encode_code::<A>(Code::add_class()?));
-    Ok(())
+pub fn add_error_class<A: Abi>() -> Result<c_int> {
+    Ok(encode_code::<A>(Code::add_class()?))
 }
 
-pub fn add_error_code<A: Abi>(errorclass: c_int, errorcode: Out<c_int>) -> Result<()> {
-    let code = change::<A, _>(errorclass, Code::add_code)?;
-    errorcode.set(encode_code::<A>(code));
-    Ok(())
+pub fn add_error_code<A: Abi>(errorclass: c_int) -> Result<c_int> {
+    change::<A, _>(errorclass, Code::add_code).map(encode_code::<A>)
 }
 
 pub fn add_error_string<A: Abi>(errorcode: c_int, string: Text) -> Result<()> {

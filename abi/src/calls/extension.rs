@@ -2,64 +2,22 @@
 
 use crate::prelude::*;
 
-fn no_stream<A: Abi>(comm: CComm<A>) -> Result<()> {
+pub fn no_stream<A: Abi>(comm: CComm<A>) -> Result<()> {
     comm.get()?;
     Err(error!(Other, "the communicator has no GPU stream"))
 }
 
-pub fn x_send_enqueue<A: Abi>(
-    _buf: Buffer<A>,
-    _count: Count,
-    _datatype: CDatatype<A>,
-    _dest: CRank<A>,
-    _tag: CTag<A>,
-    comm: CComm<A>,
-) -> Result<()> {
+/// A null pointer for the status or the request has been refused by now.
+pub fn transfer_enqueue<A: Abi>(comm: CComm<A>, _result: impl Sized) -> Result<()> {
     no_stream(comm)
 }
 
-pub fn transfer_enqueue<A: Abi>(
-    _buf: Buffer<A>,
-    _count: Count,
-    _datatype: CDatatype<A>,
-    _peer: CRank<A>,
-    _tag: CTag<A>,
-    comm: CComm<A>,
-    _result: impl Sized,
-) -> Result<()> {
-    no_stream(comm)
-}
-
-pub fn x_allreduce_enqueue<A: Abi>(
-    _sendbuf: Buffer<A>,
-    _recvbuf: Buffer<A>,
-    _count: Count,
-    _datatype: CDatatype<A>,
-    _op: COp<A>,
-    comm: CComm<A>,
-) -> Result<()> {
-    no_stream(comm)
-}
-
-fn not_enqueued() -> Result<()> {
+pub fn wait_enqueue<A: Abi>(_requests: impl Sized, _statuses: impl Sized) -> Result<()> {
     Err(error!(Other, "no request is on a GPU stream"))
 }
 
-pub fn x_wait_enqueue<A: Abi>(_request: Out<CRequest<A>>, _status: OutStatus<A>) -> Result<()> {
-    not_enqueued()
-}
-
-pub fn x_waitall_enqueue<A: Abi>(
-    _count: Count,
-    _requests: OutArray<CRequest<A>>,
-    _statuses: OutStatuses<A>,
-) -> Result<()> {
-    not_enqueued()
-}
-
-pub fn x_gpu_query_support<A: Abi>(_gpu_type: c_int, is_supported: Out<c_int>) -> Result<()> {
-    is_supported.set(false);
-    Ok(())
+pub fn x_gpu_query_support<A: Abi>() -> Result<bool> {
+    Ok(false)
 }
 
 pub fn query_support<A: Abi>() -> c_int {

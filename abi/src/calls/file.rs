@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::error::{create_errhandler, describe_code};
+use super::error::describe_code;
 use crate::prelude::*;
-use oxmpi_io::{self as io, Displacement, File, Mode, ViewRequest};
+use oxmpi_io::{self as io, Displacement, Mode, ViewRequest};
 
 fn modes<A: Abi>() -> [(c_int, Mode); 9] {
     [
@@ -78,28 +78,24 @@ pub fn file_preallocate<A: Abi>(fh: CFile<A>, size: i64) -> Result<()> {
     fh.get()?.preallocate(size)
 }
 
-pub fn file_get_size<A: Abi>(fh: CFile<A>, size: Out<i64>) -> Result<()> {
-    size.set(fh.get()?.size()? as i64);
-    Ok(())
+pub fn file_get_size<A: Abi>(fh: CFile<A>) -> Result<i64> {
+    Ok(fh.get()?.size()? as i64)
 }
 
-pub fn file_get_group<A: Abi>(fh: CFile<A>, group: Out<CGroup<A>>) -> Result<()> {
-    group.set(Handle::new(fh.get()?.group().clone())?);
-    Ok(())
+pub fn file_get_group<A: Abi>(fh: CFile<A>) -> Result<Handle<Group>> {
+    Handle::new(fh.get()?.group().clone())
 }
 
-pub fn file_get_amode<A: Abi>(fh: CFile<A>, amode: Out<c_int>) -> Result<()> {
-    amode.set(encode_mode::<A>(fh.get()?.mode()));
-    Ok(())
+pub fn file_get_amode<A: Abi>(fh: CFile<A>) -> Result<c_int> {
+    Ok(encode_mode::<A>(fh.get()?.mode()))
 }
 
 pub fn file_set_info<A: Abi>(fh: CFile<A>, info: CInfo<A>) -> Result<()> {
     fh.get()?.set_info(info.optional()?.as_deref())
 }
 
-pub fn file_get_info<A: Abi>(fh: CFile<A>, info_used: Out<CInfo<A>>) -> Result<()> {
-    info_used.set(Handle::new(fh.get()?.info()?)?);
-    Ok(())
+pub fn file_get_info<A: Abi>(fh: CFile<A>) -> Result<Handle<Info>> {
+    Handle::new(fh.get()?.info()?)
 }
 
 pub fn file_set_view<A: Abi>(
@@ -127,54 +123,35 @@ pub fn file_set_view<A: Abi>(
 
 pub fn file_get_view<A: Abi>(
     fh: CFile<A>,
-    disp: Out<i64>,
-    etype: Out<CDatatype<A>>,
-    filetype: Out<CDatatype<A>>,
     datarep: OutText,
-) -> Result<()> {
+) -> Result<(i64, Handle<Datatype>, Handle<Datatype>)> {
     let view = fh.get()?.view();
     datarep.set(view.representation(), A::MAX_DATAREP_STRING)?;
-    disp.set(view.displacement() as i64);
-    etype.set(view.etype()?);
-    filetype.set(view.filetype()?);
-    Ok(())
+    Ok((view.displacement() as i64, view.etype()?, view.filetype()?))
 }
 
-pub fn file_get_type_extent<A: Abi>(
-    fh: CFile<A>,
-    datatype: CDatatype<A>,
-    extent: OutCount,
-) -> Result<()> {
-    extent.set(fh.get()?.view().extent_of(datatype.handle()?)? as i64)
+pub fn file_get_type_extent<A: Abi>(fh: CFile<A>, datatype: CDatatype<A>) -> Result<i64> {
+    Ok(fh.get()?.view().extent_of(datatype.handle()?)? as i64)
 }
 
 pub fn file_set_atomicity<A: Abi>(fh: CFile<A>, flag: bool) -> Result<()> {
     fh.get()?.set_atomic(flag)
 }
 
-pub fn file_get_atomicity<A: Abi>(fh: CFile<A>, flag: Out<c_int>) -> Result<()> {
-    flag.set(fh.get()?.is_atomic());
-    Ok(())
+pub fn file_get_atomicity<A: Abi>(fh: CFile<A>) -> Result<bool> {
+    Ok(fh.get()?.is_atomic())
 }
 
 pub fn file_sync<A: Abi>(fh: CFile<A>) -> Result<()> {
     fh.get()?.sync()
 }
 
-pub fn file_create_errhandler<A: Abi>(
-    function: Option<FileErrhandlerFunction<A>>,
-    errhandler: Out<CErrhandler<A>>,
-) -> Result<()> {
-    create_errhandler::<A, File, _>("file_errhandler_fn", function, errhandler)
-}
-
 pub fn file_set_errhandler<A: Abi>(file: CFile<A>, errhandler: CErrhandler<A>) -> Result<()> {
     io::set_errhandler(file.optional()?.as_deref(), errhandler.get()?)
 }
 
-pub fn file_get_errhandler<A: Abi>(file: CFile<A>, errhandler: Out<CErrhandler<A>>) -> Result<()> {
-    errhandler.set(io::errhandler(file.optional()?.as_deref()).hold()?);
-    Ok(())
+pub fn file_get_errhandler<A: Abi>(file: CFile<A>) -> Result<Handle<Errhandler>> {
+    io::errhandler(file.optional()?.as_deref()).hold()
 }
 
 /// Succeeds if the handler returns, whatever the code.

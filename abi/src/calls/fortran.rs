@@ -1,11 +1,10 @@
 //! Fortran's sizes and truth values. They are gfortran's, and fixed when the library is built.
 
 use oxmpi_runtime::datatype::Named;
-use oxmpi_runtime::info::Info;
 
 use crate::prelude::*;
 
-pub fn abi_get_fortran_info<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
+pub fn abi_get_fortran_info<A: Abi>() -> Result<Handle<Info>> {
     use Named::*;
     let facts = Info::default();
     let key = |named: Named, fact| format!("{}_{fact}", named.name().to_lowercase());
@@ -22,8 +21,7 @@ pub fn abi_get_fortran_info<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
     for named in optional {
         facts.set(key(named, "supported"), "true")?;
     }
-    info.set(Handle::new(facts)?);
-    Ok(())
+    Handle::new(facts)
 }
 
 pub fn abi_set_fortran_info<A: Abi>(info: CInfo<A>) -> Result<()> {
@@ -44,26 +42,16 @@ pub fn abi_get_fortran_booleans<A: Abi>(
     size: c_int,
     logical_true: Buffer<A>,
     logical_false: Buffer<A>,
-    is_set: Out<c_int>,
-) -> Result<()> {
+) -> Result<bool> {
     let mut bytes = vec![0; logical_size(size)?];
     logical_false.bytes().set(bytes.iter().copied())?;
-    let lowest = if cfg!(target_endian = "little") {
-        0
-    } else {
-        bytes.len() - 1
-    };
-    bytes[lowest] = 1;
+    // Only little-endian targets are supported.
+    bytes[0] = 1;
     logical_true.bytes().set(bytes)?;
-    is_set.set(true);
-    Ok(())
+    Ok(true)
 }
 
-pub fn abi_set_fortran_booleans<A: Abi>(
-    size: c_int,
-    _logical_true: Buffer<A>,
-    _logical_false: Buffer<A>,
-) -> Result<()> {
+pub fn abi_set_fortran_booleans<A: Abi>(size: c_int) -> Result<()> {
     logical_size(size)?;
     Err(error!(Abi, "Fortran's truth values are set already"))
 }

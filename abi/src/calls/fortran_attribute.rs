@@ -3,13 +3,9 @@
 //! The calls of MPI-1 have an `INTEGER` where the others have an address-sized one. One variable
 //! serves as both, as its low half comes first.
 
-use oxmpi_rma::Window;
-use oxmpi_runtime::Object;
 use oxmpi_runtime::attribute::{Keyval, Value};
-use oxmpi_runtime::comm::Comm;
-use oxmpi_runtime::datatype::Datatype;
 
-use super::attribute::{decode_key, encode_key, outcome};
+use super::attribute::{Caching, decode_key, encode_key, outcome};
 use crate::prelude::*;
 
 type Int = *mut c_int;
@@ -17,12 +13,16 @@ type Address = *mut isize;
 type Copy = unsafe extern "C-unwind" fn(Int, Int, Address, Address, Address, Int, Int);
 type Delete = unsafe extern "C-unwind" fn(Int, Int, Address, Address, Int);
 
-fn create_keyval<A: Abi, T: Object + Kind<A>>(
+/// # Safety
+/// `copy` and `delete` must be null, or attribute procedures of Fortran.
+pub unsafe fn create_keyval<A: Abi, T: Object + Kind<A>>(
     copy: *mut c_void,
     delete: *mut c_void,
-    state: isize,
+    keyval: Out<c_int>,
+    extra_state: Count,
     is_narrow: bool,
-) -> Result<c_int> {
+) -> Result<()> {
+    let state = extra_state.raw() as isize;
     // SAFETY: the program gave these as procedures with these arguments.
     let (copy, delete) = unsafe {
         (
@@ -62,44 +62,26 @@ fn create_keyval<A: Abi, T: Object + Kind<A>>(
         unsafe { delete(&mut owner, &mut key, &mut value, &mut state, &mut code) };
         outcome::<A>("attribute delete", code)
     };
-    Keyval::create(run_copy, run_delete).map(encode_key)
+    keyval.set(encode_key(Keyval::create(run_copy, run_delete)?));
+    Ok(())
 }
 
-macro_rules! attribute_calls {
-    ($($object:ty, $create:ident, $set:ident, $get:ident, |$it:ident| $attributes:expr;)+) => {
-        $(pub fn $create<A: Abi>(
-            copy: *mut c_void,
-            delete: *mut c_void,
-            keyval: Out<c_int>,
-            extra_state: Count,
-            is_narrow: bool,
-        ) -> Result<()> {
-            let state = extra_state.raw() as isize;
-            keyval.set(create_keyval::<A, $object>(copy, delete, state, is_narrow)?);
-            Ok(())
-        }
+pub fn set_attr<A: Abi, T: Caching + Kind<A>>(
+    owner: CHandle<A, T>,
+    keyval: c_int,
+    value: Count,
+) -> Result<()> {
+    let value = Value::of_integer(value.raw() as isize);
+    (owner.get()?.attributes()).set(owner.handle()?, decode_key::<A>(keyval)?, value)
+}
 
-        pub fn $set<A: Abi>(owner: CHandle<A, $object>, keyval: c_int, value: Count) -> Result<()> {
-            let ($it, value) = (owner.get()?, Value::of_integer(value.raw() as isize));
-            $attributes.set(owner.handle()?, decode_key::<A>(keyval)?, value)
-        }
-
-        pub fn $get<A: Abi>(
-            owner: CHandle<A, $object>,
-            keyval: c_int,
-            value: OutCount,
-            flag: Out<c_int>,
-        ) -> Result<()> {
-            let $it = owner.get()?;
-            let found = $attributes.get::<$object>(decode_key::<A>(keyval)?)?;
-            flag.set(found.is_some());
-            found.map_or(Ok(()), |found| value.set(found.integer() as i64))
-        })+
+pub fn get_attr<A: Abi, T: Caching + Kind<A>>(
+    owner: CHandle<A, T>,
+    keyval: c_int,
+    value: OutCount,
+) -> Result<bool> {
+    let Some(found) = owner.get()?.cached::<A>(keyval)? else {
+        return Ok(false);
     };
-}
-
-attribute_calls! {
-    Comm, comm_create_keyval, comm_set_attr, comm_get_attr, |comm| comm.attributes;
-    Datatype, type_create_keyval, type_set_attr, type_get_attr, |datatype| datatype.attributes();
-    Window, win_create_keyval, win_set_attr, win_get_attr, |window| window.attributes;
+    value.set(found.integer() as i64).map(|()| true)
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use oxmpi_runtime::datatype::{Axis, Section, Stage};
 
-pub use super::datatype::type_free;
 use crate::prelude::*;
 
 fn section(element: Count, rank: Count, lens: Counts, strides: Counts) -> Result<Section> {
@@ -32,12 +31,10 @@ pub fn section_type<A: Abi>(
     partitions: Count,
     count: Count,
     datatype: CDatatype<A>,
-    newtype: Out<CDatatype<A>>,
-) -> Result<()> {
+) -> Result<Handle<Datatype>> {
     let section = section(element, rank, lens, strides)?;
     let make = || section.datatype(count.get()?, datatype.handle()?, partitions.get()?);
-    newtype.set(make().map_err(|cause| blame(&argument, cause))?);
-    Ok(())
+    make().map_err(|cause| blame(&argument, cause))
 }
 
 pub fn section_stage<A: Abi>(

@@ -8,6 +8,6 @@ pub fn is_root<A: Abi>(comm: CComm<A>, root: c_int) -> c_int {
     is_root.into()
 }
 
-pub fn refuse<A: Abi>(_errhandler: CErrhandler<A>, cause: Text) -> Result<()> {
+pub fn refuse<A: Abi>(cause: Text) -> Result<()> {
     Err(error!(Arg, "{}", String::from_utf8_lossy(cause.get()?)))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxmpi_runtime::p2p::Status;
-use oxmpi_runtime::request::{Callbacks, Request};
+use oxmpi_runtime::request::Callbacks;
 
 use crate::prelude::*;
 

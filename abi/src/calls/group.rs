@@ -1,18 +1,16 @@
 //! Groups.
 
-use oxmpi_runtime::group::{self, Group, Likeness};
+use oxmpi_runtime::group::{self, Likeness};
 
 use super::info::non_negative;
 use crate::prelude::*;
 
-pub fn group_size<A: Abi>(group: CGroup<A>, size: Out<c_int>) -> Result<()> {
-    size.set(group.get()?.size());
-    Ok(())
+pub fn group_size<A: Abi>(group: CGroup<A>) -> Result<usize> {
+    Ok(group.get()?.size())
 }
 
-pub fn group_rank<A: Abi>(group: CGroup<A>, rank: Out<c_int>) -> Result<()> {
-    rank.set(or_undefined::<A>(group.get()?.own_rank()?));
-    Ok(())
+pub fn group_rank<A: Abi>(group: CGroup<A>) -> Result<c_int> {
+    Ok(or_undefined::<A>(group.get()?.own_rank()?))
 }
 
 pub fn group_translate_ranks<A: Abi>(
@@ -35,102 +33,79 @@ pub fn group_translate_ranks<A: Abi>(
     ranks2.set(ranks.collect::<Result<Vec<c_int>>>()?)
 }
 
-pub fn group_compare<A: Abi>(
-    group1: CGroup<A>,
-    group2: CGroup<A>,
-    result: Out<c_int>,
-) -> Result<()> {
-    result.set(match group1.get()?.compare(&*group2.get()?) {
+pub fn group_compare<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<c_int> {
+    Ok(match group1.get()?.compare(&*group2.get()?) {
         Likeness::Identical => A::IDENT,
         Likeness::Similar => A::SIMILAR,
         Likeness::Unequal => A::UNEQUAL,
-    });
-    Ok(())
+    })
 }
 
-pub fn group_union<A: Abi>(
-    group1: CGroup<A>,
-    group2: CGroup<A>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
-    deliver(group1.get()?.union(&*group2.get()?), newgroup)
+pub fn group_union<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<Handle<Group>> {
+    deliver(group1.get()?.union(&*group2.get()?))
 }
 
-pub fn group_intersection<A: Abi>(
-    group1: CGroup<A>,
-    group2: CGroup<A>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
-    deliver(group1.get()?.intersection(&*group2.get()?), newgroup)
+pub fn group_intersection<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<Handle<Group>> {
+    deliver(group1.get()?.intersection(&*group2.get()?))
 }
 
-pub fn group_difference<A: Abi>(
-    group1: CGroup<A>,
-    group2: CGroup<A>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
-    deliver(group1.get()?.difference(&*group2.get()?), newgroup)
+pub fn group_difference<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<Handle<Group>> {
+    deliver(group1.get()?.difference(&*group2.get()?))
 }
 
 pub fn group_incl<A: Abi>(
     group: CGroup<A>,
     n: c_int,
     ranks: Array<c_int>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
+) -> Result<Handle<Group>> {
     let group = group.get()?;
-    deliver(group.include(ranks.get(non_negative("n", n)?)?)?, newgroup)
+    deliver(group.include(ranks.get(non_negative("n", n)?)?)?)
 }
 
 pub fn group_excl<A: Abi>(
     group: CGroup<A>,
     n: c_int,
     ranks: Array<c_int>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
+) -> Result<Handle<Group>> {
     let group = group.get()?;
     let excluded = group.include(ranks.get(non_negative("n", n)?)?)?;
-    deliver(group.difference(&excluded), newgroup)
+    deliver(group.difference(&excluded))
 }
 
 pub fn group_range_incl<A: Abi>(
     group: CGroup<A>,
     n: c_int,
     ranges: Array<[c_int; 3]>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
+) -> Result<Handle<Group>> {
     let group = group.get()?;
     let included = group.include_ranges(ranges.get(non_negative("n", n)?)?)?;
-    deliver(included, newgroup)
+    deliver(included)
 }
 
 pub fn group_range_excl<A: Abi>(
     group: CGroup<A>,
     n: c_int,
     ranges: Array<[c_int; 3]>,
-    newgroup: Out<CGroup<A>>,
-) -> Result<()> {
+) -> Result<Handle<Group>> {
     let group = group.get()?;
     let excluded = group.include_ranges(ranges.get(non_negative("n", n)?)?)?;
-    deliver(group.difference(&excluded), newgroup)
+    deliver(group.difference(&excluded))
 }
 
-pub fn group_free<A: Abi>(group: Out<CGroup<A>>) -> Result<()> {
-    let handle = group.get().handle()?;
+pub fn group_free<A: Abi>(group: CGroup<A>) -> Result<()> {
+    let handle = group.handle()?;
     // Any constructor may return the empty group, so it has to be accepted here.
     if handle != group::EMPTY {
         handle.remove()?;
     }
-    group.set(CHandle::null());
     Ok(())
 }
 
-fn deliver<A: Abi>(group: Group, newgroup: Out<CGroup<A>>) -> Result<()> {
-    newgroup.set(match group.size() {
-        0 => group::EMPTY,
-        _ => Handle::new(group)?,
-    });
-    Ok(())
+fn deliver(group: Group) -> Result<Handle<Group>> {
+    match group.size() {
+        0 => Ok(group::EMPTY),
+        _ => Handle::new(group),
+    }
 }
 
 pub(super) fn or_undefined<A: Abi>(rank: Option<usize>) -> c_int {

@@ -2,22 +2,17 @@
 
 use std::sync::Arc;
 
-use oxmpi_runtime::info::{self, Bytes, Info, KEY_LIMIT};
+use oxmpi_runtime::info::{self, KEY_LIMIT};
 
 use crate::prelude::*;
 
-pub fn info_create<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
-    info.set(Handle::new(Info::default())?);
-    Ok(())
+pub fn info_create<A: Abi>() -> Result<Handle<Info>> {
+    Handle::new(Info::default())
 }
 
 /// # Safety
 /// `argv` must be null, or hold `argc` C strings.
-pub unsafe fn info_create_env<A: Abi>(
-    argc: c_int,
-    argv: *mut *mut c_char,
-    info: Out<CInfo<A>>,
-) -> Result<()> {
+pub unsafe fn info_create_env<A: Abi>(argc: c_int, argv: *mut *mut c_char) -> Result<Handle<Info>> {
     let argc = non_negative("argc", argc)?;
     // SAFETY: the caller guarantees the array.
     let words = unsafe { Array::new(argv.cast_const(), "argv") };
@@ -30,19 +25,15 @@ pub unsafe fn info_create_env<A: Abi>(
         true => None,
         false => Some(words.get(argc)?.iter().map(read).collect::<Result<_>>()?),
     };
-    info.set(Handle::new(Info::environment(command_line))?);
-    Ok(())
+    Handle::new(Info::environment(command_line))
 }
 
-pub fn info_dup<A: Abi>(info: CInfo<A>, newinfo: Out<CInfo<A>>) -> Result<()> {
-    newinfo.set(Handle::new(Info::clone(&*info.get()?))?);
-    Ok(())
+pub fn info_dup<A: Abi>(info: CInfo<A>) -> Result<Handle<Info>> {
+    Handle::new(Info::clone(&*info.get()?))
 }
 
-pub fn info_free<A: Abi>(info: Out<CInfo<A>>) -> Result<()> {
-    info.get().handle()?.remove()?;
-    info.set(CHandle::null());
-    Ok(())
+pub fn info_free<A: Abi>(info: CInfo<A>) -> Result<()> {
+    info.handle()?.remove().map(drop)
 }
 
 pub fn info_set<A: Abi>(info: CInfo<A>, key: Text, value: Text) -> Result<()> {
@@ -59,13 +50,13 @@ pub fn info_get<A: Abi>(
     key: Text,
     valuelen: c_int,
     value: OutText,
-    flag: Out<c_int>,
-) -> Result<()> {
+) -> Result<bool> {
     let capacity = non_negative("valuelen", valuelen)? + 1;
-    if let Some(found) = look_up(info, key, flag)? {
+    let found = info.get()?.get(valid_key(&key)?);
+    if let Some(found) = &found {
         value.set(found, capacity)?;
     }
-    Ok(())
+    Ok(found.is_some())
 }
 
 pub fn info_get_string<A: Abi>(
@@ -73,31 +64,23 @@ pub fn info_get_string<A: Abi>(
     key: Text,
     buflen: Out<c_int>,
     value: OutText,
-    flag: Out<c_int>,
-) -> Result<()> {
+) -> Result<bool> {
     let capacity = non_negative("buflen", buflen.get())?;
-    if let Some(found) = look_up(info, key, flag)? {
-        value.set(&found, capacity)?;
+    let found = info.get()?.get(valid_key(&key)?);
+    if let Some(found) = &found {
+        value.set(found, capacity)?;
         buflen.set(found.len() + 1);
     }
-    Ok(())
+    Ok(found.is_some())
 }
 
-pub fn info_get_valuelen<A: Abi>(
-    info: CInfo<A>,
-    key: Text,
-    valuelen: Out<c_int>,
-    flag: Out<c_int>,
-) -> Result<()> {
-    if let Some(found) = look_up(info, key, flag)? {
-        valuelen.set(found.len());
-    }
-    Ok(())
+pub fn info_get_valuelen<A: Abi>(info: CInfo<A>, key: Text, valuelen: Out<c_int>) -> Result<bool> {
+    let found = info.get()?.get(valid_key(&key)?);
+    Ok(found.inspect(|found| valuelen.set(found.len())).is_some())
 }
 
-pub fn info_get_nkeys<A: Abi>(info: CInfo<A>, nkeys: Out<c_int>) -> Result<()> {
-    nkeys.set(info.get()?.key_count());
-    Ok(())
+pub fn info_get_nkeys<A: Abi>(info: CInfo<A>) -> Result<usize> {
+    Ok(info.get()?.key_count())
 }
 
 pub fn info_get_nthkey<A: Abi>(info: CInfo<A>, n: c_int, key: OutText) -> Result<()> {
@@ -117,12 +100,6 @@ fn writable<A: Abi>(info: CInfo<A>) -> Result<Arc<Info>> {
 
 fn valid_key(key: &Text) -> Result<&[u8]> {
     info::check_key(key.get().map_err(|e| Error::new(ErrorClass::InfoKey, e))?)
-}
-
-fn look_up<A: Abi>(info: CInfo<A>, key: Text, flag: Out<c_int>) -> Result<Option<Bytes>> {
-    let found = info.get()?.get(valid_key(&key)?);
-    flag.set(found.is_some());
-    Ok(found)
 }
 
 /// For lengths whose error class is `MPI_ERR_ARG`, not `MPI_ERR_COUNT`.

@@ -20,46 +20,36 @@ pub(super) fn level_of<A: Abi>(required: c_int) -> Result<ThreadLevel> {
     choose("required", required, &levels)
 }
 
-pub fn init<A: Abi>(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> Result<()> {
+pub fn init<A: Abi>() -> Result<()> {
     job::init(ThreadLevel::Single).map(drop)
 }
 
-pub fn init_thread<A: Abi>(
-    _argc: *mut c_int,
-    _argv: *mut *mut *mut c_char,
-    required: c_int,
-    provided: Out<c_int>,
-) -> Result<()> {
+pub fn init_thread<A: Abi>(required: c_int) -> Result<c_int> {
     let required = level_of::<A>(required)?;
-    provided.set(level_value::<A>(job::init(required)?));
-    Ok(())
+    Ok(level_value::<A>(job::init(required)?))
 }
 
 pub fn finalize<A: Abi>() -> Result<()> {
     job::finalize()
 }
 
-pub fn initialized<A: Abi>(flag: Out<c_int>) -> Result<()> {
-    flag.set(job::is_initialized());
-    Ok(())
+pub fn initialized<A: Abi>() -> Result<bool> {
+    Ok(job::is_initialized())
 }
 
-pub fn finalized<A: Abi>(flag: Out<c_int>) -> Result<()> {
-    flag.set(job::is_finalized());
-    Ok(())
+pub fn finalized<A: Abi>() -> Result<bool> {
+    Ok(job::is_finalized())
 }
 
-pub fn query_thread<A: Abi>(provided: Out<c_int>) -> Result<()> {
-    provided.set(level_value::<A>(job::thread_level()?));
-    Ok(())
+pub fn query_thread<A: Abi>() -> Result<c_int> {
+    Ok(level_value::<A>(job::thread_level()?))
 }
 
-pub fn is_thread_main<A: Abi>(flag: Out<c_int>) -> Result<()> {
-    flag.set(job::is_main_thread()?);
-    Ok(())
+pub fn is_thread_main<A: Abi>() -> Result<bool> {
+    job::is_main_thread()
 }
 
 /// Ends the whole job, whatever the communicator: a program that asks to end must not go on.
-pub fn abort<A: Abi>(_comm: CComm<A>, errorcode: c_int) -> Result<()> {
+pub fn abort<A: Abi>(errorcode: c_int) -> Result<()> {
     job::abort_for_program(errorcode)
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use oxmpi_runtime::datatype::Datatype;
 use oxmpi_runtime::op::Op;
 
 use crate::prelude::*;
@@ -11,9 +10,8 @@ use crate::prelude::*;
 type Function<A, Len> =
     unsafe extern "C-unwind" fn(*mut c_void, *mut c_void, *mut Len, *mut CDatatype<A>);
 
-fn create<A: Abi, Len: TryFrom<usize> + 'static>(
+pub fn op_create<A: Abi, Len: Width + TryFrom<usize> + 'static>(
     function: Option<Function<A, Len>>,
-    most: usize,
     commutative: bool,
     op: Out<COp<A>>,
 ) -> Result<()> {
@@ -32,35 +30,21 @@ fn create<A: Abi, Len: TryFrom<usize> + 'static>(
             }
         },
     );
-    op.set(Handle::new(Op::user(function, most, commutative))?);
+    let most = if Len::IS_LARGE {
+        i64::MAX
+    } else {
+        c_int::MAX.into()
+    };
+    op.set(Handle::new(Op::user(function, most as usize, commutative))?);
     Ok(())
 }
 
-pub fn op_create<A: Abi>(
-    function: Option<UserFunction<A>>,
-    commute: bool,
-    op: Out<COp<A>>,
-) -> Result<()> {
-    create(function, c_int::MAX as usize, commute, op)
+pub fn op_free<A: Abi>(op: COp<A>) -> Result<()> {
+    op.handle()?.remove().map(drop)
 }
 
-pub fn op_create_c<A: Abi>(
-    function: Option<UserFunctionC<A>>,
-    commute: bool,
-    op: Out<COp<A>>,
-) -> Result<()> {
-    create(function, i64::MAX as usize, commute, op)
-}
-
-pub fn op_free<A: Abi>(op: Out<COp<A>>) -> Result<()> {
-    op.get().handle()?.remove()?;
-    op.set(CHandle::null());
-    Ok(())
-}
-
-pub fn op_commutative<A: Abi>(op: COp<A>, commute: Out<c_int>) -> Result<()> {
-    commute.set(op.get()?.is_commutative());
-    Ok(())
+pub fn op_commutative<A: Abi>(op: COp<A>) -> Result<bool> {
+    Ok(op.get()?.is_commutative())
 }
 
 pub fn reduce_local<A: Abi>(

@@ -1,7 +1,6 @@
 //! Sends, receives and probes.
 
 use oxmpi_runtime::p2p::{self, Exchange, Message, Mode, ProbeMode};
-use oxmpi_runtime::request::Request;
 
 use super::request::report;
 use crate::prelude::*;
@@ -24,11 +23,10 @@ macro_rules! sends {
         #[inline(always)]
         pub fn $name<A: Abi>(
             buf: Buffer<A>, count: Count, datatype: CDatatype<A>, dest: CRank<A>, tag: CTag<A>,
-            comm: CComm<A>, request: Out<CRequest<A>>,
-        ) -> Result<()> {
+            comm: CComm<A>,
+        ) -> Result<Request> {
             let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-            request.set(p2p::$call(comm, data, dest.dest(), tag.raw(), Mode::$mode)?);
-            Ok(())
+            p2p::$call(comm, data, dest.dest(), tag.raw(), Mode::$mode)
         }
     };
 }
@@ -64,12 +62,9 @@ pub fn irecv<A: Abi>(
     source: CRank<A>,
     tag: CTag<A>,
     comm: CComm<A>,
-    request: Out<CRequest<A>>,
-) -> Result<()> {
+) -> Result<Request> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-    let started = p2p::start_receive(comm, data, source.source(), tag.wanted())?;
-    request.set(started);
-    Ok(())
+    p2p::start_receive(comm, data, source.source(), tag.wanted())
 }
 
 pub fn recv_init<A: Abi>(
@@ -79,12 +74,9 @@ pub fn recv_init<A: Abi>(
     source: CRank<A>,
     tag: CTag<A>,
     comm: CComm<A>,
-    request: Out<CRequest<A>>,
-) -> Result<()> {
+) -> Result<Request> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-    let prepared = p2p::prepare_receive(comm, data, source.source(), tag.wanted())?;
-    request.set(prepared);
-    Ok(())
+    p2p::prepare_receive(comm, data, source.source(), tag.wanted())
 }
 
 /// Defines a send-receive and its replacing form, which end in `$out` and finish with `$finish`.
@@ -163,10 +155,9 @@ pub fn iprobe<A: Abi>(
     source: CRank<A>,
     tag: CTag<A>,
     comm: CComm<A>,
-    flag: Out<c_int>,
     status: OutStatus<A>,
-) -> Result<()> {
-    look(source, tag, comm, status, ProbeMode::Test).map(|found| flag.set(found))
+) -> Result<bool> {
+    look(source, tag, comm, status, ProbeMode::Test)
 }
 
 fn claim<A: Abi>(
@@ -199,11 +190,10 @@ pub fn improbe<A: Abi>(
     source: CRank<A>,
     tag: CTag<A>,
     comm: CComm<A>,
-    flag: Out<c_int>,
     message: Out<CMessage<A>>,
     status: OutStatus<A>,
-) -> Result<()> {
-    claim(source, tag, comm, message, status, ProbeMode::Test).map(|found| flag.set(found))
+) -> Result<bool> {
+    claim(source, tag, comm, message, status, ProbeMode::Test)
 }
 
 fn start_claimed<A: Abi>(data: p2p::Data, message: Out<CMessage<A>>) -> Result<Request> {
@@ -228,7 +218,6 @@ pub fn imrecv<A: Abi>(
     count: Count,
     datatype: CDatatype<A>,
     message: Out<CMessage<A>>,
-    request: Out<CRequest<A>>,
-) -> Result<()> {
-    start_claimed(buf.data(count, datatype)?, message).map(|started| request.set(started))
+) -> Result<Request> {
+    start_claimed(buf.data(count, datatype)?, message)
 }

@@ -3,18 +3,20 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use oxmpi_runtime::layout::Layout;
+use oxmpi_runtime::layout::{Buffer as Bytes, Layout};
 
+use super::blocks::{Even, bytes};
 use super::datatype::measure;
 use crate::prelude::*;
 
-/// Lends the `len` bytes at `position` in a packed buffer of `size`, and moves past them.
+/// A packed buffer, its size, and the position in it.
+type Packed<A> = (Buffer<A>, Count, OutCount);
+
+/// Lends the `len` bytes at the position in a packed buffer, and moves past them.
 /// `access` is not called for no bytes, so its address is never null.
 #[inline]
 fn advance<A: Abi>(
-    packed: Buffer<A>,
-    size: Count,
-    position: OutCount,
+    (packed, size, position): Packed<A>,
     len: usize,
     access: impl FnOnce(*mut u8),
 ) -> Result<()> {
@@ -48,18 +50,10 @@ fn check_representation(name: Text) -> Result<()> {
     Ok(())
 }
 
-pub fn pack<A: Abi>(
-    input: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    packed: Buffer<A>,
-    size: Count,
-    position: OutCount,
-    comm: CComm<A>,
-) -> Result<()> {
+pub fn pack<A: Abi>(input: Even<A>, packed: Packed<A>, comm: CComm<A>) -> Result<()> {
     comm.handle()?.with(|_| ())?;
-    let data = input.data(count, datatype)?.buffer()?;
-    advance(packed, size, position, data.len(), |start| {
+    let data = bytes(input)?;
+    advance(packed, data.len(), |start| {
         // SAFETY: the bytes are inside the caller's packed buffer.
         data.read_uninit(0, unsafe {
             slice::from_raw_parts_mut(start.cast::<MaybeUninit<u8>>(), data.len())
@@ -67,18 +61,10 @@ pub fn pack<A: Abi>(
     })
 }
 
-pub fn unpack<A: Abi>(
-    packed: Buffer<A>,
-    size: Count,
-    position: OutCount,
-    output: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    comm: CComm<A>,
-) -> Result<()> {
+pub fn unpack<A: Abi>(packed: Packed<A>, output: Even<A>, comm: CComm<A>) -> Result<()> {
     comm.handle()?.with(|_| ())?;
-    let data = output.data(count, datatype)?.buffer()?;
-    advance(packed, size, position, data.len(), |start| {
+    let data = bytes(output)?;
+    advance(packed, data.len(), |start| {
         // SAFETY: the bytes are inside the caller's packed buffer.
         data.write(0, unsafe { slice::from_raw_parts(start, data.len()) });
     })
@@ -94,39 +80,26 @@ pub fn pack_size<A: Abi>(
     size.set_or_undefined::<A>(count.get()?.checked_mul(measure(datatype, Layout::size)?))
 }
 
-pub fn pack_external<A: Abi>(
-    representation: Text,
-    input: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-    packed: Buffer<A>,
-    size: Count,
-    position: OutCount,
-) -> Result<()> {
+/// The bytes of some elements, their layout, and their length in external32.
+fn external<A: Abi>(representation: Text, elements: Even<A>) -> Result<(Bytes, Layout, usize)> {
     check_representation(representation)?;
-    let data = input.data(count, datatype)?.buffer()?;
-    let layout = measure(datatype, Layout::clone)?;
+    let (_, count, datatype) = elements;
+    let (data, layout) = (bytes(elements)?, measure(datatype, Layout::clone)?);
     let len = count.get()? * layout.external_size();
-    advance(packed, size, position, len, |start| {
+    Ok((data, layout, len))
+}
+
+pub fn pack_external<A: Abi>(datarep: Text, input: Even<A>, packed: Packed<A>) -> Result<()> {
+    let (data, layout, len) = external(datarep, input)?;
+    advance(packed, len, |start| {
         // SAFETY: the bytes are inside the caller's packed buffer.
         layout.pack_external(&data, unsafe { slice::from_raw_parts_mut(start, len) });
     })
 }
 
-pub fn unpack_external<A: Abi>(
-    representation: Text,
-    packed: Buffer<A>,
-    size: Count,
-    position: OutCount,
-    output: Buffer<A>,
-    count: Count,
-    datatype: CDatatype<A>,
-) -> Result<()> {
-    check_representation(representation)?;
-    let data = output.data(count, datatype)?.buffer()?;
-    let layout = measure(datatype, Layout::clone)?;
-    let len = count.get()? * layout.external_size();
-    advance(packed, size, position, len, |start| {
+pub fn unpack_external<A: Abi>(datarep: Text, packed: Packed<A>, output: Even<A>) -> Result<()> {
+    let (data, layout, len) = external(datarep, output)?;
+    advance(packed, len, |start| {
         // SAFETY: the bytes are inside the caller's packed buffer.
         layout.unpack_external(unsafe { slice::from_raw_parts(start, len) }, &data);
     })

@@ -14,13 +14,10 @@ pub fn psend_init<A: Abi>(
     tag: CTag<A>,
     comm: CComm<A>,
     info: CInfo<A>,
-    request: Out<CRequest<A>>,
-) -> Result<()> {
+) -> Result<Request> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
     info.optional()?;
-    let prepared = partitioned::prepare_send(comm, partitions, data, dest.dest(), tag.raw())?;
-    request.set(prepared);
-    Ok(())
+    partitioned::prepare_send(comm, partitions, data, dest.dest(), tag.raw())
 }
 
 pub fn precv_init<A: Abi>(
@@ -32,14 +29,10 @@ pub fn precv_init<A: Abi>(
     tag: CTag<A>,
     comm: CComm<A>,
     info: CInfo<A>,
-    request: Out<CRequest<A>>,
-) -> Result<()> {
+) -> Result<Request> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
     info.optional()?;
-    let prepared =
-        partitioned::prepare_receive(comm, partitions, data, source.source(), tag.wanted())?;
-    request.set(prepared);
-    Ok(())
+    partitioned::prepare_receive(comm, partitions, data, source.source(), tag.wanted())
 }
 
 pub fn pready<A: Abi>(partition: c_int, request: CRequest<A>) -> Result<()> {
@@ -64,10 +57,9 @@ pub fn pready_list<A: Abi>(
     partitioned::mark_ready(request.request()?, partitions.get(length)?.iter().copied())
 }
 
-pub fn parrived<A: Abi>(request: CRequest<A>, partition: c_int, flag: Out<c_int>) -> Result<()> {
-    flag.set(match request.optional_request()? {
+pub fn parrived<A: Abi>(request: CRequest<A>, partition: c_int) -> Result<bool> {
+    Ok(match request.optional_request()? {
         Some(request) => partitioned::has_arrived(request, partition)?,
         None => true,
-    });
-    Ok(())
+    })
 }

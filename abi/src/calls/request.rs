@@ -3,7 +3,7 @@
 //! A wait, a test and a `Request_get_status` differ only in whether they block and free, so each
 //! family of calls has one body.
 
-use oxmpi_runtime::request::{self, Completion, Readiness, Request, RequestState, Survey};
+use oxmpi_runtime::request::{self, Completion, Readiness, RequestState, Survey};
 
 use crate::prelude::*;
 

@@ -43,56 +43,47 @@ pub fn buffer_flush<A: Abi>() -> Result<()> {
     SendBuffer::of_process().start_flush()?.wait().map(drop)
 }
 
-pub fn buffer_iflush<A: Abi>(request: Out<CRequest<A>>) -> Result<()> {
-    request.set(SendBuffer::of_process().start_flush()?);
-    Ok(())
+pub fn buffer_iflush<A: Abi>() -> Result<Request> {
+    SendBuffer::of_process().start_flush()
 }
 
-pub fn comm_attach_buffer<A: Abi>(comm: CComm<A>, buffer: Buffer<A>, size: Count) -> Result<()> {
-    attach(&comm.get()?.send_buffer, buffer, size)
+/// A kind of object that can have a buffer of its own.
+pub trait Buffering: Object {
+    fn send_buffer(&self) -> &SendBuffer;
 }
 
-pub fn comm_detach_buffer<A: Abi>(
-    comm: CComm<A>,
-    buffer_addr: Out<*mut c_void>,
-    size: OutCount,
-) -> Result<()> {
-    detach::<A>(&comm.get()?.send_buffer, buffer_addr, size)
+impl Buffering for Comm {
+    fn send_buffer(&self) -> &SendBuffer {
+        &self.send_buffer
+    }
 }
 
-pub fn comm_flush_buffer<A: Abi>(comm: CComm<A>) -> Result<()> {
-    comm.get()?.send_buffer.start_flush()?.wait().map(drop)
+impl Buffering for Session {
+    fn send_buffer(&self) -> &SendBuffer {
+        &self.send_buffer
+    }
 }
 
-pub fn comm_iflush_buffer<A: Abi>(comm: CComm<A>, request: Out<CRequest<A>>) -> Result<()> {
-    request.set(comm.get()?.send_buffer.start_flush()?);
-    Ok(())
-}
-
-pub fn session_attach_buffer<A: Abi>(
-    session: CSession<A>,
+pub fn attach_buffer<A: Abi, T: Buffering + Kind<A>>(
+    owner: CHandle<A, T>,
     buffer: Buffer<A>,
     size: Count,
 ) -> Result<()> {
-    attach(&session.get()?.send_buffer, buffer, size)
+    attach(owner.get()?.send_buffer(), buffer, size)
 }
 
-pub fn session_detach_buffer<A: Abi>(
-    session: CSession<A>,
+pub fn detach_buffer<A: Abi, T: Buffering + Kind<A>>(
+    owner: CHandle<A, T>,
     buffer_addr: Out<*mut c_void>,
     size: OutCount,
 ) -> Result<()> {
-    detach::<A>(&session.get()?.send_buffer, buffer_addr, size)
+    detach::<A>(owner.get()?.send_buffer(), buffer_addr, size)
 }
 
-pub fn session_flush_buffer<A: Abi>(session: CSession<A>) -> Result<()> {
-    session.get()?.send_buffer.start_flush()?.wait().map(drop)
+pub fn flush_buffer<A: Abi, T: Buffering + Kind<A>>(owner: CHandle<A, T>) -> Result<()> {
+    iflush_buffer(owner)?.wait().map(drop)
 }
 
-pub fn session_iflush_buffer<A: Abi>(
-    session: CSession<A>,
-    request: Out<CRequest<A>>,
-) -> Result<()> {
-    request.set(session.get()?.send_buffer.start_flush()?);
-    Ok(())
+pub fn iflush_buffer<A: Abi, T: Buffering + Kind<A>>(owner: CHandle<A, T>) -> Result<Request> {
+    owner.get()?.send_buffer().start_flush()
 }

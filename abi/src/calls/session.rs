@@ -1,47 +1,32 @@
 //! Sessions and their process sets.
 
 use oxmpi_runtime::errhandler;
-use oxmpi_runtime::info::Info;
-use oxmpi_runtime::session::{self, ProcessSet, Session};
+use oxmpi_runtime::session::{self, ProcessSet};
 
-use super::error::{create_errhandler, describe_code};
+use super::error::describe_code;
 use super::info::non_negative;
 use crate::prelude::*;
 
-pub fn session_init<A: Abi>(
-    info: CInfo<A>,
-    errhandler: CErrhandler<A>,
-    session: Out<CSession<A>>,
-) -> Result<()> {
-    session.set(CHandle::null());
+pub fn session_init<A: Abi>(info: CInfo<A>, errhandler: CErrhandler<A>) -> Result<Handle<Session>> {
     // As in MPICH, no handler means the default one.
     let errhandler = errhandler
         .optional()?
         .map_or_else(|| errhandler::FATAL.get(), Ok)?;
-    session.set(session::init(info.optional()?.as_deref(), errhandler)?);
-    Ok(())
+    session::init(info.optional()?.as_deref(), errhandler)
 }
 
-pub fn session_finalize<A: Abi>(session: Out<CSession<A>>) -> Result<()> {
-    session::finalize(session.get().handle()?)?;
-    session.set(CHandle::null());
-    Ok(())
+pub fn session_finalize<A: Abi>(session: CSession<A>) -> Result<()> {
+    session::finalize(session.handle()?)
 }
 
-pub fn session_get_info<A: Abi>(session: CSession<A>, info_used: Out<CInfo<A>>) -> Result<()> {
-    info_used.set(Handle::new(session.get()?.hints()?)?);
-    Ok(())
+pub fn session_get_info<A: Abi>(session: CSession<A>) -> Result<Handle<Info>> {
+    Handle::new(session.get()?.hints()?)
 }
 
-pub fn session_get_num_psets<A: Abi>(
-    session: CSession<A>,
-    info: CInfo<A>,
-    npset_names: Out<c_int>,
-) -> Result<()> {
+pub fn session_get_num_psets<A: Abi>(session: CSession<A>, info: CInfo<A>) -> Result<usize> {
     session.get()?;
     info.optional()?;
-    npset_names.set(ProcessSet::ALL.len());
-    Ok(())
+    Ok(ProcessSet::ALL.len())
 }
 
 /// `pset_len` gives the room in `pset_name`, and gets the room that the whole name needs.
@@ -65,13 +50,11 @@ pub fn session_get_nth_pset<A: Abi>(
 pub fn session_get_pset_info<A: Abi>(
     session: CSession<A>,
     pset_name: Text,
-    info: Out<CInfo<A>>,
-) -> Result<()> {
+) -> Result<Handle<Info>> {
     let group = session.get()?.group(ProcessSet::named(pset_name.get()?)?)?;
     let facts = Info::default();
     facts.set("mpi_size", group.size().to_string())?;
-    info.set(Handle::new(facts)?);
-    Ok(())
+    Handle::new(facts)
 }
 
 pub fn group_from_session_pset<A: Abi>(
@@ -85,13 +68,6 @@ pub fn group_from_session_pset<A: Abi>(
     Ok(())
 }
 
-pub fn session_create_errhandler<A: Abi>(
-    function: Option<SessionErrhandlerFunction<A>>,
-    errhandler: Out<CErrhandler<A>>,
-) -> Result<()> {
-    create_errhandler::<A, Session, _>("session_errhandler_fn", function, errhandler)
-}
-
 pub fn session_set_errhandler<A: Abi>(
     session: CSession<A>,
     errhandler: CErrhandler<A>,
@@ -101,13 +77,9 @@ pub fn session_set_errhandler<A: Abi>(
     Ok(())
 }
 
-pub fn session_get_errhandler<A: Abi>(
-    session: CSession<A>,
-    errhandler: Out<CErrhandler<A>>,
-) -> Result<()> {
+pub fn session_get_errhandler<A: Abi>(session: CSession<A>) -> Result<Handle<Errhandler>> {
     let handler = session.get()?.errhandler.lock().clone();
-    errhandler.set(handler.hold()?);
-    Ok(())
+    handler.hold()
 }
 
 /// Succeeds if the handler returns, whatever the code.

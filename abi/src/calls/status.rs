@@ -23,24 +23,20 @@ pub fn get_elements<A: Abi>(
     count.set_or_undefined::<A>(datatype.get()?.layout().elements_in(status.get().bytes))
 }
 
-pub fn test_cancelled<A: Abi>(status: CStatus<A>, flag: Out<c_int>) -> Result<()> {
-    flag.set(status.get().cancelled);
-    Ok(())
+pub fn test_cancelled<A: Abi>(status: CStatus<A>) -> Result<bool> {
+    Ok(status.get().cancelled)
 }
 
-pub fn status_get_source<A: Abi>(mut status: CStatus<A>, source: Out<c_int>) -> Result<()> {
-    source.set(*status.source());
-    Ok(())
+pub fn status_get_source<A: Abi>(mut status: CStatus<A>) -> Result<c_int> {
+    Ok(*status.source())
 }
 
-pub fn status_get_tag<A: Abi>(mut status: CStatus<A>, tag: Out<c_int>) -> Result<()> {
-    tag.set(*status.tag());
-    Ok(())
+pub fn status_get_tag<A: Abi>(mut status: CStatus<A>) -> Result<c_int> {
+    Ok(*status.tag())
 }
 
-pub fn status_get_error<A: Abi>(mut status: CStatus<A>, error: Out<c_int>) -> Result<()> {
-    error.set(*status.error());
-    Ok(())
+pub fn status_get_error<A: Abi>(mut status: CStatus<A>) -> Result<c_int> {
+    Ok(*status.error())
 }
 
 pub fn status_set_elements<A: Abi>(

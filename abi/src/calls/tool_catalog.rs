@@ -4,12 +4,11 @@ use oxmpi_runtime::tools::category::Category;
 use oxmpi_runtime::tools::{self, Refusal, Result, at, control, event, performance};
 
 use crate::prelude::*;
-use crate::tools::{Enumeration, check_open, give, give_text, index_of};
+use crate::tools::{Enumeration, TextSpace, check_open, give, give_text, index_of};
 
-pub fn t_init_thread<A: Abi>(required: c_int, provided: Out<c_int>) -> Result<()> {
+pub fn t_init_thread<A: Abi>(required: c_int) -> Result<c_int> {
     tools::init(super::init::level_of::<A>(required)?);
-    provided.set(required);
-    Ok(())
+    Ok(required)
 }
 
 pub fn t_finalize<A: Abi>() -> Result<()> {
@@ -19,24 +18,22 @@ pub fn t_finalize<A: Abi>() -> Result<()> {
 pub fn t_enum_get_info<A: Abi>(
     enumtype: usize,
     num: Option<Out<c_int>>,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
+    name: TextSpace,
 ) -> Result<()> {
     let enumeration = Enumeration::get(enumtype)?;
     give(num, enumeration.words.len());
-    give_text(name, name_len, enumeration.name)
+    give_text(name, enumeration.name)
 }
 
 pub fn t_enum_get_item<A: Abi>(
     enumtype: usize,
     index: c_int,
     value: Option<Out<c_int>>,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
+    name: TextSpace,
 ) -> Result<()> {
     let word = at(Enumeration::get(enumtype)?.words, index)?;
     give(value, index);
-    give_text(name, name_len, word)
+    give_text(name, word)
 }
 
 /// The kinds of thing that a category lists.
@@ -65,30 +62,25 @@ fn members(category: Category, kind: Member) -> Vec<usize> {
         .collect()
 }
 
-pub fn t_category_get_num<A: Abi>(num_cat: Out<c_int>) -> Result<()> {
+pub fn t_category_get_num<A: Abi>() -> Result<usize> {
     check_open()?;
-    num_cat.set(Category::ALL.len());
-    Ok(())
+    Ok(Category::ALL.len())
 }
 
 /// Nothing is added or removed while a process runs.
-pub fn t_category_changed<A: Abi>(update_number: Out<c_int>) -> Result<()> {
+pub fn t_category_changed<A: Abi>() -> Result<c_int> {
     check_open()?;
-    update_number.set(0);
-    Ok(())
+    Ok(0)
 }
 
-pub fn t_category_get_index<A: Abi>(name: Text, cat_index: Out<c_int>) -> Result<()> {
-    cat_index.set(index_of(name, Category::ALL.iter().map(|it| it.name()))?);
-    Ok(())
+pub fn t_category_get_index<A: Abi>(name: Text) -> Result<usize> {
+    index_of(name, Category::ALL.iter().map(|it| it.name()))
 }
 
 pub fn t_category_get_info<A: Abi>(
     cat_index: c_int,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
-    desc: OutText,
-    desc_len: Option<Out<c_int>>,
+    name: TextSpace,
+    desc: TextSpace,
     num_cvars: Option<Out<c_int>>,
     num_pvars: Option<Out<c_int>>,
     num_categories: Option<Out<c_int>>,
@@ -97,13 +89,12 @@ pub fn t_category_get_info<A: Abi>(
     give(num_cvars, members(category, Member::Control).len());
     give(num_pvars, members(category, Member::Performance).len());
     give(num_categories, members(category, Member::Category).len());
-    give_text(name, name_len, category.name())?;
-    give_text(desc, desc_len, category.about())
+    give_text(name, category.name())?;
+    give_text(desc, category.about())
 }
 
-pub fn t_category_get_num_events<A: Abi>(cat_index: c_int, num_events: Out<c_int>) -> Result<()> {
-    num_events.set(members(category(cat_index)?, Member::Event).len());
-    Ok(())
+pub fn t_category_get_num_events<A: Abi>(cat_index: c_int) -> Result<usize> {
+    Ok(members(category(cat_index)?, Member::Event).len())
 }
 
 macro_rules! listings {

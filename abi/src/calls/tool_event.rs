@@ -4,12 +4,11 @@ use std::ptr::with_exposed_provenance_mut as pointer;
 use std::sync::Arc;
 
 use oxmpi_runtime::datatype::Named;
-use oxmpi_runtime::info::Info;
 use oxmpi_runtime::tools::event::{self, Callback, DroppedHandler, Element, Safety};
 use oxmpi_runtime::tools::{self, Result, at};
 
 use crate::prelude::*;
-use crate::tools::{Enumeration, check_open, give, give_text, index_of};
+use crate::tools::{Enumeration, TextSpace, check_open, give, give_text, index_of};
 
 /// The name and description of each source.
 const SOURCES: [(&str, &str); 1] = [(
@@ -42,18 +41,15 @@ fn give_no_hints<A: Abi>(info: Option<Out<CInfo<A>>>) -> Result<()> {
     Ok(())
 }
 
-pub fn t_source_get_num<A: Abi>(num_sources: Out<c_int>) -> Result<()> {
+pub fn t_source_get_num<A: Abi>() -> Result<usize> {
     check_open()?;
-    num_sources.set(SOURCES.len());
-    Ok(())
+    Ok(SOURCES.len())
 }
 
 pub fn t_source_get_info<A: Abi>(
     source_index: c_int,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
-    desc: OutText,
-    desc_len: Option<Out<c_int>>,
+    name: TextSpace,
+    desc: TextSpace,
     ordering: Option<Out<c_int>>,
     ticks_per_second: Option<Out<i64>>,
     max_ticks: Option<Out<i64>>,
@@ -65,42 +61,37 @@ pub fn t_source_get_info<A: Abi>(
     give(ordering, A::T_SOURCE_UNORDERED);
     give(ticks_per_second, event::TICKS_PER_SECOND);
     give(max_ticks, i64::MAX);
-    give_text(name, name_len, source.0)?;
-    give_text(desc, desc_len, source.1)?;
+    give_text(name, source.0)?;
+    give_text(desc, source.1)?;
     give_no_hints(info)
 }
 
-pub fn t_source_get_timestamp<A: Abi>(source_index: c_int, timestamp: Out<i64>) -> Result<()> {
+pub fn t_source_get_timestamp<A: Abi>(source_index: c_int) -> Result<i64> {
     check_open()?;
     at(&SOURCES, source_index)?;
-    timestamp.set(event::now());
-    Ok(())
+    Ok(event::now())
 }
 
-pub fn t_event_get_num<A: Abi>(num_events: Out<c_int>) -> Result<()> {
+pub fn t_event_get_num<A: Abi>() -> Result<usize> {
     check_open()?;
-    num_events.set(event::all().len());
-    Ok(())
+    Ok(event::all().len())
 }
 
-pub fn t_event_get_index<A: Abi>(name: Text, event_index: Out<c_int>) -> Result<()> {
+pub fn t_event_get_index<A: Abi>(name: Text) -> Result<usize> {
     let names = event::all().iter().map(|it| &*it.label.name);
-    event_index.set(index_of(name, names)?);
-    Ok(())
+    index_of(name, names)
 }
 
 pub fn t_event_get_info<A: Abi>(
     event_index: c_int,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
+    name: TextSpace,
     verbosity: Option<Out<c_int>>,
     datatypes: OutArray<CDatatype<A>>,
     displacements: OutCounts,
     num_elements: Option<Out<c_int>>,
     enumtype: Option<Out<usize>>,
     info: Option<Out<CInfo<A>>>,
-    desc: OutText,
-    desc_len: Option<Out<c_int>>,
+    desc: TextSpace,
     bind: Option<Out<c_int>>,
 ) -> Result<()> {
     check_open()?;
@@ -114,21 +105,15 @@ pub fn t_event_get_info<A: Abi>(
     give(verbosity, A::T_VERBOSITY_USER_BASIC);
     give(enumtype, Enumeration::handle_of(&event.label.name));
     give(bind, A::T_BIND_NO_OBJECT);
-    give_text(name, name_len, &event.label.name)?;
-    give_text(desc, desc_len, &event.label.about)?;
+    give_text(name, &event.label.name)?;
+    give_text(desc, &event.label.about)?;
     give_no_hints(info)
 }
 
-pub fn t_event_handle_alloc<A: Abi>(
-    event_index: c_int,
-    _obj_handle: *mut c_void,
-    info: CInfo<A>,
-    registration: Out<usize>,
-) -> Result<()> {
+pub fn t_event_handle_alloc<A: Abi>(event_index: c_int, info: CInfo<A>) -> Result<usize> {
     let mut tools = tools::lock()?;
     info.optional()?;
-    registration.set(tools.register(event_index)?);
-    Ok(())
+    tools.register(event_index)
 }
 
 pub fn t_event_handle_set_info<A: Abi>(registration: usize, info: CInfo<A>) -> Result<()> {
@@ -136,12 +121,9 @@ pub fn t_event_handle_set_info<A: Abi>(registration: usize, info: CInfo<A>) -> R
     Ok(info.optional().map(drop)?)
 }
 
-pub fn t_event_handle_get_info<A: Abi>(
-    registration: usize,
-    info_used: Out<CInfo<A>>,
-) -> Result<()> {
+pub fn t_event_handle_get_info<A: Abi>(registration: usize) -> Result<Handle<Info>> {
     tools::lock()?.registration(registration)?;
-    give_no_hints(Some(info_used))
+    Ok(Handle::new(Info::default())?)
 }
 
 pub fn t_event_callback_set_info<A: Abi>(
@@ -156,10 +138,9 @@ pub fn t_event_callback_set_info<A: Abi>(
 pub fn t_event_callback_get_info<A: Abi>(
     registration: usize,
     cb_safety: c_int,
-    info_used: Out<CInfo<A>>,
-) -> Result<()> {
+) -> Result<Handle<Info>> {
     safety_of::<A>(cb_safety)?;
-    t_event_handle_get_info(registration, info_used)
+    t_event_handle_get_info::<A>(registration)
 }
 
 /// # Safety
@@ -245,13 +226,11 @@ pub fn t_event_copy<A: Abi>(instance: usize, buffer: Buffer<A>) -> Result<()> {
         .set(elements.iter().flat_map(bytes_of::<A>))?)
 }
 
-pub fn t_event_get_timestamp<A: Abi>(instance: usize, timestamp: Out<i64>) -> Result<()> {
-    timestamp.set(tools::lock()?.instance(instance)?.time);
-    Ok(())
+pub fn t_event_get_timestamp<A: Abi>(instance: usize) -> Result<i64> {
+    Ok(tools::lock()?.instance(instance)?.time)
 }
 
-pub fn t_event_get_source<A: Abi>(instance: usize, source_index: Out<c_int>) -> Result<()> {
+pub fn t_event_get_source<A: Abi>(instance: usize) -> Result<c_int> {
     tools::lock()?.instance(instance)?;
-    source_index.set(0);
-    Ok(())
+    Ok(0)
 }

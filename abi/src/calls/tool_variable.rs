@@ -7,33 +7,29 @@ use oxmpi_runtime::tools::{self, Refusal, Result, at};
 
 use crate::prelude::*;
 use crate::sentinel;
-use crate::tools::{Enumeration, check_open, give, give_text, index_of};
+use crate::tools::{Enumeration, TextSpace, check_open, give, give_text, index_of};
 
 fn load<A: Abi, const N: usize>(buf: Buffer<A>) -> Result<[u8; N]> {
     buf.bytes().get(N)?.try_into().map_err(|_| Refusal::Invalid)
 }
 
-pub fn t_cvar_get_num<A: Abi>(num_cvar: Out<c_int>) -> Result<()> {
+pub fn t_cvar_get_num<A: Abi>() -> Result<usize> {
     check_open()?;
-    num_cvar.set(control::all().len());
-    Ok(())
+    Ok(control::all().len())
 }
 
-pub fn t_cvar_get_index<A: Abi>(name: Text, cvar_index: Out<c_int>) -> Result<()> {
+pub fn t_cvar_get_index<A: Abi>(name: Text) -> Result<usize> {
     let names = control::all().iter().map(|it| &*it.label.name);
-    cvar_index.set(index_of(name, names)?);
-    Ok(())
+    index_of(name, names)
 }
 
 pub fn t_cvar_get_info<A: Abi>(
     cvar_index: c_int,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
+    name: TextSpace,
     verbosity: Option<Out<c_int>>,
     datatype: Option<Out<CDatatype<A>>>,
     enumtype: Option<Out<usize>>,
-    desc: OutText,
-    desc_len: Option<Out<c_int>>,
+    desc: TextSpace,
     bind: Option<Out<c_int>>,
     scope: Option<Out<c_int>>,
 ) -> Result<()> {
@@ -53,25 +49,18 @@ pub fn t_cvar_get_info<A: Abi>(
         false => A::T_SCOPE_READONLY,
     };
     give(scope, reach);
-    give_text(name, name_len, &variable.label.name)?;
-    give_text(desc, desc_len, &variable.label.about)
+    give_text(name, &variable.label.name)?;
+    give_text(desc, &variable.label.about)
 }
 
-pub fn t_cvar_handle_alloc<A: Abi>(
-    cvar_index: c_int,
-    _obj_handle: *mut c_void,
-    handle: Out<usize>,
-    count: Out<c_int>,
-) -> Result<()> {
+pub fn t_cvar_handle_alloc<A: Abi>(cvar_index: c_int) -> Result<(usize, usize)> {
     let mut tools = tools::lock()?;
     let variable = at(control::all(), cvar_index)?;
-    handle.set(tools.hold_control(variable)?);
-    count.set(if variable.form() == Form::Text {
-        TEXT_LIMIT
-    } else {
-        1
-    });
-    Ok(())
+    let count = match variable.form() {
+        Form::Text => TEXT_LIMIT,
+        _ => 1,
+    };
+    Ok((tools.hold_control(variable)?, count))
 }
 
 pub fn t_cvar_handle_free<A: Abi>(handle: Out<usize>) -> Result<()> {
@@ -105,36 +94,28 @@ fn class_value<A: Abi>(class: Class) -> c_int {
     }
 }
 
-pub fn t_pvar_get_num<A: Abi>(num_pvar: Out<c_int>) -> Result<()> {
+pub fn t_pvar_get_num<A: Abi>() -> Result<usize> {
     check_open()?;
-    num_pvar.set(performance::all().len());
-    Ok(())
+    Ok(performance::all().len())
 }
 
-pub fn t_pvar_get_index<A: Abi>(
-    name: Text,
-    var_class: c_int,
-    pvar_index: Out<c_int>,
-) -> Result<()> {
+pub fn t_pvar_get_index<A: Abi>(name: Text, var_class: c_int) -> Result<usize> {
     let all = performance::all();
     let index = index_of(name, all.iter().map(|it| &*it.label.name))?;
     if class_value::<A>(all[index].class) != var_class {
         return Err(Refusal::InvalidName);
     }
-    pvar_index.set(index);
-    Ok(())
+    Ok(index)
 }
 
 pub fn t_pvar_get_info<A: Abi>(
     pvar_index: c_int,
-    name: OutText,
-    name_len: Option<Out<c_int>>,
+    name: TextSpace,
     verbosity: Option<Out<c_int>>,
     var_class: Option<Out<c_int>>,
     datatype: Option<Out<CDatatype<A>>>,
     enumtype: Option<Out<usize>>,
-    desc: OutText,
-    desc_len: Option<Out<c_int>>,
+    desc: TextSpace,
     bind: Option<Out<c_int>>,
     readonly: Option<Out<c_int>>,
     continuous: Option<Out<c_int>>,
@@ -151,13 +132,12 @@ pub fn t_pvar_get_info<A: Abi>(
     give(readonly, is_level);
     give(continuous, is_level);
     give(atomic, !is_level);
-    give_text(name, name_len, &variable.label.name)?;
-    give_text(desc, desc_len, &variable.label.about)
+    give_text(name, &variable.label.name)?;
+    give_text(desc, &variable.label.about)
 }
 
-pub fn t_pvar_session_create<A: Abi>(session: Out<usize>) -> Result<()> {
-    session.set(tools::lock()?.create_session()?);
-    Ok(())
+pub fn t_pvar_session_create<A: Abi>() -> Result<usize> {
+    tools::lock()?.create_session()
 }
 
 pub fn t_pvar_session_free<A: Abi>(session: Out<usize>) -> Result<()> {
@@ -166,18 +146,10 @@ pub fn t_pvar_session_free<A: Abi>(session: Out<usize>) -> Result<()> {
     Ok(())
 }
 
-pub fn t_pvar_handle_alloc<A: Abi>(
-    session: usize,
-    pvar_index: c_int,
-    _obj_handle: *mut c_void,
-    handle: Out<usize>,
-    count: Out<c_int>,
-) -> Result<()> {
+pub fn t_pvar_handle_alloc<A: Abi>(session: usize, pvar_index: c_int) -> Result<(usize, c_int)> {
     let mut tools = tools::lock()?;
     let session = tools.session(session)?;
-    handle.set(session.hold(at(performance::all(), pvar_index)?)?);
-    count.set(1);
-    Ok(())
+    Ok((session.hold(at(performance::all(), pvar_index)?)?, 1))
 }
 
 pub fn t_pvar_handle_free<A: Abi>(session: usize, handle: Out<usize>) -> Result<()> {

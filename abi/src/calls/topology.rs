@@ -1,37 +1,22 @@
 //! Virtual topologies. Ranks are never reordered, whatever `reorder` says.
 
-use std::sync::Arc;
-
-use oxmpi_runtime::comm::Comm;
 use oxmpi_runtime::topology::{Cartesian, Distributed, Edge, Graph, Link, Shape, fill_dims};
 
-use super::comm_create::deliver;
 use super::group::or_undefined;
 use super::info::non_negative;
 use crate::prelude::*;
 
-/// Gives the program a new communicator; null if this process is not in it, or on failure.
-fn create<A: Abi>(
-    old: CComm<A>,
-    new: Out<CComm<A>>,
-    make: impl FnOnce(&Arc<Comm>) -> Result<Option<Handle<Comm>>>,
-) -> Result<()> {
-    deliver(new, || make(&old.get()?))
+fn map<A: Abi>(comm: &Comm, size: usize) -> Result<c_int> {
+    comm.rank_in_topology(size).map(or_undefined::<A>)
 }
 
-fn map<A: Abi>(comm: &Comm, size: usize, newrank: Out<c_int>) -> Result<()> {
-    newrank.set(or_undefined::<A>(comm.rank_in_topology(size)?));
-    Ok(())
-}
-
-pub fn topo_test<A: Abi>(comm: CComm<A>, status: Out<c_int>) -> Result<()> {
-    status.set(match comm.get()?.shape() {
+pub fn topo_test<A: Abi>(comm: CComm<A>) -> Result<c_int> {
+    Ok(match comm.get()?.shape() {
         Some(Shape::Cartesian(_)) => A::CART,
         Some(Shape::Graph(_)) => A::GRAPH,
         Some(Shape::Distributed(_)) => A::DIST_GRAPH,
         None => A::UNDEFINED,
-    });
-    Ok(())
+    })
 }
 
 pub fn dims_create<A: Abi>(nnodes: c_int, ndims: c_int, mut dims: OutArray<c_int>) -> Result<()> {
@@ -49,12 +34,9 @@ pub fn cart_create<A: Abi>(
     ndims: c_int,
     dims: Array<c_int>,
     periods: Array<c_int>,
-    _reorder: bool,
-    comm_cart: Out<CComm<A>>,
-) -> Result<()> {
-    create(comm_old, comm_cart, |comm| {
-        comm.create_cartesian(grid(comm, ndims, dims, periods)?)
-    })
+) -> Result<Option<Handle<Comm>>> {
+    let comm = &comm_old.get()?;
+    comm.create_cartesian(grid(comm, ndims, dims, periods)?)
 }
 
 pub fn cart_map<A: Abi>(
@@ -62,26 +44,19 @@ pub fn cart_map<A: Abi>(
     ndims: c_int,
     dims: Array<c_int>,
     periods: Array<c_int>,
-    newrank: Out<c_int>,
-) -> Result<()> {
+) -> Result<c_int> {
     let comm = comm.get()?;
-    map::<A>(&comm, grid(&comm, ndims, dims, periods)?.size(), newrank)
+    map::<A>(&comm, grid(&comm, ndims, dims, periods)?.size())
 }
 
-pub fn cart_sub<A: Abi>(
-    comm: CComm<A>,
-    remain_dims: Array<c_int>,
-    newcomm: Out<CComm<A>>,
-) -> Result<()> {
-    create(comm, newcomm, |comm| {
-        let kept = remain_dims.get(comm.cartesian()?.axes().len())?;
-        comm.cartesian_section(&kept.iter().map(|&kept| kept != 0).collect::<Vec<_>>())
-    })
+pub fn cart_sub<A: Abi>(comm: CComm<A>, remain_dims: Array<c_int>) -> Result<Option<Handle<Comm>>> {
+    let comm = &comm.get()?;
+    let kept = remain_dims.get(comm.cartesian()?.axes().len())?;
+    comm.cartesian_section(&kept.iter().map(|&kept| kept != 0).collect::<Vec<_>>())
 }
 
-pub fn cartdim_get<A: Abi>(comm: CComm<A>, ndims: Out<c_int>) -> Result<()> {
-    ndims.set(comm.get()?.cartesian()?.axes().len());
-    Ok(())
+pub fn cartdim_get<A: Abi>(comm: CComm<A>) -> Result<usize> {
+    Ok(comm.get()?.cartesian()?.axes().len())
 }
 
 pub fn cart_get<A: Abi>(
@@ -98,11 +73,10 @@ pub fn cart_get<A: Abi>(
     coords.set(grid.coordinates(comm.rank()).take(most))
 }
 
-pub fn cart_rank<A: Abi>(comm: CComm<A>, coords: Array<c_int>, rank: Out<c_int>) -> Result<()> {
+pub fn cart_rank<A: Abi>(comm: CComm<A>, coords: Array<c_int>) -> Result<usize> {
     let comm = comm.get()?;
     let grid = comm.cartesian()?;
-    rank.set(grid.rank_at(coords.get(grid.axes().len())?)?);
-    Ok(())
+    grid.rank_at(coords.get(grid.axes().len())?)
 }
 
 pub fn cart_coords<A: Abi>(
@@ -122,19 +96,11 @@ pub fn cart_coords<A: Abi>(
     coords.set(grid.coordinates(rank))
 }
 
-pub fn cart_shift<A: Abi>(
-    comm: CComm<A>,
-    direction: c_int,
-    disp: c_int,
-    rank_source: Out<c_int>,
-    rank_dest: Out<c_int>,
-) -> Result<()> {
+pub fn cart_shift<A: Abi>(comm: CComm<A>, direction: c_int, disp: c_int) -> Result<(c_int, c_int)> {
     let comm = comm.get()?;
     let ends = comm.cartesian()?.shift(comm.rank(), direction, disp)?;
     let [source, dest] = ends.map(|end| end.map_or(A::PROC_NULL, |rank| rank as c_int));
-    rank_source.set(source);
-    rank_dest.set(dest);
-    Ok(())
+    Ok((source, dest))
 }
 
 fn graph(comm: &Comm, nnodes: c_int, indx: Array<c_int>, edges: Array<c_int>) -> Result<Graph> {
@@ -152,12 +118,9 @@ pub fn graph_create<A: Abi>(
     nnodes: c_int,
     indx: Array<c_int>,
     edges: Array<c_int>,
-    _reorder: bool,
-    comm_graph: Out<CComm<A>>,
-) -> Result<()> {
-    create(comm_old, comm_graph, |comm| {
-        comm.create_graph(graph(comm, nnodes, indx, edges)?)
-    })
+) -> Result<Option<Handle<Comm>>> {
+    let comm = &comm_old.get()?;
+    comm.create_graph(graph(comm, nnodes, indx, edges)?)
 }
 
 pub fn graph_map<A: Abi>(
@@ -165,19 +128,16 @@ pub fn graph_map<A: Abi>(
     nnodes: c_int,
     indx: Array<c_int>,
     edges: Array<c_int>,
-    newrank: Out<c_int>,
-) -> Result<()> {
+) -> Result<c_int> {
     let comm = comm.get()?;
     let graph = graph(&comm, nnodes, indx, edges)?;
-    map::<A>(&comm, graph.index().len(), newrank)
+    map::<A>(&comm, graph.index().len())
 }
 
-pub fn graphdims_get<A: Abi>(comm: CComm<A>, nnodes: Out<c_int>, nedges: Out<c_int>) -> Result<()> {
+pub fn graphdims_get<A: Abi>(comm: CComm<A>) -> Result<(usize, usize)> {
     let comm = comm.get()?;
     let graph = comm.graph()?;
-    nnodes.set(graph.index().len());
-    nedges.set(graph.edges().len());
-    Ok(())
+    Ok((graph.index().len(), graph.edges().len()))
 }
 
 pub fn graph_get<A: Abi>(
@@ -198,13 +158,8 @@ fn adjacent<A: Abi>(comm: &Comm, rank: CRank<A>) -> Result<&[usize]> {
     Ok(comm.graph()?.adjacent(comm.group().check_rank(rank.raw())?))
 }
 
-pub fn graph_neighbors_count<A: Abi>(
-    comm: CComm<A>,
-    rank: CRank<A>,
-    nneighbors: Out<c_int>,
-) -> Result<()> {
-    nneighbors.set(adjacent(&*comm.get()?, rank)?.len());
-    Ok(())
+pub fn graph_neighbors_count<A: Abi>(comm: CComm<A>, rank: CRank<A>) -> Result<usize> {
+    Ok(adjacent(&*comm.get()?, rank)?.len())
 }
 
 pub fn graph_neighbors<A: Abi>(
@@ -248,19 +203,16 @@ pub fn dist_graph_create_adjacent<A: Abi>(
     destinations: Array<c_int>,
     destweights: Array<c_int>,
     info: CInfo<A>,
-    _reorder: bool,
-    comm_dist_graph: Out<CComm<A>>,
-) -> Result<()> {
-    create(comm_old, comm_dist_graph, |comm| {
-        info.optional()?;
-        let side = |name, degree, ranks, weights| {
-            links::<A>(comm, non_negative(name, degree)?, ranks, weights)
-        };
-        comm.create_adjacent_graph(Distributed {
-            sources: side("indegree", indegree, sources, sourceweights)?,
-            destinations: side("outdegree", outdegree, destinations, destweights)?,
-            weighted: !(sourceweights.is_unweighted::<A>() && destweights.is_unweighted::<A>()),
-        })
+) -> Result<Option<Handle<Comm>>> {
+    let comm = &comm_old.get()?;
+    info.optional()?;
+    let side = |name, degree, ranks, weights| {
+        links::<A>(comm, non_negative(name, degree)?, ranks, weights)
+    };
+    comm.create_adjacent_graph(Distributed {
+        sources: side("indegree", indegree, sources, sourceweights)?,
+        destinations: side("outdegree", outdegree, destinations, destweights)?,
+        weighted: !(sourceweights.is_unweighted::<A>() && destweights.is_unweighted::<A>()),
     })
 }
 
@@ -272,39 +224,28 @@ pub fn dist_graph_create<A: Abi>(
     destinations: Array<c_int>,
     weights: Array<c_int>,
     info: CInfo<A>,
-    _reorder: bool,
-    comm_dist_graph: Out<CComm<A>>,
-) -> Result<()> {
-    create(comm_old, comm_dist_graph, |comm| {
-        info.optional()?;
-        let (n, mut starts) = (non_negative("n", n)?, Vec::new());
-        for (&source, &degree) in sources.get(n)?.iter().zip(degrees.get(n)?) {
-            starts.extend(std::iter::repeat_n(
-                comm.group().check_rank(source)?,
-                non_negative("a degree", degree)?,
-            ));
-        }
-        let ends = links::<A>(comm, starts.len(), destinations, weights)?;
-        let edges = starts
-            .into_iter()
-            .zip(ends)
-            .map(|(source, link)| Edge { source, link });
-        comm.create_distributed_graph(&edges.collect::<Vec<_>>(), !weights.is_unweighted::<A>())
-    })
+) -> Result<Option<Handle<Comm>>> {
+    let comm = &comm_old.get()?;
+    info.optional()?;
+    let (n, mut starts) = (non_negative("n", n)?, Vec::new());
+    for (&source, &degree) in sources.get(n)?.iter().zip(degrees.get(n)?) {
+        starts.extend(std::iter::repeat_n(
+            comm.group().check_rank(source)?,
+            non_negative("a degree", degree)?,
+        ));
+    }
+    let ends = links::<A>(comm, starts.len(), destinations, weights)?;
+    let edges = starts
+        .into_iter()
+        .zip(ends)
+        .map(|(source, link)| Edge { source, link });
+    comm.create_distributed_graph(&edges.collect::<Vec<_>>(), !weights.is_unweighted::<A>())
 }
 
-pub fn dist_graph_neighbors_count<A: Abi>(
-    comm: CComm<A>,
-    indegree: Out<c_int>,
-    outdegree: Out<c_int>,
-    weighted: Out<c_int>,
-) -> Result<()> {
+pub fn dist_graph_neighbors_count<A: Abi>(comm: CComm<A>) -> Result<(usize, usize, bool)> {
     let comm = comm.get()?;
     let part = comm.distributed_graph()?;
-    indegree.set(part.sources.len());
-    outdegree.set(part.destinations.len());
-    weighted.set(part.weighted);
-    Ok(())
+    Ok((part.sources.len(), part.destinations.len(), part.weighted))
 }
 
 pub fn dist_graph_neighbors<A: Abi>(

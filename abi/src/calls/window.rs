@@ -1,12 +1,12 @@
 //! Making and freeing windows, and what can be asked of one and set on it.
 
-use oxmpi_rma::{Flavor, Part, Window};
-use oxmpi_runtime::attribute::Value;
+use oxmpi_rma::{Flavor, Part};
+use oxmpi_runtime::attribute::{Attributes, Value};
 
-use super::attribute::{create_keyval, decode_key, deliver, free_keyval};
+use super::attribute::Caching;
 use super::comm::object_name;
 use super::environment::alignment;
-use super::error::{create_errhandler, describe_code};
+use super::error::describe_code;
 use crate::prelude::*;
 
 fn part(size: Count, disp_unit: Count, alignment: usize) -> Part {
@@ -25,13 +25,11 @@ pub unsafe fn win_create<A: Abi>(
     disp_unit: Count,
     info: CInfo<A>,
     comm: CComm<A>,
-    win: Out<CWin<A>>,
-) -> Result<()> {
+) -> Result<Handle<Window>> {
     let (comm, part) = (comm.get()?, part(size, disp_unit, 1));
     let info = info.optional().map_err(|it| Window::refuse(&comm, it))?;
     // SAFETY: the caller guarantees the memory.
-    win.set(unsafe { Window::create(&comm, base.cast(), part, info.as_deref()) }?);
-    Ok(())
+    unsafe { Window::create(&comm, base.cast(), part, info.as_deref()) }
 }
 
 macro_rules! allocators {
@@ -41,16 +39,12 @@ macro_rules! allocators {
             disp_unit: Count,
             info: CInfo<A>,
             comm: CComm<A>,
-            baseptr: Out<*mut c_void>,
-            win: Out<CWin<A>>,
-        ) -> Result<()> {
+        ) -> Result<(*mut c_void, Handle<Window>)> {
             let comm = comm.get()?;
             let alignment = alignment(info).map_err(|it| Window::refuse(&comm, it))?;
             let part = part(size, disp_unit, alignment);
             let handle = Window::allocate(&comm, Flavor::$flavor, part, info.optional()?.as_deref())?;
-            baseptr.set(handle.get()?.own_view().base.cast::<c_void>());
-            win.set(handle);
-            Ok(())
+            Ok((handle.get()?.own_view().base.cast(), handle))
         })+
     };
 }
@@ -60,24 +54,15 @@ allocators! {
     win_allocate_shared: Shared,
 }
 
-pub fn win_shared_query<A: Abi>(
-    win: CWin<A>,
-    rank: CRank<A>,
-    size: OutCount,
-    disp_unit: OutCount,
-    baseptr: Out<*mut c_void>,
-) -> Result<()> {
+pub fn win_shared_query<A: Abi>(win: CWin<A>, rank: CRank<A>) -> Result<(i64, i64, *mut c_void)> {
     let view = win.get()?.view(rank.dest())?;
-    baseptr.set(view.base.cast::<c_void>());
-    size.set(view.size as i64)?;
-    disp_unit.set(view.unit as i64)
+    Ok((view.size as i64, view.unit as i64, view.base.cast()))
 }
 
-pub fn win_create_dynamic<A: Abi>(info: CInfo<A>, comm: CComm<A>, win: Out<CWin<A>>) -> Result<()> {
+pub fn win_create_dynamic<A: Abi>(info: CInfo<A>, comm: CComm<A>) -> Result<Handle<Window>> {
     let comm = comm.get()?;
     let info = info.optional().map_err(|it| Window::refuse(&comm, it))?;
-    win.set(Window::create_dynamic(&comm, info.as_deref())?);
-    Ok(())
+    Window::create_dynamic(&comm, info.as_deref())
 }
 
 /// # Safety
@@ -91,15 +76,12 @@ pub fn win_detach<A: Abi>(win: CWin<A>, base: Buffer<A>) -> Result<()> {
     win.get()?.detach(base.raw())
 }
 
-pub fn win_free<A: Abi>(win: Out<CWin<A>>) -> Result<()> {
-    Window::free(win.get().handle()?)?;
-    win.set(CHandle::null());
-    Ok(())
+pub fn win_free<A: Abi>(win: CWin<A>) -> Result<()> {
+    Window::free(win.handle()?)
 }
 
-pub fn win_get_group<A: Abi>(win: CWin<A>, group: Out<CGroup<A>>) -> Result<()> {
-    group.set(Handle::new(win.get()?.group().clone())?);
-    Ok(())
+pub fn win_get_group<A: Abi>(win: CWin<A>) -> Result<Handle<Group>> {
+    Handle::new(win.get()?.group().clone())
 }
 
 pub fn win_set_info<A: Abi>(win: CWin<A>, info: CInfo<A>) -> Result<()> {
@@ -107,9 +89,8 @@ pub fn win_set_info<A: Abi>(win: CWin<A>, info: CInfo<A>) -> Result<()> {
     (info.optional()?).map_or(Ok(()), |info| window.set_hints(&info))
 }
 
-pub fn win_get_info<A: Abi>(win: CWin<A>, info_used: Out<CInfo<A>>) -> Result<()> {
-    info_used.set(Handle::new(win.get()?.hints())?);
-    Ok(())
+pub fn win_get_info<A: Abi>(win: CWin<A>) -> Result<Handle<Info>> {
+    Handle::new(win.get()?.hints())
 }
 
 pub fn win_set_name<A: Abi>(win: CWin<A>, name: Text) -> Result<()> {
@@ -117,28 +98,9 @@ pub fn win_set_name<A: Abi>(win: CWin<A>, name: Text) -> Result<()> {
     Ok(())
 }
 
-pub fn win_get_name<A: Abi>(win: CWin<A>, name: OutText, resultlen: Out<c_int>) -> Result<()> {
+pub fn win_get_name<A: Abi>(win: CWin<A>, name: OutText) -> Result<usize> {
     let text = (win.optional()?).map_or(b"MPI_WIN_NULL".into(), |it| it.name.lock().clone());
-    resultlen.set(name.set(text, A::MAX_OBJECT_NAME)?);
-    Ok(())
-}
-
-pub fn win_create_keyval<A: Abi>(
-    copy: Option<WinCopyAttrFunction<A>>,
-    delete: Option<WinDeleteAttrFunction<A>>,
-    keyval: Out<c_int>,
-    extra_state: *mut c_void,
-) -> Result<()> {
-    create_keyval::<A, Window>(copy, delete, keyval, extra_state)
-}
-
-pub fn win_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result<()> {
-    free_keyval::<A, Window>(keyval)
-}
-
-pub fn win_set_attr<A: Abi>(win: CWin<A>, keyval: c_int, value: *mut c_void) -> Result<()> {
-    let value = Value::Address(value.expose_provenance());
-    (win.get()?.attributes).set(win.handle()?, decode_key::<A>(keyval)?, value)
+    name.set(text, A::MAX_OBJECT_NAME)
 }
 
 /// C gets the base itself, and the address of each other value.
@@ -161,30 +123,17 @@ fn predefined<A: Abi>(window: &Window, keyval: c_int) -> Option<usize> {
     Some(std::ptr::from_ref(number).expose_provenance())
 }
 
-pub fn win_get_attr<A: Abi>(
-    win: CWin<A>,
-    keyval: c_int,
-    value: Out<*mut c_void>,
-    flag: Out<c_int>,
-) -> Result<()> {
-    let window = win.get()?;
-    let found = match predefined::<A>(&window, keyval) {
-        None => window.attributes.get::<Window>(decode_key::<A>(keyval)?)?,
-        Some(address) => Some(Value::Address(address)),
-    };
-    deliver(found, value, flag);
-    Ok(())
-}
+impl Caching for Window {
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
 
-pub fn win_delete_attr<A: Abi>(win: CWin<A>, keyval: c_int) -> Result<()> {
-    (win.get()?.attributes).delete(win.handle()?, decode_key::<A>(keyval)?)
-}
-
-pub fn win_create_errhandler<A: Abi>(
-    function: Option<WinErrhandlerFunction<A>>,
-    errhandler: Out<CErrhandler<A>>,
-) -> Result<()> {
-    create_errhandler::<A, Window, _>("win_errhandler_fn", function, errhandler)
+    fn attribute<A: Abi>(&self, keyval: c_int) -> Result<Option<Value>> {
+        match predefined::<A>(self, keyval) {
+            Some(address) => Ok(Some(Value::Address(address))),
+            None => self.cached::<A>(keyval),
+        }
+    }
 }
 
 pub fn win_set_errhandler<A: Abi>(win: CWin<A>, errhandler: CErrhandler<A>) -> Result<()> {
@@ -193,10 +142,9 @@ pub fn win_set_errhandler<A: Abi>(win: CWin<A>, errhandler: CErrhandler<A>) -> R
     Ok(())
 }
 
-pub fn win_get_errhandler<A: Abi>(win: CWin<A>, errhandler: Out<CErrhandler<A>>) -> Result<()> {
+pub fn win_get_errhandler<A: Abi>(win: CWin<A>) -> Result<Handle<Errhandler>> {
     let handler = win.get()?.errhandler.lock().clone();
-    errhandler.set(handler.hold()?);
-    Ok(())
+    handler.hold()
 }
 
 /// Succeeds if the handler returns, whatever the code.

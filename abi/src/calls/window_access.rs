@@ -1,15 +1,11 @@
 //! Puts, gets and the atomic accesses.
 
-use oxmpi_rma::{Issued, Place, Run, Window};
+use oxmpi_rma::{Issued, Place, Run};
 use oxmpi_runtime::layout::{self, Operation};
 
+use super::blocks::{Even, bytes};
 use super::window_epoch::window;
 use crate::prelude::*;
-
-#[inline(always)]
-fn bytes<A: Abi>(at: Buffer<A>, count: Count, datatype: CDatatype<A>) -> Result<layout::Buffer> {
-    at.data(count, datatype)?.buffer()
-}
 
 #[inline(always)]
 fn place<A: Abi>(rank: CRank<A>, disp: Count, count: Count, ty: CDatatype<A>) -> Result<Place> {
@@ -29,13 +25,10 @@ fn predefined<A: Abi>(op: COp<A>) -> Result<Operation> {
 
 /// `MPI_NO_OP` ignores the origin's three arguments.
 #[inline(always)]
-fn operand<A: Abi>(
-    operation: Operation,
-    (at, count, datatype): (Buffer<A>, Count, CDatatype<A>),
-) -> Result<layout::Buffer> {
+fn operand<A: Abi>(operation: Operation, origin: Even<A>) -> Result<layout::Buffer> {
     match operation {
         Operation::NoOp => Ok(layout::Buffer::empty()),
-        _ => bytes(at, count, datatype),
+        _ => bytes(origin),
     }
 }
 
@@ -43,7 +36,7 @@ fn operand<A: Abi>(
 #[inline(always)]
 fn run<'a, A: Abi, const N: usize>(
     window: &'a Window,
-    own: [(Buffer<A>, Count, CDatatype<A>); N],
+    own: [Even<A>; N],
     (rank, disp, count, datatype): (CRank<A>, Count, Count, CDatatype<A>),
 ) -> Option<Run<'a>> {
     for (at, own_count, own_type) in own {
@@ -99,7 +92,7 @@ accesses! {
         unsafe { run.put(origin.raw()) };
         Some(())
     } else {
-        window.put(&bytes(origin, count, datatype)?, &place(rank, disp, target_count, target_type)?)
+        window.put(&bytes((origin, count, datatype))?, &place(rank, disp, target_count, target_type)?)
     }
 
     get, rget(
@@ -111,7 +104,7 @@ accesses! {
         unsafe { run.get(origin.raw()) };
         Some(())
     } else {
-        window.get(&bytes(origin, count, datatype)?, &place(rank, disp, target_count, target_type)?)
+        window.get(&bytes((origin, count, datatype))?, &place(rank, disp, target_count, target_type)?)
     }
 
     accumulate, raccumulate(
@@ -123,7 +116,7 @@ accesses! {
         unsafe { run.update(origin.raw(), None, operation(op)?) }
     } else {
         let place = place(rank, disp, target_count, target_type)?;
-        window.accumulate(&bytes(origin, count, datatype)?, &place, predefined(op)?)
+        window.accumulate(&bytes((origin, count, datatype))?, &place, predefined(op)?)
     }
 
     get_accumulate, rget_accumulate(
@@ -139,7 +132,7 @@ accesses! {
     } else {
         let (operation, place) = (predefined(op)?, place(rank, disp, target_count, target_type)?);
         let data = operand(operation, (origin, count, datatype))?;
-        window.get_accumulate(&data, &bytes(result, result_count, result_type)?, &place, operation)
+        window.get_accumulate(&data, &bytes((result, result_count, result_type))?, &place, operation)
     }
 }
 
@@ -177,7 +170,7 @@ pub fn compare_and_swap<A: Abi>(
         Type,
         "the datatype is derived, and this call takes only predefined ones"
     );
-    let element = |at| bytes(at, one(), datatype);
+    let element = |at| bytes((at, one(), datatype));
     let (new, expected, result) = (element(origin)?, element(compare)?, element(result)?);
     let place = place(rank, disp, one(), datatype)?;
     (window.compare_and_swap(&new, &expected, &result, &place)).map(drop)

@@ -6,7 +6,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use oxmpi_rma::{Hold, Reach, Window};
+use oxmpi_rma::{Hold, Reach};
 
 use crate::prelude::*;
 

@@ -14,6 +14,17 @@ pub enum Direction {
     InOut,
 }
 
+/// What a call's body sees of a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passing {
+    Argument,
+    /// The body returns its value.
+    Result,
+    /// The body takes the handle, which becomes null if it succeeds.
+    Freed,
+    Unused,
+}
+
 /// One parameter of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Param {
@@ -27,15 +38,22 @@ pub struct Param {
     pub array: bool,
     /// Whether the caller may pass null for a result that it does not want.
     pub optional: bool,
+    pub(crate) passing: Passing,
 }
 
 impl Param {
     pub(crate) fn parse(text: &str) -> Result<Param, String> {
+        let (text, usual) = match text.trim_start().strip_prefix('_') {
+            Some(text) => (text, Passing::Unused),
+            None => (text, Passing::Argument),
+        };
         let (name, rest) = text.split_once(':').unwrap_or((text, text));
-        let (direction, kind) = match rest.split_whitespace().collect::<Vec<_>>()[..] {
-            [kind] | ["in", kind] => (Direction::In, kind),
-            ["out", kind] => (Direction::Out, kind),
-            ["inout", kind] => (Direction::InOut, kind),
+        let (direction, passing, kind) = match rest.split_whitespace().collect::<Vec<_>>()[..] {
+            [kind] | ["in", kind] => (Direction::In, usual, kind),
+            ["out", kind] => (Direction::Out, usual, kind),
+            ["inout", kind] => (Direction::InOut, usual, kind),
+            ["result", kind] => (Direction::Out, Passing::Result, kind),
+            ["freed", kind] => (Direction::InOut, Passing::Freed, kind),
             _ => return Err(format!("`{}` is not `name: direction kind`", text.trim())),
         };
         let name = name.trim();
@@ -50,6 +68,7 @@ impl Param {
             direction,
             array: element.is_some(),
             optional,
+            passing,
         })
     }
 
@@ -85,6 +104,7 @@ pub(crate) struct Entry {
     pub body: Option<String>,
     pub only: Option<Flavor>,
     pub collective: bool,
+    pub grouped: bool,
     pub hot: bool,
     pub signal_safe: bool,
     pub variadic: bool,
@@ -131,7 +151,8 @@ fn parse_entry(text: &str) -> Result<Entry, String> {
             "=" => entry.body = Some(words.next().ok_or("no body follows `=`")?.to_owned()),
             "mpich" => entry.only = Some(Flavor::Mpich),
             "standard" => entry.only = Some(Flavor::Standard),
-            "collective" => entry.collective = true,
+            "collective" => (entry.collective, entry.grouped) = (true, true),
+            "grouped" => entry.grouped = true,
             "hot" => entry.hot = true,
             "signal_safe" => entry.signal_safe = true,
             "variadic" => entry.variadic = true,
@@ -153,6 +174,20 @@ mod tests {
         let messy =
             "\u{feff}# (a)\r\n\r\nFree(comm: inout comm, # (b)\r\n  n: in int,\r\n) hot\r\n";
         assert_eq!(format!("{clean:?}"), format!("{:?}", parse(messy).unwrap()));
+    }
+
+    #[test]
+    fn marks_say_what_the_body_sees() {
+        let entry = &parse("A(_comm, _x: out int, y: result int, op: freed op)").unwrap()[0];
+        let params = entry.params.iter();
+        let seen = Vec::from_iter(params.map(|it| (&*it.name, it.direction, it.passing)));
+        let expected = [
+            ("comm", Direction::In, Passing::Unused),
+            ("x", Direction::Out, Passing::Unused),
+            ("y", Direction::Out, Passing::Result),
+            ("op", Direction::InOut, Passing::Freed),
+        ];
+        assert_eq!(seen, expected);
     }
 
     #[test]

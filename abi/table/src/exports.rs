@@ -1,5 +1,6 @@
 //! Generates the exported functions of a C library.
 
+use crate::entry::Passing;
 use crate::function::hooks;
 use crate::kind::Shape;
 use crate::{Direction, Flavor, Function, Mode, Param, c_name, functions};
@@ -13,7 +14,8 @@ pub fn exports(flavor: Flavor) -> String {
 
 /// As [`exports`], for a Rust program, whose panics stay its own.
 pub fn embedded_exports(flavor: Flavor) -> String {
-    let head = format!("use std::ffi::*;\nuse oxmpi_abi::*;\ntype A = {flavor:?};\n");
+    let head =
+        format!("use std::ffi::*;\nuse oxmpi_abi::{{*, prelude::*}};\ntype A = {flavor:?};\n");
     let all = [functions(flavor), hooks(flavor)].concat();
     head + &all.iter().map(export).collect::<String>()
 }
@@ -36,8 +38,8 @@ fn export(function: &Function) -> String {
     };
 
     let mut text = format!(
-        "\n#[inline({inline})]\nunsafe extern \"C-unwind\" fn call_{name}({params}) -> {result} {{\n    \
-         unsafe {{ {} }}\n}}\n",
+        "\n#[inline({inline})]\n#[allow(unused_variables, unused_parens)]\n\
+         unsafe extern \"C-unwind\" fn call_{name}({params}) -> {result} {{\n    unsafe {{ {} }}\n}}\n",
         call(function)
     );
     for symbol in &symbols {
@@ -52,7 +54,9 @@ fn export(function: &Function) -> String {
 fn call(function: &Function) -> String {
     let entry = &function.entry;
     let (own, extra) = function.params.split_at(entry.params.len());
-    let groups = own.chunk_by(|one, next| entry.collective && belong_together(one, next));
+    let mut taken = own.to_vec();
+    taken.retain(|param| matches!(param.passing, Passing::Argument | Passing::Freed));
+    let groups = taken.chunk_by(|one, next| belong_together(one, next, entry.grouped));
     let mut arguments: Vec<_> = groups.map(arguments_of).collect();
     // A hook is not an MPI call itself, so its first parameter says which call the program made.
     let is_told_call = own.first().is_some_and(|first| first.name == "call");
@@ -62,9 +66,8 @@ fn call(function: &Function) -> String {
         Mode::Blocking => "Form::Blocking".to_owned(),
         _ => format!("Form::{mode:?}({extra})"),
     }));
-    let body = entry.body.clone().unwrap_or(entry.name.to_lowercase());
-    let arguments = arguments.join(", ");
-    let call = format!("calls::{}::{body}::<A>({arguments})", function.chapter);
+    let call = format!("{}({})", body(function), arguments.join(", "));
+    let call = store(call, own);
     if entry.returns.is_some() {
         return call;
     }
@@ -91,9 +94,49 @@ fn call(function: &Function) -> String {
     )
 }
 
-/// Whether two adjacent parameters of a collective reach its body in one tuple.
-fn belong_together(one: &Param, next: &Param) -> bool {
+/// The path of a function's body, with its type arguments.
+fn body(function: &Function) -> String {
+    let entry = &function.entry;
+    let body = entry.body.clone().unwrap_or(entry.name.to_lowercase());
+    let (chapter, body) = body.split_once("::").unwrap_or((function.chapter, &body));
+    let (name, types) = body.split_once('<').unwrap_or((body, ">"));
+    format!("calls::{chapter}::{name}::<A, {types}")
+}
+
+/// Wraps `call` in the code that writes the results and the freed handle among `params`.
+fn store(call: String, params: &[Param]) -> String {
+    let (mut before, mut results, mut after) = (String::new(), Vec::new(), String::new());
+    for param in params {
+        let (name, kind) = (&param.name, &param.kind);
+        let clear = format!("r#{name}.set(<{}>::null()); ", kind.ty.rust);
+        match param.passing {
+            Passing::Argument | Passing::Unused => continue,
+            Passing::Freed => after += &clear,
+            Passing::Result => {
+                let may_fail = if kind.shape == Shape::Count { "?" } else { "" };
+                after += &format!("r#{name}.set({name}_value){may_fail}; ");
+                results.push(format!("{name}_value"));
+            }
+        }
+        before += &format!("let r#{name} = {}; ", argument(param));
+        // A communicator or a session that could not be made is null.
+        if param.passing == Passing::Result && matches!(kind.name.as_str(), "comm" | "session") {
+            before += &clear;
+        }
+    }
+    match after.is_empty() {
+        true => call,
+        false => format!(
+            "{{ {before}let ({}) = {call}?; {after}Ok(()) }}",
+            results.join(", ")
+        ),
+    }
+}
+
+/// Whether two adjacent parameters reach the body in one tuple.
+fn belong_together(one: &Param, next: &Param, is_grouped: bool) -> bool {
     match next.kind.name.as_str() {
+        _ if !is_grouped => next.optional && next.name == format!("{}_len", one.name),
         "rank" | "comm" => false,
         "buffer" => one.kind.name == "buffer",
         _ => true,
@@ -103,6 +146,7 @@ fn belong_together(one: &Param, next: &Param) -> bool {
 /// The argument for one parameter, or the tuple for several.
 fn arguments_of(group: &[Param]) -> String {
     match group {
+        [param] if param.passing == Passing::Freed => format!("r#{}.get()", param.name),
         [param] => argument(param),
         _ => format!("({})", argument_list(group)),
     }

@@ -4,7 +4,8 @@ use crate::entry::{self, Direction, Entry, Param};
 use crate::kind::Shape;
 use crate::{Flavor, Kind, c_name};
 
-const CHAPTERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/chapters.rs"));
+const CHAPTERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/api.rs"));
+const HOOKS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/hooks.rs"));
 
 /// The form of a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,21 +51,7 @@ pub fn callbacks(flavor: Flavor) -> Vec<Function> {
 
 /// What libmpi exports for libmpifort alone.
 pub(crate) fn hooks(flavor: Flavor) -> Vec<Function> {
-    let chapters = [
-        (
-            "fortran_attribute",
-            include_str!("../hooks/fortran_attribute.txt"),
-        ),
-        (
-            "fortran_section",
-            include_str!("../hooks/fortran_section.txt"),
-        ),
-        (
-            "fortran_support",
-            include_str!("../hooks/fortran_support.txt"),
-        ),
-    ];
-    let chapters = chapters.into_iter().filter(|_| flavor == Flavor::Mpich);
+    let chapters = HOOKS.iter().filter(|_| flavor == Flavor::Mpich);
     (chapters.flat_map(|(chapter, text)| read(chapter, text, flavor))).collect()
 }
 
