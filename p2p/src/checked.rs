@@ -16,7 +16,7 @@ use crate::access;
 use crate::arguments::{Dest, Exchange, Mode};
 use crate::begun::Begun;
 use crate::buffered::{self, Packed};
-use crate::step::{self, sending, wait_for_send};
+use crate::step::{self, wait_for_send};
 
 /// How long a send has its buffer.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +91,7 @@ pub fn start_send(
     span: Span,
 ) -> Result<Request> {
     let (comm, buffer) = (comm.get()?, data.buffer()?);
-    let step = sending(&comm, dest, tag, mode)?;
+    let step = step::send(&comm, dest, tag, mode)?;
     if span == Span::Request {
         return start(comm, step, buffer, mode);
     }
@@ -128,7 +128,7 @@ pub fn plan(comm: Arc<Comm>, step: Step, buffer: Buffer, mode: Mode) -> Plan {
 fn begin_exchange(comm: &Comm, exchange: Exchange) -> Result<(Begun, Buffer, Watch)> {
     let into = exchange.into.buffer()?;
     let data = exchange.data.unwrap_or(exchange.into).buffer()?;
-    let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
+    let send = step::send(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
     let receive = step::receive(comm, exchange.source, exchange.receive_tag)?;
     let (copy, sent) = match exchange.data {
         Some(_) => (None, used(send, &data)),

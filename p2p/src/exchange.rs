@@ -14,7 +14,7 @@ use crate::access;
 use crate::arguments::{Exchange, Mode};
 use crate::begun::Begun;
 use crate::buffered::Packed;
-use crate::step::{self, resolve, sending, wait_for_send};
+use crate::step::{self, resolve, wait_for_send};
 use crate::{checked, overlap};
 
 /// `None` means that the call must go to the `checked` module.
@@ -32,7 +32,7 @@ fn begin(comm: Handle<Comm>, exchange: Exchange) -> Result<Option<Begun>> {
     let Some((comm, into)) = resolve(&state, comm, exchange.into)? else {
         return Ok(None);
     };
-    let send = sending(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
+    let send = step::send(comm, exchange.dest, exchange.send_tag, Mode::Standard)?;
     let receive = step::receive(comm, exchange.source, exchange.receive_tag)?;
     let engine = access::engine(&mut state)?;
     Request::check_room(engine.device.transfers())?;

@@ -49,7 +49,11 @@ fn bad_rank(role: &str, rank: i32, size: usize) -> Error {
 }
 
 #[inline(always)]
-pub fn send(comm: &Comm, dest: Dest, tag: i32, until: SendUntil) -> Result<Step> {
+pub fn send(comm: &Comm, dest: Dest, tag: i32, mode: Mode) -> Result<Step> {
+    let until = match mode {
+        Mode::Synchronous => SendUntil::Matched,
+        _ => SendUntil::Buffered,
+    };
     let envelope = Envelope {
         context: comm.context().point_to_point(),
         source: comm.rank() as u32,
@@ -97,16 +101,6 @@ pub fn resolve(
     let comm = comm.get_in(state)?;
     let buffer = data.plain_in(state)?;
     Ok(buffer.map(|buffer| (comm, buffer)))
-}
-
-#[inline(always)]
-pub fn sending(comm: &Comm, dest: Dest, tag: i32, mode: Mode) -> Result<Step> {
-    let until = if mode == Mode::Synchronous {
-        SendUntil::Matched
-    } else {
-        SendUntil::Buffered
-    };
-    send(comm, dest, tag, until)
 }
 
 #[inline(never)]

@@ -13,7 +13,7 @@ use crate::access;
 use crate::arguments::{Dest, Mode};
 use crate::buffered;
 use crate::checked::{self, Span};
-use crate::step::{self, resolve, sending, wait_for_send};
+use crate::step::{self, resolve, wait_for_send};
 
 /// Starts a send.
 #[inline(always)]
@@ -41,7 +41,7 @@ fn begin_send(
         drop(state);
         return checked::start_send(comm, data, dest, tag, mode, span);
     };
-    let step = sending(comm, dest, tag, mode)?;
+    let step = step::send(comm, dest, tag, mode)?;
     if mode == Mode::Buffered {
         let comm = comm.clone();
         drop(state);
@@ -69,7 +69,7 @@ pub fn prepare_send(
     mode: Mode,
 ) -> Result<Request> {
     let (comm, buffer) = (comm.get()?, data.buffer()?);
-    let step = sending(&comm, dest, tag, mode)?;
+    let step = step::send(&comm, dest, tag, mode)?;
     Request::persistent(match mode {
         _ if check::is_on() => checked::plan(comm, step, buffer, mode),
         Mode::Buffered => Plan::Call(Arc::new(move || {

@@ -151,7 +151,7 @@ impl Writer<'_> {
                 rest = after;
             }
             if let Ok(Fault { start, end }) = bytemuck::try_pod_read_unaligned(rest) {
-                outbox.fail(unattached(outbox.rank, start..end));
+                outbox.failure.set(unattached(outbox.rank, start..end));
             }
         })
         .map(drop)

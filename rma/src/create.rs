@@ -181,8 +181,8 @@ impl Draft {
         })
     }
 
-    /// Lets this process alone reach its part directly.
-    fn keep_private(&mut self, base: *mut u8) -> Memory {
+    /// Opens a window in which this process alone reaches its part directly.
+    fn open_private(mut self, base: *mut u8) -> Result<Handle<Window>> {
         let control = Arc::<Control>::default();
         let slots = (0..WaitSlot::needed(self.members.len())).map(|_| WaitSlot::default());
         let waiters = Arc::from_iter(slots);
@@ -192,7 +192,7 @@ impl Draft {
         own.control = Some(unsafe { &*Arc::as_ptr(&control) });
         // SAFETY: likewise.
         own.waiters = unsafe { &*Arc::as_ptr(&waiters) };
-        Memory::Private(control, waiters)
+        self.open(Memory::Private(control, waiters))
     }
 
     /// Allocates the parts of this host's members, who then reach each other directly.
@@ -308,9 +308,7 @@ impl Window {
         part: Part,
         info: Option<&Info>,
     ) -> Result<Handle<Self>> {
-        let mut draft = Draft::new(comm, Flavor::Created, Ok(part), info)?;
-        let memory = draft.keep_private(base);
-        draft.open(memory)
+        Draft::new(comm, Flavor::Created, Ok(part), info)?.open_private(base)
     }
 
     /// Makes a window with no memory yet, whose displacements are addresses.
@@ -320,9 +318,7 @@ impl Window {
             unit: 1,
             alignment: 1,
         };
-        let mut draft = Draft::new(comm, Flavor::Dynamic, Ok(part), info)?;
-        let memory = draft.keep_private(null_mut());
-        draft.open(memory)
+        Draft::new(comm, Flavor::Dynamic, Ok(part), info)?.open_private(null_mut())
     }
 
     /// Makes a window of zeroed memory, which is [`Flavor::Allocated`] or [`Flavor::Shared`].

@@ -114,7 +114,9 @@ impl Window {
                     let start = spot.offset as usize;
                     writer.batch.long_mark = writer.track(request, move |outbox, len| {
                         if !is_put && len < room {
-                            outbox.fail(unattached(outbox.rank, start..start + room));
+                            outbox
+                                .failure
+                                .set(unattached(outbox.rank, start..start + room));
                         }
                     })?;
                     is_pending = true;

@@ -48,10 +48,6 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    pub fn fail(&self, error: Error) {
-        self.failure.set(error);
-    }
-
     /// Waits for the transfers up to `mark`, and reports what the server refused.
     #[inline]
     pub fn settle(&self, mark: u64) -> Result<()> {

@@ -65,15 +65,12 @@ impl Comm {
         let slot_pairs = unsafe { job.slot_pairs() };
         let processes = self.group.processes();
         let node_ranks = &Group::new(processes.filter(|&it| job.is_intra_node(it)));
+        let rank = node_ranks.rank_of(self.own_process());
+        let rank = rank.expect("a process is on its own node");
         // Hosts differ in how often they ask, so this shares the tag and label of the call before it.
         let team = Team {
-            group: node_ranks,
-            rank: node_ranks
-                .rank_of(self.own_process())
-                .expect("a process is on its own node"),
-            context: self.context().collective(),
-            tag,
             label,
+            ..Team::new(node_ranks, rank, self.context().collective(), tag)
         };
         let mine = slot_pairs.take(node_ranks.size());
         let all = gather_from(node_ranks, mine.unwrap_or(NO_SLOT_PAIR), |gather| {

@@ -60,15 +60,7 @@ fn among_members(
         return Ok(None);
     };
     let mut fresh = [Context::fresh(group.process(rank))];
-    let context = context.subgroup();
-    Team {
-        group,
-        rank,
-        context,
-        tag,
-        label: Label::bare(Kind::Other),
-    }
-    .broadcast(&mut fresh, 0)?;
+    Team::new(group, rank, context.subgroup(), tag).broadcast(&mut fresh, 0)?;
     let members = Members::within(group.clone(), rank);
     let comm = Comm::new(fresh[0], members, errhandler);
     comm.register().map(Some)

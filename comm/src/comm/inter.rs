@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
 use oxmpi_engine::job;
 use oxmpi_objects::Handle;
@@ -15,8 +14,6 @@ use super::channel::lend;
 use super::create::{checked_tag, tag_of};
 use super::team::Team;
 use super::{Comm, Context, Members};
-
-const LABEL: Label = Label::bare(Kind::Other);
 
 /// Two leaders that can send each other messages. This process comes first.
 struct Leaders {
@@ -39,14 +36,8 @@ impl Leaders {
     fn exchange(&self, mine: &mut [u8], theirs: &mut [u8]) -> Result<()> {
         // SAFETY: `run` blocks until both transfers are over.
         let [sends, receives] = [mine, theirs].map(|bytes| vec![(1, unsafe { lend(bytes) })]);
-        Team {
-            group: &self.pair,
-            rank: 0,
-            context: self.context.leaders(),
-            tag: self.tag,
-            label: LABEL,
-        }
-        .run(&Collective::Sparse { sends, receives })
+        let team = Team::new(&self.pair, 0, self.context.leaders(), self.tag);
+        team.run(&Collective::Sparse { sends, receives })
     }
 }
 
@@ -73,13 +64,7 @@ pub fn from_groups(
         return Ok(None);
     };
     let (context, tag) = (Context::PARENTLESS, tag_of(name));
-    let own = Team {
-        group: local,
-        rank,
-        context: context.subgroup(),
-        tag,
-        label: LABEL,
-    };
+    let own = Team::new(local, rank, context.subgroup(), tag);
     let leader = local.check_rank(local_leader)?;
     let (context, members) = cross(own, local, leader, ErrorClass::Other, || {
         let other = remote.process(remote.check_rank(remote_leader)?);
@@ -117,13 +102,8 @@ impl Comm {
             Comm,
             "the local communicator is an intercommunicator"
         );
-        Ok(Team {
-            group: &self.group,
-            rank: self.rank,
-            context: self.context().collective(),
-            tag: self.next_tag(LABEL),
-            label: LABEL,
-        })
+        let (context, tag) = (self.context().collective(), self.next_tag(Team::LABEL));
+        Ok(Team::new(&self.group, self.rank, context, tag))
     }
 
     /// Makes an intercommunicator with the group at the far end of the leader's `bridge`.

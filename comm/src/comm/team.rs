@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use oxmpi_ch3::Envelope;
-use oxmpi_check::Label;
+use oxmpi_check::{Kind, Label};
 use oxmpi_coll::{Blocks, Collective, Operator, Reduction, Root};
 use oxmpi_datatype::{Kernel, Layout, Operation, Primitive};
 use oxmpi_objects::group::Group;
@@ -21,7 +21,21 @@ pub struct Team<'a> {
     pub(super) label: Label,
 }
 
-impl Team<'_> {
+impl<'a> Team<'a> {
+    /// The label of a call that has no kind of its own.
+    pub(super) const LABEL: Label = Label::bare(Kind::Other);
+
+    /// A team with [`Self::LABEL`], in which this process has `rank`.
+    pub(super) fn new(group: &'a Group, rank: usize, context: u64, tag: u32) -> Self {
+        Self {
+            group,
+            rank,
+            context,
+            tag,
+            label: Self::LABEL,
+        }
+    }
+
     /// How many members there are.
     pub fn size(self) -> usize {
         self.group.size()

@@ -37,8 +37,6 @@ pub struct File {
     pub(crate) errhandler: Mutex<Option<Arc<Errhandler>>>,
     pub(crate) mode: Mode,
     pub(crate) disk: Disk,
-    /// The name by which it was opened, for reports.
-    path: PathBuf,
     /// What to delete on closing, wherever the working directory is by then.
     delete_on_close: Option<PathBuf>,
     pub(crate) spread: Spread,
@@ -97,7 +95,7 @@ impl oxmpi_runtime::watch::Owner for File {
     }
 
     fn label(&self) -> (&'static str, Vec<u8>) {
-        ("file", self.path.as_os_str().as_bytes().into())
+        ("file", self.disk.path().as_os_str().as_bytes().into())
     }
 }
 
@@ -162,7 +160,6 @@ impl File {
             errhandler: Mutex::new(None),
             mode,
             disk,
-            path: path.into(),
             delete_on_close,
             spread,
             hints: Mutex::new(hints),

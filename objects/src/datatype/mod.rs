@@ -109,7 +109,7 @@ impl Datatype {
     fn derived(recipe: Recipe, parts: &[Handle<Datatype>], is_large: bool) -> Result<Self> {
         let parts = parts.iter().map(|part| part.with(|part| part.as_part()));
         let contents = Contents::new(recipe, parts.collect::<Result<_>>()?, is_large);
-        let layout = contents.layout()?;
+        let layout = contents.layout_over(contents.parts.iter().map(|part| part.layout.clone()))?;
         Ok(Self::new(layout, Origin::Derived(contents.into()), false))
     }
 

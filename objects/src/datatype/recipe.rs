@@ -100,7 +100,7 @@ pub struct Contents {
     pub recipe: Recipe,
     /// Whether it was the large-count form.
     pub is_large: bool,
-    parts: Vec<Part>,
+    pub(super) parts: Vec<Part>,
 }
 
 impl Unit {
@@ -148,17 +148,10 @@ impl Contents {
         self.parts.iter().map(handle).collect()
     }
 
-    /// What the constructor makes of other layouts in place of the old datatypes'.
-    pub fn layout_over(&self, layouts: impl Iterator<Item = Layout>) -> Result<Layout> {
-        let parts = self.parts.iter().zip(layouts).map(|(part, layout)| Part {
-            layout,
-            origin: part.origin.clone(),
-        });
-        Self::new(self.recipe.clone(), parts.collect(), self.is_large).layout()
-    }
-
-    pub(super) fn layout(&self) -> Result<Layout> {
-        let parts = self.parts.len();
+    /// What the constructor makes of these layouts, one for each old datatype.
+    pub fn layout_over(&self, olds: impl Iterator<Item = Layout>) -> Result<Layout> {
+        let olds = Vec::from_iter(olds);
+        let parts = olds.len();
         let wanted = match &self.recipe {
             Recipe::Struct { offsets, .. } => offsets.len(),
             Recipe::Fortran(_) => 0,
@@ -181,7 +174,7 @@ impl Contents {
                 "there are {blocks} block lengths but {offsets} displacements"
             );
         }
-        let old = || &self.parts[0].layout;
+        let old = || &olds[0];
         Ok(match &self.recipe {
             Recipe::Dup => old().clone(),
             Recipe::Contiguous { count } => Layout::contiguous(*count, old())?,
@@ -201,9 +194,9 @@ impl Contents {
                 offsets,
                 unit,
             } => indexed(repeat(*block), offsets, *unit, old())?,
-            Recipe::Struct { blocks, offsets } => Layout::structure(
-                (0..parts).map(|n| (blocks[n], offsets[n], &self.parts[n].layout)),
-            )?,
+            Recipe::Struct { blocks, offsets } => {
+                Layout::structure((0..parts).map(|n| (blocks[n], offsets[n], &olds[n])))?
+            }
             Recipe::Subarray { slabs, order } => Layout::subarray(slabs, *order, old())?,
             Recipe::Darray {
                 size,

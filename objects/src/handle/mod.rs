@@ -200,7 +200,8 @@ impl<T: Object> Handle<T> {
         let mut state = state::lock();
         let table = T::table().0.get_mut(&mut state);
         table.get(self).and_then(|it| self.check_unreserved(it))?;
-        table.remove(self).ok_or_else(|| self.invalid())
+        table.vacant.push(self.0);
+        table.replace(self, None).ok_or_else(|| self.invalid())
     }
 
     pub(crate) fn check_unreserved(self, object: &T) -> Result<()> {
@@ -282,12 +283,6 @@ impl<T: Object> Slots<T> {
     fn replace(&mut self, handle: Handle<T>, object: Option<Arc<T>>) -> Option<Arc<T>> {
         T::publish(Slot(handle, object.as_deref()));
         std::mem::replace(&mut self.slots[handle.0 as usize], object)
-    }
-
-    fn remove(&mut self, handle: Handle<T>) -> Option<Arc<T>> {
-        self.find(handle)?;
-        self.vacant.push(handle.0);
-        self.replace(handle, None)
     }
 }
 

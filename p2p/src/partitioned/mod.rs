@@ -8,7 +8,6 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use oxmpi_ch3::SendUntil;
 use oxmpi_comm::comm::Comm;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::{Plan, Request};
@@ -17,7 +16,7 @@ use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Data;
 use oxmpi_process::{Result, ensure, error};
 
-use crate::arguments::Dest;
+use crate::arguments::{Dest, Mode};
 use crate::step;
 use offer::Offer;
 use receive::Receiver;
@@ -76,7 +75,7 @@ pub fn prepare_send(
     tag: i32,
 ) -> Result<Request> {
     let partitions = Partitions::new(comm, partitions, data)?;
-    let step = step::send(&partitions.comm, dest, tag, SendUntil::Buffered)?;
+    let step = step::send(&partitions.comm, dest, tag, Mode::Standard)?;
     Request::persistent(Plan::Call(Sender::new(partitions, step)?))
 }
 

@@ -39,28 +39,22 @@ struct Round {
 }
 
 impl Sender {
-    pub(super) fn new(partitions: Partitions, step: Step) -> Result<Arc<Self>> {
+    pub(super) fn new(partitions: Partitions, mut step: Step) -> Result<Arc<Self>> {
         let comm = &partitions.comm;
         let context = comm.fresh_context().point_to_point();
         let (offer, per_batch) = Offer::new(context, partitions.buffer.len(), partitions.count);
-        let mut to = None;
-        if let Step::Send {
-            to: peer,
-            envelope,
-            until,
-        } = step
-        {
-            to = Some(peer);
-            let envelope = comm.context().partitioned(envelope.source, envelope.tag);
+        let to = match &mut step {
+            Step::Send { to, envelope, .. } => {
+                *envelope = comm.context().partitioned(envelope.source, envelope.tag);
+                Some(*to)
+            }
+            _ => None,
+        };
+        if to.is_some() {
             let mut bytes = bytemuck::bytes_of(&offer).to_vec();
             // SAFETY: the task below keeps the bytes until the send is over.
             let buffer = unsafe { Buffer::from_bytes(bytes.as_mut_ptr(), bytes.len()) };
             let sending = async move {
-                let step = Step::Send {
-                    to: peer,
-                    envelope,
-                    until,
-                };
                 let transfer =
                     access::engine(&mut state::lock()).map(|engine| step.begin(engine, buffer));
                 if let Ok(Some(transfer)) = transfer {

@@ -8,7 +8,6 @@ pub use memory::share_memory;
 pub use oxmpi_comm::comm::allgather;
 pub use oxmpi_engine::service::*;
 
-use oxmpi_ch3::SendUntil;
 use oxmpi_comm::comm::Comm;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::Request;
@@ -17,14 +16,14 @@ use oxmpi_objects::state;
 use oxmpi_process::Result;
 
 use crate::access;
-use crate::arguments::Dest;
+use crate::arguments::{Dest, Mode};
 use crate::step;
 
 /// Starts a send to a rank. It gives [`FINISHED`] if `data` may be reused already, and the
 /// caller must then [flush](oxmpi_engine::flush) if it needs the message to have left.
 #[inline]
 pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
-    let step = step::send(comm, Dest::Rank(to as i32), tag, SendUntil::Buffered)?;
+    let step = step::send(comm, Dest::Rank(to as i32), tag, Mode::Standard)?;
     let request = step.start(access::engine(&mut state::lock())?, data)?;
     Ok(request.without_destination())
 }
