@@ -23,7 +23,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,6 +50,10 @@ class Suite:
     threads: bool = False
     two_hosts: bool = False
     macro: str = "CORE"
+    # A busy process runs on every core, as on a laptop or a shared node.
+    neighbours: bool = False
+    # Open MPI is faster here with its cross-process copies, and elsewhere without.
+    single_copy: bool = False
 
 
 SUITES = {
@@ -98,7 +103,11 @@ SUITES = {
         },
         macro="WINDOWS",
     ),
-    "files": Suite(2, {"write-all": [64 * K, 8 * M]}, macro="FILES"),
+    "files": Suite(
+        2,
+        {"write-all": [64 * K, 8 * M], "write-alone": [M], "read-all": [M]},
+        macro="FILES",
+    ),
     "threads": Suite(
         2, {"pingpong": [8], "stream": [8], "two-threads": [8, 64 * K]}, threads=True
     ),
@@ -123,8 +132,64 @@ SUITES = {
         },
         two_hosts=True,
     ),
+    "overlap": Suite(
+        2,
+        {
+            "busy-sender": [512 * K, 4 * M],
+            "busy-burst": [512 * K],
+            "busy-receiver": [512 * K, 4 * M],
+            "busy-allreduce": [8, M],
+            "busy-bcast": [M],
+        },
+        single_copy=True,
+    ),
+    "network-overlap": Suite(
+        2,
+        {
+            "busy-sender": [M],
+            "busy-burst": [16 * K],
+            "busy-receiver": [M],
+            "busy-allreduce": [8, M],
+        },
+        two_hosts=True,
+    ),
+    "neighbours": Suite(
+        2, {"uneven-allreduce": [8], "uneven-halo": [4 * K]}, neighbours=True
+    ),
+    "cold": Suite(
+        2,
+        {
+            "pingpong-cold": [32 * K, M],
+            "halo-cold": [32 * K, M],
+            "allreduce-cold": [M],
+            "alltoall-cold": [256 * K],
+        },
+        single_copy=True,
+    ),
+    "own-memory": Suite(
+        2,
+        {"put-created": [8, 256 * K], "get-created": [8, 256 * K]},
+        macro="WINDOWS",
+        single_copy=True,
+    ),
+    "threads-apart": Suite(1, {"apart": [8, 4 * K]}, threads=True),
     "startup": Suite(0),
 }
+if CORES >= 4:
+    SUITES["full-node"] = Suite(
+        CORES // 2 * 2,
+        {
+            "barrier": [0],
+            "halo": [K, 256 * K],
+            "bcast": [8, M],
+            "allreduce": [8, 16 * K, 4 * M],
+            "iallreduce": [8],
+            "allgather": [8, 64 * K],
+            "alltoall": [8, 64 * K],
+            "comm-split": [0],
+        },
+        single_copy=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -186,6 +251,8 @@ def hydra_hosts(suite: Suite) -> list[str]:
 
 
 def mpich_settings(suite: Suite) -> list[str]:
+    if suite.ranks == 1:
+        return ["-genv", "MPIR_CVAR_CH4_NUM_VCIS", "4"]
     return (
         ["-bind-to", "core"]
         if suite.ranks <= CORES and not suite.two_hosts
@@ -207,7 +274,14 @@ def open_mpi_settings(suite: Suite) -> list[str]:
         "^ucc",
     ]
     if not suite.two_hosts:
-        flags += ["--mca", "btl", "sm,self", "--mca", "smsc", "^cma"]
+        flags += [
+            "--mca",
+            "btl",
+            "sm,self",
+            *([] if suite.single_copy else ["--mca", "smsc", "^cma"]),
+        ]
+    if suite.ranks == 1:
+        flags += ["--bind-to", "none"]
     if suite.ranks > CORES:
         flags += ["--oversubscribe", "--mca", "mpi_yield_when_idle", "1"]
     if suite.two_hosts:
@@ -280,9 +354,8 @@ def case_names(suite: Suite, seed: int) -> list[str]:
 def time_cases(
     library: Library, program: str, suite: Suite, names: list[str]
 ) -> dict[str, Sample]:
-    job = library.launch(
-        suite, program, *(["--threads"] if suite.threads else []), *names
-    )
+    options = ["--threads"] if suite.threads else ["--long"] if suite.neighbours else []
+    job = library.launch(suite, program, *options, *names)
     rows = [line.split() for line in job.stdout.splitlines()]
     figures = {
         row[0]: Sample(*map(float, row[1:]))
@@ -388,6 +461,40 @@ def measure(
     return {name: medians(by_library) for name, by_library in samples.items()}
 
 
+@contextmanager
+def surroundings(suite: Suite) -> Iterator[None]:
+    """The test hosts or the busy processes that a suite asks for."""
+    cores = sorted(os.sched_getaffinity(0)) if suite.neighbours else []
+    busy = [
+        subprocess.Popen(
+            [
+                "taskset",
+                "-c",
+                str(core),
+                "sh",
+                "-c",
+                "ulimit -t 900; while :; do :; done",
+            ]
+        )
+        for core in cores
+    ]
+    try:
+        if suite.two_hosts:
+            subprocess.run(
+                [TWO_HOSTS, "up"],
+                env={**os.environ, "SSH": "fake"},
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
+        yield
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+        if suite.two_hosts:
+            subprocess.run([TWO_HOSTS, "down"], check=True, stdout=subprocess.DEVNULL)
+
+
 def ratio(figures: Figures) -> float:
     """Zero where we gave no figure: a case that fails is not left out."""
     best = min(
@@ -400,7 +507,7 @@ def ratio(figures: Figures) -> float:
 def summary(ratios: dict[str, float]) -> str:
     worst = min(ratios, key=lambda name: ratios[name])
     mean = statistics.geometric_mean(ratios.values()) if ratios[worst] > 0 else 0.0
-    return f"geomean {mean:.2f} worst {ratios[worst]:.2f} ({worst})"
+    return f"geomean {mean:.2f} worst {ratios[worst]:.2f} ({worst}) median {statistics.median(ratios.values()):.2f}"
 
 
 def main(description: str | None) -> None:
@@ -442,22 +549,10 @@ def main(description: str | None) -> None:
             ]
             if not names:
                 continue
-            if suite.two_hosts:
-                subprocess.run(
-                    [TWO_HOSTS, "up"],
-                    env={**os.environ, "SSH": "fake"},
-                    check=True,
-                    stdout=subprocess.DEVNULL,
-                )
-            try:
+            with surroundings(suite):
                 results[title] = measure(
                     title, names, entrants, options.rounds, Path(folder)
                 )
-            finally:
-                if suite.two_hosts:
-                    subprocess.run(
-                        [TWO_HOSTS, "down"], check=True, stdout=subprocess.DEVNULL
-                    )
             heading = (
                 title if title == "startup" else f"{title} (us, {suite.ranks} ranks)"
             )

@@ -269,7 +269,7 @@ static void get_pscw(void) {
     get_from_peer();
     MPI_Win_complete(window), MPI_Win_wait(window);
 }
-static void check_get(void) { MPI_Win_free(&window), MPI_Group_free(&peer_group), check_peer(); }
+static void check_exposed(void) { MPI_Win_free(&window), MPI_Group_free(&peer_group), check_peer(); }
 static void compare_and_swap(void) {
     long next = operations + 1, before;
     MPI_Compare_and_swap(&next, &operations, &before, MPI_LONG, peer, 0, window);
@@ -287,11 +287,7 @@ static void created_window_life(void) {
 
 /* Files, interleaved as in write-all */
 
-static void write_alone(void) { MPI_File_write_at(file, 0, out, bytes / 8, MPI_DOUBLE, IGNORE); }
-static void open_written(void) { open_interleaved(), write_all(), MPI_Barrier(WORLD); }
-static void read_all(void) { MPI_File_read_at_all(file, 0, in, bytes / 8, MPI_DOUBLE, IGNORE); }
 static void read_alone(void) { MPI_File_read_at(file, 0, in, bytes / 8, MPI_DOUBLE, IGNORE); }
-static void check_written(void) { MPI_File_sync(file), MPI_Barrier(WORLD), MPI_File_sync(file), check_file(); }
 
 #define WIDE_CASES \
     {"unaligned", nothing, unaligned, check_unaligned, 2, 1}, \
@@ -346,12 +342,10 @@ static void check_written(void) { MPI_File_sync(file), MPI_Barrier(WORLD), MPI_F
     {"maxloc", zeros, maxloc, check_zeros, 1, 1}, \
     {"minloc-ints", zeros, minloc_ints, check_zeros, 1, 1}, \
     {"sum-own", make_own_sum, sum_own, check_own_sum, 1, 1}, \
-    {"get-locked", expose_out, get_locked, check_get, 1, 1}, \
-    {"get-fence", expose_out, get_fence, check_get, 1, 1}, \
-    {"get-pscw", expose_out, get_pscw, check_get, 1, 1}, \
+    {"get-locked", expose_out, get_locked, check_exposed, 1, 1}, \
+    {"get-fence", expose_out, get_fence, check_exposed, 1, 1}, \
+    {"get-pscw", expose_out, get_pscw, check_exposed, 1, 1}, \
     {"compare-and-swap", lock_allocated, compare_and_swap, unlock, 1, 1}, \
     {"window-life", nothing, window_life, nothing, 1, 1}, \
     {"created-window-life", nothing, created_window_life, nothing, 1, 1}, \
-    {"write-alone", open_interleaved, write_alone, check_written, 1, 1}, \
-    {"read-all", open_written, read_all, check_file, 1, 1}, \
-    {"read-alone", open_written, read_alone, check_file, 1, 1},
+    {"read-alone", fill_interleaved, read_alone, check_file, 1, 1},
