@@ -61,7 +61,7 @@ impl SlotPairs {
     pub fn take(&self, ranks: usize) -> Option<SlotPair> {
         let cells = |slot_pair| self.segment.slot_pair(self.me, slot_pair);
         let slot_pair = (0..SLOT_PAIRS).find(|&slot_pair| {
-            (cells(slot_pair).readers.0)
+            (cells(slot_pair).readers)
                 .compare_exchange(0, ranks as u32, Ordering::Acquire, Ordering::Relaxed)
                 .is_ok()
         })?;
@@ -74,7 +74,7 @@ impl SlotPairs {
     /// Frees a slot pair that was taken but not used for a shared area.
     pub fn give_back(&self, slot_pair: SlotPair) {
         let slot_pair = self.segment.slot_pair(self.me, slot_pair.into());
-        slot_pair.readers.0.store(0, Ordering::Release);
+        slot_pair.readers.store(0, Ordering::Release);
     }
 
     /// Makes this rank's view of a shared area from every member's slot pair. Each member must do the same.
@@ -205,7 +205,7 @@ impl MappedArea {
 impl Drop for MappedArea {
     fn drop(&mut self) {
         for (slot_pair, _) in &self.members {
-            slot_pair.readers.0.fetch_sub(1, Ordering::Release);
+            slot_pair.readers.fetch_sub(1, Ordering::Release);
         }
     }
 }

@@ -127,7 +127,7 @@ impl ShmLink {
                 Self::ask_for_pair_ring(segment, self.me, to, route);
             }
         }
-        mailbox.doorbell.0.ring();
+        mailbox.doorbell.ring();
         true
     }
 
@@ -135,7 +135,7 @@ impl ShmLink {
     #[cold]
     fn ask_for_pair_ring(segment: &'static Segment, me: Peer, to: Peer, route: &mut Route) {
         let mailbox = segment.mailbox(to);
-        let granted = &mailbox.rings_granted.0;
+        let granted = &mailbox.rings_granted;
         if granted.load(Ordering::Relaxed) as usize >= PAIR_RINGS {
             return;
         }
@@ -174,7 +174,7 @@ impl ShmLink {
     fn carrier(&mut self, to: Peer, len: usize) -> Option<Kind> {
         if len <= INLINE_UP_TO {
             Some(Kind::Inline)
-        } else if self.pool.has_chunk(&self.own.return_words.0) {
+        } else if self.pool.has_chunk(&self.own.return_words) {
             Some(Kind::Loaned)
         } else {
             (len <= MAX_INLINE || !self.pool.is_owed_by(to)).then_some(Kind::Inline)
@@ -296,10 +296,10 @@ fn deliver_loaned(
     let lender = segment.mailbox(from);
     pool.repay(
         loan,
-        &segment.mailbox(pool.owner()).return_words.0,
-        &lender.return_words.0,
+        &segment.mailbox(pool.owner()).return_words,
+        &lender.return_words,
     );
-    lender.doorbell.0.ring();
+    lender.doorbell.ring();
     flow
 }
 

@@ -8,6 +8,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
+use crossbeam_utils::CachePadded;
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::yielding::YieldRecord;
@@ -28,10 +29,6 @@ const NOTE_WORDS: usize = 32 << 10;
 /// The bytes in a slot: the rest of its first cache line, and 128 KiB.
 pub const SLOT: usize = 48 + (128 << 10);
 
-/// Pads a value against false sharing, even where the processor fetches cache lines in pairs.
-#[repr(C, align(128))]
-pub struct Apart<T>(pub T);
-
 #[repr(C, align(64))]
 struct Line {
     stamp: AtomicU32,
@@ -40,10 +37,10 @@ struct Line {
 
 #[repr(C)]
 pub struct Ring {
-    freed: Apart<AtomicU64>,
+    freed: CachePadded<AtomicU64>,
     /// Only an inbox uses these: the position claimed so far, and whether a producer is waiting for
     /// room.
-    claimed: Apart<(AtomicU64, AtomicU32)>,
+    claimed: CachePadded<(AtomicU64, AtomicU32)>,
     lines: [Line; RING_LINES + MAX_LINES],
 }
 
@@ -66,18 +63,18 @@ impl Cells for Ring {
 
     #[inline(always)]
     fn freed(&self) -> &AtomicU64 {
-        &self.freed.0
+        &self.freed
     }
 }
 
 impl SharedCells for Ring {
     #[inline(always)]
     fn claimed(&self) -> &AtomicU64 {
-        &self.claimed.0.0
+        &self.claimed.0
     }
 
     fn wanted(&self) -> &AtomicU32 {
-        &self.claimed.0.1
+        &self.claimed.1
     }
 }
 
@@ -98,17 +95,17 @@ pub struct Slot {
 #[repr(C)]
 pub struct SlotPairCells {
     /// How many ranks of the slot pair's shared area may still read it.
-    pub readers: Apart<AtomicU32>,
+    pub readers: CachePadded<AtomicU32>,
     pub slots: [Slot; 2],
 }
 
 /// The part of a rank's memory that every sender to that rank touches.
 #[repr(C, align(4096))]
 pub struct Mailbox {
-    pub doorbell: Apart<Doorbell>,
-    pub rings_granted: Apart<AtomicU32>,
+    pub doorbell: CachePadded<Doorbell>,
+    pub rings_granted: CachePadded<AtomicU32>,
     /// Where receivers hand chunks back: see `pool`.
-    pub return_words: Apart<[AtomicU32; CHUNKS]>,
+    pub return_words: CachePadded<[AtomicU32; CHUNKS]>,
     pub inbox: Ring,
 }
 
@@ -224,6 +221,6 @@ impl Segment {
     /// a shared area completes.
     #[inline(always)]
     pub fn doorbell(&self, rank: Peer) -> &Doorbell {
-        &self.mailbox(rank).doorbell.0
+        &self.mailbox(rank).doorbell
     }
 }
