@@ -33,13 +33,15 @@ pub fn ratio(case: &Case) -> f64 {
 }
 
 fn summary_row<'a>(title: &str, cases: impl Iterator<Item = (&'a String, &'a Case)>) -> String {
-    let ratios: Vec<_> = cases.map(|(name, case)| (ratio(case), name)).collect();
-    let Some((worst, name)) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
+    let mut ratios: Vec<_> = cases.map(|(name, case)| (ratio(case), name)).collect();
+    ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let Some((worst, name)) = ratios.first() else {
         return String::new();
     };
     let count = ratios.len();
     let mean = (ratios.iter().map(|it| it.0.ln()).sum::<f64>() / count as f64).exp();
-    format!("| {title} | {count} | {mean:.2} | {worst:.2}, `{name}` |\n")
+    let median = ratios[(count - 1) / 2].0.midpoint(ratios[count / 2].0);
+    format!("| {title} | {count} | {mean:.2} | {median:.2} | {worst:.2}, `{name}` |\n")
 }
 
 impl Figures {
@@ -55,7 +57,7 @@ impl Figures {
     pub fn summary(&self) -> String {
         let rows = (self.suites()).map(|(title, cases)| summary_row(title, cases.iter()));
         let all = summary_row("All", self.suites().flat_map(|(_, cases)| cases));
-        let head = "| Suite | Cases | Mean ratio | Worst |\n|---|---|---|---|\n";
+        let head = "| Suite | Cases | Mean ratio | Median | Worst |\n|---|---|---|---|---|\n";
         head.to_owned() + &rows.collect::<String>() + &all
     }
 
@@ -91,10 +93,10 @@ pub mod tests {
     #[test]
     fn the_means_leave_out_the_hop_and_the_curve() {
         insta::assert_snapshot!(sample().tables(), @r"
-        | Suite | Cases | Mean ratio | Worst |
-        |---|---|---|---|
-        | small | 2 | 4.00 | 2.00, `pingpong:8` |
-        | All | 2 | 4.00 | 2.00, `pingpong:8` |
+        | Suite | Cases | Mean ratio | Median | Worst |
+        |---|---|---|---|---|
+        | small | 2 | 4.00 | 5.00 | 2.00, `pingpong:8` |
+        | All | 2 | 4.00 | 5.00 | 2.00, `pingpong:8` |
 
         | Case | MPICH | MVAPICH | Open MPI | Intel MPI | oxmpi | Hop | Ratio |
         |---|---|---|---|---|---|---|---|

@@ -17,8 +17,8 @@ use crate::process::Run;
 use crate::workspace::Workspace;
 use figures::{CURVE, Figures};
 
-const SUITES: &str =
-    "small large datatypes collectives one-sided files threads crowded network startup";
+const SUITES: &str = "small large datatypes collectives one-sided files threads crowded network \
+                      overlap network-overlap neighbours cold own-memory threads-apart startup";
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -37,7 +37,7 @@ pub struct Bench {
     /// Measure nothing, and draw from the figures.json that is there
     #[arg(long)]
     redraw: bool,
-    /// The suites to run, of which "network" needs root [default: all, and "curve"]
+    /// The suites to run, of which those across a network need root [default: all, and "curve"]
     suites: Vec<String>,
 }
 

@@ -96,7 +96,7 @@ fn curves(figures: &Figures, path: &Path, axis: &str, value: fn(f64, f64) -> f64
 
 /// A bar for each case, from 1 to its ratio.
 fn ratios(figures: &Figures, path: &Path) -> Result<()> {
-    const LOWEST: f64 = 0.5;
+    const LOWEST: f64 = 0.25;
     let bars: Vec<_> = (figures.suites())
         .flat_map(|(title, cases)| {
             (cases.iter()).map(move |(name, case)| (format!("{title}/{name}"), ratio(case)))
