@@ -13,8 +13,10 @@ pub fn create_errhandler<A: Abi, T: Object + Kind<A>, H: 'static>(
 where
     Option<Handle<T>>: IntoC<H>,
 {
-    let kind = T::NAME.trim_start_matches("MPI_").to_lowercase();
-    let function = function.ok_or_else(|| error!(Arg, "{kind}_errhandler_fn is a null pointer"))?;
+    let function = function.ok_or_else(|| {
+        let kind = T::NAME.trim_start_matches("MPI_").to_lowercase();
+        error!(Arg, "{kind}_errhandler_fn is a null pointer")
+    })?;
     errhandler.set(Errhandler::create::<T>(move |object, mut code| {
         // SAFETY: the program gave this function to be called in this way.
         unsafe { function(&mut object.into_c(), &mut code) };

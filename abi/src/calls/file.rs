@@ -127,7 +127,10 @@ pub fn file_get_view<A: Abi>(
 ) -> Result<(i64, Handle<Datatype>, Handle<Datatype>)> {
     let view = fh.get()?.view();
     datarep.set(view.representation(), A::MAX_DATAREP_STRING)?;
-    Ok((view.displacement() as i64, view.etype()?, view.filetype()?))
+    let etype = view.etype()?;
+    // Freeing fails for a predefined type, which is no copy.
+    let filetype = (view.filetype()).inspect_err(|_| drop(Datatype::free(etype)))?;
+    Ok((view.displacement() as i64, etype, filetype))
 }
 
 pub fn file_get_type_extent<A: Abi>(fh: CFile<A>, datatype: CDatatype<A>) -> Result<i64> {

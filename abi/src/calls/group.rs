@@ -42,15 +42,15 @@ pub fn group_compare<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<c_i
 }
 
 pub fn group_union<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<Handle<Group>> {
-    deliver(group1.get()?.union(&*group2.get()?))
+    handle_of(group1.get()?.union(&*group2.get()?))
 }
 
 pub fn group_intersection<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<Handle<Group>> {
-    deliver(group1.get()?.intersection(&*group2.get()?))
+    handle_of(group1.get()?.intersection(&*group2.get()?))
 }
 
 pub fn group_difference<A: Abi>(group1: CGroup<A>, group2: CGroup<A>) -> Result<Handle<Group>> {
-    deliver(group1.get()?.difference(&*group2.get()?))
+    handle_of(group1.get()?.difference(&*group2.get()?))
 }
 
 pub fn group_incl<A: Abi>(
@@ -59,7 +59,7 @@ pub fn group_incl<A: Abi>(
     ranks: Array<c_int>,
 ) -> Result<Handle<Group>> {
     let group = group.get()?;
-    deliver(group.include(ranks.get(non_negative("n", n)?)?)?)
+    handle_of(group.include(ranks.get(non_negative("n", n)?)?)?)
 }
 
 pub fn group_excl<A: Abi>(
@@ -69,7 +69,7 @@ pub fn group_excl<A: Abi>(
 ) -> Result<Handle<Group>> {
     let group = group.get()?;
     let excluded = group.include(ranks.get(non_negative("n", n)?)?)?;
-    deliver(group.difference(&excluded))
+    handle_of(group.difference(&excluded))
 }
 
 pub fn group_range_incl<A: Abi>(
@@ -79,7 +79,7 @@ pub fn group_range_incl<A: Abi>(
 ) -> Result<Handle<Group>> {
     let group = group.get()?;
     let included = group.include_ranges(ranges.get(non_negative("n", n)?)?)?;
-    deliver(included)
+    handle_of(included)
 }
 
 pub fn group_range_excl<A: Abi>(
@@ -89,7 +89,7 @@ pub fn group_range_excl<A: Abi>(
 ) -> Result<Handle<Group>> {
     let group = group.get()?;
     let excluded = group.include_ranges(ranges.get(non_negative("n", n)?)?)?;
-    deliver(group.difference(&excluded))
+    handle_of(group.difference(&excluded))
 }
 
 pub fn group_free<A: Abi>(group: CGroup<A>) -> Result<()> {
@@ -101,7 +101,7 @@ pub fn group_free<A: Abi>(group: CGroup<A>) -> Result<()> {
     Ok(())
 }
 
-fn deliver(group: Group) -> Result<Handle<Group>> {
+fn handle_of(group: Group) -> Result<Handle<Group>> {
     match group.size() {
         0 => Ok(group::EMPTY),
         _ => Handle::new(group),

@@ -36,7 +36,7 @@ pub struct Param {
     pub direction: Direction,
     /// Whether it is an array of that kind.
     pub array: bool,
-    /// Whether the caller may pass null for a result that it does not want.
+    /// Whether the caller may pass null for an output that it does not want.
     pub optional: bool,
     pub(crate) passing: Passing,
 }
@@ -62,6 +62,11 @@ impl Param {
         }
         let (kind, optional) = (kind.trim_end_matches('?'), kind.ends_with('?'));
         let element = kind.strip_suffix("[]");
+        if passing != usual && (usual == Passing::Unused || optional || element.is_some()) {
+            return Err(format!(
+                "`{name}` cannot have that mark with `_`, `?` or `[]`"
+            ));
+        }
         Ok(Param {
             name: name.to_owned(),
             kind: Kind::parse(element.unwrap_or(kind))?,

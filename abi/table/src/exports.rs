@@ -135,8 +135,11 @@ fn store(call: String, params: &[Param]) -> String {
 
 /// Whether two adjacent parameters reach the body in one tuple.
 fn belong_together(one: &Param, next: &Param, is_grouped: bool) -> bool {
+    if !is_grouped {
+        // An MPI_T string comes with its length.
+        return next.optional && next.name == format!("{}_len", one.name);
+    }
     match next.kind.name.as_str() {
-        _ if !is_grouped => next.optional && next.name == format!("{}_len", one.name),
         "rank" | "comm" => false,
         "buffer" => one.kind.name == "buffer",
         _ => true,
