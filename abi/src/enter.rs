@@ -22,7 +22,7 @@ pub enum Context<A: Abi> {
     Win(CWin<A>),
     /// The handler for the object that it makes, in a call without a communicator.
     Handler(CErrhandler<A>),
-    /// It has neither.
+    /// It has none of these.
     None,
 }
 

@@ -17,8 +17,8 @@ use crate::{buffering, callbacks, job};
 /// A loop of tests that find nothing yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
 
-/// In an oversubscribed job, a neighbour is often a step ahead. A wait leaves its long messages in the link for
-/// four yields, or this many polls, because their receives will be posted next.
+/// In an oversubscribed job, a sender is often a step ahead. So a wait leaves long unexpected messages in
+/// the link for four yields, or this many polls, since their receives will be posted next.
 const PATIENCE: u32 = 256;
 const PATIENCE_PER_YIELD: u32 = PATIENCE / 4;
 

@@ -187,8 +187,8 @@ impl Window {
         })
     }
 
-    /// Sends the batch for a target, followed by `signal`. Returns the mark at which the accesses
-    /// are complete as far as `reach`.
+    /// Sends the batch for a target, followed by `signal`. Returns the ledger's mark to wait for,
+    /// after which the accesses are complete as far as `reach`.
     pub(crate) fn dispatch(
         &self,
         outbox: &Arc<Outbox>,

@@ -47,8 +47,8 @@ pub(crate) fn start(window: Arc<Window>) -> Result<Request> {
         is_stopped: false,
     };
     service::spawn(async move {
-        // If the server stopped, the origins would wait for ever. `Other`, though, only means that
-        // MPI has ended.
+        // If the server stopped, the origins would wait for ever, so the job ends. The class `Other`
+        // only means that MPI has been finalized.
         if let Err(cause) = server.run().await
             && cause.class() != ErrorClass::Other
         {

@@ -58,9 +58,9 @@ fn operands<A: Abi, N>((send, receive, _, datatype, op): Reduction<A, N>) -> Res
     })
 }
 
-#[inline(always)]
 /// # Safety
 /// No other thread may free the communicator, or be in another collective on it.
+#[inline(always)]
 pub unsafe fn barrier<A: Abi>(comm: CComm<A>, form: Form<A>) -> Result<()> {
     perform(comm, form, |_| Ok(Collective::Barrier))
 }

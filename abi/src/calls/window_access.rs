@@ -32,7 +32,8 @@ fn operand<A: Abi>(operation: Operation, origin: Even<A>) -> Result<layout::Buff
     }
 }
 
-/// The target as a run, if it is one and each of `own` has the same elements at a real address.
+/// The target's elements, if the fast path can reach them, and each buffer in `own` has the same count
+/// and datatype and is neither null nor `MPI_IN_PLACE`.
 #[inline(always)]
 fn run<'a, A: Abi, const N: usize>(
     window: &'a Window,

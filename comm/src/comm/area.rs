@@ -153,7 +153,8 @@ impl CommArea {
         copy::prepare_write(self.mine());
     }
 
-    /// Waits for the round to be complete, and says whether all have this stamp, unless a mismatch is recorded.
+    /// Waits for the round to be complete, and says whether every member has this stamp. `None` means
+    /// that a recorded mismatch ended the wait.
     #[inline(always)]
     fn wait(&self, own: Stamp) -> Option<bool> {
         let mut tally = Tally::default();

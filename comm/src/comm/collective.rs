@@ -148,7 +148,7 @@ impl Comm {
         }
     }
 
-    /// Where the local group is. An intracommunicator on one host has no need to know.
+    /// The hosts of the local group, or `None` for an intracommunicator on one host.
     #[inline(always)]
     pub(super) fn spread(&self) -> Option<&Hosts> {
         let find = || match self.is_inter {
@@ -256,8 +256,8 @@ impl Comm {
         }
     }
 
-    /// Whether the call has no data, and so is over. Programs often skip such a call on some ranks,
-    /// so it is not counted on any.
+    /// Whether the call has no data, and so returns at once. Programs often skip such a call on some
+    /// ranks, so it takes no tag on any.
     #[inline(always)]
     fn skips(&self, label: Label, collective: &Collective) -> bool {
         let skips = collective.is_empty() && !self.is_inter && self.thorough(label).is_none();

@@ -54,9 +54,9 @@ pub struct History {
     has_failed: AtomicBool,
     /// Whether the last blocking call would have used a shared area.
     pub lacks_area: AtomicBool,
-    /// The tag of the first call after which the ranks may try to make one.
+    /// The tag of the first call after which the ranks may try to make a shared area.
     pub next_area_attempt: AtomicU32,
-    /// Set once a blocking call has nothing to do but run.
+    /// Whether blocking calls may skip their slow path, because nothing checks or observes them.
     pub is_routine: AtomicBool,
     pub area: OnceLock<Arc<CommArea>>,
     pub spread: OnceLock<Option<Hosts>>,

@@ -118,7 +118,8 @@ impl Operands {
         Ok(Collective::ReduceScatter { reduction, shares })
     }
 
-    /// The reduction of `count` elements, on a rank that gives them or not, and that gets some.
+    /// Checks a reduction of `count` elements. `gives` says whether this rank has an operand, and
+    /// `gets` how many results it receives.
     #[inline(always)]
     fn checked(self, count: i64, gives: bool, gets: Option<i64>) -> Result<Reduction> {
         let receive = || {
