@@ -51,8 +51,14 @@ int main(int argc, char **argv) {
     }
     signal(SIGSEGV, on_fault);
     if (rank == 1 && !strcmp(action, "tool")) {
+        MPI_T_pvar_session session;
+        MPI_T_pvar_handle handle;
+        int index, count;
         MPI_T_init_thread(MPI_THREAD_MULTIPLE, &level);
-        MPI_T_event_handle_alloc(0, NULL, MPI_INFO_NULL, (MPI_T_event_registration *)8);
+        MPI_T_pvar_session_create(&session);
+        MPI_T_pvar_get_index("bytes_sent_shm", MPI_T_PVAR_CLASS_AGGREGATE, &index);
+        MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count);
+        MPI_T_pvar_readreset(session, handle, (void *)8);
     }
     if (rank == 1) MPI_Send((void *)8, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
     return MPI_Finalize();
