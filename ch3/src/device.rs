@@ -2,7 +2,7 @@
 
 use bytemuck::bytes_of;
 use oxmpi_datatype::{Buffer, ReduceOnReceive};
-use oxmpi_transport::{Fault, Link, Peer, Sent, UNCUT};
+use oxmpi_transport::{Fault, Link, Peer, PeerMask, Sent, UNCUT};
 
 use crate::connection::{Connection, Queued, cost};
 use crate::endpoint::Place;
@@ -69,6 +69,8 @@ pub struct Device<L> {
     pub(crate) piece: Box<PackedPiece>,
     pub(crate) eager_limit: usize,
     pub(crate) slow_path: SlowPath<L>,
+    /// The peers of the sends that have had to wait, since the last time that none was in progress.
+    destinations: PeerMask,
     /// A failure in a call that could not return it. The next `progress` does.
     fault: Option<Fault>,
 }
@@ -82,6 +84,7 @@ impl<L: Link<Endpoint>> Device<L> {
             piece: Box::new(PackedPiece([0; LONGEST_PIECE])),
             eager_limit: USUAL_EAGER_LIMIT,
             slow_path: SlowPath::UNTRACED,
+            destinations: PeerMask::EMPTY,
             fault: None,
         }
     }
@@ -141,6 +144,21 @@ impl<L: Link<Endpoint>> Device<L> {
             }
         });
         sends.any(|(peer, context)| chosen(peer, context))
+    }
+
+    /// A set that holds the peer of every send in progress, and is empty if there is none.
+    #[inline]
+    pub fn send_destinations(&self) -> PeerMask {
+        match self.is_sending(|_, _| true) {
+            true => self.destinations,
+            false => PeerMask::EMPTY,
+        }
+    }
+
+    /// Whether a receive is waiting for its message, or for the rest of a long one.
+    #[inline]
+    pub fn is_receiving(&self) -> bool {
+        !self.endpoint.posted.is_empty() || self.endpoint.has_rendezvous_receives()
     }
 
     /// Raises the eager limit, for an oversubscribed job. There, waiting for a clear-to-send costs
@@ -268,6 +286,7 @@ impl<L: Link<Endpoint>> Device<L> {
             self.finish(Id(send));
             return None;
         }
+        self.destinations = self.send_destinations().with(to);
         self.endpoint.transfers.sends.set(send);
         if label != 0 {
             self.endpoint.transfers.labelled.set(send);

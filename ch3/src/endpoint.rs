@@ -303,6 +303,11 @@ impl Endpoint {
         self.transfers.pause |= !self.sending_to.is_empty();
     }
 
+    #[inline]
+    pub(crate) fn has_rendezvous_receives(&self) -> bool {
+        self.burst.unfinished > 0
+    }
+
     pub(crate) fn leave_burst(&mut self) {
         self.burst.unfinished = self.burst.unfinished.saturating_sub(1);
         if self.burst.unfinished == 0 {

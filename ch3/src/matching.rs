@@ -103,6 +103,11 @@ impl Posted {
         self.newest.push(pattern, receive);
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.newest.first().is_none() && self.index.is_empty()
+    }
+
     /// Takes the oldest receive that accepts `message`.
     #[inline(always)]
     pub fn take(&mut self, message: Envelope) -> Option<u32> {

@@ -111,6 +111,18 @@ impl Collective {
         }
     }
 
+    /// Whether it may call an operation of the user's.
+    #[inline(always)]
+    pub fn has_user_operation(&self) -> bool {
+        match self {
+            Self::Reduce { reduction, .. }
+            | Self::Allreduce { reduction }
+            | Self::ReduceScatter { reduction, .. }
+            | Self::Scan { reduction, .. } => reduction.has_user_operation(),
+            _ => false,
+        }
+    }
+
     /// An allreduce.
     pub fn allreduce(reduction: Reduction) -> Self {
         Self::Allreduce { reduction }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use oxmpi_ch3::{Id, UnexpectedMessages};
 use oxmpi_objects::state::{self, Guarded, State};
 use oxmpi_process::{Result, abort, member, phase};
+use oxmpi_sys::float_mode::FloatMode;
 use oxmpi_transport::{Fault, Switch};
-use oxmpi_transport_shm::ShmLink;
+use oxmpi_transport_shm::{Pending, ShmLink};
 
 use crate::operation::Operations;
 use crate::operation::allocation::Allocation;
@@ -31,6 +32,13 @@ pub struct Engine {
     pub(crate) followers: Followers,
     /// When the pool for unexpected messages grows next.
     pub(crate) stall: Stall,
+    /// What the host's other ranks have been told is pending.
+    pub(crate) published: Pending,
+    /// How many unfinished collectives the progress thread may run.
+    pub(crate) background_collectives: usize,
+    /// The controls of the thread that started the last of those.
+    pub(crate) float_mode: Option<FloatMode>,
+    pub(crate) has_asked_for_thread: bool,
 }
 
 impl Engine {
@@ -42,6 +50,10 @@ impl Engine {
             allocation: None,
             followers: Followers::default(),
             stall: Stall::default(),
+            published: Pending::default(),
+            background_collectives: 0,
+            float_mode: None,
+            has_asked_for_thread: false,
         }
     }
 

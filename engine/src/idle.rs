@@ -2,8 +2,8 @@
 //!
 //! A waiting thread spins briefly, then yields its core, and then sleeps until its doorbell rings. In an
 //! oversubscribed job it does not spin. While other programs keep the cores busy, it takes short
-//! sleeps in place of the yields. Whatever else must happen meanwhile is registered in
-//! [`callbacks`], or belongs to the [`observer`].
+//! sleeps in place of the yields. Meanwhile it wakes the progress threads of the ranks that it
+//! waits for. Whatever else must happen is registered in [`callbacks`], or belongs to the [`observer`].
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -15,6 +15,7 @@ use oxmpi_watch::NAP;
 
 use crate::job::{self, Job};
 use crate::observer::{self, Awaited};
+use crate::pending::WakeUps;
 use crate::{buffering, callbacks};
 
 const MOST_SPINS: u32 = 2048;
@@ -51,6 +52,7 @@ pub struct Idleness {
     is_core_shared: bool,
     is_sleepy: bool,
     armed: Option<Armed<'static>>,
+    wake_ups: WakeUps,
 }
 
 impl Idleness {
@@ -83,9 +85,17 @@ impl Idleness {
         if !self.is_sleepy {
             self.yield_core(job);
         } else if let Some(armed) = self.armed.take() {
-            let needs_timer = buffering::before_sleep();
+            let waited = self.waited();
+            let next_try =
+                (self.wake_ups.wake(job, waited)).then(|| self.wake_ups.time_to_next_try(waited));
+            let needs_timer = buffering::before_sleep() || next_try.is_some();
             observer::around_sleep(what, |wake_request| {
-                self.sleep(job, armed, NAP, wake_request.filter(|_| !needs_timer));
+                self.sleep(
+                    job,
+                    armed,
+                    next_try.unwrap_or(NAP),
+                    wake_request.filter(|_| !needs_timer),
+                );
             });
             if self.armed.is_some() {
                 callbacks::STALLED.run();
@@ -121,9 +131,13 @@ impl Idleness {
         } else {
             YIELDING_TIME
         };
-        if self.yields.is_multiple_of(YIELDS_PER_READING) && self.waited() > limit {
-            (self.is_sleepy, self.armed) = (true, None);
-            observer::get().wait_starts_sleeping();
+        if self.yields.is_multiple_of(YIELDS_PER_READING) {
+            let waited = self.waited();
+            self.wake_ups.wake_if_due(job, waited);
+            if waited > limit {
+                (self.is_sleepy, self.armed) = (true, None);
+                observer::get().wait_starts_sleeping();
+            }
         }
     }
 
@@ -131,6 +145,7 @@ impl Idleness {
     #[cold]
     fn rest_without_yielding(&mut self, job: &'static Job) {
         let waited = self.waited();
+        self.wake_ups.wake_if_due(job, waited);
         if let Some(armed) = self.armed.take() {
             self.sleep(job, armed, waited.clamp(POLLING_TIME, YIELDING_TIME), None);
         } else if waited >= POLLING_TIME || self.is_core_shared || job::is_oversubscribed() {

@@ -37,7 +37,7 @@ sends! {
 
 #[inline]
 pub fn recv(comm: Handle<Comm>, data: Data, source: Peer<Source>, tag: Tag) -> Result<Status> {
-    call!(move "MPI_Recv", p2p::start_receive(comm, data, source?, tag)?.wait_then(success))
+    call!(move "MPI_Recv", p2p::start_blocking_receive(comm, data, source?, tag)?.wait_then(success))
 }
 
 #[inline]

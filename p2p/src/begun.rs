@@ -4,8 +4,8 @@ use oxmpi_ch3::{Id, Outcome};
 use oxmpi_comm::comm::errors;
 use oxmpi_engine::operation::{Request, Scope};
 use oxmpi_engine::request::task;
-use oxmpi_engine::service;
 use oxmpi_engine::status::{Completion, Status, completion_of};
+use oxmpi_engine::{service, start};
 use oxmpi_process::{Error, Result};
 
 use crate::access;
@@ -25,6 +25,7 @@ impl Begun {
         self,
         check: impl FnOnce(&Outcome) -> Option<Error> + Send + 'static,
     ) -> Result<Request> {
+        start::leave_pending();
         task::spawn(Scope::Local, async move {
             service::finish(self.send).await;
             drop(self.copy);

@@ -6,7 +6,7 @@ use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::{Request, Scope, Step};
 use oxmpi_engine::request::task;
 use oxmpi_engine::status::{Completion, Status};
-use oxmpi_engine::{flush, progress};
+use oxmpi_engine::{flush, progress, start};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, check, error};
 
@@ -73,6 +73,7 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
         Completion::of(Status::EMPTY)
     });
     sending?.free()?;
+    start::leave_pending();
     flush::locally(to)?;
     Ok(Request::FINISHED)
 }

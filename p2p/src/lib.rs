@@ -20,5 +20,6 @@ pub use oxmpi_engine::status::{Source, Status, Tag};
 pub use oxmpi_objects::datatype::Data;
 pub use probe::{Message, ProbeMode, claim, probe, wake_on_arrival};
 pub use transfer::{
-    keep_truncated_messages, prepare_receive, prepare_send, send, start_receive, start_send,
+    keep_truncated_messages, prepare_receive, prepare_send, send, start_blocking_receive,
+    start_receive, start_send,
 };

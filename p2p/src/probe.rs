@@ -9,8 +9,8 @@ use oxmpi_engine::engine::Device;
 use oxmpi_engine::futures::Arrival;
 use oxmpi_engine::observer::Awaited;
 use oxmpi_engine::operation::{Request, Step};
-use oxmpi_engine::progress;
 use oxmpi_engine::status::{Source, Status, Tag, status_of};
+use oxmpi_engine::{progress, start};
 use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Data;
 use oxmpi_objects::state::{self, State};
@@ -60,7 +60,8 @@ impl Message {
 
     fn start(claim: Claim, buffer: Buffer) -> Result<Request> {
         let mut state = state::lock();
-        let device = &mut access::engine(&mut state)?.device;
+        let engine = access::engine(&mut state)?;
+        let device = &mut engine.device;
         let is_current = device.claimed(claim).is_some();
         ensure!(
             is_current,
@@ -68,7 +69,9 @@ impl Message {
             "the message has been received already, or did not come from MPI_Mprobe or MPI_Improbe"
         );
         Request::check_room(device.transfers())?;
-        Ok(access::request_of(device.receive_claimed(claim, buffer)))
+        let request = access::request_of(device.receive_claimed(claim, buffer));
+        start::leave_receive(engine);
+        Ok(request)
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use oxmpi_comm::comm::Comm;
 use oxmpi_engine::operation::{Plan, Request};
+use oxmpi_engine::start;
 use oxmpi_engine::status::{Source, Tag};
 use oxmpi_objects::datatype::Data;
 use oxmpi_objects::{Handle, state};
@@ -39,7 +40,8 @@ fn begin_send(
     let mut state = state::lock();
     let Some((comm, buffer)) = resolve(&state, comm, data)? else {
         drop(state);
-        return checked::start_send(comm, data, dest, tag, mode, span);
+        let request = checked::start_send(comm, data, dest, tag, mode, span);
+        return request.inspect(|_| leave_if_nonblocking(span));
     };
     let step = step::send(comm, dest, tag, mode)?;
     if mode == Mode::Buffered {
@@ -47,7 +49,19 @@ fn begin_send(
         drop(state);
         return buffered::send(&comm, step, &buffer);
     }
-    step.start(access::engine(&mut state)?, buffer)
+    let engine = access::engine(&mut state)?;
+    let request = step.start(engine, buffer)?;
+    if matches!(span, Span::Request) {
+        start::leave_request(engine, request);
+    }
+    Ok(request)
+}
+
+#[cold]
+fn leave_if_nonblocking(span: Span) {
+    if matches!(span, Span::Request) {
+        start::leave_pending();
+    }
 }
 
 /// Sends, and waits until the send is done.
@@ -82,12 +96,41 @@ pub fn prepare_send(
 /// Starts a receive.
 #[inline(always)]
 pub fn start_receive(comm: Handle<Comm>, data: Data, source: Source, tag: Tag) -> Result<Request> {
+    begin_receive(comm, data, source, tag, Span::Request)
+}
+
+/// Starts a receive that the caller waits for at once.
+#[inline(always)]
+pub fn start_blocking_receive(
+    comm: Handle<Comm>,
+    data: Data,
+    source: Source,
+    tag: Tag,
+) -> Result<Request> {
+    begin_receive(comm, data, source, tag, Span::Call)
+}
+
+#[inline(always)]
+fn begin_receive(
+    comm: Handle<Comm>,
+    data: Data,
+    source: Source,
+    tag: Tag,
+    span: Span,
+) -> Result<Request> {
     let mut state = state::lock();
     let Some((comm, buffer)) = resolve(&state, comm, data)? else {
         drop(state);
-        return checked::start_receive(comm, data, source, tag);
+        let request = checked::start_receive(comm, data, source, tag);
+        return request.inspect(|_| leave_if_nonblocking(span));
     };
-    step::receive(comm, source, tag)?.start(access::engine(&mut state)?, buffer)
+    let step = step::receive(comm, source, tag)?;
+    let engine = access::engine(&mut state)?;
+    let request = step.start(engine, buffer)?;
+    if matches!(span, Span::Request) {
+        start::leave_receive(engine);
+    }
+    Ok(request)
 }
 
 /// Lets [`Request::withdraw`] put back even a message that was too long for its receive. Such a

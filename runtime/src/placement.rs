@@ -19,13 +19,13 @@ pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {
         return Ok(job.ranks_on_host() > allowed.len());
     }
     if job.is_single_node() {
-        settle_among(world, allowed)
+        settle_among(job, world, allowed)
     } else {
-        settle_among(&*comm::of_host(job)?, allowed)
+        settle_among(job, &*comm::of_host(job)?, allowed)
     }
 }
 
-fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
+fn settle_among(job: &Job, host: &Comm, allowed: &Cpus) -> Result<bool> {
     let (rank, size) = (host.rank(), host.size());
     // Ranks may be in different control groups, so the first one's quota stands for all.
     let quota = (rank == 0).then(quota::cpus).flatten();
@@ -39,6 +39,7 @@ fn settle_among(host: &Comm, allowed: &Cpus) -> Result<bool> {
     let cpus: Vec<_> = (0..64 * mask.len())
         .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 != 0)
         .collect();
+    job.set_host_cpus(cpus.iter().copied().collect());
 
     let here = topology::current().unwrap_or(0);
     let places = comm::allgather(host, Kind::Other, here)?;

@@ -5,6 +5,7 @@ pub mod copy;
 pub mod doorbell;
 pub mod fd_watcher;
 pub mod fence;
+pub mod float_mode;
 pub mod handoff;
 pub mod interfaces;
 pub mod limits;

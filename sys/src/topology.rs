@@ -69,13 +69,18 @@ pub fn current() -> io::Result<usize> {
     Ok(sched_getcpu()?)
 }
 
+/// Lets the calling thread run on `cpus`, as far as its control group allows, and nowhere else.
+pub fn set_affinity(cpus: &Cpus) -> io::Result<()> {
+    let mut mask = CpuSet::new();
+    cpus.iter().try_for_each(|&cpu| mask.set(cpu))?;
+    Ok(sched_setaffinity(Pid::from_raw(0), &mask)?)
+}
+
 /// Moves the calling thread to `cpu` now, and leaves its affinity as it was.
 pub fn visit(cpu: usize) -> io::Result<()> {
-    let this_thread = Pid::from_raw(0);
-    let (before, mut only) = (sched_getaffinity(this_thread)?, CpuSet::new());
-    only.set(cpu)?;
-    sched_setaffinity(this_thread, &only)?;
-    Ok(sched_setaffinity(this_thread, &before)?)
+    let before = affinity()?;
+    set_affinity(&Cpus::from([cpu]))?;
+    set_affinity(&before)
 }
 
 /// The processors of the part at `level` that holds `cpu`, if the kernel describes one.

@@ -5,6 +5,7 @@ mod connect;
 mod forecast;
 mod inbox;
 mod link;
+mod pending;
 mod pool;
 mod record;
 mod ring;
@@ -15,6 +16,7 @@ pub use connect::Invitation;
 pub use link::ShmLink;
 pub use oxmpi_bootstrap::Bootstrap;
 pub use oxmpi_transport as transport;
+pub use pending::{Pending, PendingRecord};
 pub use segment::Segment;
 
 #[cfg(all(test, loom))]

@@ -16,6 +16,7 @@ use oxmpi_transport::Peer;
 
 use crate::atomic::{AtomicU32, AtomicU64};
 use crate::inbox::SharedCells;
+use crate::pending::PendingRecord;
 use crate::record::MAX_LINES;
 use crate::ring::Cells;
 
@@ -123,7 +124,10 @@ const RINGS: usize = MAILBOXES + size_of::<Mailbox>();
 const POOLS: usize = RINGS + size_of::<Rings>();
 const AREAS: usize = POOLS + size_of::<Chunks>();
 const NOTES: usize = AREAS + SLOT_PAIRS * size_of::<Paged<SlotPairCells>>();
-const END: usize = NOTES + size_of::<Notes>();
+const PENDING: usize = NOTES + size_of::<Notes>();
+const END: usize = PENDING + size_of::<PendingRecord>();
+
+const _: () = assert!(END.is_multiple_of(align_of::<YieldRecord>()));
 
 // SAFETY: all that changes is atomic, or in an `UnsafeCell` that the protocols lend to one rank at a time.
 unsafe impl Sync for Ring {}
@@ -210,10 +214,17 @@ impl Segment {
         unsafe { self.part::<Notes>(NOTES, rank) }
     }
 
+    /// What `rank` has left pending.
+    #[inline]
+    pub fn pending(&self, rank: Peer) -> &PendingRecord {
+        // SAFETY: that is the array of those records.
+        unsafe { self.part(PENDING, rank) }
+    }
+
     /// The record of the ranks' yields, which follows the arrays.
     pub fn yields(&self) -> &YieldRecord {
-        // SAFETY: the mapping has room for it there, on a page boundary. Any bytes are a valid one,
-        // and it is all atomic.
+        // SAFETY: the mapping has room for it there, and that place is aligned. Any bytes are a valid
+        // one, and it is all atomic.
         unsafe { &*self.mapping.base().add(self.ranks * END).cast() }
     }
 

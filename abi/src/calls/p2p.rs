@@ -48,7 +48,7 @@ pub fn recv<A: Abi>(
     status: OutStatus<A>,
 ) -> Result<()> {
     let (comm, data) = (comm.handle()?, buf.data(count, datatype)?);
-    p2p::start_receive(comm, data, source.source(), tag.wanted())?.wait_then(
+    p2p::start_blocking_receive(comm, data, source.source(), tag.wanted())?.wait_then(
         #[inline(always)]
         |completion| report(completion, status),
     )

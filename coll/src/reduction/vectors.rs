@@ -77,6 +77,11 @@ impl Reduction {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn has_user_operation(&self) -> bool {
+        matches!(self.operator, Operator::User { .. })
+    }
+
     /// How many elements a vector has.
     #[inline]
     pub fn count(&self) -> usize {

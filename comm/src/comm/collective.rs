@@ -13,7 +13,7 @@ use oxmpi_engine::engine::expect_send;
 use oxmpi_engine::operation::{Plan, Request, Scope, Start};
 use oxmpi_engine::request::task;
 use oxmpi_engine::status::{Completion, Status};
-use oxmpi_engine::{flush, job, observer};
+use oxmpi_engine::{flush, job, observer, start};
 use oxmpi_objects::group::Group;
 use oxmpi_process::{Result, check};
 
@@ -31,9 +31,17 @@ struct Deferred {
     collective: Collective,
 }
 
+#[inline(always)]
+fn scope_of(collective: &Collective) -> Scope {
+    match collective.has_user_operation() {
+        true => Scope::Collective,
+        false => Scope::BackgroundCollective,
+    }
+}
+
 impl Deferred {
     #[inline(always)]
-    fn spawn<D>(make: impl FnOnce() -> D) -> Result<Request>
+    fn spawn<D>(scope: Scope, make: impl FnOnce() -> D) -> Result<Request>
     where
         D: Borrow<Self> + Send + 'static,
     {
@@ -42,7 +50,7 @@ impl Deferred {
         }
         expect_send();
         task::spawn_with(
-            Scope::Collective,
+            scope,
             #[inline(always)]
             || {
                 let this = make();
@@ -64,7 +72,7 @@ impl Deferred {
 
 impl Start for Deferred {
     fn start(self: Arc<Self>) -> Result<Request> {
-        Self::spawn(|| self)
+        Self::spawn(scope_of(&self.collective), || self)
     }
 }
 
@@ -347,10 +355,13 @@ impl Comm {
 
     #[inline(never)]
     fn start_labelled(self: &Arc<Self>, label: Label, collective: Collective) -> Result<Request> {
-        Deferred::spawn(
+        let request = Deferred::spawn(
+            scope_of(&collective),
             #[inline(always)]
             || self.defer(Form::Nonblocking, label, collective),
-        )
+        );
+        start::leave_pending();
+        request
     }
 
     /// Prepares a persistent collective.

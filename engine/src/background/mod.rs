@@ -1,10 +1,11 @@
-//! The engine's source on the progress thread. It drives futures and services while the program is
-//! outside MPI.
+//! The engine's source on the progress thread. It drives futures, services and nonblocking operations
+//! while the program is outside MPI.
 //!
 //! Once that thread has taken the library's lock, the lock is slower for the program. So the source
-//! leaves the lock alone while neither has work, and then gives its bias back.
+//! leaves the lock alone while none has work, and then gives its bias back.
 
 pub(crate) mod futures;
+mod requests;
 pub(crate) mod services;
 
 use std::os::fd::AsRawFd;
@@ -15,8 +16,13 @@ use oxmpi_process::{Result, error};
 use oxmpi_sys::biased::Favourite;
 use oxmpi_sys::doorbell::Listener;
 use oxmpi_sys::progress::{self, Next};
+use oxmpi_sys::topology::{self, Cpus};
 
 use crate::job::{self, Job, Stage};
+use crate::pending;
+
+/// Taking the bias away interrupts the program, so it is given back only before a sleep this long.
+const LONG_SLEEP: Duration = Duration::from_millis(1);
 
 struct Source {
     job: &'static Job,
@@ -25,16 +31,20 @@ struct Source {
     favourite: Option<Favourite>,
     futures: futures::Driver,
     services: services::Driver,
+    requests: requests::Driver,
+    /// Where the thread is to run, until its first step.
+    cpus: Option<&'static Cpus>,
 }
 
 impl Source {
     fn poll(&mut self, is_readable: bool) -> Next {
+        if let Some(cpus) = self.cpus.take() {
+            // A sandbox may refuse it, and the thread then shares its rank's processors.
+            let _ = topology::set_affinity(cpus);
+        }
         self.favourite.get_or_insert_with(state::favourite);
         // A step fails only once MPI has ended.
         let within = self.step(is_readable).unwrap_or(None);
-        if within.is_none() {
-            self.restore_bias();
-        }
         let readable = Some(self.listener.as_raw_fd());
         Next { readable, within }
     }
@@ -42,12 +52,20 @@ impl Source {
     /// Returns the time until the next step, or `None` if there is no work.
     fn step(&mut self, is_readable: bool) -> Result<Option<Duration>> {
         let is_woken = is_readable && self.listener.take_wake_up();
+        let is_requested = pending::own_record(self.job).take_request();
         let for_futures = self.futures.step(self.job, &mut self.listener)?;
-        // While futures are pending, their steps run the services too.
-        let for_services = self
-            .services
-            .step(self.job, is_woken && for_futures.is_none())?;
-        Ok(for_futures.into_iter().chain(for_services).min())
+        // The other drivers' steps run the services too.
+        let is_for_services = is_woken && !is_requested && for_futures.is_none();
+        let for_services = self.services.step(self.job, is_for_services)?;
+        let for_requests = self.requests.step(self.job, is_requested)?;
+        if for_futures.or(for_services).is_none() && for_requests.is_none_or(|it| it >= LONG_SLEEP)
+        {
+            self.restore_bias();
+        }
+        Ok([for_futures, for_services, for_requests]
+            .into_iter()
+            .flatten()
+            .min())
     }
 
     fn restore_bias(&mut self) {
@@ -74,6 +92,8 @@ pub fn start() -> Result<()> {
             favourite: None,
             futures: futures::Driver::default(),
             services: services::Driver::default(),
+            requests: requests::Driver::default(),
+            cpus: job.background.cpus.get(),
         };
         progress::register(&job.background.waker, move |is_readable| {
             source.poll(is_readable)

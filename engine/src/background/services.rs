@@ -45,24 +45,29 @@ impl Drop for Polling {
 
 /// What [`serve`] got done.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Served {
+pub(super) enum Served {
     Nothing,
     /// Bytes moved, perhaps for the program's own messages.
     Bytes,
-    /// A service ran.
-    Service,
+    /// A service or a collective ran.
+    Task,
 }
 
-/// One step of progress. It leaves other tasks than services to the program's threads.
-fn serve() -> Result<Served> {
+/// One step of progress. It leaves the tasks that may call the user's code to the program's threads.
+pub(super) fn serve() -> Result<Served> {
     let moved = {
         let mut state = state::lock();
         let engine = state.engine()?;
+        if let Some(mode) = engine.float_mode {
+            // SAFETY: the same code runs under these controls on the program's thread. A reduction's
+            // result must not depend on which of the two computes it.
+            unsafe { mode.adopt() };
+        }
         engine.poll_networks_next();
         engine.step(None, UnexpectedMessages::Take)
     };
-    let served = match (task::run_services(), moved) {
-        (true, _) => Served::Service,
+    let served = match (task::run_in_background(), moved) {
+        (true, _) => Served::Task,
         (false, true) => Served::Bytes,
         (false, false) => return Ok(Served::Nothing),
     };
@@ -91,7 +96,7 @@ impl Driver {
         let served = observer::background_step(serve, |&it| it != Served::Nothing)?;
         let now = Instant::now();
         let within = |then: Option<Instant>, limit| then.is_some_and(|it| now - it < limit);
-        if served == Served::Service {
+        if served == Served::Task {
             self.last_service = Some(now);
         }
         if served != Served::Nothing && within(self.last_service, SERVICE_TRAFFIC_FOR) {

@@ -17,6 +17,7 @@ use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Doorbell;
 use oxmpi_sys::progress::{Registration, Waker};
+use oxmpi_sys::topology::Cpus;
 use oxmpi_sys::yielding::Yielder;
 use oxmpi_transport::{Directory, Fault, Peer};
 use oxmpi_transport_shm::{Segment, SlotPairs};
@@ -44,6 +45,8 @@ pub(crate) struct Background {
     pub is_waking: AtomicBool,
     /// How many services need the thread to keep polling.
     pub pollers: AtomicUsize,
+    /// The processors of all the host's ranks, if they are known.
+    pub cpus: OnceLock<Cpus>,
 }
 
 #[derive(Default)]
@@ -167,6 +170,12 @@ impl Job {
     /// The caller must publish only in slots that it has taken.
     pub unsafe fn slot_pairs(&self) -> &SlotPairs {
         &self.slot_pairs
+    }
+
+    /// Records the processors that the host's ranks have between them. The progress thread may use any,
+    /// so that it can take the core of a rank that waits for it.
+    pub fn set_host_cpus(&self, cpus: Cpus) {
+        self.background.cpus.get_or_init(|| cpus);
     }
 
     /// Closes the networks, once what this rank has sent is safe.

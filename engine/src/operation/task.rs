@@ -10,6 +10,8 @@ pub enum Scope {
     Local,
     /// It is part of a collective, so it cannot be cancelled.
     Collective,
+    /// The same, and it calls no user's code, so the progress thread may run it.
+    BackgroundCollective,
     /// Local, and safe to run on a thread of the library.
     Service,
 }

@@ -109,7 +109,7 @@ impl Request {
         Ok(Self::of_operation(operations.insert(operation)))
     }
 
-    fn operation(self, engine: &mut Engine) -> Option<&mut Operation> {
+    pub(crate) fn operation(self, engine: &mut Engine) -> Option<&mut Operation> {
         match self.kind() {
             Kind::Operation(key) => engine.operations.get_mut(key),
             _ => None,
@@ -215,7 +215,9 @@ impl Request {
             job::wake_other_threads();
         }
         let inner = match self.operation(engine) {
-            Some(Operation::Task(task)) if task.scope == Scope::Collective => {
+            Some(Operation::Task(task))
+                if matches!(task.scope, Scope::Collective | Scope::BackgroundCollective) =>
+            {
                 return Err(error!(Request, "a collective cannot be cancelled"));
             }
             Some(Operation::Task(_)) | None => return Ok(()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxmpi_objects::state;
-use oxmpi_process::{Result, ensure, error};
+use oxmpi_process::Result;
 
 use crate::engine::HasEngine;
 use crate::operation::{Operation, Persistent, Plan, Request, Start};
@@ -40,41 +40,5 @@ impl Request {
             return Ok(Some((call.clone(), persistent.active.is_some())));
         }
         self.readiness_in(engine).map(|_| None)
-    }
-
-    /// Starts a persistent request that is inactive.
-    pub fn start(self) -> Result<()> {
-        let mut state = state::lock();
-        let engine = state.engine()?;
-        let Some(Operation::Persistent(persistent)) = self.operation(engine) else {
-            self.readiness_in(engine)?;
-            return Err(error!(
-                Request,
-                "the request is not persistent, so it cannot be started"
-            ));
-        };
-        ensure!(
-            persistent.active.is_none(),
-            Request,
-            "the request has been started already; complete it before starting it again"
-        );
-        let active = match &persistent.plan {
-            Plan::Transfer(step, buffer) => {
-                let (step, buffer) = (*step, buffer.clone());
-                step.start(engine, buffer)?
-            }
-
-            Plan::Call(call) => {
-                let call = call.clone();
-                drop(state);
-                let active = call.start()?;
-                state = state::lock();
-                active
-            }
-        };
-        if let Some(Operation::Persistent(persistent)) = self.operation(state.engine()?) {
-            persistent.active = Some(active);
-        }
-        Ok(())
     }
 }

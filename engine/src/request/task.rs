@@ -53,6 +53,7 @@ where
             is_abandoned: false,
             follower: None,
         }));
+        engine.background_collectives += usize::from(scope == Scope::BackgroundCollective);
         (key, engine.allocation.take())
     };
     drop(advance(key, Allocation::fill(allocation, make)));
@@ -105,6 +106,8 @@ fn complete(key: usize, completion: Completion, allocation: Option<Allocation>) 
         return drop_unlocked(state, completion);
     };
     engine.allocation = allocation;
+    let scope = running(engine, key).scope;
+    engine.background_collectives -= usize::from(scope == Scope::BackgroundCollective);
     let task = running(engine, key);
     if task.is_abandoned {
         engine.operations.remove(key);
@@ -147,8 +150,9 @@ pub(crate) fn run_from(mut state: Locked, first: u32) -> Locked {
     state
 }
 
-/// Runs the services that can go on, and says whether there were any. Other tasks stay woken.
-pub(crate) fn run_services() -> bool {
+/// Runs the tasks that can go on and call no user's code, and says whether there were any. Other tasks
+/// stay woken.
+pub(crate) fn run_in_background() -> bool {
     let (mut any, mut others) = (false, Vec::new());
     loop {
         let mut state = state::lock();
@@ -163,7 +167,9 @@ pub(crate) fn run_services() -> bool {
             return any;
         };
         match engine.operations.get_mut(key as usize) {
-            Some(Operation::Task(task)) if task.scope == Scope::Service => {
+            Some(Operation::Task(task))
+                if matches!(task.scope, Scope::Service | Scope::BackgroundCollective) =>
+            {
                 if let Some(work) = task.resume() {
                     drop(state);
                     drop(advance(key as usize, work));

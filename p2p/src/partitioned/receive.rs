@@ -48,7 +48,7 @@ impl Receiver {
         if let Some(from) = from {
             // The task goes on even if the request is freed unused, so that no later request takes its
             // offer.
-            task::spawn(Scope::Local, this.clone().take_offer(from))?.free()?;
+            task::spawn(Scope::Service, this.clone().take_offer(from))?.free()?;
         }
         Ok(this)
     }
@@ -134,6 +134,6 @@ impl Start for Receiver {
         let receiving = std::future::poll_fn(move |context| {
             self.advance(context).map(|len| self.complete(from, len))
         });
-        task::spawn(Scope::Local, receiving)
+        task::spawn(Scope::Service, receiving)
     }
 }

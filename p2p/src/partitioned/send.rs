@@ -8,7 +8,7 @@ use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::{Request, Scope, Start, Step};
 use oxmpi_engine::request::task;
 use oxmpi_engine::status::{Completion, Status};
-use oxmpi_engine::{flush, job, progress};
+use oxmpi_engine::{flush, job, progress, start};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, ensure};
 use parking_lot::Mutex;
@@ -100,6 +100,7 @@ impl Sender {
         if is_queued {
             // Earlier batches go on moving while the program fills the later ones.
             progress::catch_up()?;
+            start::leave_pending();
             job::wake_other_threads();
         }
         self.to.map_or(Ok(()), flush::locally)

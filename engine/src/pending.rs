@@ -1,0 +1,133 @@
+//! Tells the host's other ranks what this one has left pending, and wakes those that it waits for.
+//!
+//! A rank that computes does not poll, so a long message, or a collective, would stand still until its
+//! next call. The rank that waits for it therefore wakes its progress thread. It wakes only a rank
+//! whose [record](PendingRecord) shows that polling could help.
+
+use std::time::Duration;
+
+use oxmpi_objects::state;
+use oxmpi_transport::PeerMask;
+use oxmpi_transport_shm::{Pending, PendingRecord};
+
+use crate::engine::{Engine, HasEngine};
+use crate::job::{self, Job};
+
+/// A rank that is inside MPI, or between two calls, answers within this.
+const FIRST_WAKE_UP: Duration = Duration::from_micros(10);
+/// An oversubscribed job has no idle core to gain, and its ranks often wait for each other's turn.
+const FIRST_OVERSUBSCRIBED_WAKE_UP: Duration = Duration::from_millis(2);
+/// Of the receives of pending collectives, this many are looked at, so that the cost is bounded.
+const MOST_RECEIVES: usize = 1024;
+
+pub(crate) fn own_record(job: &Job) -> &PendingRecord {
+    job.links.bell.segment.pending(job.own_place())
+}
+
+/// Brings this rank's record up to date.
+#[inline(never)]
+pub(crate) fn publish(engine: &mut Engine) {
+    engine.published = Pending {
+        sends_to: engine.device.send_destinations(),
+        has_receives: engine.device.is_receiving(),
+        has_collectives: engine.background_collectives > 0,
+    };
+    if let Some(job) = job::current() {
+        own_record(job).publish(engine.published);
+    }
+}
+
+/// The same after progress, which can only have ended what was published.
+#[inline(always)]
+pub(crate) fn refresh(engine: &mut Engine) {
+    if !engine.published.is_empty() {
+        publish(engine);
+    }
+}
+
+/// Spares this rank the wake-ups while it polls by itself, which is until the next [`refresh`].
+#[inline(always)]
+pub(crate) fn enter_wait(engine: &Engine) {
+    if !engine.published.is_empty()
+        && let Some(job) = job::current()
+    {
+        own_record(job).enter_wait();
+    }
+}
+
+/// The processes that this rank's sends go to, and those that its collectives expect a message from.
+fn destinations_and_sources(engine: &Engine) -> (PeerMask, PeerMask) {
+    let looked_at = match engine.background_collectives {
+        0 => 0,
+        _ => MOST_RECEIVES,
+    };
+    // In a collective's envelope, the source is a process.
+    let sources = (engine.device.labelled_transfers().take(looked_at))
+        .filter(|transfer| transfer.is_waiting)
+        .map(|transfer| transfer.envelope.source as usize)
+        .fold(PeerMask::EMPTY, PeerMask::with);
+    (engine.device.send_destinations(), sources)
+}
+
+/// Wakes the progress thread of each rank that is outside MPI and holds this one up. Returns whether
+/// some rank of the host may yet come to do that.
+#[inline(never)]
+fn wake_peers(job: &Job) -> bool {
+    let peers = (state::lock().running_engine()).map(|it| destinations_and_sources(it));
+    let (destinations, sources) = peers.unwrap_or_default();
+    let (segment, mut depends_on_any) = (&job.links.bell.segment, false);
+    for (place, &peer) in job.node_ranks().iter().enumerate() {
+        let record = segment.pending(place);
+        let sends_here = record.sends_to().may_contain(job.rank);
+        let (is_destination, is_source) =
+            (destinations.may_contain(peer), sources.may_contain(peer));
+        if peer == job.rank || !(sends_here || is_destination || is_source) {
+            continue;
+        }
+        depends_on_any = true;
+        let theirs = record.read();
+        let can_help = sends_here
+            || is_destination && theirs.has_receives
+            || is_source && theirs.has_collectives;
+        if can_help && !record.is_in_wait() && record.request_progress() {
+            segment.doorbell(place).wake_listener();
+        }
+    }
+    depends_on_any
+}
+
+/// When a rank that is idle wakes its peers. A peer may start its part at any moment, so the rank
+/// tries again each time its idle time has doubled.
+#[derive(Default)]
+pub(crate) struct WakeUps {
+    /// The idle time at the last try.
+    tried_at: Duration,
+}
+
+impl WakeUps {
+    fn next_try(&self) -> Duration {
+        let first = match job::is_oversubscribed() {
+            true => FIRST_OVERSUBSCRIBED_WAKE_UP,
+            false => FIRST_WAKE_UP,
+        };
+        (self.tried_at + self.tried_at.min(oxmpi_watch::NAP)).max(first)
+    }
+
+    /// Wakes the peers if that is due, for a rank that has been `idle` for this long.
+    pub fn wake_if_due(&mut self, job: &Job, idle: Duration) {
+        if idle >= self.next_try() {
+            self.wake(job, idle);
+        }
+    }
+
+    /// Wakes the peers now, and says whether a later try may be of use.
+    pub fn wake(&mut self, job: &Job, idle: Duration) -> bool {
+        self.tried_at = idle;
+        wake_peers(job)
+    }
+
+    /// The time from `idle` until a try is due.
+    pub fn time_to_next_try(&self, idle: Duration) -> Duration {
+        self.next_try().saturating_sub(idle)
+    }
+}

@@ -1,0 +1,93 @@
+//! The end of a nonblocking call, and the start of a persistent request.
+
+use oxmpi_objects::state;
+use oxmpi_process::{Result, ensure, error};
+use oxmpi_sys::float_mode::FloatMode;
+
+use crate::engine::{Engine, HasEngine};
+use crate::operation::{Operation, Plan, Request};
+use crate::request::Kind;
+use crate::{background, job, pending};
+
+/// Lets the operations that are pending advance while the program is outside MPI. Every call that
+/// starts one and does not wait for it must end with this.
+#[inline]
+pub fn leave_pending() {
+    if let Some(engine) = state::lock().running_engine() {
+        publish(engine);
+    }
+}
+
+/// The same for a call that has just made `request`, which may be over already.
+#[inline(always)]
+pub fn leave_request(engine: &mut Engine, request: Request) {
+    if !matches!(request.kind(), Kind::Finished(_)) {
+        publish(engine);
+    }
+}
+
+/// The same for a receive that has just been started.
+#[inline(always)]
+pub fn leave_receive(engine: &mut Engine) {
+    if !engine.published.has_receives {
+        publish(engine);
+    }
+}
+
+#[inline(never)]
+fn publish(engine: &mut Engine) {
+    pending::publish(engine);
+    if engine.published.has_collectives {
+        engine.float_mode = Some(FloatMode::current());
+    }
+    if !engine.published.is_empty() && !std::mem::replace(&mut engine.has_asked_for_thread, true) {
+        start_thread();
+    }
+}
+
+#[cold]
+fn start_thread() {
+    if job::current().is_some_and(|job| job.node_ranks().len() > 1) {
+        // Without the thread, the operations still advance in the program's calls.
+        let _ = background::start();
+    }
+}
+
+impl Request {
+    /// Starts a persistent request that is inactive.
+    pub fn start(self) -> Result<()> {
+        let mut state = state::lock();
+        let engine = state.engine()?;
+        let Some(Operation::Persistent(persistent)) = self.operation(engine) else {
+            self.readiness_in(engine)?;
+            return Err(error!(
+                Request,
+                "the request is not persistent, so it cannot be started"
+            ));
+        };
+        ensure!(
+            persistent.active.is_none(),
+            Request,
+            "the request has been started already; complete it before starting it again"
+        );
+        let active = match &persistent.plan {
+            Plan::Transfer(step, buffer) => {
+                let (step, buffer) = (*step, buffer.clone());
+                step.start(engine, buffer)?
+            }
+            Plan::Call(call) => {
+                let call = call.clone();
+                drop(state);
+                let active = call.start()?;
+                state = state::lock();
+                active
+            }
+        };
+        let engine = state.engine()?;
+        if let Some(Operation::Persistent(persistent)) = self.operation(engine) {
+            persistent.active = Some(active);
+        }
+        leave_request(engine, active);
+        Ok(())
+    }
+}
