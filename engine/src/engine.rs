@@ -36,7 +36,7 @@ pub struct Engine {
     pub(crate) published: Pending,
     /// How many unfinished collectives the progress thread may run.
     pub(crate) background_collectives: usize,
-    /// The controls of the thread that started the last of those.
+    /// The floating-point controls of the thread that last started a collective or a part of one.
     pub(crate) float_mode: Option<FloatMode>,
     pub(crate) has_asked_for_thread: bool,
 }
@@ -79,6 +79,12 @@ impl Engine {
         }
     }
 
+    /// Has the progress thread round its part of reductions as the calling thread would.
+    #[inline(always)]
+    pub fn note_float_mode(&mut self) {
+        self.float_mode = Some(FloatMode::current());
+    }
+
     /// Whether a task is waiting to be run, having been woken by something other than a transfer.
     pub fn has_woken_tasks(&self) -> bool {
         !self.woken.is_empty()
@@ -88,6 +94,15 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn next_task(&mut self) -> Option<u32> {
         self.device.next_report().or_else(|| self.woken.pop())
+    }
+}
+
+/// Runs a part of the program's reductions on the progress thread, under the program's `mode`.
+pub(crate) fn with_float_mode<R>(mode: Option<FloatMode>, reduce: impl FnOnce() -> R) -> R {
+    match mode {
+        // SAFETY: the same code runs under these controls on the program's own thread.
+        Some(mode) => unsafe { mode.apply_to(reduce) },
+        None => reduce(),
     }
 }
 

@@ -4,9 +4,12 @@
 //! next call. The rank that waits for it therefore wakes its progress thread. It wakes only a rank
 //! whose [record](PendingRecord) shows that polling could help.
 
-use std::time::Duration;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use oxmpi_objects::state;
+use oxmpi_sys::mutex::Mutex;
 use oxmpi_transport::PeerMask;
 use oxmpi_transport_shm::{Pending, PendingRecord};
 
@@ -20,6 +23,14 @@ const FIRST_OVERSUBSCRIBED_WAKE_UP: Duration = Duration::from_millis(2);
 /// Of the receives of pending collectives, this many are looked at, so that the cost is bounded.
 const MOST_RECEIVES: usize = 1024;
 
+/// A loop of tests starts to time itself after this many, and reads the clock ever less often until
+/// it does so once in `MOST_TESTS_PER_READING`. Both are powers of two.
+const TESTS_BEFORE_TIMING: u64 = 8;
+const MOST_TESTS_PER_READING: u64 = 256;
+
+/// The tests since anything last moved in one, or an operation started or ended.
+static IDLE_TESTS: AtomicU64 = AtomicU64::new(0);
+
 pub(crate) fn own_record(job: &Job) -> &PendingRecord {
     job.links.bell.segment.pending(job.own_place())
 }
@@ -27,6 +38,7 @@ pub(crate) fn own_record(job: &Job) -> &PendingRecord {
 /// Brings this rank's record up to date.
 #[inline(never)]
 pub(crate) fn publish(engine: &mut Engine) {
+    IDLE_TESTS.store(0, Relaxed);
     engine.published = Pending {
         sends_to: engine.device.send_destinations(),
         has_receives: engine.device.is_receiving(),
@@ -88,9 +100,14 @@ fn wake_peers(job: &Job) -> bool {
         let theirs = record.read();
         let can_help = sends_here
             || is_destination && theirs.has_receives
-            || is_source && theirs.has_collectives;
-        if can_help && !record.is_in_wait() && record.request_progress() {
-            segment.doorbell(place).wake_listener();
+            || (is_destination || is_source) && theirs.has_collectives;
+        if can_help
+            && !record.is_in_wait()
+            && record.claim_wake_up()
+            && !segment.doorbell(place).wake_listener()
+        {
+            // The next try, or another rank's, may succeed.
+            record.take_wake_up();
         }
     }
     depends_on_any
@@ -129,5 +146,34 @@ impl WakeUps {
     /// The time from `idle` until a try is due.
     pub fn time_to_next_try(&self, idle: Duration) -> Duration {
         self.next_try().saturating_sub(idle)
+    }
+}
+
+/// Counts a test whose answer was "not yet". A loop of tests in which nothing moves is a wait.
+#[inline(always)]
+pub(crate) fn note_test(has_moved: bool) {
+    let idle = if has_moved {
+        0
+    } else {
+        IDLE_TESTS.load(Relaxed) + 1
+    };
+    IDLE_TESTS.store(idle, Relaxed);
+    if has_moved {
+        state::lock().running_engine().into_iter().for_each(refresh);
+    } else if idle >= TESTS_BEFORE_TIMING
+        && (idle.is_power_of_two() || idle.is_multiple_of(MOST_TESTS_PER_READING))
+    {
+        wake_between_tests(idle == TESTS_BEFORE_TIMING);
+    }
+}
+
+#[cold]
+fn wake_between_tests(is_new_loop: bool) {
+    static LOOP: Mutex<Option<(Instant, WakeUps)>> = Mutex::new(None);
+    if let Some((job, mut current)) = job::current().zip(LOOP.try_lock()) {
+        match &mut *current {
+            Some((since, wake_ups)) if !is_new_loop => wake_ups.wake_if_due(job, since.elapsed()),
+            current => *current = Some((Instant::now(), WakeUps::default())),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The wait loop, which drives the engine while a call waits or tests.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use oxmpi_ch3::{Envelope, Id, Outcome, UnexpectedMessages};
@@ -11,14 +11,11 @@ use oxmpi_sys::mutex::Mutex;
 use crate::engine::{Device, HasEngine};
 use crate::idle::{self, Idleness};
 use crate::observer::Awaited;
-use crate::pending::{self, WakeUps};
 use crate::request::{self, task};
-use crate::{buffering, callbacks, job};
+use crate::{buffering, callbacks, job, pending};
 
 /// A loop of tests that find nothing yields this often when it has a core to itself.
-const TESTS_PER_YIELD: u64 = 256;
-/// Such a loop starts to time itself after this many tests, which is a power of two.
-const TESTS_BEFORE_WAKE_UPS: u64 = 8;
+const TESTS_PER_YIELD: u32 = 256;
 
 /// In an oversubscribed job, a sender is often a step ahead. So a wait leaves long unexpected messages in
 /// the link for four yields, or this many polls, since their receives will be posted next.
@@ -63,12 +60,12 @@ pub(crate) fn wait_locked<R>(
     let mut has_moved = false;
     pending::enter_wait(state.engine()?);
     loop {
-        if let Some(result) = check(&mut state)? {
+        if let Some(result) = check(&mut state).transpose() {
             idleness.learn();
             let engine = state.engine()?;
             engine.flush();
             pending::refresh(engine);
-            return Ok((state, result));
+            return Ok((state, result?));
         }
         if has_moved {
             // Release the lock, so that steady traffic does not keep other threads from it.
@@ -177,38 +174,22 @@ pub(crate) fn poll_until(
     awaited: Option<Id>,
     is_enough: impl Fn(&mut Device) -> bool,
 ) -> Result<()> {
-    static FRUITLESS: AtomicU64 = AtomicU64::new(0);
+    static FRUITLESS: AtomicU32 = AtomicU32::new(0);
     let fruitless = if catch_up_until(awaited, is_enough)? {
-        pending::refresh(state::lock().engine()?);
         0
     } else {
-        FRUITLESS.load(Ordering::Relaxed) + 1
+        FRUITLESS.load(Ordering::Relaxed) % TESTS_PER_YIELD + 1
     };
     FRUITLESS.store(fruitless, Ordering::Relaxed);
-    let is_yield_due = fruitless > 0 && fruitless.is_multiple_of(TESTS_PER_YIELD);
-    if is_yield_due || fruitless >= TESTS_BEFORE_WAKE_UPS && fruitless.is_power_of_two() {
-        wake_peers_between_tests(fruitless == TESTS_BEFORE_WAKE_UPS);
-    }
-    if is_yield_due {
+    pending::note_test(fruitless == 0);
+    if fruitless == TESTS_PER_YIELD {
         note_stalled_tests();
     }
-    if is_yield_due || fruitless > 0 && job::is_oversubscribed() {
+    if fruitless == TESTS_PER_YIELD || fruitless > 0 && job::is_oversubscribed() {
         callbacks::IDLE.run();
         idle::rest_between_tests();
     }
     Ok(())
-}
-
-/// A loop of tests that find nothing counts as a wait, whose start `is_first` marks.
-#[cold]
-fn wake_peers_between_tests(is_first: bool) {
-    static IDLE: Mutex<Option<(Instant, WakeUps)>> = Mutex::new(None);
-    if let Some((job, mut idle)) = job::current().zip(IDLE.try_lock()) {
-        match &mut *idle {
-            Some((since, wake_ups)) if !is_first => wake_ups.wake_if_due(job, since.elapsed()),
-            idle => *idle = Some((Instant::now(), WakeUps::default())),
-        }
-    }
 }
 
 /// A loop of tests never sleeps, so it runs the callbacks for a stall on a timer.

@@ -2,7 +2,6 @@
 
 use oxmpi_objects::state;
 use oxmpi_process::{Result, ensure, error};
-use oxmpi_sys::float_mode::FloatMode;
 
 use crate::engine::{Engine, HasEngine};
 use crate::operation::{Operation, Plan, Request};
@@ -12,42 +11,34 @@ use crate::{background, job, pending};
 /// Lets the operations that are pending advance while the program is outside MPI. Every call that
 /// starts one and does not wait for it must end with this.
 #[inline]
-pub fn leave_pending() {
+pub fn publish_pending() {
     if let Some(engine) = state::lock().running_engine() {
-        publish(engine);
+        publish_and_start_thread(engine);
     }
 }
 
 /// The same for a call that has just made `request`, which may be over already.
 #[inline(always)]
-pub fn leave_request(engine: &mut Engine, request: Request) {
+pub fn publish_request(engine: &mut Engine, request: Request) {
     if !matches!(request.kind(), Kind::Finished(_)) {
-        publish(engine);
+        publish_and_start_thread(engine);
     }
 }
 
 /// The same for a receive that has just been started.
 #[inline(always)]
-pub fn leave_receive(engine: &mut Engine) {
+pub fn publish_receive(engine: &mut Engine) {
     if !engine.published.has_receives {
-        publish(engine);
+        publish_and_start_thread(engine);
     }
 }
 
 #[inline(never)]
-fn publish(engine: &mut Engine) {
-    pending::publish(engine);
-    if engine.published.has_collectives {
-        engine.float_mode = Some(FloatMode::current());
+fn publish_and_start_thread(engine: &mut Engine) {
+    if job::current().is_some_and(|job| job.has_async_progress) {
+        pending::publish(engine);
     }
     if !engine.published.is_empty() && !std::mem::replace(&mut engine.has_asked_for_thread, true) {
-        start_thread();
-    }
-}
-
-#[cold]
-fn start_thread() {
-    if job::current().is_some_and(|job| job.node_ranks().len() > 1) {
         // Without the thread, the operations still advance in the program's calls.
         let _ = background::start();
     }
@@ -87,7 +78,7 @@ impl Request {
         if let Some(Operation::Persistent(persistent)) = self.operation(engine) {
             persistent.active = Some(active);
         }
-        leave_request(engine, active);
+        publish_request(engine, active);
         Ok(())
     }
 }

@@ -28,4 +28,5 @@
     Setting::new(["OXMPI_STALL_TIME", "10", "Seconds that every rank must have waited before a job that may yet go on is reported."], <u64>::FORM), // watch
     Setting::new(["OXMPI_VERBOSE", "0", "Whether ranks say which transports they tried and chose."], <bool>::FORM), // engine
     Setting::new(["OXMPI_SPIN", "0", "Whether a waiting rank keeps its core for a second, and never yields it."], <bool>::FORM), // engine
+    Setting::new(["OXMPI_ASYNC_PROGRESS", "1", "Whether nonblocking operations advance on the progress thread while their rank computes."], <bool>::FORM), // engine
 ]

@@ -25,7 +25,7 @@ impl Begun {
         self,
         check: impl FnOnce(&Outcome) -> Option<Error> + Send + 'static,
     ) -> Result<Request> {
-        start::leave_pending();
+        start::publish_pending();
         task::spawn(Scope::Local, async move {
             service::finish(self.send).await;
             drop(self.copy);

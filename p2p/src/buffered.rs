@@ -73,7 +73,7 @@ pub(super) fn send(comm: &Comm, step: Step, data: &Buffer) -> Result<Request> {
         Completion::of(Status::EMPTY)
     });
     sending?.free()?;
-    start::leave_pending();
+    start::publish_pending();
     flush::locally(to)?;
     Ok(Request::FINISHED)
 }

@@ -70,7 +70,7 @@ impl Message {
         );
         Request::check_room(device.transfers())?;
         let request = access::request_of(device.receive_claimed(claim, buffer));
-        start::leave_receive(engine);
+        start::publish_receive(engine);
         Ok(request)
     }
 }

@@ -41,7 +41,7 @@ fn begin_send(
     let Some((comm, buffer)) = resolve(&state, comm, data)? else {
         drop(state);
         let request = checked::start_send(comm, data, dest, tag, mode, span);
-        return request.inspect(|_| leave_if_nonblocking(span));
+        return request.inspect(|_| publish_if_nonblocking(span));
     };
     let step = step::send(comm, dest, tag, mode)?;
     if mode == Mode::Buffered {
@@ -52,15 +52,15 @@ fn begin_send(
     let engine = access::engine(&mut state)?;
     let request = step.start(engine, buffer)?;
     if matches!(span, Span::Request) {
-        start::leave_request(engine, request);
+        start::publish_request(engine, request);
     }
     Ok(request)
 }
 
 #[cold]
-fn leave_if_nonblocking(span: Span) {
+fn publish_if_nonblocking(span: Span) {
     if matches!(span, Span::Request) {
-        start::leave_pending();
+        start::publish_pending();
     }
 }
 
@@ -122,13 +122,13 @@ fn begin_receive(
     let Some((comm, buffer)) = resolve(&state, comm, data)? else {
         drop(state);
         let request = checked::start_receive(comm, data, source, tag);
-        return request.inspect(|_| leave_if_nonblocking(span));
+        return request.inspect(|_| publish_if_nonblocking(span));
     };
     let step = step::receive(comm, source, tag)?;
     let engine = access::engine(&mut state)?;
     let request = step.start(engine, buffer)?;
     if matches!(span, Span::Request) {
-        start::leave_receive(engine);
+        start::publish_receive(engine);
     }
     Ok(request)
 }

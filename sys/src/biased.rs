@@ -183,6 +183,21 @@ impl<T> BiasedMutex<T> {
     }
 }
 
+#[cfg(not(all(test, loom)))]
+impl<T> Guard<'_, T> {
+    /// Releases a mutex that was held across a `fork`, in the child. Dropping the guard could hand
+    /// the mutex to a waiting thread, which the child does not have.
+    ///
+    /// # Safety
+    /// The process must have no other thread.
+    pub unsafe fn release_in_child(self) {
+        let mutex = std::mem::ManuallyDrop::new(self).mutex;
+        mutex.bias.leave();
+        // SAFETY: the caller's promise, and this guard is not dropped.
+        unsafe { mutex.shared.reset() };
+    }
+}
+
 impl<T> Deref for Guard<'_, T> {
     type Target = T;
 

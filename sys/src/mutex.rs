@@ -48,6 +48,21 @@ impl RawMutex {
     pub(crate) fn would_reenter(&self) -> bool {
         IS_CHANGING.with(|it| it.load(Relaxed)) || self.holder.load(Relaxed) == this_thread()
     }
+
+    /// Frees it without looking for waiting threads.
+    ///
+    /// # Safety
+    /// The process must have no other thread, and this one must not go on to unlock it.
+    #[cfg(not(all(test, loom)))]
+    pub(crate) unsafe fn reset(&self) {
+        self.holder.store(NOBODY, Relaxed);
+        // SAFETY: the inner lock is one atomic byte, which no other thread can be using.
+        unsafe {
+            (&raw const self.lock)
+                .cast_mut()
+                .write(lock_api::RawMutex::INIT)
+        };
+    }
 }
 
 #[inline]

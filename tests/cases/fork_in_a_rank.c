@@ -14,6 +14,26 @@ static void in_child(void) {
     exit(bad);
 }
 
+/* The progress thread is then often inside the library at the moment of the fork. */
+static void fork_while_sending(void) {
+    enum { BYTES = 64 << 20 };
+    char *data = calloc(BYTES, 1);
+    for (int round = 0; round < 20; round++) {
+        MPI_Request request;
+        if (rank == 0) MPI_Isend(data, BYTES, MPI_BYTE, 1, 1, MPI_COMM_WORLD, &request);
+        else MPI_Irecv(data, BYTES, MPI_BYTE, 0, 1, MPI_COMM_WORLD, &request);
+        for (int forks = 0; rank == 0 && forks < 5; forks++) {
+            int status = -1;
+            usleep(100);
+            pid_t child = fork();
+            if (child == 0) in_child();
+            CHECK(waitpid(child, &status, 0) == child && status == 0);
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    free(data);
+}
+
 int main(void) {
     start();
     return_errors();
@@ -27,5 +47,6 @@ int main(void) {
         MPI_Recv(&theirs, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK(theirs == round);
     }
+    fork_while_sending();
     return finish();
 }

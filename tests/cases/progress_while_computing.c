@@ -9,7 +9,7 @@
 /* Far more than the link holds. */
 enum { LONG = 1 << 20, PARTS = 512, PART = LONG / PARTS };
 
-static int waiter, next, previous, is_testing, is_late, number;
+static int must_advance, waiter, next, previous, is_testing, is_late, number;
 static int *out, *in;
 /* The number of the last exchange that the waiting rank has finished. */
 static atomic_int *finished;
@@ -24,7 +24,7 @@ static int holds(int from, int count, int stride) {
 
 /* The waiting rank completes its requests at once, and the others only after it has. */
 static void complete(int count, MPI_Request *requests) {
-    if (rank != waiter) {
+    if (rank != waiter && must_advance) {
         for (int naps = 0; *finished < number && naps < 100000; naps++) usleep(200);
         if (*finished < number) {
             fprintf(stderr, "rank %d held up rank %d in exchange %d\n", rank, waiter, number);
@@ -33,7 +33,7 @@ static void complete(int count, MPI_Request *requests) {
     }
     for (int done = !is_testing; !done;) MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
     MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-    if (rank == waiter) *finished = number;
+    if (rank == waiter && must_advance) *finished = number;
 }
 
 static void long_send(void) {
@@ -152,8 +152,10 @@ static void rounded_allreduce(void) {
 }
 
 static pthread_t main_thread;
+static int operations;
 
 static void maximum(void *from, void *into, int *count, MPI_Datatype *type) {
+    operations++;
     CHECK(pthread_equal(pthread_self(), main_thread));
     MPI_Reduce_local(from, into, *count, *type, MPI_MAX);
 }
@@ -169,18 +171,20 @@ static void user_operation(void) {
     long_send();
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Op_free(&op);
-    CHECK(largest[0] == size - 1);
+    MPI_Allreduce(MPI_IN_PLACE, &operations, 1, MPI_INT, MPI_MAX, WORLD);
+    CHECK(largest[0] == size - 1 && operations > 0);
 }
 
 int main(void) {
-    void (*exchanges[])(void) = {long_send,      many_scattered_sends, short_receive,        long_receive,      matched_receive,
-                                 buffered_sends, send_receive,         persistent,           partitioned,       barrier,
-                                 broadcast,      user_operation,       persistent_allreduce, rounded_allreduce};
+    enum { COLLECTIVES = 4 };
+    void (*exchanges[])(void) = {barrier,   broadcast,     persistent_allreduce, rounded_allreduce, user_operation,
+                                 long_send, short_receive, many_scattered_sends, long_receive,      matched_receive,
+                                 persistent, partitioned,  buffered_sends,       send_receive};
     start();
     MPI_Win window;
     MPI_Aint bytes;
-    int unit;
-    MPI_Win_allocate_shared(sizeof *finished, 1, MPI_INFO_NULL, WORLD, &finished, &window);
+    int unit, shares_memory = is_one_host();
+    MPI_Win_allocate_shared(sizeof *finished, 1, MPI_INFO_NULL, shares_memory ? WORLD : MPI_COMM_SELF, &finished, &window);
     *finished = 0;
     MPI_Win_shared_query(window, 0, &bytes, &unit, &finished);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
@@ -190,6 +194,8 @@ int main(void) {
         is_testing = variant & 1, is_late = variant & 2, waiter = variant * 3 % size;
         for (size_t i = 0; i < sizeof exchanges / sizeof *exchanges; i++) {
             number++;
+            /* Elsewhere the results are still checked, but every rank waits. */
+            must_advance = shares_memory && (i >= COLLECTIVES || !is_checked());
             for (int at = 0; at < LONG; at++) out[at] = value(rank, at), in[at] = -1;
             MPI_Barrier(WORLD);
             /* The waiting rank is then asleep before the others have started anything. */

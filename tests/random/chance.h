@@ -14,6 +14,11 @@ static uint64_t draw(Chance *chance) { return key_of(chance->state++, 0); }
 static long below(Chance *chance, long limit) { return draw(chance) % limit; }
 static int one_in(Chance *chance, int n) { return below(chance, n) == 0; }
 
+/* Now and then stays outside MPI, for up to 8 ms, so that pending operations advance on the progress thread. */
+static void compute(Chance *chance) {
+    if (one_in(chance, 12)) usleep(below(chance, 1L << below(chance, 14)));
+}
+
 /* A number of words under 2^bits. Most are small, and many lie beside a power of two. */
 static long some_words(Chance *chance, int bits) {
     long scale = 1L << below(chance, one_in(chance, 6) ? bits + 1 : 1 + bits * 2 / 3);

@@ -8,7 +8,7 @@
         if (form == 0) MPI_I##name(__VA_ARGS__, (team)->comm, &request); \
         else if (form == 1) MPI_##Name##_init(__VA_ARGS__, (team)->comm, MPI_INFO_NULL, &request), MPI_Start(&request); \
         else MPI_##Name(__VA_ARGS__, (team)->comm); \
-        if (form < 2) MPI_Wait(&request, MPI_STATUS_IGNORE); \
+        if (form < 2) compute(&(team)->own), MPI_Wait(&request, MPI_STATUS_IGNORE); \
         if (form == 1) MPI_Request_free(&request); \
     } while (0)
 

@@ -94,6 +94,7 @@ static Traffic *start_traffic(Team *team) {
     /* Which goes first is shared: it changes the timing alone. */
     if (one_in(shared, 2)) post_receives(traffic), post_sends(traffic);
     else post_sends(traffic), post_receives(traffic);
+    compute(&team->own);
     return traffic;
 }
 
@@ -101,6 +102,7 @@ static Traffic *start_traffic(Team *team) {
 static void complete(Chance *chance, int count, MPI_Request *requests, MPI_Status *statuses) {
     MPI_Status some[MOST_MESSAGES];
     int indices[MOST_MESSAGES], way = below(chance, 5), done = 0;
+    compute(chance);
     if (way == 0) MPI_Waitall(count, requests, statuses);
     else if (way == 1) while (!done) MPI_Testall(count, requests, &done, statuses);
     else if (way == 2) while (count--) MPI_Wait(&requests[count], &statuses[count]);

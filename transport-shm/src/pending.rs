@@ -39,7 +39,7 @@ pub struct PendingRecord {
     /// Every waiting rank reads this, so it is apart from what changes with each receive.
     sends_to: CachePadded<AtomicU64>,
     flags: AtomicU32,
-    is_requested: AtomicU32,
+    is_wanted: AtomicU32,
 }
 
 impl PendingRecord {
@@ -84,13 +84,13 @@ impl PendingRecord {
 
     /// Asks the rank's progress thread to poll. After `true` the caller must wake it. After `false`
     /// another rank does.
-    pub fn request_progress(&self) -> bool {
-        self.is_requested.swap(1, AcqRel) == 0
+    pub fn claim_wake_up(&self) -> bool {
+        self.is_wanted.swap(1, AcqRel) == 0
     }
 
-    /// Whether there was a request. A poll that follows sees all that its makers had sent.
-    pub fn take_request(&self) -> bool {
-        self.is_requested.swap(0, AcqRel) != 0
+    /// Whether a wake-up was claimed. A poll that follows sees all that the waiting ranks had sent.
+    pub fn take_wake_up(&self) -> bool {
+        self.is_wanted.swap(0, AcqRel) != 0
     }
 }
 
@@ -124,17 +124,17 @@ mod models {
     use super::*;
 
     #[test]
-    fn loom_a_request_wakes_the_thread_or_its_frame_is_seen() {
+    fn loom_a_waiter_wakes_the_thread_or_its_frame_is_seen() {
         loom::model(|| {
             let shared = Arc::new((PendingRecord::default(), AtomicU32::new(0)));
-            // An earlier request has woken the thread.
-            assert!(shared.0.request_progress());
+            // Another rank has woken the thread.
+            assert!(shared.0.claim_wake_up());
             let own = shared.clone();
             let waiter = loom::thread::spawn(move || {
                 own.1.store(1, Relaxed);
-                own.0.request_progress()
+                own.0.claim_wake_up()
             });
-            assert!(shared.0.take_request());
+            assert!(shared.0.take_wake_up());
             let frames = shared.1.load(Relaxed);
             assert!(waiter.join().unwrap() || frames == 1);
         });

@@ -207,6 +207,7 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
         into: &Buffer,
         reduction: ReduceOnReceive,
     ) -> Option<Id> {
+        or_fail(access::engine(&mut state::lock())).note_float_mode();
         receive(
             self.invocation,
             self.peers.process(from),

@@ -360,7 +360,7 @@ impl Comm {
             #[inline(always)]
             || self.defer(Form::Nonblocking, label, collective),
         );
-        start::leave_pending();
+        start::publish_pending();
         request
     }
 

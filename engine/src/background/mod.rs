@@ -52,12 +52,12 @@ impl Source {
     /// Returns the time until the next step, or `None` if there is no work.
     fn step(&mut self, is_readable: bool) -> Result<Option<Duration>> {
         let is_woken = is_readable && self.listener.take_wake_up();
-        let is_requested = pending::own_record(self.job).take_request();
+        let is_wanted = is_woken && pending::own_record(self.job).take_wake_up();
         let for_futures = self.futures.step(self.job, &mut self.listener)?;
         // The other drivers' steps run the services too.
-        let is_for_services = is_woken && !is_requested && for_futures.is_none();
+        let is_for_services = is_woken && !is_wanted && for_futures.is_none();
         let for_services = self.services.step(self.job, is_for_services)?;
-        let for_requests = self.requests.step(self.job, is_requested)?;
+        let for_requests = self.requests.step(self.job, is_wanted)?;
         if for_futures.or(for_services).is_none() && for_requests.is_none_or(|it| it >= LONG_SLEEP)
         {
             self.restore_bias();

@@ -32,10 +32,10 @@ impl Driver {
         (self.idle_since, self.wake_ups) = (Some(Instant::now()), WakeUps::default());
     }
 
-    /// Polls, if another rank has `requested` that or earlier work goes on. Returns the time until the
+    /// Polls, if another rank has woken the thread for that, or earlier work goes on. Returns the time until the
     /// next step, if one is needed.
-    pub fn step(&mut self, job: &Job, is_requested: bool) -> Result<Option<Duration>> {
-        if is_requested && self.idle_since.is_none() {
+    pub fn step(&mut self, job: &Job, is_wanted: bool) -> Result<Option<Duration>> {
+        if is_wanted && self.idle_since.is_none() {
             self.restart();
         }
         let Some(idle_since) = self.idle_since else {

@@ -10,9 +10,10 @@ use oxmpi_ch3::UnexpectedMessages;
 use oxmpi_objects::state;
 use oxmpi_process::Result;
 
-use crate::engine::HasEngine;
+use crate::engine::{HasEngine, with_float_mode};
 use crate::job::{self, Background, Job};
 use crate::observer;
+use crate::operation::Scope;
 use crate::request::task;
 
 /// After serving, the thread polls without pause for this long, and then sleeps between polls. The
@@ -44,13 +45,13 @@ impl Drop for Polling {
 }
 
 /// What [`serve`] got done.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Served {
     Nothing,
-    /// Bytes moved, perhaps for the program's own messages.
-    Bytes,
-    /// A service or a collective ran.
-    Task,
+    /// Bytes moved or a collective ran, perhaps only for the program's own operations.
+    Other,
+    /// A service ran.
+    Service,
 }
 
 /// One step of progress. It leaves the tasks that may call the user's code to the program's threads.
@@ -58,19 +59,26 @@ pub(super) fn serve() -> Result<Served> {
     let moved = {
         let mut state = state::lock();
         let engine = state.engine()?;
-        if let Some(mode) = engine.float_mode {
-            // SAFETY: the same code runs under these controls on the program's thread. A reduction's
-            // result must not depend on which of the two computes it.
-            unsafe { mode.adopt() };
-        }
         engine.poll_networks_next();
-        engine.step(None, UnexpectedMessages::Take)
+        // A receive may reduce its message as it arrives.
+        with_float_mode(engine.float_mode, || {
+            engine.step(None, UnexpectedMessages::Take)
+        })
     };
-    let served = match (task::run_in_background(), moved) {
-        (true, _) => Served::Task,
-        (false, true) => Served::Bytes,
-        (false, false) => return Ok(Served::Nothing),
+    let mut served = if moved {
+        Served::Other
+    } else {
+        Served::Nothing
     };
+    while let Some(scope) = task::run_in_background() {
+        served = served.max(match scope {
+            Scope::Service => Served::Service,
+            _ => Served::Other,
+        });
+    }
+    if served == Served::Nothing {
+        return Ok(served);
+    }
     state::lock().engine()?.flush();
     job::wake_other_threads();
     Ok(served)
@@ -96,12 +104,12 @@ impl Driver {
         let served = observer::background_step(serve, |&it| it != Served::Nothing)?;
         let now = Instant::now();
         let within = |then: Option<Instant>, limit| then.is_some_and(|it| now - it < limit);
-        if served == Served::Task {
+        if served == Served::Service {
             self.last_service = Some(now);
         }
         if served != Served::Nothing && within(self.last_service, SERVICE_TRAFFIC_FOR) {
             (self.last_work, self.nap) = (Some(now), Some(SHORTEST_NAP));
-        } else if served != Served::Bytes && !within(self.last_work, SHORTEST_NAP) {
+        } else if served != Served::Other && !within(self.last_work, SHORTEST_NAP) {
             let nap = self.nap.unwrap_or(LONGEST_NAP);
             self.nap = Some(2 * nap).filter(|&next| next < LONGEST_NAP);
             return Ok(Some(nap));

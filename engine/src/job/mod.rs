@@ -29,6 +29,8 @@ use crate::links::{Card, Links, Name, Transports};
 oxmpi_env::settings! {
     /// Whether a waiting rank keeps its core for a second, and never yields it.
     SPIN: bool = "0";
+    /// Whether nonblocking operations advance on the progress thread while their rank computes.
+    ASYNC_PROGRESS: bool = "1";
 }
 
 /// The most ranks in a job, and the most processes that one rank can know.
@@ -72,6 +74,8 @@ pub struct Job {
     yielder: OnceLock<Yielder<'static>>,
     /// Whether the user has asked that waits keep their core.
     pub(crate) spins: bool,
+    /// Whether the host's other ranks may have the progress thread advance the program's operations.
+    pub(crate) has_async_progress: bool,
     pub(crate) background: Background,
     universe_size: Option<usize>,
     launcher: Launcher,
@@ -175,7 +179,9 @@ impl Job {
     /// Records the processors that the host's ranks have between them. The progress thread may use any,
     /// so that it can take the core of a rank that waits for it.
     pub fn set_host_cpus(&self, cpus: Cpus) {
-        self.background.cpus.get_or_init(|| cpus);
+        if self.has_async_progress {
+            self.background.cpus.get_or_init(|| cpus);
+        }
     }
 
     /// Closes the networks, once what this rank has sent is safe.
@@ -281,6 +287,7 @@ pub unsafe fn connect(
     let job = JOB.set(Job {
         yielder: OnceLock::new(),
         spins: SPIN.get()?,
+        has_async_progress: ASYNC_PROGRESS.get()? && links.node_ranks.len() > 1,
         background: Background::default(),
         rank,
         size,

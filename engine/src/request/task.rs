@@ -10,7 +10,7 @@ use oxmpi_objects::state::{self, Locked};
 use oxmpi_process::Result;
 
 use super::follow;
-use crate::engine::{self, Engine, HasEngine};
+use crate::engine::{self, Engine, HasEngine, with_float_mode};
 use crate::job;
 use crate::operation::allocation::{Allocation, Work};
 use crate::operation::task::{Phase, Task};
@@ -53,7 +53,10 @@ where
             is_abandoned: false,
             follower: None,
         }));
-        engine.background_collectives += usize::from(scope == Scope::BackgroundCollective);
+        if scope == Scope::BackgroundCollective {
+            engine.background_collectives += 1;
+            engine.note_float_mode();
+        }
         (key, engine.allocation.take())
     };
     drop(advance(key, Allocation::fill(allocation, make)));
@@ -150,35 +153,40 @@ pub(crate) fn run_from(mut state: Locked, first: u32) -> Locked {
     state
 }
 
-/// Runs the tasks that can go on and call no user's code, and says whether there were any. Other tasks
-/// stay woken.
-pub(crate) fn run_in_background() -> bool {
-    let (mut any, mut others) = (false, Vec::new());
-    loop {
-        let mut state = state::lock();
-        let Some(engine) = state.running_engine() else {
-            return any;
-        };
-        let Some(key) = engine.next_task() else {
-            if !others.is_empty() {
-                engine.woken.append(&mut others);
-                job::wake_other_threads();
-            }
-            return any;
-        };
+/// The next task that can go on and calls no user's code. The others stay woken, where the program's
+/// calls find them as soon as the lock is free.
+fn next_background_task(engine: &mut Engine) -> Option<(usize, Scope, Work)> {
+    let (mut found, mut others) = (None, Vec::new());
+    while found.is_none()
+        && let Some(key) = engine.next_task()
+    {
         match engine.operations.get_mut(key as usize) {
             Some(Operation::Task(task))
                 if matches!(task.scope, Scope::Service | Scope::BackgroundCollective) =>
             {
-                if let Some(work) = task.resume() {
-                    drop(state);
-                    drop(advance(key as usize, work));
-                    any = true;
-                }
+                found = task.resume().map(|work| (key as usize, task.scope, work));
             }
             _ => others.push(key),
         }
     }
+    if !others.is_empty() {
+        engine.woken.append(&mut others);
+        job::wake_other_threads();
+    }
+    found
+}
+
+/// Runs one task that the progress thread may run, if any can go on, and returns its scope.
+pub(crate) fn run_in_background() -> Option<Scope> {
+    let mut state = state::lock();
+    let engine = state.running_engine()?;
+    let (key, scope, work) = next_background_task(engine)?;
+    let mode = engine
+        .float_mode
+        .filter(|_| scope == Scope::BackgroundCollective);
+    drop(state);
+    with_float_mode(mode, || drop(advance(key, work)));
+    Some(scope)
 }
 
 /// Takes the engine away, at a moment when no other thread is polling a task. A wait that then fails

@@ -100,7 +100,7 @@ impl Sender {
         if is_queued {
             // Earlier batches go on moving while the program fills the later ones.
             progress::catch_up()?;
-            start::leave_pending();
+            start::publish_pending();
             job::wake_other_threads();
         }
         self.to.map_or(Ok(()), flush::locally)
