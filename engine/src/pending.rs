@@ -20,6 +20,8 @@ use crate::job::{self, Job};
 const FIRST_WAKE_UP: Duration = Duration::from_micros(10);
 /// An oversubscribed job has no idle core to gain, and its ranks often wait for each other's turn.
 const FIRST_OVERSUBSCRIBED_WAKE_UP: Duration = Duration::from_millis(2);
+/// A wake-up interrupts the peer's program for some microseconds, so none is repeated before this.
+const REPEATS_AFTER: Duration = Duration::from_millis(2);
 /// Of the receives of pending collectives, this many are looked at, so that the cost is bounded.
 const MOST_RECEIVES: usize = 1024;
 
@@ -81,13 +83,13 @@ fn destinations_and_sources(engine: &Engine) -> (PeerMask, PeerMask) {
     (engine.device.send_destinations(), sources)
 }
 
-/// Wakes the progress thread of each rank that is outside MPI and holds this one up. Returns whether
-/// some rank of the host may yet come to do that.
+/// Wakes the progress thread of each rank that is outside MPI and holds this one up, unless it is in
+/// `woken`, and adds it there. Returns whether some rank of the host may yet come to hold this one up.
 #[inline(never)]
-fn wake_peers(job: &Job) -> bool {
+fn wake_peers(job: &Job, woken: &mut PeerMask) -> bool {
     let peers = (state::lock().running_engine()).map(|it| destinations_and_sources(it));
     let (destinations, sources) = peers.unwrap_or_default();
-    let (segment, mut depends_on_any) = (&job.links.bell.segment, false);
+    let (segment, woken_before, mut depends_on_any) = (&job.links.bell.segment, *woken, false);
     for (place, &peer) in job.node_ranks().iter().enumerate() {
         let record = segment.pending(place);
         let sends_here = record.sends_to().may_contain(job.rank);
@@ -101,12 +103,12 @@ fn wake_peers(job: &Job) -> bool {
         let can_help = sends_here
             || is_destination && theirs.has_receives
             || (is_destination || is_source) && theirs.has_collectives;
-        if can_help
-            && !record.is_in_wait()
-            && record.claim_wake_up()
-            && !segment.doorbell(place).wake_listener()
-        {
-            // The next try, or another rank's, may succeed.
+        if !can_help || record.is_in_wait() || woken_before.may_contain(peer) {
+            continue;
+        }
+        *woken = woken.with(peer);
+        if record.claim_wake_up() && !segment.doorbell(place).wake_listener() {
+            // A later try, or another rank's, may succeed.
             record.take_wake_up();
         }
     }
@@ -119,6 +121,8 @@ fn wake_peers(job: &Job) -> bool {
 pub(crate) struct WakeUps {
     /// The idle time at the last try.
     tried_at: Duration,
+    /// These have seen all that this rank has sent, so waking them again would seldom help.
+    woken: PeerMask,
 }
 
 impl WakeUps {
@@ -140,7 +144,10 @@ impl WakeUps {
     /// Wakes the peers now, and says whether a later try may be of use.
     pub fn wake(&mut self, job: &Job, idle: Duration) -> bool {
         self.tried_at = idle;
-        wake_peers(job)
+        if idle >= REPEATS_AFTER {
+            self.woken = PeerMask::EMPTY;
+        }
+        wake_peers(job, &mut self.woken)
     }
 
     /// The time from `idle` until a try is due.
