@@ -11,6 +11,8 @@ use std::sync::Arc;
 use oxmpi_comm::comm::Comm;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::{Plan, Request};
+use oxmpi_engine::progress;
+use oxmpi_engine::request::Readiness;
 use oxmpi_engine::status::{Source, Tag};
 use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Data;
@@ -146,9 +148,19 @@ pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
     let partitions = &receiver.partitions;
     let partition =
         (partitions.check(partition)).map_err(|error| error.on(partitions.comm.clone()))?;
-    if !is_active || receiver.has_arrived(partition)? {
+    if !is_active {
         return Ok(true);
     }
-    oxmpi_engine::progress::poll()?;
-    receiver.has_arrived(partition)
+    if !receiver.has_arrived(partition)? {
+        progress::poll()?;
+        if !receiver.has_arrived(partition)? {
+            return Ok(false);
+        }
+    }
+    // A program that has seen every partition arrive expects its next test to succeed. Another thread
+    // may still be in the request's last step.
+    while receiver.has_all()? && request.readiness()? == Readiness::Pending {
+        progress::poll()?;
+    }
+    Ok(true)
 }

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use oxmpi_ch3::{Envelope, Id};
 use oxmpi_datatype::Buffer;
+use oxmpi_engine::engine::Device;
 use oxmpi_engine::operation::{Request, Scope, Start, Step};
 use oxmpi_engine::request::task;
 use oxmpi_engine::status::{Completion, Status, status_of};
@@ -32,6 +33,14 @@ struct Round {
     transfers: Vec<Id>,
     /// How many of the first of those have been retired.
     retired: usize,
+    /// How many of the first of those are known to be over.
+    arrived: usize,
+}
+
+impl Round {
+    fn is_done(&self, batch: usize, device: &Device) -> bool {
+        batch < self.retired || device.is_done(self.transfers[batch])
+    }
 }
 
 impl Receiver {
@@ -118,7 +127,18 @@ impl Receiver {
         let mut batches = offer.batches_of(partition * each..(partition + 1) * each);
         let mut state = state::lock();
         let device = &access::engine(&mut state)?.device;
-        Ok(batches.all(|batch| batch < round.retired || device.is_done(round.transfers[batch])))
+        Ok(batches.all(|batch| round.is_done(batch, device)))
+    }
+
+    /// Whether all the data of this round has come.
+    pub(super) fn has_all(&self) -> Result<bool> {
+        let mut round = self.round.lock();
+        let mut state = state::lock();
+        let device = &access::engine(&mut state)?.device;
+        while round.arrived < round.transfers.len() && round.is_done(round.arrived, device) {
+            round.arrived += 1;
+        }
+        Ok(round.arrived > 0 && round.arrived == round.transfers.len())
     }
 }
 
@@ -129,7 +149,7 @@ impl Start for Receiver {
         };
         let mut round = self.round.lock();
         round.transfers.clear();
-        round.retired = 0;
+        (round.retired, round.arrived) = (0, 0);
         drop(round);
         let receiving = std::future::poll_fn(move |context| {
             self.advance(context).map(|len| self.complete(from, len))
