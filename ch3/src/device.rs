@@ -161,6 +161,11 @@ impl<L: Link<Endpoint>> Device<L> {
         !self.endpoint.posted.is_empty() || self.endpoint.has_rendezvous_receives()
     }
 
+    /// Whether a receive is waiting for the rest of a long message.
+    pub fn is_receiving_long_message(&self) -> bool {
+        self.endpoint.has_rendezvous_receives()
+    }
+
     /// Raises the eager limit, for an oversubscribed job. There, waiting for a clear-to-send costs
     /// more than copying an unexpected message.
     pub fn expect_oversubscription(&mut self) {

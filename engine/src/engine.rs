@@ -34,6 +34,8 @@ pub struct Engine {
     pub(crate) stall: Stall,
     /// What the host's other ranks have been told is pending.
     pub(crate) published: Pending,
+    /// Whether a long receive has been posted since the progress thread last took over the networks.
+    pub(crate) expects_long_message: bool,
     /// How many unfinished collectives the progress thread may run.
     pub(crate) background_collectives: usize,
     /// The floating-point controls of the thread that last started a collective or a part of one.
@@ -51,6 +53,7 @@ impl Engine {
             followers: Followers::default(),
             stall: Stall::default(),
             published: Pending::default(),
+            expects_long_message: false,
             background_collectives: 0,
             float_mode: None,
             has_asked_for_thread: false,

@@ -15,7 +15,7 @@ use oxmpi_watch::NAP;
 
 use crate::job::{self, Job};
 use crate::observer::{self, Awaited};
-use crate::pending::WakeUps;
+use crate::wake_ups::WakeUps;
 use crate::{buffering, callbacks};
 
 const MOST_SPINS: u32 = 2048;

@@ -12,7 +12,7 @@ use crate::engine::{Device, HasEngine};
 use crate::idle::{self, Idleness};
 use crate::observer::Awaited;
 use crate::request::{self, task};
-use crate::{buffering, callbacks, job, pending};
+use crate::{buffering, callbacks, job, pending, wake_ups};
 
 /// A loop of tests that find nothing yields this often when it has a core to itself.
 const TESTS_PER_YIELD: u32 = 256;
@@ -64,7 +64,7 @@ pub(crate) fn wait_locked<R>(
             idleness.learn();
             let engine = state.engine()?;
             engine.flush();
-            pending::refresh(engine);
+            pending::leave_wait(engine);
             return Ok((state, result?));
         }
         if has_moved {
@@ -181,7 +181,7 @@ pub(crate) fn poll_until(
         FRUITLESS.load(Ordering::Relaxed) % TESTS_PER_YIELD + 1
     };
     FRUITLESS.store(fruitless, Ordering::Relaxed);
-    pending::note_test(fruitless == 0);
+    wake_ups::note_test(fruitless == 0);
     if fruitless == TESTS_PER_YIELD {
         note_stalled_tests();
     }

@@ -6,7 +6,7 @@ use oxmpi_process::{Result, ensure, error};
 use crate::engine::{Engine, HasEngine};
 use crate::operation::{Operation, Plan, Request};
 use crate::request::Kind;
-use crate::{background, job, pending};
+use crate::{background, job, links, network_timer, pending};
 
 /// Lets the operations that are pending advance while the program is outside MPI. Every call that
 /// starts one and does not wait for it must end with this.
@@ -25,22 +25,31 @@ pub fn publish_request(engine: &mut Engine, request: Request) {
     }
 }
 
-/// The same for a receive that has just been started.
+/// The same for a receive of up to `len` bytes that has just been started.
 #[inline(always)]
-pub fn publish_receive(engine: &mut Engine) {
-    if !engine.published.has_receives {
+pub fn publish_receive(engine: &mut Engine, len: usize) {
+    let is_long = len >= network_timer::LONG_MESSAGE;
+    engine.expects_long_message |= is_long;
+    if is_long || !engine.published.has_receives {
         publish_and_start_thread(engine);
     }
 }
 
 #[inline(never)]
 fn publish_and_start_thread(engine: &mut Engine) {
-    if job::current().is_some_and(|job| job.has_async_progress) {
+    let has_networks = links::has_networks();
+    if job::current().is_some_and(|job| job.has_async_progress && (job.size > 1 || has_networks)) {
         pending::publish(engine);
     }
-    if !engine.published.is_empty() && !std::mem::replace(&mut engine.has_asked_for_thread, true) {
+    if engine.published.is_empty() {
+        return;
+    }
+    if !std::mem::replace(&mut engine.has_asked_for_thread, true) {
         // Without the thread, the operations still advance in the program's calls.
         let _ = background::start();
+    }
+    if has_networks {
+        network_timer::after_start(engine);
     }
 }
 
@@ -64,6 +73,7 @@ impl Request {
         let active = match &persistent.plan {
             Plan::Transfer(step, buffer) => {
                 let (step, buffer) = (*step, buffer.clone());
+                engine.expects_long_message |= buffer.len() >= network_timer::LONG_MESSAGE;
                 step.start(engine, buffer)?
             }
             Plan::Call(call) => {

@@ -69,8 +69,9 @@ impl Message {
             "the message has been received already, or did not come from MPI_Mprobe or MPI_Improbe"
         );
         Request::check_room(device.transfers())?;
+        let len = buffer.len();
         let request = access::request_of(device.receive_claimed(claim, buffer));
-        start::publish_receive(engine);
+        start::publish_receive(engine, len);
         Ok(request)
     }
 }

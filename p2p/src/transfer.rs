@@ -126,9 +126,10 @@ fn begin_receive(
     };
     let step = step::receive(comm, source, tag)?;
     let engine = access::engine(&mut state)?;
+    let len = buffer.len();
     let request = step.start(engine, buffer)?;
     if matches!(span, Span::Request) {
-        start::publish_receive(engine);
+        start::publish_receive(engine, len);
     }
     Ok(request)
 }

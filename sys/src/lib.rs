@@ -19,6 +19,7 @@ pub mod quota;
 pub mod sentinel;
 pub mod shared_lock;
 pub mod thread;
+pub mod timer;
 pub mod topology;
 pub mod yielding;
 

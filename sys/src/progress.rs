@@ -164,6 +164,7 @@ pub fn register(
             let own = sources.clone();
             let thread = crate::thread::spawn(THREAD_NAME, move || {
                 IS_PROGRESS_THREAD.set(true);
+                crate::thread::prefer_short_slices();
                 while own.turn(None) {}
             })?;
             *none = Some(Running { sources, thread });

@@ -1,4 +1,4 @@
-//! Threads: telling them apart, and keeping signals away from them.
+//! Threads: telling them apart, scheduling them, and keeping signals away from them.
 
 use std::io;
 use std::thread::{Builder, JoinHandle};
@@ -35,6 +35,24 @@ pub fn spawn<T: Send + 'static>(
 ) -> io::Result<JoinHandle<T>> {
     without_signals(|| Builder::new().name(name.into()).spawn(body))
         .map_err(|cause| crate::limits::explain_thread(cause, STACK))
+}
+
+/// Asks for the shortest time slice. Since Linux 6.12, the thread then preempts a computing one as soon
+/// as it wakes. Its share of the processor stays the same.
+pub(crate) fn prefer_short_slices() {
+    const SHORTEST_SLICE_NS: u64 = 100_000;
+    let size = size_of::<libc::sched_attr>();
+    // SAFETY: zeros are valid attributes, and the kernel uses only `size` bytes of them. A kernel or a
+    // sandbox that refuses leaves the thread as it was.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0
+            && attributes.sched_policy == libc::SCHED_OTHER as u32
+        {
+            attributes.sched_runtime = SHORTEST_SLICE_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
 }
 
 /// Runs `action` with every signal blocked on this thread.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use oxmpi_sys::progress::{self, Next, Registration, Waker};
+use oxmpi_sys::timer::Timer;
 use oxmpi_transport::{Fault, Wake};
 use parking_lot::Mutex;
 
@@ -188,6 +189,18 @@ impl<V: Vendor> Shared<V> {
         if self.is_in_long_sleep.load(Relaxed) && self.is_in_long_sleep.swap(false, Relaxed) {
             self.waker.wake();
         }
+    }
+
+    /// A timer that sends the held frames.
+    pub fn start_timer(self: &Arc<Self>) -> Result<Timer, Fault> {
+        let shared = self.clone();
+        let flush = move || {
+            let mut state = shared.state.lock();
+            if !shared.must_stop.load(Relaxed) && !state.engine.is_closed {
+                state.drive_for_program();
+            }
+        };
+        Timer::start(flush).map_err(|error| format!("cannot make a timer: {error}").into())
     }
 
     pub fn register(self: &Arc<Self>, timeout: Duration) -> Result<Registration, Fault> {

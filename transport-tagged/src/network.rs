@@ -5,7 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use oxmpi_sys::progress::Registration;
-use oxmpi_transport::{BodyId, Bulk, Cookie, Fault, Network, Peer, Sent, Setup, Sink, Wake};
+use oxmpi_sys::timer::Timer;
+use oxmpi_transport::{
+    BodyId, Bulk, Cookie, Fault, LONGEST_HOLD, Network, Peer, Sent, Setup, Sink, Wake,
+};
 
 use crate::background::Shared;
 use crate::closing::{CHECKS, LINGER};
@@ -14,6 +17,8 @@ use crate::{Vendor, exit};
 
 /// A network over a tag-matching library. Its label is empty.
 pub struct Tagged<V: Vendor> {
+    /// Sends the frames that the program has left held.
+    timer: Timer,
     source: Option<Registration>,
     shared: Arc<Shared<V>>,
     timeout: Duration,
@@ -25,6 +30,7 @@ impl<V: Vendor> Tagged<V> {
         let shared = Shared::new(Engine::new(vendor, setup))?;
         exit::register(&shared)?;
         Ok(vec![Box::new(Self {
+            timer: shared.start_timer()?,
             source: None,
             shared,
             timeout: setup.timeout,
@@ -36,6 +42,9 @@ impl<V: Vendor> Tagged<V> {
     fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
         let engine = &mut self.shared.state.lock().engine;
         let result = call(engine);
+        if engine.has_backlog() {
+            self.timer.set(LONGEST_HOLD);
+        }
         if engine.is_under_way() {
             self.shared.wake();
         }
@@ -100,6 +109,7 @@ impl<V: Vendor> Network for Tagged<V> {
 
     fn flush(&mut self) {
         self.call(Engine::attend);
+        self.timer.cancel();
     }
 
     fn is_flushed(&mut self, to: Peer) -> bool {
@@ -122,6 +132,7 @@ impl<V: Vendor> Network for Tagged<V> {
         // SAFETY: the vendor has reported the end of every piece of these bodies.
         (engine.bodies.finished.drain(..)).for_each(|body_id| unsafe { sink.moved(body_id) });
         engine.attend();
+        self.timer.cancel();
         if engine.has_backlog() {
             self.shared.wake();
         }

@@ -5,6 +5,7 @@ use std::io;
 use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
@@ -21,19 +22,12 @@ use crate::state::{Shared, SocketState, State};
 const LISTENER: Token = Token(usize::MAX);
 const ROOM: Token = Token(usize::MAX - 1);
 
-const TICK: Duration = Duration::from_millis(1);
-/// The timer keeps running for this many ticks after a frame was held, since starting it costs more
-/// than a tick.
-const IDLE_TICKS: u32 = 8;
-
 pub struct Background {
     shared: Arc<Shared>,
     poll: Poll,
     events: Events,
     listener: TcpListener,
     calls: Calls,
-    next_tick: Option<Instant>,
-    idle_ticks: u32,
     /// The peers whose sockets are full, and are being watched for room.
     blocked: Vec<Peer>,
     next_look: Option<Instant>,
@@ -54,8 +48,6 @@ impl Background {
             poll,
             events: Events::with_capacity(64),
             listener,
-            next_tick: None,
-            idle_ticks: 0,
             blocked: Vec::new(),
             next_look: None,
         })
@@ -68,7 +60,7 @@ impl Background {
                 .report(format!("the tcp transport of {me} has failed: {cause}").into());
             return Next::default();
         }
-        let timers = [self.next_tick, self.next_look, self.calls.next_attempt()];
+        let timers = [self.next_look, self.calls.next_attempt()];
         Next {
             readable: Some(self.poll.as_raw_fd()),
             within: (timers.into_iter().flatten().min()).map(|at| at - Instant::now()),
@@ -88,20 +80,11 @@ impl Background {
         let (shared, now) = (self.shared.clone(), Instant::now());
         let mut state = shared.state.lock();
         self.release(&mut state);
-        let is_tick = self.next_tick.take_if(|at| *at <= now).is_some();
-        if is_tick {
-            let has_held = std::mem::take(&mut state.has_held);
-            self.idle_ticks = if has_held { 0 } else { self.idle_ticks + 1 };
-            state.is_ticking = self.idle_ticks < IDLE_TICKS;
-        }
-        if is_tick || has_room {
+        if shared.is_flush_due.swap(false, Relaxed) || has_room {
             self.flush(&mut state)?;
         }
         let look = self.next_look.take_if(|at| *at <= now);
         let stuck = look.map_or(Vec::new(), |_| self.look(&mut state));
-        if state.is_ticking {
-            self.next_tick.get_or_insert(now + TICK);
-        }
         if state.is_looking {
             (self.next_look).get_or_insert(now + sentinel::look_interval(shared.timeout));
         }

@@ -4,13 +4,17 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use oxmpi_sys::progress::{self, Registration};
+use oxmpi_sys::timer::Timer;
 use oxmpi_sys::{interfaces, sentinel};
-use oxmpi_transport::{Discard, Fault, MAX_HEAD, Network, Peer, Sent, Setup, Sink, UNCUT, Wake};
+use oxmpi_transport::{
+    Discard, Fault, LONGEST_HOLD, MAX_HEAD, Network, Peer, Sent, Setup, Sink, UNCUT, Wake,
+};
 
 use crate::background::Background;
 use crate::reader::{Outcome, STAGING};
@@ -35,9 +39,13 @@ const READS_PER_POLL: usize = 8;
 /// A published address lists at most this many of the host's IP addresses: the best few, and
 /// loopback.
 const MOST_IPS: usize = 8;
+/// The progress thread takes over a full socket once the program has not tried it for this long.
+const LONGEST_BLOCKED: Duration = Duration::from_millis(1);
 const NEWS: u64 = u64::MAX;
 
 pub struct TcpNetwork {
+    /// Has the source write what the program has left in the outboxes.
+    timer: Timer,
     source: Option<Registration>,
     /// The source, until the network starts. It may not read the directory before that.
     background: Option<Background>,
@@ -49,6 +57,17 @@ pub struct TcpNetwork {
     epoll: Epoll,
     flushes: u64,
     last_read: usize,
+}
+
+/// Writes from each outbox, and says whether that made room where there was none.
+#[inline]
+fn flush(state: &mut State, timer: &mut Timer) -> bool {
+    let has_made_room = state.flush();
+    timer.cancel();
+    if !state.unsent.is_empty() {
+        timer.set(LONGEST_BLOCKED);
+    }
+    has_made_room
 }
 
 fn listen(ips: &[IpAddr]) -> io::Result<TcpListener> {
@@ -101,11 +120,17 @@ impl TcpNetwork {
             },
             timeout: setup.timeout,
             waker: Default::default(),
+            is_flush_due: Default::default(),
             news: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
         });
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         epoll.add(&shared.news, EpollEvent::new(EpollFlags::EPOLLIN, NEWS))?;
+        let flushed = shared.clone();
         Ok(Self {
+            timer: Timer::start(move || {
+                flushed.is_flush_due.store(true, Relaxed);
+                flushed.waker.wake();
+            })?,
             source: None,
             background: Some(Background::new(shared.clone(), listener, interfaces)?),
             shared,
@@ -290,15 +315,16 @@ impl Network for TcpNetwork {
             false => 0,
         };
 
-        let mut needs_progress_thread = !std::mem::replace(&mut state.is_looking, true);
         if !connection.outbox.is_empty() {
             if !std::mem::replace(&mut connection.is_listed, true) {
                 state.unsent.push(to);
             }
-            state.has_held = true;
-            needs_progress_thread |= !std::mem::replace(&mut state.is_ticking, true);
+            self.timer.set(match connection.is_blocked {
+                true => LONGEST_BLOCKED,
+                false => LONGEST_HOLD,
+            });
         }
-        if needs_progress_thread {
+        if !std::mem::replace(&mut state.is_looking, true) {
             self.shared.waker.wake();
         }
         Sent::Took(body.len())
@@ -319,7 +345,7 @@ impl Network for TcpNetwork {
 
     fn flush(&mut self) {
         self.flushes += 1;
-        if self.shared.state.lock().flush() {
+        if flush(&mut self.shared.state.lock(), &mut self.timer) {
             // Another thread may be asleep, waiting for that room.
             self.shared.announce();
         }
@@ -330,7 +356,7 @@ impl Network for TcpNetwork {
         let state = &mut *shared.state.lock();
         state.fault.take().map_or(Ok(()), Err)?;
         self.flushes += 1;
-        let mut any = !state.opened.is_empty() | state.flush();
+        let mut any = !state.opened.is_empty() | flush(state, &mut self.timer);
         self.open.append(&mut state.opened);
         if self.open.len() <= READ_WITHOUT_EPOLL && self.last_read <= SEGMENT {
             for at in (0..self.open.len()).rev() {
@@ -375,7 +401,7 @@ impl Network for TcpNetwork {
         let state = &mut *shared.state.lock();
         state.fault.take().map_or(Ok(()), Err)?;
         self.watch_all(state)?;
-        if state.flush() || has_news || !state.opened.is_empty() {
+        if flush(state, &mut self.timer) || has_news || !state.opened.is_empty() {
             return Ok(Wake::Now);
         }
         Ok(Wake::When {

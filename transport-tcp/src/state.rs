@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::TcpStream;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use nix::sys::eventfd::EventFd;
@@ -112,11 +113,7 @@ pub struct State {
     /// For the program's thread: peers whose connections have opened.
     pub opened: Vec<Peer>,
     pub fault: Option<Fault>,
-    /// Whether a frame has been left in an outbox since the progress thread's last tick.
-    pub has_held: bool,
-    /// Whether the progress thread has a timer running to flush, and (`is_looking`) one to check
-    /// for stuck data.
-    pub is_ticking: bool,
+    /// Whether the progress thread has a timer running to check for stuck data.
     pub is_looking: bool,
 }
 
@@ -163,6 +160,8 @@ pub struct Shared {
     pub timeout: Duration,
     /// Wakes the progress thread.
     pub waker: Waker,
+    /// Whether bytes have been left in an outbox for too long.
+    pub is_flush_due: AtomicBool,
     /// Readable once the progress thread has done something that a sleeping caller may be waiting for.
     pub news: EventFd,
 }

@@ -18,7 +18,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::socket::Socket;
 use crate::station::Station;
 
-/// About how long a held frame can wait, if the program makes no further call.
+/// How soon the source takes over from a program that has stopped polling.
 const TICK: Duration = Duration::from_millis(1);
 
 /// How the progress thread waits between two polls.
@@ -92,7 +92,7 @@ impl Shared {
             return;
         };
         let is_sooner = |due| until.is_none_or(|until| due < until);
-        if !state.station.held.is_empty() || state.station.deadline.is_some_and(is_sooner) {
+        if state.station.deadline.is_some_and(is_sooner) {
             state.rest = Rest::Tick;
             drop(state);
             self.waker.wake();

@@ -9,8 +9,10 @@ use mio::net::TcpListener;
 use oxmpi_sys::interfaces::{self, Interface};
 use oxmpi_sys::progress::{self, Registration};
 use oxmpi_sys::sentinel;
+use oxmpi_sys::timer::Timer;
 use oxmpi_transport::{
-    Component, Discard, Fault, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink, Wake,
+    Component, Discard, Fault, LONGEST_HOLD, MAX_HEAD, Network, Peer, Peers, Sent, Setup, Sink,
+    Wake,
 };
 use socket2::Type;
 
@@ -135,6 +137,8 @@ pub struct UdpNetwork {
     liveness_monitor: Option<LivenessMonitor>,
     /// The liveness monitor's source, and then the socket's.
     sources: Vec<Registration>,
+    /// Sends the frames that the program has left held.
+    timer: Timer,
     /// A failure to look a peer up.
     fault: Option<Fault>,
 }
@@ -167,8 +171,11 @@ impl UdpNetwork {
             window,
             orders.clone(),
         );
+        let shared = Arc::new(Shared::new(station, socket)?);
+        let flushed = shared.clone();
         Ok(Self {
-            shared: Arc::new(Shared::new(station, socket)?),
+            timer: Timer::start(move || flushed.call(|state| state.station.flush()))?,
+            shared,
             finder,
             address,
             orders,
@@ -219,10 +226,14 @@ impl Network for UdpNetwork {
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
         assert!(head.len() <= MAX_HEAD);
         while self.fault.is_none() {
-            match self
-                .shared
-                .call(|state| state.sending().send(to, head, body))
-            {
+            let sent = self.shared.call(|state| {
+                let sent = state.sending().send(to, head, body);
+                if !state.station.held.is_empty() {
+                    self.timer.set(LONGEST_HOLD);
+                }
+                sent
+            });
+            match sent {
                 Some(sent) => return sent,
                 None => self.fault = self.meet(to).err(),
             }
@@ -252,12 +263,14 @@ impl Network for UdpNetwork {
 
     fn flush(&mut self) {
         self.shared.call(|state| state.station.flush());
+        self.timer.cancel();
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> Result<bool, Fault> {
         let (any, loss) = self
             .shared
             .call(|state| (state.poll(sink), state.station.loss().cloned()));
+        self.timer.cancel();
         self.report(loss).map(|()| any)
     }
 

@@ -6,6 +6,11 @@
 
 use std::time::{Duration, Instant};
 
+/// How long a network may hold a frame when its caller makes no further call. With the time that the
+/// progress thread takes to wake, the frame leaves within 100 µs. A network's timer may stretch this for a
+/// caller that has long flushed in time.
+pub const LONGEST_HOLD: Duration = Duration::from_micros(80);
+
 /// A frame follows another closely if it comes within this time, which is about that of a write.
 const BURST_GAP: Duration = Duration::from_micros(5);
 /// First frames are held once this many bursts in a row have had several frames and been flushed

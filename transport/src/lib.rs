@@ -14,7 +14,7 @@ mod stream;
 mod switch;
 mod tally;
 
-pub use batching::Bursts;
+pub use batching::{Bursts, LONGEST_HOLD};
 pub use bulk::{BodyId, Bulk, Cookie};
 pub use directory::{Address, Card, Directory, Name, Peers};
 pub use link::{CUT_UNIT, Discard, Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};

@@ -32,9 +32,9 @@ pub fn any_pending(job: &Job) -> bool {
 /// Tells the progress thread of a waker that has just been added.
 pub fn note_pending() -> Result<()> {
     super::start()?;
-    let background = &job::running()?.background;
-    background.has_futures.store(true, SeqCst);
-    background.waker.wake();
+    let job = job::running()?;
+    job.background.has_futures.store(true, SeqCst);
+    job.links.waker.wake();
     Ok(())
 }
 

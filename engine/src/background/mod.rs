@@ -95,14 +95,17 @@ pub fn start() -> Result<()> {
             requests: requests::Driver::default(),
             cpus: job.background.cpus.get(),
         };
-        progress::register(&job.background.waker, move |is_readable| {
+        progress::register(&job.links.waker, move |is_readable| {
             source.poll(is_readable)
         })
     };
     if let unstarted @ Stage::Unstarted = &mut *job.background.stage.lock() {
         let _registration = register()
             .map_err(|cause| error!(Other, "cannot start the progress thread: {cause}"))?;
-        *unstarted = Stage::Running { _registration };
+        *unstarted = Stage::Running {
+            _registration,
+            timer: None,
+        };
     }
     Ok(())
 }

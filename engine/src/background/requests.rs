@@ -1,4 +1,5 @@
-//! Advances the program's nonblocking operations, for a rank of this host that is waiting for them.
+//! Advances the program's nonblocking operations, for a rank of this host that is waiting for them, or
+//! once the [timer](crate::network_timer) has handed over the networks.
 //!
 //! The thread polls for as long as anything moves. It neither spins nor yields, since its core may be
 //! the one that the waiting rank needs, or the one on which the program computes. That rank wakes it
@@ -7,6 +8,7 @@
 //! A collective may wait for a third rank, which knows nothing of this one. So until the collectives
 //! are over, the thread also polls on a timer, and wakes the ranks that they wait for.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use oxmpi_objects::state;
@@ -17,8 +19,8 @@ use super::LONG_SLEEP;
 use super::services::{self, Served};
 use crate::engine::HasEngine;
 use crate::job::Job;
-use crate::observer;
-use crate::pending::{self, WakeUps};
+use crate::pending;
+use crate::wake_ups::WakeUps;
 
 #[derive(Default)]
 pub struct Driver {
@@ -35,27 +37,38 @@ impl Driver {
     /// Polls, if another rank has woken the thread for that, or earlier work goes on. Returns the time until the
     /// next step, if one is needed.
     pub fn step(&mut self, job: &Job, is_wanted: bool) -> Result<Option<Duration>> {
-        if is_wanted && self.idle_since.is_none() {
+        let is_handed_over = &job.links.is_handed_over;
+        if (is_wanted || is_handed_over.load(Relaxed)) && self.idle_since.is_none() {
             self.restart();
         }
         let Some(idle_since) = self.idle_since else {
             return Ok(None);
         };
         let record = pending::own_record(job);
+        let mut for_networks = None;
         if !record.is_in_wait() {
-            let served = observer::background_step(services::serve, |&it| it != Served::Nothing)?;
+            let served = services::serve()?;
             let mut state = state::lock();
+            let engine = state.engine()?;
             if !record.is_in_wait() {
-                pending::refresh(state.engine()?);
+                pending::refresh(engine);
             }
-            if served != Served::Nothing && !record.read().is_empty() {
+            engine.expects_long_message = false;
+            if engine.published.is_empty() {
+                // Under the lock, so that the program's next start sets the timer.
+                is_handed_over.store(false, Relaxed);
+            } else if served != Served::Nothing {
                 self.restart();
                 return Ok(Some(Duration::ZERO));
             }
+            drop(state);
+            if is_handed_over.load(Relaxed) {
+                for_networks = Some(watch_networks(job, idle_since.elapsed()));
+            }
         }
         if !record.read().has_collectives {
-            self.idle_since = None;
-            return Ok(None);
+            self.idle_since = self.idle_since.filter(|_| for_networks.is_some());
+            return Ok(for_networks);
         }
         let idle = idle_since.elapsed();
         if record.is_in_wait() {
@@ -63,6 +76,18 @@ impl Driver {
             return Ok(Some(idle.clamp(LONG_SLEEP, NAP)));
         }
         self.wake_ups.wake_if_due(job, idle);
-        Ok(Some(self.wake_ups.time_to_next_try(idle)))
+        let next_try = self.wake_ups.time_to_next_try(idle);
+        Ok(Some(for_networks.map_or(next_try, |it| it.min(next_try))))
+    }
+}
+
+/// Has the networks wake the thread, and returns how long it may sleep.
+///
+/// A network that must be polled is polled ever less often, since a receive may stay posted for hours.
+/// The sleep is always limited, because a call of the program may disarm a network.
+fn watch_networks(job: &Job, idle: Duration) -> Duration {
+    match job.links.arm() {
+        Some(Duration::ZERO) => Duration::ZERO,
+        limit => limit.map_or(NAP, |it| it.max(idle).min(NAP)),
     }
 }

@@ -30,11 +30,11 @@ impl Polling {
     /// Starts the progress thread if necessary.
     pub fn start() -> Result<Self> {
         super::start()?;
-        let background = &job::running()?.background;
-        if background.pollers.fetch_add(1, Relaxed) == 0 {
-            background.waker.wake();
+        let job = job::running()?;
+        if job.background.pollers.fetch_add(1, Relaxed) == 0 {
+            job.links.waker.wake();
         }
-        Ok(Self(background))
+        Ok(Self(&job.background))
     }
 }
 
@@ -56,6 +56,10 @@ pub(super) enum Served {
 
 /// One step of progress. It leaves the tasks that may call the user's code to the program's threads.
 pub(super) fn serve() -> Result<Served> {
+    observer::background_step(step, |&it| it != Served::Nothing)
+}
+
+fn step() -> Result<Served> {
     let moved = {
         let mut state = state::lock();
         let engine = state.engine()?;
@@ -101,7 +105,7 @@ impl Driver {
         } else if self.nap.is_none() && job.background.pollers.load(Relaxed) == 0 {
             return Ok(None);
         }
-        let served = observer::background_step(serve, |&it| it != Served::Nothing)?;
+        let served = serve()?;
         let now = Instant::now();
         let within = |then: Option<Instant>, limit| then.is_some_and(|it| now - it < limit);
         if served == Served::Service {

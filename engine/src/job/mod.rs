@@ -16,7 +16,8 @@ use oxmpi_process::member::{self, Launcher};
 use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Doorbell;
-use oxmpi_sys::progress::{Registration, Waker};
+use oxmpi_sys::progress::Registration;
+use oxmpi_sys::timer::Timer;
 use oxmpi_sys::topology::Cpus;
 use oxmpi_sys::yielding::Yielder;
 use oxmpi_transport::{Directory, Fault, Peer};
@@ -40,7 +41,6 @@ pub const MAX_PROCESSES: usize = 1 << 22;
 #[derive(Default)]
 pub(crate) struct Background {
     pub stage: parking_lot::Mutex<Stage>,
-    pub waker: Waker,
     /// Whether a future is pending. It is cleared only under the library's lock.
     pub has_futures: AtomicBool,
     /// Whether the progress thread may be inside a waker, which is the program's code.
@@ -57,6 +57,8 @@ pub(crate) enum Stage {
     Unstarted,
     Running {
         _registration: Registration,
+        /// It hands the networks to the progress thread.
+        timer: Option<Timer>,
     },
     Stopped,
 }
@@ -74,7 +76,7 @@ pub struct Job {
     yielder: OnceLock<Yielder<'static>>,
     /// Whether the user has asked that waits keep their core.
     pub(crate) spins: bool,
-    /// Whether the host's other ranks may have the progress thread advance the program's operations.
+    /// Whether the progress thread may advance the program's operations.
     pub(crate) has_async_progress: bool,
     pub(crate) background: Background,
     universe_size: Option<usize>,
@@ -287,7 +289,7 @@ pub unsafe fn connect(
     let job = JOB.set(Job {
         yielder: OnceLock::new(),
         spins: SPIN.get()?,
-        has_async_progress: ASYNC_PROGRESS.get()? && links.node_ranks.len() > 1,
+        has_async_progress: ASYNC_PROGRESS.get()?,
         background: Background::default(),
         rank,
         size,

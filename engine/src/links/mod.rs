@@ -11,7 +11,7 @@ use oxmpi_process::phase::ThreadLevel;
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::{Armed, Doorbell};
 use oxmpi_sys::fd_watcher::FdWatcher;
-use oxmpi_sys::progress;
+use oxmpi_sys::progress::{self, Waker};
 use oxmpi_transport::{Fault, Networks, Observer, Opened, Peer, Switch, Wake};
 use oxmpi_transport_shm::{Invitation, Segment, ShmLink};
 use parking_lot::Mutex;
@@ -44,6 +44,10 @@ pub(crate) struct Links {
     /// The ranks that share this one's memory, in rising order.
     pub node_ranks: Vec<Peer>,
     pub bell: Bell,
+    /// Wakes the engine's source on the progress thread.
+    pub waker: Waker,
+    /// Whether that source is to watch the networks, for the operations that the program has left pending.
+    pub is_handed_over: Arc<AtomicBool>,
     /// Rings the doorbell when a network is readable. It starts at the first sleep that needs it.
     fd_watcher: Mutex<Option<FdWatcher>>,
 }
@@ -160,6 +164,8 @@ impl Links {
             uses_shm,
             node_ranks,
             bell,
+            waker: Waker::default(),
+            is_handed_over: Arc::default(),
             fd_watcher: Mutex::new(None),
         };
         if let Some(opened) = opened {
@@ -183,6 +189,17 @@ impl Links {
         limit.unwrap_or_else(|fault| fail(&fault))
     }
 
+    fn start_fd_watcher(&self) -> std::io::Result<FdWatcher> {
+        let (bell, waker) = (self.bell.clone(), self.waker.clone());
+        let is_handed_over = self.is_handed_over.clone();
+        FdWatcher::start(move || {
+            bell.doorbell().ring();
+            if is_handed_over.load(Ordering::Relaxed) {
+                waker.wake();
+            }
+        })
+    }
+
     fn arm_networks(&self) -> Result<Option<Duration>, Fault> {
         let mut state = state::lock();
         let link = state.running_engine().map(|engine| engine.device.link());
@@ -199,8 +216,7 @@ impl Links {
             let Some(descriptor) = readable else { continue };
             let mut fd_watcher = self.fd_watcher.lock();
             if fd_watcher.is_none() {
-                let bell = self.bell.clone();
-                *fd_watcher = FdWatcher::start(move || bell.doorbell().ring()).ok();
+                *fd_watcher = self.start_fd_watcher().ok();
             }
             match &*fd_watcher {
                 Some(fd_watcher) => fd_watcher.watch(descriptor)?,
