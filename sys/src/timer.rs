@@ -35,6 +35,8 @@ pub struct Timer {
     setting: Option<(Instant, Duration)>,
     /// The kernel's timer expires no sooner than this.
     expiry: Instant,
+    /// How far ahead it was last moved.
+    last_move: Duration,
     /// A running mean of the time that moving it takes.
     cost: Duration,
     /// How many settings in a row have been cancelled within their limits, up to [`STRETCH`].
@@ -65,6 +67,7 @@ impl Timer {
             shared,
             setting: None,
             expiry: Instant::now(),
+            last_move: Duration::ZERO,
             cost: Duration::ZERO,
             in_time: 0,
             _source,
@@ -93,7 +96,12 @@ impl Timer {
         }
         self.setting = Some((now, limit));
         let (left, allowed) = (self.expiry - now, self.allowed(limit));
-        if left > allowed || !was_set && left <= limit / 2 {
+        // A caller that alternates between two limits should not move the timer for each.
+        let least = match self.last_move < limit {
+            true => self.last_move / 4,
+            false => limit / 2,
+        };
+        if left > allowed || !was_set && left <= least {
             self.move_to(now, allowed);
             if allowed == limit && limit < MOST_COST * STRETCH {
                 self.cost = (7 * self.cost + now.elapsed().min(MOST_COST)) / 8;
@@ -110,7 +118,7 @@ impl Timer {
             self.judge(now);
             // The caller is about to wait, so the move delays it less now than at the next setting.
             let allowed = self.allowed(limit);
-            if allowed > limit && self.expiry - now <= allowed / 4 {
+            if allowed > limit && self.expiry - now <= allowed / 2 {
                 self.move_to(now, allowed);
             }
         }
@@ -135,7 +143,7 @@ impl Timer {
     }
 
     fn move_to(&mut self, now: Instant, after: Duration) {
-        self.expiry = now + after;
+        (self.expiry, self.last_move) = (now + after, after);
         // The kernel takes a time of zero to mean never.
         let expiration = Expiration::OneShot(after.max(Duration::from_nanos(1)).into());
         (self.shared.descriptor)
