@@ -15,6 +15,7 @@ use crate::{callbacks, idle, job, progress};
 
 pub use crate::background::services::Polling;
 pub use crate::background::start as start_progress_thread;
+pub use crate::background::{advance_collectives, work};
 pub use crate::job::wake_other_threads as wake_own_threads;
 pub use crate::progress::poll;
 
@@ -34,10 +35,15 @@ pub async fn finish(request: Request) -> Status {
 
 /// Starts a service, which runs until it first has to wait.
 pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request> {
-    task::spawn(Scope::Service, async {
+    spawn_request(async {
         work.await;
         Completion::of(Status::EMPTY)
     })
+}
+
+/// The same for a service that is an operation of the program.
+pub fn spawn_request(work: impl Future<Output = Completion> + Send + 'static) -> Result<Request> {
+    task::spawn(Scope::Service, work)
 }
 
 /// Makes progress until `holds` does. It runs under the library's lock, so it may only read atomics.

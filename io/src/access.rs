@@ -1,11 +1,10 @@
-//! Reading and writing, in every form (MPI 5.0, section 15.4).
+//! Checking and placing an access, and its blocking forms (MPI 5.0, section 15.4).
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_runtime::p2p::{Data, Status};
-use oxmpi_runtime::request::Request;
 use oxmpi_runtime::{Result, ensure, error};
 
 use crate::hints::Hints;
@@ -29,14 +28,14 @@ pub enum Position {
 }
 
 /// One rank's access, checked and placed, with the file's settings as they were at the call.
-struct Access {
-    direction: Direction,
-    view: Arc<View>,
+pub(crate) struct Access {
+    pub direction: Direction,
+    pub view: Arc<View>,
     image: Image,
-    stream: Range<usize>,
-    reach: Reach,
-    hints: Hints,
-    is_atomic: bool,
+    pub stream: Range<usize>,
+    pub reach: Reach,
+    pub hints: Hints,
+    pub is_atomic: bool,
 }
 
 impl Access {
@@ -50,7 +49,7 @@ impl Access {
         Ok(self)
     }
 
-    fn share(&self) -> Share<'_> {
+    pub fn share(&self) -> Share<'_> {
         Share {
             direction: self.direction,
             tiling: &self.view.tiling,
@@ -59,7 +58,7 @@ impl Access {
         }
     }
 
-    fn finish(self, moved: usize) -> Result<Status> {
+    pub fn finish(self, moved: usize) -> Result<Status> {
         Ok(Status {
             bytes: self.image.finish(moved)?,
             ..Status::EMPTY
@@ -69,7 +68,7 @@ impl Access {
 
 impl File {
     /// An access of no bytes.
-    fn nothing(&self, direction: Direction) -> Access {
+    pub(crate) fn nothing(&self, direction: Direction) -> Access {
         Access {
             direction,
             view: self.view(),
@@ -102,7 +101,12 @@ impl File {
     }
 
     /// Checks and places an access, and moves its pointer past it.
-    fn prepare(&self, direction: Direction, position: Position, data: Data) -> Result<Access> {
+    pub(crate) fn prepare(
+        &self,
+        direction: Direction,
+        position: Position,
+        data: Data,
+    ) -> Result<Access> {
         self.check_open()?;
         if position != Position::Shared {
             self.mode.permit_random_access()?;
@@ -152,7 +156,7 @@ impl File {
     }
 
     /// Reads or writes this rank's bytes independently, and returns how many.
-    fn alone(&self, access: &Access) -> Result<usize> {
+    pub(crate) fn alone(&self, access: &Access) -> Result<usize> {
         let work = || access.share().access(&self.disk, access.hints.sieving);
         if access.is_atomic && self.mode.may_write() {
             (self.disk).atomically(access.direction, access.reach.span.clone(), work)
@@ -161,15 +165,16 @@ impl File {
         }
     }
 
-    /// Moves this rank's bytes in a collective call, and gives how many.
-    async fn jointly<const BLOCKING: bool>(
+    /// Takes part in a collective call, and gives how many of this rank's bytes that moved. `None`
+    /// means that the rank is still to move them alone.
+    pub(crate) async fn jointly<const BLOCKING: bool>(
         &self,
         team: &Team<BLOCKING>,
         access: &Access,
-    ) -> Result<usize> {
+    ) -> Result<Option<usize>> {
         // An aggregator would divide a rank's access, which in atomic mode must stay whole.
         if access.is_atomic || team.size() == 1 {
-            return self.alone(access);
+            return Ok(None);
         }
         let (mut share, reach, hints) = (access.share(), &access.reach, &access.hints);
         if !reach.ascends {
@@ -185,7 +190,7 @@ impl File {
         let (aggregation, is_remote) = (&hints.aggregation, !self.spread.is_local);
         let Some(partition) = Partition::new(demands, share.direction, aggregation, is_remote)
         else {
-            return self.alone(access);
+            return Ok(None);
         };
         let mut outcome = Ok(());
         if share.direction == Direction::Read && !share.stream.is_empty() {
@@ -207,23 +212,19 @@ impl File {
             self.has_aggregated.store(true, Relaxed);
         }
         call.run(outcome).await?;
-        if reach.ascends {
-            Ok(moved)
-        } else {
-            self.alone(access)
-        }
+        Ok(reach.ascends.then_some(moved))
     }
 
     /// Reads or writes. The status counts fewer bytes than `data` only at the end of the file.
     pub fn access(&self, direction: Direction, position: Position, data: Data) -> Result<Status> {
-        let access = self.prepare(direction, position, data)?;
-        let moved = self.alone(&access);
-        self.finish_access(access, position, moved)
+        self.complete_alone(self.prepare(direction, position, data)?, position)
     }
 
-    /// As [`Self::access`], with a request. The data has moved by the time that it returns.
-    pub fn start(&self, direction: Direction, position: Position, data: Data) -> Result<Request> {
-        Request::finished(self.access(direction, position, data)?)
+    /// Does an independent access on this thread.
+    pub(crate) fn complete_alone(&self, access: Access, position: Position) -> Result<Status> {
+        self.finish_queued();
+        let moved = self.alone(&access);
+        self.finish_access(access, position, moved)
     }
 
     /// Reads or writes on all ranks together.
@@ -238,43 +239,18 @@ impl File {
                 Position::Shared => self.prepare_ordered(team, direction, data).await,
                 _ => data.and_then(|data| self.prepare(direction, position, data)),
             };
-            let moved = match &prepared {
-                Ok(access) => self.jointly(team, access).await,
-                Err(_) => self.jointly(team, &self.nothing(direction)).await,
+            let access = match prepared {
+                Ok(access) => access,
+                Err(refusal) => {
+                    // The refusal says more than any failure that follows from it.
+                    let _ = self.jointly(team, &self.nothing(direction)).await;
+                    return Err(refusal);
+                }
             };
-            self.finish_access(prepared?, position, moved)
+            let moved = self.jointly(team, &access).await.transpose();
+            let moved = moved.unwrap_or_else(|| self.alone(&access));
+            self.finish_access(access, position, moved)
         })
-    }
-
-    /// Starts an [`Self::access_all`]. MPI has no such call for the shared pointer.
-    pub fn start_all(
-        self: &Arc<Self>,
-        direction: Direction,
-        position: Position,
-        data: Result<Data>,
-    ) -> Result<Request> {
-        self.check_open()?;
-        ensure!(
-            position != Position::Shared,
-            UnsupportedOperation,
-            "an ordered access cannot be nonblocking"
-        );
-        // The user's functions are given the datatype's handle, which may be freed after this call.
-        if self.view().representation.is_users() {
-            return self.start(direction, position, data?);
-        }
-        let prepared = data.and_then(|data| self.prepare(direction, position, data));
-        let refusal = prepared.as_ref().err().cloned();
-        let access = prepared.unwrap_or_else(|_| self.nothing(direction));
-        let (file, kind) = (self.clone(), direction.kind());
-        let request = self.comm.start_steps(kind, |steps| async move {
-            let moved = file.jointly(&Team(steps), &access).await?;
-            access.finish(moved)
-        })?;
-        match refusal {
-            Some(refusal) => request.free().and(Err(refusal)),
-            None => Ok(request),
-        }
     }
 
     /// Begins a split collective, and does all of its work.

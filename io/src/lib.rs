@@ -8,6 +8,7 @@ mod file;
 mod hints;
 mod independent;
 mod mode;
+mod nonblocking;
 mod representation;
 mod scratch;
 mod seek;

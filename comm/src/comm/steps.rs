@@ -7,12 +7,14 @@ use oxmpi_check::{Kind, Label};
 use oxmpi_coll::Collective;
 use oxmpi_engine::operation::{Request, Scope};
 use oxmpi_engine::request::task;
+use oxmpi_engine::start;
 use oxmpi_engine::status::{Completion, Status};
 use oxmpi_process::Result;
 
 use super::Comm;
 use super::channel::block_on;
 use super::collective::Among;
+use oxmpi_process::check;
 
 /// One call that is made of several collectives. All members run the same collectives in it, in order.
 pub struct Steps<const BLOCKING: bool, C = Arc<Comm>> {
@@ -56,7 +58,8 @@ impl Comm {
         block_on(call(Steps::new(self, kind)))
     }
 
-    /// Starts a nonblocking call, whose failure goes to this communicator's handler.
+    /// Starts a nonblocking call, whose failure goes to this communicator's handler. The progress thread
+    /// may run its future, which must therefore call no user's code.
     pub fn start_steps<F>(
         self: &Arc<Self>,
         kind: Kind,
@@ -66,11 +69,17 @@ impl Comm {
         F: Future<Output = Result<Status>> + Send + 'static,
     {
         let (comm, work) = (self.clone(), call(Steps::new(self, kind)));
-        task::spawn(Scope::Collective, async move {
+        let scope = match check::is_on() {
+            true => Scope::Collective,
+            false => Scope::BackgroundCollective,
+        };
+        let request = task::spawn(scope, async move {
             match work.await {
                 Ok(status) => Completion::of(status),
                 Err(error) => comm.completion(Err(error)),
             }
-        })
+        });
+        start::publish_pending();
+        request
     }
 }

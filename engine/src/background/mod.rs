@@ -7,8 +7,10 @@
 pub(crate) mod futures;
 mod requests;
 pub(crate) mod services;
+pub mod work;
 
 use std::os::fd::AsRawFd;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use oxmpi_objects::state;
@@ -57,7 +59,8 @@ impl Source {
         // The other drivers' steps run the services too.
         let is_for_services = is_woken && !is_wanted && for_futures.is_none();
         let for_services = self.services.step(self.job, is_for_services)?;
-        let for_requests = self.requests.step(self.job, is_wanted)?;
+        let is_requested = self.job.background.is_requested.swap(false, Relaxed);
+        let for_requests = self.requests.step(self.job, is_wanted || is_requested)?;
         if for_futures.or(for_services).is_none() && for_requests.is_none_or(|it| it >= LONG_SLEEP)
         {
             self.restore_bias();
@@ -105,13 +108,23 @@ pub fn start() -> Result<()> {
         *unstarted = Stage::Running {
             _registration,
             timer: None,
+            work: None,
         };
     }
     Ok(())
 }
 
-/// Ends the source for good, before the links close.
+/// Has the thread advance the pending collectives from now on, though no rank may be waiting for them.
+pub fn advance_collectives() {
+    if let Some(job) = job::current().filter(|job| job.has_async_progress) {
+        job.background.is_requested.store(true, Relaxed);
+        job.links.waker.wake();
+    }
+}
+
+/// Ends the sources for good, before the links close.
 pub fn stop(job: &Job) {
+    work::finish_all();
     // Dropping it waits for a step, which may call `start`, so the lock must be free by then.
     let _running = std::mem::replace(&mut *job.background.stage.lock(), Stage::Stopped);
 }

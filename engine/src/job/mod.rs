@@ -16,7 +16,7 @@ use oxmpi_process::member::{self, Launcher};
 use oxmpi_process::phase::{self, ThreadLevel};
 use oxmpi_process::{Result, error};
 use oxmpi_sys::doorbell::Doorbell;
-use oxmpi_sys::progress::Registration;
+use oxmpi_sys::progress::{Registration, Waker};
 use oxmpi_sys::timer::Timer;
 use oxmpi_sys::topology::Cpus;
 use oxmpi_sys::yielding::Yielder;
@@ -45,6 +45,8 @@ pub(crate) struct Background {
     pub has_futures: AtomicBool,
     /// Whether the progress thread may be inside a waker, which is the program's code.
     pub is_waking: AtomicBool,
+    /// Whether the program has asked the thread to advance its collectives.
+    pub is_requested: AtomicBool,
     /// How many services need the thread to keep polling.
     pub pollers: AtomicUsize,
     /// The processors of all the host's ranks, if they are known.
@@ -59,6 +61,8 @@ pub(crate) enum Stage {
         _registration: Registration,
         /// It hands the networks to the progress thread.
         timer: Option<Timer>,
+        /// The source that does long work.
+        work: Option<(Waker, Registration)>,
     },
     Stopped,
 }

@@ -5,7 +5,7 @@ pub mod handler;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use oxmpi_runtime::comm::{Comm, Kind};
@@ -48,6 +48,8 @@ pub struct File {
     is_atomic: AtomicBool,
     /// Whether any rank has written for another since the last sync. It is the same on all.
     pub(crate) has_aggregated: AtomicBool,
+    /// How many nonblocking accesses the progress thread has yet to finish.
+    pub(crate) queued: AtomicUsize,
     /// The split collective that has begun and not ended.
     pub(crate) split: Mutex<Option<(Direction, Status)>>,
     is_closed: AtomicBool,
@@ -168,6 +170,7 @@ impl File {
             shared,
             is_atomic: false.into(),
             has_aggregated: false.into(),
+            queued: 0.into(),
             split: Mutex::new(None),
             is_closed: false.into(),
         };
@@ -182,6 +185,7 @@ impl File {
         call: impl AsyncFnOnce(&Team<true>) -> Result<T>,
     ) -> Result<T> {
         self.check_open()?;
+        self.finish_queued();
         self.comm
             .run_steps(kind, async |steps| call(&Team(steps)).await)
     }
@@ -219,6 +223,7 @@ impl File {
     /// place of [`Self::close`].
     pub fn begin_close(&self) -> Result<Request> {
         self.is_closed.store(true, Relaxed);
+        self.finish_queued();
         let checked = self.disk.check_close();
         self.comm.start_steps(Kind::FileClose, |steps| async move {
             Team(steps).agree(checked).await?;
@@ -245,6 +250,7 @@ impl File {
 
     /// Its length in bytes.
     pub fn size(&self) -> Result<u64> {
+        self.finish_queued();
         self.disk.size()
     }
 
@@ -271,6 +277,7 @@ impl File {
 
     /// Waits until this rank's writes are on the device. It is collective.
     pub fn sync(&self) -> Result<()> {
+        self.finish_queued();
         let synced = self.disk.sync();
         // Some programs call this on only some ranks, so it waits for the others only when it must.
         if self.has_aggregated.swap(false, Relaxed) {
