@@ -1,8 +1,8 @@
 //! Sends and receives in progress.
 #![allow(unsafe_code)]
 
+use oxmpi_copy as copy;
 use oxmpi_datatype::{Buffer, ReduceOnReceive};
-use oxmpi_sys::copy;
 use oxmpi_transport::Cookie;
 use rustc_hash::FxHashMap;
 

@@ -237,7 +237,7 @@ impl Buffer {
         unsafe {
             match (source.contiguous(), self.contiguous()) {
                 _ if len == 0 => {}
-                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), Some(to)) => oxmpi_copy::overlapping(from, to, len),
                 (Some(from), None) => self.transfer::<UNPACK>(0, from, len),
                 (None, Some(to)) => source.transfer::<PACK>(0, to, len),
                 (None, None) => self.copy_staged(source, len),

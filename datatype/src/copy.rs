@@ -94,7 +94,7 @@ impl Mover for Any {
         unsafe {
             if len > 16 {
                 if len > 64 {
-                    copy_nonoverlapping(from, to, len);
+                    oxmpi_copy::overlapping(from, to, len);
                 } else if len > 32 {
                     Ends::<32>::copy(from, to, len);
                 } else {

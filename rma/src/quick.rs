@@ -70,7 +70,7 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         match len {
             8 => ptr::copy(from, to, 8),
             4 => ptr::copy(from, to, 4),
-            _ => ptr::copy(from, to, len),
+            _ => oxmpi_copy::overlapping(from, to, len),
         }
     }
 }

@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 pub mod biased;
-pub mod copy;
 pub mod doorbell;
 pub mod fd_watcher;
 pub mod fence;

@@ -2,7 +2,7 @@
 //!
 //! A wrong guess costs only time. A *ping-pong* is traffic in which we send between arrivals.
 
-use oxmpi_sys::copy;
+use oxmpi_copy as copy;
 use oxmpi_transport::MAX_HEAD;
 
 use crate::link::INLINE_UP_TO;

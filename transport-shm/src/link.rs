@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use oxmpi_sys::{copy, memcheck};
+use oxmpi_copy as copy;
+use oxmpi_sys::memcheck;
 use oxmpi_transport::{Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
 
 use crate::atomic::Ordering;

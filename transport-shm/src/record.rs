@@ -1,6 +1,6 @@
 //! The bytes of a record: a stamp, a label, the frame's head, and then its body or a loan.
 
-use oxmpi_sys::copy;
+use oxmpi_copy as copy;
 use oxmpi_transport::MAX_HEAD;
 
 use crate::segment::LINE;

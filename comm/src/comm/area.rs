@@ -10,13 +10,13 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Weak};
 
 use oxmpi_check::Label;
+use oxmpi_copy as copy;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::observer::{Awaited, Round};
 use oxmpi_engine::progress;
 use oxmpi_objects::group::{Group, Process};
 use oxmpi_objects::state;
 use oxmpi_process::{Result, abort};
-use oxmpi_sys::copy;
 use oxmpi_sys::mutex::Mutex;
 use oxmpi_transport_shm::{MappedArea as Shared, Stamp, Tally};
 

@@ -1,12 +1,47 @@
-//! Copies tuned for memory that another core reads or wrote.
-//!
-//! Every function needs `len` readable bytes at `from` and `len` writable bytes at `to`, which do
-//! not overlap.
+#![doc = include_str!("../README.md")]
 
 use std::ptr::copy_nonoverlapping;
 
 /// Below this, the start-up of a string move costs more than it saves.
 const STRING_MOVE_FROM: usize = 2048;
+
+const LINE: usize = 64;
+
+/// Whether `to` lies just after `from`, give or take whole pages, as two blocks from `malloc` often do.
+/// On AMD's Zen 3 a string move, and so the C library's copy, is then up to twenty times slower.
+#[inline(always)]
+fn is_aliased(from: *const u8, to: *mut u8) -> bool {
+    cfg!(target_arch = "x86_64")
+        && (1..LINE).contains(&(to.addr().wrapping_sub(from.addr()) % 4096))
+}
+
+/// Whether this processor is of AMD's family 19h, which has that fault. Elsewhere the string move stays
+/// the faster.
+fn minds_aliasing() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        static MINDS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            let signature = std::arch::x86_64::__cpuid(1).eax;
+            (signature >> 8 & 0xf) + (signature >> 20 & 0xff) == 0x19
+        });
+        *MINDS
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Copies at least one line, with plain loads and stores.
+#[inline(never)]
+unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize) {
+    for at in (0..len - LINE).step_by(LINE) {
+        // SAFETY: the caller guarantees `len` bytes, and the line ends inside them.
+        unsafe { copy_nonoverlapping(from.add(at), to.add(at), LINE) };
+        // This keeps the compiler from turning the loop into a call of the C library.
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+    }
+    // SAFETY: the same.
+    unsafe { copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE) };
+}
 
 /// Copies the first and last `N` bytes, which covers any length from `N` to twice that.
 #[inline(always)]
@@ -22,7 +57,7 @@ unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
 /// need not fetch before it overwrites them.
 ///
 /// # Safety
-/// See the module's description.
+/// See the crate's description.
 #[inline(always)]
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller guarantees `len` bytes, and each arm stays inside them.
@@ -36,7 +71,24 @@ pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
             17..=32 => both_ends::<16>(from, to, len),
             33..=64 => both_ends::<32>(from, to, len),
             65..STRING_MOVE_FROM => copy_nonoverlapping(from, to, len),
+            _ if is_aliased(from, to) && minds_aliasing() => by_lines(from, to, len),
             _ => string_move(from, to, len),
+        }
+    }
+}
+
+/// Copies as [`std::ptr::copy`] does, for memory that is this core's own.
+///
+/// # Safety
+/// See the crate's description.
+#[inline(always)]
+pub unsafe fn overlapping(from: *const u8, to: *mut u8, len: usize) {
+    let is_slow = len >= STRING_MOVE_FROM && is_aliased(from, to) && minds_aliasing();
+    // SAFETY: the caller guarantees both ranges, and the loop gets only those that are apart.
+    unsafe {
+        match is_slow && from.addr().abs_diff(to.addr()) >= len {
+            true => by_lines(from, to, len),
+            false => std::ptr::copy(from, to, len),
         }
     }
 }
@@ -64,7 +116,7 @@ unsafe fn string_move(from: *const u8, to: *mut u8, len: usize) {
 /// them.
 ///
 /// # Safety
-/// See the module's description.
+/// See the crate's description.
 pub unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     {
@@ -122,11 +174,32 @@ pub fn prepare_write(address: *const u8) {
 mod tests {
     use super::*;
 
+    type Copy = unsafe fn(*const u8, *mut u8, usize);
+
+    #[test]
+    fn ranges_that_overlap_at_any_distance_are_copied_whole() {
+        const LEN: usize = 9000;
+        for (from, to) in [(0, 16), (16, 0), (0, 4096 + 16), (0, 3 * 4096 + 16)] {
+            let mut memory: Vec<u8> = (0..3 * LEN).map(|i| (i % 251) as u8).collect();
+            let mut expected = memory.clone();
+            expected.copy_within(from..from + LEN, to);
+            let base = memory.as_mut_ptr();
+            // SAFETY: the vector holds both ranges.
+            unsafe { overlapping(base.add(from), base.add(to), LEN) };
+            assert!(memory == expected, "from {from} to {to}");
+        }
+    }
+
     #[test]
     fn every_length_and_alignment_copies_exactly_its_bytes() {
         let source: Vec<u8> = (0..5000).map(|i| (i % 250 + 1) as u8).collect();
-        for copy in [bytes, uncached] {
-            for len in (0..300).chain([2047, 2048, 4097]) {
+        for (copy, least) in [
+            (bytes as Copy, 0),
+            (overlapping, 0),
+            (uncached, 0),
+            (by_lines, LINE),
+        ] {
+            for len in (least..300).chain([2047, 2048, 4097]) {
                 for shift in [0, 1, 17, 63] {
                     let mut target = vec![0; len + 128];
                     // SAFETY: both vectors hold the range.
