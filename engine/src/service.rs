@@ -18,6 +18,7 @@ pub use crate::background::start as start_progress_thread;
 pub use crate::background::{advance_collectives, work};
 pub use crate::job::wake_other_threads as wake_own_threads;
 pub use crate::progress::poll;
+pub use crate::start::publish_pending;
 
 /// The request of an operation that was over at once.
 pub const FINISHED: Request = Request::FINISHED;

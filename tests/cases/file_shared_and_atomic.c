@@ -82,6 +82,7 @@ int main(void) {
     start_threaded(MPI_THREAD_MULTIPLE);
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     MPI_File_open(MPI_COMM_WORLD, "records", FRESH, MPI_INFO_NULL, &f);
+    the_pointer_moves_while_rank_0_computes();
     records_do_not_collide();
     the_pointer_moves_while_rank_0_computes();
     atomic_accesses_stay_whole();

@@ -1,8 +1,10 @@
-/* ranks: 2. Started operations advance while their ranks stay outside MPI, if a rank of the host waits for them. */
+/* ranks: 2. Started operations advance while their ranks stay outside MPI, on one host or several. */
 #include "check.h"
+#include <fcntl.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -181,12 +183,12 @@ int main(void) {
                                  long_send, short_receive, many_scattered_sends, long_receive,      matched_receive,
                                  persistent, partitioned,  buffered_sends,       send_receive};
     start();
-    MPI_Win window;
-    MPI_Aint bytes;
-    int unit, shares_memory = is_one_host();
-    MPI_Win_allocate_shared(sizeof *finished, 1, MPI_INFO_NULL, shares_memory ? WORLD : MPI_COMM_SELF, &finished, &window);
-    *finished = 0;
-    MPI_Win_shared_query(window, 0, &bytes, &unit, &finished);
+    /* The test's hosts are namespaces of one machine, so they can share a mapped file. */
+    int shared = open("finished", O_RDWR | O_CREAT, 0600);
+    CHECK(ftruncate(shared, sizeof *finished) == 0);
+    finished = mmap(NULL, sizeof *finished, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0);
+    MPI_Barrier(WORLD);
+    if (rank == 0) unlink("finished");
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     out = malloc(LONG * sizeof *out), in = malloc(LONG * sizeof *in);
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
@@ -194,8 +196,8 @@ int main(void) {
         is_testing = variant & 1, is_late = variant & 2, waiter = variant * 3 % size;
         for (size_t i = 0; i < sizeof exchanges / sizeof *exchanges; i++) {
             number++;
-            /* Elsewhere the results are still checked, but every rank waits. */
-            must_advance = shares_memory && (i >= COLLECTIVES || !is_checked());
+            /* A checked collective's result is still compared, but every rank waits. */
+            must_advance = i >= COLLECTIVES || !is_checked();
             for (int at = 0; at < LONG; at++) out[at] = value(rank, at), in[at] = -1;
             MPI_Barrier(WORLD);
             /* The waiting rank is then asleep before the others have started anything. */
@@ -203,6 +205,5 @@ int main(void) {
             exchanges[i]();
         }
     }
-    MPI_Win_free(&window);
     return finish();
 }

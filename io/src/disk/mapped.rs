@@ -22,13 +22,16 @@ pub struct Pages {
     len: usize,
 }
 
+// SAFETY: only the kernel touches the mapping, for whichever thread asks.
+unsafe impl Send for Pages {}
+
 impl Pages {
     /// Maps `span`, which must be inside the file. After any failure, such as a full disk, an
     /// ordinary write will find the cause.
     pub fn new(file: &fs::File, span: Range<u64>) -> Option<Self> {
         let page = sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64;
         let start = span.start - span.start % page;
-        let len = NonZeroUsize::new((span.end - start) as usize)?;
+        let len = NonZeroUsize::new((span.end.next_multiple_of(page) - start) as usize)?;
         let (access, flags) = (ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED);
         // SAFETY: the kernel picks the address, so nothing is overwritten.
         let base = unsafe { mmap(None, len, access, flags, file, start as i64) }.ok()?;
@@ -37,6 +40,11 @@ impl Pages {
         // SAFETY: this advice changes no contents. It saves a fault on each page.
         unsafe { madvise(base, len, MmapAdvise::MADV_POPULATE_WRITE) }.ok()?;
         Some(pages)
+    }
+
+    /// Whether `span` lies in these pages.
+    pub fn covers(&self, span: &Range<u64>) -> bool {
+        self.start <= span.start && span.end <= self.start + self.len as u64
     }
 
     /// Writes each run at its offset. After `false`, only some may have been written.

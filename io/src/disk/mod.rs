@@ -33,6 +33,9 @@ pub struct Disk {
     /// A lock on bytes belongs to the descriptor, so it does not keep our own threads out.
     locking: Mutex<()>,
     is_unsynced: AtomicBool,
+    /// The pages of the last mapped write. Mapping costs four times as much as the copy, and the
+    /// columns or fields of one array are often written one after another.
+    last_pages: Mutex<Option<mapped::Pages>>,
 }
 
 impl Disk {
@@ -74,6 +77,7 @@ impl Disk {
             is_direct: false,
             locking: Mutex::new(()),
             is_unsynced: false.into(),
+            last_pages: Mutex::new(None),
         })
     }
 

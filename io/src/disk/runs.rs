@@ -62,13 +62,17 @@ impl Disk {
             let mut pages = None;
             if cluster.runs >= FEWEST_MAPPED.max((cluster.len() / MAPPED_SPACING) as usize) {
                 // Extend the file by writing its last run. Setting the size instead could race with
-                // another rank, and shorten it.
+                // another rank, and shorten it. This also brings the file's times up to date.
                 let last = runs.clone().find(|run| place(*run).end == cluster.span.end);
                 write(last.expect("a cluster ends where one of its runs does"))?;
-                pages = Pages::new(&self.file, cluster.span);
+                let kept = self.last_pages.lock().take();
+                pages = (kept.filter(|kept| kept.covers(&cluster.span)))
+                    .or_else(|| Pages::new(&self.file, cluster.span));
             }
             let from_start = runs.clone();
-            if !pages.is_some_and(|pages| pages.write(runs.by_ref().take(cluster.runs))) {
+            if let Some(pages) = pages.filter(|it| it.write(runs.by_ref().take(cluster.runs))) {
+                *self.last_pages.lock() = Some(pages);
+            } else {
                 runs = from_start;
                 runs.by_ref().take(cluster.runs).try_for_each(write)?;
             }

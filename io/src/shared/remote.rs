@@ -1,8 +1,8 @@
 //! The shared pointer of ranks on several hosts, which the leader keeps.
 //!
-//! The leader answers inside its MPI calls. From the first request on, the progress thread also
-//! answers while it computes. That thread makes the runtime's lock slower until the file is closed,
-//! so files that never use the pointer do without it.
+//! The leader answers inside its MPI calls, and its progress thread does while it computes. From the
+//! first request on, that thread keeps polling, which makes the runtime's lock slower until the file is
+//! closed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -21,20 +21,28 @@ use crate::team::LEADER;
 const QUESTION: i32 = 0;
 const ANSWER: i32 = 1;
 
-/// Locked while it asks, so that each thread gets the answer to its own question.
-pub struct Client(Mutex<Arc<Comm>>);
+pub struct Client {
+    comm: Arc<Comm>,
+    /// Locked while it asks, so that each thread gets the answer to its own question.
+    has_asked: Mutex<bool>,
+}
 
 impl Client {
     pub fn new(comm: Arc<Comm>) -> Self {
-        Self(Mutex::new(comm))
+        let has_asked = Mutex::new(false);
+        Self { comm, has_asked }
     }
 
     pub fn ask(&self, amount: u64) -> Result<u64> {
-        let (comm, mut word) = (self.0.lock(), [amount]);
+        let (comm, has_asked, mut word) = (&self.comm, &mut *self.has_asked.lock(), [amount]);
         // SAFETY: each transfer is waited for at once.
         let data = unsafe { lend(&mut word) };
-        service::send(&comm, LEADER, QUESTION, data.clone())?.wait()?;
-        service::receive(&comm, Some(LEADER), ANSWER, data)?.wait()?;
+        service::send(comm, LEADER, QUESTION, data.clone())?.wait()?;
+        if !std::mem::replace(has_asked, true) {
+            // The leader's thread may be watching only the networks.
+            service::wake_progress_thread(comm.group().process(LEADER));
+        }
+        service::receive(comm, Some(LEADER), ANSWER, data)?.wait()?;
         Ok(word[0])
     }
 }
@@ -58,6 +66,7 @@ impl Server {
         let own = counter.clone();
         // A transfer fails to start only once MPI has ended.
         let service = service::spawn(async move { drop(own.answer().await) })?;
+        service::publish_pending();
         Ok(Self { counter, service })
     }
 
