@@ -20,6 +20,11 @@ use crate::{buffering, callbacks};
 
 const MOST_SPINS: u32 = 2048;
 const FEWEST_SPINS: u32 = 8;
+/// The fewest unless another rank is seen on the core. They must outlast a short message from a far
+/// core, or every wait would need one yield, and seem to show that the core is shared.
+const FEWEST_LONE_SPINS: u32 = 256;
+/// After this many spins, a wait wakes the peers that are known to compute for long.
+const SPINS_BEFORE_EARLY_WAKE_UP: u32 = 8 * SPINS_PER_PAUSE;
 /// A pause instruction helps the core's other hardware thread, but takes a third as long as a short
 /// message, so most spins have none.
 const SPINS_PER_PAUSE: u32 = 16;
@@ -73,6 +78,10 @@ impl Idleness {
             self.spins += 1;
             if self.spins.is_multiple_of(SPINS_PER_PAUSE) {
                 std::hint::spin_loop();
+                if self.spins == SPINS_BEFORE_EARLY_WAKE_UP && self.wake_ups.wake_early() {
+                    // The woken thread needs this core.
+                    self.spins = MOST_SPINS;
+                }
             }
         } else {
             self.give_up_core(what);
@@ -170,12 +179,26 @@ impl Idleness {
     pub fn learn(&self) {
         let spins = SPINS.load(Ordering::Relaxed);
         // If one yield did what spinning could not, the awaited rank probably shares this core.
-        if self.yields == 1 || self.is_core_shared {
-            SPINS.store((spins / 4).max(FEWEST_SPINS), Ordering::Relaxed);
+        if self.yields == 1 && !job::is_oversubscribed() || self.is_core_shared {
+            shorten_spinning(self.is_core_shared);
         } else if spins < MOST_SPINS && self.spins > 0 {
-            SPINS.store(spins * 2, Ordering::Relaxed);
+            SPINS.store(MOST_SPINS.min(spins * 2), Ordering::Relaxed);
         }
     }
+}
+
+#[inline(never)]
+fn shorten_spinning(is_core_shared: bool) {
+    let is_seen = is_core_shared || job::current().is_some_and(|job| job.yielder().shares_core());
+    let fewest = if is_seen {
+        FEWEST_SPINS
+    } else {
+        FEWEST_LONE_SPINS
+    };
+    SPINS.store(
+        (SPINS.load(Ordering::Relaxed) / 4).max(fewest),
+        Ordering::Relaxed,
+    );
 }
 
 /// Lets other ranks use this core, for a call that must not wait.

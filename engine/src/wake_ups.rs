@@ -1,11 +1,12 @@
 //! Wakes the progress threads of the host's ranks that this one waits for.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use oxmpi_objects::state;
 use oxmpi_sys::mutex::Mutex;
-use oxmpi_transport::PeerMask;
+use oxmpi_transport::{Peer, PeerMask};
 
 use crate::engine::{Engine, HasEngine};
 use crate::job::{self, Job};
@@ -26,6 +27,9 @@ const MOST_RECEIVES: usize = 1024;
 const TESTS_BEFORE_TIMING: u64 = 8;
 const MOST_TESTS_PER_READING: u64 = 256;
 
+/// The peers that this rank has woken, until none of them is known to stay outside MPI for long.
+static WOKEN_LATELY: AtomicU64 = AtomicU64::new(0);
+
 /// The processes that this rank's sends go to, and those that its collectives expect a message from.
 fn destinations_and_sources(engine: &Engine) -> (PeerMask, PeerMask) {
     let looked_at = match engine.background_collectives {
@@ -40,14 +44,16 @@ fn destinations_and_sources(engine: &Engine) -> (PeerMask, PeerMask) {
     (engine.device.send_destinations(), sources)
 }
 
-/// Wakes the progress thread of each rank that is outside MPI and holds this one up, unless it is in
-/// `woken`, and adds it there. Returns whether some rank of the host may yet come to hold this one up.
-#[inline(never)]
-fn wake_peers(job: &Job, woken: &mut PeerMask) -> bool {
+/// Wakes the progress thread of each `chosen` rank that is outside MPI and holds this one up, unless it
+/// is in `woken`, and adds it there. Returns whether such a rank may yet come to hold this one up.
+fn wake_peers(job: &Job, chosen: impl Fn(usize, Peer) -> bool, woken: &mut PeerMask) -> bool {
     let peers = (state::lock().running_engine()).map(|it| destinations_and_sources(it));
     let (destinations, sources) = peers.unwrap_or_default();
     let (segment, woken_before, mut depends_on_any) = (&job.links.bell.segment, *woken, false);
     for (place, &peer) in job.node_ranks().iter().enumerate() {
+        if !chosen(place, peer) {
+            continue;
+        }
         let record = segment.pending(place);
         let sends_here = record.sends_to().may_contain(job.rank);
         let (is_destination, is_source) =
@@ -64,6 +70,7 @@ fn wake_peers(job: &Job, woken: &mut PeerMask) -> bool {
             continue;
         }
         *woken = woken.with(peer);
+        WOKEN_LATELY.fetch_or(PeerMask::EMPTY.with(peer).0, Relaxed);
         if record.claim_wake_up() && !segment.doorbell(place).wake_listener() {
             // A later try, or another rank's, may succeed.
             record.take_wake_up();
@@ -99,12 +106,32 @@ impl WakeUps {
     }
 
     /// Wakes the peers now, and says whether a later try may be of use.
+    #[inline(never)]
     pub fn wake(&mut self, job: &Job, idle: Duration) -> bool {
         self.tried_at = idle;
         if idle >= REPEATS_AFTER {
             self.woken = PeerMask::EMPTY;
         }
-        wake_peers(job, &mut self.woken)
+        wake_peers(job, |_, _| true, &mut self.woken)
+    }
+
+    /// Wakes the peers that stayed outside MPI for long when they were last woken. Returns whether it
+    /// woke any.
+    #[inline(never)]
+    pub fn wake_early(&mut self) -> bool {
+        let lately = PeerMask(WOKEN_LATELY.load(Relaxed));
+        let Some(job) = job::current().filter(|_| lately != PeerMask::EMPTY) else {
+            return false;
+        };
+        let segment = &job.links.bell.segment;
+        let stays_away =
+            |place, peer| lately.may_contain(peer) && segment.pending(place).stays_away();
+        if (job.node_ranks().iter().enumerate()).any(|(place, &peer)| stays_away(place, peer)) {
+            wake_peers(job, stays_away, &mut self.woken);
+        } else {
+            WOKEN_LATELY.store(0, Relaxed);
+        }
+        self.woken != PeerMask::EMPTY
     }
 
     /// The time from `idle` until a try is due.

@@ -122,6 +122,12 @@ impl<'a> Yielder<'a> {
         self.is_paused_on(&self.record.cores[current_core()], now)
     }
 
+    /// Whether another rank has used the caller's core since this one last yielded it.
+    pub fn shares_core(&self) -> bool {
+        let core = &self.record.cores[current_core()];
+        core.left_by.load(Relaxed) != self.rank || core.running.load(Relaxed) > 1
+    }
+
     /// Records that this rank no longer takes part, and so accounts for no slow yield.
     pub fn retire(&self) {
         self.count_on(CORES);

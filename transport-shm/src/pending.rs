@@ -40,6 +40,7 @@ pub struct PendingRecord {
     sends_to: CachePadded<AtomicU64>,
     flags: AtomicU32,
     is_wanted: AtomicU32,
+    stays_away: AtomicU32,
 }
 
 impl PendingRecord {
@@ -59,6 +60,18 @@ impl PendingRecord {
     #[inline]
     pub fn enter_wait(&self) {
         (self.flags).store(self.flags.load(Relaxed) | IN_WAIT, Relaxed);
+        self.stays_away.store(0, Relaxed);
+    }
+
+    /// Records that the progress thread has finished all that was pending before the program came back.
+    pub fn note_absence(&self) {
+        self.stays_away.store(1, Relaxed);
+    }
+
+    /// Whether that has happened since the program last had to wait for a pending operation. It will
+    /// then probably stay away again, so there is no point in giving it time to come back.
+    pub fn stays_away(&self) -> bool {
+        self.stays_away.load(Relaxed) != 0
     }
 
     /// Whether the program has begun a wait since the last [`Self::publish`].
@@ -108,7 +121,10 @@ mod tests {
             has_collectives: true,
         };
         record.publish(pending);
+        record.note_absence();
+        assert!(record.stays_away());
         record.enter_wait();
+        assert!(!record.stays_away());
         assert!(record.is_in_wait() && record.read() == pending);
         let peers = (0..128).filter(|&peer| record.sends_to().may_contain(peer));
         assert_eq!(peers.collect::<Vec<_>>(), [3, 8, 67, 72]);

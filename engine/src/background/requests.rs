@@ -57,6 +57,9 @@ impl Driver {
             if engine.published.is_empty() {
                 // Under the lock, so that the program's next start sets the timer.
                 is_handed_over.store(false, Relaxed);
+                if served != Served::Nothing {
+                    record.note_absence();
+                }
             } else if served != Served::Nothing {
                 self.restart();
                 return Ok(Some(Duration::ZERO));
