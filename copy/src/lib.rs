@@ -7,26 +7,21 @@ const STRING_MOVE_FROM: usize = 2048;
 
 const LINE: usize = 64;
 
-/// Whether `to` lies just after `from`, give or take whole pages, as two blocks from `malloc` often do.
-/// On AMD's Zen 3 a string move, and so the C library's copy, is then up to twenty times slower.
-#[inline(always)]
-fn is_aliased(from: *const u8, to: *mut u8) -> bool {
-    cfg!(target_arch = "x86_64")
-        && (1..LINE).contains(&(to.addr().wrapping_sub(from.addr()) % 4096))
+/// Whether `to` lies just after `from`, give or take whole pages, as two blocks from `malloc` often do,
+/// on a processor of AMD's family 19h. On Zen 3 a string move, and so the C library's copy, is then up to
+/// twenty times slower. On Zen 5 it stays the faster.
+#[cfg(target_arch = "x86_64")]
+#[inline(never)]
+fn is_slow_for_string_move(from: *const u8, to: *mut u8) -> bool {
+    static FAMILY: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
+        let signature = std::arch::x86_64::__cpuid(1).eax;
+        (signature >> 8 & 0xf) + (signature >> 20 & 0xff)
+    });
+    (1..LINE).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)) && *FAMILY == 0x19
 }
 
-/// Whether this processor is of AMD's family 19h, which has that fault. Elsewhere the string move stays
-/// the faster.
-fn minds_aliasing() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    {
-        static MINDS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            let signature = std::arch::x86_64::__cpuid(1).eax;
-            (signature >> 8 & 0xf) + (signature >> 20 & 0xff) == 0x19
-        });
-        *MINDS
-    }
-    #[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(target_arch = "x86_64"))]
+fn is_slow_for_string_move(_: *const u8, _: *mut u8) -> bool {
     false
 }
 
@@ -71,8 +66,18 @@ pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
             17..=32 => both_ends::<16>(from, to, len),
             33..=64 => both_ends::<32>(from, to, len),
             65..STRING_MOVE_FROM => copy_nonoverlapping(from, to, len),
-            _ if is_aliased(from, to) && minds_aliasing() => by_lines(from, to, len),
-            _ => string_move(from, to, len),
+            _ => long(from, to, len),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn long(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller guarantees both ranges.
+    unsafe {
+        match is_slow_for_string_move(from, to) {
+            true => by_lines(from, to, len),
+            false => string_move(from, to, len),
         }
     }
 }
@@ -83,7 +88,7 @@ pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
 /// See the crate's description.
 #[inline(always)]
 pub unsafe fn overlapping(from: *const u8, to: *mut u8, len: usize) {
-    let is_slow = len >= STRING_MOVE_FROM && is_aliased(from, to) && minds_aliasing();
+    let is_slow = len >= STRING_MOVE_FROM && is_slow_for_string_move(from, to);
     // SAFETY: the caller guarantees both ranges, and the loop gets only those that are apart.
     unsafe {
         match is_slow && from.addr().abs_diff(to.addr()) >= len {

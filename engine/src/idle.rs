@@ -78,13 +78,21 @@ impl Idleness {
             self.spins += 1;
             if self.spins.is_multiple_of(SPINS_PER_PAUSE) {
                 std::hint::spin_loop();
-                if self.spins == SPINS_BEFORE_EARLY_WAKE_UP && self.wake_ups.wake_early() {
-                    // The woken thread needs this core.
-                    self.spins = MOST_SPINS;
+                if self.spins == SPINS_BEFORE_EARLY_WAKE_UP {
+                    self.wake_early();
                 }
             }
         } else {
             self.give_up_core(what);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wake_early(&mut self) {
+        if self.wake_ups.wake_early() {
+            // The woken thread needs this core, so the spinning ends.
+            self.spins = MOST_SPINS;
         }
     }
 
@@ -187,6 +195,7 @@ impl Idleness {
     }
 }
 
+#[cold]
 #[inline(never)]
 fn shorten_spinning(is_core_shared: bool) {
     let is_seen = is_core_shared || job::current().is_some_and(|job| job.yielder().shares_core());

@@ -46,23 +46,30 @@ pub(crate) fn refresh(engine: &mut Engine) {
 /// The same at the end of a wait, when the program stops polling.
 #[inline(always)]
 pub(crate) fn leave_wait(engine: &mut Engine) {
-    if !engine.published.is_empty() {
+    #[inline(never)]
+    fn with_pending(engine: &mut Engine) {
         publish(engine);
         if links::has_networks() {
             network_timer::after_wait(engine);
         }
+    }
+    if !engine.published.is_empty() {
+        with_pending(engine);
     }
 }
 
 /// Spares this rank the wake-ups while it polls by itself, which is until [`leave_wait`].
 #[inline(always)]
 pub(crate) fn enter_wait(engine: &mut Engine) {
-    if !engine.published.is_empty()
-        && let Some(job) = job::current()
-    {
+    #[inline(never)]
+    fn with_pending(engine: &mut Engine) {
+        let Some(job) = job::current() else { return };
         own_record(job).enter_wait();
         if links::has_networks() {
             network_timer::before_wait(job, engine);
         }
+    }
+    if !engine.published.is_empty() {
+        with_pending(engine);
     }
 }

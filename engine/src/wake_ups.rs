@@ -117,7 +117,6 @@ impl WakeUps {
 
     /// Wakes the peers that stayed outside MPI for long when they were last woken. Returns whether it
     /// woke any.
-    #[inline(never)]
     pub fn wake_early(&mut self) -> bool {
         let lately = PeerMask(WOKEN_LATELY.load(Relaxed));
         let Some(job) = job::current().filter(|_| lately != PeerMask::EMPTY) else {

@@ -31,7 +31,8 @@ static void every_write_fails(const char *name, int mode, int class) {
 
     MPI_File_set_view(f, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
     CHECK_ERROR(class, MPI_File_write(f, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE));
-    CHECK_ERROR(class, MPI_File_iwrite(f, data, BYTES, MPI_BYTE, &request));
+    CHECK(MPI_File_iwrite(f, data, BYTES, MPI_BYTE, &request) == MPI_SUCCESS);
+    CHECK_ERROR(class, MPI_Wait(&request, MPI_STATUS_IGNORE));
     CHECK_ERROR(class, MPI_File_write_shared(f, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE));
     CHECK_ERROR(class, MPI_File_write_ordered(f, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE));
     CHECK(calls == 8);
