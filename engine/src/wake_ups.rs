@@ -73,7 +73,7 @@ fn wake_peers(job: &Job, chosen: impl Fn(usize, Peer) -> bool, woken: &mut PeerM
         WOKEN_LATELY.fetch_or(PeerMask::EMPTY.with(peer).0, Relaxed);
         if record.claim_wake_up() && !segment.doorbell(place).wake_listener() {
             // A later try, or another rank's, may succeed.
-            record.take_wake_up();
+            record.take_claim();
         }
     }
     depends_on_any

@@ -102,7 +102,7 @@ impl PendingRecord {
     }
 
     /// Whether a wake-up was claimed. A poll that follows sees all that the waiting ranks had sent.
-    pub fn take_wake_up(&self) -> bool {
+    pub fn take_claim(&self) -> bool {
         self.is_wanted.swap(0, AcqRel) != 0
     }
 }
@@ -150,7 +150,7 @@ mod models {
                 own.1.store(1, Relaxed);
                 own.0.claim_wake_up()
             });
-            assert!(shared.0.take_wake_up());
+            assert!(shared.0.take_claim());
             let frames = shared.1.load(Relaxed);
             assert!(waiter.join().unwrap() || frames == 1);
         });

@@ -54,7 +54,7 @@ impl Source {
     /// Returns the time until the next step, or `None` if there is no work.
     fn step(&mut self, is_readable: bool) -> Result<Option<Duration>> {
         let is_woken = is_readable && self.listener.take_wake_up();
-        let is_wanted = is_woken && pending::own_record(self.job).take_wake_up();
+        let is_wanted = is_woken && pending::own_record(self.job).take_claim();
         let for_futures = self.futures.step(self.job, &mut self.listener)?;
         // The other drivers' steps run the services too.
         let is_for_services = is_woken && !is_wanted && for_futures.is_none();
