@@ -82,7 +82,7 @@ unsafe fn long(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// Copies as [`std::ptr::copy`] does, for memory that is this core's own.
+/// Copies as [`std::ptr::copy`] does, but avoids the C library where that is known to be slow.
 ///
 /// # Safety
 /// See the crate's description.

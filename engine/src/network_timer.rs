@@ -30,7 +30,7 @@ fn with_timer(job: &'static Job, change: impl FnOnce(&mut Timer)) {
         if timer.is_none() {
             let hand_over = || {
                 job.links.is_handed_over.store(true, Relaxed);
-                job.links.waker.wake();
+                job.wake_for_requests();
             };
             // Without the timer, the operations still advance in the program's calls.
             *timer = Timer::start(hand_over).ok();
@@ -62,10 +62,13 @@ fn restart(job: &'static Job, limit: Option<Duration>) {
 /// The program has started an operation, and has published it.
 #[inline(never)]
 pub fn after_start(engine: &Engine) {
-    if let Some(job) = job::current()
-        && !job.links.is_handed_over.load(Relaxed)
-    {
-        with_timer(job, |timer| timer.set(limit(engine)));
+    let Some(job) = job::current() else { return };
+    let limit = limit(engine);
+    if !job.links.is_handed_over.load(Relaxed) {
+        with_timer(job, |timer| timer.set(limit));
+    } else if limit == SOON {
+        // The thread may be polling a network only seldom by now.
+        restart(job, Some(limit));
     }
 }
 

@@ -33,7 +33,8 @@ pub trait Observer: Sync {
         false
     }
 
-    /// The library starts a step of progress that no call of the program is waiting for.
+    /// The library starts a step of progress that no call of the program is waiting for, or queues work for
+    /// its progress thread.
     fn background_step_begins(&self) {}
 
     /// That step is over. `has_acted` says whether it changed anything.

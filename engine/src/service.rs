@@ -42,7 +42,7 @@ pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Result<Request>
     })
 }
 
-/// The same for a service that is an operation of the program.
+/// The same, for a request that is given to the program, and so reports a status or an error.
 pub fn spawn_request(work: impl Future<Output = Completion> + Send + 'static) -> Result<Request> {
     task::spawn(Scope::Service, work)
 }

@@ -9,6 +9,7 @@ mod hints;
 mod independent;
 mod mode;
 mod nonblocking;
+mod outstanding;
 mod representation;
 mod scratch;
 mod seek;

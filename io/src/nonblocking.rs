@@ -124,9 +124,11 @@ impl File {
         let refusal = prepared.as_ref().err().cloned();
         let access = prepared.unwrap_or_else(|_| self.nothing(direction));
         let (file, is_long) = (self.clone(), self.is_worth_queueing(&access));
+        let counted = self.collectives.add();
         let request = self
             .comm
             .start_steps(direction.kind(), |steps| async move {
+                let _counted = counted;
                 if is_long {
                     // This leaves the call, and waits for the accesses that were queued before.
                     work::queue(|| Some(())).await;

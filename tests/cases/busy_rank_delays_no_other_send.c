@@ -7,7 +7,8 @@
 
 enum { FLOOD = 20000, SHORT = 1000, LONG = 500000, WAYS = 4 };
 static char bytes[LONG];
-static MPI_Request flood[FLOOD + 1];
+static MPI_Request flood[FLOOD + 1], partitioned;
+static int partition;
 
 /* Some of the flood is over but has not left. A call that picks from the list must pass over that. */
 static void pick_past_the_flood(void) {
@@ -36,6 +37,9 @@ static void send_past_the_busy_rank(void) {
         MPI_Request_free(&request);
     }
     pick_past_the_flood();
+    MPI_Start(&partitioned);
+    for (int has_arrived = 0; !has_arrived;) MPI_Parrived(partitioned, 0, &has_arrived);
+    CHECK(partition == 2);
     /* A buffered send waits for nobody. */
     MPI_Ibsend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -48,10 +52,15 @@ int main(void) {
     setenv("OXMPI_IFACE", "lo", 0);
     start();
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    partition = rank;
+    if (rank == 0) MPI_Precv_init(&partition, 1, 1, MPI_INT, 2, 0, WORLD, MPI_INFO_NULL, &partitioned);
+    if (rank == 2) MPI_Psend_init(&partition, 1, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &partitioned);
+    if (rank == 2) MPI_Start(&partitioned), MPI_Pready(0, partitioned);
     MPI_Barrier(WORLD);
     if (rank == 0) send_past_the_busy_rank();
     while (rank == 1 && access("go", F_OK) != 0) usleep(1000);
     int messages = rank == 1 ? FLOOD + 1 : rank == 2 ? 6 + WAYS : 0;
     while (messages-- > 0) MPI_Recv(bytes, LONG, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank != 1) MPI_Wait(&partitioned, MPI_STATUS_IGNORE), MPI_Request_free(&partitioned);
     return finish();
 }

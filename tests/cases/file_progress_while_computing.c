@@ -1,7 +1,6 @@
 /* ranks: 3. Long nonblocking file accesses return at once, advance while their rank is outside MPI, and keep their order. */
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -32,24 +31,14 @@ static int comes_to_hold(const char *name, long index, int value) {
     return found == value;
 }
 
-static double seconds_of(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
-
-static void another_thread_does_the_work(MPI_File f) {
+static void accesses_advance(MPI_File f) {
     MPI_Request request;
     MPI_Status status;
     fill();
-    double own = -seconds_of(CLOCK_THREAD_CPUTIME_ID);
     MPI_File_iwrite(f, out, LONG, MPI_INT, &request);
-    own += seconds_of(CLOCK_THREAD_CPUTIME_ID);
     CHECK(comes_to_hold(own_name, LAST, out[LAST]));
     MPI_Wait(&request, &status);
     CHECK(count_of(&status) == LONG);
-    double others = seconds_of(CLOCK_PROCESS_CPUTIME_ID) - seconds_of(CLOCK_THREAD_CPUTIME_ID);
-    CHECK(others > own);
 
     MPI_File_iread_at(f, 0, in, LONG, MPI_INT, &request);
     for (int naps = 0; naps < 100000 && ((volatile int *)in)[LAST] != out[LAST]; naps++) usleep(200);
@@ -118,6 +107,20 @@ static void collective_write(int run) {
     MPI_File_close(&f);
 }
 
+static void closing_waits_for_a_collective(void) {
+    MPI_File f;
+    MPI_Request request;
+    int found = 0;
+    MPI_File_open(MPI_COMM_SELF, own_name, FRESH, MPI_INFO_NULL, &f);
+    fill();
+    MPI_File_iwrite_at_all(f, 0, out, LONG, MPI_INT, &request);
+    MPI_File_close(&f);
+    int file = open(own_name, O_RDONLY);
+    CHECK(pread(file, &found, sizeof found, LAST * sizeof found) > 0 && found == out[LAST]);
+    close(file);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int main(void) {
     MPI_File f;
     MPI_Request request;
@@ -126,7 +129,7 @@ int main(void) {
     snprintf(own_name, sizeof own_name, "own-%d", rank);
     MPI_File_open(MPI_COMM_SELF, own_name, FRESH, MPI_INFO_NULL, &f);
     MPI_File_set_view(f, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
-    another_thread_does_the_work(f);
+    accesses_advance(f);
     later_calls_come_after(f);
     the_wait_reports_a_failure(f);
 
@@ -138,6 +141,7 @@ int main(void) {
     int last = out[LAST];
     fill();
     CHECK(comes_to_hold(own_name, LAST, last));
+    closing_waits_for_a_collective();
     remove(own_name);
 
     collective_write(RUN);

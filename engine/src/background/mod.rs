@@ -10,7 +10,6 @@ pub(crate) mod services;
 pub mod work;
 
 use std::os::fd::AsRawFd;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use oxmpi_objects::state;
@@ -20,6 +19,7 @@ use oxmpi_sys::doorbell::Listener;
 use oxmpi_sys::progress::{self, Next};
 use oxmpi_sys::topology::{self, Cpus};
 
+use crate::engine::HasEngine;
 use crate::job::{self, Job, Stage};
 use crate::pending;
 
@@ -54,13 +54,12 @@ impl Source {
     /// Returns the time until the next step, or `None` if there is no work.
     fn step(&mut self, is_readable: bool) -> Result<Option<Duration>> {
         let is_woken = is_readable && self.listener.take_wake_up();
-        let is_wanted = is_woken && pending::own_record(self.job).take_claim();
+        let is_asked_by_peer = is_woken && pending::own_record(self.job).take_claim();
         let for_futures = self.futures.step(self.job, &mut self.listener)?;
         // The other drivers' steps run the services too.
-        let is_for_services = is_woken && !is_wanted && for_futures.is_none();
+        let is_for_services = is_woken && !is_asked_by_peer && for_futures.is_none();
         let for_services = self.services.step(self.job, is_for_services)?;
-        let is_requested = self.job.background.is_requested.swap(false, Relaxed);
-        let for_requests = self.requests.step(self.job, is_wanted || is_requested)?;
+        let for_requests = self.requests.step(self.job, is_asked_by_peer)?;
         if for_futures.or(for_services).is_none() && for_requests.is_none_or(|it| it >= LONG_SLEEP)
         {
             self.restore_bias();
@@ -117,14 +116,16 @@ pub fn start() -> Result<()> {
 /// Has the thread advance the pending collectives from now on, though no rank may be waiting for them.
 pub fn advance_collectives() {
     if let Some(job) = job::current().filter(|job| job.has_async_progress) {
-        job.background.is_requested.store(true, Relaxed);
-        job.links.waker.wake();
+        // A job of one rank has not published them.
+        (state::lock().running_engine().into_iter()).for_each(pending::publish);
+        job.wake_for_requests();
     }
 }
 
 /// Ends the sources for good, before the links close.
 pub fn stop(job: &Job) {
-    work::finish_all();
     // Dropping it waits for a step, which may call `start`, so the lock must be free by then.
-    let _running = std::mem::replace(&mut *job.background.stage.lock(), Stage::Stopped);
+    let running = std::mem::replace(&mut *job.background.stage.lock(), Stage::Stopped);
+    drop(running);
+    work::finish_all();
 }

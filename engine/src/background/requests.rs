@@ -34,11 +34,12 @@ impl Driver {
         (self.idle_since, self.wake_ups) = (Some(Instant::now()), WakeUps::default());
     }
 
-    /// Polls, if another rank has woken the thread for that, or earlier work goes on. Returns the time until the
-    /// next step, if one is needed.
-    pub fn step(&mut self, job: &Job, is_wanted: bool) -> Result<Option<Duration>> {
+    /// Polls, if the thread has been asked to, or earlier work goes on. Returns the time until the next
+    /// step, if one is needed.
+    pub fn step(&mut self, job: &Job, is_asked_by_peer: bool) -> Result<Option<Duration>> {
         let is_handed_over = &job.links.is_handed_over;
-        if (is_wanted || is_handed_over.load(Relaxed)) && self.idle_since.is_none() {
+        let is_asked_by_own_rank = job.background.is_asked_by_own_rank.swap(false, Relaxed);
+        if is_asked_by_own_rank || is_asked_by_peer && self.idle_since.is_none() {
             self.restart();
         }
         let Some(idle_since) = self.idle_since else {
@@ -53,7 +54,7 @@ impl Driver {
             if !record.is_in_wait() {
                 pending::refresh(engine);
             }
-            engine.expects_long_message = false;
+            engine.expects_long_message &= !is_handed_over.load(Relaxed);
             if engine.published.is_empty() {
                 // Under the lock, so that the program's next start sets the timer.
                 is_handed_over.store(false, Relaxed);

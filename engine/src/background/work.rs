@@ -18,7 +18,7 @@ use crate::observer;
 /// Does one step, and says whether it was the last.
 type Step = Box<dyn FnMut() -> bool + Send>;
 
-/// The first is locked during its step, and emptied by its last.
+/// The unfinished work, oldest first. A thread locks the oldest while it does a step of it.
 static QUEUE: Mutex<VecDeque<Arc<Mutex<Option<Step>>>>> = Mutex::new(VecDeque::new());
 
 /// Does one step of the oldest work on this thread. Returns false if there was none.

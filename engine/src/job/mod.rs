@@ -45,8 +45,8 @@ pub(crate) struct Background {
     pub has_futures: AtomicBool,
     /// Whether the progress thread may be inside a waker, which is the program's code.
     pub is_waking: AtomicBool,
-    /// Whether the program has asked the thread to advance its collectives.
-    pub is_requested: AtomicBool,
+    /// Set by [`Job::wake_for_requests`].
+    pub is_asked_by_own_rank: AtomicBool,
     /// How many services need the thread to keep polling.
     pub pollers: AtomicUsize,
     /// The processors of all the host's ranks, if they are known.
@@ -101,6 +101,12 @@ impl Job {
     /// What this rank's waiting threads sleep on.
     pub(crate) fn doorbell(&self) -> &Doorbell {
         self.links.bell.doorbell()
+    }
+
+    /// Has the progress thread start afresh to advance the program's operations.
+    pub(crate) fn wake_for_requests(&self) {
+        (self.background.is_asked_by_own_rank).store(true, Ordering::Relaxed);
+        self.links.waker.wake();
     }
 
     /// What this rank's waiting threads give up their cores through.

@@ -153,6 +153,12 @@ impl Request {
         })
     }
 
+    /// Whether the operation itself is still under way. Unlike [`Self::readiness`], this ignores sends
+    /// that have yet to leave the process.
+    pub fn is_under_way(self) -> Result<bool> {
+        Ok(self.readiness_in(state::lock().engine()?)? == Readiness::Pending)
+    }
+
     /// How far it has got. It is done only once a wait would return at once. This makes no progress.
     #[inline]
     pub fn readiness(self) -> Result<Readiness> {
@@ -264,7 +270,10 @@ impl Request {
         let operation = engine.operations.remove(key);
         drop(state);
         match operation {
-            Operation::Task(_) => Ok(()),
+            Operation::Task(task) => {
+                task::discard(task.scope, task.completion());
+                Ok(())
+            }
             Operation::Watched(watched) => watched.inner.free(),
             Operation::Generalized(generalized) => generalized.callbacks.free(),
             Operation::Persistent(persistent) => persistent.active.map_or(Ok(()), Self::free),

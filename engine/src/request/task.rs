@@ -7,7 +7,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use oxmpi_ch3::{Id, Outcome};
 use oxmpi_objects::state::{self, Locked};
-use oxmpi_process::Result;
+use oxmpi_process::{Result, abort};
 
 use super::follow;
 use crate::engine::{self, Engine, HasEngine, with_float_mode};
@@ -114,7 +114,9 @@ fn complete(key: usize, completion: Completion, allocation: Option<Allocation>) 
     let task = running(engine, key);
     if task.is_abandoned {
         engine.operations.remove(key);
-        return drop_unlocked(state, completion);
+        drop(state);
+        discard(scope, completion);
+        return state::lock();
     }
     task.phase = Phase::Done(completion);
     if let Some(follower) = task.follower {
@@ -122,6 +124,18 @@ fn complete(key: usize, completion: Completion, allocation: Option<Allocation>) 
     }
     job::wake_other_threads();
     state
+}
+
+/// Drops the completion of a task whose request has been freed. No call can return a local operation's
+/// failure then, such as that of a file write, so it is fatal (MPI 5.0, section 3.7.3).
+#[cold]
+pub(super) fn discard(scope: Scope, completion: Completion) {
+    if let (Scope::Service, Some(error)) = (scope, completion.error) {
+        abort::fail(&format_args!(
+            "an operation failed after MPI_Request_free had been called for it: {error}; \
+             wait for the request in order to handle that"
+        ));
+    }
 }
 
 /// Drops what may take the lock as it goes.

@@ -20,6 +20,7 @@ use oxmpi_sys::mutex::Mutex;
 use crate::disk::Disk;
 use crate::failure::failure;
 use crate::hints::{Given, Hints};
+use crate::outstanding::Outstanding;
 use crate::shared::SharedPointer;
 use crate::spread::Spread;
 use crate::team::Team;
@@ -50,6 +51,7 @@ pub struct File {
     pub(crate) has_aggregated: AtomicBool,
     /// How many nonblocking accesses the progress thread has yet to finish.
     pub(crate) queued: AtomicUsize,
+    pub(crate) collectives: Arc<Outstanding>,
     /// The split collective that has begun and not ended.
     pub(crate) split: Mutex<Option<(Direction, Status)>>,
     is_closed: AtomicBool,
@@ -171,6 +173,7 @@ impl File {
             is_atomic: false.into(),
             has_aggregated: false.into(),
             queued: 0.into(),
+            collectives: Arc::default(),
             split: Mutex::new(None),
             is_closed: false.into(),
         };
@@ -200,7 +203,8 @@ impl File {
     /// communicator that passes it on to the file's handler.
     pub fn close(handle: Handle<Self>) -> Result<()> {
         let file = handle.remove()?;
-        let closed = file.together(Kind::FileClose, async |team| file.leave(team).await);
+        let closed = (file.collectives.wait())
+            .and_then(|()| file.together(Kind::FileClose, async |team| file.leave(team).await));
         closed.map_err(|error| error.on(file.comm.clone()))
     }
 
@@ -221,12 +225,13 @@ impl File {
 
     /// Starts to close it, without waiting. The request ends once every rank has called this in
     /// place of [`Self::close`].
-    pub fn begin_close(&self) -> Result<Request> {
+    pub fn begin_close(self: &Arc<Self>) -> Result<Request> {
         self.is_closed.store(true, Relaxed);
         self.finish_queued();
-        let checked = self.disk.check_close();
+        let file = self.clone();
         self.comm.start_steps(Kind::FileClose, |steps| async move {
-            Team(steps).agree(checked).await?;
+            file.collectives.ended().await;
+            Team(steps).agree(file.disk.check_close()).await?;
             Ok(Status::EMPTY)
         })
     }
@@ -268,6 +273,7 @@ impl File {
         let checked = (self.mode.permit(Direction::Write))
             .and(self.mode.permit_random_access())
             .and(not_negative("size", size));
+        self.collectives.wait()?;
         self.together(Kind::FileControl, async |team| {
             let size = team.agree_on("the size", size as u64, checked).await?;
             let resized = team.on_leader(|| resize(&self.disk, size));
@@ -277,6 +283,7 @@ impl File {
 
     /// Waits until this rank's writes are on the device. It is collective.
     pub fn sync(&self) -> Result<()> {
+        self.collectives.wait()?;
         self.finish_queued();
         let synced = self.disk.sync();
         // Some programs call this on only some ranks, so it waits for the others only when it must.

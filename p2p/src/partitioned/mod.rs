@@ -12,7 +12,6 @@ use oxmpi_comm::comm::Comm;
 use oxmpi_datatype::Buffer;
 use oxmpi_engine::operation::{Plan, Request};
 use oxmpi_engine::progress;
-use oxmpi_engine::request::Readiness;
 use oxmpi_engine::status::{Source, Tag};
 use oxmpi_objects::Handle;
 use oxmpi_objects::datatype::Data;
@@ -159,7 +158,7 @@ pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
     }
     // A program that has seen every partition arrive expects its next test to succeed. Another thread
     // may still be in the request's last step.
-    while receiver.has_all()? && request.readiness()? == Readiness::Pending {
+    while receiver.has_all()? && request.is_under_way()? {
         progress::poll()?;
     }
     Ok(true)
