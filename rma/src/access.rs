@@ -55,7 +55,7 @@ impl Window {
         check::one_sided("origin", data, &place.layout, place.count)?;
         if spot.member.control.is_some() {
             spot.buffer().copy_from(data);
-        } else if self.send_put(&spot, data)? {
+        } else if !self.try_copy_to(&spot, data) && self.send_put(&spot, data)? {
             return Ok(Issued::pending(spot.rank));
         }
         Ok(Issued::DONE)
@@ -69,11 +69,12 @@ impl Window {
         };
         check_fits("target", spot.len(), "origin", into.len())?;
         check::one_sided("origin", into, &place.layout, place.count)?;
-        if spot.member.control.is_none() {
+        if spot.member.control.is_some() {
+            into.copy_from(&spot.buffer());
+        } else if !self.try_copy_from(&spot, into) {
             self.send_get(&spot, into)?;
             return Ok(Issued::pending(spot.rank));
         }
-        into.copy_from(&spot.buffer());
         Ok(Issued::DONE)
     }
 

@@ -13,10 +13,11 @@ use oxmpi_runtime::p2p::Status;
 use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Error, ErrorClass, Handle, Result, ensure, errhandler, error, job, profile};
 use oxmpi_sys::mapping::Mapping;
+use oxmpi_sys::other_process::ProcessId;
 use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
-use crate::memory::{Control, MappingLayout, Memory, Part};
+use crate::memory::{Control, ForeignPart, MappingLayout, Memory, Part};
 use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::wire::tag;
 use crate::{hints, idle, server};
@@ -44,6 +45,9 @@ struct Offer {
     alignment: usize,
     /// Identifies its network namespace, or is 0. Only within one can a progress thread be woken.
     namespace: u64,
+    process: ProcessId,
+    /// The address of a part that the program has brought.
+    base: usize,
     /// How many members share its host's memory, itself included.
     neighbours: u32,
     allows_gaps: u32,
@@ -122,6 +126,8 @@ impl Offer {
             unit: unit as usize,
             alignment,
             namespace: *NAMESPACE,
+            process: ProcessId::own(),
+            base: 0,
             neighbours: node_ranks as u32,
             allows_gaps: hints::is_true(hints, hints::NONCONTIGUOUS).into(),
         })
@@ -134,6 +140,7 @@ impl Draft {
         parent: &Arc<Comm>,
         flavor: Flavor,
         part: Result<Part>,
+        base: *mut u8,
         info: Option<&Info>,
     ) -> Result<Self> {
         ensure!(
@@ -150,6 +157,8 @@ impl Draft {
         let node_ranks: Vec<_> = (0..comm.size()).filter(is_intra_node).collect();
         let mine =
             part.and_then(|part| Offer::new(flavor, part, &hints, node_ranks.len(), comm.size()));
+        let base = base.expose_provenance();
+        let mine = mine.map(|offer| Offer { base, ..offer });
         let offers =
             service::allgather(&comm, Kind::Window, mine.clone().unwrap_or(Offer::zeroed()))?;
         if let Some(rank) = offers.iter().position(|offer| offer.unit == 0) {
@@ -169,6 +178,12 @@ impl Draft {
             can_be_woken: is_intra_node(&rank)
                 && offer.namespace == *NAMESPACE
                 && offer.namespace != 0,
+            foreign_part: (flavor == Flavor::Created && is_intra_node(&rank)).then_some(
+                ForeignPart {
+                    process: offer.process,
+                    base: offer.base,
+                },
+            ),
             outbox: Default::default(),
         };
         Ok(Self {
@@ -278,6 +293,7 @@ impl Draft {
             partners: Default::default(),
             fences: Default::default(),
             calls_since_progress: Default::default(),
+            copies_since_flush: Default::default(),
             busy: Default::default(),
             tally: Default::default(),
             server: Default::default(),
@@ -308,7 +324,7 @@ impl Window {
         part: Part,
         info: Option<&Info>,
     ) -> Result<Handle<Self>> {
-        Draft::new(comm, Flavor::Created, Ok(part), info)?.open_private(base)
+        Draft::new(comm, Flavor::Created, Ok(part), base, info)?.open_private(base)
     }
 
     /// Makes a window with no memory yet, whose displacements are addresses.
@@ -318,7 +334,7 @@ impl Window {
             unit: 1,
             alignment: 1,
         };
-        Draft::new(comm, Flavor::Dynamic, Ok(part), info)?.open_private(null_mut())
+        Draft::new(comm, Flavor::Dynamic, Ok(part), null_mut(), info)?.open_private(null_mut())
     }
 
     /// Makes a window of zeroed memory, which is [`Flavor::Allocated`] or [`Flavor::Shared`].
@@ -333,7 +349,7 @@ impl Window {
             RmaFlavor,
             "the memory of a {flavor:?} window is the program's"
         );
-        let mut draft = Draft::new(comm, flavor, Ok(part), info)?;
+        let mut draft = Draft::new(comm, flavor, Ok(part), null_mut(), info)?;
         let memory = draft.allocate()?;
         let handle = draft.open(memory)?;
         handle.get()?.unlock_new_part()?;
@@ -344,7 +360,7 @@ impl Window {
     /// The other ranks then get `error` too, instead of waiting for ever.
     #[cold]
     pub fn refuse(comm: &Arc<Comm>, error: Error) -> Error {
-        let draft = Draft::new(comm, Flavor::Created, Err(error), None);
+        let draft = Draft::new(comm, Flavor::Created, Err(error), null_mut(), None);
         draft.err().expect("a draft fails if any member has")
     }
 

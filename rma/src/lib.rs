@@ -4,6 +4,7 @@ mod access;
 mod active;
 mod batch;
 mod create;
+mod cross_copy;
 mod hints;
 mod idle;
 mod ledger;

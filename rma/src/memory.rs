@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use oxmpi_sys::mapping::Mapping;
+use oxmpi_sys::other_process::ProcessId;
 use oxmpi_sys::shared_lock::{FairLock, SpinLock, WaitSlot};
 
 /// Processors fetch cache lines in pairs.
@@ -21,6 +22,13 @@ pub struct Part {
     pub unit: i64,
     /// A power of two that its address is to be a multiple of, if the library allocates it.
     pub alignment: usize,
+}
+
+/// Where a member's part lies in its own process, which is on this host.
+#[derive(Clone, Copy)]
+pub(crate) struct ForeignPart {
+    pub process: ProcessId,
+    pub base: usize,
 }
 
 /// The locks on one member's part. Zeroed memory is a valid one.

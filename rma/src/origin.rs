@@ -222,6 +222,7 @@ impl Window {
         outboxes: impl IntoIterator<Item = (&'a Arc<Outbox>, Option<Signal>)>,
         reach: Reach,
     ) -> Result<()> {
+        self.copies_since_flush.store(0, Relaxed);
         let mut marks = SmallVec::<[_; FEW_TARGETS]>::new();
         for (outbox, signal) in outboxes {
             marks.push((outbox, self.dispatch(outbox, signal, reach)?));
@@ -291,6 +292,7 @@ impl Window {
                 && outbox.rank != self.comm.rank()
             {
                 service::wake_progress_thread(self.comm.group().process(outbox.rank));
+                outbox.prefer_copies();
             }
         }
         Ok(())

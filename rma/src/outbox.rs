@@ -1,6 +1,6 @@
 //! What an origin keeps for each target that it reaches by messages.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use oxmpi_runtime::layout::{Buffer, Layout};
 use oxmpi_runtime::{Error, Result};
@@ -45,6 +45,8 @@ pub(crate) struct Outbox {
     /// The settled mark plus one, as of the last time that the origin was idle. If it is unchanged
     /// the next time, the target has stalled.
     pub stalled_at: AtomicU64,
+    /// How many more puts and gets may be [cross-process copies](crate::cross_copy).
+    pub copies_left: AtomicUsize,
 }
 
 impl Outbox {

@@ -16,7 +16,7 @@ use oxmpi_sys::shared_lock::WaitSlot;
 use parking_lot::Mutex;
 
 use crate::hints;
-use crate::memory::{Control, Memory};
+use crate::memory::{Control, ForeignPart, Memory};
 use crate::outbox::{Failure, Outbox};
 use crate::regions::Regions;
 use crate::wire::tag;
@@ -122,6 +122,8 @@ pub(crate) struct Member {
     pub pass: PassCell,
     /// Whether this process and the member can wake each other's progress threads.
     pub can_be_woken: bool,
+    /// Its part, if that is the memory of a program on this host.
+    pub foreign_part: Option<ForeignPart>,
     pub outbox: OnceLock<Arc<Outbox>>,
 }
 
@@ -170,6 +172,8 @@ pub struct Window {
     /// How many such fences this process has finished.
     pub(crate) fences: AtomicU32,
     pub(crate) calls_since_progress: AtomicU32,
+    /// How many cross-process copies it has tried since its last flush.
+    pub(crate) copies_since_flush: AtomicU32,
     /// The outboxes that may have unfinished work.
     pub(crate) busy: Mutex<Vec<Arc<Outbox>>>,
     pub(crate) tally: Tally,

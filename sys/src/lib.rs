@@ -13,6 +13,7 @@ pub mod mapping;
 pub mod memcheck;
 pub mod mutex;
 pub mod namespace;
+pub mod other_process;
 pub mod progress;
 pub mod quota;
 pub mod sentinel;

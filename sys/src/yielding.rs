@@ -128,6 +128,11 @@ impl<'a> Yielder<'a> {
         core.left_by.load(Relaxed) != self.rank || core.running.load(Relaxed) > 1
     }
 
+    /// Ends a pause whose cause is known to have gone.
+    pub fn resume(&self) {
+        self.record.paused_until.store(0, Relaxed);
+    }
+
     /// Records that this rank no longer takes part, and so accounts for no slow yield.
     pub fn retire(&self) {
         self.count_on(CORES);

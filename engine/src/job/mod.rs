@@ -253,6 +253,8 @@ pub fn wake_other_threads() {
 
 /// Records that the ranks of this host have enough processors, or do not.
 pub fn set_oversubscribed(is_oversubscribed: bool) -> Result<()> {
+    // Ranks that were still loading looked like other programs.
+    running()?.yielder().resume();
     OVERSUBSCRIBED.store(is_oversubscribed, Ordering::Relaxed);
     if is_oversubscribed {
         state::lock().engine()?.device.expect_oversubscription();

@@ -21,7 +21,7 @@ use crate::step;
 
 /// Starts a send to a rank. It gives [`FINISHED`] if `data` may be reused already, and the
 /// caller must then [flush](oxmpi_engine::flush) if it needs the message to have left.
-#[inline]
+#[inline(always)]
 pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
     let step = step::send(comm, Dest::Rank(to as i32), tag, Mode::Standard)?;
     let request = step.start(access::engine(&mut state::lock())?, data)?;
@@ -29,7 +29,7 @@ pub fn send(comm: &Comm, to: usize, tag: i32, data: Buffer) -> Result<Request> {
 }
 
 /// Starts a receive from a rank, or from any.
-#[inline]
+#[inline(always)]
 pub fn receive(comm: &Comm, from: Option<usize>, tag: i32, into: Buffer) -> Result<Request> {
     let source = from.map_or(Source::Any, |rank| Source::Rank(rank as i32));
     step::receive(comm, source, Tag::Is(tag))?.start(access::engine(&mut state::lock())?, into)
