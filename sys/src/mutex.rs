@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 
-use parking_lot::lock_api;
+use crossbeam_utils::Backoff;
+use parking_lot::lock_api::{self, RawMutex as _};
 
 use crate::thread::{NOBODY, this_thread};
 
@@ -47,6 +48,21 @@ impl RawMutex {
     #[inline]
     pub(crate) fn would_reenter(&self) -> bool {
         IS_CHANGING.with(|it| it.load(Relaxed)) || self.holder.load(Relaxed) == this_thread()
+    }
+
+    /// Backs off for some microseconds first. The inner lock yields almost at once, and each of its
+    /// tries takes the cache line from the holder.
+    #[cold]
+    fn lock_contended(&self) {
+        const TRIES: usize = 12;
+        let backoff = Backoff::new();
+        for _ in 0..TRIES {
+            backoff.spin();
+            if self.lock.try_lock() {
+                return;
+            }
+        }
+        self.lock.lock();
     }
 
     /// Frees it without looking for waiting threads.
@@ -91,7 +107,9 @@ unsafe impl lock_api::RawMutex for RawMutex {
             report_reentry();
         }
         changing(|| {
-            self.lock.lock();
+            if !self.lock.try_lock() {
+                self.lock_contended();
+            }
             self.holder.store(this_thread(), Relaxed);
         });
     }
