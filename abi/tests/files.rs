@@ -49,7 +49,7 @@ fn a_disk_that_fills_is_an_error_and_no_signal() {
 }
 
 #[test]
-fn a_write_that_fails_after_its_request_was_freed_ends_the_job() {
+fn the_failure_of_a_write_whose_request_is_freed_is_not_lost() {
     let script = r#"
         cat >freed.c <<END
         #include <mpi.h>
@@ -59,15 +59,15 @@ fn a_write_that_fails_after_its_request_was_freed_ends_the_job() {
             MPI_Request request;
             MPI_Init(0, 0);
             MPI_File_open(MPI_COMM_SELF, "/dev/full", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+            MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
             MPI_File_iwrite(file, data, sizeof data, MPI_CHAR, &request);
             MPI_Request_free(&request);
-            MPI_File_close(&file);
             MPI_Finalize();
         }
 END
         mpicc freed.c -o freed
-        mpiexec -n 1 ./freed 2>said || grep -o 'failed after MPI_Request_free' said"#;
-    expect("true", "root", script, "failed after MPI_Request_free\n");
+        mpiexec -n 1 ./freed 2>said || grep -o -m1 'No space left on device' said"#;
+    expect("true", "root", script, "No space left on device\n");
 }
 
 /// FUSE mounts of one folder have a page cache each, as the clients of a server do. Each rank gets

@@ -1,6 +1,7 @@
 //! Puts, gets and the atomic accesses (MPI 5.0, section 12.3).
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_runtime::layout::{Buffer, Layout, Operation};
 use oxmpi_runtime::request::{Request, service};
@@ -169,6 +170,7 @@ impl Window {
     #[inline]
     pub fn request(&self, issued: Issued) -> Result<Request> {
         let Some(rank) = issued.pending_at else {
+            self.copies_since_flush.store(0, Relaxed);
             // A loop of these may be waiting for another rank.
             self.keep_moving(false)?;
             return Ok(service::FINISHED);

@@ -1,6 +1,5 @@
 //! Making and freeing windows.
 
-use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -33,8 +32,7 @@ const CLASSES: &[ErrorClass] = {
     &[Other, Arg, Disp, Info, InfoValue, NoMem, RmaShared, Size]
 };
 
-static NAMESPACE: LazyLock<u64> =
-    LazyLock::new(|| std::fs::metadata("/proc/self/ns/net").map_or(0, |it| it.ino()));
+static NAMESPACE: LazyLock<u64> = LazyLock::new(|| oxmpi_sys::namespace::id("net"));
 
 /// What each member tells the others. One that cannot take part leaves it zeroed.
 #[derive(Clone, Copy, Pod, Zeroable)]

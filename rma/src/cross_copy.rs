@@ -6,6 +6,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use oxmpi_runtime::job;
 use oxmpi_runtime::layout::Buffer;
 use oxmpi_sys::other_process::ProcessId;
 
@@ -57,14 +58,14 @@ impl Window {
         own: &Buffer,
         copy: impl FnOnce(ProcessId, usize, *mut u8) -> bool,
     ) -> bool {
+        let Some((part, start)) = spot.member.foreign_part.zip(own.contiguous()) else {
+            return false;
+        };
         let outbox = self.outbox(spot.rank);
         let left = outbox.copies_left.load(Relaxed);
         if left == 0 || !self.may_copy(spot, outbox) {
             return false;
         }
-        let Some((part, start)) = spot.member.foreign_part.zip(own.contiguous()) else {
-            return false;
-        };
         let offset = spot.offset as isize + spot.layout.true_lb();
         let is_done = self.copies_since_flush.fetch_add(1, Relaxed) < COPIES_PER_FLUSH
             && copy(part.process, part.base.wrapping_add_signed(offset), start);
@@ -85,7 +86,9 @@ impl Window {
             Pass::Unchecked => self.fences.load(Relaxed) == 0,
             Pass::None | Pass::Started => false,
         };
+        // A message tells a child of the rank that it may not communicate.
         is_ready
+            && !job::is_child()
             && spot.layout.is_one_run(spot.count)
             && !outbox.batch.lock().is_unconfirmed
             && outbox.ledger.settled() == outbox.ledger.mark()

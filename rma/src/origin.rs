@@ -211,6 +211,7 @@ impl Window {
             // No reply is needed: the target's own call waits for what comes before these signals.
             if matches!(signal, Some(Signal::Fence | Signal::Complete)) {
                 writer.batch.is_unconfirmed = false;
+                outbox.copies_left.store(0, Relaxed);
             }
             Ok(outbox.ledger.mark())
         })

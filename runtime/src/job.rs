@@ -54,6 +54,7 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     Handle::<Datatype>::make_all_predefined();
     let world = comm::of_job(job)?;
     job::set_oversubscribed(placement::settle(job, &world, &cpus)?)?;
+    job.note_all_started();
     oxmpi_tools::profile::attach(job)?;
     if is_first {
         oxmpi_dynamic::meet_parent(&world)?;

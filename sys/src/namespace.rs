@@ -6,12 +6,18 @@
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 
 use parking_lot::Mutex;
 use socket2::{Domain, SockRef, Socket, Type};
 
 use crate::handoff::{self, receive, send};
 use crate::interfaces::{self, Interface};
+
+/// Identifies this process's namespace of a `kind`, such as `net`. It is 0 if that is unknown.
+pub fn id(kind: &str) -> u64 {
+    std::fs::metadata(format!("/proc/self/ns/{kind}")).map_or(0, |it| it.ino())
+}
 
 /// The sockets that a launcher makes. A request is one byte: an index here, or [`INTERFACES`].
 /// Its reply is an error number, and then the socket or the list.

@@ -2,14 +2,12 @@
 //!
 //! The kernel allows that only to a process that could trace the other, and many sandboxes forbid it.
 
-use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 
 /// Identifies this process's PID namespace, or is 0.
-static NAMESPACE: LazyLock<u64> =
-    LazyLock::new(|| std::fs::metadata("/proc/self/ns/pid").map_or(0, |it| it.ino()));
+static NAMESPACE: LazyLock<u64> = LazyLock::new(|| crate::namespace::id("pid"));
 
 /// A process, as others on its host name it. A zeroed one cannot be reached.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

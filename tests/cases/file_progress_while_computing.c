@@ -1,4 +1,4 @@
-/* ranks: 3. Long nonblocking file accesses return at once, advance while their rank is outside MPI, and keep their order. */
+/* ranks: 3. Long nonblocking file accesses advance while their rank is outside MPI, and keep their order. */
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>

@@ -41,15 +41,22 @@ static void mix_the_ways(void) {
     MPI_Type_free(&shifted), MPI_Type_free(&spaced);
 }
 
-/* The target's progress thread is asleep, so the first flush has to wake it. */
-static void reach_a_stopped_target(pid_t target) {
+static volatile pid_t stopped;
+
+static void resume(int signal) { kill(stopped, SIGCONT), stopped = 0; }
+
+/* The first flush almost always has to wake the target's progress thread. If not, an alarm ends the try. */
+static int reaches_a_stopped_target(pid_t target) {
     usleep(100000);
     MPI_Accumulate(values, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_SUM, win);
     MPI_Win_flush(1, win);
-    kill(target, SIGSTOP);
+    kill(stopped = target, SIGSTOP);
+    signal(SIGALRM, resume), alarm(3);
     usleep(20000);
     for (int round = 0; round < 20; round++) put_and_get(round, round, 1 + 50 * round);
+    alarm(0), signal(SIGALRM, SIG_DFL);
     kill(target, SIGCONT);
+    return stopped != 0;
 }
 
 int main(void) {
@@ -63,7 +70,9 @@ int main(void) {
         if (rank == 0) {
             MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, assertion, win);
             mix_the_ways();
-            if (may_copy) reach_a_stopped_target(target[0]);
+            int tries = 5;
+            while (may_copy && tries > 0 && !reaches_a_stopped_target(target[0])) tries--;
+            CHECK(tries > 0);
             MPI_Win_unlock(1, win);
             fclose(fopen("reached", "w"));
         }

@@ -367,7 +367,8 @@ pub fn cancel<A: Abi>(request: Out<CRequest<A>>) -> Result<()> {
 }
 
 pub fn request_free<A: Abi>(request: Out<CRequest<A>>) -> Result<()> {
-    request.get().request()?.free()?;
+    // The request is gone even if it reports its operation's failure.
+    let freed = request.get().request()?.free();
     request.set(CHandle::null());
-    Ok(())
+    freed
 }

@@ -128,4 +128,6 @@ pub fn stop(job: &Job) {
     let running = std::mem::replace(&mut *job.background.stage.lock(), Stage::Stopped);
     drop(running);
     work::finish_all();
+    // This completes the requests of that work, so that no failure is lost. It fails only if MPI has ended.
+    let _ = crate::progress::catch_up();
 }

@@ -196,6 +196,12 @@ impl Job {
         }
     }
 
+    /// Records that all the host's ranks have started. While they loaded, they looked like other programs,
+    /// to which waits do not yield.
+    pub fn note_all_started(&'static self) {
+        self.yielder().resume();
+    }
+
     /// Closes the networks, once what this rank has sent is safe.
     pub fn close_links(&self) -> Result<()> {
         if let Some(yielder) = self.yielder.get() {
@@ -253,8 +259,6 @@ pub fn wake_other_threads() {
 
 /// Records that the ranks of this host have enough processors, or do not.
 pub fn set_oversubscribed(is_oversubscribed: bool) -> Result<()> {
-    // Ranks that were still loading looked like other programs.
-    running()?.yielder().resume();
     OVERSUBSCRIBED.store(is_oversubscribed, Ordering::Relaxed);
     if is_oversubscribed {
         state::lock().engine()?.device.expect_oversubscription();

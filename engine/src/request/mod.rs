@@ -243,7 +243,8 @@ impl Request {
             .cancel_by(cancel)
     }
 
-    /// Gives up the request. An operation under way goes on.
+    /// Gives up the request. An operation under way goes on. A local one that has failed already, such
+    /// as a file write, reports that here.
     pub fn free(self) -> Result<()> {
         let mut state = state::lock();
         let engine = state.engine()?;
@@ -270,10 +271,10 @@ impl Request {
         let operation = engine.operations.remove(key);
         drop(state);
         match operation {
-            Operation::Task(task) => {
-                task::discard(task.scope, task.completion());
-                Ok(())
+            Operation::Task(task) if task.scope == Scope::Service => {
+                task.completion().error.map_or(Ok(()), Err)
             }
+            Operation::Task(_) => Ok(()),
             Operation::Watched(watched) => watched.inner.free(),
             Operation::Generalized(generalized) => generalized.callbacks.free(),
             Operation::Persistent(persistent) => persistent.active.map_or(Ok(()), Self::free),

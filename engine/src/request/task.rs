@@ -129,7 +129,7 @@ fn complete(key: usize, completion: Completion, allocation: Option<Allocation>) 
 /// Drops the completion of a task whose request has been freed. No call can return a local operation's
 /// failure then, such as that of a file write, so it is fatal (MPI 5.0, section 3.7.3).
 #[cold]
-pub(super) fn discard(scope: Scope, completion: Completion) {
+fn discard(scope: Scope, completion: Completion) {
     if let (Scope::Service, Some(error)) = (scope, completion.error) {
         abort::fail(&format_args!(
             "an operation failed after MPI_Request_free had been called for it: {error}; \
