@@ -32,15 +32,17 @@ const MAX_LINES: usize = 6000;
 
 fn named_by(folder: &str) -> Option<&'static [&'static str]> {
     Some(match folder {
-        "bootstrap" | "datatype" | "env" | "sys" | "transport" | HACK | SUPPORT => &[],
+        "bootstrap" | "copy" | "env" | "sys" | "transport" | HACK | SUPPORT => &[],
         // It sleeps on a network's descriptor, as the runtime does.
         KIT => &["transport", "sys"],
         "pmi" => &["bootstrap", "env", "sys"],
         // `pmi` is optional, for the active-message library.
         "transport-udp" => &["transport-shm", "pmi"],
         "transport-tagged" => &["transport", "bootstrap", "env", "sys"],
+        "transport-shm" => &["transport", "bootstrap", "env", "sys", "copy"],
         _ if is_transport(folder) => &["transport-tagged"],
-        "ch3" => &["transport", "datatype", "sys"],
+        "datatype" => &["copy"],
+        "ch3" => &["transport", "datatype"],
         "coll" => &["datatype"],
         "check" => &["coll"],
         "watch" => &["env", "sys"],
