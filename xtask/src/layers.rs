@@ -39,7 +39,7 @@ fn named_by(folder: &str) -> Option<&'static [&'static str]> {
         // `pmi` is optional, for the active-message library.
         "transport-udp" => &["transport-shm", "pmi"],
         "transport-tagged" => &["transport", "bootstrap", "env", "sys"],
-        "transport-shm" => &["transport", "bootstrap", "env", "sys", "copy"],
+        "transport-shm" => &["transport", "bootstrap", "sys", "copy"],
         _ if is_transport(folder) => &["transport-tagged"],
         "datatype" => &["copy"],
         "ch3" => &["transport", "datatype"],
