@@ -38,6 +38,8 @@ pub struct Engine {
     pub(crate) expects_long_message: bool,
     /// How many unfinished collectives the progress thread may run.
     pub(crate) background_collectives: usize,
+    /// How many services are unfinished.
+    pub(crate) services: usize,
     /// The floating-point controls of the thread that last started a collective or a part of one.
     pub(crate) float_mode: Option<FloatMode>,
     pub(crate) has_asked_for_thread: bool,
@@ -55,6 +57,7 @@ impl Engine {
             published: Pending::default(),
             expects_long_message: false,
             background_collectives: 0,
+            services: 0,
             float_mode: None,
             has_asked_for_thread: false,
         }

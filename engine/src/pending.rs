@@ -26,7 +26,8 @@ pub(crate) fn publish(engine: &mut Engine) {
     IDLE_TESTS.store(0, Relaxed);
     engine.published = Pending {
         sends_to: engine.device.send_destinations(),
-        has_receives: engine.device.is_receiving(),
+        // A service, such as a partitioned receive, may be between two receives on another thread.
+        has_receives: engine.device.is_receiving() || engine.services > 0,
         has_collectives: engine.background_collectives > 0,
     };
     engine.expects_long_message &= engine.published.has_receives;

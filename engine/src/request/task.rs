@@ -53,6 +53,7 @@ where
             is_abandoned: false,
             follower: None,
         }));
+        engine.services += usize::from(scope == Scope::Service);
         if scope == Scope::BackgroundCollective {
             engine.background_collectives += 1;
             engine.note_float_mode();
@@ -110,6 +111,7 @@ fn complete(key: usize, completion: Completion, allocation: Option<Allocation>) 
     };
     engine.allocation = allocation;
     let scope = running(engine, key).scope;
+    engine.services -= usize::from(scope == Scope::Service);
     engine.background_collectives -= usize::from(scope == Scope::BackgroundCollective);
     let task = running(engine, key);
     if task.is_abandoned {
