@@ -271,6 +271,7 @@ impl<L: Link<Endpoint>> Device<L> {
                 order,
                 from: 0,
                 role: Role::Send {
+                    is_flushed: false,
                     peer: to as u32,
                     eager_len: 0,
                     awaits: (until == SendUntil::Matched).then_some(WaitReason::Match),
@@ -489,6 +490,13 @@ impl<L: Link<Endpoint>> Device<L> {
     #[inline(always)]
     pub fn outcome(&self, id: Id) -> Outcome {
         self.endpoint.transfers.slots[id.0].outcome()
+    }
+
+    /// Notes that the link has sent every frame of a transfer that is done.
+    pub fn note_flushed(&mut self, id: Id) {
+        if let Role::Send { is_flushed, .. } = &mut self.endpoint.transfers.slots[id.0].role {
+            *is_flushed = true;
+        }
     }
 
     /// Frees a transfer that is done, and returns its outcome.

@@ -187,6 +187,7 @@ impl<L: Link<Endpoint>> Device<L> {
         let transfer = &mut self.endpoint.transfers.slots[send];
         transfer.stage = Stage::Moving;
         transfer.role = Role::Send {
+            is_flushed: false,
             peer: peer as u32,
             eager_len: header.eager_len,
             awaits,

@@ -30,8 +30,8 @@ pub struct Outcome {
     pub room: usize,
     /// Whether this was a receive.
     pub is_receive: bool,
-    /// The peer that a send went to, unless it was cancelled.
-    pub to: Option<u32>,
+    /// The peer that a send went to, unless it was cancelled or is [known to have left](crate::Device::note_flushed).
+    pub unflushed_to: Option<u32>,
     /// Whether it was cancelled, and so moved nothing.
     pub cancelled: bool,
 }
@@ -75,6 +75,7 @@ pub enum Role {
         /// Why it needs a clear-to-send, if it does.
         awaits: Option<WaitReason>,
         receiver: Option<Receiver>,
+        is_flushed: bool,
     },
     Receive {
         reduction: Option<ReduceOnReceive>,
@@ -127,8 +128,12 @@ impl Transfer {
             len: self.len,
             room: self.buffer.len(),
             is_receive: matches!(self.role, Role::Receive { .. }),
-            to: match self.role {
-                Role::Send { peer, .. } if self.stage != Stage::Cancelled => Some(peer),
+            unflushed_to: match self.role {
+                Role::Send {
+                    peer,
+                    is_flushed: false,
+                    ..
+                } if self.stage != Stage::Cancelled => Some(peer),
                 _ => None,
             },
             cancelled: self.stage == Stage::Cancelled,

@@ -9,7 +9,7 @@
 use oxmpi_objects::group::Process;
 use oxmpi_objects::state::{self, State};
 use oxmpi_process::Result;
-use oxmpi_transport::{Networks, Peer};
+use oxmpi_transport::{Batch, Networks, Peer};
 
 use crate::engine::HasEngine;
 use crate::{job, links, progress};
@@ -23,37 +23,38 @@ fn networks(state: &mut State) -> Option<&mut Networks> {
 pub fn try_all() -> bool {
     #[inline(never)]
     fn under_lock() -> bool {
-        networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(|_, _| true))
+        networks(&mut state::lock()).is_none_or(|networks| networks.try_flush(|_| true))
     }
     !links::has_networks() || under_lock()
 }
 
-/// Waits until the complete sends to the `chosen` peers have left. It is given each peer that has
-/// some, and whether they are waiting for that peer to call MPI.
 #[cold]
 #[inline(never)]
-fn wait(chosen: &dyn Fn(Peer, bool) -> bool) -> Result<()> {
+fn wait(chosen: &dyn Fn(Batch) -> bool) -> Result<()> {
     progress::wait_until(None, |state| {
         let is_done = networks(state).is_none_or(|networks| networks.try_flush(chosen));
         Ok(is_done.then_some(()))
     })
 }
 
+/// Returns once the `chosen` batches have left.
+#[inline(always)]
+pub(crate) fn batches(chosen: impl Fn(Batch) -> bool) -> Result<()> {
+    match try_all() {
+        true => Ok(()),
+        false => wait(&chosen),
+    }
+}
+
 /// Returns once the complete sends to the `chosen` processes have left.
 #[inline(always)]
 pub fn to(chosen: impl Fn(Process) -> bool) -> Result<()> {
-    match try_all() {
-        true => Ok(()),
-        false => wait(&|peer, _| chosen(peer as Process)),
-    }
+    batches(move |batch| chosen(batch.peer as Process))
 }
 
 /// The same for a call such as `MPI_Bsend`, which must not wait for `process` to call MPI.
 pub fn locally(process: Process) -> Result<()> {
-    match try_all() {
-        true => Ok(()),
-        false => wait(&|peer, is_blocked| peer == process as Peer && !is_blocked),
-    }
+    batches(|batch| batch.peer == process as Peer && !batch.is_blocked)
 }
 
 /// Waits until every send of this process is over.

@@ -22,13 +22,13 @@ impl Request {
     pub fn wait_then<R>(self, then: impl FnOnce(Completion) -> Result<R>) -> Result<R> {
         match self.kind() {
             Kind::Finished(status) => {
-                flush::to(move |process| self.finished_destination().includes(process))?;
+                flush::batches(move |batch| self.finished_destination().includes(batch))?;
                 then(Completion::of(status))
             }
             Kind::Transfer(id) => {
                 // SAFETY: the transfer is this request's.
                 let outcome = unsafe { progress::finish(id) }?;
-                if let Some(to) = outcome.to {
+                if let Some(to) = outcome.unflushed_to {
                     flush::to(move |process| process == to)?;
                 }
                 then(completion_of(outcome))
@@ -70,10 +70,10 @@ impl Request {
         }
         if let Operation::Task(task) = &operations[key] {
             // It is cloned where it lies, because moving the whole task out first is slower.
-            let completion = task.completion();
+            let (completion, is_flushed) = (task.completion(), task.is_flushed);
             operations.remove(key);
             drop(state);
-            flush::to(|_| true)?;
+            flush::batches(|_| !is_flushed)?;
             return Ok(completion);
         }
         let operation = operations.remove(key);

@@ -5,7 +5,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { FLOOD = 20000, SHORT = 1000, LONG = 500000, WAYS = 4 };
+enum { FLOOD = 20000, SHORT = 1000, MEDIUM = 20000, LONG = 500000, WAYS = 4 };
 static char bytes[LONG];
 static MPI_Request flood[FLOOD + 1], partitioned;
 static int partition;
@@ -24,9 +24,23 @@ static void pick_past_the_flood(void) {
     }
 }
 
+/* Requests that were done before the flood stay done. */
+static void flood_the_busy_rank(void) {
+    MPI_Request early[3];
+    MPI_Isend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &early[0]);
+    MPI_Isend(bytes, MEDIUM, MPI_CHAR, 1, 0, WORLD, &early[1]);
+    MPI_Ibcast(bytes, SHORT, MPI_CHAR, 0, WORLD, &early[2]);
+    int is_done;
+    for (int i = 0; i < 3; i++)
+        for (is_done = 0; !is_done;) MPI_Request_get_status(early[i], &is_done, MPI_STATUS_IGNORE);
+    for (int i = 0; i < FLOOD; i++) MPI_Isend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &flood[i]);
+    MPI_Testall(3, early, &is_done, MPI_STATUSES_IGNORE);
+    CHECK(is_done);
+}
+
 static void send_past_the_busy_rank(void) {
     MPI_Request request;
-    for (int i = 0; i < FLOOD; i++) MPI_Isend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &flood[i]);
+    flood_the_busy_rank();
     for (int count = SHORT; count <= LONG; count += LONG - SHORT) {
         MPI_Send(bytes, count, MPI_CHAR, 2, 0, WORLD);
         MPI_Isend(bytes, count, MPI_CHAR, 2, 0, WORLD, &request);
@@ -59,8 +73,13 @@ int main(void) {
     MPI_Barrier(WORLD);
     if (rank == 0) send_past_the_busy_rank();
     while (rank == 1 && access("go", F_OK) != 0) usleep(1000);
-    int messages = rank == 1 ? FLOOD + 1 : rank == 2 ? 6 + WAYS : 0;
+    int messages = rank == 1 ? FLOOD + 3 : rank == 2 ? 6 + WAYS : 0;
     while (messages-- > 0) MPI_Recv(bytes, LONG, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank != 0) {
+        MPI_Request broadcast;
+        MPI_Ibcast(bytes, SHORT, MPI_CHAR, 0, WORLD, &broadcast);
+        MPI_Wait(&broadcast, MPI_STATUS_IGNORE);
+    }
     if (rank != 1) MPI_Wait(&partitioned, MPI_STATUS_IGNORE), MPI_Request_free(&partitioned);
     return finish();
 }

@@ -19,7 +19,7 @@ pub use bulk::{BodyId, Bulk, Cookie};
 pub use directory::{Address, Card, Directory, Name, Peers};
 pub use link::{CUT_UNIT, Discard, Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink, UNCUT};
 pub use network::{Component, Network, Setup, Threads, Wake};
-pub use networks::{Networks, Observer};
+pub use networks::{Batch, Networks, Observer};
 pub use peer_mask::PeerMask;
 pub use reordering::ReorderBuffer;
 pub use selection::{Opened, Selection};

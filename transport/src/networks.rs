@@ -64,8 +64,24 @@ impl Bulk for Lane {
 struct Route {
     /// An index into [`Networks::lanes`], once it has been chosen.
     lane: Option<u8>,
-    /// Whether the peer is in [`Networks::unflushed`].
-    is_unflushed: bool,
+    /// The number of the peer's [`Batch`], while it is in [`Networks::unflushed`].
+    batch: Option<u32>,
+}
+
+/// The frames for one peer that may still be in this process.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    /// Where they go.
+    pub peer: Peer,
+    /// Frames that are sent after these have left get another number. The numbers wrap.
+    pub number: u32,
+    /// Whether the peer is [blocked](crate::Network::is_blocked).
+    pub is_blocked: bool,
+}
+
+fn next_number(last: &mut u32) -> u32 {
+    *last = last.wrapping_add(1);
+    *last
 }
 
 /// Sends each peer's frames by the best network that both ends have.
@@ -75,6 +91,7 @@ pub struct Networks {
     routes: Vec<Route>,
     /// The peers whose frames may still be in this process, each with its lane.
     unflushed: Vec<(Peer, u8)>,
+    last_batch: u32,
     peers: Peers,
     observer: Box<dyn Observer>,
     fault: Option<Fault>,
@@ -106,6 +123,7 @@ impl Networks {
             lanes: usable.map(lane).collect::<Result<_, Fault>>()?,
             routes: Vec::new(),
             unflushed: Vec::new(),
+            last_batch: 0,
             peers: Peers::new(directory, "", me),
             observer,
             fault: None,
@@ -176,7 +194,7 @@ impl Networks {
             lane.opened.network.forget(peer);
         }
         if let Some(route) = self.routes.get_mut(peer)
-            && std::mem::take(route).is_unflushed
+            && std::mem::take(route).batch.is_some()
         {
             self.unflushed.retain(|&(other, _)| other != peer);
         }
@@ -192,7 +210,8 @@ impl Networks {
             lane.bytes_sent += len as u64;
             lane.may_hold = true;
             let route = &mut self.routes[to];
-            if !std::mem::replace(&mut route.is_unflushed, true) {
+            if route.batch.is_none() {
+                route.batch = Some(next_number(&mut self.last_batch));
                 self.unflushed.extend(route.lane.map(|lane| (to, lane)));
             }
         }
@@ -262,27 +281,31 @@ impl Networks {
         }
     }
 
-    /// Whether frames for `peer` may still be in this process.
+    /// The number of the [`Batch`] for `peer`, if frames for it may still be in this process.
     #[inline]
-    pub fn is_unflushed(&self, peer: Peer) -> bool {
-        self.routes
-            .get(peer)
-            .is_some_and(|route| route.is_unflushed)
+    pub fn batch(&self, peer: Peer) -> Option<u32> {
+        self.routes.get(peer)?.batch
     }
 
-    /// Flushes, and says whether the frames for the `chosen` peers have left this process, as
-    /// [`Network::is_flushed`](crate::Network::is_flushed) defines that. `chosen` is given the
-    /// peer, and whether it is [blocked](crate::Network::is_blocked).
-    pub fn try_flush(&mut self, chosen: impl Fn(Peer, bool) -> bool) -> bool {
+    /// Flushes, and says whether the `chosen` batches have left this process, as
+    /// [`Network::is_flushed`](crate::Network::is_flushed) defines that.
+    pub fn try_flush(&mut self, chosen: impl Fn(Batch) -> bool) -> bool {
         self.flush();
         let mut is_done = true;
         self.unflushed.retain(|&(peer, lane)| {
             let network = &mut self.lanes[usize::from(lane)].opened.network;
-            // `is_flushed` ignores a frame while it is blocked, so its peer must stay listed.
-            let (is_blocked, is_flushed) = (network.is_blocked(peer), network.is_flushed(peer));
-            is_done &= is_flushed || !chosen(peer, is_blocked);
-            self.routes[peer].is_unflushed = is_blocked || !is_flushed;
-            self.routes[peer].is_unflushed
+            let (batch, is_blocked) = (&mut self.routes[peer].batch, network.is_blocked(peer));
+            if network.is_flushed(peer) {
+                // `is_flushed` ignores a frame while it is blocked, so that frame starts a batch.
+                *batch = is_blocked.then(|| next_number(&mut self.last_batch));
+            } else if let Some(number) = *batch {
+                is_done &= !chosen(Batch {
+                    peer,
+                    number,
+                    is_blocked,
+                });
+            }
+            batch.is_some()
         });
         is_done
     }

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 pub(crate) enum Destination {
     Nobody,
     One(Process),
+    /// The peer of the batch with this code, until that batch has left.
+    Batch(u32),
     Any,
 }
 

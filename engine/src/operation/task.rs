@@ -30,6 +30,8 @@ pub(crate) struct Task {
     pub(crate) phase: Phase,
     pub(crate) scope: Scope,
     pub(crate) is_abandoned: bool,
+    /// Whether it is done, and its messages have been seen to have left this process.
+    pub(crate) is_flushed: bool,
     /// The token to report once it is done.
     pub(crate) follower: Option<u32>,
 }

@@ -85,7 +85,7 @@ impl Request {
             Self(index) if index.is_multiple_of(2) => Kind::Transfer(Id(index / 2)),
             Self::FINISHED => Kind::Finished(Status::EMPTY),
             Self::FROM_NOBODY => Kind::Finished(Status::FROM_NOBODY),
-            _ if self.names_a_process() => Kind::Finished(Status::EMPTY),
+            _ if self.names_a_batch() => Kind::Finished(Status::EMPTY),
             Self(index) => Kind::Operation((index as usize - 5) / 2),
         }
     }

@@ -51,6 +51,7 @@ where
             phase: Phase::Running { woken: false },
             scope,
             is_abandoned: false,
+            is_flushed: false,
             follower: None,
         }));
         engine.services += usize::from(scope == Scope::Service);
