@@ -49,7 +49,11 @@ pub fn write_length(area: &impl SharedArea, at: usize, len: usize) {
 pub fn read_length(area: &impl SharedArea, rank: usize, at: usize) -> usize {
     assert!(at + LENGTH <= area.capacity());
     // SAFETY: inside a published slot, which its owner leaves alone until the next round completes.
-    unsafe { area.theirs(rank).add(at).cast::<usize>().read_unaligned() }
+    unsafe {
+        area.theirs(rank, at..at + LENGTH)
+            .cast::<usize>()
+            .read_unaligned()
+    }
 }
 
 /// Part of a published slot, which must be read before this rank starts the next round.
@@ -58,7 +62,7 @@ pub fn published(area: &impl SharedArea, rank: usize, at: usize, len: usize) -> 
     // The length may be stale bytes if ranks are in different collectives.
     let len = len.min(area.capacity() - at);
     // SAFETY: inside a published slot, which its owner leaves alone until the next round completes.
-    unsafe { Buffer::from_bytes(area.theirs(rank).add(at).cast_mut(), len) }
+    unsafe { Buffer::from_bytes(area.theirs(rank, at..at + len).cast_mut(), len) }
 }
 
 /// Writes a note of at most [`room`] bytes.

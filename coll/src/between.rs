@@ -4,7 +4,7 @@ use oxmpi_datatype::Buffer;
 
 use crate::across::{self, Levels, barrier, bcast, bcast_across, reduce};
 use crate::exchange::{self, send_receive};
-use crate::movement::{collect, distribute, pairwise, sparse};
+use crate::movement::{Pace, collect, distribute, pairwise, sparse};
 use crate::reduction::{Vectors, scatter_shares};
 use crate::scratch::Scratch;
 use crate::tuning::{RELAY_MAX, ROOTED_TREE_RANKS};
@@ -40,7 +40,7 @@ pub async unsafe fn run_between<X: Exchange>(
             if leads {
                 send_receive(remote, LEADER, &nothing, LEADER, &nothing).await;
             }
-            bcast(local, &nothing, LEADER).await;
+            bcast(local, &nothing, LEADER, Pace::InStep).await;
         }
         Collective::Bcast { data, root } => match *root {
             Root::Here => exchange::send(remote, LEADER, data).await,
@@ -108,7 +108,7 @@ pub async unsafe fn run_between<X: Exchange>(
             if leads {
                 send_receive(remote, LEADER, parcel.all(), LEADER, all).await;
             }
-            bcast(local, all, LEADER).await;
+            bcast(local, all, LEADER, Pace::Free).await;
         }
         Collective::Allgather { send, receive } => {
             let outgoing = |_| given(send).clone();
@@ -129,7 +129,7 @@ pub async unsafe fn run_between<X: Exchange>(
         Collective::Allreduce { reduction } => {
             let vectors = reduction.vectors();
             reduce_across(local, remote, vectors, None).await;
-            bcast(local, &vectors.target(), LEADER).await;
+            bcast(local, &vectors.target(), LEADER, Pace::Free).await;
         }
         Collective::ReduceScatter { reduction, shares } => {
             let vectors = reduction.vectors();
@@ -191,7 +191,7 @@ async fn reduce_across<X: Exchange>(
     let ours = spare
         .as_ref()
         .map_or(vectors, |spare| vectors.writing(spare.base));
-    reduce(local, ours, LEADER).await;
+    reduce(local, ours, LEADER, Pace::Free).await;
     if spare.is_some() {
         match root {
             Some(root) => exchange::send(remote, root, &ours.target()).await,

@@ -1,6 +1,8 @@
 //! What the algorithms need from the layer below.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use oxmpi_datatype::{Buffer, ReduceOnReceive};
 use smallvec::SmallVec;
 
@@ -31,6 +33,10 @@ pub unsafe trait Exchange {
     fn core_cache(&self) -> usize {
         USUAL_CORE_CACHE
     }
+    /// Whether the order of a reduction must be the one that it would have on one host. Equal on all ranks.
+    fn is_reproducible(&self) -> bool {
+        false
+    }
     /// Whether the ranks are on several hosts. It is true only of the subgroups that
     /// [`run_across`](crate::run_across) makes.
     #[inline(always)]
@@ -56,8 +62,8 @@ pub unsafe trait Exchange {
     /// Records that data which did not come by `receive`, such as through the shared area, had an
     /// unexpected length.
     fn misfit(&self, from: usize, arrived: usize, room: usize);
-    /// The shared-memory collective area of the group's ranks on this host, with their slots in
-    /// rank order. For a given call, either all of them have it or none does. Likewise all or none
+    /// The shared-memory collective area of [some ranks of this host](crate::Hosts::area_ranks), with their
+    /// slots in rank order. For a given call, either all of them have it or none does. Likewise all or none
     /// ask for it, and only in a call that would use it, so an exchange may wait until then to make
     /// one.
     fn area(&self) -> Option<&Self::Area>;
@@ -79,8 +85,9 @@ pub unsafe trait SharedArea {
     /// Runs one round: publishes this rank's slot, and waits until every rank has published its
     /// own.
     fn meet(&self) -> impl Future<Output = ()>;
-    /// A rank's slot of the last completed round. It is valid until this rank starts the next.
-    fn theirs(&self, rank: usize) -> *const u8;
+    /// Some bytes of a rank's slot of the last completed round. They are valid until this rank
+    /// starts the next.
+    fn theirs(&self, rank: usize, bytes: Range<usize>) -> *const u8;
 }
 
 /// The area type of an exchange that never has a shared area.
@@ -101,7 +108,7 @@ unsafe impl SharedArea for NoArea {
     async fn meet(&self) {
         match *self {}
     }
-    fn theirs(&self, _: usize) -> *const u8 {
+    fn theirs(&self, _: usize, _: Range<usize>) -> *const u8 {
         match *self {}
     }
 }

@@ -4,9 +4,21 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::halving::Parts;
 use crate::shape::starts;
+use crate::tuning::{FLAT_RANKS, GROUP_RANKS, OVERSUBSCRIBED_GROUP_RANKS};
 
-/// Where the ranks of a group are. It is the same on all of them.
+/// Whether so many ranks of one host are divided into groups.
+pub fn needs_groups(ranks: usize, oversubscribed: bool) -> bool {
+    ranks
+        > if oversubscribed {
+            OVERSUBSCRIBED_GROUP_RANKS
+        } else {
+            FLAT_RANKS
+        }
+}
+
+/// Where the ranks of a communicator are. It is the same on all the ranks of a host.
 ///
 /// Hosts are numbered in the order of their lowest ranks. A rank's *position* is its place in a
 /// list of all ranks, host by host.
@@ -18,6 +30,8 @@ pub struct Hosts {
     ranks: Box<[u32]>,
     positions: Box<[u32]>,
     most_ranks: usize,
+    /// The groups of this host's ranks, which stand for hosts on the level below.
+    groups: Option<Box<Self>>,
 }
 
 impl Hosts {
@@ -46,7 +60,29 @@ impl Hosts {
             starts: starts(sizes).collect(),
             ranks: ranks.into(),
             positions: positions.into(),
+            groups: None,
         }
+    }
+
+    /// Divides the host of `rank` into groups of consecutive ranks, if it [needs them](needs_groups).
+    ///
+    /// The groups come from repeated halving, so they do not change the order of a reduction.
+    pub fn with_groups(mut self, rank: usize, oversubscribed: bool) -> Self {
+        let ranks = self.positions_on(self.host_of(rank)).len();
+        self.groups = needs_groups(ranks, oversubscribed).then(|| {
+            let most = if oversubscribed {
+                OVERSUBSCRIBED_GROUP_RANKS
+            } else {
+                GROUP_RANKS
+            };
+            let parts = Parts::new(0..ranks, ranks.div_ceil(most).next_power_of_two());
+            Box::new(Self::new((0..ranks).map(|it| parts.index_of(it) as u32)))
+        });
+        self
+    }
+
+    pub(crate) fn groups(&self) -> Option<&Self> {
+        self.groups.as_deref()
     }
 
     /// How many hosts there are.
@@ -54,9 +90,15 @@ impl Hosts {
         self.starts.len() - 1
     }
 
-    /// The ranks on the host of `rank`, in order, including `rank`.
-    pub fn around(&self, rank: usize) -> impl ExactSizeIterator<Item = usize> {
-        (self.positions_on(self.host_of(rank))).map(|position| self.rank_at(position))
+    /// The ranks that would share an area with `rank`, in order: those of its group, or else of its host.
+    pub fn area_ranks(&self, rank: usize) -> impl ExactSizeIterator<Item = usize> {
+        let mut positions = self.positions_on(self.host_of(rank));
+        if let Some(groups) = self.groups() {
+            let first = positions.start;
+            let group = groups.positions_on(groups.host_of(self.position_of(rank) - first));
+            positions = first + group.start..first + group.end;
+        }
+        positions.map(|position| self.rank_at(position))
     }
 
     /// How many ranks the fullest host has.

@@ -34,6 +34,15 @@ pub const OVERSUBSCRIBED_CACHE_PARTS: usize = 6;
 /// The size of a core's own cache, where it is not known.
 pub const USUAL_CORE_CACHE: usize = 1024 * KIB;
 
+/// Up to this many ranks of a host work on one level, where each reads a cache line of every other.
+pub const FLAT_RANKS: usize = if cfg!(test) { 6 } else { 24 };
+/// More are divided into groups of at most this many, which is about the cores of one cache.
+pub const GROUP_RANKS: usize = if cfg!(test) { 4 } else { 16 };
+/// Both of those when ranks outnumber cores, where each level costs context switches.
+pub const OVERSUBSCRIBED_GROUP_RANKS: usize = if cfg!(test) { 12 } else { 64 };
+/// A broadcast passes through the groups of a host as a pipeline of pieces of this size.
+pub const GROUP_BCAST_PIECE: usize = 128 * KIB;
+
 /// Two ranks save no copy by using the shared area, so above this size they use messages.
 pub const AREA_PAIR_MAX: usize = 2 * KIB;
 /// A smaller broadcast uses messages, which do not make the root wait.

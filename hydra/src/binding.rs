@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail};
 use nix::sched::CpuSet;
+use oxmpi_sys::quota;
 use oxmpi_sys::topology::{self, Cpus, Level};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +56,9 @@ impl Parts {
 /// The value of `-bind-to`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Binding {
+    /// An even share of the NUMA nodes each, where that is safe.
     #[default]
+    Auto,
     None,
     /// One processor each, in the kernel's order.
     RoundRobin,
@@ -72,6 +75,7 @@ impl FromStr for Binding {
         let set = |list| Ok(Cpus::from_iter(text::numbers(list, '+', CpuSet::count())?));
         // Open MPI needs this suffix to oversubscribe a host. We always allow that.
         Ok(match spec.trim_end_matches(":overload-allowed") {
+            "auto" => Self::Auto,
             "none" => Self::None,
             "rr" => Self::RoundRobin,
             spec => match spec.strip_prefix("user:") {
@@ -87,7 +91,8 @@ impl Binding {
     /// use. A rank beyond the end of the list stays unbound.
     pub fn sets(&self, map_by: Option<&Parts>, ranks: usize) -> Result<Vec<Cpus>> {
         Ok(match self {
-            Self::None => Vec::new(),
+            Self::Auto if map_by.is_none() => numa_shares(ranks).unwrap_or_default(),
+            Self::Auto | Self::None => Vec::new(),
             Self::User(sets) => sets.clone(),
             Self::RoundRobin => {
                 let allowed = topology::affinity()?;
@@ -102,6 +107,30 @@ impl Binding {
             }
         })
     }
+}
+
+/// The default binding, if the host has several NUMA nodes and a processor for each rank.
+fn numa_shares(ranks: usize) -> Option<Vec<Cpus>> {
+    let allowed = topology::affinity().ok()?;
+    if !(2..=allowed.len()).contains(&ranks) {
+        return None;
+    }
+    let nodes = topology::parts(&allowed, Level::Numa)?;
+    (nodes.len() > 1 && quota::cpus().is_none_or(|cpus| cpus >= ranks))
+        .then(|| shares(&nodes, ranks))
+}
+
+/// Divides the processors evenly among the ranks, in order, and gives each rank every node that its
+/// share touches. Any job thus loads all the nodes alike, and keeps all the processors for its threads.
+fn shares(nodes: &[Cpus], ranks: usize) -> Vec<Cpus> {
+    let node_of: Vec<_> = (nodes.iter().enumerate())
+        .flat_map(|(node, cpus)| std::iter::repeat_n(node, cpus.len()))
+        .collect();
+    let start = |rank: usize| rank * node_of.len() / ranks;
+    let touched = |rank: usize| &nodes[node_of[start(rank)]..=node_of[start(rank + 1) - 1]];
+    (0..ranks)
+        .map(|rank| touched(rank).iter().flatten().copied().collect())
+        .collect()
 }
 
 /// The processors of `count` of the `parts`, for a rank that is `distance` along the `steps`.
@@ -166,6 +195,20 @@ mod tests {
         assert_eq!(bind((1, 1), (4, 1)), "0 4 1 5 2");
         assert_eq!(bind((1, 2), (4, 1)), "01 45 23 67 01");
         assert_eq!(bind((4, 1), (2, 1)), "0123 0123 4567 4567 0123");
+    }
+
+    #[test]
+    fn consecutive_ranks_share_a_numa_node_and_a_small_job_uses_them_all() {
+        let words = |nodes: &[&[usize]], ranks| {
+            let nodes = Vec::from_iter(nodes.iter().map(|it| Cpus::from_iter(it.iter().copied())));
+            let word = |cpus: &Cpus| cpus.iter().map(usize::to_string).collect::<String>();
+            Vec::from_iter(shares(&nodes, ranks).iter().map(word)).join(" ")
+        };
+        let interleaved: [&[usize]; 2] = [&[0, 2, 4], &[1, 3, 5]];
+        assert_eq!(words(&interleaved, 6), "024 024 024 135 135 135");
+        assert_eq!(words(&interleaved, 3), "024 012345 135");
+        assert_eq!(words(&[&[0, 1], &[2, 3], &[4, 5], &[6, 7]], 2), "0123 4567");
+        assert_eq!(words(&[&[0], &[1, 2, 3]], 4), "0 123 123 123");
     }
 
     #[test]

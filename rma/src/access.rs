@@ -99,8 +99,8 @@ impl Window {
             Type,
             "the origin has {given} bytes, which is not a multiple of the {element} in the target's basic type"
         );
-        match spot.member.control {
-            Some(control) => update.apply(control, &spot.buffer(), data, None),
+        match self.updater(spot.rank) {
+            Some(updater) => update.apply(updater, &spot.buffer(), data, None),
             None => self.send_update(&spot, update, data, None)?,
         }
         Ok(Issued::DONE)
@@ -127,11 +127,11 @@ impl Window {
         check_fits("target", len, "result", result.len())?;
         check::one_sided("origin", data, &place.layout, place.count)?;
         check::one_sided("result", result, &place.layout, place.count)?;
-        let Some(control) = spot.member.control else {
+        let Some(updater) = self.updater(spot.rank) else {
             self.send_update(&spot, update, data, Some(result))?;
             return Ok(Issued::pending(spot.rank));
         };
-        update.apply(control, &spot.buffer(), data, Some(result));
+        update.apply(updater, &spot.buffer(), data, Some(result));
         Ok(Issued::DONE)
     }
 
@@ -158,11 +158,11 @@ impl Window {
         let Some(spot) = self.locate(place)? else {
             return Ok(Issued::DONE);
         };
-        let Some(control) = spot.member.control else {
+        let Some(updater) = self.updater(spot.rank) else {
             self.send_swap(&spot, [new, expected], result)?;
             return Ok(Issued::pending(spot.rank));
         };
-        update::swap(control, &spot.buffer(), [new, expected], result);
+        update::swap(updater, &spot.buffer(), [new, expected], result);
         Ok(Issued::DONE)
     }
 

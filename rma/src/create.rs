@@ -277,7 +277,19 @@ impl Draft {
         let all_apart = matches!(memory, Memory::Private(..))
             || self.offers.iter().all(|offer| offer.neighbours == 1);
         let own_unit = self.members[self.comm.rank()].view.unit;
+        let own_control = self.members[self.comm.rank()]
+            .control
+            .expect("a process reaches itself");
+        let controls = match &memory {
+            Memory::Private(..) => std::slice::from_ref(own_control),
+            // SAFETY: the window keeps the mapping, which starts with a control for each intra-node rank.
+            Memory::Shared(mapping) => unsafe {
+                std::slice::from_raw_parts(mapping.base().cast(), self.node_ranks.len())
+            },
+        };
         let window = Arc::new(Window {
+            controls,
+            presence: &own_control.presence,
             is_served,
             marks_fences: is_served && all_apart && self.members.len() <= MARKING_RANKS,
             narrow_unit: own_unit.try_into().unwrap_or(i32::MAX),

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::other_process::ProcessId;
-use oxmpi_sys::shared_lock::{FairLock, SpinLock, WaitSlot};
+use oxmpi_sys::shared_lock::{FairLock, WaitSlot};
+use oxmpi_sys::update_lock::{Presence, UpdateLock};
 
 /// Processors fetch cache lines in pairs.
 const LINE_PAIR: usize = 128;
@@ -35,10 +36,12 @@ pub(crate) struct ForeignPart {
 #[derive(Default)]
 #[repr(C, align(128))]
 pub(crate) struct Control {
-    /// Held during each accumulate, which makes them atomic whoever carries them out.
-    pub updating: SpinLock,
+    /// Makes the accumulates atomic, whoever carries them out.
+    pub updating: UpdateLock,
     /// The lock of `MPI_Win_lock`.
     pub epochs: FairLock,
+    /// The member's own, as it updates any part.
+    pub presence: Presence,
 }
 
 /// Keeps a window's locks and allocated parts alive.

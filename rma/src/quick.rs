@@ -9,7 +9,8 @@ use oxmpi_runtime::datatype::{Datatype, Named};
 use oxmpi_runtime::layout::{Kernel, Operation, Primitive};
 
 use crate::Window;
-use crate::memory::Control;
+use crate::element::{Change, Element};
+use crate::updater::Updater;
 use crate::window::{Epoch, Pass};
 
 /// The primitive and size of each named datatype that has no padding.
@@ -33,7 +34,7 @@ pub struct Run<'a> {
     count: usize,
     len: usize,
     primitive: Primitive,
-    control: &'a Control,
+    updater: Updater<'a>,
 }
 
 impl Window {
@@ -57,7 +58,7 @@ impl Window {
             count,
             len,
             primitive,
-            control: member.control?,
+            updater: self.updater(rank as usize)?,
         })
     }
 }
@@ -106,7 +107,13 @@ impl Run<'_> {
             return None;
         }
         let kernel = Kernel::find(operation, self.primitive)?;
-        let _held = self.control.updating.lock();
+        if let Some(element) = Element::new(self.start, self.len, kernel.stride()) {
+            let change = Change::of(operation, self.primitive, kernel, data);
+            // SAFETY: as in `put`.
+            unsafe { self.updater.change(element, change, result) };
+            return Some(());
+        }
+        let _held = self.updater.exclude();
         // SAFETY: as in `put`, and the kernel is the one for these elements.
         unsafe {
             if let Some(result) = result {

@@ -167,6 +167,10 @@ impl Server {
         batch: &mut Reader,
     ) -> Result<()> {
         let (comm, len) = (&self.window.comm, record.len as usize);
+        let updater = self
+            .window
+            .updater(comm.rank())
+            .expect("a process reaches itself");
         // SAFETY: the batch outlives the access, which only reads it.
         let mut operand = |len| sensible(batch.take(len)).map(|it| unsafe { bytes_of(it) });
         let mut result = || {
@@ -196,13 +200,13 @@ impl Server {
                 let operand = operand(if update.writes() { len } else { 0 })?;
                 let result = (action == Action::FetchAndUpdate).then(result);
                 if let Some(target) = target {
-                    update.apply(self.control, &target, &operand, result.as_ref());
+                    update.apply(updater, &target, &operand, result.as_ref());
                 }
             }
             Action::Swap => {
                 let (new, expected, result) = (operand(len)?, operand(len)?, result());
                 if let Some(target) = target {
-                    update::swap(self.control, &target, [&new, &expected], &result);
+                    update::swap(updater, &target, [&new, &expected], &result);
                 }
             }
             Action::Describe | Action::Define => unreachable!("a description accesses nothing"),

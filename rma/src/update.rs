@@ -3,7 +3,8 @@
 use oxmpi_runtime::layout::{Buffer, Kernel, Layout, Operation, Primitive};
 use oxmpi_runtime::{Error, Result, error, op};
 
-use crate::memory::Control;
+use crate::element::{Change, Element};
+use crate::updater::Updater;
 
 /// A predefined operation on one kind of element.
 #[derive(Clone, Copy)]
@@ -48,18 +49,26 @@ impl Update {
     #[inline(always)]
     pub fn apply(
         &self,
-        control: &Control,
+        updater: Updater,
         target: &Buffer,
         operand: &Buffer,
         result: Option<&Buffer>,
     ) {
+        if let Some(element) = one_element(target, self.kernel.stride())
+            && let Some(from) = operand.contiguous()
+            && let into @ (None | Some(Some(_))) = result.map(Buffer::contiguous)
+        {
+            let change = Change::of(self.operation, self.primitive, self.kernel, from);
+            // SAFETY: an operand that is used, and any result, hold the whole element.
+            return unsafe { updater.change(element, change, into.flatten()) };
+        }
         if let Some(result) = result
             && result.contiguous().is_some()
             && result.contiguous() == operand.contiguous()
         {
-            return self.exchange(control, target, operand, result);
+            return self.exchange(updater, target, operand, result);
         }
-        let _held = control.updating.lock();
+        let _held = updater.exclude();
         if let Some(result) = result {
             result.copy_from(target);
         }
@@ -68,10 +77,10 @@ impl Update {
 
     /// MPI forbids one buffer for operand and result, but programs written for other MPIs use one.
     #[cold]
-    fn exchange(&self, control: &Control, target: &Buffer, operand: &Buffer, result: &Buffer) {
+    fn exchange(&self, updater: Updater, target: &Buffer, operand: &Buffer, result: &Buffer) {
         let mut kept = vec![0; operand.len()];
         operand.read(0, &mut kept);
-        let _held = control.updating.lock();
+        let _held = updater.exclude();
         result.copy_from(target);
         // SAFETY: the vector outlives the call, which only reads it.
         self.combine(target, &unsafe { crate::wire::bytes_of(&kept) });
@@ -96,6 +105,11 @@ impl Update {
     }
 }
 
+#[inline(always)]
+fn one_element(target: &Buffer, stride: usize) -> Option<Element> {
+    Element::new(target.contiguous()?, target.len(), stride)
+}
+
 #[cold]
 fn refusal(operation: Operation, primitive: Option<Primitive>) -> Error {
     let name = op::name(operation);
@@ -117,9 +131,9 @@ pub(crate) fn can_swap(primitive: Primitive) -> bool {
 
 /// Replaces the element in `target` by the first operand if it equals the second, and copies the old one to `result`.
 #[inline]
-pub(crate) fn swap(control: &Control, target: &Buffer, operands: [&Buffer; 2], result: &Buffer) {
+pub(crate) fn swap(updater: Updater, target: &Buffer, operands: [&Buffer; 2], result: &Buffer) {
     fn of<const N: usize>(
-        control: &Control,
+        updater: Updater,
         target: &Buffer,
         [new, expected]: [&Buffer; 2],
         result: &Buffer,
@@ -130,13 +144,20 @@ pub(crate) fn swap(control: &Control, target: &Buffer, operands: [&Buffer; 2], r
             bytes
         };
         let (new, expected) = (element(new), element(expected));
-        let held = control.updating.lock();
+        let held = updater.exclude();
         let old = element(target);
         if old == expected {
             target.write(0, &new);
         }
         drop(held);
         result.write(0, &old);
+    }
+    if let Some(element) = one_element(target, target.len())
+        && let [Some(new), Some(expected)] = operands.map(Buffer::contiguous)
+        && let Some(result) = result.contiguous()
+    {
+        // SAFETY: each buffer holds one such element.
+        return unsafe { updater.change(element, Change::Swap { new, expected }, Some(result)) };
     }
     let swap = match target.len() {
         1 => of::<1>,
@@ -145,5 +166,5 @@ pub(crate) fn swap(control: &Control, target: &Buffer, operands: [&Buffer; 2], r
         8 => of::<8>,
         _ => of::<16>,
     };
-    swap(control, target, operands, result);
+    swap(updater, target, operands, result);
 }

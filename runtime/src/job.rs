@@ -36,6 +36,7 @@ fn join(thread_level: ThreadLevel) -> Result<Arc<Comm>> {
     oxmpi_env::settings::CHECK
         .get()
         .map_err(|cause| error!(Other, "{cause}"))?;
+    comm::read_settings()?;
     oxmpi_sys::mutex::on_reentry(fail_for_reentry);
     observer::attach(&oxmpi_tools::observer::Diagnostics);
     comm::detect_mismatches();

@@ -21,6 +21,7 @@ pub mod shared_lock;
 pub mod thread;
 pub mod timer;
 pub mod topology;
+pub mod update_lock;
 pub mod yielding;
 
 #[cfg(all(test, loom))]

@@ -1,44 +1,8 @@
-//! Locks that processes share. Zeroed memory is a free one.
+//! A fair lock that processes share. Zeroed memory is a free one.
 
 use std::ops::Range;
 
-use crossbeam_utils::Backoff;
-
-use crate::atomic::{AtomicBool, AtomicU64, Ordering};
-
-/// A mutex for short work that never waits.
-#[derive(Default)]
-pub struct SpinLock(AtomicBool);
-
-/// Holds a [`SpinLock`] until it is dropped.
-pub struct SpinGuard<'a>(&'a SpinLock);
-
-impl SpinLock {
-    /// Takes the lock. It is not re-entrant.
-    #[inline(always)]
-    pub fn lock(&self) -> SpinGuard<'_> {
-        while self.0.swap(true, Ordering::Acquire) {
-            self.wait_until_free();
-        }
-        SpinGuard(self)
-    }
-
-    /// Spins briefly and then yields, since the holder has probably been descheduled by then.
-    #[cold]
-    fn wait_until_free(&self) {
-        let backoff = Backoff::new();
-        while self.0.load(Ordering::Relaxed) {
-            backoff.snooze();
-        }
-    }
-}
-
-impl Drop for SpinGuard<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.0.store(false, Ordering::Release);
-    }
-}
+use crate::atomic::{AtomicU64, Ordering};
 
 /// How a [`FairLock`] is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +64,7 @@ fn position(counts: u64) -> u32 {
 
 /// Loom orders sequentially consistent accesses only where there is a fence between them.
 #[inline(always)]
-fn order_for_loom() {
+pub(crate) fn order_for_loom() {
     #[cfg(all(test, loom))]
     loom::sync::atomic::fence(Ordering::SeqCst);
 }

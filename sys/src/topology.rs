@@ -83,15 +83,18 @@ pub fn visit(cpu: usize) -> io::Result<()> {
     set_affinity(&before)
 }
 
+/// The kernel's number for the memory node of `cpu`, if it has one.
+pub fn numa_node(cpu: usize) -> Option<usize> {
+    let mut entries = cpu_folder(cpu).read_dir().ok()?.flatten();
+    entries.find_map(|it| it.file_name().to_str()?.strip_prefix("node")?.parse().ok())
+}
+
 /// The processors of the part at `level` that holds `cpu`, if the kernel describes one.
 pub fn part_holding(cpu: usize, level: Level) -> Option<Cpus> {
     let list = match level {
         Level::Machine => "/sys/devices/system/cpu/online".into(),
         Level::Socket => cpu_folder(cpu).join("topology/core_siblings_list"),
-        Level::Numa => (cpu_folder(cpu).read_dir().ok()?.flatten())
-            .find(|entry| entry.file_name().as_encoded_bytes().starts_with(b"node"))?
-            .path()
-            .join("cpulist"),
+        Level::Numa => cpu_folder(cpu).join(format!("node{}/cpulist", numa_node(cpu)?)),
         Level::Cache(level) => cache_folder(cpu, level)?.join("shared_cpu_list"),
         Level::Core => cpu_folder(cpu).join("topology/thread_siblings_list"),
         Level::Thread => return Some(Cpus::from([cpu])),

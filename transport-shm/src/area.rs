@@ -96,7 +96,7 @@ impl SlotPairs {
             own: members[mine].0,
             mine,
             members,
-            round: AtomicU32::new(0),
+            round: AtomicU32::default(),
         }
     }
 }
@@ -157,8 +157,10 @@ impl MappedArea {
     pub fn is_complete(&self, own: Stamp, tally: &mut Tally) -> bool {
         let round = self.round();
         while tally.seen < self.members.len() {
-            if tally.seen != self.mine {
-                let slot = self.slot(tally.seen, round);
+            // The first member leads the others on higher levels, and so is often the last to come.
+            let member = self.members.len() - 1 - tally.seen;
+            if member != self.mine {
+                let slot = self.slot(member, round);
                 if slot.round.load(Ordering::Acquire) != round {
                     return false;
                 }

@@ -6,9 +6,10 @@ use loom::thread::{spawn, yield_now};
 
 use crate::atomic::{AtomicU32, AtomicU64};
 use crate::inbox::{self, SharedCells};
-use crate::pool::{Loan, Pool, ReturnWords};
+use crate::lease::{self, LeasedCells, Leases};
+use crate::pool::{Loan, Pool};
 use crate::ring::{Cells, Consumer, Producer};
-use crate::segment::CHUNKS;
+use crate::segment::{CHUNKS, ReturnWords};
 
 #[derive(Default)]
 struct Tiny {
@@ -17,6 +18,7 @@ struct Tiny {
     freed: AtomicU64,
     claimed: AtomicU64,
     wanted: AtomicU32,
+    is_left: AtomicU32,
 }
 
 impl Cells for Tiny {
@@ -38,6 +40,12 @@ impl SharedCells for Tiny {
 
     fn wanted(&self) -> &AtomicU32 {
         &self.wanted
+    }
+}
+
+impl LeasedCells for Tiny {
+    fn is_left(&self) -> &AtomicU32 {
+        &self.is_left
     }
 }
 
@@ -76,6 +84,43 @@ fn loom_a_pair_ring_delivers_in_order_across_laps() {
             consumer.release(&*ring, 1);
         }
         sender.join().unwrap();
+    });
+}
+
+#[test]
+fn loom_a_pair_ring_passes_to_its_next_sender_with_no_record_lost() {
+    loom::model(|| {
+        let shared = Arc::new((Leases::default(), Tiny::default()));
+        let (leases, ring) = &*shared;
+        // The second lease is that of the ring. The others stay taken.
+        std::iter::from_fn(|| leases.take()).for_each(drop);
+        let send = |ring: &Tiny, value| {
+            let mut producer = Producer::resuming(ring);
+            ring.swap_payload(producer.reserve(ring, 1).unwrap(), value);
+            producer.publish(ring, 1);
+        };
+        let (first, second) = (shared.clone(), shared.clone());
+        let mut consumer = Consumer::resuming(ring);
+        let first = spawn(move || {
+            send(&first.1, 1);
+            lease::leave(&first.1);
+        });
+        let second = spawn(move || second.0.take().map(|_| send(&second.1, 2)));
+        let mut values = Vec::new();
+        let mut read = |consumer: &mut Consumer| {
+            if consumer.is_ready(ring) {
+                values.push(ring.swap_payload(consumer.position(), 0));
+                consumer.release(ring, 1);
+            }
+        };
+        until(|| {
+            read(&mut consumer);
+            leases.end_if_drained(1, ring, &consumer).then_some(())
+        });
+        first.join().unwrap();
+        let sends = 1 + usize::from(second.join().unwrap().is_some());
+        read(&mut consumer);
+        assert_eq!(values, [1, 2][..sends]);
     });
 }
 
@@ -119,7 +164,7 @@ fn loom_a_producer_at_a_full_inbox_gets_room_or_a_wake_up() {
 #[test]
 fn loom_a_repaid_chunk_is_no_longer_being_read() {
     loom::model(|| {
-        let return_words: ReturnWords = std::array::from_fn(|_| AtomicU32::new(0));
+        let return_words: [ReturnWords; 2] = Default::default();
         let shared = Arc::new((return_words, Tiny::default()));
         let [mut lender, mut borrower] = [0, 1].map(Pool::new);
         let loans: Vec<_> = (0..CHUNKS)
@@ -128,16 +173,15 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
         let (chunk, return_word) = loans[0];
         let theirs = shared.clone();
         let reader = spawn(move || {
-            let none_repaid = std::array::from_fn(|_| AtomicU32::new(0));
             theirs.1.swap_payload(0, 0);
             borrower.repay(
+                0,
                 Loan {
                     chunk,
                     len: 0,
                     offset: 0,
                     return_word,
                 },
-                &none_repaid,
                 &theirs.0,
             );
         });

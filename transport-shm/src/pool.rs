@@ -3,7 +3,8 @@
 //! Writing to cache lines that one has just read is much faster than taking them from another core.
 //! So a receiver keeps the chunk that it has read, which is *warm*, uses it for its next send, and
 //! gives the sender its coldest chunk in exchange. Every rank therefore always owns [`CHUNKS`]
-//! chunks, free or lent.
+//! chunks, free or lent. A chunk from another NUMA node goes straight back, so that chunks stay near the
+//! ranks that fill them.
 //!
 //! The reader's hardware prefetcher runs on past the end of a chunk. So adjacent chunks are lent in
 //! the order of their addresses, which saves the reader a cache miss at the start of each.
@@ -13,10 +14,10 @@ use std::cmp::Reverse;
 use bytemuck::{Pod, Zeroable};
 use oxmpi_transport::Peer;
 
-use crate::atomic::{AtomicU32, Ordering};
-use crate::segment::{CHUNK, CHUNKS};
+use crate::atomic::Ordering;
+use crate::segment::{CHUNK, CHUNKS, ReturnWords, Segment};
 
-/// Says which chunk holds a body, and in which of the sender's return words the receiver is to put
+/// Says which chunk holds a body, and in which return word the receiver is to put
 /// a chunk in exchange.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -27,8 +28,17 @@ pub struct Loan {
     pub return_word: u8,
 }
 
-/// The words through which a rank gets chunks back. Each is zero, or a chunk's number plus one.
-pub type ReturnWords = [AtomicU32; CHUNKS];
+/// Finds the return words of a lender and a borrower.
+pub trait Returns {
+    fn words(&self, lender: Peer, borrower: Peer) -> &ReturnWords;
+}
+
+impl Returns for Segment {
+    #[inline(always)]
+    fn words(&self, lender: Peer, borrower: Peer) -> &ReturnWords {
+        self.return_words(lender, borrower)
+    }
+}
 
 pub struct Pool {
     owner: Peer,
@@ -69,9 +79,9 @@ impl Pool {
 
     /// Whether a chunk is free. If none is, it first collects those that have been returned.
     #[inline]
-    pub fn has_chunk(&mut self, mine: &ReturnWords) -> bool {
+    pub fn has_chunk(&mut self, returns: &impl Returns) -> bool {
         if self.cold.is_empty() && self.warm.is_empty() {
-            self.collect(mine);
+            self.collect(returns);
             return !self.cold.is_empty();
         }
         true
@@ -83,10 +93,11 @@ impl Pool {
         (self.warm.iter().rev()).any(|&(_, read)| usize::from(read) >= len)
     }
 
-    fn collect(&mut self, mine: &ReturnWords) {
+    fn collect(&mut self, returns: &impl Returns) {
         for return_word in self.lent_return_words() {
-            if let Some(chunk) = mine[return_word].load(Ordering::Acquire).checked_sub(1) {
-                mine[return_word].store(0, Ordering::Relaxed);
+            let word = &returns.words(self.owner, self.borrowers[return_word])[return_word];
+            if let Some(chunk) = word.load(Ordering::Acquire).checked_sub(1) {
+                word.store(0, Ordering::Relaxed);
                 self.lent &= !(1 << return_word);
                 self.cold.push(chunk);
             }
@@ -140,14 +151,36 @@ impl Pool {
 
     /// Keeps the chunk whose body has just been read, and gives its sender another.
     #[inline]
-    pub fn repay(&mut self, loan: Loan, mine: &ReturnWords, lenders: &ReturnWords) {
+    pub fn repay(&mut self, lender: Peer, loan: Loan, returns: &impl Returns) {
         if self.cold.is_empty() && self.lent != 0 {
-            self.collect(mine);
+            self.collect(returns);
         }
         self.last_full = None;
         self.warm.push((loan.chunk, loan.len));
         let repaid = self.cold.pop().unwrap_or_else(|| self.warm.remove(0).0);
-        lenders[usize::from(loan.return_word)].store(repaid + 1, Ordering::Release);
+        self.give_back(
+            lender,
+            Loan {
+                chunk: repaid,
+                ..loan
+            },
+            returns,
+        );
+    }
+
+    /// Ends a loan with the same chunk.
+    #[inline]
+    pub fn give_back(&self, lender: Peer, loan: Loan, returns: &impl Returns) {
+        let word = &returns.words(lender, self.owner)[usize::from(loan.return_word)];
+        word.store(loan.chunk + 1, Ordering::Release);
+    }
+}
+
+/// Those of two ranks.
+#[cfg(test)]
+impl Returns for [ReturnWords; 2] {
+    fn words(&self, lender: Peer, _: Peer) -> &ReturnWords {
+        &self[lender]
     }
 }
 
@@ -162,7 +195,7 @@ mod tests {
         pieces: usize,
     ) -> Vec<u32> {
         let lend = |_| {
-            assert!(pools[from].has_chunk(&return_words[from]));
+            assert!(pools[from].has_chunk(return_words));
             pools[from].lend(1 - from, CHUNK)
         };
         let loans: Vec<_> = (0..pieces).map(lend).collect();
@@ -174,7 +207,7 @@ mod tests {
                 offset,
                 return_word,
             };
-            pools[1 - from].repay(loan, &return_words[1 - from], &return_words[from]);
+            pools[1 - from].repay(from, loan, return_words);
         }
         loans.into_iter().map(|(chunk, _)| chunk).collect()
     }

@@ -3,6 +3,7 @@
 use oxmpi_copy as copy;
 use oxmpi_transport::MAX_HEAD;
 
+use crate::coherence;
 use crate::segment::LINE;
 
 const LABEL_AT: usize = 4;
@@ -29,8 +30,10 @@ pub enum Kind {
     Inline,
     /// A frame whose body is in a chunk.
     Loaned,
-    /// The sender's last record in the inbox. The body's one byte names its pair ring.
+    /// The sender's last record in the inbox. The body's one byte names its pair ring, if it got one.
     Move,
+    /// Asks the receiver to leave its pair ring into the sender.
+    Recall,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +56,7 @@ pub unsafe fn write(record: *mut u8, kind: Kind, head: &[u8], body: &[u8]) {
         kind,
     };
     let body_at = HEAD_AT + head.len();
+    coherence::note_write(record, body_at + body.len());
     let (early, late) = body.split_at(body.len().min(LINE - body_at));
     // SAFETY: the parts lie inside the caller's lines. The consumer is polling the first line, and
     // would take it away again if that were not written last.
@@ -93,6 +97,7 @@ impl Record<'_> {
             let label = record.add(LABEL_AT).cast::<Label>().read();
             let head = std::slice::from_raw_parts(record.add(HEAD_AT), label.head_len.into());
             let body_at = HEAD_AT + head.len();
+            coherence::note_read(record, body_at + usize::from(label.body_len));
             Self {
                 kind: label.kind,
                 head,

@@ -32,6 +32,12 @@ pub struct Producer {
 }
 
 impl Producer {
+    /// The producer of an empty ring, which others may have used before.
+    pub fn resuming(cells: &impl Cells) -> Self {
+        let Consumer { next, freed } = Consumer::resuming(cells);
+        Self { next, freed }
+    }
+
     /// The position of the next record, if `lines` lines are free there.
     #[inline(always)]
     pub fn reserve<C: Cells>(&mut self, cells: &C, lines: u64) -> Option<u64> {
@@ -67,6 +73,17 @@ pub struct Consumer {
 }
 
 impl Consumer {
+    /// The consumer of a ring whose last one has [finished](Self::finish), if there was any.
+    pub fn resuming(cells: &impl Cells) -> Self {
+        let next = cells.freed().load(Ordering::Acquire);
+        Self { next, freed: next }
+    }
+
+    /// Gives back all the space that has been read.
+    pub fn finish(&self, cells: &impl Cells) {
+        cells.freed().store(self.next, Ordering::Release);
+    }
+
     /// Where the next record will be.
     #[inline(always)]
     pub fn position(&self) -> u64 {

@@ -16,13 +16,15 @@ use oxmpi_transport::Peer;
 
 use crate::atomic::{AtomicU32, AtomicU64};
 use crate::inbox::SharedCells;
+use crate::lease::{LeasedCells, Leases};
 use crate::pending::PendingRecord;
 use crate::record::MAX_LINES;
 use crate::ring::Cells;
 
 pub const LINE: usize = 64;
 const RING_LINES: usize = 1024;
-pub const PAIR_RINGS: usize = 16;
+/// Enough for the 26 neighbours of a stencil, and a few partners in collectives.
+pub const PAIR_RINGS: usize = 32;
 pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
 pub const SLOT_PAIRS: usize = 16;
@@ -42,6 +44,8 @@ pub struct Ring {
     /// Only an inbox uses these: the position claimed so far, and whether a producer is waiting for
     /// room.
     claimed: CachePadded<(AtomicU64, AtomicU32)>,
+    /// Only a pair ring uses this.
+    is_left: CachePadded<AtomicU32>,
     lines: [Line; RING_LINES + MAX_LINES],
 }
 
@@ -79,6 +83,12 @@ impl SharedCells for Ring {
     }
 }
 
+impl LeasedCells for Ring {
+    fn is_left(&self) -> &AtomicU32 {
+        &self.is_left
+    }
+}
+
 /// The extra line lets a body keep its offset within a cache line.
 #[repr(C, align(64))]
 struct Chunk(UnsafeCell<[u8; CHUNK + LINE]>);
@@ -104,11 +114,15 @@ pub struct SlotPairCells {
 #[repr(C, align(4096))]
 pub struct Mailbox {
     pub doorbell: CachePadded<Doorbell>,
-    pub rings_granted: CachePadded<AtomicU32>,
-    /// Where receivers hand chunks back: see `pool`.
-    pub return_words: CachePadded<[AtomicU32; CHUNKS]>,
+    /// Ranks that are on one NUMA node have the same number.
+    pub numa_node: CachePadded<AtomicU32>,
+    pub leases: CachePadded<Leases>,
     pub inbox: Ring,
 }
+
+/// The words through which a rank gets chunks back from one peer. Each is zero, or a chunk's number
+/// plus one.
+pub type ReturnWords = [AtomicU32; CHUNKS];
 
 /// Keeps different ranks' parts on different pages, which the kernel puts near their first users.
 #[repr(C, align(4096))]
@@ -129,6 +143,11 @@ const END: usize = PENDING + size_of::<PendingRecord>();
 
 const _: () = assert!(END.is_multiple_of(align_of::<YieldRecord>()));
 
+/// Where the [`ReturnWords`] of each pair of ranks start. They follow the record of yields.
+fn return_words_at(ranks: usize) -> usize {
+    (ranks * END + size_of::<YieldRecord>()).next_multiple_of(size_of::<ReturnWords>())
+}
+
 // SAFETY: all that changes is atomic, or in an `UnsafeCell` that the protocols lend to one rank at a time.
 unsafe impl Sync for Ring {}
 // SAFETY: likewise.
@@ -142,7 +161,7 @@ pub struct Segment {
 
 impl Segment {
     pub(crate) fn len_for(ranks: usize) -> usize {
-        ranks * END + size_of::<YieldRecord>()
+        return_words_at(ranks) + ranks * ranks * size_of::<ReturnWords>()
     }
 
     pub(crate) fn map(memory: impl AsFd, ranks: usize) -> io::Result<Self> {
@@ -199,6 +218,19 @@ impl Segment {
         // SAFETY: that is the array of chunks.
         let chunks = unsafe { self.part::<Chunks>(POOLS, number / CHUNKS) };
         chunks.0[number % CHUNKS].0.get().cast()
+    }
+
+    /// Each pair has its own, so that a rank's neighbours do not all write to one cache line.
+    #[inline]
+    pub(crate) fn return_words(&self, lender: Peer, borrower: Peer) -> &ReturnWords {
+        assert!(lender < self.ranks && borrower < self.ranks);
+        // SAFETY: the mapping has room for those of every pair there, and they are all atomic.
+        unsafe {
+            let all = self.mapping.base().add(return_words_at(self.ranks));
+            &*all
+                .cast::<ReturnWords>()
+                .add(lender * self.ranks + borrower)
+        }
     }
 
     pub(crate) fn slot_pair(&self, rank: Peer, slot_pair: usize) -> &SlotPairCells {

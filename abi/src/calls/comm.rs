@@ -90,7 +90,7 @@ pub fn comm_get_name<A: Abi>(comm: CComm<A>, name: OutText) -> Result<usize> {
 pub fn comm_set_info<A: Abi>(comm: CComm<A>, info: CInfo<A>) -> Result<()> {
     let comm = comm.get()?;
     info.optional()?
-        .map_or(Ok(()), |info| comm.hints.update(&info))
+        .map_or(Ok(()), |info| comm.set_hints(&info))
 }
 
 pub fn comm_get_info<A: Abi>(comm: CComm<A>) -> Result<Handle<Info>> {
@@ -100,6 +100,9 @@ pub fn comm_get_info<A: Abi>(comm: CComm<A>) -> Result<Handle<Info>> {
         if let Some(value) = given.as_deref().or(default.map(str::as_bytes)) {
             used.set(key, value)?;
         }
+    }
+    if comm.is_reproducible() {
+        used.set(oxmpi_runtime::comm::REPRODUCIBLE_KEY, "true")?;
     }
     used.set("mpi_memory_alloc_kinds", "mpi,system")?;
     Handle::new(used)

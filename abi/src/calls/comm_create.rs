@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 fn with_hints(made: Option<Handle<Comm>>, hints: Option<&Info>) -> Result<Option<Handle<Comm>>> {
     if let Some((made, hints)) = made.zip(hints) {
-        made.get()?.hints.update(hints)?;
+        made.get()?.set_hints(hints)?;
     }
     Ok(made)
 }

@@ -1,9 +1,9 @@
 use oxmpi_datatype::Buffer;
 
-use super::Levels;
 use super::levels::Offsets;
+use super::{Levels, bcast_within_host};
 use crate::exchange::deliver;
-use crate::movement::{self, bcast, circulant_allgather, gather};
+use crate::movement::{self, Pace, circulant_allgather, gather};
 use crate::scratch::Scratch;
 use crate::shape::Split;
 use crate::{Blocks, Exchange};
@@ -69,5 +69,5 @@ async fn complete(levels: &Levels<'_, impl Exchange>, all: &Buffer, offsets: &Of
     } else {
         gather(host, Some(&own), &Blocks::absent(even), 0).await;
     }
-    bcast(host, all, 0).await;
+    bcast_within_host(levels, all, 0, Pace::InStep).await;
 }

@@ -9,7 +9,7 @@ use crate::{Blocks, Exchange};
 
 pub async fn alltoall(levels: &Levels<'_, impl Exchange>, send: Option<&Blocks>, receive: &Blocks) {
     let (everyone, source) = (&levels.everyone, send.unwrap_or(receive));
-    if levels.is_flat() {
+    if levels.is_flat() || !levels.spans_hosts() {
         return movement::alltoall(everyone, send, receive).await;
     }
     match *source {

@@ -1,8 +1,10 @@
-//! The subgroups that one rank belongs to, in a group that spans hosts.
+//! The subgroups that one rank belongs to, on two levels.
+//!
+//! A host with many ranks has two levels of its own, on which its groups stand for hosts.
 
 use std::ops::Range;
 
-use super::team::{Members, Team};
+use super::team::{Medium, Members, Team};
 use crate::shape::starts;
 use crate::tuning::{SLICE, SLICES_MAX};
 use crate::{Exchange, Hosts};
@@ -17,32 +19,77 @@ pub struct Levels<'a, X> {
 }
 
 impl<'a, X: Exchange> Levels<'a, X> {
+    /// The top two levels.
     pub fn new(group: &'a X, hosts: &'a Hosts) -> Self {
         assert_eq!(hosts.starts()[hosts.count()], group.size());
-        let here = hosts.host_of(group.rank());
-        let Range { start: first, end } = hosts.positions_on(here);
-        let host = Team {
+        let is_one_host = hosts.count() == 1;
+        let levels = Self::of(Team {
             group,
             hosts,
-            members: Members::Host { first },
-            rank: hosts.position_of(group.rank()) - first,
-            size: end - first,
-        };
-        let everyone = Team {
-            members: if hosts.count() > 1 {
-                Members::Everyone
+            within: None,
+            members: Members::Everyone,
+            medium: if is_one_host {
+                Medium::Area
             } else {
-                host.members
+                Medium::Network
             },
             rank: group.rank(),
             size: group.size(),
-            ..host
+        });
+        match is_one_host {
+            true => levels.groups().unwrap_or(levels),
+            false => levels,
+        }
+    }
+
+    fn of(everyone: Team<'a, X>) -> Self {
+        let hosts = everyone.hosts;
+        let here = hosts.host_of(everyone.rank);
+        let Range { start: first, end } = hosts.positions_on(here);
+        let host = Team {
+            members: Members::Host { first },
+            medium: hosts.groups().map_or(Medium::Area, |_| Medium::Memory),
+            rank: hosts.position_of(everyone.rank) - first,
+            size: end - first,
+            ..everyone
         };
         Self {
             hosts,
             here,
             everyone,
             host,
+        }
+    }
+
+    /// The levels within this host, if it has groups.
+    pub fn groups(&self) -> Option<Self> {
+        Some(Self::of(Team {
+            hosts: self.hosts.groups()?,
+            within: Some((self.hosts, self.positions().start)),
+            members: Members::Everyone,
+            ..self.host
+        }))
+    }
+
+    /// Whether the levels are real hosts, and there are several.
+    pub fn spans_hosts(&self) -> bool {
+        self.everyone.networked()
+    }
+
+    /// Whether reductions must ignore the hosts.
+    pub fn is_reproducible(&self) -> bool {
+        self.spans_hosts() && self.everyone.group.is_reproducible()
+    }
+
+    /// All the ranks, for a reduction on one level.
+    pub fn reducers(&self) -> Team<'a, X> {
+        let medium = match self.is_reproducible() {
+            true => Medium::AsOneHost,
+            false => self.everyone.medium,
+        };
+        Team {
+            medium,
+            ..self.everyone
         }
     }
 
@@ -71,7 +118,7 @@ impl<'a, X: Exchange> Levels<'a, X> {
             },
             rank: self.here,
             size: self.hosts.count(),
-            ..self.host
+            ..self.everyone
         })
     }
 

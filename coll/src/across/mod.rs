@@ -1,4 +1,5 @@
 //! Collectives on two levels: among the ranks of each host, and among one leader from each.
+//! A host with many ranks repeats that within itself, among its groups.
 //!
 //! Each level runs the algorithms of one group, on a [`team::Team`].
 
@@ -17,10 +18,12 @@ pub use reduction::reduce;
 pub use room::bcast_across;
 pub use rooted::{gather, may_relay, scatter};
 
+use crate::movement::{self, Pace};
 use crate::shape::pieces;
-use crate::{Collective, Exchange, Hosts, movement};
+use crate::tuning::{GROUP_BCAST_PIECE, NETWORK_RADIX_MAX};
+use crate::{Collective, Exchange, Hosts};
 
-/// Does what [`run`](crate::run) does, for a group that is spread over `hosts`.
+/// Does what [`run`](crate::run) does, for a group that is spread over `hosts`, or divided into groups.
 ///
 /// # Safety
 /// As for `run`.
@@ -54,7 +57,7 @@ pub async unsafe fn run_across(exchange: &impl Exchange, hosts: &Hosts, collecti
             alltoall::alltoall(levels, send.as_ref(), receive).await;
         }
         Collective::Reduce { reduction, root } => {
-            reduce(levels, reduction.vectors(), root.rank()).await;
+            reduce(levels, reduction.vectors(), root.rank(), Pace::Free).await;
         }
         Collective::Allreduce { reduction } => reduction::allreduce(levels, reduction).await,
         Collective::ReduceScatter { reduction, shares } => {
@@ -76,22 +79,54 @@ pub async fn barrier(levels: &Levels<'_, impl Exchange>) {
     if levels.is_flat() {
         return movement::barrier(&levels.everyone).await;
     }
-    movement::arrive(&levels.host).await;
+    arrive_within_host(levels).await;
     if let Some(leaders) = levels.leaders(0) {
         movement::barrier(&leaders).await;
     }
-    movement::bcast(&levels.host, &Buffer::empty(), 0).await;
+    bcast_within_host(levels, &Buffer::empty(), 0, Pace::InStep).await;
 }
 
-pub async fn bcast(levels: &Levels<'_, impl Exchange>, data: &Buffer, root: usize) {
-    if levels.is_flat() {
-        return movement::bcast(&levels.everyone, data, root).await;
+/// Completes on the host's first rank once all its ranks have begun.
+async fn arrive_within_host(levels: &Levels<'_, impl Exchange>) {
+    let Some(groups) = levels.groups() else {
+        return movement::arrive(&levels.host).await;
+    };
+    movement::arrive(&groups.host).await;
+    if let Some(leaders) = groups.leaders(0) {
+        movement::arrive(&leaders).await;
     }
-    for piece in pieces(data.len(), levels.stage()) {
-        let piece = data.slice(piece);
-        if let Some(leaders) = levels.leaders(root) {
-            movement::bcast(&leaders, &piece, levels.hosts.host_of(root)).await;
+}
+
+pub async fn bcast(levels: &Levels<'_, impl Exchange>, data: &Buffer, root: usize, pace: Pace) {
+    if levels.is_flat() {
+        return movement::bcast_at(&levels.everyone, data, root, pace).await;
+    }
+    let stage = match levels.spans_hosts() {
+        true => levels.stage(),
+        false => GROUP_BCAST_PIECE,
+    };
+    for piece in pieces(data.len(), stage) {
+        let (piece, root_host) = (data.slice(piece), levels.hosts.host_of(root));
+        match levels.leaders(root) {
+            Some(leaders) if leaders.networked() || data.len() <= NETWORK_RADIX_MAX => {
+                movement::bcast(&leaders, &piece, root_host).await;
+            }
+            Some(leaders) => movement::bcast_by_halves(&leaders, &piece, root_host).await,
+            None => {}
         }
-        movement::bcast(&levels.host, &piece, levels.leader(root)).await;
+        bcast_within_host(levels, &piece, levels.leader(root), pace).await;
+    }
+}
+
+/// A broadcast from one of this host's ranks to the others.
+async fn bcast_within_host(
+    levels: &Levels<'_, impl Exchange>,
+    data: &Buffer,
+    root: usize,
+    pace: Pace,
+) {
+    match levels.groups() {
+        Some(groups) => Box::pin(bcast(&groups, data, root, pace)).await,
+        None => movement::bcast_at(&levels.host, data, root, pace).await,
     }
 }

@@ -1,7 +1,7 @@
 //! Reductions. Each host combines its ranks' operands first, so one vector leaves it.
 
-use super::Levels;
-use crate::movement::{bcast, scatter};
+use super::{Levels, bcast_within_host};
+use crate::movement::{Pace, scatter};
 use crate::reduction::{self, Side, Vectors, allreduce_by_messages};
 use crate::shape::Split;
 use crate::{Blocks, Exchange, Reduction};
@@ -10,6 +10,7 @@ use crate::{Blocks, Exchange, Reduction};
 /// order.
 fn suits_levels(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>) -> bool {
     !levels.is_flat()
+        && !levels.is_reproducible()
         && vectors.bytes() > 0
         && (vectors.commutative() || levels.hosts.in_rank_order())
 }
@@ -19,23 +20,32 @@ async fn within_host<'a>(
     levels: &Levels<'_, impl Exchange>,
     vectors: Vectors<'a>,
     root: usize,
+    pace: Pace,
 ) -> Vectors<'a> {
     if levels.host.size() == 1 {
         return vectors;
     }
-    reduction::reduce(&levels.host, vectors, levels.leader(root)).await;
+    match levels.groups() {
+        Some(groups) => Box::pin(reduce(&groups, vectors, levels.leader(root), pace)).await,
+        None => reduction::reduce_at(&levels.host, vectors, levels.leader(root), pace).await,
+    }
     vectors.continued()
 }
 
-pub async fn reduce(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>, root: usize) {
+pub async fn reduce(
+    levels: &Levels<'_, impl Exchange>,
+    vectors: Vectors<'_>,
+    root: usize,
+    pace: Pace,
+) {
     if !suits_levels(levels, vectors) {
-        return reduction::reduce(&levels.everyone, vectors, root).await;
+        return reduction::reduce(&levels.reducers(), vectors, root).await;
     }
     let leaders = levels.leaders(root);
     for stage in vectors.segments(levels.stage()) {
         let spare = (leaders.is_some() && levels.everyone.rank() != root).then(|| stage.spare());
         let stage = (spare.as_ref()).map_or(stage, |spare| stage.writing(spare.base));
-        let total = within_host(levels, stage, root).await;
+        let total = within_host(levels, stage, root, pace).await;
         if let Some(leaders) = &leaders {
             reduction::reduce(leaders, total, levels.hosts.host_of(root)).await;
         }
@@ -45,14 +55,14 @@ pub async fn reduce(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>, ro
 pub async fn allreduce(levels: &Levels<'_, impl Exchange>, reduction: &Reduction) {
     let vectors = reduction.vectors();
     if !suits_levels(levels, vectors) {
-        return reduction::allreduce(&levels.everyone, reduction).await;
+        return reduction::allreduce(&levels.reducers(), reduction).await;
     }
     for stage in vectors.segments(levels.stage()) {
-        let total = within_host(levels, stage, 0).await;
+        let total = within_host(levels, stage, 0, Pace::InStep).await;
         if let Some(leaders) = levels.leaders(0) {
             allreduce_by_messages(&leaders, total).await;
         }
-        bcast(&levels.host, &stage.target(), 0).await;
+        bcast_within_host(levels, &stage.target(), 0, Pace::InStep).await;
     }
 }
 
@@ -62,7 +72,7 @@ pub async fn reduce_scatter(
     split: Split<'_>,
 ) {
     if !suits_levels(levels, vectors) {
-        return reduction::reduce_scatter(&levels.everyone, vectors, split).await;
+        return reduction::reduce_scatter(&levels.reducers(), vectors, split).await;
     }
     let (host, rank) = (&levels.host, levels.everyone.rank());
     let share = vectors.part(0..split.part(rank).len());
@@ -85,7 +95,7 @@ pub async fn reduce_scatter(
             }
             work = work.continued();
         }
-        let total = within_host(levels, work, 0).await;
+        let total = within_host(levels, work, 0, Pace::InStep).await;
         let mut pieces = Vec::new();
         if let Some(leaders) = levels.leaders(0) {
             reduction::reduce_scatter(&leaders, total, Split::At(&offsets.by_host)).await;
@@ -102,13 +112,14 @@ pub async fn reduce_scatter(
 
 /// Each host scans its own ranks, and combines that with the total of the hosts before it.
 pub async fn scan(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>, exclusive: bool) {
-    if !suits_levels(levels, vectors) || !levels.hosts.in_rank_order() {
-        return reduction::scan(&levels.everyone, vectors, exclusive).await;
+    // Groups would change the order of a scan, and they depend on oversubscription.
+    if !suits_levels(levels, vectors) || !levels.hosts.in_rank_order() || !levels.spans_hosts() {
+        return reduction::scan(&levels.reducers(), vectors, exclusive).await;
     }
     let host = &levels.host;
     for stage in vectors.segments(levels.stage()) {
         let carry = stage.spare();
-        let total = within_host(levels, stage.writing(carry.base), 0).await;
+        let total = within_host(levels, stage.writing(carry.base), 0, Pace::Free).await;
         if let Some(leaders) = levels.leaders(0) {
             reduction::scan(&leaders, total, true).await;
         }
@@ -116,7 +127,7 @@ pub async fn scan(levels: &Levels<'_, impl Exchange>, vectors: Vectors<'_>, excl
         if levels.here == 0 {
             continue;
         }
-        bcast(host, &stage.buffer(carry.base), 0).await;
+        bcast_within_host(levels, &stage.buffer(carry.base), 0, Pace::Free).await;
         if exclusive && host.rank() == 0 {
             stage.reading(carry.base).copy();
         } else {

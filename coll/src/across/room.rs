@@ -3,6 +3,7 @@
 use oxmpi_datatype::Buffer;
 
 use super::Levels;
+use crate::movement::Pace;
 use crate::room::{self, Fitted, Opening, Scatter};
 use crate::{Blocks, Exchange};
 
@@ -11,13 +12,26 @@ pub async fn bcast_across(levels: &Levels<'_, impl Exchange>, data: &Buffer, roo
     if levels.is_flat() {
         return room::bcast(&levels.everyone, data, root).await;
     }
-    let mut opening = Opening::of(data, true);
+    let opening = Opening::of(data, levels.spans_hosts());
+    if let Opening::Length(len) = pass(levels, opening, data, root).await {
+        let fitted = Fitted::new(&levels.everyone, root, len, data);
+        super::bcast(levels, &fitted.buffer, root, Pace::Free).await;
+    }
+}
+
+/// As [`Opening::pass`], through every level.
+async fn pass(
+    levels: &Levels<'_, impl Exchange>,
+    mut opening: Opening,
+    data: &Buffer,
+    root: usize,
+) -> Opening {
     if let Some(leaders) = levels.leaders(root) {
         opening = (opening.pass(&leaders, data, levels.hosts.host_of(root))).await;
     }
-    if let Opening::Length(len) = opening.pass(&levels.host, data, levels.leader(root)).await {
-        let fitted = Fitted::new(&levels.everyone, root, len, data);
-        super::bcast(levels, &fitted.buffer, root).await;
+    match levels.groups() {
+        Some(groups) => Box::pin(pass(&groups, opening, data, levels.leader(root))).await,
+        None => opening.pass(&levels.host, data, levels.leader(root)).await,
     }
 }
 
@@ -27,7 +41,10 @@ impl<X: Exchange> Scatter for Levels<'_, X> {
     }
 
     fn may_relay(&self) -> bool {
-        super::may_relay(self.everyone.size())
+        match self.spans_hosts() {
+            true => super::may_relay(self.everyone.size()),
+            false => self.everyone.may_relay(),
+        }
     }
 
     fn scatter(

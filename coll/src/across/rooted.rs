@@ -115,7 +115,7 @@ impl Form {
     fn choose(levels: &Levels<'_, impl Exchange>, block: Option<usize>) -> Option<Self> {
         let size = levels.everyone.size();
         match block {
-            _ if levels.hosts.count() == 1 => None,
+            _ if !levels.spans_hosts() => None,
             Some(block) => (block <= RELAY_MAX && may_relay(size)).then_some(Self::Block(block)),
             None => (size >= UNEVEN_RELAY_RANKS).then_some(Self::Cell),
         }

@@ -7,30 +7,50 @@ use crate::{Exchange, Hosts};
 /// Who is in a team.
 #[derive(Clone, Copy)]
 pub enum Members {
-    /// The whole group, on several hosts.
     Everyone,
     /// The ranks of one host, from this position on.
-    Host { first: usize },
+    Host {
+        first: usize,
+    },
     /// The lowest rank of each host, but `root` for its own.
-    Leaders { root: usize, root_host: usize },
+    Leaders {
+        root: usize,
+        root_host: usize,
+    },
+}
+
+/// What a team's algorithms are chosen for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    /// Shared memory, among the ranks that have the shared area.
+    Area,
+    /// Shared memory, by messages alone.
+    Memory,
+    Network,
+    /// The ranks are on several hosts, but act as they would on one.
+    AsOneHost,
 }
 
 pub struct Team<'a, X> {
     pub group: &'a X,
     pub hosts: &'a Hosts,
+    /// If `hosts` are the groups of one host: the real hosts, and that host's first position.
+    pub within: Option<(&'a Hosts, usize)>,
     pub members: Members,
+    pub medium: Medium,
     pub rank: usize,
     pub size: usize,
 }
 
 impl<X> Team<'_, X> {
     fn in_group(&self, member: usize) -> usize {
-        match self.members {
+        let rank = match self.members {
             Members::Everyone => member,
             Members::Host { first } => self.hosts.rank_at(first + member),
             Members::Leaders { root, root_host } if member == root_host => root,
             Members::Leaders { .. } => self.hosts.rank_at(self.hosts.starts()[member]),
-        }
+        };
+        (self.within).map_or(rank, |(hosts, first)| hosts.rank_at(first + rank))
     }
 }
 
@@ -50,7 +70,7 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
 
     /// Hosts may differ in this, and all ranks must choose alike, so it counts only within a host.
     fn oversubscribed(&self) -> bool {
-        !self.networked() && self.group.oversubscribed()
+        matches!(self.medium, Medium::Area | Medium::Memory) && self.group.oversubscribed()
     }
 
     fn core_cache(&self) -> usize {
@@ -58,7 +78,7 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
     }
 
     fn networked(&self) -> bool {
-        !matches!(self.members, Members::Host { .. })
+        self.medium == Medium::Network
     }
 
     fn send(&self, to: usize, data: &Buffer) -> X::Transfer {
@@ -92,6 +112,6 @@ unsafe impl<X: Exchange> Exchange for Team<'_, X> {
     }
 
     fn area(&self) -> Option<&X::Area> {
-        (!self.networked()).then(|| self.group.area())?
+        (self.medium == Medium::Area).then(|| self.group.area())?
     }
 }

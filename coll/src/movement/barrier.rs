@@ -21,10 +21,14 @@ pub async fn barrier(x: &impl Exchange) {
 async fn disseminate(x: &impl Exchange) {
     let (rank, size, nothing) = (x.rank(), x.size(), Buffer::empty());
     for distance in doublings(size) {
-        let (to, from) = (
-            wrap(rank + distance, size),
-            wrap(rank + size - distance, size),
-        );
+        // With partners, only the last round crosses between the halves of the ranks.
+        let (to, from) = match size.is_power_of_two() {
+            true => (rank ^ distance, rank ^ distance),
+            false => (
+                wrap(rank + distance, size),
+                wrap(rank + size - distance, size),
+            ),
+        };
         send_receive(x, to, &nothing, from, &nothing).await;
     }
 }

@@ -2,10 +2,42 @@ use oxmpi_datatype::Buffer;
 
 use super::{circulant_allgather, down_tree};
 use crate::area::{BODY, area_for, published, read_length, room, write_length};
-use crate::exchange::{receive, send};
-use crate::shape::{Split, Tree, clip};
+use crate::exchange::{Pending, receive, send, wait_all};
+use crate::shape::{Split, Tree, clip, doublings};
 use crate::tuning::{AREA_BCAST_MIN, BCAST_SCATTER_MIN, BCAST_SCATTER_RANKS};
 use crate::{Exchange, SharedArea};
+
+/// Whether one part of a collective may make its ranks wait for each other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    /// With short data, a rank that only gives should not wait.
+    Free,
+    /// The collective makes them all wait anyway, so a round in the shared area costs no more.
+    InStep,
+}
+
+/// A broadcast that is one part of a collective.
+pub async fn bcast_at(x: &impl Exchange, data: &Buffer, root: usize, pace: Pace) {
+    let is_in_step = pace == Pace::InStep && x.size() > 2;
+    match is_in_step.then(|| x.area()).flatten() {
+        Some(area) if data.is_empty() => area.meet().await,
+        Some(area) => in_area(x, area, data, root).await,
+        None => bcast(x, data, root).await,
+    }
+}
+
+/// Among a power of two of ranks, the data enters each half, quarter and so on of them once. Those
+/// are likely to be sockets and NUMA nodes.
+pub async fn bcast_by_halves(x: &impl Exchange, data: &Buffer, root: usize) {
+    let (rank, mut reach) = (x.rank(), x.size());
+    if rank != root {
+        reach = 1 << (rank ^ root).trailing_zeros();
+        receive(x, rank ^ reach, data).await;
+    }
+    let mut pending = Pending::new();
+    pending.extend(doublings(reach).rev().map(|bit| x.send(rank ^ bit, data)));
+    wait_all(x, &mut pending).await;
+}
 
 #[inline]
 pub async fn bcast(x: &impl Exchange, data: &Buffer, root: usize) {

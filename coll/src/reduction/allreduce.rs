@@ -1,11 +1,11 @@
 use super::in_area::{Recipient, area_reducer};
-use super::order::{Parts, by_halves};
 use super::reduce::up_tree;
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
 use super::{Reduction, Vectors};
 use crate::Exchange;
 use crate::exchange::{receive, send, send_receive};
+use crate::halving::{Parts, by_halves};
 use crate::movement::{bcast, circulant_allgather};
 use crate::shape::{Circle, Split, doublings};
 use crate::tuning::{PAIR_WHOLE_VECTOR_MAX, SEGMENT, WHOLE_VECTOR_MAX};

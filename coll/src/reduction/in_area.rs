@@ -5,9 +5,10 @@ use std::ops::Range;
 use oxmpi_datatype::Kernel;
 
 use super::Vectors;
-use super::order::{Combiner, Rule, by_halves};
+use super::order::Combiner;
 use super::vectors::Address;
 use crate::area::{BODY, area_for, cell_size, note_start, read_length, room, write_length};
+use crate::halving::{Rule, by_halves};
 use crate::shape::{Split, clip, wrap};
 use crate::tuning::{AREA_FLAT_MAX, OVERSUBSCRIBED_AREA_FLAT_MAX};
 use crate::{Exchange, SharedArea};
@@ -73,7 +74,7 @@ impl<'a, B: SharedArea> AreaReducer<'a, B> {
             if theirs > len {
                 x.misfit(rank, theirs, len);
             }
-            self.theirs(rank, note_start(len))
+            self.theirs(rank, note_start(len), vectors)
         };
         Combiner::new(vectors, ranks, rule).combine(vectors, operand);
     }
@@ -114,7 +115,7 @@ impl<'a, B: SharedArea> AreaReducer<'a, B> {
             let reduce_into = |output: Address| {
                 combiner.combine(own.writing(output), |from| match from == rank {
                     true => own.input,
-                    false => self.theirs(from, cell(rank)),
+                    false => self.theirs(from, cell(rank), own),
                 });
             };
             if collects {
@@ -123,8 +124,8 @@ impl<'a, B: SharedArea> AreaReducer<'a, B> {
                     self.write(cell(rank), own.continued());
                 }
                 for from in others().filter(|_| round > 0) {
-                    let result = self.theirs(from, cell(from));
-                    vectors.part(piece(from, round - 1)).reading(result).copy();
+                    let result = vectors.part(piece(from, round - 1));
+                    result.reading(self.theirs(from, cell(from), result)).copy();
                 }
             } else if recipient == Recipient::Owner {
                 let share = vectors.part(round * step..round * step + own.count);
@@ -157,7 +158,8 @@ impl<'a, B: SharedArea> AreaReducer<'a, B> {
     }
 
     #[inline]
-    fn theirs(&self, rank: usize, at: usize) -> Address {
-        Address(self.area.theirs(rank).wrapping_add(at).cast_mut())
+    fn theirs(&self, rank: usize, at: usize, like: Vectors<'_>) -> Address {
+        let len = like.count * self.kernel.stride();
+        Address(self.area.theirs(rank, at..at + len).cast_mut())
     }
 }

@@ -9,7 +9,7 @@ mod scan;
 mod vectors;
 
 pub use allreduce::{allreduce, allreduce_by_messages};
-pub use reduce::reduce;
+pub use reduce::{reduce, reduce_at};
 pub use reduce_scatter::{reduce_scatter, scatter_shares};
 pub use scan::scan;
 pub use vectors::{Operator, Reduction, Side, UserFunction, Vectors};

@@ -5,14 +5,31 @@ use smallvec::SmallVec;
 use super::Vectors;
 use super::allreduce::by_doubling;
 use super::in_area::{Recipient, area_reducer};
-use super::order::{Combiner, Parts, by_halves};
+use super::order::Combiner;
 use super::reduce_scatter::{has_long_slices, reduce_directly, reduce_slices, sliced_segments};
 use super::vectors::Side;
 use crate::Exchange;
 use crate::exchange::{Pending, send, wait_all};
-use crate::movement::{collect, toward_root};
+use crate::halving::{Parts, by_halves};
+use crate::movement::{Pace, collect, toward_root};
 use crate::shape::{Circle, Split, Tree, radix_for};
 use crate::tuning::{AREA_REDUCE_MIN, SEGMENT, WHOLE_VECTOR_MAX};
+
+/// A reduction that is one part of a collective.
+pub async fn reduce_at(x: &impl Exchange, vectors: Vectors<'_>, root: usize, pace: Pace) {
+    if pace == Pace::InStep
+        && x.size() > 2
+        && let Some(area_reducer) = area_reducer(x, vectors)
+        && area_reducer.suits_whole(x, vectors)
+    {
+        area_reducer.share_whole(vectors).await;
+        if x.rank() == root {
+            area_reducer.reduce_whole(x, vectors, x.size(), by_halves);
+        }
+    } else {
+        reduce(x, vectors, root).await;
+    }
+}
 
 pub async fn reduce(x: &impl Exchange, vectors: Vectors<'_>, root: usize) {
     let (size, bytes) = (x.size(), vectors.bytes());

@@ -1,10 +1,11 @@
 use super::in_area::{Recipient, area_reducer};
-use super::order::{Combiner, by_halves};
+use super::order::Combiner;
 use super::reduce::up_tree;
 use super::vectors::{Address, Side};
 use super::{Vectors, allreduce_by_messages};
 use crate::Exchange;
 use crate::exchange::{Pending, receive, wait_all};
+use crate::halving::by_halves;
 use crate::movement::{self, distribute, down_tree};
 use crate::shape::{Circle, Split, Tree, clip, wrap};
 use crate::tuning::{SEGMENT, SHARE_PAIRWISE_MIN, SLICE, SLICES_MAX, WHOLE_VECTOR_MAX};

@@ -25,6 +25,9 @@ pub struct Machine {
     /// Whether hosts have these. Among several hosts, some do not.
     pub area: bool,
     pub oversubscribed: bool,
+    /// Whether hosts with many ranks are divided into groups.
+    pub grouped: bool,
+    pub reproducible: bool,
     pub seed: u64,
     /// Changes the order of events, and nothing else.
     pub order: u64,
@@ -40,6 +43,8 @@ impl Machine {
             placement,
             area: false,
             oversubscribed: false,
+            grouped: false,
+            reproducible: false,
             seed: ranks as u64,
             order: 0,
             stepwise: false,
@@ -85,7 +90,11 @@ impl Machine {
 
     /// Where `rank`'s own group is.
     pub fn hosts(self, rank: usize) -> Hosts {
-        Hosts::new(self.group(rank).map(|rank| self.host(rank) as u32))
+        let hosts = Hosts::new(self.group(rank).map(|rank| self.host(rank) as u32));
+        match self.grouped {
+            true => hosts.with_groups(rank - self.group(rank).start, self.traits(rank)[1]),
+            false => hosts,
+        }
     }
 
     /// Whether `rank`'s host has a shared area, and whether it is oversubscribed.

@@ -55,6 +55,8 @@ fn on_machines(groups: [usize; 2], trials: usize, test: &impl Fn(Machine, &mut R
                 placement,
                 area,
                 oversubscribed,
+                grouped: random.bool(),
+                reproducible: random.u8(..8) == 0,
                 seed,
                 ..Machine::plain(ranks, placement)
             };

@@ -271,6 +271,7 @@ fn scan() {
 }
 
 /// Only blocking calls have a shared area, and only while one is free. Oversubscription comes and goes too.
+/// A reproducible reduction does not depend on the hosts either.
 #[test]
 fn rounding_depends_only_on_the_arguments_and_the_hosts() {
     within_groups(|machine, random| {
@@ -318,6 +319,11 @@ fn rounding_depends_only_on_the_arguments_and_the_hosts() {
             order: 1,
             area: !machine.area,
             oversubscribed: random.bool(),
+            grouped: random.bool(),
+            placement: match machine.reproducible {
+                true => Placement::OneHost,
+                false => machine.placement,
+            },
             ..machine
         };
         let first = results(machine);

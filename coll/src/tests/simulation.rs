@@ -49,10 +49,17 @@ impl Machine {
     /// Runs a collective on every rank.
     pub fn run(self, calls: &[Collective]) -> Outcome {
         let world = World::new(self);
-        let hosts = [0, self.ranks() - 1].map(|rank| self.hosts(rank));
+        let mut views = FxHashMap::default();
+        // Without groups, all hosts have one view.
+        let view_of = |rank| (self.group(rank), self.grouped.then(|| self.host(rank)));
+        for rank in 0..self.ranks() {
+            views
+                .entry(view_of(rank))
+                .or_insert_with(|| self.hosts(rank));
+        }
         let mut tasks: Vec<Option<Pin<Box<dyn Future<Output = ()> + Send + '_>>>> = Vec::new();
         for (me, call) in calls.iter().enumerate() {
-            let hosts = &hosts[usize::from(me >= self.groups[0])];
+            let hosts = &views[&view_of(me)];
             let end = |reach| Endpoint {
                 world: &world,
                 hosts,
@@ -67,7 +74,7 @@ impl Machine {
                         run_between(&local, hosts, &remote, call).await;
                     } else if self.stepwise {
                         run_stepwise(&local, call).await;
-                    } else if hosts.count() > 1 {
+                    } else if hosts.count() > 1 || hosts.groups().is_some() {
                         run_across(&local, hosts, call).await;
                     } else {
                         run(&local, call).await;
@@ -345,9 +352,9 @@ impl Endpoint<'_> {
         self.world.state().ranks[self.me].meetings
     }
 
-    /// The ranks of this group on this host.
-    fn node_ranks(&self) -> impl ExactSizeIterator<Item = usize> {
-        (self.hosts.around(self.rank())).map(|rank| self.reach.start + rank)
+    /// The ranks that would share an area.
+    fn area_ranks(&self) -> impl ExactSizeIterator<Item = usize> {
+        (self.hosts.area_ranks(self.rank())).map(|rank| self.reach.start + rank)
     }
 }
 
@@ -364,6 +371,9 @@ unsafe impl Exchange for Endpoint<'_> {
     }
     fn oversubscribed(&self) -> bool {
         self.world.machine.traits(self.me)[1]
+    }
+    fn is_reproducible(&self) -> bool {
+        self.world.machine.reproducible
     }
     fn send(&self, to: usize, data: &Buffer) -> usize {
         self.post(to, false, data, None)
@@ -390,7 +400,7 @@ unsafe impl Exchange for Endpoint<'_> {
         self.world.state().compare(self.me, arrived, room);
     }
     fn area(&self) -> Option<&Self> {
-        (self.world.machine.traits(self.me)[0] && self.node_ranks().len() <= AREA_RANKS)
+        (self.world.machine.traits(self.me)[0] && self.area_ranks().len() <= AREA_RANKS)
             .then_some(self)
     }
 }
@@ -414,7 +424,7 @@ unsafe impl SharedArea for Endpoint<'_> {
     async fn meet(&self) {
         let round = self.round();
         let met = |state: &State| {
-            self.node_ranks()
+            self.area_ranks()
                 .all(|rank| state.ranks[rank].meetings > round)
         };
         {
@@ -423,7 +433,7 @@ unsafe impl SharedArea for Endpoint<'_> {
             tally.arrivals[round % 2] = tally.clock;
             tally.meetings += 1;
             if met(&state) {
-                state.events.extend(self.node_ranks().map(Event::Poll));
+                state.events.extend(self.area_ranks().map(Event::Poll));
             }
         }
         let mut waited = false;
@@ -438,7 +448,7 @@ unsafe impl SharedArea for Endpoint<'_> {
         .await;
         self.until(met).await;
         let ranks = &mut self.world.state().ranks;
-        for rank in self.node_ranks() {
+        for rank in self.area_ranks() {
             let arrival = ranks[rank].arrivals[round % 2];
             ranks[self.me].clock.follow(arrival.next(false));
         }
@@ -446,17 +456,9 @@ unsafe impl SharedArea for Endpoint<'_> {
             .slot(self.me, round + 1)
             .write(0, &vec![0xdd; self.capacity()]);
     }
-    fn theirs(&self, rank: usize) -> *const u8 {
-        let first = self
-            .hosts
-            .positions_on(self.hosts.host_of(self.rank()))
-            .start;
-        self.world
-            .slot(
-                self.reach.start + self.hosts.rank_at(first + rank),
-                self.round() - 1,
-            )
-            .contiguous()
-            .unwrap()
+    fn theirs(&self, rank: usize, bytes: std::ops::Range<usize>) -> *const u8 {
+        let owner = self.area_ranks().nth(rank).unwrap();
+        let slot = self.world.slot(owner, self.round() - 1);
+        slot.slice(bytes).contiguous().unwrap()
     }
 }

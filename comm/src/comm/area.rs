@@ -5,6 +5,7 @@
 //! unfinished. It is then *behind*: its next call writes to memory of its own until that round is
 //! complete, and the others, who find an old tag in it, publish again.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Weak};
@@ -333,7 +334,7 @@ unsafe impl oxmpi_coll::SharedArea for CallArea<'_> {
     }
 
     #[inline(always)]
-    fn theirs(&self, rank: usize) -> *const u8 {
-        self.area.shared.theirs(rank)
+    fn theirs(&self, rank: usize, bytes: Range<usize>) -> *const u8 {
+        self.area.shared.theirs(rank).wrapping_add(bytes.start)
     }
 }

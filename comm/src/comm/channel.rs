@@ -31,6 +31,7 @@ pub struct Channel<'a, const BLOCKING: bool> {
     pub rank: usize,
     pub invocation: &'a Invocation,
     pub area: Option<CallArea<'a>>,
+    pub is_reproducible: bool,
 }
 
 /// Runs a future that only blocking channels feed.
@@ -51,18 +52,21 @@ pub unsafe fn lend<T: Pod>(values: &mut [T]) -> Buffer {
     unsafe { Buffer::from_bytes(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
-/// Where the members of `group` are. Processes of several jobs know nothing of each other's hosts,
-/// so each then counts as a host of its own.
-pub fn hosts_of(group: &Group) -> Hosts {
+/// Where the members of `group` are, as its member `rank` sees them. Processes of several jobs know
+/// nothing of each other's hosts, so each then counts as a host of its own.
+pub fn hosts_of(group: &Group, rank: usize) -> Hosts {
     let job = or_fail(job::running());
     let hosts: Option<Vec<_>> = (group.processes().map(|process| job.host_of(process))).collect();
-    hosts.map_or_else(|| Hosts::new(0..group.size() as u32), Hosts::new)
+    (hosts.map_or_else(|| Hosts::new(0..group.size() as u32), Hosts::new))
+        .with_groups(rank, job::is_oversubscribed())
 }
 
-/// The same, unless they all share memory.
-pub fn spread_of(group: &Group) -> Option<Hosts> {
+/// The same, unless they all share memory and are few enough for one level.
+pub fn spread_of(group: &Group, rank: usize) -> Option<Hosts> {
     let job = or_fail(job::running());
-    (!group.processes().all(|process| job.is_intra_node(process))).then(|| hosts_of(group))
+    let is_flat = !oxmpi_coll::needs_groups(group.size(), job::is_oversubscribed())
+        && group.processes().all(|process| job.is_intra_node(process));
+    (!is_flat).then(|| hosts_of(group, rank))
 }
 
 /// The algorithms cannot stop halfway, and only another thread's finalize makes these calls fail.
@@ -117,7 +121,7 @@ impl<const BLOCKING: bool> Channel<'_, BLOCKING> {
         BLOCKING && block.is_empty() && self.invocation.label.is_unnumbered()
     }
 
-    /// Performs this rank's part of a collective among the peers, which are on one host or `spread`.
+    /// Performs this rank's part of a collective among the peers, which are on one level or `spread`.
     #[inline(always)]
     pub fn run(&self, spread: Option<&Hosts>, collective: &Collective) -> impl Future<Output = ()> {
         inlined(
@@ -171,6 +175,10 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     #[inline(always)]
     fn oversubscribed(&self) -> bool {
         job::is_oversubscribed()
+    }
+
+    fn is_reproducible(&self) -> bool {
+        self.is_reproducible
     }
 
     fn core_cache(&self) -> usize {

@@ -14,14 +14,14 @@ use oxmpi_engine::operation::{Plan, Request, Scope, Start};
 use oxmpi_engine::request::task;
 use oxmpi_engine::status::{Completion, Status};
 use oxmpi_engine::{flush, job, observer, start};
-use oxmpi_objects::group::Group;
 use oxmpi_process::{Result, check};
 
 use super::Comm;
 use super::area::CallArea;
-use super::channel::{Channel, block_on, hosts_of, lend, spread_of};
+use super::channel::{Channel, block_on, hosts_of, spread_of};
 use super::mismatch::{Invocation, Participants};
 use super::observed::Observed;
+use super::team::gather_from;
 
 /// A collective that runs as a task, once or at each start.
 struct Deferred {
@@ -156,12 +156,12 @@ impl Comm {
         }
     }
 
-    /// The hosts of the local group, or `None` for an intracommunicator on one host.
+    /// The hosts of the local group, or `None` for an intracommunicator on one level.
     #[inline(always)]
     pub(super) fn spread(&self) -> Option<&Hosts> {
         let find = || match self.is_inter {
-            true => Some(hosts_of(&self.group)),
-            false => spread_of(&self.group),
+            true => Some(hosts_of(&self.group, self.rank)),
+            false => spread_of(&self.group, self.rank),
         };
         self.collectives.spread.get_or_init(find).as_ref()
     }
@@ -191,6 +191,7 @@ impl Comm {
                         invocation: &invocation,
                         history,
                     }),
+                    is_reproducible: history.is_reproducible.load(Ordering::Relaxed),
                 };
                 let spread = self.spread();
                 if let Some(hosts) = spread
@@ -250,7 +251,7 @@ impl Comm {
 
     /// Whether each block of a gather goes straight to the root.
     fn gathers_directly(&self, even: bool) -> bool {
-        let spread = self.spread().is_some();
+        let spread = self.spread().is_some_and(|hosts| hosts.count() > 1);
         !self.is_inter
             && !oxmpi_coll::may_relay_gather(self.size(), spread, job::is_oversubscribed(), even)
     }
@@ -392,18 +393,6 @@ impl Comm {
             ..Completion::of(Status::EMPTY)
         }
     }
-}
-
-/// A value from each member of `group`, by an allgather that `run` performs.
-pub(super) fn gather_from<T: Pod>(
-    group: &Group,
-    mine: T,
-    run: impl FnOnce(&Collective) -> Result<()>,
-) -> Result<Vec<T>> {
-    let (mut mine, mut all) = ([mine], vec![T::zeroed(); group.size()]);
-    // SAFETY: `run` blocks until the collective is over.
-    run(&unsafe { Collective::allgather(lend(&mut mine), lend(&mut all)) })?;
-    Ok(all)
 }
 
 /// A value from each rank, or each of the remote group if there is one, in a call of this kind.

@@ -16,8 +16,9 @@ use oxmpi_objects::info::Info;
 use oxmpi_process::{Result, ensure, error};
 
 use super::channel::{block_on, lend};
-use super::collective::{Among, allgather, gather_from};
+use super::collective::{Among, allgather};
 use super::team::Team;
+use super::team::gather_from;
 use super::{Comm, Context, Members};
 
 /// What each rank brings to a split.
@@ -220,7 +221,7 @@ impl Comm {
             copy.topology.get_or_init(|| topology.clone());
         }
         if let Some(hints) = hints {
-            copy.hints.update(hints)?;
+            copy.set_hints(hints)?;
         }
         let handle = copy.clone().register()?;
         if let Some(original) = self.handle()

@@ -58,6 +58,8 @@ pub struct History {
     pub next_area_attempt: AtomicU32,
     /// Whether blocking calls may skip their slow path, because nothing checks or observes them.
     pub is_routine: AtomicBool,
+    /// Whether the order of its reductions must not depend on the hosts.
+    pub is_reproducible: AtomicBool,
     pub area: OnceLock<Arc<CommArea>>,
     pub spread: OnceLock<Option<Hosts>>,
 }
@@ -101,6 +103,13 @@ impl Series {
 }
 
 impl History {
+    pub fn new(is_reproducible: bool) -> Self {
+        Self {
+            is_reproducible: is_reproducible.into(),
+            ..Self::default()
+        }
+    }
+
     /// The tag that the next blocking call will have.
     #[inline(always)]
     pub fn peek(&self) -> u32 {

@@ -42,7 +42,7 @@ pub enum Fault {
         peer: Process,
         theirs: Option<Label>,
     },
-    /// The same in a complete round, which the whole host has seen.
+    /// The same in a complete round, which all the area's members have seen.
     InArea {
         peer: Process,
         theirs: Option<Label>,
@@ -291,10 +291,9 @@ impl Invocation {
             comm.collectives.note_failure();
         }
         mismatch_record::take(self.envelope.context, self.envelope.tag);
-        let job = or_fail(job::running());
         let is_unaware = |process: Process| match *fault {
             Fault::Notice { .. } => false,
-            Fault::InArea { is_ahead, .. } => is_ahead || !job.is_intra_node(process),
+            Fault::InArea { is_ahead, .. } => is_ahead || !participants.shares_area_with(process),
             _ => true,
         };
         if self.is_stopped() {
@@ -413,6 +412,11 @@ impl<'a> Participants<'a> {
     fn members(self) -> impl Iterator<Item = Process> {
         let (local, remote) = self.groups();
         (local.processes()).chain(remote.into_iter().flat_map(Group::processes))
+    }
+
+    fn shares_area_with(self, process: Process) -> bool {
+        let Self::Comm(comm) = self else { return false };
+        (comm.collectives.area.get()).is_some_and(|area| area.has_member(process))
     }
 
     /// The end of a message about a peer's call, if this rank has given such a call no room.

@@ -12,6 +12,7 @@ mod disconnect;
 pub mod errors;
 pub mod finalize;
 mod hardware;
+mod hints;
 mod history;
 mod inter;
 mod mismatch;
@@ -54,6 +55,7 @@ pub use create::from_group;
 pub use disconnect::disconnect;
 pub use errors::of_error;
 pub use hardware::{SplitType, bindings};
+pub use hints::{REPRODUCIBLE_KEY, read_settings};
 pub use inter::from_groups;
 pub use owner::{Owner, list_owner, owners};
 pub use oxmpi_check::Kind;
@@ -151,7 +153,7 @@ impl Comm {
             peers: members.remote.unwrap_or_else(|| members.local.clone()),
             group: members.local,
             handle: OnceLock::new(),
-            collectives: history::History::default(),
+            collectives: history::History::new(hints::is_reproducible_by_default()),
             observer_data: observer::get().data_for_comm(),
             send_buffer: SendBuffer::default(),
             topology: OnceLock::new(),

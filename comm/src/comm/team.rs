@@ -62,8 +62,9 @@ impl<'a> Team<'a> {
             rank: self.rank,
             invocation: &invocation,
             area: None,
+            is_reproducible: false,
         };
-        block_on(channel.run(spread_of(self.group).as_ref(), collective));
+        block_on(channel.run(spread_of(self.group, self.rank).as_ref(), collective));
         invocation.end(participants)
     }
 
@@ -71,6 +72,11 @@ impl<'a> Team<'a> {
     pub fn broadcast<T: Pod>(self, values: &mut [T], root: usize) -> Result<()> {
         // SAFETY: `run` blocks until the collective is over.
         self.run(&Collective::bcast(unsafe { lend(values) }, root))
+    }
+
+    /// A value from each member.
+    pub fn allgather<T: Pod>(self, mine: T) -> Result<Vec<T>> {
+        gather_from(self.group, mine, |gather| self.run(gather))
     }
 
     /// Replaces `words` with the result of a predefined operation on every member's.
@@ -116,4 +122,16 @@ impl<'a> Team<'a> {
         gather(unsafe { lend(&mut bytes) }, Blocks::Uneven(blocks))?;
         Ok(all)
     }
+}
+
+/// A value from each member of `group`, by an allgather that `run` performs.
+pub(super) fn gather_from<T: Pod>(
+    group: &Group,
+    mine: T,
+    run: impl FnOnce(&Collective) -> Result<()>,
+) -> Result<Vec<T>> {
+    let (mut mine, mut all) = ([mine], vec![T::zeroed(); group.size()]);
+    // SAFETY: `run` blocks until the collective is over.
+    run(&unsafe { Collective::allgather(lend(&mut mine), lend(&mut all)) })?;
+    Ok(all)
 }

@@ -266,6 +266,18 @@ pub fn set_oversubscribed(is_oversubscribed: bool) -> Result<()> {
     Ok(())
 }
 
+/// Records the NUMA node on which this rank has settled.
+pub fn set_numa_node(node: u32) -> Result<()> {
+    let mut state = state::lock();
+    state
+        .engine()?
+        .device
+        .link()
+        .intra_node()
+        .set_numa_node(node);
+    Ok(())
+}
+
 /// A job that has its links, and no engine yet.
 pub struct Connected {
     job: &'static Job,

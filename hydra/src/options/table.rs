@@ -77,7 +77,7 @@ options! {
         #[rare] GlobalEnvAll ["genvall"] "" => "inherit every variable (default)";
     }
     "Binding" {
-        BindTo ["bind-to" | "binding"] "PART[:N]" or HYDRA_BINDING => "none (default), hwthread, core, l3cache, numa, socket";
+        BindTo ["bind-to" | "binding"] "PART[:N]" or HYDRA_BINDING => "auto (default), none, hwthread, core, l3cache, numa, socket";
         MapBy ["map-by"] "PART[:N]" or HYDRA_MAPPING => "step between the ranks of a host";
         #[rare] Memory ["membind"] "POLICY" or HYDRA_MEMBIND => "none, firsttouch, bind:NODES or interleave:NODES";
         #[rare] Gpus ["gpus-per-proc"] "N" => "deal out CUDA_VISIBLE_DEVICES, N to each rank of a host";

@@ -1,5 +1,7 @@
 //! One rank's end of the segment.
 
+mod leasing;
+
 use std::sync::Arc;
 
 use oxmpi_copy as copy;
@@ -8,16 +10,15 @@ use oxmpi_transport::{Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent, Sink};
 
 use crate::atomic::Ordering;
 use crate::forecast::{Prefetcher, SendHistory};
-use crate::inbox;
+use crate::lease::InboxUse;
 use crate::pool::{Loan, Pool};
 use crate::record::{self, Kind, MAX_INLINE, Record};
 use crate::ring::{Consumer, Producer};
 use crate::segment::{CHUNK, LINE, Mailbox, PAIR_RINGS, Ring, Segment};
+use crate::{coherence, inbox};
 
 /// Longer bodies go in a chunk, when one is free.
 pub(crate) const INLINE_UP_TO: usize = 768;
-/// After sending this many records through a peer's inbox, a sender asks for a pair ring.
-const BUSY_AFTER: u32 = 16;
 /// One poll takes at most this many records from a ring, so that no peer starves the others.
 const RECORDS_PER_POLL: usize = 64;
 
@@ -25,9 +26,7 @@ const _: () = assert!(record::fits_one_line(MAX_HEAD, size_of::<Loan>()));
 
 /// How records reach one peer.
 enum Route {
-    Inbox {
-        records: u32,
-    },
+    Inbox(InboxUse),
     Pair {
         ring: &'static Ring,
         producer: Producer,
@@ -40,6 +39,7 @@ struct Incoming {
     ring: &'static Ring,
     consumer: Consumer,
     forecast: Prefetcher,
+    lease: leasing::Lease,
 }
 
 /// One rank's link to every rank of its host, itself included.
@@ -55,6 +55,10 @@ pub struct ShmLink {
     incoming: Vec<Incoming>,
     /// Which of `incoming` the next poll starts with.
     turn: usize,
+    /// How many of them have been recalled.
+    recalled: usize,
+    /// The inbox's position at the last review of them.
+    reviewed_at: u64,
     history: SendHistory,
     is_under_valgrind: bool,
 }
@@ -65,7 +69,7 @@ impl ShmLink {
         let kept = unsafe { segment.kept() };
         Self {
             routes: (0..segment.ranks())
-                .map(|rank| (kept.mailbox(rank), Route::Inbox { records: 0 }))
+                .map(|rank| (kept.mailbox(rank), Route::Inbox(InboxUse::default())))
                 .collect(),
             own: kept.mailbox(me),
             segment: kept,
@@ -75,6 +79,8 @@ impl ShmLink {
             inbox: Consumer::default(),
             incoming: Vec::with_capacity(PAIR_RINGS),
             turn: 0,
+            recalled: 0,
+            reviewed_at: 0,
             history: SendHistory::default(),
             is_under_valgrind: memcheck::is_running(),
         }
@@ -84,6 +90,11 @@ impl ShmLink {
     #[inline(always)]
     pub fn expect_send(&self) {
         self.history.prepare_next();
+    }
+
+    /// Says where this rank runs. Ranks that are on one NUMA node must give the same number.
+    pub fn set_numa_node(&self, node: u32) {
+        self.own.numa_node.store(node, Ordering::Relaxed);
     }
 
     /// The shared memory, for its doorbells and slot pairs.
@@ -107,7 +118,7 @@ impl ShmLink {
             Route::Pair { ring, producer } => {
                 (*ring, producer.reserve(*ring, lines), Some(producer))
             }
-            Route::Inbox { .. } => (&mailbox.inbox, inbox::claim(&mailbox.inbox, lines), None),
+            Route::Inbox(_) => (&mailbox.inbox, inbox::claim(&mailbox.inbox, lines), None),
         };
         let Some(position) = position else {
             return false;
@@ -121,43 +132,14 @@ impl ShmLink {
         if let Some(producer) = producer {
             producer.publish(ring, lines);
             self.history.note_sent(ring, position + lines, lines);
-        } else if let Route::Inbox { records } = route {
+        } else if let Route::Inbox(recent) = route {
             inbox::publish(ring, position, self.me);
-            *records = records.wrapping_add(1);
-            if records.is_multiple_of(BUSY_AFTER) {
-                Self::ask_for_pair_ring(segment, self.me, to, route);
+            if recent.is_busy_after(position, lines) {
+                leasing::take_pair_ring(segment, self.me, to, route);
             }
         }
         mailbox.doorbell.ring();
         true
-    }
-
-    /// The peer reads the new ring only after the record that announces it, which keeps the order.
-    #[cold]
-    fn ask_for_pair_ring(segment: &'static Segment, me: Peer, to: Peer, route: &mut Route) {
-        let mailbox = segment.mailbox(to);
-        let granted = &mailbox.rings_granted;
-        if granted.load(Ordering::Relaxed) as usize >= PAIR_RINGS {
-            return;
-        }
-        let Some(position) = inbox::claim(&mailbox.inbox, 1) else {
-            return;
-        };
-        let ring = (granted.fetch_add(1, Ordering::Relaxed) as usize).min(PAIR_RINGS);
-        // SAFETY: this line was just claimed.
-        unsafe {
-            record::write(
-                mailbox.inbox.record(position),
-                Kind::Move,
-                &[],
-                &[ring as u8],
-            )
-        };
-        inbox::publish(&mailbox.inbox, position, me);
-        if let Some(ring) = segment.rings(to).get(ring) {
-            let producer = Producer::default();
-            *route = Route::Pair { ring, producer };
-        }
     }
 
     #[inline(always)]
@@ -175,7 +157,7 @@ impl ShmLink {
     fn carrier(&mut self, to: Peer, len: usize) -> Option<Kind> {
         if len <= INLINE_UP_TO {
             Some(Kind::Inline)
-        } else if self.pool.has_chunk(&self.own.return_words) {
+        } else if self.pool.has_chunk(self.segment) {
             Some(Kind::Loaned)
         } else {
             (len <= MAX_INLINE || !self.pool.is_owed_by(to)).then_some(Kind::Inline)
@@ -219,6 +201,7 @@ impl ShmLink {
             let start = segment.chunk(chunk).wrapping_add(offset);
             // SAFETY: we own the chunk until the record is published, and it has a line to spare.
             fill(unsafe { std::slice::from_raw_parts_mut(start, len) });
+            coherence::note_write(start, len);
             if is_under_valgrind {
                 memcheck::mark_defined(start, len);
             }
@@ -240,18 +223,16 @@ impl ShmLink {
             let Some(from) = inbox::sender(ring, &self.inbox) else {
                 break;
             };
+            if self.recalled > 0 && self.has_earlier_records_from(from) {
+                break;
+            }
             // SAFETY: `sender` saw it published, and it is released below.
             let record = unsafe { Record::read(ring.record(self.inbox.position())) };
             let mut flow = Flow::Continue;
-            if record.kind != Kind::Move {
-                flow = deliver(segment, &mut self.pool, from, record, sink);
-            } else if let Some(ring) = segment.rings(self.me).get(usize::from(record.body[0])) {
-                self.incoming.push(Incoming {
-                    from,
-                    ring,
-                    consumer: Consumer::default(),
-                    forecast: Prefetcher::default(),
-                });
+            match record.kind {
+                Kind::Move => self.add_pair_ring(from, record.body),
+                Kind::Recall => self.leave_pair_ring(from),
+                _ => flow = deliver(segment, &mut self.pool, from, record, sink),
             }
             if inbox::release(ring, &mut self.inbox, record.lines()) {
                 (0..segment.ranks()).for_each(|rank| segment.doorbell(rank).ring());
@@ -260,6 +241,7 @@ impl ShmLink {
                 break;
             }
         }
+        self.review_pair_rings();
     }
 }
 
@@ -291,15 +273,15 @@ fn deliver_loaned(
     let start = segment.chunk(loan.chunk).wrapping_add(loan.offset.into());
     // SAFETY: the sender filled these bytes before it published the record, and the chunk is now ours.
     let body = unsafe { std::slice::from_raw_parts(start, loan.len.into()) };
+    coherence::note_read(start, body.len());
     // The sender is usually ahead, so prefetch the next record during the copy.
     copy::prepare_read(head.as_ptr().wrapping_add(LINE));
     let flow = sink.deliver(from, head, body);
-    let lender = segment.mailbox(from);
-    pool.repay(
-        loan,
-        &segment.mailbox(pool.owner()).return_words,
-        &lender.return_words,
-    );
+    let (lender, own) = (segment.mailbox(from), segment.mailbox(pool.owner()));
+    match lender.numa_node.load(Ordering::Relaxed) == own.numa_node.load(Ordering::Relaxed) {
+        true => pool.repay(from, loan, segment),
+        false => pool.give_back(from, loan, segment),
+    }
     lender.doorbell.ring();
     flow
 }
@@ -341,7 +323,7 @@ impl<S: Sink> Link<S> for ShmLink {
         };
         match &mut self.routes[to] {
             (_, Route::Pair { ring, producer }) => producer.reserve(*ring, lines),
-            (mailbox, Route::Inbox { .. }) => inbox::vacancy(&mailbox.inbox, lines),
+            (mailbox, Route::Inbox(_)) => inbox::vacancy(&mailbox.inbox, lines),
         }
         .is_some()
     }
@@ -407,6 +389,74 @@ mod tests {
     #[test]
     fn conforms_with_more_peers_than_pair_rings() {
         conform(ShmLink::in_process(PAIR_RINGS + 2).unwrap(), 7);
+    }
+
+    /// Checks that each sender's frames count up from 0.
+    #[derive(Default)]
+    struct InOrder(std::collections::BTreeMap<Peer, u32>);
+
+    impl Sink for InOrder {
+        fn deliver(&mut self, from: Peer, head: &[u8], _: &[u8]) -> Flow {
+            let next = self.0.entry(from).or_default();
+            assert_eq!(head, next.to_ne_bytes(), "from {from}");
+            *next += 1;
+            // Pauses leave records in a ring while later ones reach the inbox.
+            [Flow::Continue, Flow::Pause][usize::from(next.is_multiple_of(3))]
+        }
+        fn extend(&mut self, _: Peer, _: &[u8]) -> Flow {
+            unreachable!("bodies come whole")
+        }
+    }
+
+    #[test]
+    fn pair_rings_follow_the_busy_senders_and_keep_the_order() {
+        const RANKS: usize = 2 * PAIR_RINGS + 1;
+        let (mut links, mut chance) = (
+            ShmLink::in_process(RANKS).unwrap(),
+            fastrand::Rng::with_seed(1),
+        );
+        let (mut sent, mut seen) = ([0u32; RANKS], InOrder::default());
+        for phase in 0..6 {
+            let first = 1 + phase % 2 * PAIR_RINGS;
+            let busy = first..first + PAIR_RINGS;
+            for _ in 0..20_000 {
+                let from = if chance.u8(..20) > 0 {
+                    chance.usize(busy.clone())
+                } else {
+                    chance.usize(1..RANKS)
+                };
+                let (head, body) = (sent[from].to_ne_bytes(), &[0; 200][..chance.usize(..200)]);
+                for _ in 0..2 {
+                    links[chance.usize(1..RANKS)].poll(&mut Discard).unwrap();
+                }
+                if Link::<Discard>::try_send(&mut links[from], 0, &head, body) != Sent::Busy {
+                    sent[from] += 1;
+                }
+                if chance.bool() {
+                    links[0].poll(&mut seen).unwrap();
+                }
+            }
+            while links[0].poll(&mut seen).unwrap() {}
+            let with_rings = links[0]
+                .incoming
+                .iter()
+                .filter(|it| busy.contains(&it.from));
+            assert!(with_rings.count() >= 26, "in phase {phase}");
+        }
+        assert!(seen.0.values().eq(&sent[1..]));
+    }
+
+    #[test]
+    fn a_chunk_stays_in_its_numa_node() {
+        let mut links = ShmLink::in_process(2).unwrap();
+        links[1].set_numa_node(1);
+        for turn in 0..100 {
+            let (from, to) = (turn % 2, 1 - turn % 2);
+            let sent = Link::<Discard>::try_send(&mut links[from], to, &[], &[0; 3000]);
+            assert_eq!(sent, Sent::Took(3000));
+            links[to].poll(&mut Discard).unwrap();
+            assert!(!links[to].pool.has_warm(1));
+        }
     }
 
     #[test]
