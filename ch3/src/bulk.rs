@@ -4,14 +4,17 @@
 //! The sender offers this in its header. The receiver accepts by answering with the link's cookie
 //! in place of a clear-to-send. It declines if its buffer is scattered or too short, or if the
 //! message is to be reduced into it.
+//!
+//! An access to a peer's memory is a transfer that has only such a body.
 #![allow(unsafe_code)]
 
-use oxmpi_transport::{BodyId, Cookie, Link, Peer};
+use oxmpi_datatype::Buffer;
+use oxmpi_transport::{Access, BodyId, Cookie, Link, Peer};
 use slab::Slab;
 
-use crate::transfer::{Role, Stage};
+use crate::transfer::{Role, Stage, Transfer};
 use crate::wire::{Header, Signal};
-use crate::{Device, Endpoint};
+use crate::{Device, Endpoint, Id};
 
 /// The shortest message that is offered. Below this, the link's handshake costs more than the
 /// copies that it saves.
@@ -142,6 +145,33 @@ impl<L: Link<Endpoint>> Device<L> {
         // SAFETY: the buffer is valid until the send completes, which it does only once the link
         // has returned the body id.
         unsafe { bulk.supply(to, cookie, bytes.wrapping_add(start), len, body_id as _) };
+    }
+
+    /// Starts a put or a get by the link's [`RemoteMemory`](oxmpi_transport::RemoteMemory). `None` means that
+    /// there is none, or that `own` is empty or scattered.
+    ///
+    /// # Safety
+    /// The region must be attached for `peer`, and hold the bytes.
+    pub unsafe fn access(&mut self, peer: Peer, access: Access, own: &Buffer) -> Option<Id> {
+        let (start, len) = (own.contiguous().filter(|_| !own.is_empty())?, own.len());
+        let memory = self.link.remote_memory(peer)?;
+        let transfer = self.endpoint.transfers.slots.insert(|| Transfer {
+            len,
+            stage: Stage::Moving,
+            role: Role::Send {
+                peer: peer as u32,
+                eager_len: 0,
+                awaits: None,
+                receiver: None,
+                is_flushed: true,
+            },
+            ..Transfer::vacant(len)
+        });
+        let body_id = (self.endpoint.bodies.moving).insert(Body { transfer, start: 0 });
+        // SAFETY: the caller guarantees the region. The buffer is valid until the transfer completes,
+        // which it does only once the link has returned the body id.
+        unsafe { memory.access(peer, access, start, len, body_id as _) };
+        Some(Id(transfer))
     }
 
     /// Whether the link is moving any long message's bytes.

@@ -14,6 +14,7 @@ pub mod observer;
 pub mod operation;
 mod pending;
 pub mod progress;
+pub mod remote_memory;
 pub mod request;
 pub mod service;
 pub mod sockets;

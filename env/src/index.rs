@@ -29,4 +29,7 @@
     Setting::new(["OXMPI_VERBOSE", "0", "Whether ranks say which transports they tried and chose."], <bool>::FORM), // engine
     Setting::new(["OXMPI_SPIN", "0", "Whether a waiting rank keeps its core for a second, and never yields it."], <bool>::FORM), // engine
     Setting::new(["OXMPI_ASYNC_PROGRESS", "1", "Whether nonblocking operations advance on the progress thread while their rank computes."], <bool>::FORM), // engine
+    Setting::new(["OXMPI_OVERSUBSCRIBED", "", "Whether a host's ranks act as if they outnumbered its processors. By default they count them."], <Option<bool>>::FORM), // runtime
+    Setting::new(["OXMPI_RDMA", "", "Whether windows use the puts and gets of UCX or libfabric. By default they do with an RDMA adapter."], <Option<bool>>::FORM), // transport-tagged
+    Setting::new(["OXMPI_REPRODUCIBLE", "0", "Whether a reduction gives the same bits however its ranks are spread over hosts."], <bool>::FORM), // comm
 ]

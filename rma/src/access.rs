@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_runtime::layout::{Buffer, Layout, Operation};
+use oxmpi_runtime::request::service::remote_memory::Direction;
 use oxmpi_runtime::request::{Request, service};
 use oxmpi_runtime::{Result, check, ensure};
 
@@ -56,8 +57,11 @@ impl Window {
         check::one_sided("origin", data, &place.layout, place.count)?;
         if spot.member.control.is_some() {
             spot.buffer().copy_from(data);
-        } else if !self.try_copy_to(&spot, data) && self.send_put(&spot, data)? {
-            return Ok(Issued::pending(spot.rank));
+        } else if !self.try_copy_to(&spot, data) {
+            let by_adapter = self.try_rdma(Direction::Put, &spot, data, data.len())?;
+            if by_adapter.map_or_else(|| self.send_put(&spot, data), Ok)? {
+                return Ok(Issued::pending(spot.rank));
+            }
         }
         Ok(Issued::DONE)
     }
@@ -73,7 +77,9 @@ impl Window {
         if spot.member.control.is_some() {
             into.copy_from(&spot.buffer());
         } else if !self.try_copy_from(&spot, into) {
-            self.send_get(&spot, into)?;
+            if (self.try_rdma(Direction::Get, &spot, into, spot.len())?).is_none() {
+                self.send_get(&spot, into)?;
+            }
             return Ok(Issued::pending(spot.rank));
         }
         Ok(Issued::DONE)

@@ -128,9 +128,14 @@ impl Writer<'_> {
             self.batch.is_unconfirmed &= self.outbox.ledger.settled() < self.batch.long_mark;
             self.expect_reply()?;
         }
+        self.bound_transfers();
+        Ok(())
+    }
+
+    /// Has the caller wait, if too many transfers are under way.
+    pub fn bound_transfers(&mut self) {
         let mark = self.outbox.ledger.mark();
         self.due = self.due.max(mark.saturating_sub(MOST_TRANSFERS));
-        Ok(())
     }
 
     fn expect_reply(&mut self) -> Result<()> {

@@ -17,6 +17,7 @@ use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use parking_lot::Mutex;
 
 use crate::memory::{Control, ForeignPart, MappingLayout, Memory, Part};
+use crate::rdma::Keys;
 use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::wire::tag;
 use crate::{hints, idle, server};
@@ -48,7 +49,8 @@ struct Offer {
     base: usize,
     /// How many members share its host's memory, itself included.
     neighbours: u32,
-    allows_gaps: u32,
+    allows_gaps: u16,
+    has_rdma: u16,
 }
 
 /// A window whose members have exchanged their sizes, but which has no memory yet.
@@ -128,6 +130,10 @@ impl Offer {
             base: 0,
             neighbours: node_ranks as u32,
             allows_gaps: hints::is_true(hints, hints::NONCONTIGUOUS).into(),
+            has_rdma: (flavor != Flavor::Dynamic
+                && node_ranks < all
+                && service::remote_memory::is_available())
+            .into(),
         })
     }
 }
@@ -276,6 +282,11 @@ impl Draft {
         let is_served = self.members.iter().any(|member| member.control.is_none());
         let all_apart = matches!(memory, Memory::Private(..))
             || self.offers.iter().all(|offer| offer.neighbours == 1);
+        let has_rdma = self.offers.iter().any(|offer| offer.has_rdma != 0);
+        let own_view = &self.members[self.comm.rank()].view;
+        // SAFETY: the part lasts until the window is freed, which ends its registration first.
+        let keys =
+            (has_rdma.then(|| unsafe { Keys::exchange(&self.comm, own_view) })).transpose()?;
         let own_unit = self.members[self.comm.rank()].view.unit;
         let own_control = self.members[self.comm.rank()]
             .control
@@ -291,7 +302,11 @@ impl Draft {
             controls,
             presence: &own_control.presence,
             is_served,
-            marks_fences: is_served && all_apart && self.members.len() <= MARKING_RANKS,
+            keys,
+            marks_fences: is_served
+                && all_apart
+                && !has_rdma
+                && self.members.len() <= MARKING_RANKS,
             narrow_unit: own_unit.try_into().unwrap_or(i32::MAX),
             comm: self.comm,
             flavor: self.flavor,
@@ -424,6 +439,7 @@ impl Window {
             server::stop(self, server)?;
         }
         self.polling.lock().take();
+        self.end_rdma();
         Ok(())
     }
 }

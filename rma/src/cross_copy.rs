@@ -1,7 +1,7 @@
 //! Puts and gets by a cross-process copy, for a window of the program's own memory whose target computes.
 //!
-//! Such a copy is a system call, which is slower than a message to a target that is inside MPI, but a
-//! hundred times as fast as waking the target's progress thread. So an origin that has had to wake a
+//! Such a copy is a system call, which is slower than a message to a target that is inside MPI, but
+//! some forty times as fast as waking the target's progress thread. So an origin that has had to wake a
 //! target copies for a while, and then tries a message again.
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +11,7 @@ use oxmpi_runtime::layout::Buffer;
 use oxmpi_sys::other_process::ProcessId;
 
 use crate::Window;
-use crate::outbox::Outbox;
+use crate::outbox::{Outbox, SINGLE_ACCESSES_PER_FLUSH};
 use crate::place::Spot;
 use crate::window::Pass;
 
@@ -20,8 +20,6 @@ use crate::window::Pass;
 const COPIES_PER_WAKE_UP: usize = 256;
 /// A copy counts once more for each this many bytes.
 const BYTES_PER_COPY: usize = 32 << 10;
-/// More accesses than this between two flushes are cheaper in a batch, even with a wake-up.
-const COPIES_PER_FLUSH: u32 = 32;
 
 impl Outbox {
     /// Notes that the target has had to be woken.
@@ -67,7 +65,7 @@ impl Window {
             return false;
         }
         let offset = spot.offset as isize + spot.layout.true_lb();
-        let is_done = self.copies_since_flush.fetch_add(1, Relaxed) < COPIES_PER_FLUSH
+        let is_done = self.copies_since_flush.fetch_add(1, Relaxed) < SINGLE_ACCESSES_PER_FLUSH
             && copy(part.process, part.base.wrapping_add_signed(offset), start);
         let spent = match is_done {
             true => 1 + spot.len() / BYTES_PER_COPY,

@@ -15,6 +15,7 @@ mod outbox;
 mod passive;
 mod place;
 mod quick;
+mod rdma;
 mod regions;
 mod server;
 mod update;

@@ -11,14 +11,12 @@ use smallvec::SmallVec;
 
 use crate::Window;
 use crate::batch::Writer;
-use crate::outbox::Outbox;
+use crate::outbox::{LONGEST_COPIED, Outbox};
 use crate::place::Spot;
 use crate::regions::unattached;
 use crate::update::Update;
 use crate::wire::{Action, LONGEST_INLINE, Record, Signal, tag};
 
-/// A longer put or get goes in a message of its own, which then costs less than two more copies.
-const LONGEST_COPIED: usize = 4096;
 /// A record's length has 32 bits.
 const LONGEST_TRANSFER: usize = 1 << 30;
 /// An origin with no more busy targets than this keeps their batches' memory.
@@ -51,7 +49,7 @@ impl Window {
     }
 
     #[inline(always)]
-    fn write<R>(
+    pub(crate) fn write<R>(
         &self,
         outbox: &Arc<Outbox>,
         write: impl FnOnce(&mut Writer) -> Result<R>,
@@ -195,6 +193,7 @@ impl Window {
         signal: Option<Signal>,
         reach: Reach,
     ) -> Result<u64> {
+        outbox.short_accesses.store(0, Relaxed);
         let confirms = signal.is_some() || reach == Reach::Target;
         if confirms && outbox.ledger.settled() < outbox.ledger.mark() {
             // The server does not track long transfers. Once one has completed here, all its bytes

@@ -1,14 +1,20 @@
 //! What an origin keeps for each target that it reaches by messages.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use oxmpi_runtime::layout::{Buffer, Layout};
+use oxmpi_runtime::request::service::remote_memory::RemoteId;
 use oxmpi_runtime::{Error, Result};
 use parking_lot::Mutex;
 
 use crate::ledger::Ledger;
 use crate::wire::SLOTS;
 
+/// A longer put or get goes in a message of its own, which then costs less than two more copies.
+pub(crate) const LONGEST_COPIED: usize = 4096;
+/// More accesses than this between two flushes are cheaper in a batch than one by one.
+pub(crate) const SINGLE_ACCESSES_PER_FLUSH: u32 = 32;
 /// An idle outbox keeps no more memory than this.
 const IDLE_BYTES: usize = 4096;
 
@@ -47,6 +53,10 @@ pub(crate) struct Outbox {
     pub stalled_at: AtomicU64,
     /// How many more puts and gets may be [cross-process copies](crate::cross_copy).
     pub copies_left: AtomicUsize,
+    /// The target's part as [the adapter](crate::rdma) knows it, and how many short accesses have been
+    /// offered to that since the last flush.
+    pub remote: OnceLock<Option<RemoteId>>,
+    pub short_accesses: AtomicU32,
 }
 
 impl Outbox {
@@ -68,7 +78,7 @@ pub(crate) struct Batch {
     pub is_unconfirmed: bool,
     /// Whether the outbox is among the window's busy ones.
     pub is_listed: bool,
-    /// The mark that covers every long put and get.
+    /// The mark that covers every long put and get, and every access by the adapter.
     pub long_mark: u64,
     /// The layouts that the server has.
     pub slots: [Option<Layout>; SLOTS],

@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use crate::hints;
 use crate::memory::{Control, ForeignPart, Memory};
 use crate::outbox::{Failure, Outbox};
+use crate::rdma::Keys;
 use crate::regions::Regions;
 use crate::wire::tag;
 
@@ -176,6 +177,8 @@ pub struct Window {
     pub(crate) marks_fences: bool,
     /// How many such fences this process has finished.
     pub(crate) fences: AtomicU32,
+    /// Present if some member's network has an adapter that reaches memory.
+    pub(crate) keys: Option<Keys>,
     pub(crate) calls_since_progress: AtomicU32,
     /// How many cross-process copies it has tried since its last flush.
     pub(crate) copies_since_flush: AtomicU32,

@@ -99,7 +99,12 @@ pub fn part_holding(cpu: usize, level: Level) -> Option<Cpus> {
         Level::Core => cpu_folder(cpu).join("topology/thread_siblings_list"),
         Level::Thread => return Some(Cpus::from([cpu])),
     };
-    parse_list(&read(list)?)
+    read_list(list)
+}
+
+/// The processors in a file of sysfs that lists some.
+pub fn read_list(path: impl AsRef<Path>) -> Option<Cpus> {
+    parse_list(&read(path)?)
 }
 
 /// Divides `cpus` among the parts at `level`, in the order of their lowest processors.

@@ -9,11 +9,15 @@ use oxmpi_transport_tagged::{CallError, functions};
 pub const VERSION: u32 = 1 << 16 | 9;
 
 oxmpi_transport_tagged::constants! {
+    FI_RMA: u64 = 1 << 2;
     FI_TAGGED: u64 = 1 << 3;
     FI_RECV: u64 = 1 << 10;
     FI_TRANSMIT: u64 = 1 << 11;
+    FI_REMOTE_READ: u64 = 1 << 12;
+    FI_REMOTE_WRITE: u64 = 1 << 13;
     FI_COMPLETION: u64 = 1 << 24;
     FI_TRANSMIT_COMPLETE: u64 = 1 << 27;
+    FI_DELIVERY_COMPLETE: u64 = 1 << 28;
     FI_LOCAL_COMM: u64 = 1 << 51;
     FI_REMOTE_COMM: u64 = 1 << 52;
     FI_CONTEXT2: u64 = 1 << 52;
@@ -193,6 +197,25 @@ pub struct TaggedMessage {
     pub data: u64,
 }
 
+#[repr(C)]
+pub struct RmaIov {
+    pub addr: u64,
+    pub len: usize,
+    pub key: u64,
+}
+
+#[repr(C)]
+pub struct RmaMessage {
+    pub msg_iov: *const Iovec,
+    pub desc: *mut *mut c_void,
+    pub iov_count: usize,
+    pub addr: u64,
+    pub rma_iov: *const RmaIov,
+    pub rma_iov_count: usize,
+    pub context: Context,
+    pub data: u64,
+}
+
 /// The start of every object.
 #[repr(C)]
 pub struct Fid {
@@ -208,16 +231,30 @@ pub struct Object<Ops> {
 }
 
 pub type Fabric = Object<FabricOps>;
-pub type Domain = Object<DomainOps>;
 pub type Av = Object<AvOps>;
 pub type Cq = Object<CqOps>;
+
+#[repr(C)]
+pub struct Domain {
+    pub fid: Fid,
+    pub ops: *const DomainOps,
+    pub mr: *const MrOps,
+}
+
+#[repr(C)]
+pub struct Mr {
+    pub fid: Fid,
+    mem_desc: Unused,
+    pub key: u64,
+}
 
 #[repr(C)]
 pub struct Ep {
     pub fid: Fid,
     ops: Unused,
     pub cm: *const CmOps,
-    unused: [Unused; 2],
+    msg: Unused,
+    pub rma: *const RmaOps,
     pub tagged: *const TaggedOps,
 }
 
@@ -268,6 +305,13 @@ tables! {
     CmOps = "fi_ops_cm" {
         [2] a, fn getname(*mut Fid, *mut u8, *mut usize) -> c_int;
     }
+    MrOps = "fi_ops_mr" {
+        [1] a, fn reg(*mut Fid, *mut u8, usize, u64, u64, u64, u64, *mut *mut Mr, Context) -> c_int;
+    }
+    RmaOps = "fi_ops_rma" {
+        [3] a, fn readmsg(*mut Ep, *const RmaMessage, u64) -> isize;
+        [2] b, fn writemsg(*mut Ep, *const RmaMessage, u64) -> isize;
+    }
     TaggedOps = "fi_ops_tagged" {
         [1] a, fn recv(*mut Ep, *mut u8, usize, *mut c_void, u64, u64, u64, Context) -> isize;
         [2] b, fn send(*mut Ep, *const u8, usize, *mut c_void, u64, u64, Context) -> isize;
@@ -289,7 +333,7 @@ mod tests {
     #[test]
     #[rustfmt::skip]
     fn the_declarations_agree_with_the_headers() {
-        let mut it = Declarations::new(&["rdma/fabric.h", "rdma/fi_cm.h", "rdma/fi_tagged.h"]);
+        let mut it = Declarations::new(&["rdma/fabric.h", "rdma/fi_cm.h", "rdma/fi_rma.h", "rdma/fi_tagged.h"]);
         it.functions(Api::SHAPES);
         it.constants(CONSTANTS);
         it.value("FI_VERSION(1, 9)", VERSION);
@@ -307,10 +351,13 @@ mod tests {
         declare_fields!(it, "fi_msg_tagged", TaggedMessage { msg_iov, desc, iov_count, addr, tag, ignore, context, data });
         declare_fields!(it, "fid", Fid { ops });
         declare_fields!(it, "fid_fabric", Fabric { fid, ops });
-        declare_fields!(it, "fid_domain", Domain { fid, ops });
+        declare_fields!(it, "fid_domain", Domain { fid, ops, mr });
         declare_fields!(it, "fid_av", Av { fid, ops });
         declare_fields!(it, "fid_cq", Cq { fid, ops });
-        declare_fields!(it, "fid_ep", Ep { fid, cm, tagged });
+        declare_fields!(it, "fid_ep", Ep { fid, cm, rma, tagged });
+        declare_fields!(it, "fid_mr", Mr { fid, key });
+        declare_fields!(it, "fi_rma_iov", RmaIov { addr, len, key });
+        declare_fields!(it, "fi_msg_rma", RmaMessage { msg_iov, desc, iov_count, addr, rma_iov, rma_iov_count, context, data });
         it.value("sizeof(fi_av_attr)", size_of::<AvAttr>());
         it.value("sizeof(fi_cq_attr)", size_of::<CqAttr>());
         it.value("sizeof(fi_cq_tagged_entry)", size_of::<CqEntry>());

@@ -6,7 +6,7 @@ mod provider;
 
 use oxmpi_env::process;
 use oxmpi_transport::{Component, Fault, Network, Setup};
-use oxmpi_transport_tagged::{Family, Library, Tagged, adapters, is_any_open};
+use oxmpi_transport_tagged::{Family, Library, RDMA, Tagged, adapters, is_any_open};
 
 use crate::api::Api;
 use crate::endpoint::Endpoint;
@@ -20,14 +20,12 @@ oxmpi_env::settings! {
 }
 
 /// What libfabric and the libraries that it loads are told unless the user has said otherwise.
-const DEFAULTS: [(&str, &str); 4] = [
+const DEFAULTS: [(&str, &str); 3] = [
     // The PSM libraries take over the fatal signals as they are loaded, used or not.
     ("IPATH_NO_BACKTRACE", "1"),
     ("HFI_NO_BACKTRACE", "1"),
     // The shared-memory provider also takes over signals, and EFA's provider would open it.
     ("FI_EFA_ENABLE_SHM_TRANSFER", "0"),
-    // The monitor's hooks rewrite the C library's mmap and brk.
-    ("FI_MR_CACHE_MONITOR", "disabled"),
 ];
 
 /// The component named `ofi`.
@@ -44,6 +42,10 @@ impl Component for Ofi {
 
     fn priority(&self) -> u32 {
         50
+    }
+
+    fn has_adapter(&self, setup: &Setup) -> bool {
+        !adapters(setup.interface.as_deref()).is_empty()
     }
 
     fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
@@ -67,6 +69,8 @@ impl Component for Ofi {
             interface: setup.interface.as_deref(),
             is_confined: setup.is_confined,
             needs_hardware: !setup.is_named,
+            host_rank: setup.host_rank,
+            wants_rdma: RDMA.get()?,
         };
         Tagged::open(Endpoint::open(api, &requirements, setup.ranks)?, setup)
     }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use oxmpi_sys::topology::{self, Cpus};
+
 /// The family of an adapter, which decides what library suits it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -25,11 +27,19 @@ pub struct Adapter {
     pub port: u32,
     /// Its family.
     pub family: Family,
+    /// Whether it is on the NUMA node of some processor that this thread may use, or that is not known.
+    pub is_near: bool,
 }
 
 /// This host's adapters. With an `interface`, only those that have that name or carry it.
 pub fn adapters(interface: Option<&str>) -> Vec<Adapter> {
-    adapters_in(Path::new("/sys/class"), interface)
+    let cpus = topology::affinity().unwrap_or_default();
+    adapters_in(Path::new("/sys/class"), interface, &cpus)
+}
+
+/// Whether the host has any device of the verbs stack, even one that is done in software.
+pub fn has_verbs_device() -> bool {
+    !names_in(Path::new("/sys/class/infiniband")).is_empty()
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
@@ -39,7 +49,7 @@ fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
-fn adapters_in(classes: &Path, interface: Option<&str>) -> Vec<Adapter> {
+fn adapters_in(classes: &Path, interface: Option<&str>, cpus: &Cpus) -> Vec<Adapter> {
     let mut found = Vec::new();
     for class in ["infiniband", "cxi"] {
         for name in names_in(&classes.join(class)) {
@@ -70,10 +80,13 @@ fn adapters_in(classes: &Path, interface: Option<&str>) -> Vec<Adapter> {
                 .filter_map(|port| port.parse().ok())
                 .collect(),
             };
+            let local = topology::read_list(folder.join("device/local_cpulist"));
+            let is_near = local.is_none_or(|local| !local.is_disjoint(cpus));
             found.extend(ports.into_iter().map(|port| Adapter {
                 name: name.clone(),
                 port,
                 family,
+                is_near,
             }));
         }
     }
@@ -86,8 +99,8 @@ mod tests {
 
     #[test]
     fn only_real_adapters_with_a_link_count() {
-        let classes = tempfile::tempdir().unwrap();
-        assert_eq!(adapters_in(classes.path(), None), []);
+        let (classes, cpus) = (tempfile::tempdir().unwrap(), Cpus::from([5]));
+        assert_eq!(adapters_in(classes.path(), None, &cpus), []);
         for (path, driver, net, states) in [
             (
                 "infiniband/mlx5_0",
@@ -114,7 +127,7 @@ mod tests {
             }
         }
         let found = |interface| -> Vec<_> {
-            (adapters_in(classes.path(), interface).iter())
+            (adapters_in(classes.path(), interface, &cpus).iter())
                 .map(|it| format!("{}:{} {:?}", it.name, it.port, it.family))
                 .collect()
         };
@@ -128,5 +141,12 @@ mod tests {
         assert_eq!(found(Some("ib0")), ["mlx5_0:2 Verbs"]);
         assert_eq!(found(Some("cxi0")), ["cxi0:1 Slingshot"]);
         assert!(found(Some("eth0")).is_empty());
+        for (list, is_near) in [("0-3,8\n", false), ("4-7\n", true)] {
+            fs::write(classes.path().join("cxi/cxi0/device/local_cpulist"), list).unwrap();
+            assert_eq!(
+                adapters_in(classes.path(), Some("cxi0"), &cpus)[0].is_near,
+                is_near
+            );
+        }
     }
 }

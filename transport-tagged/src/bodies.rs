@@ -1,6 +1,6 @@
 //! Long bodies, which the library moves from one program's memory to the other's.
 
-use oxmpi_transport::{BodyId, Bulk, Cookie, Peer};
+use oxmpi_transport::{Access, BodyId, Bulk, Cookie, Peer};
 use slab::Slab;
 
 use crate::engine::{Engine, Operation, RouteId};
@@ -40,6 +40,7 @@ fn pieces(
         len: piece.min(len - index * piece),
         token: 0,
         is_last: false,
+        access: None,
     })
 }
 
@@ -98,19 +99,42 @@ impl<V: Vendor> Bulk for Engine<V> {
         if self.routes[route].is_ending() {
             return self.bodies.finished.push(body_id);
         }
+        self.send_pieces(route, (cookie, None), start.cast_mut(), len, body_id);
+    }
+}
+
+impl<V: Vendor> Engine<V> {
+    /// Sends a body under a cookie, or else makes an access with it.
+    pub fn send_pieces(
+        &mut self,
+        route: RouteId,
+        (cookie, access): (Cookie, Option<Access>),
+        start: *mut u8,
+        len: usize,
+        body_id: BodyId,
+    ) {
         let piece = self.limits.message.min(LONGEST_PIECE);
         let body = self.bodies.moving.insert(Body {
             body_id,
             pieces_left: len.div_ceil(piece),
         });
-        for message in pieces(cookie, start.cast_mut(), len, piece) {
+        for (index, message) in pieces(cookie, start, len, piece).enumerate() {
             let token = self.begin(Operation::PieceOut { route, body });
-            self.send(route, Message { token, ..message });
+            let access = access.map(|it| Access {
+                offset: it.offset + index * piece,
+                ..it
+            });
+            self.send(
+                route,
+                Message {
+                    token,
+                    access,
+                    ..message
+                },
+            );
         }
     }
-}
 
-impl<V: Vendor> Engine<V> {
     pub fn end_piece(&mut self, route: RouteId, body: usize) {
         self.routes[route].silences = 0;
         self.bodies.moving[body].pieces_left -= 1;

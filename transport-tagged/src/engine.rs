@@ -12,7 +12,7 @@ use crate::bodies::Bodies;
 use crate::inbound::Arrival;
 use crate::packet::HEADER;
 use crate::route::Route;
-use crate::{CallError, Event, Limits, Message, Posted, Token, Vendor};
+use crate::{CallError, Event, Limits, Message, Posted, Rdma, Token, Vendor};
 
 /// The flow-control windows of all of a rank's peers add up to this, as long as each stays within
 /// the bounds below.
@@ -157,6 +157,11 @@ impl<V: Vendor> Engine<V> {
 
     pub fn begin(&mut self, operation: Operation) -> Token {
         self.operations.insert(operation) + 1
+    }
+
+    /// The library's puts and gets, while it is open.
+    pub fn rdma(&mut self) -> Option<&mut dyn Rdma<V::Connection>> {
+        self.vendor.rdma().filter(|_| !self.is_closed)
     }
 
     pub fn has_failed(&self) -> bool {

@@ -33,6 +33,7 @@ impl<V: Vendor> Engine<V> {
                 len,
                 token,
                 is_last: false,
+                access: None,
             });
             self.listening += 1;
         }

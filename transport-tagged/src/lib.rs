@@ -15,13 +15,15 @@ mod library;
 mod network;
 mod outbound;
 mod packet;
+mod remote_memory;
 mod route;
 mod vendor;
 
-pub use adapters::{Adapter, Family, adapters};
+pub use adapters::{Adapter, Family, adapters, has_verbs_device};
 pub use declarations::Declarations;
 pub use exit::is_any_open;
 pub use library::{Library, Shape};
 pub use network::Tagged;
 pub use oxmpi_transport as transport;
-pub use vendor::{CallError, Event, Limits, Message, Posted, Tag, Token, Vendor};
+pub use remote_memory::RDMA;
+pub use vendor::{CallError, Event, Limits, Message, Posted, Rdma, Tag, Token, Vendor};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use oxmpi_sys::progress::Registration;
 use oxmpi_sys::timer::Timer;
 use oxmpi_transport::{
-    BodyId, Bulk, Cookie, Fault, LONGEST_HOLD, Network, Peer, Sent, Setup, Sink, Wake,
+    BodyId, Bulk, Cookie, Fault, LONGEST_HOLD, Network, Peer, RemoteMemory, Sent, Setup, Sink, Wake,
 };
 
 use crate::background::Shared;
@@ -22,11 +22,13 @@ pub struct Tagged<V: Vendor> {
     source: Option<Registration>,
     shared: Arc<Shared<V>>,
     timeout: Duration,
+    has_rdma: bool,
 }
 
 impl<V: Vendor> Tagged<V> {
     /// What [`Component::open`](oxmpi_transport::Component::open) returns for an open endpoint.
-    pub fn open(vendor: V, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+    pub fn open(mut vendor: V, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
+        let has_rdma = vendor.rdma().is_some();
         let shared = Shared::new(Engine::new(vendor, setup))?;
         exit::register(&shared)?;
         Ok(vec![Box::new(Self {
@@ -34,12 +36,13 @@ impl<V: Vendor> Tagged<V> {
             source: None,
             shared,
             timeout: setup.timeout,
+            has_rdma,
         })])
     }
 
     /// Runs a call from the program, and wakes the progress thread if work is left over.
     #[inline]
-    fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
+    pub(crate) fn call<T>(&mut self, call: impl FnOnce(&mut Engine<V>) -> T) -> T {
         let engine = &mut self.shared.state.lock().engine;
         let result = call(engine);
         if engine.has_backlog() {
@@ -89,6 +92,13 @@ impl<V: Vendor> Network for Tagged<V> {
         })?;
         self.source = Some(self.shared.register(self.timeout)?);
         Ok(())
+    }
+
+    fn connect(&mut self, to: Peer) -> Result<(), Fault> {
+        self.call(|engine| match engine.ensure_connected(to) {
+            Err(cause) if !engine.peers.has_parted(to) => Err(engine.peers.lost(to, cause)),
+            _ => Ok(()),
+        })
     }
 
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent {
@@ -141,6 +151,10 @@ impl<V: Vendor> Network for Tagged<V> {
 
     fn bulk(&mut self) -> Option<&mut dyn Bulk> {
         Some(self)
+    }
+
+    fn remote_memory(&mut self) -> Option<&mut dyn RemoteMemory> {
+        self.has_rdma.then_some(self)
     }
 
     fn arm(&mut self) -> Result<Wake, Fault> {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bytemuck::bytes_of;
-use oxmpi_transport::{CUT_UNIT, Peer, Sent, UNCUT};
+use oxmpi_transport::{CUT_UNIT, Fault, Peer, Sent, UNCUT};
 
 use crate::engine::{Engine, Operation, RouteId};
 use crate::packet::{self, FRAMING, HEADER, Header, kind};
@@ -132,6 +132,7 @@ impl<V: Vendor> Engine<V> {
             len,
             token: self.begin(Operation::PacketOut(id, packet)),
             is_last: kind == kind::GOODBYE,
+            access: None,
         };
         self.send(id, message);
     }
@@ -149,15 +150,27 @@ impl<V: Vendor> Engine<V> {
 
     /// Tries to post a send. Returns false if the library was busy, so that it must be tried again.
     fn post(&mut self, id: RouteId, message: Message) -> bool {
-        if self.routes[id].connection.is_none() && !self.is_futile(id) {
-            self.connect(id);
+        if self.routes[id].connection.is_none()
+            && !self.is_futile(id)
+            && let Err(error) = self.connect(id)
+        {
+            self.give_up(id, error);
         }
         if !self.is_futile(id)
             && let Some(connection) = &mut self.routes[id].connection
         {
             // SAFETY: the operation owns a packet's memory, and a body's was guaranteed by its
             // caller.
-            match unsafe { self.vendor.send(connection, message) } {
+            let posted = unsafe {
+                match message
+                    .access
+                    .and_then(|it| Some((it, self.vendor.rdma()?)))
+                {
+                    Some((access, rdma)) => rdma.access(connection, access, message),
+                    None => self.vendor.send(connection, message),
+                }
+            };
+            match posted {
                 Ok(Posted::Busy) => return false,
                 Ok(Posted::Pending) => return true,
                 Ok(Posted::Done) => {}
@@ -174,15 +187,26 @@ impl<V: Vendor> Engine<V> {
         self.has_failed() || self.routes[id].is_abandoned
     }
 
-    #[cold]
-    fn connect(&mut self, id: RouteId) {
-        let peer = self.routes[id].peer;
-        let connection = (self.peers.address(peer, ""))
-            .and_then(|address| Ok(self.vendor.connect(peer, &address)?));
-        match connection {
-            Ok(connection) => self.routes[id].connection = Some(connection),
-            Err(error) => self.give_up(id, error),
+    /// Makes the library's connection, unless there is one or the route is ending.
+    pub fn ensure_connected(&mut self, to: Peer) -> Result<RouteId, Fault> {
+        let id = self.route_to(to);
+        let route = &self.routes[id];
+        if route.connection.is_none()
+            && !route.is_ending()
+            && !self.is_futile(id)
+            && !self.is_closed
+        {
+            self.connect(id)?;
         }
+        Ok(id)
+    }
+
+    #[cold]
+    fn connect(&mut self, id: RouteId) -> Result<(), Fault> {
+        let peer = self.routes[id].peer;
+        let connection = self.vendor.connect(peer, &self.peers.address(peer, "")?)?;
+        self.routes[id].connection = Some(connection);
+        Ok(())
     }
 
     /// Does the pending work of the queued routes.

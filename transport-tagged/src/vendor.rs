@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use oxmpi_transport::{Peer, Wake};
+use oxmpi_transport::{Access, Peer, RegionId, RemoteId, Wake};
 
 /// What a receive matches by, in all its bits and from any sender. It is below 2<sup>31</sup>.
 pub type Tag = u32;
@@ -53,6 +53,8 @@ pub struct Message {
     /// Whether this send is the last to its peer. If the library can, it should end only once it
     /// has arrived, since the endpoint may be closed next.
     pub is_last: bool,
+    /// If there is one, this is a put or a get, and the tag is unused.
+    pub access: Option<Access>,
 }
 
 // SAFETY: it is only an address. Whoever uses it must guarantee the memory.
@@ -137,6 +139,11 @@ pub unsafe trait Vendor: Send + 'static {
     /// The memory stays valid and unused until the receive ends, or [`Self::close`] returns.
     unsafe fn receive(&mut self, message: Message) -> Result<Posted, CallError>;
 
+    /// The library's puts and gets, if they are to be used. The answer never changes.
+    fn rdma(&mut self) -> Option<&mut dyn Rdma<Self::Connection>> {
+        None
+    }
+
     /// Drives the library a bounded amount, without blocking, and appends what has happened.
     fn progress(&mut self, events: &mut Vec<Event>) -> Result<(), CallError>;
 
@@ -155,4 +162,42 @@ pub unsafe trait Vendor: Send + 'static {
     /// Called once, last, even when the network is just dropped. It cancels what is pending and
     /// releases the endpoint. Even if it fails, the library touches no message's memory afterwards.
     fn close(&mut self) -> Result<(), CallError>;
+}
+
+/// The part of a [`Vendor`] that serves [`RemoteMemory`](oxmpi_transport::RemoteMemory). `C` is its
+/// connection. An id that is not in use is ignored or refused, and closing ends them all.
+pub trait Rdma<C> {
+    /// Registers memory, and gives its key.
+    ///
+    /// # Safety
+    /// The memory stays valid until it is deregistered, or [`Vendor::close`] returns.
+    unsafe fn register(
+        &mut self,
+        start: *mut u8,
+        len: usize,
+    ) -> Result<(RegionId, Vec<u8>), CallError>;
+
+    /// Undoes [`Self::register`].
+    fn deregister(&mut self, region: RegionId) -> Result<(), CallError>;
+
+    /// Prepares to access a peer's region.
+    ///
+    /// # Safety
+    /// The key must be one that `register` gave that peer.
+    unsafe fn attach(&mut self, to: &mut C, key: &[u8]) -> Result<RemoteId, CallError>;
+
+    /// Undoes [`Self::attach`].
+    fn detach(&mut self, remote: RemoteId);
+
+    /// Starts a put or a get, which ends as a send does, but only once it is complete at both ends.
+    ///
+    /// # Safety
+    /// The region is attached for `to`. The memory stays valid until the access ends, or
+    /// [`Vendor::close`] returns.
+    unsafe fn access(
+        &mut self,
+        to: &mut C,
+        access: Access,
+        message: Message,
+    ) -> Result<Posted, CallError>;
 }

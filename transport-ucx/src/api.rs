@@ -24,6 +24,9 @@ oxmpi_transport_tagged::constants! {
     UCP_PARAM_FIELD_FEATURES: u64 = 1;
     UCP_PARAM_FIELD_ESTIMATED_NUM_EPS: u64 = 1 << 6;
     UCP_FEATURE_TAG: u64 = 1;
+    UCP_FEATURE_RMA: u64 = 1 << 1;
+    UCP_MEM_MAP_PARAM_FIELD_ADDRESS: u64 = 1;
+    UCP_MEM_MAP_PARAM_FIELD_LENGTH: u64 = 1 << 1;
     UCP_FEATURE_WAKEUP: u64 = 1 << 4;
     UCP_WORKER_PARAM_FIELD_THREAD_MODE: u64 = 1;
     UCP_EP_PARAM_FIELD_REMOTE_ADDRESS: u64 = 1;
@@ -75,6 +78,13 @@ pub struct RequestParam {
     pub cb: *const c_void,
     pub datatype: u64,
     pub user_data: *mut c_void,
+}
+
+#[repr(C)]
+pub struct MemMapParams {
+    pub field_mask: u64,
+    pub address: *mut u8,
+    pub length: usize,
 }
 
 #[repr(C)]
@@ -136,6 +146,29 @@ functions! {
             mask: u64,
             param: *const Padded<RequestParam>,
         ) -> Handle;
+        fn ucp_mem_map(context: Handle, params: *const Padded<MemMapParams>, memory: *mut Handle) -> Status;
+        fn ucp_mem_unmap(context: Handle, memory: Handle) -> Status;
+        fn ucp_rkey_pack(context: Handle, memory: Handle, key: *mut *mut u8, len: *mut usize) -> Status;
+        fn ucp_rkey_buffer_release(key: *mut u8);
+        fn ucp_ep_rkey_unpack(ep: Handle, key: *const u8, rkey: *mut Handle) -> Status;
+        fn ucp_rkey_destroy(rkey: Handle);
+        fn ucp_put_nbx(
+            ep: Handle,
+            start: *mut u8,
+            len: usize,
+            address: u64,
+            rkey: Handle,
+            param: *const Padded<RequestParam>,
+        ) -> Handle;
+        fn ucp_get_nbx(
+            ep: Handle,
+            start: *mut u8,
+            len: usize,
+            address: u64,
+            rkey: Handle,
+            param: *const Padded<RequestParam>,
+        ) -> Handle;
+        fn ucp_ep_flush_nbx(ep: Handle, param: *const Padded<RequestParam>) -> Handle;
         fn ucp_request_cancel(worker: Handle, request: Handle);
         fn ucp_request_free(request: Handle);
     }
@@ -160,7 +193,9 @@ mod tests {
         declare_fields!(it, "ucp_ep_params_t", EpParams { field_mask, address, err_mode, err_handler });
         declare_fields!(it, "ucp_request_param_t", RequestParam { op_attr_mask, flags, cb, user_data });
         declare_fields!(it, "ucp_tag_recv_info_t", TagRecvInfo { sender_tag, length });
+        declare_fields!(it, "ucp_mem_map_params_t", MemMapParams { field_mask, address, length });
         for (name, size) in [
+            ("ucp_mem_map_params_t", size_of::<Padded<MemMapParams>>()),
             ("ucp_params_t", size_of::<Padded<Params>>()),
             ("ucp_worker_params_t", size_of::<Padded<WorkerParams>>()),
             ("ucp_ep_params_t", size_of::<Padded<EpParams>>()),

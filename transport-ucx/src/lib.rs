@@ -5,7 +5,7 @@ mod worker;
 
 use oxmpi_env::process;
 use oxmpi_transport::{Component, Fault, Network, Setup};
-use oxmpi_transport_tagged::{Adapter, Family, Library, Tagged, adapters};
+use oxmpi_transport_tagged::{Adapter, Family, Library, RDMA, Tagged, adapters, has_verbs_device};
 
 use crate::api::Api;
 use crate::worker::{Options, Worker};
@@ -16,18 +16,6 @@ oxmpi_env::settings! {
     /// The file name or path of UCX's libucp.
     UCX_LIBRARY: Option<String> = "";
 }
-
-/// What UCX is told unless the user has said otherwise. It reads some of these as it is loaded.
-const DEFAULTS: [(&str, &str); 4] = [
-    // Leave SIGHUP to the program.
-    ("UCX_DEBUG_SIGNO", "0"),
-    // Its hooks rewrite the C library's mmap and brk.
-    ("UCX_MEM_EVENTS", "no"),
-    // That cache relies on the memory hooks.
-    ("UCX_MEMTYPE_CACHE", "no"),
-    // We ask to be told of lost peers, which without this would rule out UCX's shared memory.
-    ("UCX_MM_ERROR_HANDLING", "yes"),
-];
 
 /// The component named `ucx`.
 pub struct Ucx;
@@ -45,15 +33,19 @@ impl Component for Ucx {
         60
     }
 
+    fn has_adapter(&self, setup: &Setup) -> bool {
+        (adapters(setup.interface.as_deref()).iter()).any(|it| it.family == Family::Verbs)
+    }
+
     fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
         let adapters = adapters(setup.interface.as_deref());
-        let has_fabric = adapters.iter().any(|it| it.family == Family::Verbs);
-        if !has_fabric && !setup.is_named {
+        if !self.has_adapter(setup) && !setup.is_named {
             return Err("this host has no InfiniBand or RoCE port that is up".into());
         }
-        let no_handlers = (!is_set("UCX_ERROR_SIGNALS")).then_some(("UCX_HANDLE_ERRORS", "none"));
-        for (name, value) in DEFAULTS.into_iter().chain(no_handlers) {
-            process::set_default(name, value)?;
+        // Leave the signals to the program. UCX reads these as it is loaded.
+        process::set_default("UCX_DEBUG_SIGNO", "0")?;
+        if !is_set("UCX_ERROR_SIGNALS") {
+            process::set_default("UCX_HANDLE_ERRORS", "none")?;
         }
         let chosen = UCX_LIBRARY.get()?;
         // SAFETY: the file has UCX's name or was chosen by the user, and a test checks the table.
@@ -62,6 +54,7 @@ impl Component for Ucx {
             devices: devices(setup, &adapters).filter(|_| !is_set("UCX_NET_DEVICES")),
             ranks: setup.ranks,
             is_send_costly: adapters.is_empty(),
+            has_rdma: RDMA.get()?.unwrap_or_else(has_verbs_device),
         };
         Tagged::open(Worker::open(api, options)?, setup)
     }

@@ -43,6 +43,12 @@ void ucp_get_version(unsigned *major, unsigned *minor, unsigned *release) { REAL
 unsigned ucp_worker_progress(ucp_worker_h worker) { return REAL(ucp_worker_progress)(worker); }
 void ucp_request_cancel(ucp_worker_h worker, void *request) { REAL(ucp_request_cancel)(worker, request); }
 
+/* No put or get is made here, so these calls need only exist. */
+#define UNUSED(function) __asm__(".globl " #function "\n.set " #function ", unused");
+__attribute__((used)) static void unused(void) { __builtin_trap(); }
+UNUSED(ucp_mem_map) UNUSED(ucp_mem_unmap) UNUSED(ucp_rkey_pack) UNUSED(ucp_rkey_buffer_release) UNUSED(ucp_ep_rkey_unpack)
+UNUSED(ucp_rkey_destroy) UNUSED(ucp_put_nbx) UNUSED(ucp_get_nbx) UNUSED(ucp_ep_flush_nbx)
+
 static ucs_status_ptr_t counted(ucs_status_ptr_t result) {
     if (UCS_PTR_IS_PTR(result)) alive++;
     return result;

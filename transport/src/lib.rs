@@ -8,6 +8,7 @@ mod link;
 mod network;
 mod networks;
 mod peer_mask;
+mod remote_memory;
 mod reordering;
 mod selection;
 mod stream;
@@ -21,8 +22,9 @@ pub use link::{CUT_UNIT, Discard, Fault, Fill, Flow, Link, MAX_HEAD, Peer, Sent,
 pub use network::{Component, Network, Setup, Threads, Wake};
 pub use networks::{Batch, Networks, Observer};
 pub use peer_mask::PeerMask;
+pub use remote_memory::{Access, Direction, RegionId, RemoteId, RemoteMemory};
 pub use reordering::ReorderBuffer;
-pub use selection::{Opened, Selection};
+pub use selection::{Opened, Selection, Unopened};
 pub use stream::Deframer;
 pub use switch::{ByPlace, Switch};
 pub use tally::Tally;

@@ -1,6 +1,6 @@
 //! Frames, and the two traits that they pass between.
 
-use crate::{BodyId, Bulk};
+use crate::{BodyId, Bulk, RemoteMemory};
 
 /// A process, as this one numbers it: first the ranks of its own job, then any that it meets later.
 pub type Peer = usize;
@@ -61,7 +61,8 @@ pub trait Sink {
         Flow::Continue
     }
 
-    /// Says that a body given to [`Bulk`] has left the sender's memory, or is in the receiver's.
+    /// Says that a body given to [`Bulk`] has left the sender's memory, or is in the receiver's, or that
+    /// an access to [`RemoteMemory`] is complete.
     ///
     /// # Safety
     /// The link that was given the body id must have finished with that memory, which may now be freed.
@@ -125,6 +126,11 @@ pub trait Link<S: Sink>: Send {
     /// The way to move long bodies to and from `peer`, if there is one. The answer never changes.
     #[inline(always)]
     fn bulk(&mut self, _peer: Peer) -> Option<&mut dyn Bulk> {
+        None
+    }
+
+    /// The way to reach the memory of `peer`, if there is one.
+    fn remote_memory(&mut self, _peer: Peer) -> Option<&mut dyn RemoteMemory> {
         None
     }
 }

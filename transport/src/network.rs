@@ -3,7 +3,7 @@
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use crate::{Bulk, Fault, Peer, Peers, Sent, Sink};
+use crate::{Bulk, Fault, Peer, Peers, RemoteMemory, Sent, Sink};
 
 /// Which threads will call a network. They never call it at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Setup {
     pub peers: Peers,
     /// How many ranks the job has. Later peers have higher numbers.
     pub ranks: usize,
+    /// How many of them are on this host and have lower ranks than this process.
+    pub host_rank: usize,
     /// The job's thread needs.
     pub threads: Threads,
     /// Whether the user asked for this transport by name.
@@ -44,6 +46,11 @@ pub trait Component: Send + Sync {
     /// Opens a network for each interface that is to be used, best first. A component declines by
     /// returning an error that says why. It must then hold nothing, and have unloaded any library.
     fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault>;
+
+    /// Whether this host has an adapter that is meant for it, so that users should hear if none opens.
+    fn has_adapter(&self, _setup: &Setup) -> bool {
+        false
+    }
 
     /// Whether its networks can still be closed after the process's exit handlers have run. They
     /// cannot if a vendor's library shuts itself down in such a handler.
@@ -84,6 +91,12 @@ pub trait Network: Send {
         Ok(())
     }
 
+    /// Called once for a peer, before this network is chosen for it. An error says why it cannot reach
+    /// that peer, and the next network is then tried.
+    fn connect(&mut self, _to: Peer) -> Result<(), Fault> {
+        Ok(())
+    }
+
     /// As [`Link::try_send`](crate::Link::try_send). A frame that it takes arrives with no further
     /// call here. After a failure it gives [`Sent::Busy`], and the next poll gives the fault.
     fn try_send(&mut self, to: Peer, head: &[u8], body: &[u8]) -> Sent;
@@ -111,6 +124,11 @@ pub trait Network: Send {
 
     /// As [`Link::bulk`](crate::Link::bulk), for every peer.
     fn bulk(&mut self) -> Option<&mut dyn Bulk> {
+        None
+    }
+
+    /// As [`Link::remote_memory`](crate::Link::remote_memory), for every peer. The answer never changes.
+    fn remote_memory(&mut self) -> Option<&mut dyn RemoteMemory> {
         None
     }
 

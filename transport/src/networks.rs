@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use crate::selection::{EXCLUDE, INCLUDE};
-use crate::{BodyId, Bulk, Cookie, Directory, Fault, Opened, Peer, Peers, Sent, Sink, Wake};
+use crate::{
+    Address, BodyId, Bulk, Cookie, Directory, Fault, Opened, Peer, Peers, RemoteMemory, Sent, Sink,
+    Wake,
+};
 
 /// Polling a network takes a system call, which would slow a wait for a rank of this host. So after
 /// this many polls that found nothing, only one in [`POLLS_PER_LOOK`] reaches the networks.
@@ -14,6 +17,9 @@ const POLLS_PER_LOOK: u32 = 32;
 pub trait Observer: Send {
     /// Frames from now on go to `peer` by `transport`.
     fn chose(&self, peer: &str, transport: &str);
+
+    /// `transport` cannot reach `peer`, so a worse network is tried.
+    fn passed_over(&self, _peer: &str, _transport: &str, _cause: &Fault) {}
 
     /// A poll took something that a sleeping thread may have been waiting for.
     fn moved(&self);
@@ -27,6 +33,12 @@ struct Lane {
     /// Whether it has carried anything. An unused lane is seldom polled, so that it does not slow
     /// the others.
     is_used: bool,
+}
+
+impl Lane {
+    fn remote_memory(&mut self) -> Option<(&'static str, &mut dyn RemoteMemory)> {
+        Some((self.opened.transport, self.opened.network.remote_memory()?))
+    }
 }
 
 /// Counts the bytes, for a network that has [`Bulk`].
@@ -143,15 +155,26 @@ impl Networks {
 
     #[cold]
     fn choose(&mut self, to: Peer) -> Result<u8, Fault> {
-        let route = self.best_lane(to)?;
-        (self.observer).chose(&self.peers.describe(to), self.lanes[route].opened.transport);
+        let (name, mut candidates) = (self.peers.describe(to), self.shared_lanes(to)?.into_iter());
+        let route = loop {
+            let route = candidates
+                .next()
+                .expect("the last one's failure is returned");
+            let Opened { transport, network } = &mut self.lanes[route].opened;
+            match network.connect(to) {
+                Ok(()) => break route,
+                Err(cause) if candidates.len() == 0 => return Err(cause),
+                Err(cause) => self.observer.passed_over(&name, transport, &cause),
+            }
+        };
+        (self.observer).chose(&name, self.lanes[route].opened.transport);
         self.lanes[route].is_used = true;
         (self.routes).resize(self.routes.len().max(to + 1), Route::default());
         Ok(*self.routes[to].lane.insert(route as u8))
     }
 
-    /// The lane that carries the frames to and from a peer.
-    fn best_lane(&self, to: Peer) -> Result<usize, Fault> {
+    /// The lanes that a peer has too, best first. There is at least one.
+    fn shared_lanes(&self, to: Peer) -> Result<Vec<usize>, Fault> {
         let (peers, me) = (&self.peers, self.peers.me());
         let (mine, theirs) = (peers.card(me)?, peers.card(to)?);
         // The two ends may rank their interfaces differently, so both use the order of the one with
@@ -161,14 +184,14 @@ impl Networks {
         } else {
             [&theirs, &mine]
         };
-        let best = (leader.addresses.iter())
-            .find(|it| follower.address(&it.transport, &it.label).is_some());
-        let route = self.lanes.iter().position(|Lane { opened, .. }| {
-            best.is_some_and(|it| {
-                it.transport == opened.transport && it.label == opened.network.label()
+        let lane_of = |address: &Address| {
+            follower.address(&address.transport, &address.label)?;
+            self.lanes.iter().position(|Lane { opened, .. }| {
+                address.transport == opened.transport && address.label == opened.network.label()
             })
-        });
-        route.ok_or_else(|| {
+        };
+        let lanes = Vec::from_iter(leader.addresses.iter().filter_map(lane_of));
+        Some(lanes).filter(|it| !it.is_empty()).ok_or_else(|| {
             format!(
                 "{} has {} and {} has {}, so there is no link between them; \
                  give both the same {INCLUDE} and {EXCLUDE}, with a transport such as tcp",
@@ -183,7 +206,10 @@ impl Networks {
 
     /// As [`Network::can_forget`](crate::Network::can_forget), of the network that reaches `peer`.
     pub fn can_forget(&mut self, peer: Peer) -> bool {
-        let lane = self.best_lane(peer).ok();
+        let chosen = self.routes.get(peer).and_then(|route| route.lane);
+        let lane = chosen
+            .map(usize::from)
+            .or_else(|| Some(self.shared_lanes(peer).ok()?[0]));
         lane.is_none_or(|lane| self.lanes[lane].opened.network.can_forget(peer))
     }
 
@@ -233,6 +259,19 @@ impl Networks {
     pub(crate) fn bulk(&mut self, peer: Peer) -> Option<&mut dyn Bulk> {
         let lane = self.lane(peer)?;
         lane.opened.network.bulk().is_some().then_some(lane)
+    }
+
+    /// The best network that has [`RemoteMemory`], and the name of its transport.
+    pub fn remote_memory(&mut self) -> Option<(&'static str, &mut dyn RemoteMemory)> {
+        self.lanes.iter_mut().find_map(Lane::remote_memory)
+    }
+
+    /// The same, of the network that reaches `peer`.
+    pub fn remote_memory_of(
+        &mut self,
+        peer: Peer,
+    ) -> Option<(&'static str, &mut dyn RemoteMemory)> {
+        self.lane(peer)?.remote_memory()
     }
 
     /// With `may_skip`, the caller also polls another link, so quiet networks may be polled less

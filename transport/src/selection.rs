@@ -19,6 +19,14 @@ pub struct Opened {
     pub network: Box<dyn Network>,
 }
 
+/// A transport that has declined, though the host has an adapter for it.
+pub struct Unopened {
+    /// The component's name.
+    pub transport: &'static str,
+    /// Why it declined.
+    pub cause: Fault,
+}
+
 impl Opened {
     /// Its entry in this process's card.
     pub fn address(&self) -> Address {
@@ -71,25 +79,30 @@ impl Selection {
 
     /// Opens every component that may be used, and returns their networks, best first. `report` is
     /// told what became of each. It fails if there is none, or if one that the user named declines.
+    /// If the host has adapters and none has opened, it also returns the components that should have.
     pub fn open(
         &self,
         components: &[Arc<dyn Component>],
         setup: impl Fn(&'static str) -> Setup,
         mut report: impl FnMut(&str),
-    ) -> Result<Vec<Opened>, Fault> {
+    ) -> Result<(Vec<Opened>, Vec<Unopened>), Fault> {
         let mut components: Vec<_> = components.iter().collect();
         components.sort_by_key(|it| (std::cmp::Reverse(it.priority()), it.name()));
         let (mut opened, mut refusals) = (Vec::new(), Vec::new());
+        let (mut unopened, mut is_adapter_open) = (Vec::new(), false);
         for component in components {
             let transport = component.name();
             if let Some(objection) = self.objection(transport) {
                 report(&format!("{transport} is not tried: {objection}"));
                 continue;
             }
-            let networks = component.open(&setup(transport)).and_then(|networks| {
+            let setup = setup(transport);
+            let has_adapter = component.has_adapter(&setup);
+            let networks = component.open(&setup).and_then(|networks| {
                 let some = Some(networks).filter(|networks| !networks.is_empty());
                 some.ok_or_else(|| "it found no interface".into())
             });
+            is_adapter_open |= has_adapter && networks.is_ok();
             match networks {
                 Ok(networks) => opened.extend(networks.into_iter().map(|network| {
                     report(format!("{transport} is open {}", network.label()).trim_end());
@@ -104,6 +117,7 @@ impl Selection {
                     let refusal = format!("{transport} declined: {cause}");
                     report(&refusal);
                     refusals.push(refusal + "; ");
+                    unopened.extend(has_adapter.then_some(Unopened { transport, cause }));
                 }
             }
         }
@@ -119,6 +133,7 @@ impl Selection {
             )
             .into());
         }
-        Ok(opened)
+        unopened.retain(|_| !is_adapter_open);
+        Ok((opened, unopened))
     }
 }

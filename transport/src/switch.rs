@@ -1,7 +1,7 @@
 //! One link to every peer, made of a link within the host and the networks.
 
 use crate::tally::{Counted, Tally};
-use crate::{Bulk, Fault, Fill, Flow, Link, Networks, Peer, Sent, Sink, UNCUT};
+use crate::{Bulk, Fault, Fill, Flow, Link, Networks, Peer, RemoteMemory, Sent, Sink, UNCUT};
 
 /// Marks a peer that the intra-node link does not reach.
 const INTER_NODE: u32 = u32::MAX;
@@ -171,6 +171,13 @@ impl<S: Sink, L: for<'a> Link<ByPlace<'a, S>>> Link<S> for Switch<L> {
         match self.place(peer) {
             Some(_) => None,
             None => self.inter_node().bulk(peer),
+        }
+    }
+
+    fn remote_memory(&mut self, peer: Peer) -> Option<&mut dyn RemoteMemory> {
+        match self.place(peer) {
+            Some(_) => None,
+            None => Some(self.inter_node().remote_memory_of(peer)?.1),
         }
     }
 }

@@ -19,6 +19,10 @@ impl Component for Offer {
         self.1
     }
 
+    fn has_adapter(&self, _: &Setup) -> bool {
+        self.0 != "slow"
+    }
+
     fn open(&self, _: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
         if self.2.is_empty() {
             return Err("libnone.so is not there".into());
@@ -39,6 +43,13 @@ impl Network for Labelled {
 
     fn address(&self) -> Vec<u8> {
         Vec::new()
+    }
+
+    fn connect(&mut self, _: Peer) -> Result<(), Fault> {
+        match self.0 {
+            "cut off" => Err("there is no route".into()),
+            _ => Ok(()),
+        }
     }
 
     fn try_send(&mut self, _: Peer, _: &[u8], _: &[u8]) -> Sent {
@@ -123,13 +134,14 @@ fn open(
     fast: &'static [&'static str],
     include: &str,
     exclude: &str,
-) -> (Result<Vec<Opened>, Fault>, String) {
+) -> (Result<(Vec<Opened>, Vec<Unopened>), Fault>, String) {
     let offers = [
         Offer("slow", 1, &["s"]),
         Offer("absent", 9, &[]),
         Offer("fast", 5, fast),
     ];
     let setup = |transport| Setup {
+        host_rank: 0,
         peers: Peers::new(Arc::new(Cards::default()), transport, 0),
         ranks: 2,
         threads: Threads {
@@ -171,6 +183,16 @@ fn components_are_tried_best_first() {
 }
 
 #[test]
+fn adapters_are_reported_only_if_none_opens() {
+    let unopened = |fast, exclude| {
+        let (_, unopened) = open(fast, "", exclude).0.unwrap();
+        Vec::from_iter(unopened.iter().map(|it| it.transport))
+    };
+    assert_eq!(unopened(&[], ""), ["absent", "fast"]);
+    assert!(unopened(&["ib0"], "").is_empty() && unopened(&[], "absent,fast").is_empty());
+}
+
+#[test]
 fn include_wins_over_exclude() {
     insta::assert_snapshot!(story("SLOW ,", "slow"), @r"
     absent is not tried: it is not in OXMPI_TRANSPORT_INCLUDE
@@ -187,17 +209,20 @@ fn refusals_say_what_to_change() {
 }
 
 #[test]
-fn both_ends_choose_the_same_best_network() {
+fn both_ends_choose_the_same_best_network_that_connects() {
     let cards = Arc::new(Cards::default());
-    let ranks: [(&[_], _); 4] = [
+    let ranks: [(&[_], _); 7] = [
         (&["bb", "ccc"], ""),
         (&["ccc", "bb"], ""),
         (&[], ""),
         (&["dddd"], "fast"),
+        (&["cut off"], ""),
+        (&["cut off"], ""),
+        (&["cut off"], "fast"),
     ];
     let mut switches = Vec::new();
     for (me, (labels, include)) in ranks.into_iter().enumerate() {
-        let opened = open(labels, include, "").0.unwrap();
+        let opened = open(labels, include, "").0.unwrap().0;
         let addresses = opened.iter().map(Opened::address).collect();
         let card = Card {
             host: format!("host{me}"),
@@ -215,6 +240,8 @@ fn both_ends_choose_the_same_best_network() {
     let mut send = |from: Peer, to| Link::<Unheard>::try_send(&mut switches[from], to, &[], &[]);
     assert_eq!([send(0, 1), send(1, 0)], [Sent::Took("bb".len()); 2]);
     assert_eq!([send(0, 2), send(2, 0)], [Sent::Took("s".len()); 2]);
-    assert_eq!(send(3, 2), Sent::Busy);
+    assert_eq!([send(4, 5), send(5, 4)], [Sent::Took("s".len()); 2]);
+    assert_eq!([send(3, 2), send(6, 5)], [Sent::Busy; 2]);
+    insta::assert_snapshot!(switches[6].poll(&mut Unheard).unwrap_err(), @"there is no route");
     insta::assert_snapshot!(switches[3].poll(&mut Unheard).unwrap_err(), @"rank 3 on host3 has fast dddd and rank 2 on host2 has slow s, so there is no link between them; give both the same OXMPI_TRANSPORT_INCLUDE and OXMPI_TRANSPORT_EXCLUDE, with a transport such as tcp");
 }

@@ -18,7 +18,7 @@ pub fn own_card() -> Result<Arc<Card>> {
     let link = state.engine()?.device.link();
     if link.networks().is_none() {
         let opened = links.choice.open(&links.roster);
-        (opened.and_then(|(opened, _)| links.start(opened, link)))
+        (opened.and_then(|opened| links.start(opened.networks, link)))
             .map_err(|cause| error!(Other, "cannot reach other jobs: {cause}"))?;
         // Threads that are asleep must wake, so that they start to watch the new networks.
         wake_other_threads();

@@ -1,13 +1,15 @@
 //! Opening the transports that the user's settings allow.
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use oxmpi_env::settings;
 use oxmpi_process::phase::ThreadLevel;
 use oxmpi_process::{Result, host};
-use oxmpi_transport::{Card, Component, Fault, Opened, Peers, Selection, Setup, Threads};
+use oxmpi_transport::{
+    Card, Component, Directory, Fault, Opened, Peers, Selection, Setup, Threads, Unopened,
+};
 
 use super::roster::{Roster, StopCheck};
 
@@ -46,10 +48,27 @@ pub(crate) struct VerboseLog {
 impl VerboseLog {
     pub fn say(self, what: &str) {
         if self.is_verbose {
-            let line = format!("oxmpi: rank {}: {what}\n", self.rank);
-            let _ = std::io::stderr().write_all(line.as_bytes());
+            self.write(what);
         }
     }
+
+    /// Warns that the job is slower than its hardware. A process does so once at most.
+    pub fn warn_of_fallback(self, what: &str) {
+        static WARNED: Once = Once::new();
+        WARNED.call_once(|| self.write(&format!("warning: {what}")));
+    }
+
+    fn write(self, what: &str) {
+        let line = format!("oxmpi: rank {}: {what}\n", self.rank);
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+}
+
+/// What [`Choice::open`] gives.
+pub(crate) struct Opening {
+    pub networks: Vec<Opened>,
+    pub unopened: Vec<Unopened>,
+    pub card: Arc<Card>,
 }
 
 /// The user's settings, read once.
@@ -90,22 +109,52 @@ impl Choice {
     }
 
     /// Opens the networks, and files this process's card.
-    pub fn open(&self, roster: &Arc<Roster>) -> Result<(Vec<Opened>, Arc<Card>), Fault> {
+    pub fn open(&self, roster: &Arc<Roster>) -> Result<Opening, Fault> {
         let setup = |transport| Setup {
             peers: Peers::new(roster.clone(), transport, roster.me),
             ranks: roster.hosts.len(),
+            host_rank: roster.host_rank(),
             threads: self.threads,
             is_named: self.selection.names(transport),
             is_confined: false,
             interface: self.interface.clone(),
             timeout: self.timeout,
         };
-        let opened = (self.selection).open(&self.components, setup, |it| self.log.say(it))?;
+        let (networks, unopened) =
+            (self.selection).open(&self.components, setup, |it| self.log.say(it))?;
         let host = host::name().map_err(|error| error.to_string())?;
         let card = Card {
             host: String::from_utf8_lossy(&host).into(),
-            addresses: opened.iter().map(Opened::address).collect(),
+            addresses: networks.iter().map(Opened::address).collect(),
         };
-        Ok((opened, roster.file(roster.me, card)))
+        Ok(Opening {
+            networks,
+            unopened,
+            card: roster.file(roster.me, card),
+        })
+    }
+
+    /// Warns if this host's adapters are unused. Only a host's first rank speaks, and not even that one if
+    /// rank 0 has no such network either. Rank 0's card must be there by now.
+    pub fn warn_of_unopened(&self, unopened: &[Unopened], roster: &Roster) {
+        let rank_0_has = |it: &Unopened| {
+            roster
+                .card(0)
+                .is_ok_and(|card| card.address(it.transport, "").is_some())
+        };
+        if unopened.is_empty()
+            || roster.host_rank() > 0
+            || roster.me > 0 && !unopened.iter().any(rank_0_has)
+        {
+            return;
+        }
+        let causes = unopened
+            .iter()
+            .map(|it| format!("{} declined: {}; ", it.transport, it.cause));
+        self.log.warn_of_fallback(&format!(
+            "this host has a fabric adapter, but the job uses a slower network: {}install or mend the \
+             vendor's library, or name the transport in OXMPI_TRANSPORT_EXCLUDE",
+            String::from_iter(causes)
+        ));
     }
 }

@@ -73,6 +73,14 @@ impl Observer for LinkEvents {
         self.0.say(&format!("{transport} is chosen for {peer}"));
     }
 
+    fn passed_over(&self, peer: &str, transport: &str, cause: &Fault) {
+        let what = format!("{transport} cannot reach {peer}, so a slower network is used: {cause}");
+        match self.1.place {
+            0 => self.0.warn_of_fallback(&what),
+            _ => self.0.say(&what),
+        }
+    }
+
     fn moved(&self) {
         self.1.doorbell().ring();
     }
@@ -140,11 +148,11 @@ impl Links {
 
         let mut opened = None;
         if let Some(inter_node_rank) = inter_node_rank {
-            let (networks, card) = (choice.open(&roster)).map_err(|cause| {
+            let opening = (choice.open(&roster)).map_err(|cause| {
                 format!("rank {rank} has no link to rank {inter_node_rank}: {cause}")
             })?;
-            launcher.lock().put(CARD_KEY, &card.encode())?;
-            opened = Some(networks);
+            launcher.lock().put(CARD_KEY, &opening.card.encode())?;
+            opened = Some(opening);
         } else {
             choice
                 .log
@@ -169,7 +177,10 @@ impl Links {
             fd_watcher: Mutex::new(None),
         };
         if let Some(opened) = opened {
-            links.start(opened, &mut link)?;
+            links
+                .choice
+                .warn_of_unopened(&opened.unopened, &links.roster);
+            links.start(opened.networks, &mut link)?;
         }
         Ok((links, link))
     }

@@ -75,6 +75,12 @@ impl Roster {
     }
 
     /// How many peers have a number.
+    /// How many of the job's ranks are on this host, and come before this one.
+    pub fn host_rank(&self) -> usize {
+        let earlier = self.hosts[..self.me].iter();
+        earlier.filter(|&&host| host == self.hosts[self.me]).count()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.hosts.len() + self.known.read().outsiders.len()
     }

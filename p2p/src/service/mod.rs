@@ -6,6 +6,7 @@ mod memory;
 pub use failure::error_of;
 pub use memory::share_memory;
 pub use oxmpi_comm::comm::allgather;
+pub use oxmpi_engine::remote_memory;
 pub use oxmpi_engine::service::*;
 
 use oxmpi_comm::comm::Comm;

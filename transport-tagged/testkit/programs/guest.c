@@ -1,27 +1,21 @@
-/* Checks that starting MPI leaves signals and memory calls alone, and says which vendor libraries
+/* Checks that starting MPI leaves signals alone, and says which vendor libraries
  * it has loaded. With an argument, ranks 0 and 1 then talk for ever. */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
-
-enum { CALLS = 4, CODE = 16 };
 
 struct state {
     void *handlers[32];
-    char code[CALLS][CODE];
 };
 
 static struct state look(void) {
-    static const char *const calls[CALLS] = {"mmap", "munmap", "brk", "madvise"};
     struct state state = {0};
     for (int signal = 1; signal < 32; signal++) {
         struct sigaction action;
         if (!sigaction(signal, NULL, &action)) state.handlers[signal] = (void *)action.sa_handler;
     }
-    for (int call = 0; call < CALLS; call++) memcpy(state.code[call], dlsym(dlopen(NULL, RTLD_LAZY), calls[call]), CODE);
     return state;
 }
 
@@ -40,7 +34,6 @@ int main(int argc, char **argv) {
     if (rank == 0) {
         for (int signal = 1; signal < 32; signal++)
             if (before.handlers[signal] != after.handlers[signal]) printf("signal %d is taken\n", signal);
-        if (memcmp(before.code, after.code, sizeof before.code)) puts("memory calls are hooked");
         if (dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD)) puts("ucx is loaded");
         if (dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD)) puts("ofi is loaded");
         puts("started");

@@ -21,10 +21,11 @@ launch -n 2 ./guest
     grep -o 'declined: cannot load libabsent.so' | sort -u
 
 for name in p2p_modes_and_sizes collective_reductions cancel_unmatched_ssend_returns \
-    small_sends_before_any_receive threads_share_the_engine session_left_open; do
+    small_sends_before_any_receive threads_share_the_engine session_left_open \
+    buffers_mapped_again window_accesses window_epochs; do
     source=$tests/cases/$name.c
     "$prefix/bin/mpicc" -O1 -pthread "$source" -o case
-    launch -n "$(sed -n '1s/.*ranks: \([0-9]*\)\..*/\1/p' "$source")" ./case
+    launch -genv OXMPI_RDMA 1 -n "$(sed -n '1s/.*ranks: \([0-9]*\)\..*/\1/p' "$source")" ./case
 done
 [ "$("$hosts" rx host2)" -gt 10000000 ] && echo "the data crossed the network"
 

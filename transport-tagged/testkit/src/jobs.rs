@@ -27,7 +27,7 @@ pub fn run_jobs(transport: &str) {
          the data crossed the network\n\
          a stopped rank is not dead\n\
          the {transport} link from rank 0 on host1 to rank 1 on host2 is down\n",
-        "ok\n".repeat(6)
+        "ok\n".repeat(9)
     );
     let errors = String::from_utf8_lossy(&output.stderr);
     assert_eq!(

@@ -101,6 +101,7 @@ impl Links {
         let mut udp = None;
         if node_ranks.len() < ranks {
             let network = Box::new(UdpNetwork::open(&Setup {
+                host_rank: 0,
                 peers: Peers::new(roster.clone(), NAME, me),
                 ranks,
                 threads: Threads {

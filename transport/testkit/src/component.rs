@@ -40,6 +40,7 @@ impl Directory for Roster {
 
 fn setup(roster: &Arc<Roster>, transport: &'static str, me: Peer) -> Setup {
     Setup {
+        host_rank: 0,
         peers: Peers::new(roster.clone(), transport, me),
         ranks: roster.0.len(),
         threads: Threads {

@@ -1,5 +1,7 @@
 //! A reliable, tagged libfabric endpoint as a [`Vendor`].
 
+mod rdma;
+
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
@@ -7,7 +9,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use oxmpi_transport::{Fault, Peer, Wake};
-use oxmpi_transport_tagged::{CallError, Event, Limits, Message, Posted, Token, Vendor};
+use oxmpi_transport_tagged::{CallError, Event, Limits, Message, Posted, Rdma, Token, Vendor};
 
 use crate::api::*;
 use crate::provider::{self, Offer, Requirements};
@@ -31,6 +33,7 @@ pub struct Endpoint {
     info: *mut Info,
     offer: Offer,
     fabric: *mut Fabric,
+    domain: *mut Domain,
     av: *mut Av,
     cq: *mut Cq,
     ep: *mut Ep,
@@ -41,6 +44,7 @@ pub struct Endpoint {
     /// name.
     address: Vec<u8>,
     longest_inject: usize,
+    memories: rdma::Memories,
     /// Leaked boxes, until this is dropped, and those of them that are free.
     operations: Vec<*mut Operation>,
     free: Vec<*mut Operation>,
@@ -57,6 +61,7 @@ impl Endpoint {
             info,
             offer,
             fabric: null_mut(),
+            domain: null_mut(),
             av: null_mut(),
             cq: null_mut(),
             ep: null_mut(),
@@ -65,6 +70,7 @@ impl Endpoint {
             address: Vec::new(),
             // SAFETY: a description has all its parts.
             longest_inject: unsafe { (*(*info).tx_attr).inject_size },
+            memories: rdma::Memories::default(),
             operations: Vec::new(),
             free: Vec::new(),
             api,
@@ -94,6 +100,7 @@ impl Endpoint {
             self.fabric = fabric;
             let open_domain = (*(*fabric).ops).domain;
             let domain = self.keep("fi_domain", |it| open_domain(fabric, info, it, none))?;
+            self.domain = domain;
             let ops = &*(*domain).ops;
             let mut av = AvAttr {
                 r#type: (*(*info).domain_attr).av_type,
@@ -103,7 +110,11 @@ impl Endpoint {
             self.av = self.keep("fi_av_open", |it| (ops.av_open)(domain, &mut av, it, none))?;
             let mut cq = CqAttr {
                 format: FI_CQ_FORMAT_TAGGED,
-                wait_obj: FI_WAIT_FD,
+                wait_obj: if self.offer.signals_descriptor() {
+                    FI_WAIT_FD
+                } else {
+                    FI_WAIT_NONE
+                },
                 ..CqAttr::default()
             };
             self.cq = self.keep("fi_cq_open", |it| {
@@ -332,6 +343,10 @@ unsafe impl Vendor for Endpoint {
         })
     }
 
+    fn rdma(&mut self) -> Option<&mut dyn Rdma<u64>> {
+        self.offer.has_rdma.then_some(self)
+    }
+
     fn progress(&mut self, events: &mut Vec<Event>) -> Result<(), CallError> {
         let mut entries = [MaybeUninit::<CqEntry>::uninit(); ENTRIES_A_READ];
         // SAFETY: the queue is open, and there is room for this many entries.
@@ -383,7 +398,7 @@ unsafe impl Vendor for Endpoint {
 
     /// Closing the endpoint discards what is pending on it.
     fn close(&mut self) -> Result<(), CallError> {
-        let mut outcome = Ok(());
+        let mut outcome = self.deregister_all();
         while let Some(object) = self.opened.pop() {
             // SAFETY: it is open, and those that depend on it have been closed.
             let result = unsafe { ((*(*object).ops).close)(object) };

@@ -1,5 +1,7 @@
 //! A UCP worker as a [`Vendor`].
 
+mod rdma;
+
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_void};
 use std::os::fd::RawFd;
@@ -8,7 +10,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use oxmpi_transport::{Fault, Peer, Wake};
-use oxmpi_transport_tagged::{CallError, Event, Limits, Message, Posted, Token, Vendor};
+use oxmpi_transport_tagged::{CallError, Event, Limits, Message, Posted, Rdma, Token, Vendor};
 use rustc_hash::FxHashMap;
 
 use crate::api::*;
@@ -27,6 +29,7 @@ pub struct Options {
     pub devices: Option<String>,
     pub ranks: usize,
     pub is_send_costly: bool,
+    pub has_rdma: bool,
 }
 
 /// What a callback has said. Callbacks run inside our calls, on the calling thread.
@@ -81,9 +84,11 @@ pub struct Worker {
     is_send_costly: bool,
     /// UCX holds its address, which a box would not allow. It is never cloned.
     reports: Rc<Reports>,
-    /// The call that made each request that has not ended, and its token.
-    requests: FxHashMap<Handle, (&'static str, Token)>,
+    /// The call that made each request that has not ended, and the token of its event if it has one.
+    requests: FxHashMap<Handle, (&'static str, Option<Token>)>,
     peers: FxHashMap<Handle, Peer>,
+    has_rdma: bool,
+    memories: rdma::Memories,
     /// The parameters of a send that UCX is asked to copy, of any other send, and of a receive.
     sending_short: Padded<RequestParam>,
     sending: Padded<RequestParam>,
@@ -127,6 +132,8 @@ impl Worker {
             is_send_costly: options.is_send_costly,
             requests: FxHashMap::default(),
             peers: FxHashMap::default(),
+            has_rdma: options.has_rdma,
+            memories: rdma::Memories::default(),
             sending_short: request_param(on_end as _, &reports, UCP_OP_ATTR_FLAG_FAST_CMPL),
             sending: request_param(on_end as _, &reports, 0),
             // A receive then always ends through its callback, which gives the length.
@@ -144,7 +151,9 @@ impl Worker {
         let devices = options.devices.map(CString::new).transpose()?;
         let params = Padded::new(Params {
             field_mask: UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-            features: UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP,
+            features: UCP_FEATURE_TAG
+                | UCP_FEATURE_WAKEUP
+                | if self.has_rdma { UCP_FEATURE_RMA } else { 0 },
             unused: [0; _],
             estimated_num_eps: options.ranks,
         });
@@ -207,7 +216,7 @@ impl Worker {
         &mut self,
         call: &'static str,
         result: Handle,
-        token: Token,
+        token: Option<Token>,
     ) -> Result<Posted, CallError> {
         let status = result as isize;
         if (UCS_ERR_LAST.into()..=0).contains(&status) {
@@ -227,12 +236,12 @@ impl Worker {
                     };
                     // SAFETY: the request has ended, and is freed once.
                     unsafe { (self.api.ucp_request_free)(request) };
-                    events.extend(match self.check(call, status) {
-                        // The peer may have gone first.
-                        _ if call == CLOSE => None,
-                        Ok(()) => Some(Event::Done { token, len }),
-                        Err(error) => Some(Event::Failed { token, error }),
-                    });
+                    // A close may fail because the peer has gone first. A failed put also breaks its
+                    // endpoint, and so its flush.
+                    events.extend(token.map(|token| match self.check(call, status) {
+                        Ok(()) => Event::Done { token, len },
+                        Err(error) => Event::Failed { token, error },
+                    }));
                 }
                 Report::Broken(ep, status) => {
                     if let Some(&peer) = self.peers.get(&ep) {
@@ -293,7 +302,7 @@ unsafe impl Vendor for Worker {
         };
         // SAFETY: the endpoint is open, and the caller guarantees the memory.
         let result = unsafe { (self.api.ucp_tag_send_nbx)(to.0, start, len, tag.into(), param) };
-        self.note(SEND, result, message.token)
+        self.note(SEND, result, Some(message.token))
     }
 
     unsafe fn receive(&mut self, message: Message) -> Result<Posted, CallError> {
@@ -302,7 +311,11 @@ unsafe impl Vendor for Worker {
         let result = unsafe {
             (self.api.ucp_tag_recv_nbx)(self.worker, start, len, tag.into(), !0, &self.receiving)
         };
-        self.note(RECEIVE, result, message.token)
+        self.note(RECEIVE, result, Some(message.token))
+    }
+
+    fn rdma(&mut self) -> Option<&mut dyn Rdma<Endpoint>> {
+        self.has_rdma.then_some(self)
     }
 
     fn progress(&mut self, events: &mut Vec<Event>) -> Result<(), CallError> {
@@ -339,9 +352,10 @@ unsafe impl Vendor for Worker {
             param.0.flags = UCP_EP_CLOSE_FLAG_FORCE;
         }
         self.peers.remove(&ep);
+        self.destroy_keys_of(ep);
         // SAFETY: the endpoint is open, and is not used again.
         let result = unsafe { (self.api.ucp_ep_close_nbx)(ep, &param) };
-        match self.note(CLOSE, result, 0) {
+        match self.note(CLOSE, result, None) {
             Err(_) if is_peer_gone(result as Status) => Ok(()),
             outcome => outcome.map(drop),
         }
@@ -370,7 +384,7 @@ unsafe impl Vendor for Worker {
             }
             (self.api.ucp_worker_destroy)(std::mem::replace(&mut self.worker, null_mut()));
         }
-        Ok(())
+        self.unmap_all()
     }
 }
 
