@@ -10,14 +10,14 @@ use anyhow::{Context, Result, ensure};
 use oxmpi_pmi::client::EMBEDDED_NAME;
 use serde::{Deserialize, Serialize};
 
-use crate::hosts::Host;
+use crate::hosts::{Host, HostId};
 
 oxmpi_env::settings! {
     /// The path of mpiexec on other hosts. Unset, it is the same as here.
     PROXY: Option<String> = "";
 }
 
-/// The only word on a proxy's command line.
+/// The first word on a proxy's command line. Only in a step of Slurm is there another, its [`step_hosts`].
 pub const PROXY_FLAG: &str = "--proxy";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,16 +43,17 @@ pub const KINDS: [(&str, Kind); 7] = [
     ("manual", Kind::Manual),
 ];
 
-/// A step of one task that shares the allocation, sees all of its processors and reads stdin.
+/// A step of one task a host, which shares the allocation, sees all of its processors and reads stdin. One
+/// proxy's end does not end the others.
 const SRUN_OPTIONS: [&str; 8] = [
-    "--nodes=1",
-    "--ntasks=1",
     "--ntasks-per-node=1",
     "--overlap",
     "--whole",
     "--cpu-bind=none",
     "--mpi=none",
     "--input=all",
+    "--kill-on-bad-exit=0",
+    "--wait=0",
 ];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,8 +66,15 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// The command for `host`. Only the path of `proxy` can meet a shell, and it is quoted.
-    pub fn command(&self, host: &Host, proxy: &Path) -> Result<Command> {
+    /// Whether one command starts all the proxies. Slingshot gives each step of Slurm a network of its own.
+    pub fn starts_all_at_once(&self) -> bool {
+        self.kind == Kind::Slurm
+    }
+
+    /// The command for `hosts`, which is one host unless it [starts all at once](Self::starts_all_at_once).
+    /// Only the path of `proxy` can meet a shell, and it is quoted.
+    pub fn command(&self, hosts: &[(HostId, Host)], proxy: &Path) -> Result<Command> {
+        let host = &hosts[0].1;
         let start = |usual: &str, options: &[&str]| {
             let mut command = Command::new(self.program.as_deref().unwrap_or(usual.as_ref()));
             command.args(options).args(&self.extra_args);
@@ -85,13 +93,22 @@ impl Launcher {
         }
         match self.kind {
             Kind::Fork | Kind::Manual => &mut command,
-            Kind::Slurm => command.arg(format!("--nodelist={}", host.name)).arg(proxy),
+            Kind::Slurm => {
+                let names = Vec::from_iter(hosts.iter().map(|(_, host)| &*host.name)).join(",");
+                let counts =
+                    ["--nodes", "--ntasks"].map(|option| format!("{option}={}", hosts.len()));
+                command
+                    .args(counts)
+                    .arg(format!("--nodelist={names}"))
+                    .arg(proxy)
+            }
             _ => {
                 let quoted = shlex::bytes::try_quote(proxy.as_os_str().as_bytes())?;
                 command.arg(&host.name).arg(OsStr::from_bytes(&quoted))
             }
         }
-        .arg(PROXY_FLAG);
+        .arg(PROXY_FLAG)
+        .args(self.starts_all_at_once().then(|| step_hosts(hosts)));
         Ok(command)
     }
 
@@ -110,6 +127,21 @@ impl Launcher {
             _ => false,
         }
     }
+}
+
+/// The word from which each proxy of a step learns its host's number, as in `a=0,b=1`.
+fn step_hosts(hosts: &[(HostId, Host)]) -> String {
+    Vec::from_iter(hosts.iter().map(|(id, host)| format!("{}={id}", host.name))).join(",")
+}
+
+/// The number of this proxy's host, among the [`step_hosts`].
+pub fn own_host_in(step_hosts: &str) -> Result<HostId> {
+    let own = std::env::var("SLURMD_NODENAME").context("srun has not set SLURMD_NODENAME")?;
+    let mut hosts = step_hosts.split(',').filter_map(|it| it.split_once('='));
+    let (_, id) = (hosts.find(|(name, _)| name.eq_ignore_ascii_case(&own))).with_context(|| {
+        format!("Slurm calls this host {own}, which is not in the job's list; use Slurm's names")
+    })?;
+    Ok(id.parse()?)
 }
 
 /// Whether this launcher is a copy of the program that asked for the job, and not `mpiexec`.

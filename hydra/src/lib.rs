@@ -60,10 +60,15 @@ fn status_of(outcome: Result<u8>) -> u8 {
 
 fn run(args: Vec<OsString>, prepare: impl FnMut(&mut Preview) -> Result<()>) -> Result<u8> {
     if args == [PROXY_FLAG] {
-        return proxy::run().map(|()| 0);
+        return proxy::run(None).map(|()| 0);
     }
     if args == [PROXY_FLAG, relay::FLAG] {
         return relay::run().map(|()| 0);
+    }
+    if let [flag, step_hosts] = &args[..]
+        && flag == PROXY_FLAG
+    {
+        return proxy::run(Some(&step_hosts.to_string_lossy())).map(|()| 0);
     }
     if let [flag, name] = &args[..]
         && flag == oxmpi_pmi::client::SINGLETON_FLAG

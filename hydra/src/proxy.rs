@@ -20,11 +20,15 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A parent answers only after it has started its own ranks, which can be slow.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub fn run() -> Result<()> {
+/// The proxies of a step of Slurm all get one credential, and find their own hosts in `step_hosts`.
+pub fn run(step_hosts: Option<&str>) -> Result<()> {
     let mut line = String::new();
     stdin().lock().take(MAX_CREDENTIAL).read_line(&mut line)?;
     let blame = || format!("proxy on {}", crate::hosts::own_name().unwrap_or_default());
-    let credential: Credential = line.parse().with_context(blame)?;
+    let mut credential: Credential = line.parse().with_context(blame)?;
+    if let Some(hosts) = step_hosts {
+        credential.host = crate::launcher::own_host_in(hosts).with_context(blame)?;
+    }
     let stream = connect(&credential).with_context(blame)?;
     serve(&stream, &credential).with_context(blame)
 }

@@ -5,9 +5,13 @@ use oxmpi_runtime::Result;
 use oxmpi_runtime::info::Info;
 
 use crate::Direction;
+use crate::disk::Striping;
 
 /// A larger buffer is cut to this, so that places inside one fit in 32 bits.
 const LARGEST_BUFFER: usize = 1 << 30;
+
+/// No file system has smaller blocks.
+const PAGE: usize = 4 << 10;
 
 /// On a local disk, a buffer that stays in the processor's cache is best.
 const LOCAL_BUFFER: usize = 256 << 10;
@@ -105,6 +109,13 @@ impl Given<'_> {
         given.filter(|&bits| bits <= 0o777).unwrap_or(0o666)
     }
 
+    /// The striping for a new file.
+    pub fn striping(self) -> Striping {
+        let [unit, factor] = ["striping_unit", "striping_factor"]
+            .map(|key| self.number(key, LARGEST_BUFFER).unwrap_or(0));
+        Striping { unit, factor }
+    }
+
     /// Whether the user says that the file system keeps the hosts' caches in step.
     pub fn is_coherent(self) -> Option<bool> {
         self.flag("oxmpi_coherent")
@@ -112,7 +123,8 @@ impl Given<'_> {
 }
 
 impl Hints {
-    pub fn new(ranks: usize, hosts: usize, is_local: bool) -> Self {
+    pub fn new(ranks: usize, hosts: usize, is_local: bool, block_size: Option<usize>) -> Self {
+        let stripe = block_size.unwrap_or(PAGE).clamp(PAGE, LARGEST_BUFFER);
         let (buffer, long_run) = if is_local {
             (LOCAL_BUFFER, LOCAL_LONG_RUN)
         } else {
@@ -126,8 +138,10 @@ impl Hints {
                     1 => ranks.min(AGGREGATORS_ON_ONE_HOST),
                     _ => hosts,
                 },
-                window: (ranks * WINDOW_PER_RANK).clamp(buffer, LARGEST_DEFAULT_WINDOW),
-                stripe: if is_local { 4 << 10 } else { 1 << 20 },
+                window: (ranks * WINDOW_PER_RANK)
+                    .clamp(buffer, LARGEST_DEFAULT_WINDOW)
+                    .max(stripe),
+                stripe,
                 long_run,
             },
             sieving: Sieving {

@@ -73,6 +73,7 @@ pub struct Hosts {
     hosts: Vec<Host>,
     /// By name in lower case, with the launching host under the empty name.
     ids: HashMap<String, HostId>,
+    is_own_proxied: bool,
 }
 
 impl Hosts {
@@ -81,6 +82,7 @@ impl Hosts {
             own_names,
             hosts: Vec::new(),
             ids: HashMap::new(),
+            is_own_proxied: false,
         }
     }
 
@@ -92,9 +94,16 @@ impl Hosts {
         self.hosts.len()
     }
 
-    /// The launching host, if it has been added.
+    /// The launching host, if it has been added and is to have no proxy.
     pub fn own_id(&self) -> Option<HostId> {
-        self.ids.get("").copied()
+        self.ids.get("").copied().filter(|_| !self.is_own_proxied)
+    }
+
+    /// Gives the launching host a proxy as the others have, if it is listed by a name that they could use.
+    pub fn proxy_own(&mut self) {
+        let is_shared =
+            |name: &str| name.parse::<IpAddr>().is_err() && !name.eq_ignore_ascii_case("localhost");
+        self.is_own_proxied = (self.own_id()).is_some_and(|id| is_shared(&self.get(id).name));
     }
 
     pub fn add(&mut self, host: Host) -> HostId {

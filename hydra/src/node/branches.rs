@@ -1,6 +1,6 @@
 //! The proxies directly below a node.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{Write, stderr};
 use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpStream};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -19,6 +19,7 @@ use crate::link::{self, Backlog, Inbox, LinkTimeout};
 use crate::os::{self, DescriptorLimit};
 use crate::poller::{Poller, Source};
 use crate::protocol::{Config, Down, Up};
+use crate::text;
 
 enum State {
     Awaited,
@@ -30,7 +31,7 @@ struct Branch {
     host: HostId,
     name: String,
     state: State,
-    /// The ssh or srun that runs the proxy, until it is reaped.
+    /// The ssh or srun that runs the proxy, until it is reaped. Several may share an srun.
     launcher: Option<Pid>,
     inbox: Inbox,
     /// Messages wait here for the proxy to connect, too.
@@ -125,23 +126,28 @@ impl Branches {
         let parent = address.map_or(self.own_name.clone(), |address| address.to_string());
         let program = proxy_program()?;
         let mut notes = Vec::new();
-        for subtree in hosts.chunks(hosts.len().div_ceil(config.width).max(1)) {
+        let at_once = config.launcher.starts_all_at_once();
+        let width = if at_once { hosts.len() } else { config.width };
+        let mut launcher = None;
+        for subtree in hosts.chunks(hosts.len().div_ceil(width.max(1)).max(1)) {
             let ((id, host), below) = (&subtree[0], &subtree[1..]);
-            let credential = Credential {
-                host: *id,
-                parent: parent.clone(),
-                port,
-                secret: self.secret,
-            };
-            let command = config.launcher.command(host, &program)?;
-            let launcher = if config.launcher.kind == Kind::Manual {
-                let name = &host.name;
-                notes.push(format!("on {name}, run {command:?} and type: {credential}"));
-                None
-            } else {
-                notes.extend(config.verbose.then(|| format!("{parent} runs {command:?}")));
-                Some(run(command, &credential, config, limit)?)
-            };
+            if !at_once || launcher.is_none() {
+                let credential = Credential {
+                    host: *id,
+                    parent: parent.clone(),
+                    port,
+                    secret: self.secret,
+                };
+                let started = if at_once { hosts } else { &subtree[..1] };
+                let command = config.launcher.command(started, &program)?;
+                if config.launcher.kind == Kind::Manual {
+                    let name = &host.name;
+                    notes.push(format!("on {name}, run {command:?} and type: {credential}"));
+                } else {
+                    notes.extend(config.verbose.then(|| format!("{parent} runs {command:?}")));
+                    launcher = Some(run(command, &credential, config, limit)?);
+                }
+            }
             let mut backlog = Backlog::from(self.secret.welcome(*id));
             let configure = Down::Configure(config.clone().into(), host.clone());
             backlog.extend(link::frame(&configure)?);
@@ -236,32 +242,39 @@ impl Branches {
 
     /// Notes that `pid` was reaped. It is an error if it was a launcher that failed before its proxy connected.
     pub fn reaped(&mut self, pid: Pid, status: i32) -> Result<()> {
-        let Some(branch) = self.all.iter_mut().find(|it| it.launcher == Some(pid)) else {
-            return Ok(());
-        };
-        branch.launcher = None;
-        // One that succeeds may have left its proxy running in the background.
-        if status == 0 || !branch.is_awaited() {
+        let mut unstarted = Vec::new();
+        for branch in self.all.iter_mut().filter(|it| it.launcher == Some(pid)) {
+            branch.launcher = None;
+            // One that succeeds may have left its proxy running in the background.
+            if status != 0 && branch.is_awaited() {
+                branch.state = State::Closed;
+                unstarted.push(&*branch.name);
+            }
+        }
+        if unstarted.is_empty() {
             return Ok(());
         }
-        branch.state = State::Closed;
         let status = ExitStatus::from_raw(status);
         let signal = status.signal().unwrap_or_default();
         let how = match status.code() {
             Some(code) => format!("exited with status {code}"),
             None => format!("was killed by {}", os::signals::describe(signal)),
         };
-        let host = &branch.name;
+        let host = text::some_of(&unstarted);
         bail!("cannot start a proxy on {host}: the command that starts it, such as ssh, {how}")
     }
 
     /// Gives up on the proxies that have not connected.
     pub fn abandon_awaited(&mut self) {
         self.listener = None;
+        let mut launchers = HashSet::new();
         for branch in self.all.iter_mut().filter(|it| it.is_awaited()) {
             branch.state = State::Closed;
+            launchers.extend(branch.launcher);
+        }
+        for pid in launchers {
             // Unlike SIGKILL, this lets srun withdraw its step.
-            let _ = branch.launcher.map(|pid| kill(pid, Signal::SIGTERM));
+            let _ = kill(pid, Signal::SIGTERM);
         }
     }
 

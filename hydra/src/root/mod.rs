@@ -101,7 +101,13 @@ pub fn run(options: Options, singleton: Option<SingletonRank>) -> Result<u8> {
     let (mut config, own_name) = (options.config, options.own_name);
     let own_names: Vec<_> = own_name.into_iter().chain([hosts::own_name()?]).collect();
     let own_host = Host::new(own_names[0].clone());
-    let (planner, plan) = Planner::new(options.layout, Hosts::new(own_names), options.sections)?;
+    let (mut planner, plan) =
+        Planner::new(options.layout, Hosts::new(own_names), options.sections)?;
+    let spans_hosts = plan.hosts.iter().any(|&host| host != plan.hosts[0]);
+    if config.launcher.starts_all_at_once() && spans_hosts {
+        // Ranks outside the step would not be on its network.
+        planner.hosts.proxy_own();
+    }
     config.show_prompts |= plan.hosts.len() == 1;
     let mut node = Node::new(config, Secret::random()?, own_host, None)?;
     // A rank is never in the terminal's foreground, so it cannot read one itself.

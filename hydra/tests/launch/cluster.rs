@@ -276,6 +276,30 @@ fn ours_run_under_slurm() {
     ");
 }
 
+/// mpiexec runs on the first node, whose ranks must be in the step too.
+#[test]
+#[ignore = "heavy"]
+fn one_step_of_slurm_holds_every_host() {
+    let Some(sandbox) = ours("slurmctld slurmd munged srun") else {
+        return;
+    };
+    let script = r#"job() { salloc -Q -N 3 -n 6 --ntasks-per-node 2 mpiexec -iface eth0 "$@"; }
+        job ./world
+        job sh -c 'echo $PMI_RANK $SLURMD_NODENAME step $SLURM_STEP_ID' | sort
+        echo typed | job cat"#;
+    sandbox.write("script", script);
+    insta::assert_snapshot!(sandbox.output(r#"NODES=3 "$SCRIPTS/slurm.sh" bash -e -o pipefail script"#), @r"
+    world of 6 on 3
+    0 node1 step 0
+    1 node1 step 0
+    2 node2 step 0
+    3 node2 step 0
+    4 node3 step 0
+    5 node3 step 0
+    typed
+    ");
+}
+
 #[test]
 #[ignore = "heavy"]
 fn hundreds_of_ranks_start_meet_and_stop() {

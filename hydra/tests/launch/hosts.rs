@@ -5,10 +5,18 @@ use std::net::TcpStream;
 
 use crate::support::{Sandbox, eventually};
 
-/// Logs its name and its arguments but the last two, and runs those two here.
+/// Logs its name and its arguments but the last two, and runs those two here. srun runs three, for each host.
 const STAND_IN: &str = r#"#!/bin/bash
+if [ "${0##*/}" = srun ]; then
+    echo "srun ${*:1:$#-3}" >>$HOME/calls
+    read -r credential
+    for name in $(sed 's/.*--nodelist=//; s/ .*//; s/,/ /g' <<<"$*"); do
+        SLURMD_NODENAME=$name "${@: -3}" <<<"$credential" &
+    done
+    wait
+    exit
+fi
 echo "${0##*/} ${*:1:$#-2}" >>$HOME/calls
-[ "${0##*/}" = srun ] && exec "${@: -2}"
 exec sh -c "exec ${*: -2}"
 "#;
 

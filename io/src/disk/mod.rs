@@ -3,13 +3,14 @@
 mod kind;
 mod limit;
 mod lock;
+mod lustre;
 mod mapped;
 mod runs;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -22,6 +23,7 @@ use crate::Mode;
 use crate::failure::failure;
 pub use kind::Kind;
 use limit::SizeLimit;
+pub use lustre::Striping;
 
 pub struct Disk {
     file: fs::File,
@@ -87,6 +89,16 @@ impl Disk {
 
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    pub fn striping(&self) -> Option<Striping> {
+        (self.kind == Kind::Parallel).then(|| Striping::of(&self.file))?
+    }
+
+    /// The unit in which the file system stores and locks data.
+    pub fn block_size(&self) -> Option<usize> {
+        let preferred = || Some(self.file.metadata().ok()?.blksize() as usize);
+        self.striping().map(|it| it.unit).or_else(preferred)
     }
 
     pub fn is_direct(&self) -> bool {

@@ -81,7 +81,13 @@ pub fn delete(path: &Path) -> Result<()> {
 /// The leader makes the file, and then the others open it.
 async fn open_on_all(team: &Team<true>, path: &Path, mode: Mode, given: Given<'_>) -> Result<Disk> {
     let open = |mode| Disk::open(path, mode, given.permissions());
-    let made = team.agree(team.on_leader(|| open(mode).map(Some))).await?;
+    let make = || match mode.contains(Mode::CREATE)
+        && given.striping().create(path, given.permissions())
+    {
+        true => open(mode - Mode::EXCLUSIVE),
+        false => open(mode),
+    };
+    let made = team.agree(team.on_leader(|| make().map(Some))).await?;
     // `CREATE` is kept, since a host may have cached that the name did not exist.
     (team.agree(made.map_or_else(|| open(mode - Mode::EXCLUSIVE), Ok))).await
 }
@@ -155,7 +161,12 @@ impl File {
         if team.is_leader() {
             shared.set(start);
         }
-        let hints = Hints::new(team.size(), spread.hosts, spread.is_local);
+        let hints = Hints::new(
+            team.size(),
+            spread.hosts,
+            spread.is_local,
+            disk.block_size(),
+        );
         let delete_on_close = (mode.contains(Mode::DELETE_ON_CLOSE) && team.is_leader())
             .then(|| std::path::absolute(path).unwrap_or(path.into()));
         let file = Self {
@@ -312,6 +323,10 @@ impl File {
     pub fn info(&self) -> Result<Info> {
         let used = Info::default();
         self.hints.lock().describe(&used)?;
+        if let Some(striping) = self.disk.striping() {
+            used.set("striping_unit", striping.unit.to_string())?;
+            used.set("striping_factor", striping.factor.to_string())?;
+        }
         let name = self.disk.path().as_os_str().as_bytes();
         if name.len() <= info::VALUE_LIMIT {
             used.set("filename", name)?;

@@ -10,7 +10,7 @@ use crate::tiling::Tiling;
 use crate::tiling::tests::{models, seeded};
 
 fn defaults() -> Aggregation {
-    Hints::new(4, 1, true).aggregation
+    Hints::new(4, 1, true, None).aggregation
 }
 
 /// The offsets in a window that some claims name, by way of the layout that moves the data.
