@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use tempfile::TempDir;
 
 use crate::install::{self, Profile};
+use crate::portable::Processor;
 use crate::process::Run;
 use crate::tools::{HAKARI, NEXTEST, python_linters};
 use crate::workspace::Workspace;
@@ -27,7 +28,19 @@ const APPS: [(&str, &str); 9] = [
     ("run-opencoarrays.sh", ""),
 ];
 
-const HEAVY: [Step; 4] = [
+/// The cases that depend most on the processor: its types, its kernels and its atomics.
+const PORTABLE_CASES: [&str; 6] = [
+    "collective_reductions",
+    "op_reduce_local",
+    "p2p_errors",
+    "pack_external32_long_types",
+    "reduce_nan_loses",
+    "rma_fetch_add_unique_tickets",
+];
+
+const HEAVY: [Step; 6] = [
+    Step::Vm,
+    Step::Portable,
     Step::Apps,
     Step::Faults,
     Step::Installations,
@@ -73,6 +86,10 @@ pub enum Step {
     Apps,
     /// Faults and awkward settings, which need root (likewise)
     Faults,
+    /// RDMA, NFS and two sockets, on an emulated node (likewise)
+    Vm,
+    /// The builds for glibc 2.28, and cases on the other processor under qemu (likewise)
+    Portable,
     /// Jobs from the tarball, the wheel and cargo install (likewise)
     Installations,
     /// The crates' packages, and projects that use them (likewise)
@@ -164,6 +181,10 @@ impl Checks<'_> {
                 .arg(workspace.root.join("tests/faults/faults.py"))
                 .arg(self.prefix()?)
                 .run(),
+            Step::Vm => Command::new(workspace.root.join("tests/vm/run.sh"))
+                .arg(self.prefix()?)
+                .run(),
+            Step::Portable => self.portable(),
             Step::Installations => outside::installations(workspace, &self.prefix()?),
             Step::Packages => outside::packages(workspace),
         }
@@ -173,7 +194,7 @@ impl Checks<'_> {
     fn prefix(&mut self) -> Result<PathBuf> {
         let installation = match self.installation.take() {
             Some(installation) => installation,
-            None => install::fresh(self.workspace, Profile { debug: false })?,
+            None => install::fresh(self.workspace, Profile::RELEASE)?,
         };
         Ok(self.installation.insert(installation).path().to_owned())
     }
@@ -217,7 +238,7 @@ impl Checks<'_> {
         cases::run(self.workspace, &self.prefix()?, Vec::new())?;
         if self.full {
             println!("Again, with the library's assertions on:");
-            let checked = install::fresh(self.workspace, Profile { debug: true })?;
+            let checked = install::fresh(self.workspace, Profile::DEBUG)?;
             cases::run(self.workspace, checked.path(), Vec::new())?;
         }
         Ok(())
@@ -237,6 +258,27 @@ impl Checks<'_> {
             .workspace
             .cargo("xtask test --quick --transport gasnet,mx,mxm");
         outcome.and(mocked.run())
+    }
+
+    fn portable(&self) -> Result<()> {
+        let workspace = self.workspace;
+        for &processor in Processor::value_variants() {
+            let prefix = install::fresh(
+                workspace,
+                Profile {
+                    portable: Some(processor),
+                    ..Profile::DEBUG
+                },
+            )?;
+            let emulation = (!processor.is_own())
+                .then(|| processor.emulation(workspace, prefix.path()))
+                .transpose()?;
+            let files =
+                PORTABLE_CASES.map(|name| workspace.root.join(format!("tests/cases/{name}.c")));
+            let prefix = emulation.as_ref().unwrap_or(&prefix).path();
+            cases::run_with(prefix, &files, &["mpicc"], &[])?;
+        }
+        Ok(())
     }
 
     /// Each example checks its own answer.

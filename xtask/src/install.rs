@@ -11,6 +11,7 @@ use cargo_metadata::Message;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::layout::{Content, LAYOUT};
+use crate::portable::{self, Processor};
 use crate::process::Run;
 use crate::workspace::Workspace;
 
@@ -22,6 +23,19 @@ pub struct Profile {
     /// Build quickly: unoptimised, with assertions
     #[arg(long)]
     pub debug: bool,
+    #[arg(skip)]
+    pub portable: Option<Processor>,
+}
+
+impl Profile {
+    pub const RELEASE: Self = Self {
+        debug: false,
+        portable: None,
+    };
+    pub const DEBUG: Self = Self {
+        debug: true,
+        portable: None,
+    };
 }
 
 /// Each file is replaced by a rename, so jobs that run from `prefix` keep the files they opened.
@@ -40,7 +54,9 @@ pub fn install(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result
             Content::Generated(text) => write(&place, text().as_bytes(), READABLE)?,
             Content::Written(program, arguments) => {
                 let folder = TempDir::new()?;
-                let mut writer = Command::new(prefix.join(program));
+                let program = prefix.join(program);
+                let mut writer =
+                    (profile.portable).map_or(Command::new(&program), |it| it.command(&program));
                 writer.args(arguments).arg(folder.path()).run()?;
                 for entry in fs::read_dir(&folder)? {
                     let entry = entry?;
@@ -52,7 +68,7 @@ pub fn install(workspace: &Workspace, prefix: &Path, profile: Profile) -> Result
             })?,
         }
     }
-    Ok(())
+    profile.portable.map_or(Ok(()), |_| portable::check(prefix))
 }
 
 /// An installation that holds nothing from earlier builds, and is removed when dropped.
@@ -64,8 +80,11 @@ pub fn fresh(workspace: &Workspace, profile: Profile) -> Result<TempDir> {
 
 /// Returns the files that cargo built or found fresh.
 pub fn build(workspace: &Workspace, packages: &[&str], profile: Profile) -> Result<Vec<PathBuf>> {
-    let messages = workspace
-        .cargo("build --message-format=json-render-diagnostics")
+    let mut cargo = workspace.cargo("build --message-format=json-render-diagnostics");
+    if let Some(processor) = profile.portable {
+        processor.configure(workspace, &mut cargo)?;
+    }
+    let messages = cargo
         .args(packages.iter().map(|name| format!("--package={name}")))
         .args((!profile.debug).then_some("--release"))
         .read()?;

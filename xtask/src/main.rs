@@ -12,6 +12,7 @@ mod layers;
 mod layout;
 mod modules;
 mod outside;
+mod portable;
 mod process;
 mod publish;
 mod run;

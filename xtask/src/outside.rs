@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 
+use crate::portable::Processor;
 use crate::process::Run;
 use crate::workspace::Workspace;
 use crate::{dist, publish};
@@ -14,8 +15,18 @@ use crate::{dist, publish};
 pub fn installations(workspace: &Workspace, prefix: &Path) -> Result<()> {
     let output = TempDir::new()?;
     script(workspace, "installations.sh")
-        .arg(dist::tarball(workspace, prefix, output.path())?)
-        .arg(dist::wheel(workspace, prefix, output.path())?)
+        .arg(dist::tarball(
+            workspace,
+            prefix,
+            Processor::OWN,
+            output.path(),
+        )?)
+        .arg(dist::wheel(
+            workspace,
+            prefix,
+            Processor::OWN,
+            output.path(),
+        )?)
         .arg(repository(workspace)?.path())
         .run()
 }

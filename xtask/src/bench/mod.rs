@@ -66,7 +66,7 @@ impl Bench {
         eprintln!("Installing the peers that are missing, and building oxmpi.");
         let mut peers = Command::new(workspace.root.join("tests/scripts/peers.sh"));
         peers.args(["mpich", "mvapich", "ompi", "impi"]).read()?;
-        let prefix = install::fresh(workspace, Profile { debug: false })?;
+        let prefix = install::fresh(workspace, Profile::RELEASE)?;
 
         let style = ProgressStyle::with_template("{elapsed:>3} [{bar:30}] {pos}/{len} {msg}")?;
         let bar = ProgressBar::new(suites.len() as u64).with_style(style);

@@ -3,13 +3,13 @@
 mod platform;
 mod wheel;
 
-use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
 use crate::install::{self, Profile};
+use crate::portable::Processor;
 use crate::process::Run;
 use crate::workspace::Workspace;
 
@@ -23,6 +23,9 @@ pub struct Dist {
     /// Where the file goes [default: target/dist]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Build for glibc 2.28 on this processor [default: for this machine]
+    #[arg(long, value_name = "PROCESSOR")]
+    portable: Option<Processor>,
     #[command(flatten)]
     profile: Profile,
 }
@@ -32,16 +35,31 @@ impl Dist {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let output = self.output.unwrap_or(workspace.target.join("dist"));
         install::create_folder(&output)?;
-        let prefix = install::fresh(workspace, self.profile)?;
+        let prefix = install::fresh(
+            workspace,
+            Profile {
+                portable: self.portable,
+                ..self.profile
+            },
+        )?;
         let pack = if self.wheel { wheel } else { tarball };
-        println!("{}", pack(workspace, prefix.path(), &output)?.display());
+        let processor = self.portable.unwrap_or(Processor::OWN);
+        println!(
+            "{}",
+            pack(workspace, prefix.path(), processor, &output)?.display()
+        );
         Ok(())
     }
 }
 
 /// Packs `prefix` into a file in `output`. It unpacks as one folder, named as the file is.
-pub fn tarball(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<PathBuf> {
-    let name = format!("oxmpi-{}-{ARCH}-linux", version(workspace)?);
+pub fn tarball(
+    workspace: &Workspace,
+    prefix: &Path,
+    processor: Processor,
+    output: &Path,
+) -> Result<PathBuf> {
+    let name = format!("oxmpi-{}-{}-linux", version(workspace)?, processor.name());
     let path = output.join(format!("{name}.tar.gz"));
     let archive = Command::new("tar")
         .args(["--create", "--gzip", "--sort=name", "--mode=u+rw,go=rX"])

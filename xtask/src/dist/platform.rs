@@ -1,6 +1,6 @@
-//! Which machines can run a wheel's files, as a platform tag (PEP 600).
+//! Which machines can run a wheel's files, as a platform tag (PEP 600) without its processor.
 
-use std::env::consts::ARCH;
+use crate::portable::newest_glibc;
 
 /// Those of the libraries that every manylinux machine has which a Rust or C build links.
 const EVERYWHERE: [&str; 9] = [
@@ -15,10 +15,7 @@ const EVERYWHERE: [&str; 9] = [
     "libutil.so.1",
 ];
 
-/// Rust itself needs glibc 2.17.
-const OLDEST_GLIBC: u32 = 17;
-
-/// `listing` is what `readelf --wide --dynamic --version-info` says of the files, and `is_ours`
+/// `listing` is what [`needs_of`](crate::portable::needs_of) says of the files, and `is_ours`
 /// whether the wheel holds a library. A plain `linux` tag promises nothing.
 pub fn tag(listing: &str, is_ours: impl Fn(&str) -> bool) -> String {
     let mut needed = listing.lines().filter_map(|line| {
@@ -26,20 +23,10 @@ pub fn tag(listing: &str, is_ours: impl Fn(&str) -> bool) -> String {
         name.strip_suffix(']')
     });
     let portable = needed.all(|name| EVERYWHERE.contains(&name) || is_ours(name));
-    let mut versions = listing.lines().filter_map(|line| {
-        let (_, version) = line.split_once("Name: GLIBC_")?;
-        version.split_whitespace().next()
-    });
-    match versions.try_fold(OLDEST_GLIBC, |newest, version| {
-        Some(newest.max(minor(version)?))
-    }) {
-        Some(minor) if portable => format!("manylinux_2_{minor}_{ARCH}"),
-        _ => format!("linux_{ARCH}"),
+    match newest_glibc(listing) {
+        Some(minor) if portable => format!("manylinux_2_{minor}"),
+        _ => "linux".into(),
     }
-}
-
-fn minor(version: &str) -> Option<u32> {
-    version.strip_prefix("2.")?.split('.').next()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -51,19 +38,19 @@ mod tests {
         for version in versions {
             listing += &format!("  0x0060:   Name: {version}  Flags: none  Version: 2\n");
         }
-        tag(&listing, |name| name == "libmpi.so.12").replace(ARCH, "A")
+        tag(&listing, |name| name == "libmpi.so.12")
     }
 
     #[test]
     fn the_newest_symbol_decides() {
         let versions = ["GLIBC_2.9", "GLIBC_2.34", "GLIBC_2.3.4", "GCC_4.2.0"];
-        assert_eq!(tag_of("libc.so.6", &versions), "manylinux_2_34_A");
-        assert_eq!(tag_of("libmpi.so.12", &["GLIBC_2.2.5"]), "manylinux_2_17_A");
+        assert_eq!(tag_of("libc.so.6", &versions), "manylinux_2_34");
+        assert_eq!(tag_of("libmpi.so.12", &["GLIBC_2.2.5"]), "manylinux_2_17");
     }
 
     #[test]
     fn an_unusual_need_withdraws_the_promise() {
-        assert_eq!(tag_of("libgfortran.so.5", &["GLIBC_2.28"]), "linux_A");
-        assert_eq!(tag_of("libc.so.6", &["GLIBC_PRIVATE"]), "linux_A");
+        assert_eq!(tag_of("libgfortran.so.5", &["GLIBC_2.28"]), "linux");
+        assert_eq!(tag_of("libc.so.6", &["GLIBC_PRIVATE"]), "linux");
     }
 }

@@ -18,13 +18,19 @@ use zip::write::SimpleFileOptions;
 
 use super::{platform, version};
 use crate::install::{self, READABLE};
+use crate::portable::{self, Processor};
 use crate::process::Run;
 use crate::workspace::Workspace;
 
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 /// Packs `prefix` into a file in `output`.
-pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<PathBuf> {
+pub fn wheel(
+    workspace: &Workspace,
+    prefix: &Path,
+    processor: Processor,
+    output: &Path,
+) -> Result<PathBuf> {
     // A hyphen separates the fields of a wheel's name; `1.0.0-rc.1` is `1.0.0rc1` in Python.
     let version = match version(workspace)?.split_once('-') {
         Some((release, early)) => format!("{release}{}", early.replace('.', "")),
@@ -33,8 +39,6 @@ pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Path
     let name = format!("oxmpi-{version}");
     let (archive, record) = (ZipWriter::new(Cursor::default()), String::new());
     let mut wheel = Wheel { archive, record };
-    let mut readelf = Command::new("readelf");
-    readelf.args(["--wide", "--dynamic", "--version-info"]);
     for entry in WalkDir::new(prefix).sort_by_file_name() {
         let path = entry?.into_path();
         if path.is_dir() {
@@ -42,12 +46,9 @@ pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Path
         }
         let place = path.strip_prefix(prefix)?;
         let bytes = match path.is_symlink() {
-            true => stand_in(place, &path.canonicalize()?)?,
+            true => stand_in(place, &path.canonicalize()?, processor)?,
             false => fs::read(&path)?,
         };
-        if bytes.starts_with(b"\x7fELF") {
-            readelf.arg(&path);
-        }
         let mode = path.metadata()?.permissions().mode();
         wheel.add(
             &format!("{name}.data/data/{}", place.display()),
@@ -55,11 +56,10 @@ pub fn wheel(workspace: &Workspace, prefix: &Path, output: &Path) -> Result<Path
             mode,
         )?;
     }
-    let listing = readelf.env("LC_ALL", "C").read()?;
-    let platform = platform::tag(&listing, |library| {
+    let platform = platform::tag(&portable::needs_of(prefix)?, |library| {
         prefix.join("lib").join(library).exists()
     });
-    let tag = format!("py3-none-{platform}");
+    let tag = format!("py3-none-{platform}_{}", processor.name());
 
     let about = format!("{name}.dist-info");
     for licence in LICENCES {
@@ -94,7 +94,7 @@ fn metadata(workspace: &Workspace, version: &str) -> Result<String> {
 
 /// What takes the place of a link to `target`, since a wheel holds no links. A copy of a library
 /// would be a second MPI in the process, and a copy of a wrapper would pick its language by the wrong name.
-fn stand_in(place: &Path, target: &Path) -> Result<Vec<u8>> {
+fn stand_in(place: &Path, target: &Path, processor: Processor) -> Result<Vec<u8>> {
     let file_name = |path: &Path| Some(path.file_name()?.to_str()?.to_owned());
     let (name, real) = (file_name(place).zip(file_name(target))).context("a link has no name")?;
     if place.starts_with("bin") {
@@ -107,7 +107,7 @@ fn stand_in(place: &Path, target: &Path) -> Result<Vec<u8>> {
     } else if name.contains(".so.") {
         // An empty library that loads the real one from beside itself.
         let library = NamedTempFile::new()?;
-        Command::new("cc")
+        Command::new(processor.compiler())
             .args([
                 "-shared",
                 "-nostdlib",
