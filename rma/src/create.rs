@@ -14,6 +14,7 @@ use oxmpi_runtime::{Error, ErrorClass, Handle, Result, ensure, errhandler, error
 use oxmpi_sys::mapping::Mapping;
 use oxmpi_sys::other_process::ProcessId;
 use oxmpi_sys::shared_lock::{Hold, WaitSlot};
+use oxmpi_sys::update_lock::Visitor;
 use parking_lot::Mutex;
 
 use crate::memory::{Control, ForeignPart, MappingLayout, Memory, Part};
@@ -300,7 +301,7 @@ impl Draft {
         };
         let window = Arc::new(Window {
             controls,
-            presence: &own_control.presence,
+            visitor: Visitor::new(&own_control.presence),
             is_served,
             keys,
             marks_fences: is_served
@@ -329,12 +330,15 @@ impl Draft {
             _memory: memory,
         });
         oxmpi_runtime::watch::list(&window);
-        if is_served {
-            window.engage_progress_thread()?;
-            idle::watch(&window);
-            *window.server.lock() = Some(server::start(window.clone())?);
-        }
-        Handle::new(window)
+        let finish = || {
+            if is_served {
+                window.engage_progress_thread()?;
+                idle::watch(&window);
+                *window.server.lock() = Some(server::start(window.clone())?);
+            }
+            Handle::new(window.clone())
+        };
+        finish().inspect_err(|_| window.end_rdma())
     }
 }
 

@@ -100,7 +100,7 @@ impl Window {
             return Ok(None);
         };
         self.write(outbox, |writer| {
-            // The access must not overtake one that the target has yet to carry out.
+            // Programs get away with a get straight after an accumulate, so an access joins a batch that is open.
             if writer.batch.is_unconfirmed
                 || is_short
                     && outbox.short_accesses.fetch_add(1, Relaxed) >= SINGLE_ACCESSES_PER_FLUSH

@@ -39,7 +39,7 @@ impl<'a> Updater<'a> {
     /// All the pointers must be valid for an element.
     #[inline(always)]
     pub unsafe fn change(self, element: Element, change: Change, result: Option<*mut u8>) {
-        let own = self.window.presence;
+        let own = self.window.visitor;
         // SAFETY: the lock keeps plain updates out, and the caller guarantees the pointers.
         (self.target.updating).share(
             self.rank,

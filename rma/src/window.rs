@@ -13,7 +13,7 @@ use oxmpi_runtime::request::Request;
 use oxmpi_runtime::request::service;
 use oxmpi_runtime::{ErrorClass, Handle, Object, Result, ensure, error};
 use oxmpi_sys::shared_lock::WaitSlot;
-use oxmpi_sys::update_lock::Presence;
+use oxmpi_sys::update_lock::Visitor;
 use parking_lot::Mutex;
 
 use crate::hints;
@@ -166,7 +166,7 @@ pub struct Window {
     /// The locks of the members that are reached directly, and this process's presence among them. They
     /// lie in the window's memory.
     pub(crate) controls: &'static [Control],
-    pub(crate) presence: &'static Presence,
+    pub(crate) visitor: Visitor<'static>,
     pub(crate) epoch: EpochCell,
     /// How many members this process has locked one by one.
     pub(crate) locks: AtomicUsize,

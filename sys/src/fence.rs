@@ -25,6 +25,10 @@ pub fn enroll() -> bool {
     enrolled
 }
 
+pub(crate) fn is_enrolled() -> bool {
+    cfg!(all(test, loom)) || ENROLLED.load(Ordering::Relaxed)
+}
+
 /// The frequent side. It is a full fence until the process has enrolled.
 #[inline(always)]
 pub fn light() {
@@ -49,7 +53,15 @@ pub fn heavy() -> bool {
 /// The kernel may refuse a process that has enrolled, if it is short of memory or the program has
 /// since installed a seccomp filter. This then waits for the other cores' stores to become visible.
 pub(crate) fn heavy_within_process() {
-    if !heavy() && ENROLLED.load(Ordering::Relaxed) {
+    match is_enrolled() {
+        true => heavy_without_fail(),
+        false => fence(Ordering::SeqCst),
+    }
+}
+
+/// The same, and ordered against every process. Where the kernel always refuses, it always waits.
+pub(crate) fn heavy_without_fail() {
+    if !heavy() {
         std::thread::sleep(STORE_BUFFER_DRAIN);
         fence(Ordering::SeqCst);
     }

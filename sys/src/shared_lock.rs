@@ -64,7 +64,7 @@ fn position(counts: u64) -> u32 {
 
 /// Loom orders sequentially consistent accesses only where there is a fence between them.
 #[inline(always)]
-pub(crate) fn order_for_loom() {
+fn order_for_loom() {
     #[cfg(all(test, loom))]
     loom::sync::atomic::fence(Ordering::SeqCst);
 }

@@ -1,12 +1,16 @@
 //! Keeps two kinds of update to shared memory apart: any number by the processor's atomic instructions, or
 //! one by plain loads and stores. Zeroed memory is a valid state of both types.
 //!
-//! An atomic update writes only its process's own [`Presence`], so it shares no written cache line with
-//! updates of other data. A plain one takes the lock, and reads every presence if there have been atomic
-//! updates since the last time.
+//! After a long run of atomic updates the lock *opens*. Such an update then writes only its process's own
+//! [`Presence`], so it shares no written cache line with updates of other data. A plain update closes the
+//! lock, which takes a [heavy fence](crate::fence) and a look at every presence.
 
 use crate::atomic::{AtomicBool, AtomicU32, Ordering};
-use crate::shared_lock::order_for_loom;
+use crate::fence;
+use crate::thread::this_thread;
+
+/// The run that opens a lock. Closing it then costs each of those updates a few nanoseconds at most.
+const OPEN_AFTER: u32 = if cfg!(all(test, loom)) { 1 } else { 2048 };
 
 /// The lock of one piece of memory. Its holders never wait.
 #[derive(Default)]
@@ -14,12 +18,29 @@ pub struct UpdateLock {
     is_held: AtomicBool,
     /// Whether atomic updates may go without the lock. It changes only under the lock.
     is_open: AtomicBool,
+    /// How many atomic updates have taken the lock since the last plain one.
+    run: AtomicU32,
 }
 
 /// One more than the number of the lock under which a process is making an atomic update, or zero.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Presence(AtomicU32);
+
+/// A process's presence, and the one thread that writes it. Its other threads take the lock.
+#[derive(Clone, Copy)]
+pub struct Visitor<'a> {
+    presence: &'a Presence,
+    thread: usize,
+}
+
+impl<'a> Visitor<'a> {
+    /// Gives `presence` to the calling thread. A presence must have only one visitor.
+    pub fn new(presence: &'a Presence) -> Self {
+        let thread = this_thread();
+        Self { presence, thread }
+    }
+}
 
 /// Holds an [`UpdateLock`] until it is dropped.
 pub struct Held<'a>(&'a UpdateLock);
@@ -55,39 +76,45 @@ impl UpdateLock {
         everyone: impl Iterator<Item = &'a Presence>,
     ) -> Held<'_> {
         let held = self.take();
+        self.run.store(0, Ordering::Relaxed);
         if self.is_open.load(Ordering::Relaxed) {
-            self.is_open.store(false, Ordering::SeqCst);
-            order_for_loom();
-            everyone.for_each(|it| wait_while(|| it.0.load(Ordering::SeqCst) == number + 1));
+            self.is_open.store(false, Ordering::Relaxed);
+            fence::heavy_without_fail();
+            everyone.for_each(|it| wait_while(|| it.0.load(Ordering::Acquire) == number + 1));
         }
         held
     }
 
     /// Runs an update by atomic instructions, while no holder of [`Self::exclude`] runs.
     #[inline(always)]
-    pub fn share<R>(&self, number: u32, own: &Presence, update: impl FnOnce() -> R) -> R {
-        // Another thread of this process may be using the presence.
-        let mut is_present =
-            (own.0
-                .compare_exchange(0, number + 1, Ordering::SeqCst, Ordering::Relaxed))
-            .is_ok();
-        order_for_loom();
-        if is_present && !self.is_open.load(Ordering::SeqCst) {
-            own.0.store(0, Ordering::Release);
-            is_present = false;
+    pub fn share<R>(&self, number: u32, visitor: Visitor, update: impl FnOnce() -> R) -> R {
+        let presence = &visitor.presence.0;
+        let mut is_present = visitor.thread == this_thread();
+        if is_present {
+            presence.store(number + 1, Ordering::Release);
+            fence::light();
+            if !self.is_open.load(Ordering::Acquire) {
+                presence.store(0, Ordering::Release);
+                is_present = false;
+            }
         }
-        let _held = (!is_present).then(|| self.reopen());
+        let _held = (!is_present).then(|| self.take_for_atomic());
         let result = update();
         if is_present {
-            own.0.store(0, Ordering::Release);
+            presence.store(0, Ordering::Release);
         }
         result
     }
 
     #[inline(never)]
-    fn reopen(&self) -> Held<'_> {
+    fn take_for_atomic(&self) -> Held<'_> {
         let held = self.take();
-        self.is_open.store(true, Ordering::Release);
+        let run = OPEN_AFTER.min(self.run.load(Ordering::Relaxed) + 1);
+        self.run.store(run, Ordering::Relaxed);
+        // Where the kernel refuses heavy fences, closing would be very slow.
+        if run == OPEN_AFTER && fence::is_enrolled() {
+            self.is_open.store(true, Ordering::Release);
+        }
         held
     }
 }
@@ -116,7 +143,9 @@ mod models {
             let theirs = shared.clone();
             let other = loom::thread::spawn(move || {
                 for _ in 0..3 {
-                    theirs.0.share(4, &theirs.1, || theirs.2.with(|_| ()));
+                    theirs
+                        .0
+                        .share(4, Visitor::new(&theirs.1), || theirs.2.with(|_| ()));
                 }
             });
             let held = shared.0.exclude(4, std::iter::once(&shared.1));

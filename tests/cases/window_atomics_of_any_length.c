@@ -35,9 +35,11 @@ int main(void) {
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_lock_all(0, win);
     /* Messages are far slower. */
-    int rounds = getenv("OXMPI_TRANSPORT_INCLUDE") ? ROUNDS / 100 : ROUNDS;
+    int rounds = !is_one_host() ? ROUNDS / 100 : ROUNDS, longs = 0;
     for (int round = 0; round < rounds; round++) {
-        int count = (round + rank) % 4 ? 1 : LONG;
+        /* Only a long run of single elements does without the lock. */
+        int count = round % (rank == 0 ? 500 : ROUNDS / 2) ? 1 : LONG;
+        longs += count == LONG;
         MPI_Get_accumulate(ones.counts, count, MPI_INT64_T, old.counts, count, MPI_INT64_T, 0, AT(counts), count, MPI_INT64_T, MPI_SUM, win);
         MPI_Accumulate(ones.sums, count, MPI_DOUBLE, 0, AT(sums), count, MPI_DOUBLE, MPI_SUM, win);
         MPI_Accumulate(ones.narrow, count, MPI_UINT16_T, 0, AT(narrow), count, MPI_UINT16_T, MPI_SUM, win);
@@ -46,10 +48,11 @@ int main(void) {
     }
     MPI_Win_unlock_all(win);
     MPI_Win_fence(0, win);
+    MPI_Allreduce(MPI_IN_PLACE, &longs, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     if (rank == 0) {
         int32_t odd, all = size * rounds;
         memcpy(&odd, &own->odd[1], sizeof odd);
-        CHECK(own->counts[0] == all && own->counts[1] == all / 4 && own->counts[2] == all + all / 4);
+        CHECK(own->counts[0] == all && own->counts[1] == longs && own->counts[2] == all + longs);
         CHECK(own->sums[0] == all && own->narrow[0] == (uint16_t)all && odd == all);
     }
     MPI_Win_free(&win);

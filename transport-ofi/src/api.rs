@@ -108,7 +108,10 @@ pub struct Info {
 
 #[repr(C)]
 pub struct TxAttr {
-    unused: [u64; 5],
+    caps: u64,
+    mode: u64,
+    pub op_flags: u64,
+    unused: [u64; 2],
     pub inject_size: usize,
 }
 
@@ -339,7 +342,7 @@ mod tests {
         it.value("FI_VERSION(1, 9)", VERSION);
         declare_tables(&mut it);
         declare_fields!(it, "fi_info", Info { next, caps, mode, addr_format, tx_attr, ep_attr, domain_attr, fabric_attr });
-        declare_fields!(it, "fi_tx_attr", TxAttr { inject_size });
+        declare_fields!(it, "fi_tx_attr", TxAttr { op_flags, inject_size });
         declare_fields!(it, "fi_ep_attr", EpAttr { r#type, protocol, max_msg_size });
         declare_fields!(it, "fi_domain_attr", DomainAttr { name, threading, data_progress, resource_mgmt, av_type, mr_mode });
         declare_fields!(it, "fi_fabric_attr", FabricAttr { prov_name });

@@ -3,7 +3,7 @@
 use std::ptr::{null, null_mut};
 
 use oxmpi_transport::Fault;
-use oxmpi_transport_tagged::{Adapter, CallError};
+use oxmpi_transport_tagged::{Adapter, CallError, Family};
 
 use crate::api::*;
 
@@ -22,10 +22,12 @@ pub struct Requirements<'a> {
 }
 
 impl Requirements<'_> {
-    /// The adapter that is this rank's when the host's ranks are dealt out over the nearest.
+    /// The adapter that is this rank's when the host's ranks are dealt out over the nearest. InfiniBand and
+    /// RoCE ports are left out, since those of one host are often on fabrics that are not joined.
     fn own_adapter(&self) -> Option<&str> {
-        let any_near = self.adapters.iter().any(|it| it.is_near);
-        let nearest = Vec::from_iter(self.adapters.iter().filter(|it| it.is_near == any_near));
+        let adapters = || self.adapters.iter().filter(|it| it.family != Family::Verbs);
+        let any_near = adapters().any(|it| it.is_near);
+        let nearest = Vec::from_iter(adapters().filter(|it| it.is_near == any_near));
         Some(&nearest[self.host_rank.checked_rem(nearest.len())?].name)
     }
 }
@@ -131,7 +133,11 @@ fn choose_with(
         (api.fi_freeinfo)(found);
         match (best, requirements.interface) {
             (Some((info, _)), _) if info.is_null() => Err(out_of_memory().into()),
-            (Some(best), _) => Ok(best),
+            (Some(best), _) => {
+                // Each put asks for this. As the default, it would slow every send.
+                (*(*best.0).tx_attr).op_flags &= !FI_DELIVERY_COMPLETE;
+                Ok(best)
+            }
             (None, Some(name)) => Err(format!("libfabric has no provider for {name}").into()),
             (None, None) => Err("libfabric has no provider for this host's adapters".into()),
         }
@@ -151,6 +157,9 @@ fn ask(api: &Api, caps: u64) -> Result<*mut Info, CallError> {
             .as_mut()
             .ok_or_else(out_of_memory)?;
         hints.caps = FI_TAGGED | FI_LOCAL_COMM | FI_REMOTE_COMM | caps;
+        if caps & FI_RMA != 0 {
+            (*hints.tx_attr).op_flags = FI_DELIVERY_COMPLETE;
+        }
         hints.mode = FI_CONTEXT | FI_CONTEXT2;
         (*hints.ep_attr).r#type = FI_EP_RDM;
         let domain = &mut *hints.domain_attr;
@@ -168,8 +177,6 @@ fn ask(api: &Api, caps: u64) -> Result<*mut Info, CallError> {
 
 #[cfg(test)]
 mod tests {
-    use oxmpi_transport_tagged::Family;
-
     use super::*;
 
     fn best(offers: &[(&str, &str)], requirements: &Requirements) -> Option<usize> {

@@ -352,7 +352,7 @@ unsafe impl Vendor for Worker {
             param.0.flags = UCP_EP_CLOSE_FLAG_FORCE;
         }
         self.peers.remove(&ep);
-        self.destroy_keys_of(ep);
+        self.retire_keys_of(ep, is_orderly);
         // SAFETY: the endpoint is open, and is not used again.
         let result = unsafe { (self.api.ucp_ep_close_nbx)(ep, &param) };
         match self.note(CLOSE, result, None) {
@@ -377,6 +377,7 @@ unsafe impl Vendor for Worker {
             self.progress(&mut ignored)?;
             std::thread::yield_now();
         }
+        self.destroy_keys();
         // SAFETY: each is released once, and nothing uses the worker afterwards.
         unsafe {
             for (request, _) in self.requests.drain() {

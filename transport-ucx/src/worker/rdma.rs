@@ -12,8 +12,9 @@ use crate::api::*;
 const UNPACK: &str = "ucp_ep_rkey_unpack";
 
 struct Remote {
-    ep: Handle,
     /// It is null once the endpoint has been closed.
+    ep: Handle,
+    /// It is null once it has been destroyed.
     rkey: Handle,
     address: u64,
 }
@@ -34,10 +35,18 @@ impl Remote {
 }
 
 impl Worker {
-    /// UCP wants an endpoint's keys destroyed before it is closed.
-    pub(super) fn destroy_keys_of(&mut self, ep: Handle) {
-        let remotes = self.memories.remotes.iter_mut();
-        (remotes.filter(|(_, it)| it.ep == ep)).for_each(|(_, it)| it.destroy(&self.api));
+    /// Ends the use of an endpoint's keys. If accesses may be pending, they are destroyed only later.
+    pub(super) fn retire_keys_of(&mut self, ep: Handle, is_idle: bool) {
+        for (_, remote) in self.memories.remotes.iter_mut().filter(|it| it.1.ep == ep) {
+            remote.ep = null_mut();
+            if is_idle {
+                remote.destroy(&self.api);
+            }
+        }
+    }
+
+    pub(super) fn destroy_keys(&mut self) {
+        (self.memories.remotes.drain()).for_each(|mut it| it.destroy(&self.api));
     }
 
     pub(super) fn unmap_all(&mut self) -> Result<(), CallError> {
@@ -120,7 +129,7 @@ impl Rdma<Endpoint> for Worker {
             Direction::Get => ("ucp_get_nbx", self.api.ucp_get_nbx),
         };
         let remote = (self.memories.remotes.get(access.remote as usize))
-            .filter(|it| it.ep == ep && !it.rkey.is_null())
+            .filter(|it| it.ep == ep)
             .ok_or_else(|| CallError::new(call, "the region is not attached"))?;
         let address = remote.address + access.offset as u64;
         // SAFETY: the endpoint is open, the key is its own, and the caller guarantees the memory.
