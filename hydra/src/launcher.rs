@@ -44,7 +44,7 @@ pub const KINDS: [(&str, Kind); 7] = [
 ];
 
 /// A step of one task a host, which shares the allocation, sees all of its processors and reads stdin. One
-/// proxy's end does not end the others.
+/// proxy's failure ends the others, but its ordinary end does not.
 const SRUN_OPTIONS: [&str; 8] = [
     "--ntasks-per-node=1",
     "--overlap",
@@ -52,7 +52,7 @@ const SRUN_OPTIONS: [&str; 8] = [
     "--cpu-bind=none",
     "--mpi=none",
     "--input=all",
-    "--kill-on-bad-exit=0",
+    "--kill-on-bad-exit=1",
     "--wait=0",
 ];
 

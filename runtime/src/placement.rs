@@ -23,13 +23,21 @@ pub fn settle(job: &Job, world: &Comm, allowed: &Cpus) -> Result<bool> {
     if job.node_ranks().len() < job.ranks_on_host() {
         // Without shared memory, exchanging affinity masks would open connections that the program may
         // not need.
-        return Ok(told.unwrap_or(job.ranks_on_host() > allowed.len()));
+        return Ok(told.unwrap_or(job.ranks_on_host() > likely_cpus(allowed)));
     }
     if job.is_single_node() {
         settle_among(job, world, allowed, told)
     } else {
         settle_among(job, &*comm::of_host(job)?, allowed, told)
     }
+}
+
+/// How many processors the host's ranks probably have between them. A rank that has whole NUMA nodes has
+/// been given its share of the host.
+fn likely_cpus(allowed: &Cpus) -> usize {
+    let part = |level| topology::part_holding(*allowed.first()?, level);
+    let has_node = part(Level::Numa).is_some_and(|node| node.is_subset(allowed));
+    (has_node.then(|| part(Level::Machine)).flatten()).map_or(allowed.len(), |all| all.len())
 }
 
 /// The collectives are a team's: the communicator would remember groups that suit oversubscription.

@@ -74,13 +74,13 @@ impl Roster {
         self.known.read().cards.get(&peer).cloned()
     }
 
-    /// How many peers have a number.
     /// How many of the job's ranks are on this host, and come before this one.
     pub fn host_rank(&self) -> usize {
         let earlier = self.hosts[..self.me].iter();
         earlier.filter(|&&host| host == self.hosts[self.me]).count()
     }
 
+    /// How many peers have a number.
     pub(crate) fn len(&self) -> usize {
         self.hosts.len() + self.known.read().outsiders.len()
     }

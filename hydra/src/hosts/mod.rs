@@ -99,11 +99,14 @@ impl Hosts {
         self.ids.get("").copied().filter(|_| !self.is_own_proxied)
     }
 
-    /// Gives the launching host a proxy as the others have, if it is listed by a name that they could use.
-    pub fn proxy_own(&mut self) {
-        let is_shared =
-            |name: &str| name.parse::<IpAddr>().is_err() && !name.eq_ignore_ascii_case("localhost");
-        self.is_own_proxied = (self.own_id()).is_some_and(|id| is_shared(&self.get(id).name));
+    /// Gives the launching host a proxy as the others have, if it is listed by one of these names.
+    pub fn proxy_own(&mut self, allocation: &[Entry]) {
+        let is_allocated = |id| {
+            allocation
+                .iter()
+                .any(|(host, _)| host.name == self.get(id).name)
+        };
+        self.is_own_proxied = self.own_id().is_some_and(is_allocated);
     }
 
     pub fn add(&mut self, host: Host) -> HostId {

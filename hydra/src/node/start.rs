@@ -18,6 +18,7 @@ use super::listener::Listener;
 use super::program::{GPU_VARIABLE, Program, assignment};
 use super::ranks::Rank;
 use super::{Node, SingletonRank, World};
+use crate::binding::Binding;
 use crate::lines::Lines;
 use crate::os::set_nonblocking;
 use crate::os::spawn::{Image, spawn};
@@ -156,6 +157,11 @@ impl Node {
         }
         let binding = self.details.binding.as_ref();
         let binding = binding.unwrap_or(&self.config.binding);
+        let binding = match binding {
+            // The ranks that are here already have divided the whole host among them.
+            Binding::Auto if self.ranks.len() > 0 => &Binding::None,
+            binding => binding,
+        };
         Ok(Common {
             bindings: binding.sets(self.config.map_by.as_ref(), self.ranks.len() + count)?,
             env,

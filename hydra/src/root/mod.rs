@@ -19,6 +19,7 @@ use anyhow::Result;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::signal::{Signal, raise};
 
+use crate::allocation::Scheduler;
 use crate::credential::Secret;
 use crate::hosts::{self, Host, HostId, Hosts};
 use crate::link::MAX_BACKLOG;
@@ -106,7 +107,8 @@ pub fn run(options: Options, singleton: Option<SingletonRank>) -> Result<u8> {
     let spans_hosts = plan.hosts.iter().any(|&host| host != plan.hosts[0]);
     if config.launcher.starts_all_at_once() && spans_hosts {
         // Ranks outside the step would not be on its network.
-        planner.hosts.proxy_own();
+        let allocation = Scheduler::Slurm.hosts(&config.env.inherited);
+        planner.hosts.proxy_own(&allocation.unwrap_or_default());
     }
     config.show_prompts |= plan.hosts.len() == 1;
     let mut node = Node::new(config, Secret::random()?, own_host, None)?;
