@@ -111,8 +111,10 @@ impl Given<'_> {
 
     /// The striping for a new file.
     pub fn striping(self) -> Striping {
-        let [unit, factor] = ["striping_unit", "striping_factor"]
-            .map(|key| self.number(key, LARGEST_BUFFER).unwrap_or(0));
+        let is_all = self.parsed("striping_factor", |value| Some(value == "-1")) == Some(true);
+        let factor = self.number("striping_factor", usize::MAX);
+        let factor = factor.unwrap_or(if is_all { usize::MAX } else { 0 });
+        let unit = self.number("striping_unit", LARGEST_BUFFER).unwrap_or(0);
         Striping { unit, factor }
     }
 
@@ -139,8 +141,8 @@ impl Hints {
                     _ => hosts,
                 },
                 window: (ranks * WINDOW_PER_RANK)
-                    .clamp(buffer, LARGEST_DEFAULT_WINDOW)
-                    .max(stripe),
+                    .max(stripe)
+                    .clamp(buffer, LARGEST_DEFAULT_WINDOW),
                 stripe,
                 long_run,
             },

@@ -38,7 +38,7 @@ struct Layout {
 pub struct Striping {
     /// The bytes in a stripe.
     pub unit: usize,
-    /// How many servers hold stripes.
+    /// How many servers hold stripes. In a request, the largest number stands for all.
     pub factor: usize,
 }
 
