@@ -166,7 +166,7 @@ fn loom_a_repaid_chunk_is_no_longer_being_read() {
     loom::model(|| {
         let return_words: [ReturnWords; 2] = Default::default();
         let shared = Arc::new((return_words, Tiny::default()));
-        let [mut lender, mut borrower] = [0, 1].map(Pool::new);
+        let [mut lender, mut borrower] = [0, 1].map(|me| Pool::new(me, CHUNKS));
         let loans: Vec<_> = (0..CHUNKS)
             .map(|_| (lender.lend(1, 0), borrower.lend(0, 0)).0)
             .collect();

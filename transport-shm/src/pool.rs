@@ -2,8 +2,8 @@
 //!
 //! Writing to cache lines that one has just read is much faster than taking them from another core.
 //! So a receiver keeps the chunk that it has read, which is *warm*, uses it for its next send, and
-//! gives the sender its coldest chunk in exchange. Every rank therefore always owns [`CHUNKS`]
-//! chunks, free or lent. A chunk from another NUMA node goes straight back, so that chunks stay near the
+//! gives the sender its coldest chunk in exchange. Every rank therefore always owns as many
+//! chunks as at first, free or lent. A chunk from another NUMA node goes straight back, so that chunks stay near the
 //! ranks that fill them.
 //!
 //! The reader's hardware prefetcher runs on past the end of a chunk. So adjacent chunks are lent in
@@ -54,9 +54,10 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(me: Peer) -> Self {
+    /// The pool of a rank, if each has `chunks`, which is at most [`CHUNKS`].
+    pub fn new(me: Peer, chunks: usize) -> Self {
         Self {
-            cold: (me * CHUNKS..(me + 1) * CHUNKS)
+            cold: (me * chunks..(me + 1) * chunks)
                 .rev()
                 .map(|number| number as u32)
                 .collect(),
@@ -168,7 +169,7 @@ impl Pool {
         );
     }
 
-    /// Ends a loan with the same chunk.
+    /// Ends a loan with the chunk that it names.
     #[inline]
     pub fn give_back(&self, lender: Peer, loan: Loan, returns: &impl Returns) {
         let word = &returns.words(lender, self.owner)[usize::from(loan.return_word)];
@@ -214,7 +215,8 @@ mod tests {
 
     #[test]
     fn a_ping_pong_comes_back_to_neighbouring_chunks_after_other_traffic() {
-        let (mut pools, return_words) = ([0, 1].map(Pool::new), Default::default());
+        let (mut pools, return_words) =
+            ([0, 1].map(|me| Pool::new(me, CHUNKS)), Default::default());
         let (mut chance, mut gaps) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..100 {
             for _ in 0..20 {
@@ -234,7 +236,8 @@ mod tests {
 
     #[test]
     fn a_reply_takes_the_chunks_just_read_in_the_order_of_their_addresses() {
-        let (mut pools, return_words) = ([0, 1].map(Pool::new), Default::default());
+        let (mut pools, return_words) =
+            ([0, 1].map(|me| Pool::new(me, CHUNKS)), Default::default());
         for turn in 0..100 {
             assert_eq!(
                 send(&mut pools, &return_words, turn % 2, 5),

@@ -30,7 +30,7 @@ pub enum Kind {
     Inline,
     /// A frame whose body is in a chunk.
     Loaned,
-    /// The sender's last record in the inbox. The body's one byte names its pair ring, if it got one.
+    /// The sender's next frames are in the pair ring that the body's one byte names, if it got one.
     Move,
     /// Asks the receiver to leave its pair ring into the sender.
     Recall,

@@ -27,6 +27,9 @@ const RING_LINES: usize = 1024;
 pub const PAIR_RINGS: usize = 32;
 pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
+/// With more ranks than this, each has half as many chunks. A rank then has little cache to itself, and its
+/// page tables grow with the chunks of all its peers.
+const FULL_NODE: usize = 64;
 pub const SLOT_PAIRS: usize = 16;
 const NOTE_WORDS: usize = 32 << 10;
 /// The bytes in a slot: the rest of its first cache line, and 128 KiB.
@@ -214,10 +217,18 @@ impl Segment {
     /// The start of a chunk, by its number in the whole segment.
     #[inline]
     pub(crate) fn chunk(&self, number: u32) -> *mut u8 {
-        let number = number as usize;
-        // SAFETY: that is the array of chunks.
-        let chunks = unsafe { self.part::<Chunks>(POOLS, number / CHUNKS) };
-        chunks.0[number % CHUNKS].0.get().cast()
+        assert!((number as usize) < self.ranks * self.chunks_per_rank());
+        let chunks = self.mapping.base().wrapping_add(POOLS * self.ranks);
+        chunks.cast::<Chunk>().wrapping_add(number as usize).cast()
+    }
+
+    #[inline]
+    pub(crate) fn chunks_per_rank(&self) -> usize {
+        if self.ranks > FULL_NODE {
+            CHUNKS / 2
+        } else {
+            CHUNKS
+        }
     }
 
     /// Each pair has its own, so that a rank's neighbours do not all write to one cache line.

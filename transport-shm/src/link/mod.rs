@@ -75,7 +75,7 @@ impl ShmLink {
             segment: kept,
             counted: segment,
             me,
-            pool: Pool::new(me),
+            pool: Pool::new(me, kept.chunks_per_rank()),
             inbox: Consumer::default(),
             incoming: Vec::with_capacity(PAIR_RINGS),
             turn: 0,
