@@ -24,6 +24,7 @@ fn the_cases_pass_on_uneven_hosts_and_round_robin() {
         "collective_inter",
         "collective_movement",
         "collective_reductions",
+        "reductions_ignore_hosts_on_request",
         "reductions_repeat_their_bits",
     ];
     let launches = [
@@ -35,12 +36,28 @@ fn the_cases_pass_on_uneven_hosts_and_round_robin() {
 
 #[test]
 #[ignore = "heavy"]
-fn a_host_may_have_too_many_ranks_for_a_shared_area() {
+fn a_host_with_many_ranks_has_groups() {
     pass(
         3,
         &["collective_many_ranks"],
-        &["-n 70 -hosts host1:3,host2:66,host3:1"],
+        &[
+            "-n 70 -hosts host1:3,host2:66,host3:1",
+            "-genv OXMPI_OVERSUBSCRIBED 0 -n 29 -hosts host1:3,host2:25,host3:1",
+        ],
     );
+}
+
+/// The ranks act as if each had a core, so they form two groups.
+#[test]
+#[ignore = "heavy"]
+fn the_cases_pass_in_groups_on_one_host() {
+    let cases = [
+        "collective_after_refusal",
+        "collective_many_ranks",
+        "collective_mismatches",
+        "reductions_ignore_hosts_on_request",
+    ];
+    pass(1, &cases, &["-genv OXMPI_OVERSUBSCRIBED 0 -n 26"]);
 }
 
 #[test]

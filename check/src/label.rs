@@ -71,7 +71,9 @@ struct Field(u32, u32);
 
 /// Packed bytes, or zero if the ranks need not agree on them. The largest value stands for all that
 /// are larger.
-const SIZE: Field = Field(0, 32);
+const SIZE: Field = Field(0, 31);
+/// In a reduction: whether its order ignores the hosts.
+const REPRODUCIBLE: Field = Field(31, 1);
 /// The root, or else a hash of the counts that every rank gives alike.
 const ROOT: Field = Field(32, 22);
 /// The operation, in a reduction.
@@ -321,6 +323,18 @@ impl Label {
         self.with(THOROUGH, 1)
     }
 
+    /// The label of the same reduction, if its order must not depend on the hosts.
+    #[inline(always)]
+    #[must_use]
+    pub fn reproducible_if(self, is_reproducible: bool) -> Self {
+        self.with(REPRODUCIBLE, is_reproducible.into())
+    }
+
+    /// Whether it is [reproducible](Self::reproducible_if).
+    pub fn is_reproducible(self) -> bool {
+        REPRODUCIBLE.of(self) == 1
+    }
+
     /// The label as it is sent.
     #[inline(always)]
     pub fn bits(self) -> u64 {
@@ -410,6 +424,7 @@ impl Label {
             () if differs(OPERATION) && self.is_reduction() => "the operation",
             () if differs(SIZE) => "the size",
             () if differs(ROOT) => "the list of counts",
+            () if differs(REPRODUCIBLE) => "OXMPI_REPRODUCIBLE or the hint oxmpi_reproducible",
             () => "OXMPI_CHECK, which must be on for all or for none",
         }
     }
@@ -435,7 +450,7 @@ impl Label {
         }
         let bytes = match SIZE.of(self) {
             1 => "1 byte".to_owned(),
-            most if most == SIZE.most() => "4 GiB or more".to_owned(),
+            most if most == SIZE.most() => "2 GiB or more".to_owned(),
             bytes => format!("{bytes} bytes"),
         };
         match kind {

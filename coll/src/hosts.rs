@@ -91,6 +91,7 @@ impl Hosts {
     }
 
     /// The ranks that would share an area with `rank`, in order: those of its group, or else of its host.
+    /// If there are groups, `rank` must be on their host.
     pub fn area_ranks(&self, rank: usize) -> impl ExactSizeIterator<Item = usize> {
         let mut positions = self.positions_on(self.host_of(rank));
         if let Some(groups) = self.groups() {

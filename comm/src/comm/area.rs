@@ -212,6 +212,7 @@ impl CommArea {
                     Verdict::Repeat => {}
                     Verdict::Skip(call) => {
                         own.call = call;
+                        invocation.skip_to(call);
                         history.resume_after(call);
                     }
                 }

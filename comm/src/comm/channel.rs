@@ -31,7 +31,6 @@ pub struct Channel<'a, const BLOCKING: bool> {
     pub rank: usize,
     pub invocation: &'a Invocation,
     pub area: Option<CallArea<'a>>,
-    pub is_reproducible: bool,
 }
 
 /// Runs a future that only blocking channels feed.
@@ -100,7 +99,7 @@ fn receive(
 ) -> Option<Id> {
     let pattern = Envelope {
         source: from,
-        ..invocation.envelope
+        ..invocation.envelope()
     };
     Some(with_device(
         #[inline(always)]
@@ -178,7 +177,7 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
     }
 
     fn is_reproducible(&self) -> bool {
-        self.is_reproducible
+        self.invocation.label.is_reproducible()
     }
 
     fn core_cache(&self) -> usize {
@@ -194,7 +193,7 @@ unsafe impl<'a, const BLOCKING: bool> Exchange for Channel<'a, BLOCKING> {
         }
         send(
             self.peers.process(to),
-            &self.invocation.envelope,
+            &self.invocation.envelope(),
             self.invocation.label.bits(),
             data,
         )

@@ -191,7 +191,6 @@ impl Comm {
                         invocation: &invocation,
                         history,
                     }),
-                    is_reproducible: history.is_reproducible.load(Ordering::Relaxed),
                 };
                 let spread = self.spread();
                 if let Some(hosts) = spread
@@ -261,6 +260,10 @@ impl Comm {
         let label = Label::of(collective, self.member());
         match collective {
             Collective::Gather { .. } if self.gathers_directly(true) => label.without_size(),
+            Collective::Reduce { .. }
+            | Collective::Allreduce { .. }
+            | Collective::ReduceScatter { .. }
+            | Collective::Scan { .. } => label.reproducible_if(self.is_reproducible()),
             _ => label,
         }
     }

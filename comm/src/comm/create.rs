@@ -17,8 +17,7 @@ use oxmpi_process::{Result, ensure, error};
 
 use super::channel::{block_on, lend};
 use super::collective::{Among, allgather};
-use super::team::Team;
-use super::team::gather_from;
+use super::team::{Team, gather_from};
 use super::{Comm, Context, Members};
 
 /// What each rank brings to a split.

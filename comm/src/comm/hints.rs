@@ -34,7 +34,7 @@ pub(super) fn is_reproducible_by_default() -> bool {
 }
 
 impl Comm {
-    /// Adds hints. Every rank must give the same, in the same place among its collectives.
+    /// Adds hints. Every rank must give the same.
     pub fn set_hints(&self, hints: &Info) -> Result<()> {
         if let Some(value) = hints.get(REPRODUCIBLE_KEY) {
             let value = REPRODUCIBLE.parse(OsStr::from_bytes(&value)).map_err(|_| {
@@ -50,6 +50,7 @@ impl Comm {
     }
 
     /// Whether the order of its reductions does not depend on the hosts.
+    #[inline(always)]
     pub fn is_reproducible(&self) -> bool {
         self.collectives.is_reproducible.load(Relaxed)
     }

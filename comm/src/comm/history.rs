@@ -37,8 +37,8 @@ pub fn is_later(tag: u32, other: u32) -> bool {
     (1..PERSISTENT_TAGS / 2).contains(&(tag.wrapping_sub(other) % PERSISTENT_TAGS))
 }
 
-/// What a communicator remembers of its collectives. It is the same on all ranks of a host, and
-/// the tags are on all hosts.
+/// What a communicator remembers of its collectives. It is the same on all the ranks that share an
+/// area, and the tags are on all ranks.
 ///
 /// MPI has the program keep a communicator's collective calls in order, so no update races.
 #[derive(Default)]

@@ -8,8 +8,8 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::task::{Context, Poll, ready};
 
 use oxmpi_ch3::{Envelope, Id, Outcome};
@@ -82,9 +82,10 @@ impl Fault {
 
 /// This rank's part in one collective call. It checks that the peers' calls match it.
 pub struct Invocation {
-    /// What its messages carry. The source is a process, not a rank, so that overlapping groups can
-    /// share a context.
-    pub envelope: Envelope,
+    context: u64,
+    source: Process,
+    /// It changes only if this rank finds that it has missed calls.
+    tag: AtomicU32,
     pub label: Label,
     fault: OnceLock<Box<Fault>>,
     is_stopped: AtomicBool,
@@ -111,13 +112,31 @@ impl Invocation {
     #[inline(always)]
     pub fn new(envelope: Envelope, label: Label) -> Self {
         Self {
-            envelope,
+            context: envelope.context,
+            source: envelope.source,
+            tag: envelope.tag.into(),
             label,
             fault: OnceLock::new(),
             is_stopped: false.into(),
             widths_differ: false.into(),
             wants_area: false.into(),
         }
+    }
+
+    /// What its messages carry. The source is a process, not a rank, so that overlapping groups can
+    /// share a context.
+    #[inline(always)]
+    pub fn envelope(&self) -> Envelope {
+        Envelope {
+            context: self.context,
+            source: self.source,
+            tag: self.tag.load(Relaxed),
+        }
+    }
+
+    /// Makes this the call with a later tag.
+    pub fn skip_to(&self, tag: u32) {
+        self.tag.store(tag, Relaxed);
     }
 
     #[inline(always)]
@@ -140,7 +159,7 @@ impl Invocation {
     #[inline(always)]
     pub fn stamp(&self) -> Stamp {
         Stamp {
-            call: self.envelope.tag,
+            call: self.envelope().tag,
             label: self.label.bits(),
         }
     }
@@ -198,10 +217,10 @@ impl Invocation {
     fn find_fault(&self, outcome: Outcome, may_be_empty: bool) -> Option<Fault> {
         let (peer, arrived, room) = (outcome.envelope.source, outcome.len, outcome.room);
         if outcome.cancelled {
-            let fault = mismatch_record::take(self.envelope.context, self.envelope.tag);
+            let fault = mismatch_record::take(self.envelope().context, self.envelope().tag);
             return fault.or_else(|| {
                 let cause = "MPI_Cancel was given a request that had been completed".to_owned();
-                let peer = self.envelope.source;
+                let peer = self.envelope().source;
                 Some(Fault::Notice { peer, cause })
             });
         }
@@ -256,7 +275,7 @@ impl Invocation {
 
     /// Cancels this call's transfers, and waits until they are over.
     async fn cancel_transfers<const BLOCKING: bool>(&self) {
-        let Envelope { context, tag, .. } = self.envelope;
+        let Envelope { context, tag, .. } = self.envelope();
         let cancelled = with_device(|device| {
             let transfers = device.labelled_transfers();
             let own =
@@ -290,14 +309,14 @@ impl Invocation {
         if let Participants::Comm(comm) = participants {
             comm.collectives.note_failure();
         }
-        mismatch_record::take(self.envelope.context, self.envelope.tag);
+        mismatch_record::take(self.envelope().context, self.envelope().tag);
         let is_unaware = |process: Process| match *fault {
             Fault::Notice { .. } => false,
             Fault::InArea { is_ahead, .. } => is_ahead || !participants.shares_area_with(process),
             _ => true,
         };
         if self.is_stopped() {
-            let label = mismatch_record::notice_label(self.envelope.tag);
+            let label = mismatch_record::notice_label(self.envelope().tag);
             self.notify(participants, is_unaware, &error, label);
         }
         error
@@ -313,14 +332,14 @@ impl Invocation {
     ) {
         let others = participants
             .members()
-            .filter(|&it| it != self.envelope.source);
+            .filter(|&it| it != self.envelope().source);
         let (members, mut cause): (Vec<_>, _) =
             (others.filter(|&it| chosen(it)).collect(), cause.to_string());
         cause.truncate(cause.floor_char_boundary(LONGEST_NOTICE));
         let mut cause = cause.into_bytes();
         let envelope = Envelope {
             tag: NOTICE_TAG,
-            ..self.envelope
+            ..self.envelope()
         };
         let sending = task::spawn(Scope::Local, async move {
             // SAFETY: the task keeps the text until the sends are over.
@@ -339,8 +358,8 @@ impl Invocation {
     /// The error for a fault, which names both sides.
     pub fn explain(&self, participants: Participants<'_>, fault: &Fault) -> Error {
         let (own, place) = (self.label, participants.name());
-        let me = participants.who(self.envelope.source);
-        let mine = own.describe(form_of(self.envelope.tag), op::name);
+        let me = participants.who(self.envelope().source);
+        let mine = own.describe(form_of(self.envelope().tag), op::name);
         let disagree = format!("the ranks of {place} disagree on");
         let differ = format!("of {mine} on {place} differ");
         let (peer, mut class) = (participants.who(fault.peer()), ErrorClass::NotSame);
@@ -397,7 +416,7 @@ impl Invocation {
 
     fn describe(&self, theirs: Option<Label>) -> String {
         let theirs = theirs.unwrap_or(Label::bare(Kind::Other));
-        theirs.describe(form_of(self.envelope.tag), op::name)
+        theirs.describe(form_of(self.envelope().tag), op::name)
     }
 }
 

@@ -176,7 +176,7 @@ pub fn look() {
 /// come here in place of going to a rank that still waits for it, and sees nothing wrong.
 fn report(comm: &Arc<Comm>, peer_calls: &PeerCalls) {
     for (invocation, fault) in peer_calls.contradictions(comm) {
-        let call = (invocation.envelope.context, invocation.envelope.tag);
+        let call = (invocation.envelope().context, invocation.envelope().tag);
         let participants = Participants::Comm(comm);
         let is_known = FOUND.lock().contains_key(&call) || peer_calls.notices.contains_key(&call);
         if REPORTED.lock().insert(call) && !is_known {

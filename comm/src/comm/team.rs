@@ -62,7 +62,6 @@ impl<'a> Team<'a> {
             rank: self.rank,
             invocation: &invocation,
             area: None,
-            is_reproducible: false,
         };
         block_on(channel.run(spread_of(self.group, self.rank).as_ref(), collective));
         invocation.end(participants)
