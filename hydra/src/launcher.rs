@@ -17,7 +17,7 @@ oxmpi_env::settings! {
     PROXY: Option<String> = "";
 }
 
-/// The first word on a proxy's command line. Only in a step of Slurm is there another, its [`step_hosts`].
+/// The first word on a proxy's command line. Only in a step of Slurm is there another, which numbers the hosts.
 pub const PROXY_FLAG: &str = "--proxy";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,8 +17,8 @@ use oxmpi_sys::shared_lock::{Hold, WaitSlot};
 use oxmpi_sys::update_lock::Visitor;
 use parking_lot::Mutex;
 
+use crate::keys::Keys;
 use crate::memory::{Control, ForeignPart, MappingLayout, Memory, Part};
-use crate::rdma::Keys;
 use crate::window::{Flavor, Member, Pass, View, Window};
 use crate::wire::tag;
 use crate::{hints, idle, server};
@@ -284,10 +284,10 @@ impl Draft {
         let all_apart = matches!(memory, Memory::Private(..))
             || self.offers.iter().all(|offer| offer.neighbours == 1);
         let has_rdma = self.offers.iter().any(|offer| offer.has_rdma != 0);
-        let own_view = &self.members[self.comm.rank()].view;
+        let View { base, size, .. } = self.members[self.comm.rank()].view;
         // SAFETY: the part lasts until the window is freed, which ends its registration first.
-        let keys =
-            (has_rdma.then(|| unsafe { Keys::exchange(&self.comm, own_view) })).transpose()?;
+        let keys = (has_rdma.then(|| unsafe { Keys::exchange(&self.comm, base, size as usize) }))
+            .transpose()?;
         let own_unit = self.members[self.comm.rank()].view.unit;
         let own_control = self.members[self.comm.rank()]
             .control

@@ -8,6 +8,7 @@ mod cross_copy;
 mod element;
 mod hints;
 mod idle;
+mod keys;
 mod ledger;
 mod memory;
 mod origin;

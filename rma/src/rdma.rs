@@ -1,58 +1,16 @@
 //! Puts and gets by the network's adapter, which need no help from a target on another host.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oxmpi_runtime::Result;
-use oxmpi_runtime::coll::Collective;
-use oxmpi_runtime::comm::{self, Comm, Kind};
 use oxmpi_runtime::layout::Buffer;
-use oxmpi_runtime::request::service::{self, remote_memory};
-use remote_memory::{Access, Direction, RegionId, RemoteId};
+use oxmpi_runtime::request::service::remote_memory;
+use remote_memory::{Access, Direction, RemoteId};
 
+use crate::keys::Keys;
 use crate::outbox::{LONGEST_COPIED, Outbox, SINGLE_ACCESSES_PER_FLUSH};
 use crate::place::Spot;
-use crate::window::{View, Window};
-
-/// A window's registered part, and the keys of all the members' parts.
-pub(crate) struct Keys {
-    own: Option<RegionId>,
-    /// It is 0 for a member with no key.
-    lengths: Vec<usize>,
-    /// Each key has the room of the longest.
-    bytes: Vec<u8>,
-}
-
-impl Keys {
-    /// Every member calls this. One whose adapter cannot register its part is reached by messages.
-    ///
-    /// # Safety
-    /// The part must stay valid until [`Window::end_rdma`], or the end of MPI.
-    pub unsafe fn exchange(comm: &Arc<Comm>, own: &View) -> Result<Self> {
-        // SAFETY: the caller guarantees the memory, and epochs keep the program's accesses apart from others'.
-        let (own, key) = unsafe { remote_memory::register(own.base, own.size as usize) }.unzip();
-        let mut key = key.unwrap_or_default();
-        let mut exchange = || {
-            let lengths = service::allgather(comm, Kind::Window, key.len())?;
-            key.resize(lengths.iter().copied().max().unwrap_or(0), 0);
-            let mut bytes = vec![0; key.len() * lengths.len()];
-            // SAFETY: the call blocks until the collective is over.
-            let gather =
-                unsafe { Collective::allgather(comm::lend(&mut key), comm::lend(&mut bytes)) };
-            comm.run_for(Kind::Window, &gather)?;
-            Ok(Self {
-                own,
-                lengths,
-                bytes,
-            })
-        };
-        exchange().inspect_err(|_| own.into_iter().for_each(remote_memory::deregister))
-    }
-
-    fn of(&self, rank: usize) -> &[u8] {
-        &self.bytes[rank * (self.bytes.len() / self.lengths.len())..][..self.lengths[rank]]
-    }
-}
+use crate::window::Window;
 
 impl Window {
     /// The member's part, if the adapter reaches it.
@@ -60,9 +18,11 @@ impl Window {
         *outbox.remote.get_or_init(|| {
             let (process, key) = (self.group().process(outbox.rank), keys.of(outbox.rank));
             let is_intra_node = oxmpi_runtime::job::current()?.is_intra_node(process);
+            if is_intra_node || key.is_empty() {
+                return None;
+            }
             // SAFETY: that member registered its part, and gave this key.
-            (!is_intra_node && !key.is_empty())
-                .then(|| unsafe { remote_memory::attach(process, key) })?
+            unsafe { remote_memory::attach(process, key) }
         })
     }
 

@@ -17,9 +17,9 @@ use oxmpi_sys::update_lock::Visitor;
 use parking_lot::Mutex;
 
 use crate::hints;
+use crate::keys::Keys;
 use crate::memory::{Control, ForeignPart, Memory};
 use crate::outbox::{Failure, Outbox};
-use crate::rdma::Keys;
 use crate::regions::Regions;
 use crate::wire::tag;
 

@@ -169,6 +169,7 @@ mod tests {
             let mut endpoint = Endpoint::new(Context::open(false).unwrap());
             let mut connection = endpoint.connect(0, &endpoint.address()).unwrap();
             let message = Message {
+                access: None,
                 tag: 1,
                 start: c"text".as_ptr().cast_mut().cast(),
                 len: 4,

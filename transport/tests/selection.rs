@@ -130,11 +130,9 @@ impl<S: Sink> Link<S> for Unheard {
     }
 }
 
-fn open(
-    fast: &'static [&'static str],
-    include: &str,
-    exclude: &str,
-) -> (Result<(Vec<Opened>, Vec<Unopened>), Fault>, String) {
+type Opening = Result<(Vec<Opened>, Vec<Unopened>), Fault>;
+
+fn open(fast: &'static [&'static str], include: &str, exclude: &str) -> (Opening, String) {
     let offers = [
         Offer("slow", 1, &["s"]),
         Offer("absent", 9, &[]),

@@ -15,7 +15,7 @@ oxmpi_env::settings! {
     REPRODUCIBLE: bool = "0";
 }
 
-/// The info key that sets [`REPRODUCIBLE`] for one communicator.
+/// The info key that stands for `OXMPI_REPRODUCIBLE` on one communicator.
 pub const REPRODUCIBLE_KEY: &str = "oxmpi_reproducible";
 
 static IS_REPRODUCIBLE: AtomicBool = AtomicBool::new(false);
