@@ -28,6 +28,9 @@ pub const NETWORK_RADIX_MAX: usize = 8 * KIB;
 pub const WINDOW: ByMedium = memory_or_network(8, 32);
 /// The same when ranks outnumber cores.
 pub const OVERSUBSCRIBED_WINDOW: usize = 32;
+/// Its receives are posted this many peers further. The blocks of peers that are some windows ahead would
+/// otherwise be unexpected, and take memory and a second copy.
+pub const RECEIVES_AHEAD: usize = if cfg!(test) { 12 } else { 256 };
 /// When ranks outnumber cores, data in flight waits until its receiver runs, and should stay in the
 /// core's cache meanwhile. So a window ends once it holds the cache's size divided by this.
 pub const OVERSUBSCRIBED_CACHE_PARTS: usize = 6;

@@ -1,11 +1,13 @@
 //! Patterns in which every block goes straight to its destination.
 
+use std::collections::VecDeque;
+
 use oxmpi_datatype::Buffer;
 
 use crate::Exchange;
 use crate::exchange::{Pending, wait_all};
 use crate::shape::wrap;
-use crate::tuning::{OVERSUBSCRIBED_CACHE_PARTS, OVERSUBSCRIBED_WINDOW, WINDOW};
+use crate::tuning::{OVERSUBSCRIBED_CACHE_PARTS, OVERSUBSCRIBED_WINDOW, RECEIVES_AHEAD, WINDOW};
 
 /// Exchanges blocks with the ranks from `first` to `circle - 1` steps away, a window of peers at a
 /// time. Between groups of different sizes, `circle` is the larger size. Each closure is called
@@ -27,6 +29,13 @@ pub async fn pairwise<B: Into<Option<Buffer>>>(
     } else {
         (WINDOW.on(x), usize::MAX)
     };
+    let post = |step| {
+        let from = wrap(x.rank() + circle - step, circle);
+        let into: Buffer = (from < x.size()).then(|| incoming(from).into())??;
+        Some((into.len(), x.receive(from, &into)))
+    };
+    // The receives of the steps after this window.
+    let mut ahead = VecDeque::new();
     // It is safe for ranks to end their windows at different steps, since each takes the steps in
     // order.
     let mut steps = first..first;
@@ -34,14 +43,14 @@ pub async fn pairwise<B: Into<Option<Buffer>>>(
         steps.start = steps.end;
         let mut bytes = 0;
         while steps.end < circle && steps.len() < window && bytes < most_bytes {
-            let from = wrap(x.rank() + circle - steps.end, circle);
-            if from < x.size()
-                && let Some(into) = incoming(from).into()
-            {
-                bytes += into.len();
-                pending.push(x.receive(from, &into));
+            if let Some((len, receive)) = ahead.pop_front().unwrap_or_else(|| post(steps.end)) {
+                bytes += len;
+                pending.push(receive);
             }
             steps.end += 1;
+        }
+        for step in steps.end + ahead.len()..circle.min(steps.end + RECEIVES_AHEAD) {
+            ahead.push_back(post(step));
         }
         for step in steps.clone() {
             let to = wrap(x.rank() + step, circle);
