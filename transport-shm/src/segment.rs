@@ -22,14 +22,16 @@ use crate::record::MAX_LINES;
 use crate::ring::Cells;
 
 pub const LINE: usize = 64;
+const PAGE: usize = 4096;
 const RING_LINES: usize = 1024;
 /// Enough for the 26 neighbours of a stencil, and a few partners in collectives.
 pub const PAIR_RINGS: usize = 32;
 pub const CHUNK: usize = 32 << 10;
 pub const CHUNKS: usize = 32;
-/// With more ranks than this, each has half as many chunks. A rank then has little cache to itself, and its
-/// page tables grow with the chunks of all its peers.
-const FULL_NODE: usize = 64;
+/// A rank's page tables grow with the chunks of all its peers. So many ranks share this many, and each has fewer.
+const HOST_CHUNKS: usize = 3072;
+/// These still hold the window of an all-to-all, with some to spare.
+const FEWEST_CHUNKS: usize = 12;
 pub const SLOT_PAIRS: usize = 16;
 const NOTE_WORDS: usize = 32 << 10;
 /// The bytes in a slot: the rest of its first cache line, and 128 KiB.
@@ -148,7 +150,14 @@ const _: () = assert!(END.is_multiple_of(align_of::<YieldRecord>()));
 
 /// Where the [`ReturnWords`] of each pair of ranks start. They follow the record of yields.
 fn return_words_at(ranks: usize) -> usize {
-    (ranks * END + size_of::<YieldRecord>()).next_multiple_of(size_of::<ReturnWords>())
+    (ranks * END + size_of::<YieldRecord>()).next_multiple_of(PAGE)
+}
+
+/// How many [`ReturnWords`] a lender has room for. They fill whole pages, since a hardware prefetcher would
+/// otherwise take another lender's lines.
+#[inline]
+fn return_words_per_rank(ranks: usize) -> usize {
+    ranks.next_multiple_of(PAGE / size_of::<ReturnWords>())
 }
 
 // SAFETY: all that changes is atomic, or in an `UnsafeCell` that the protocols lend to one rank at a time.
@@ -160,16 +169,21 @@ unsafe impl Sync for SlotPairCells {}
 pub struct Segment {
     mapping: Mapping,
     ranks: usize,
+    chunks_per_rank: usize,
 }
 
 impl Segment {
     pub(crate) fn len_for(ranks: usize) -> usize {
-        return_words_at(ranks) + ranks * ranks * size_of::<ReturnWords>()
+        return_words_at(ranks) + ranks * return_words_per_rank(ranks) * size_of::<ReturnWords>()
     }
 
     pub(crate) fn map(memory: impl AsFd, ranks: usize) -> io::Result<Self> {
         let mapping = Mapping::new(memory, Self::len_for(ranks))?;
-        Ok(Self { mapping, ranks })
+        Ok(Self {
+            mapping,
+            ranks,
+            chunks_per_rank: (HOST_CHUNKS / ranks).clamp(FEWEST_CHUNKS, CHUNKS),
+        })
     }
 
     pub(crate) fn ranks(&self) -> usize {
@@ -224,11 +238,7 @@ impl Segment {
 
     #[inline]
     pub(crate) fn chunks_per_rank(&self) -> usize {
-        if self.ranks > FULL_NODE {
-            CHUNKS / 2
-        } else {
-            CHUNKS
-        }
+        self.chunks_per_rank
     }
 
     /// Each pair has its own, so that a rank's neighbours do not all write to one cache line.
@@ -240,7 +250,7 @@ impl Segment {
             let all = self.mapping.base().add(return_words_at(self.ranks));
             &*all
                 .cast::<ReturnWords>()
-                .add(lender * self.ranks + borrower)
+                .add(lender * return_words_per_rank(self.ranks) + borrower)
         }
     }
 

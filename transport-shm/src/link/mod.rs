@@ -134,7 +134,8 @@ impl ShmLink {
             self.history.note_sent(ring, position + lines, lines);
         } else if let Route::Inbox(recent) = route {
             inbox::publish(ring, position, self.me);
-            if recent.is_busy_after(position, lines) {
+            // Longer bodies are here only for want of a chunk, and would make any sender look busy.
+            if len <= INLINE_UP_TO && recent.is_busy_after(position, lines) {
                 leasing::take_pair_ring(segment, self.me, to, route);
             }
         }
