@@ -81,7 +81,9 @@ pub fn delete(path: &Path) -> Result<()> {
 /// The leader makes the file, and then the others open it.
 async fn open_on_all(team: &Team<true>, path: &Path, mode: Mode, given: Given<'_>) -> Result<Disk> {
     let open = |mode| Disk::open(path, mode, given.permissions());
+    // A file that is made with its striping is then opened again, which its permissions must allow.
     let make = || match mode.contains(Mode::CREATE)
+        && given.permissions() & 0o600 == 0o600
         && given.striping().create(path, given.permissions())
     {
         true => open(mode - Mode::EXCLUSIVE),
