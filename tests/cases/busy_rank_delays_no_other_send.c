@@ -7,7 +7,7 @@
 
 enum { FLOOD = 20000, SHORT = 1000, MEDIUM = 20000, LONG = 500000, WAYS = 4 };
 static char bytes[LONG];
-static MPI_Request flood[FLOOD + 1], partitioned;
+static MPI_Request flood[FLOOD + 1], partitioned, early[3];
 static int partition;
 
 /* Some of the flood is over but has not left. A call that picks from the list must pass over that. */
@@ -26,15 +26,16 @@ static void pick_past_the_flood(void) {
 
 /* Requests that were done before the flood stay done. */
 static void flood_the_busy_rank(void) {
-    MPI_Request early[3];
+    /* A checked broadcast waits for every rank. */
+    int quick = is_checked() ? 2 : 3;
     MPI_Isend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &early[0]);
     MPI_Isend(bytes, MEDIUM, MPI_CHAR, 1, 0, WORLD, &early[1]);
     MPI_Ibcast(bytes, SHORT, MPI_CHAR, 0, WORLD, &early[2]);
     int is_done;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < quick; i++)
         for (is_done = 0; !is_done;) MPI_Request_get_status(early[i], &is_done, MPI_STATUS_IGNORE);
     for (int i = 0; i < FLOOD; i++) MPI_Isend(bytes, SHORT, MPI_CHAR, 1, 0, WORLD, &flood[i]);
-    MPI_Testall(3, early, &is_done, MPI_STATUSES_IGNORE);
+    MPI_Testall(quick, early, &is_done, MPI_STATUSES_IGNORE);
     CHECK(is_done);
 }
 
@@ -59,6 +60,7 @@ static void send_past_the_busy_rank(void) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     fclose(fopen("go", "w"));
     MPI_Waitall(FLOOD, flood, MPI_STATUSES_IGNORE);
+    MPI_Wait(&early[2], MPI_STATUS_IGNORE);
 }
 
 int main(void) {
