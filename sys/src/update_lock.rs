@@ -61,7 +61,11 @@ fn wait_while(is_busy: impl Fn() -> bool) {
 impl UpdateLock {
     #[inline(always)]
     fn take(&self) -> Held<'_> {
-        while self.is_held.swap(true, Ordering::Acquire) {
+        while (self
+            .is_held
+            .compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed))
+        .is_err()
+        {
             wait_while(|| self.is_held.load(Ordering::Relaxed));
         }
         Held(self)
