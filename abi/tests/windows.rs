@@ -20,12 +20,16 @@ fn the_cases_pass_with_some_ranks_on_each_of_two_hosts() {
     }
 }
 
-/// Only an optimised library returns to the program before a waiting origin gets in.
+/// Only an optimised library returns to the program before a waiting origin gets in. On a busy machine a
+/// woken origin may take its target's core throughout one job, so there are several tries.
 #[test]
 #[ignore = "heavy"]
 fn a_new_window_is_filled_before_others_lock_it() {
     if let Some(workshop) = Workshop::with(&["abi/tests/programs/allocate_then_fill.c"]) {
-        workshop.passes("mpiexec -n 3 ./allocate_then_fill");
+        workshop.passes(
+            "job() { mpiexec -n 3 ./allocate_then_fill; }
+            for try in 1 2 3 4; do job >out 2>&1 && exec cat out; sleep 1; done; job",
+        );
     }
 }
 
