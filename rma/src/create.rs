@@ -284,14 +284,12 @@ impl Draft {
         let all_apart = matches!(memory, Memory::Private(..))
             || self.offers.iter().all(|offer| offer.neighbours == 1);
         let has_rdma = self.offers.iter().any(|offer| offer.has_rdma != 0);
-        let View { base, size, .. } = self.members[self.comm.rank()].view;
+        let own = &self.members[self.comm.rank()];
+        let View { base, size, unit } = own.view;
         // SAFETY: the part lasts until the window is freed, which ends its registration first.
         let keys = (has_rdma.then(|| unsafe { Keys::exchange(&self.comm, base, size as usize) }))
             .transpose()?;
-        let own_unit = self.members[self.comm.rank()].view.unit;
-        let own_control = self.members[self.comm.rank()]
-            .control
-            .expect("a process reaches itself");
+        let own_control = own.control.expect("a process reaches itself");
         let controls = match &memory {
             Memory::Private(..) => std::slice::from_ref(own_control),
             // SAFETY: the window keeps the mapping, which starts with a control for each intra-node rank.
@@ -308,7 +306,7 @@ impl Draft {
                 && all_apart
                 && !has_rdma
                 && self.members.len() <= MARKING_RANKS,
-            narrow_unit: own_unit.try_into().unwrap_or(i32::MAX),
+            narrow_unit: unit.try_into().unwrap_or(i32::MAX),
             comm: self.comm,
             flavor: self.flavor,
             members: self.members,

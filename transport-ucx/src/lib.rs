@@ -17,6 +17,10 @@ oxmpi_env::settings! {
     UCX_LIBRARY: Option<String> = "";
 }
 
+fn has_fabric(adapters: &[Adapter]) -> bool {
+    adapters.iter().any(|it| it.family == Family::Verbs)
+}
+
 /// The component named `ucx`.
 pub struct Ucx;
 
@@ -34,12 +38,12 @@ impl Component for Ucx {
     }
 
     fn has_adapter(&self, setup: &Setup) -> bool {
-        (adapters(setup.interface.as_deref()).iter()).any(|it| it.family == Family::Verbs)
+        has_fabric(&adapters(setup.interface.as_deref()))
     }
 
     fn open(&self, setup: &Setup) -> Result<Vec<Box<dyn Network>>, Fault> {
         let adapters = adapters(setup.interface.as_deref());
-        if !self.has_adapter(setup) && !setup.is_named {
+        if !has_fabric(&adapters) && !setup.is_named {
             return Err("this host has no InfiniBand or RoCE port that is up".into());
         }
         // Leave the signals to the program. UCX reads these as it is loaded.
